@@ -1,0 +1,27 @@
+#include "src/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void error_set(struct prong_error *err, bool bad_image, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->text, sizeof err->text, format, args);
+    va_end(args);
+    err->bad_image = bad_image;
+}
+
+void error_add_context(struct prong_error *err, const char *format, ...)
+{
+    char context[sizeof err->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(context, sizeof context, format, args);
+    va_end(args);
+
+    struct prong_error cause = *err;
+    /* A very long path must not push the cause out of the message. */
+    error_set(err, cause.bad_image, "%.*s: %s", (int)sizeof context / 2, context, cause.text);
+}
