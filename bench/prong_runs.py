@@ -1,0 +1,86 @@
+"""Runs Prong as a user would, and checks that it did the work that it reports."""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import machine
+from machine import BenchError
+from measurement import Measurement
+from workload import Workload
+
+SAMPLE_BYTES = 3 * 224 * 224
+REPOSITORY = Path(__file__).resolve().parent.parent
+_ALLOW_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+@dataclass(frozen=True)
+class Prong:
+    program: Path
+    output: Path
+    settings: Sequence[str]
+
+    def version(self) -> str:
+        if not os.access(self.program, os.X_OK):
+            raise BenchError(f"no program at {self.program}: build it, or name one with --prong")
+        return machine.run_pinned([self.program, "--version"], 1).partition("\n")[0]
+
+    def stage(
+        self, job: str, dataset: Path, samples: int, ranks: int, threads: int, epochs: int = 1
+    ) -> Measurement:
+        """Times a job on `ranks` x `threads` cores, from the first claim to the last rename."""
+        expected = samples * epochs
+        needed = expected * SAMPLE_BYTES
+        if shutil.disk_usage(self.output).free < needed:
+            raise BenchError(
+                f"{self.output} needs {needed / 1e9:.1f} GB free: use --output or fewer --samples"
+            )
+        # Left to itself, mpirun would replace the affinity that the benchmark chose.
+        launcher = ["mpirun", "--bind-to", "none", "-np", ranks] if ranks > 1 else []
+        with tempfile.TemporaryDirectory(prefix="prong-bench-", dir=self.output) as scratch:
+            out = Path(scratch) / "out"
+            settings = [f"dataset.path={dataset}", f"output.path={out}", f"threads={threads}"]
+            command = [*launcher, self.program, "run", REPOSITORY / f"jobs/imagenet-{job}.yaml"]
+            for setting in [*settings, f"epochs={epochs}", *self.settings]:
+                command += ["--set", setting]
+            machine.run_pinned(command, ranks * threads, _ALLOW_ROOT)
+            return _read_report(out, expected, ranks)
+
+    def pack(self, workload: Workload, cores: int) -> float:
+        """Packs the workload afresh, and returns the seconds that the whole command took."""
+        _pack_stamp(workload).unlink(missing_ok=True)
+        shutil.rmtree(workload.pack, ignore_errors=True)
+        machine.log(f"packing {workload.samples:,} samples into {workload.pack}")
+        command = [self.program, "pack", workload.loose, workload.pack, "--threads", cores]
+        start = time.perf_counter()
+        machine.run_pinned(command, cores, _ALLOW_ROOT)
+        seconds = time.perf_counter() - start
+        _pack_stamp(workload).touch()
+        return seconds
+
+    def ensure_pack(self, workload: Workload, cores: int, repack: bool) -> None:
+        if repack or not (workload.pack.exists() and _pack_stamp(workload).exists()):
+            self.pack(workload, cores)
+
+
+def _pack_stamp(workload: Workload) -> Path:
+    return workload.folder / "pack.complete"
+
+
+def _read_report(out: Path, expected: int, ranks: int) -> Measurement:
+    report = json.loads((out / "report.json").read_text())
+    if report["samples"] != expected:
+        raise BenchError(f"Prong reports {report['samples']} samples, not {expected}")
+    peaks = report["peak_rss_bytes_by_rank"]
+    if len(peaks) != ranks:
+        raise BenchError(f"Prong reports {len(peaks)} ranks, not {ranks}: is mpirun from its MPI?")
+    # Segments start sparse, so blocks show what was written where sizes would not.
+    written = sum(segment.stat().st_blocks * 512 for segment in out.glob("epoch-*/segment-*.h5"))
+    if written < expected * SAMPLE_BYTES:
+        raise BenchError(f"Prong's segments hold {written} bytes, too few for {expected} samples")
+    return Measurement(expected, report["seconds"]["staging"], peaks)
