@@ -1,0 +1,336 @@
+/* Finds out what each rank of the node may use, lets core_share.c divide it, and binds. */
+#include "mpi/placement.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "mpi/core_share.h"
+
+/* Linux supports at most 8192 CPUs. */
+enum { MASK_WORDS = 8192 / (CHAR_BIT * sizeof(unsigned long)) };
+
+struct placement {
+    hwloc_topology_t topology;
+    hwloc_bitmap_t inherited;
+    hwloc_bitmap_t cpus;
+    bool bound;
+    int threads;
+    int local_rank;
+    int local_size;
+    char *cpu_list;
+    char advice[256];
+};
+
+/* What a rank tells the others of its node. */
+struct rank_report {
+    unsigned long inherited[MASK_WORDS];
+    struct cpu_limits limits;
+};
+
+/* Reads a small file of /proc or /sys. The text is empty if there is no such file. */
+static void read_text(const char *folder, const char *name, char *text, size_t size)
+{
+    char path[PATH_MAX];
+    text[0] = '\0';
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
+        return;
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return;
+    text[fread(text, 1, size - 1, file)] = '\0';
+    fclose(file);
+}
+
+/* Returns the quota of one cgroup in CPUs, rounded up, or 0. */
+static int cgroup_quota(const char *folder, bool version_2)
+{
+    char text[64], *rest = NULL;
+    read_text(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", text, sizeof text);
+    long long quota = strtoll(text, &rest, 10); /* no limit is "max" or -1 */
+    if (!version_2) {
+        read_text(folder, "cpu.cfs_period_us", text, sizeof text);
+        rest = text;
+    }
+    long long period = strtoll(rest, NULL, 10);
+    if (quota <= 0 || period <= 0 || quota / period >= INT_MAX)
+        return 0;
+    return (int)((quota - 1) / period + 1);
+}
+
+/* A parent's quota binds its children. Walking up also finds a container's own cgroup where that
+ * is mounted as the root but named by its path on the host. */
+static void find_tightest_quota(const char *mount, const char *cgroup, bool version_2,
+                                struct cpu_limits *limits)
+{
+    char folder[PATH_MAX];
+    if (snprintf(folder, sizeof folder, "%s%s", mount, cgroup) >= (int)sizeof folder)
+        return;
+    for (;;) {
+        int quota = cgroup_quota(folder, version_2);
+        struct stat status;
+        if (quota > 0 && (limits->quota == 0 || quota <= limits->quota) &&
+            stat(folder, &status) == 0) {
+            limits->quota = quota;
+            limits->quota_group = status.st_ino;
+        }
+        char *slash = strrchr(folder + strlen(mount), '/');
+        if (!slash)
+            return;
+        *slash = '\0';
+    }
+}
+
+static void find_cgroup_quota(struct cpu_limits *limits)
+{
+    char text[16384], *lines = text;
+    read_text("/proc/self", "cgroup", text, sizeof text);
+    for (char *line; (line = strsep(&lines, "\n"));) { /* ID:CONTROLLERS:PATH */
+        strsep(&line, ":");
+        char *controllers = strsep(&line, ":");
+        if (!line)
+            continue;
+        if (controllers[0] == '\0')
+            find_tightest_quota("/sys/fs/cgroup", line, true, limits);
+        for (char *name; (name = strsep(&controllers, ","));)
+            if (strcmp(name, "cpu") == 0)
+                find_tightest_quota("/sys/fs/cgroup/cpu", line, false, limits);
+    }
+}
+
+static int count_from_environment(const char *name)
+{
+    const char *text = getenv(name);
+    long count = text ? strtol(text, NULL, 10) : 0;
+    return count > 0 && count <= INT_MAX ? (int)count : 0;
+}
+
+static int load_topology(struct placement *p, struct prong_error *err)
+{
+    /* Ranks in different cpusets must still see the same machine to divide it alike. */
+    unsigned long flags = HWLOC_TOPOLOGY_FLAG_WHOLE_SYSTEM;
+#if HWLOC_API_VERSION >= 0x00020500
+    /* Otherwise hwloc visits every CPU to run CPUID, which is slow on a busy node. */
+    flags |= HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
+#endif
+    if (hwloc_topology_init(&p->topology) < 0) {
+        p->topology = NULL;
+        return fail_memory(err);
+    }
+    if (hwloc_topology_set_flags(p->topology, flags) < 0 ||
+        hwloc_topology_set_io_types_filter(p->topology, HWLOC_TYPE_FILTER_KEEP_NONE) < 0 ||
+        hwloc_topology_load(p->topology) < 0)
+        return fail_with(err, "hwloc cannot read this node's processors: check that /sys is "
+                              "mounted, and that `lstopo` works with the same HWLOC_* variables");
+    return 0;
+}
+
+static int inspect_rank(struct placement *p, struct rank_report *report, struct prong_error *err)
+{
+    p->inherited = hwloc_bitmap_alloc();
+    p->cpus = hwloc_bitmap_alloc();
+    if (!p->inherited || !p->cpus)
+        return fail_memory(err);
+    if (load_topology(p, err) < 0)
+        return -1;
+    hwloc_const_bitmap_t allowed = hwloc_topology_get_allowed_cpuset(p->topology);
+    if (hwloc_get_cpubind(p->topology, p->inherited, HWLOC_CPUBIND_THREAD) < 0)
+        hwloc_bitmap_fill(p->inherited);
+    if (hwloc_bitmap_and(p->inherited, p->inherited, allowed) < 0)
+        return fail_memory(err);
+    if (hwloc_bitmap_iszero(p->inherited))
+        return fail_with(err, "hwloc knows none of the CPUs that this rank may run on: unset any "
+                              "HWLOC_* variable that describes another machine");
+
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        report->inherited[word] = hwloc_bitmap_to_ith_ulong(p->inherited, word);
+    /* Where Slurm binds, the mask says the same. Where it does not, only these do. */
+    report->limits.per_rank = count_from_environment("SLURM_CPUS_PER_TASK");
+    report->limits.per_node = count_from_environment("SLURM_CPUS_ON_NODE");
+    find_cgroup_quota(&report->limits);
+    return 0;
+}
+
+/* Returns the Open MPI process that started this rank, looking past wrapper scripts, or 0. */
+static pid_t find_launcher(void)
+{
+    static const char *const names[] = {"(mpirun", "(mpiexec", "(orte", "(prte"};
+    for (pid_t pid = getppid(); pid > 0;) {
+        char folder[32], text[256];
+        snprintf(folder, sizeof folder, "/proc/%d", (int)pid);
+        read_text(folder, "stat", text, sizeof text); /* PID (NAME) STATE PARENT ... */
+        const char *name_end = strrchr(text, ')');
+        if (!name_end || strlen(name_end) < strlen(") S 1"))
+            return 0;
+        for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+            if (strstr(text, names[i]))
+                return pid;
+        pid = (pid_t)strtol(name_end + strlen(") S "), NULL, 10);
+    }
+    return 0;
+}
+
+/* Returns the launcher if the binding is its doing and not the user's, or 0. */
+static pid_t find_binding_launcher(void)
+{
+    /* Only Open MPI 4, which sets the first of these, records whether it bound the rank. */
+    if (getenv("OMPI_MCA_orte_hnp_uri") && !getenv("OMPI_MCA_orte_bound_at_launch"))
+        return 0;
+    pid_t launcher = getenv("OMPI_COMM_WORLD_SIZE") ? find_launcher() : 0;
+    if (!launcher)
+        return 0;
+    char folder[32], words[4096] = "";
+    snprintf(folder, sizeof folder, "/proc/%d", (int)launcher);
+    read_text(folder, "cmdline", words, sizeof words);
+    bool rebinds = memmem(words, sizeof words, "taskset", sizeof "taskset") ||
+                   memmem(words, sizeof words, "numactl", sizeof "numactl");
+    return rebinds ? 0 : launcher;
+}
+
+/* The launcher's own affinity is what the user's taskset, cpuset or allocation leaves. */
+static void write_advice(struct placement *p, const struct core_share *shares, int ranks,
+                         bool auto_threads)
+{
+    hwloc_bitmap_t usable = hwloc_bitmap_alloc();
+    pid_t launcher = find_binding_launcher();
+    int idle = 0;
+    if (usable && launcher && hwloc_get_proc_cpubind(p->topology, launcher, usable, 0) == 0)
+        idle = core_share_idle_cores(p->topology, shares, ranks, usable);
+    hwloc_bitmap_free(usable);
+    if (idle > 0)
+        snprintf(p->advice, sizeof p->advice,
+                 "mpirun bound each rank to one core, so %d %s idle on this node: start with "
+                 "`mpirun --bind-to none`%s, and Prong shares the cores among the ranks",
+                 idle, idle == 1 ? "core stays" : "cores stay",
+                 auto_threads ? "" : " and `--set threads=auto`");
+}
+
+static int read_report(const struct placement *p, const struct rank_report *report,
+                       struct core_share *share)
+{
+    share->limits = report->limits;
+    share->inherited = hwloc_bitmap_alloc();
+    share->cpus = hwloc_bitmap_alloc();
+    if (!share->inherited || !share->cpus)
+        return -1;
+    for (unsigned word = 0; word < MASK_WORDS; word++)
+        if (hwloc_bitmap_set_ith_ulong(share->inherited, word, report->inherited[word]) < 0)
+            return -1;
+    hwloc_const_bitmap_t known = hwloc_topology_get_topology_cpuset(p->topology);
+    if (hwloc_bitmap_and(share->inherited, share->inherited, known) < 0)
+        return -1;
+    /* A rank in a container with other CPU numbers counts as unbound. */
+    return hwloc_bitmap_iszero(share->inherited) ? hwloc_bitmap_copy(share->inherited, known) : 0;
+}
+
+static int take_share(struct placement *p, const struct rank_report *reports, int ranks, int rank,
+                      struct prong_error *err)
+{
+    struct core_share *shares = calloc((size_t)ranks, sizeof *shares);
+    if (!shares)
+        return fail_memory(err);
+    bool failed = false;
+    for (int i = 0; i < ranks && !failed; i++)
+        failed = read_report(p, &reports[i], &shares[i]) < 0;
+    failed = failed || core_share_divide(p->topology, shares, ranks, err) < 0 ||
+             hwloc_bitmap_copy(p->cpus, shares[rank].cpus) < 0 ||
+             hwloc_bitmap_list_asprintf(&p->cpu_list, p->cpus) < 0;
+    if (!failed) {
+        if (p->local_rank == 0)
+            write_advice(p, shares, ranks, p->threads <= 0);
+        if (p->threads <= 0)
+            p->threads = shares[rank].auto_threads;
+        p->bound = hwloc_set_cpubind(p->topology, p->cpus, HWLOC_CPUBIND_THREAD) == 0;
+    }
+    for (int i = 0; i < ranks; i++) {
+        hwloc_bitmap_free(shares[i].inherited);
+        hwloc_bitmap_free(shares[i].cpus);
+    }
+    free(shares);
+    return failed ? fail_memory(err) : 0;
+}
+
+struct placement *placement_create(MPI_Comm comm, int threads, struct prong_error *err)
+{
+    MPI_Comm node;
+    int rank = 0, ranks = 1;
+    MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_rank(node, &rank);
+    MPI_Comm_size(node, &ranks);
+
+    struct rank_report own = {0};
+    struct placement *p = calloc(1, sizeof *p);
+    struct rank_report *reports = calloc((size_t)ranks, sizeof *reports);
+    int status = p && reports ? inspect_rank(p, &own, err) : fail_memory(err);
+    int all_ready = status == 0;
+    MPI_Allreduce(MPI_IN_PLACE, &all_ready, 1, MPI_INT, MPI_LAND, node);
+    if (all_ready)
+        MPI_Allgather(&own, sizeof own, MPI_BYTE, reports, sizeof own, MPI_BYTE, node);
+    MPI_Comm_free(&node);
+
+    if (status == 0) {
+        p->threads = threads;
+        p->local_rank = rank;
+        p->local_size = ranks;
+        /* When a neighbour failed this rank goes on alone, so that the user sees the real error. */
+        status =
+            all_ready ? take_share(p, reports, ranks, rank, err) : take_share(p, &own, 1, 0, err);
+    }
+    free(reports);
+    if (status < 0) {
+        placement_destroy(p);
+        return NULL;
+    }
+    return p;
+}
+
+void placement_destroy(struct placement *placement)
+{
+    if (!placement)
+        return;
+    if (placement->bound)
+        hwloc_set_cpubind(placement->topology, placement->inherited, HWLOC_CPUBIND_THREAD);
+    if (placement->topology)
+        hwloc_topology_destroy(placement->topology);
+    hwloc_bitmap_free(placement->inherited);
+    hwloc_bitmap_free(placement->cpus);
+    free(placement->cpu_list);
+    free(placement);
+}
+
+int placement_threads(const struct placement *placement)
+{
+    return placement->threads;
+}
+
+int placement_local_rank(const struct placement *placement)
+{
+    return placement->local_rank;
+}
+
+int placement_local_size(const struct placement *placement)
+{
+    return placement->local_size;
+}
+
+void placement_bind_worker(const struct placement *placement, int worker)
+{
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    if (cpus && core_share_worker_cpus(placement->topology, placement->cpus, placement->threads,
+                                       worker, cpus) == 0)
+        hwloc_set_cpubind(placement->topology, cpus, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_free(cpus);
+}
+
+const char *placement_cpus(const struct placement *placement)
+{
+    return placement->cpu_list;
+}
+
+const char *placement_advice(const struct placement *placement)
+{
+    return placement->advice[0] ? placement->advice : NULL;
+}
