@@ -82,6 +82,8 @@ def file_system(path: Path) -> str:
 
 def warm(path: Path) -> None:
     """Reads a file or a tree into the page cache."""
+    # Writing back a dataset that was just made would take time from the run that follows.
+    os.sync()
     buffer = bytearray(1 << 20)
     for file in files_under(path):
         with file.open("rb", buffering=0) as stream:
