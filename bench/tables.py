@@ -33,18 +33,18 @@ def _title(contender: Contender, cores: int) -> str:
     if not contender.is_prong:
         return contender.title
     ranks, threads = contender.shape(cores)
-    return f"{contender.title}, {count(ranks, 'rank')} × {count(threads, 'thread')}"
+    return f"{contender.title}, {count(ranks, 'rank')} x {count(threads, 'thread')}"
 
 
 def _columns(cores: int, results: dict[int, Runs]) -> Iterator[tuple[str, dict[Contender, str]]]:
     runs = results[cores]
     yield "images/s", {c: f"{median_rate(r):,.0f}" for c, r in runs.items()}
     rates = {c: sorted(run.rate for run in r) for c, r in runs.items()}
-    yield "range", {c: f"{r[0]:,.0f}–{r[-1]:,.0f}" for c, r in rates.items() if len(r) > 1}
+    yield "range", {c: f"{r[0]:,.0f} to {r[-1]:,.0f}" for c, r in rates.items() if len(r) > 1}
 
-    bases = {"× fastest peer": _fastest(runs, Kind.PEER)}
+    bases = {"x fastest peer": _fastest(runs, Kind.PEER)}
     if _fastest(runs, Kind.REENCODING_PEER):
-        bases["× fastest with FFCV"] = _fastest(runs, Kind.PEER, Kind.REENCODING_PEER)
+        bases["x fastest with FFCV"] = _fastest(runs, Kind.PEER, Kind.REENCODING_PEER)
     for heading, base in bases.items():
         if base:
             cells = {c: f"{median_ratio(r, runs[base]):.2f}" for c, r in runs.items()}
@@ -57,7 +57,7 @@ def _columns(cores: int, results: dict[int, Runs]) -> Iterator[tuple[str, dict[C
     if cores > 1 and 1 in results:
         # On one core, a rank for each core and a single rank are the same run.
         alone = {c.title: r for c, r in results[1].items()}
-        yield "× 1 core", {c: f"{median_ratio(r, alone[c.title]):.2f}" for c, r in runs.items()}
+        yield "x 1 core", {c: f"{median_ratio(r, alone[c.title]):.2f}" for c, r in runs.items()}
 
     yield "peak RSS, MiB", {c: _memory(r) for c, r in runs.items() if r[0].peak_rss_bytes}
 
