@@ -27,6 +27,7 @@ static inline int error_result(void)
 #define fail_with(err, ...) (error_set(err, false, __VA_ARGS__), error_result())
 #define fail_bad_image(err, ...) (error_set(err, true, __VA_ARGS__), error_result())
 #define fail_in(err, ...) (error_add_context(err, __VA_ARGS__), error_result())
-#define fail_memory(err) fail_with(err, "out of memory: give each rank more memory or fewer threads")
+#define fail_memory(err) \
+    fail_with(err, "out of memory: give each rank more memory or fewer threads")
 
 #endif

@@ -1,0 +1,64 @@
+/* File helpers whose errors name the file. Path buffers hold PATH_MAX bytes. */
+#ifndef PRONG_BASE_FILES_H
+#define PRONG_BASE_FILES_H
+
+#include "src/base/buffer.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#define PARTIAL_SUFFIX ".partial"
+/* Locks and the like, which do not make a folder anyone's. */
+#define PRIVATE_PREFIX ".prong-"
+
+int path_format(char *path, struct prong_error *err, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Fails with "cannot ACTION PATH: " and the text of errno. */
+#define fail_errno(err, action, path) (error_set_errno(err, action, path), error_result())
+void error_set_errno(struct prong_error *err, const char *action, const char *path);
+
+bool path_exists(const char *path);
+bool folder_holds(const char *folder, const char *name);
+
+/* Reads a whole file, or a pipe, of at most `limit` bytes. Sets `contents->size`. */
+int file_read(const char *path, size_t limit, struct buffer *contents, struct prong_error *err);
+
+/* Transfer exactly `size` bytes. `path` is for the message. */
+int file_read_at(int fd, const char *path, void *bytes, size_t size, uint64_t offset,
+                 struct prong_error *err);
+int file_write_at(int fd, const char *path, const void *bytes, size_t size, uint64_t offset,
+                  struct prong_error *err);
+
+/* A file is written under `path` + PARTIAL_SUFFIX, then published: synced and renamed, so that
+ * `path` is either absent or whole. `file_finish` closes the stream, also when it fails. */
+FILE *file_begin(const char *path, struct prong_error *err);
+int file_finish(FILE *stream, const char *path, struct prong_error *err);
+int file_save(const char *path, const void *bytes, size_t size, struct prong_error *err);
+
+/* The renaming half of `file_finish`, for a partial file that its writers have synced. */
+int file_publish(const char *path, struct prong_error *err);
+
+/* Like mkdir -p. */
+int folder_make(const char *path, struct prong_error *err);
+
+/* Calls `visit` for each entry but "." and "..", until it returns something other than 0, which
+ * is then the result. `type` is a DT_ constant, and may be DT_UNKNOWN. */
+typedef int folder_visitor(void *context, const char *name, unsigned char type,
+                           struct prong_error *err);
+int folder_visit(const char *path, folder_visitor *visit, void *context, struct prong_error *err);
+
+/* Fails, naming one of them, if the folder has entries other than private ones and `partial_of`'s
+ * partial file. A folder that does not exist is unused. */
+int folder_check_unused(const char *path, const char *partial_of, struct prong_error *err);
+
+/* Takes an exclusive or a shared lock on `path`, which it creates. The lock lasts until `*fd` is
+ * closed or the process dies. Returns 1 if taken, 0 if another process holds it, or -1. On a file
+ * system without locks it counts as taken. */
+int file_try_lock(const char *path, bool exclusive, int *fd, struct prong_error *err);
+
+/* Makes a folder, and tries an exclusive lock on a private file in it. */
+int folder_try_lock(const char *folder, int *fd, struct prong_error *err);
+
+#endif

@@ -1,0 +1,93 @@
+#include "src/base/text.h"
+
+#include "src/base/numbers.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <string.h>
+
+enum { LONGEST_WORD = 63 };
+
+void text_append(char *text, size_t size, const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text + used, size - used, format, args);
+    va_end(args);
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t a_length = strnlen(a, LONGEST_WORD), b_length = strnlen(b, LONGEST_WORD);
+    unsigned char cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++)
+        for (size_t j = 0; j <= b_length; j++) {
+            int best = (int)(i + j);
+            if (i && j) {
+                int differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+                best = MIN(cost[i - 1][j - 1] + differs, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (unsigned char)best;
+        }
+    return cost[a_length][b_length];
+}
+
+const char *text_suggest(char *help, size_t size, const char *word, const char *const *choices)
+{
+    const char *nearest = NULL;
+    size_t least = strlen(word) / 3 + 2;
+    for (const char *const *choice = choices; *choice; choice++) {
+        size_t distance = edit_distance(word, *choice);
+        if (distance < least) {
+            least = distance;
+            nearest = *choice;
+        }
+    }
+    help[0] = '\0';
+    if (nearest)
+        text_append(help, size, "did you mean '%s'?", nearest);
+    else
+        for (const char *const *choice = choices; *choice; choice++)
+            text_append(help, size, "%s%s", choice == choices ? "use one of: " : ", ", *choice);
+    return help;
+}
+
+int text_utf8_length(const char *text)
+{
+    static const unsigned least_code[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] < 0x80)
+        return 1;
+    if (bytes[0] < 0xC0 || bytes[0] >= 0xF8)
+        return 0;
+    int length = 2 + (bytes[0] >= 0xE0) + (bytes[0] >= 0xF0);
+    unsigned code = bytes[0] & (0x7Fu >> length);
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3Fu);
+    }
+    int is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= least_code[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
+void text_write_json(FILE *stream, const char *text)
+{
+    putc('"', stream);
+    while (*text) {
+        unsigned char byte = (unsigned char)*text;
+        int length = text_utf8_length(text);
+        if (length == 0 || byte < ' ')
+            fprintf(stream, "\\u%04x", length ? byte : 0xDC00 + byte);
+        else if (byte == '"' || byte == '\\')
+            fprintf(stream, "\\%c", byte);
+        else
+            fwrite(text, 1, (size_t)length, stream);
+        text += MAX(length, 1);
+    }
+    putc('"', stream);
+}

@@ -1,0 +1,22 @@
+#ifndef PRONG_BASE_TEXT_H
+#define PRONG_BASE_TEXT_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* Appends to the string in `text`, cutting what does not fit in `size`. */
+void text_append(char *text, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Helps with a word that is none of `choices` (ending in NULL): "did you mean 'x'?" if one is
+ * close, or else "use one of: ...". Returns `help`. */
+const char *text_suggest(char *help, size_t size, const char *word, const char *const *choices);
+
+/* The length of the valid UTF-8 character at `text`, or 0. */
+int text_utf8_length(const char *text);
+
+/* Writes a JSON string. File names need not be UTF-8, which JSON libraries refuse, so each other
+ * byte is written as the lone surrogate that Python's os.fsdecode gives it. */
+void text_write_json(FILE *stream, const char *text);
+
+#endif

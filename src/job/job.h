@@ -1,0 +1,38 @@
+/* A job file, checked and with its defaults filled in. docs/jobs.md lists the keys. */
+#ifndef PRONG_JOB_JOB_H
+#define PRONG_JOB_JOB_H
+
+#include "src/recipe/recipe.h"
+#include "src/render/store.h"
+
+enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
+
+enum on_error { ON_ERROR_REPLACE, ON_ERROR_FAIL };
+
+struct job {
+    const char *dataset_path;
+    const char *dataset_cache; /* may be NULL */
+    enum on_error on_error;
+    int64_t seed, epochs, batch_size;
+    bool shuffle;
+    int64_t threads; /* 0 for auto */
+    struct recipe recipe;
+    const char *output_path;
+    enum dtype dtype;
+    enum layout layout;
+    int64_t segment_samples; /* 0 for auto */
+
+    struct store store;
+    struct node *tree; /* owns the text above */
+    const struct node *recipe_node;
+};
+
+/* `name` (for messages) and the --set `assignments` must outlive the job. */
+struct job *job_parse(const char *name, const void *text, size_t size,
+                      const char *const *assignments, int assignment_count,
+                      struct prong_error *err);
+void job_free(struct job *job);
+
+extern const struct field job_fields[];
+
+#endif

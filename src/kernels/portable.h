@@ -1,0 +1,107 @@
+/* Kernels that compilers vectorise well. Each level includes this file, and so compiles them for
+ * its own instruction set. */
+#ifndef PRONG_KERNELS_PORTABLE_H
+#define PRONG_KERNELS_PORTABLE_H
+
+#include "src/kernels/kernels.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+ALWAYS_INLINE void fill_taps_for(struct tap_table *table, const struct pass_axis *axis,
+                                 enum filter filter)
+{
+    double scale = axis_scale(axis), support = filter_support(filter, scale);
+    double squeeze = 1.0 / MAX(scale, 1.0);
+    int source_length = axis->source_length, stride = table->stride, longest = 0;
+    for (int i = 0; i < stride; i++) {
+        struct tap_window window =
+            filter_window((table->start[i] + 0.5) * scale, support, source_length);
+        longest = MAX(longest, window.end - window.start);
+    }
+    table->taps = ROUND_UP(longest, TAP_RUN);
+
+    for (int group = 0; group < stride; group += TAP_GROUP) {
+        double center[TAP_GROUP], sum[TAP_GROUP] = {0};
+        int32_t start[TAP_GROUP], end[TAP_GROUP];
+        for (int i = 0; i < TAP_GROUP; i++) {
+            center[i] = (table->start[group + i] + 0.5) * scale;
+            struct tap_window window = filter_window(center[i], support, source_length);
+            table->start[group + i] = start[i] = window.start;
+            end[i] = window.end;
+        }
+        for (int t = 0; t < longest; t++)
+#pragma GCC unroll 1 /* unrolled, it is not vectorised */
+            for (int i = 0; i < TAP_GROUP; i++) {
+                double weight = filter_weight(filter, start[i] + t, center[i], squeeze);
+                sum[i] += start[i] + t < end[i] ? weight : 0.0;
+            }
+        for (int t = 0; t < table->taps; t++) {
+            int32_t *weights = table->weights + (ptrdiff_t)t * stride + group;
+#pragma GCC unroll 1
+            for (int i = 0; i < TAP_GROUP; i++) {
+                double weight = filter_weight(filter, start[i] + t, center[i], squeeze);
+                int32_t fixed = filter_fixed_weight(weight, sum[i]);
+                weights[i] = fixed & -(start[i] + t < end[i]);
+            }
+        }
+    }
+}
+
+static void fill_taps(struct tap_table *table, const struct pass_axis *axis, enum filter filter)
+{
+    if (filter == FILTER_BILINEAR)
+        fill_taps_for(table, axis, FILTER_BILINEAR);
+    else
+        fill_taps_for(table, axis, FILTER_BICUBIC);
+}
+
+static void split_rgb(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue,
+                      const uint8_t *restrict in, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        red[i] = in[3 * i];
+        green[i] = in[3 * i + 1];
+        blue[i] = in[3 * i + 2];
+    }
+}
+
+static void merge_rgb(uint8_t *restrict out, const uint8_t *red, const uint8_t *green,
+                      const uint8_t *blue, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        out[3 * i] = red[i];
+        out[3 * i + 1] = green[i];
+        out[3 * i + 2] = blue[i];
+    }
+}
+
+/* The values [first, count) of a `look_up`. */
+static inline void look_up_from(size_t first, void *out, size_t value_bytes, const uint8_t *in,
+                                size_t count, const uint32_t *table, int tables)
+{
+    for (size_t i = first; i < count; i++) {
+        uint32_t value = table[(tables == 1 ? 0 : i % RGB_CHANNELS * 256) + in[i]];
+        if (value_bytes == sizeof(uint16_t))
+            ((uint16_t *)out)[i] = (uint16_t)value;
+        else
+            ((uint32_t *)out)[i] = value;
+    }
+}
+
+static uint64_t hash(const void *bytes, size_t size)
+{
+    return XXH3_64bits(bytes, size);
+}
+
+static void add_portable(struct kernels *kernels)
+{
+    kernels->fill_taps = fill_taps;
+    kernels->split_rgb = split_rgb;
+    kernels->merge_rgb = merge_rgb;
+    kernels->hash = hash;
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* RandomCrop: pads first, if asked to. */
+#include "src/recipe/op.h"
+
+struct arguments {
+    struct numbers size, padding, fill;
+    bool pad_if_needed;
+    enum padding_mode padding_mode;
+};
+
+static const struct arguments defaults = {.padding = {1, {0}}, .fill = {1, {0}}};
+
+#define AT(member) offsetof(struct arguments, member)
+
+static const struct field fields[] = {
+    SIZE_FIELD(struct arguments, true),
+    {"padding", FIELD_INTEGERS, AT(padding), 0, LARGEST_SIDE, .counts = COUNTS(1, 2, 4)},
+    {"pad_if_needed", FIELD_SWITCH, .offset = AT(pad_if_needed)},
+    {"fill", FIELD_INTEGERS, AT(fill), 0, 255, .counts = COUNTS(1, 3, 3)},
+    {"padding_mode", FIELD_CHOICE, AT(padding_mode), .choices = padding_mode_names},
+    {0},
+};
+
+static int make_pad(const struct arguments *own, struct extent image, struct step *pad,
+                    struct prong_error *err)
+{
+    struct extent crop = size_argument(&own->size);
+    *pad = (struct step){.kind = STEP_PAD, .padding_mode = own->padding_mode};
+    int *sides = pad->padding;
+    for (int i = 0; i < 4; i++)
+        sides[i] = (int)numbers_at(&own->padding, i);
+    int lacking[2] = {crop.width - image.width - sides[0] - sides[2],
+                      crop.height - image.height - sides[1] - sides[3]};
+    if ((lacking[0] > 0 || lacking[1] > 0) && !own->pad_if_needed)
+        return fail_with(err,
+                         "a crop of %d x %d pixels does not fit in an image of %d x %d; add "
+                         "pad_if_needed: true, or resize first",
+                         crop.width, crop.height, image.width, image.height);
+    for (int i = 0; i < 4; i++)
+        sides[i] += MAX(lacking[i % 2], 0);
+    for (int c = 0; c < RGB_CHANNELS; c++)
+        pad->fill[c] = (uint8_t)numbers_at(&own->fill, c);
+    pad->size =
+        (struct extent){image.width + sides[0] + sides[2], image.height + sides[1] + sides[3]};
+    pad->region = (struct region){-sides[0], -sides[1], pad->size.width, pad->size.height};
+    return 0;
+}
+
+static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    struct step pad;
+    if (size->width && make_pad(own, *size, &pad, err) < 0)
+        return -1;
+    *size = size_argument(&own->size);
+    return 0;
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    struct step pad;
+    if (make_pad(own, steps->size, &pad, err) < 0)
+        return -1;
+    if (pad.size.width != steps->size.width || pad.size.height != steps->size.height)
+        steps_add(steps, pad);
+    struct extent size = size_argument(&own->size);
+    int top = random_below(random, pad.size.height - size.height + 1);
+    int left = random_below(random, pad.size.width - size.width + 1);
+    struct region region = {left, top, size.width, size.height};
+    steps_add(steps, (struct step){.kind = STEP_CROP, .size = size, .region = region});
+    return 0;
+}
+
+const struct op_type op_random_crop = {"random_crop",      fields,      &defaults, sizeof defaults,
+                                       .prepare = prepare, .draw = draw};

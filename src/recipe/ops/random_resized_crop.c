@@ -1,0 +1,81 @@
+/* RandomResizedCrop: tries ten random shapes, and takes the centre if none fits. */
+#include "src/recipe/op.h"
+
+#include <math.h>
+
+enum { ATTEMPTS = 10 };
+
+struct arguments {
+    struct numbers size, scale, ratio;
+    enum filter filter;
+    bool antialias;
+    double log_ratio[2];
+};
+
+static const struct arguments defaults = {
+    .scale = {2, {0.08, 1.0}},
+    .ratio = {2, {3.0 / 4.0, 4.0 / 3.0}},
+    .filter = FILTER_BILINEAR,
+    .antialias = true,
+};
+
+static const struct field fields[] = {
+    SIZE_FIELD(struct arguments, true),
+    {"scale", FIELD_NUMBERS, offsetof(struct arguments, scale), 0, 100, .counts = COUNTS(2, 2, 2)},
+    {"ratio", FIELD_NUMBERS, offsetof(struct arguments, ratio), 1e-3, 1e3,
+     .counts = COUNTS(2, 2, 2)},
+    INTERPOLATION_FIELDS(struct arguments),
+    {0},
+};
+
+static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    if (own->scale.value[0] > own->scale.value[1])
+        return fail_with(err, "scale must be [least, most]: swap its values");
+    if (own->ratio.value[0] > own->ratio.value[1])
+        return fail_with(err, "ratio must be [least, most]: swap its values");
+    for (int i = 0; i < 2; i++)
+        own->log_ratio[i] = portable_log(own->ratio.value[i]);
+    *size = size_argument(&own->size);
+    return 0;
+}
+
+/* rint rounds half to even, as Python does. */
+static struct region draw_region(const struct arguments *own, struct random *random,
+                                 struct extent image)
+{
+    double image_area = (double)image.width * image.height;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        double area = image_area * random_uniform(random, own->scale.value[0], own->scale.value[1]);
+        double ratio = portable_exp(random_uniform(random, own->log_ratio[0], own->log_ratio[1]));
+        int width = (int)rint(sqrt(area * ratio)), height = (int)rint(sqrt(area / ratio));
+        if (width > 0 && width <= image.width && height > 0 && height <= image.height) {
+            int top = random_below(random, image.height - height + 1);
+            int left = random_below(random, image.width - width + 1);
+            return (struct region){left, top, width, height};
+        }
+    }
+    double ratio = (double)image.width / image.height;
+    int width = image.width, height = image.height;
+    if (ratio < own->ratio.value[0])
+        height = MAX((int)rint(width / own->ratio.value[0]), 1);
+    else if (ratio > own->ratio.value[1])
+        width = MAX((int)rint(height * own->ratio.value[1]), 1);
+    return (struct region){(image.width - width) / 2, (image.height - height) / 2, width, height};
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    steps_add(steps, (struct step){.kind = STEP_RESIZED_CROP,
+                                   .size = size_argument(&own->size),
+                                   .region = draw_region(own, random, steps->size),
+                                   .filter = own->filter});
+    return 0;
+}
+
+const struct op_type op_random_resized_crop = {
+    "random_resized_crop", fields, &defaults, sizeof defaults, .prepare = prepare, .draw = draw};

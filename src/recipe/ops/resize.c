@@ -1,0 +1,76 @@
+/* Resize: to [height, width], or by the short side with the long one truncated. */
+#include "src/recipe/op.h"
+
+/* A strip of 1 x 65,535 pixels resized to 16,384 still fits. */
+static const double longest_side = 1 << 30;
+
+struct arguments {
+    struct numbers size;
+    int64_t max_size; /* 0 for none */
+    enum filter filter;
+    bool antialias;
+};
+
+static const struct arguments defaults = {.filter = FILTER_BILINEAR, .antialias = true};
+
+static const struct field fields[] = {
+    SIZE_FIELD(struct arguments, false),
+    {"max_size", FIELD_INTEGER, offsetof(struct arguments, max_size), 1, .most = LARGEST_SIDE},
+    INTERPOLATION_FIELDS(struct arguments),
+    {0},
+};
+
+static int resize_extent(const struct arguments *own, struct extent *size, struct prong_error *err)
+{
+    if (own->size.count == 2) {
+        *size = size_argument(&own->size);
+        return 0;
+    }
+    if (size->width == 0)
+        return 0;
+    double shorter = MIN(size->width, size->height), longer = MAX(size->width, size->height);
+    if (own->size.count == 1) {
+        longer = (double)(int64_t)(own->size.value[0] * longer / shorter);
+        shorter = own->size.value[0];
+    }
+    double limit = (double)own->max_size;
+    if (own->size.count == 0 || (limit > 0 && longer > limit)) {
+        shorter = (int)(limit * shorter / longer);
+        longer = limit;
+    }
+    if (shorter < 1 || longer > longest_side)
+        return fail_with(err,
+                         "an image of %d x %d pixels would become %.0f by %.0f; give size as "
+                         "[height, width]",
+                         size->width, size->height, shorter, longer);
+    *size = size->width <= size->height ? (struct extent){(int)shorter, (int)longer}
+                                        : (struct extent){(int)longer, (int)shorter};
+    return 0;
+}
+
+static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    if (own->size.count == 0 && own->max_size == 0)
+        return fail_with(err, "the key 'size' is missing; add it");
+    if (own->max_size && own->size.count == 2)
+        return fail_with(err, "max_size needs a size of one number; remove one of them");
+    if (own->max_size && (double)own->max_size <= own->size.value[0])
+        return fail_with(err, "max_size must be greater than size");
+    return resize_extent(own, size, err);
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)random;
+    const struct arguments *own = arguments;
+    struct step step = {.kind = STEP_RESIZE, .size = steps->size, .filter = own->filter};
+    if (resize_extent(own, &step.size, err) < 0)
+        return -1;
+    steps_add(steps, step);
+    return 0;
+}
+
+const struct op_type op_resize = {"resize",           fields,      &defaults, sizeof defaults,
+                                  .prepare = prepare, .draw = draw};

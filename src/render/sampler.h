@@ -1,0 +1,46 @@
+/* Makes the sample at a position of an epoch. This is the pure function that every device computes.
+ */
+#ifndef PRONG_RENDER_SAMPLER_H
+#define PRONG_RENDER_SAMPLER_H
+
+#include "io/dataset.h"
+#include "io/output/segment_format.h"
+#include "src/job/job.h"
+#include "src/render/render.h"
+
+/* One thread's state. */
+struct sampler {
+    const struct job *job;
+    struct dataset_reader reader;
+    struct renderer renderer;
+
+    /* What `sampler_choose` chose. The source is open, with no region selected yet. */
+    struct sample_facts facts; /* all but the hash */
+    struct image_source *source;
+    struct steps steps;
+    struct plan plan;
+    /* Where `facts.valid` is 0: the bad image that this one stands in for, and what is wrong with
+     * it. */
+    int64_t bad_id;
+    struct prong_error bad_reason;
+};
+
+/* The arguments must outlive the sampler. Returns NULL if memory runs out. */
+struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
+                               const struct kernels *kernels);
+void sampler_destroy(struct sampler *sampler);
+
+/* The id at a position, before any bad image is replaced. */
+int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t position);
+
+/* Opens the image, draws its steps and plans them. */
+int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
+                   struct prong_error *err);
+
+/* Writes the chosen sample to `out`, and completes `facts`. */
+int sampler_render(struct sampler *sampler, void *out, struct prong_error *err);
+
+/* Puts the chosen image's path before the message. */
+int sampler_blame(const struct sampler *sampler, struct prong_error *err);
+
+#endif

@@ -1,0 +1,51 @@
+#include "src/render/taps.h"
+
+#include <string.h>
+
+/* Replaces each scaled position by the input that nearest takes for it. The running sum cannot go
+ * backwards, so it fills a map of the positions in use first. */
+static void pick_nearest(struct tap_table *table, const struct pass_axis *axis, int32_t *map)
+{
+    int first = table->start[0], last = first;
+    for (int i = 0; i < table->stride; i++) {
+        first = MIN(first, table->start[i]);
+        last = MAX(last, table->start[i]);
+    }
+    double scale = axis_scale(axis), input = scale * 0.5;
+    for (int position = 0; position <= last; position++) {
+        if (position >= first)
+            map[position - first] = MIN((int)input, axis->source_length - 1);
+        input += scale;
+    }
+    for (int i = 0; i < table->stride; i++)
+        table->start[i] = map[table->start[i] - first];
+}
+
+int taps_build(struct tap_table *table, struct buffer *memory, const struct kernels *kernels,
+               const struct pass *pass, const struct pass_axis *axis, struct prong_error *err)
+{
+    bool filters = axis_resizes(axis) && pass->filter != FILTER_NEAREST;
+    int most_taps = filters ? 2 * (int)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
+    size_t stride = ROUND_UP((size_t)axis->length, TAP_GROUP);
+    size_t rows = 1 + ROUND_UP((size_t)most_taps, TAP_RUN);
+    if (buffer_reserve(memory, rows * stride * sizeof(int32_t), err) < 0)
+        return -1;
+    int32_t *start = (int32_t *)memory->data;
+    *table = (struct tap_table){axis->length, (int)stride, TAP_RUN, start, start + stride};
+
+    const struct pass_axis own = *axis;
+    for (int i = 0; i < (int)stride; i++)
+        start[i] = axis_position(&own, pass->padding_mode, MIN(i, own.length - 1));
+    if (filters) {
+        kernels->fill_taps(table, axis, pass->filter);
+    } else {
+        if (axis_resizes(axis))
+            pick_nearest(table, axis, table->weights);
+        memset(table->weights, 0, TAP_RUN * stride * sizeof(int32_t));
+        for (size_t i = 0; i < stride; i++)
+            table->weights[i] = 1 << WEIGHT_BITS;
+    }
+    for (size_t i = 0; i < stride; i++)
+        start[i] += own.source_start;
+    return 0;
+}
