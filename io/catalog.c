@@ -1,0 +1,73 @@
+#include "io/catalog.h"
+
+#include <string.h>
+
+enum { WORD = sizeof(uint64_t), HEADER_WORDS = 2 };
+
+int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
+                 struct prong_error *err)
+{
+    const uint64_t *words = (const uint64_t *)bytes;
+    uint64_t room = size / WORD;
+    if (room < HEADER_WORDS || words[0] == 0 || words[0] > room || words[1] > room ||
+        (HEADER_WORDS + 2 * words[0] + words[1]) * WORD >= size || bytes[size - 1] != '\0')
+        return fail_with(err, "the list of samples has an impossible size");
+    uint64_t count = words[0], names = count + words[1];
+    const uint64_t *offsets = words + HEADER_WORDS + count;
+    *catalog = (struct catalog){(int64_t)count,
+                                (int64_t)words[1],
+                                bytes,
+                                size,
+                                (const int64_t *)words + HEADER_WORDS,
+                                offsets,
+                                (const char *)(offsets + names)};
+    size_t text_size = size - (size_t)((const uint8_t *)catalog->text - bytes);
+    for (uint64_t i = 0; i < names; i++)
+        if (offsets[i] >= text_size)
+            return fail_with(err, "name %llu lies outside the list of samples",
+                             (unsigned long long)i);
+    return 0;
+}
+
+static int add_name(struct buffer *text, struct buffer *offsets, const char *name,
+                    struct prong_error *err)
+{
+    uint64_t offset = text->size;
+    if (buffer_append(offsets, &offset, sizeof offset, err) < 0)
+        return -1;
+    return buffer_append(text, name, strlen(name) + 1, err);
+}
+
+int catalog_add_class(struct catalog_builder *builder, const char *name, struct prong_error *err)
+{
+    return add_name(&builder->text, &builder->class_offsets, name, err);
+}
+
+int catalog_add_sample(struct catalog_builder *builder, const char *name, int64_t label,
+                       struct prong_error *err)
+{
+    if (buffer_append(&builder->labels, &label, sizeof label, err) < 0)
+        return -1;
+    return add_name(&builder->text, &builder->name_offsets, name, err);
+}
+
+int catalog_finish(const struct catalog_builder *builder, struct buffer *out,
+                   struct prong_error *err)
+{
+    uint64_t header[HEADER_WORDS] = {builder->labels.size / WORD,
+                                     builder->class_offsets.size / WORD};
+    const struct buffer *parts[] = {&builder->labels, &builder->name_offsets,
+                                    &builder->class_offsets, &builder->text};
+    int result = buffer_append(out, header, sizeof header, err);
+    for (int i = 0; i < 4 && result == 0; i++)
+        result = buffer_append(out, parts[i]->data, parts[i]->size, err);
+    return result;
+}
+
+void catalog_builder_free(struct catalog_builder *builder)
+{
+    buffer_free(&builder->labels);
+    buffer_free(&builder->name_offsets);
+    buffer_free(&builder->class_offsets);
+    buffer_free(&builder->text);
+}

@@ -1,0 +1,47 @@
+/* The names, labels and classes of a dataset, as one block of bytes that can be sent to other
+ * ranks and stored in a pack as it is. docs/pack-format.md gives the layout. */
+#ifndef PRONG_IO_CATALOG_H
+#define PRONG_IO_CATALOG_H
+
+#include "src/base/buffer.h"
+
+/* A view of a block, which must outlive it. */
+struct catalog {
+    int64_t count, class_count;
+    const uint8_t *bytes;
+    size_t size;
+    const int64_t *labels;
+    const uint64_t *offsets;
+    const char *text;
+};
+
+/* Checks every offset, so the block may come from a file. It must be aligned to 8 bytes. */
+int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
+                 struct prong_error *err);
+
+/* Relative to the dataset's folder. */
+static inline const char *catalog_name(const struct catalog *catalog, int64_t id)
+{
+    return catalog->text + catalog->offsets[id];
+}
+
+static inline const char *catalog_class(const struct catalog *catalog, int64_t label)
+{
+    return catalog->text + catalog->offsets[catalog->count + label];
+}
+
+/* Starts as zeros. */
+struct catalog_builder {
+    struct buffer labels, name_offsets, class_offsets, text;
+};
+
+int catalog_add_class(struct catalog_builder *builder, const char *name, struct prong_error *err);
+int catalog_add_sample(struct catalog_builder *builder, const char *name, int64_t label,
+                       struct prong_error *err);
+
+/* Appends the block to `out`. */
+int catalog_finish(const struct catalog_builder *builder, struct buffer *out,
+                   struct prong_error *err);
+void catalog_builder_free(struct catalog_builder *builder);
+
+#endif

@@ -1,0 +1,58 @@
+/* A dataset of any kind: what it holds, and how a thread opens one of its images. */
+#ifndef PRONG_IO_DATASET_H
+#define PRONG_IO_DATASET_H
+
+#include "io/decode/decoder.h"
+#include "io/pack/pack.h"
+#include "io/pack/tiled_source.h"
+
+struct dataset {
+    char *path;
+    const char *source; /* the folder that names are relative to: for a pack, the one packed */
+    struct catalog catalog;
+    struct pack_index index;
+    struct pack *pack; /* NULL for loose files */
+    struct buffer description;
+};
+
+/* Scans or reads what `path` names. Only one rank need do this: the description is plain bytes. */
+int dataset_describe(const char *path, struct buffer *description, struct prong_error *err);
+
+/* Takes over the description. Close the dataset after a failure too. */
+int dataset_open(struct dataset *dataset, const char *path, struct buffer *description,
+                 struct prong_error *err);
+void dataset_close(struct dataset *dataset);
+
+/* Stands for the names, labels and classes. A pack has that of its source. */
+uint64_t dataset_fingerprint(const struct dataset *dataset);
+
+/* Stands for the names, sizes and times of the files. Looks at each loose one. */
+int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err);
+
+/* Where the image's file is, or was when it was packed. */
+int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
+                      struct prong_error *err);
+
+/* One thread's state. Starts as zeros but for `dataset` and `decoder.kernels`. */
+struct dataset_reader {
+    const struct dataset *dataset;
+    struct decoder decoder;
+    struct tiled_source tiled;
+    struct memory_source raw;
+    struct buffer bytes;
+};
+
+/* Reads a loose file into `reader->bytes`. */
+int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_error *err);
+
+/* The source lasts until the next call. The message for a bad image is the bare reason. */
+struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
+                                        struct prong_error *err);
+
+/* The same for one record of a pack. */
+struct image_source *dataset_open_record(struct dataset_reader *reader, const struct record *record,
+                                         struct prong_error *err);
+
+void dataset_reader_free(struct dataset_reader *reader);
+
+#endif

@@ -1,0 +1,13 @@
+/* JPEG through libjpeg-turbo, decoding only the rows and columns that a region needs. */
+#ifndef PRONG_IO_DECODE_JPEG_H
+#define PRONG_IO_DECODE_JPEG_H
+
+#include "io/decode/decoder.h"
+
+#define JPEG_SIGNATURE "\xFF\xD8\xFF"
+
+struct image_source *jpeg_source_open(struct decoder *decoder, const uint8_t *bytes, size_t size,
+                                      struct prong_error *err);
+void jpeg_source_free(struct jpeg_source *jpeg);
+
+#endif

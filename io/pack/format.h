@@ -1,0 +1,92 @@
+/* The structures of a pack as they lie on disk. docs/pack-format.md is the specification. */
+#ifndef PRONG_IO_PACK_FORMAT_H
+#define PRONG_IO_PACK_FORMAT_H
+
+#include "src/base/image.h"
+#include "src/kernels/tile.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "Prong's formats are little-endian, and so must the machine be"
+#endif
+
+#define PACK_MAGIC "PRONGPAK"
+#define PACK_INDEX "index.prong"
+/* An index with no entries, which stands in for it until every part is written. */
+#define PACK_UNFINISHED "unfinished.prong"
+#define PACK_PART "part-%05lld.prong"
+
+enum { PACK_VERSION = 1, PACK_ALIGNMENT = 64, PACK_MOST_PARTS = 512 };
+
+struct pack_header {
+    char magic[8];
+    uint64_t checksum; /* of all the file after this field */
+    uint32_t version;
+    uint32_t source_bytes; /* the source's path and its NUL, padded to 8 */
+    uint64_t entries;
+    uint64_t part_samples;
+    uint64_t source_stamp;
+};
+
+enum record_kind {
+    RECORD_BAD,      /* the reason, as text */
+    RECORD_ORIGINAL, /* the file's own bytes */
+    RECORD_RAW_GREY,
+    RECORD_RAW_RGB,
+    RECORD_TILED_GREY,
+    RECORD_TILED_444,
+    RECORD_TILED_422,
+    RECORD_TILED_420,
+    RECORD_KIND_COUNT,
+};
+
+struct pack_entry {
+    uint64_t offset;
+    uint64_t checksum; /* of a tiled record's head, or of all of any other */
+    uint32_t size;
+    uint32_t kind;
+    uint32_t width, height;
+};
+
+/* A row of tiles of one component: its `struct tile`s, then the lanes' words, each padded. */
+struct tile_row {
+    uint64_t checksum;
+    uint32_t offset, size; /* within the record */
+};
+
+/* Where things are in a tiled record, which follows from its kind and the image's size. */
+struct tiled_layout {
+    int components;
+    int chroma_shift_x, chroma_shift_y;
+    struct tiled_component {
+        struct extent samples;
+        int tiles_across, tile_rows;
+        int first_row;       /* in the head's list of rows */
+        size_t words_offset; /* within each row */
+    } component[RGB_CHANNELS];
+    size_t rows_offset, head_bytes;
+};
+
+static inline struct tiled_layout tiled_layout_of(enum record_kind kind, struct extent size)
+{
+    struct tiled_layout layout = {.components = kind == RECORD_TILED_GREY ? 1 : RGB_CHANNELS,
+                                  .chroma_shift_x = kind >= RECORD_TILED_422,
+                                  .chroma_shift_y = kind == RECORD_TILED_420};
+    int rows = 0;
+    for (int c = 0; c < layout.components; c++) {
+        struct tiled_component *own = &layout.component[c];
+        own->samples.width = c ? DIVIDE_UP(size.width, 1 << layout.chroma_shift_x) : size.width;
+        own->samples.height = c ? DIVIDE_UP(size.height, 1 << layout.chroma_shift_y) : size.height;
+        own->tiles_across = DIVIDE_UP(own->samples.width, TILE_SIDE);
+        own->tile_rows = DIVIDE_UP(own->samples.height, TILE_SIDE);
+        own->first_row = rows;
+        own->words_offset =
+            ROUND_UP((size_t)own->tiles_across * sizeof(struct tile), PACK_ALIGNMENT);
+        rows += own->tile_rows;
+    }
+    layout.rows_offset = (size_t)layout.components * BLOCK_COEFFICIENTS * sizeof(uint16_t);
+    layout.head_bytes =
+        ROUND_UP(layout.rows_offset + (size_t)rows * sizeof(struct tile_row), PACK_ALIGNMENT);
+    return layout;
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* The index of a pack: where each image's record lies, and the dataset's catalog. */
+#ifndef PRONG_IO_PACK_INDEX_H
+#define PRONG_IO_PACK_INDEX_H
+
+#include "io/catalog.h"
+#include "io/pack/format.h"
+
+/* A view of an index file's bytes, which must outlive it. */
+struct pack_index {
+    int64_t part_samples;
+    uint64_t source_stamp; /* stands for the names, sizes and times of the source's files */
+    const char *source;    /* the folder that was packed */
+    const struct pack_entry *entries; /* NULL in an unfinished pack */
+    struct catalog catalog;
+};
+
+/* Checks all of it. `path` is for messages. */
+int pack_index_open(struct pack_index *index, const char *path, const uint8_t *bytes, size_t size,
+                    struct prong_error *err);
+
+/* Reads a file into `bytes`, and opens it. */
+int pack_index_load(struct pack_index *index, const char *path, struct buffer *bytes,
+                    struct prong_error *err);
+
+int pack_index_save(const struct pack_index *index, const char *path, struct prong_error *err);
+
+static inline int64_t pack_index_parts(const struct pack_index *index)
+{
+    return DIVIDE_UP(index->catalog.count, index->part_samples);
+}
+
+static inline int64_t pack_index_part_count(const struct pack_index *index, int64_t part)
+{
+    return MIN(index->part_samples, index->catalog.count - part * index->part_samples);
+}
+
+#endif

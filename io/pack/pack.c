@@ -1,0 +1,99 @@
+#include "io/pack/pack.h"
+
+#include "src/base/files.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct pack {
+    struct pack_index index;
+    struct part {
+        char *path;
+        atomic_int fd;
+    } parts[PACK_MOST_PARTS];
+};
+
+int pack_part_path(char *path, const char *folder, int64_t part, struct prong_error *err)
+{
+    return path_format(path, err, "%s/" PACK_PART, folder, (long long)part);
+}
+
+struct pack *pack_open(const char *folder, const struct pack_index *index, struct prong_error *err)
+{
+    struct pack *pack = calloc(1, sizeof *pack);
+    int result = pack ? 0 : fail_memory(err);
+    for (int64_t p = 0; result == 0 && p < pack_index_parts(index); p++) {
+        char path[PATH_MAX];
+        result = pack_part_path(path, folder, p, err);
+        atomic_init(&pack->parts[p].fd, -1);
+        if (result == 0)
+            pack->parts[p].path = strdup(path);
+        if (result == 0 && !pack->parts[p].path)
+            result = fail_memory(err);
+    }
+    if (result < 0) {
+        pack_close(pack);
+        return NULL;
+    }
+    pack->index = *index;
+    return pack;
+}
+
+void pack_close(struct pack *pack)
+{
+    for (int p = 0; pack && p < PACK_MOST_PARTS && pack->parts[p].path; p++) {
+        if (pack->parts[p].fd >= 0)
+            close(pack->parts[p].fd);
+        free(pack->parts[p].path);
+    }
+    free(pack);
+}
+
+int pack_record(struct pack *pack, int64_t id, struct record *record, struct prong_error *err)
+{
+    struct part *part = &pack->parts[id / pack->index.part_samples];
+    if (part->fd < 0) {
+        int fd = open(part->path, O_RDONLY | O_CLOEXEC), unopened = -1;
+        if (fd < 0)
+            return fail_errno(err, "open", part->path);
+        /* The system's own read-ahead would fetch the images that merely lie next. */
+        posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+        if (!atomic_compare_exchange_strong(&part->fd, &unopened, fd))
+            close(fd);
+    }
+    *record = (struct record){pack->index.entries[id], part->path, part->fd, NULL};
+    return 0;
+}
+
+int pack_check_part(const char *path, const struct pack_entry *entries, int64_t count,
+                    struct prong_error *err)
+{
+    uint64_t end = 0;
+    for (int64_t i = 0; i < count; i++)
+        end = MAX(end, entries[i].offset + entries[i].size);
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return fail_errno(err, "find the pack's part", path);
+    if ((uint64_t)status.st_size < end)
+        return fail_with(err,
+                         "%s is cut short at byte %lld of %llu; copy the pack again, or "
+                         "make a new one with prong pack",
+                         path, (long long)status.st_size, (unsigned long long)end);
+    return 0;
+}
+
+int pack_check_parts(const char *folder, const struct pack_index *index, struct prong_error *err)
+{
+    for (int64_t p = 0; p < pack_index_parts(index); p++) {
+        char path[PATH_MAX];
+        if (pack_part_path(path, folder, p, err) < 0 ||
+            pack_check_part(path, index->entries + p * index->part_samples,
+                            pack_index_part_count(index, p), err) < 0)
+            return -1;
+    }
+    return 0;
+}

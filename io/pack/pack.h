@@ -1,0 +1,23 @@
+/* An open pack. Threads may share it. */
+#ifndef PRONG_IO_PACK_PACK_H
+#define PRONG_IO_PACK_PACK_H
+
+#include "io/pack/index.h"
+#include "io/pack/record.h"
+
+struct pack;
+
+/* The index's bytes must outlive the pack. Parts are opened when first used. */
+struct pack *pack_open(const char *folder, const struct pack_index *index, struct prong_error *err);
+void pack_close(struct pack *pack);
+
+int pack_record(struct pack *pack, int64_t id, struct record *record, struct prong_error *err);
+
+/* These fail if a part is missing or too short for its records. */
+int pack_check_part(const char *path, const struct pack_entry *entries, int64_t count,
+                    struct prong_error *err);
+int pack_check_parts(const char *folder, const struct pack_index *index, struct prong_error *err);
+
+int pack_part_path(char *path, const char *folder, int64_t part, struct prong_error *err);
+
+#endif

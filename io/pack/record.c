@@ -1,0 +1,45 @@
+#include "io/pack/record.h"
+
+#include "src/base/files.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+int record_read(const struct record *record, size_t offset, size_t size, struct buffer *out,
+                struct prong_error *err)
+{
+    if (offset + size > record->entry.size)
+        return fail_damaged(record, 0, record->entry.size, err);
+    if (buffer_reserve(out, size, err) < 0)
+        return -1;
+    if (!record->memory)
+        return file_read_at(record->fd, record->path, out->data, size,
+                            record->entry.offset + offset, err);
+    memcpy(out->data, record->memory + record->entry.offset + offset, size);
+    return 0;
+}
+
+int record_read_head(const struct record *record, size_t size, const struct kernels *kernels,
+                     struct buffer *out, struct prong_error *err)
+{
+    if (record_read(record, 0, size, out, err) < 0)
+        return -1;
+    return kernels->hash(out->data, size) == record->entry.checksum
+               ? 0
+               : fail_damaged(record, 0, size, err);
+}
+
+void record_prefetch(const struct record *record, size_t offset, size_t size)
+{
+    posix_fadvise(record->fd, (off_t)(record->entry.offset + offset), (off_t)size,
+                  POSIX_FADV_WILLNEED);
+}
+
+void record_set_damaged(const struct record *record, size_t offset, size_t size,
+                        struct prong_error *err)
+{
+    error_set(err, false,
+              "%s is damaged in the %zu bytes from byte %llu; copy the pack again, or "
+              "make a new one with prong pack",
+              record->path, size, (unsigned long long)record->entry.offset + offset);
+}

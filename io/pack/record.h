@@ -1,0 +1,31 @@
+/* The bytes of one image in a pack, in a file or in memory. */
+#ifndef PRONG_IO_PACK_RECORD_H
+#define PRONG_IO_PACK_RECORD_H
+
+#include "io/pack/format.h"
+#include "src/kernels/kernels.h"
+
+struct record {
+    struct pack_entry entry;
+    const char *path; /* of the part */
+    int fd;
+    const uint8_t *memory; /* if set, the part is here and not behind `fd` */
+};
+
+/* Reads bytes [offset, offset + size) of the record to the start of `out`. */
+int record_read(const struct record *record, size_t offset, size_t size, struct buffer *out,
+                struct prong_error *err);
+
+/* Reads the first `size` bytes, and checks them against the entry's checksum. */
+int record_read_head(const struct record *record, size_t size, const struct kernels *kernels,
+                     struct buffer *out, struct prong_error *err);
+
+/* Has the system fetch bytes in the background. */
+void record_prefetch(const struct record *record, size_t offset, size_t size);
+
+void record_set_damaged(const struct record *record, size_t offset, size_t size,
+                        struct prong_error *err);
+#define fail_damaged(record, offset, size, err) \
+    (record_set_damaged(record, offset, size, err), error_result())
+
+#endif

@@ -1,0 +1,31 @@
+/* Fetches and checks the tiles under a region of a tiled record, in two reads. */
+#ifndef PRONG_IO_PACK_TILED_CROP_H
+#define PRONG_IO_PACK_TILED_CROP_H
+
+#include "io/pack/record.h"
+
+/* Starts as zeros, and serves one record after another. */
+struct tiled_crop {
+    struct record record;
+    struct tiled_layout layout;
+    /* For each component: the samples that the region depends on, and the tiles that hold them. */
+    struct region samples[RGB_CHANNELS], tiles[RGB_CHANNELS];
+    /* The stretch of the record that holds those tiles' rows. */
+    size_t body_offset, body_size;
+    struct buffer head, body;
+};
+
+/* Reads the record's head, and works out the members above. */
+int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, struct region region,
+                      const struct kernels *kernels, struct prong_error *err);
+
+/* Reads the located stretch. After this, no tile of the crop leads a decoder outside `body`. */
+int tiled_crop_read(struct tiled_crop *crop, const struct kernels *kernels,
+                    struct prong_error *err);
+
+/* The crop's tiles in one row of a component. */
+struct tile_run tiled_crop_run(const struct tiled_crop *crop, int component, int tile_row);
+
+void tiled_crop_free(struct tiled_crop *crop);
+
+#endif

@@ -1,0 +1,156 @@
+#include "io/pack/transcode.h"
+
+#include "io/decode/jpeg.h"
+#include "io/decode/jpeg_session.h"
+#include "io/pack/tiled_encode.h"
+
+#include <string.h>
+
+/* Images this small, such as CIFAR's, fit in a page undecoded or not. */
+enum { MOST_RAW_BYTES = 4096 };
+
+/* RECORD_ORIGINAL if no tiled kind fits. */
+static enum record_kind tiled_kind(const struct jpeg_decompress_struct *info)
+{
+    const jpeg_component_info *parts = info->comp_info;
+    if (info->num_components == 1)
+        return RECORD_TILED_GREY;
+    if (info->jpeg_color_space != JCS_YCbCr || parts[1].h_samp_factor != parts[2].h_samp_factor ||
+        parts[1].v_samp_factor != parts[2].v_samp_factor)
+        return RECORD_ORIGINAL;
+    bool same_width = parts[0].h_samp_factor == parts[1].h_samp_factor;
+    bool half_width = parts[0].h_samp_factor == 2 * parts[1].h_samp_factor;
+    if (parts[0].v_samp_factor == parts[1].v_samp_factor)
+        return same_width ? RECORD_TILED_444 : half_width ? RECORD_TILED_422 : RECORD_ORIGINAL;
+    bool half_height = parts[0].v_samp_factor == 2 * parts[1].v_samp_factor;
+    return half_width && half_height ? RECORD_TILED_420 : RECORD_ORIGINAL;
+}
+
+struct jpeg_blocks {
+    struct jpeg_session session;
+    jvirt_barray_ptr *arrays;
+};
+
+/* libjpeg-turbo keeps whole arrays in memory, so a row stays valid while others are fetched. */
+static const int16_t *jpeg_block_row(void *context, int component, int row)
+{
+    struct jpeg_blocks *blocks = context;
+    j_common_ptr info = (j_common_ptr)&blocks->session.info;
+    return info->mem->access_virt_barray(info, blocks->arrays[component], (JDIMENSION)row, 1,
+                                         FALSE)[0][0];
+}
+
+/* Returns as tiled_encode does. */
+static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks,
+                       const uint8_t *bytes, size_t size, struct pack_entry *entry,
+                       struct prong_error *err)
+{
+    struct jpeg_decompress_struct *info = &blocks->session.info;
+    blocks->session.err = err;
+    if (setjmp(blocks->session.escape))
+        return err->bad_image ? 0 : -1;
+    jpeg_session_start(&blocks->session, bytes, size);
+    struct coefficients image = {tiled_kind(info),
+                                 {(int)info->image_width, (int)info->image_height},
+                                 .block_row = jpeg_block_row,
+                                 .context = blocks};
+    if (image.kind == RECORD_ORIGINAL)
+        return 0;
+    blocks->arrays = jpeg_read_coefficients(info);
+    for (int c = 0; c < info->num_components; c++) {
+        if (!info->comp_info[c].quant_table)
+            return 0;
+        image.steps[c] = info->comp_info[c].quant_table->quantval;
+    }
+    return tiled_encode(&image, transcoder->decoder.kernels, &transcoder->record, entry, err);
+}
+
+/* Returns 1 if the tiled record gives exactly `expected`, 0 if not, or -1. */
+static int decodes_alike(struct transcoder *transcoder, const struct pack_entry *entry,
+                         const struct planes *expected, struct prong_error *err)
+{
+    struct record record = {*entry, "a new record", -1, transcoder->record.data};
+    struct image_source *source =
+        tiled_source_open(&transcoder->tiled, &record, transcoder->decoder.kernels);
+    if (source->select(source, (struct region){0, 0, expected->width, expected->height}, err) < 0)
+        return -1;
+    struct planes strip;
+    for (int top = 0; top < expected->height; top += strip.height) {
+        if (source->next_strip(source, &strip, err) < 0)
+            return -1;
+        for (int c = 0; c < expected->channels; c++)
+            for (int y = 0; y < strip.height; y++)
+                if (memcmp(strip.plane[c] + y * strip.stride,
+                           expected->plane[c] + (top + y) * expected->stride,
+                           (size_t)strip.width) != 0)
+                    return 0;
+    }
+    return 1;
+}
+
+static int try_tiles(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
+                     const struct planes *expected, struct pack_entry *entry,
+                     struct prong_error *err)
+{
+    if (memcmp(bytes, JPEG_SIGNATURE, strlen(JPEG_SIGNATURE)) != 0)
+        return 0;
+    struct jpeg_blocks blocks = {.arrays = NULL};
+    int result = encode_jpeg(transcoder, &blocks, bytes, size, entry, err);
+    jpeg_session_end(&blocks.session);
+    return result <= 0 ? result : decodes_alike(transcoder, entry, expected, err);
+}
+
+static int append_pixels(struct buffer *out, const struct planes *image, struct prong_error *err)
+{
+    for (int c = 0; c < image->channels; c++)
+        for (int y = 0; y < image->height; y++)
+            if (buffer_append(out, image->plane[c] + y * image->stride, (size_t)image->width, err) <
+                0)
+                return -1;
+    return 0;
+}
+
+int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
+              struct pack_entry *entry, struct prong_error *err)
+{
+    struct planes image = {.width = 0};
+    struct image_source *source = decoder_open(&transcoder->decoder, bytes, size, err);
+    if (source ? image_read_region(source,
+                                   (struct region){0, 0, source->size.width, source->size.height},
+                                   &transcoder->expected, &image, err) < 0
+               : !err->bad_image)
+        return -1;
+    size_t raw_bytes = (size_t)image.width * (size_t)image.height * (size_t)image.channels;
+    int result =
+        raw_bytes > MOST_RAW_BYTES ? try_tiles(transcoder, bytes, size, &image, entry, err) : 0;
+    if (result != 0)
+        return MIN(result, 0);
+
+    struct buffer *out = &transcoder->record;
+    enum record_kind kind = RECORD_ORIGINAL;
+    out->size = 0;
+    if (!source) {
+        kind = RECORD_BAD;
+        result = buffer_append(out, err->text, strlen(err->text), err);
+    } else if (raw_bytes <= MAX(size, MOST_RAW_BYTES)) {
+        kind = image.channels == 1 ? RECORD_RAW_GREY : RECORD_RAW_RGB;
+        result = append_pixels(out, &image, err);
+    } else {
+        result = buffer_append(out, bytes, size, err);
+    }
+    *entry = (struct pack_entry){0,
+                                 transcoder->decoder.kernels->hash(out->data, out->size),
+                                 (uint32_t)out->size,
+                                 kind,
+                                 (uint32_t)image.width,
+                                 (uint32_t)image.height};
+    return result;
+}
+
+void transcoder_free(struct transcoder *transcoder)
+{
+    decoder_free(&transcoder->decoder);
+    tiled_source_free(&transcoder->tiled);
+    buffer_free(&transcoder->expected);
+    buffer_free(&transcoder->record);
+}

@@ -1,0 +1,23 @@
+/* Turns an image file into the record that decodes fastest to exactly the same pixels. */
+#ifndef PRONG_IO_PACK_TRANSCODE_H
+#define PRONG_IO_PACK_TRANSCODE_H
+
+#include "io/decode/decoder.h"
+#include "io/pack/tiled_source.h"
+
+/* One thread's state. Starts as zeros but for `decoder.kernels`. */
+struct transcoder {
+    struct decoder decoder;
+    struct tiled_source tiled;
+    struct buffer expected;
+    struct buffer record;
+};
+
+/* Leaves the record in `transcoder->record`, and fills all of `entry` but its offset. A bad image
+ * is no error here: it becomes a record of the reason. */
+int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
+              struct pack_entry *entry, struct prong_error *err);
+
+void transcoder_free(struct transcoder *transcoder);
+
+#endif
