@@ -1,0 +1,11 @@
+# Only these files are compiled for more than the baseline, so one binary runs on any x86-64.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_flags -mavx2 -mtune=skylake)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  set(avx512icl_flags ${avx512_flags} -mavx512vbmi -mavx512vbmi2 -mavx512vnni)
+  foreach(level avx2 avx512 avx512icl)
+    set(source ${PROJECT_SOURCE_DIR}/src/kernels/x86/${level}.c)
+    target_sources(prong_core PRIVATE ${source})
+    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${${level}_flags}")
+  endforeach()
+endif()

@@ -1,0 +1,161 @@
+#include "io/output/folder.h"
+
+#include "io/output/segment_format.h"
+#include "mpi/agree.h"
+#include "mpi/shared_folder.h"
+#include "src/base/files.h"
+#include "src/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PATHS_FILE "paths.jsonl"
+
+enum { SEGMENT_BYTES = 1 << 30, LEAST_SHARDS_FOR_A_RANK = 4 };
+
+static struct schedule new_schedule(const struct job *job, int64_t samples, int ranks)
+{
+    int64_t shard_bytes = job->batch_size * (int64_t)job->store.sample_bytes;
+    int64_t shards = job->segment_samples ? DIVIDE_UP(job->segment_samples, job->batch_size)
+                                          : MAX(SEGMENT_BYTES / shard_bytes,
+                                                (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
+    return (struct schedule){samples, job->epochs, job->batch_size, shards * job->batch_size};
+}
+
+int output_find_published(const char *folder, const struct schedule *schedule,
+                          struct buffer *published, struct prong_error *err)
+{
+    published->size = 0;
+    if (buffer_append(published, NULL, (size_t)schedule_segments(schedule), err) < 0)
+        return -1;
+    int64_t each = schedule_epoch_segments(schedule);
+    for (int64_t epoch = 0; epoch < schedule->epochs; epoch++) {
+        char path[PATH_MAX];
+        if (path_format(path, err, "%s/" EPOCH_FOLDER, folder, (long long)epoch) < 0)
+            return -1;
+        if (!path_exists(path))
+            continue;
+        for (int64_t segment = epoch * each; segment < (epoch + 1) * each; segment++) {
+            if (segment_path(path, folder, schedule_place(schedule, segment), err) < 0)
+                return -1;
+            published->data[segment] = path_exists(path);
+        }
+    }
+    return 0;
+}
+
+static int lock_folder(struct output *output, const char *folder, struct prong_error *err)
+{
+    /* Looks first, so that not even a lock is left among someone else's files. */
+    struct schedule ignored;
+    json_t *manifest =
+        folder_holds(folder, MANIFEST_FILE) ? manifest_load(folder, &ignored, err) : NULL;
+    bool is_ours = manifest != NULL;
+    json_decref(manifest);
+    if (!is_ours && (folder_holds(folder, MANIFEST_FILE) ||
+                     folder_check_unused(folder, MANIFEST_FILE, err) < 0))
+        return -1;
+    int locked = folder_try_lock(folder, &output->lock, err);
+    if (locked == 0)
+        return fail_with(
+            err, "another prong run is writing to %s; wait for it, or choose another folder",
+            folder);
+    return MIN(locked, 0);
+}
+
+/* Adopts the schedule of the output that is there, if it has any data: that must be this job's.
+ * An output with none, such as that of a job which failed at once, starts afresh. */
+static int adopt_schedule(struct output *output, const struct job *job,
+                          const struct dataset *dataset, struct prong_error *err)
+{
+    struct schedule earlier;
+    json_t *theirs = manifest_load(job->output_path, &earlier, err);
+    int result =
+        theirs ? output_find_published(job->output_path, &earlier, &output->published, err) : -1;
+    if (result == 0 && memchr(output->published.data, true, output->published.size)) {
+        json_t *ours = manifest_make(job, dataset, &output->schedule, output->deferred);
+        const char *difference = manifest_difference(ours, theirs);
+        if (!difference && job->segment_samples &&
+            output->schedule.segment_samples != earlier.segment_samples)
+            difference = "output.segment_samples";
+        if (!ours)
+            result = fail_memory(err);
+        else if (difference)
+            result = fail_with(err,
+                               "%s holds the batches of another job, with a different %s; choose "
+                               "another output.path, or remove that folder",
+                               job->output_path, difference);
+        json_decref(ours);
+        output->schedule.segment_samples = earlier.segment_samples;
+        output->schedule.epochs = MAX(earlier.epochs, job->epochs);
+    }
+    json_decref(theirs);
+    return result;
+}
+
+static int save_paths(const char *folder, const struct catalog *catalog, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    FILE *stream =
+        path_format(path, err, "%s/" PATHS_FILE, folder) < 0 ? NULL : file_begin(path, err);
+    if (!stream)
+        return -1;
+    for (int64_t id = 0; id < catalog->count; id++) {
+        text_write_json(stream, catalog_name(catalog, id));
+        putc('\n', stream);
+    }
+    return file_finish(stream, path, err);
+}
+
+static int take_folder(struct output *output, const struct job *job, const struct dataset *dataset,
+                       struct prong_error *err)
+{
+    const char *folder = job->output_path;
+    if (folder_holds(folder, MANIFEST_FILE) && adopt_schedule(output, job, dataset, err) < 0)
+        return -1;
+    json_t *manifest = manifest_make(job, dataset, &output->schedule, output->deferred);
+    int result = json_save(manifest, folder, MANIFEST_FILE, err);
+    json_decref(manifest);
+    /* The manifest keeps the epochs of a longer job before this one, which stages only its own. */
+    output->schedule.epochs = job->epochs;
+    if (result < 0 || save_paths(folder, &dataset->catalog, err) < 0)
+        return -1;
+    return output_find_published(folder, &output->schedule, &output->published, err);
+}
+
+static int describe_deferred(struct output *output, const struct recipe *recipe,
+                             struct prong_error *err)
+{
+    struct steps steps = {.count = recipe->normalization.deferred, .step = {recipe->normalization}};
+    size_t size;
+    FILE *stream = open_memstream(&output->deferred, &size);
+    if (!stream)
+        return fail_memory(err);
+    steps_write_json(stream, &steps);
+    return fclose(stream) == 0 ? 0 : fail_memory(err);
+}
+
+int output_open(struct output *output, MPI_Comm comm, const struct job *job,
+                const struct dataset *dataset, struct prong_error *err)
+{
+    bool is_root = comm_rank(comm) == 0;
+    *output =
+        (struct output){new_schedule(job, dataset->catalog.count, comm_size(comm)), .lock = -1};
+    int result = describe_deferred(output, &job->recipe, err);
+    if (result == 0 && is_root)
+        result = lock_folder(output, job->output_path, err);
+    if (agree(comm, result, err) < 0 || shared_folder_check(comm, job->output_path, err) < 0 ||
+        agree(comm, is_root ? take_folder(output, job, dataset, err) : 0, err) < 0)
+        return fail_in(err, "output.path");
+    MPI_Bcast(&output->schedule, sizeof output->schedule, MPI_BYTE, 0, comm);
+    return agree_on_bytes(comm, &output->published, err);
+}
+
+void output_close(struct output *output)
+{
+    if (output->lock >= 0)
+        close(output->lock);
+    buffer_free(&output->published);
+    free(output->deferred);
+}

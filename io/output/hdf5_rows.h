@@ -1,0 +1,24 @@
+/* Small helpers over HDF5's C interface. */
+#ifndef PRONG_IO_OUTPUT_HDF5_ROWS_H
+#define PRONG_IO_OUTPUT_HDF5_ROWS_H
+
+#include "src/base/error.h"
+
+#include <hdf5.h>
+#include <stdint.h>
+
+/* Stops HDF5 from printing errors, and from closing files at exit. Call it first. */
+void hdf5_begin(void);
+
+/* Fails with "cannot ACTION PATH: " and the innermost cause on HDF5's error stack. Call it before
+ * any other HDF5 function, which would clear that. */
+#define fail_hdf5(err, action, path) (hdf5_set_error(err, action, path), error_result())
+void hdf5_set_error(struct prong_error *err, const char *action, const char *path);
+
+/* Transfer `count` rows of a dataset, from row `first`. `type` is that of the values in memory. */
+int hdf5_write_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, const void *values,
+                    const char *path, struct prong_error *err);
+int hdf5_read_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, void *values,
+                   const char *path, struct prong_error *err);
+
+#endif

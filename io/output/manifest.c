@@ -1,0 +1,185 @@
+#include "io/output/manifest.h"
+
+#include "io/output/segment_format.h"
+#include "src/base/files.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define MANIFEST_FORMAT "prong-output"
+
+static json_t *describe_numbers(const struct numbers *numbers, bool whole)
+{
+    json_t *list = numbers->count ? json_array() : json_null();
+    for (int i = 0; i < numbers->count; i++)
+        json_array_append_new(list, whole ? json_integer((json_int_t)numbers->value[i])
+                                          : json_real(numbers->value[i]));
+    return list;
+}
+
+static json_t *describe_recipe(const struct recipe *recipe);
+
+/* The keys as a job file would give them, with the defaults filled in. */
+static json_t *describe_fields(const struct field *fields, const void *source,
+                               const struct recipe *recipe)
+{
+    json_t *map = json_object();
+    for (const struct field *field = fields; field->name; field++) {
+        const void *at = (const char *)source + field->offset;
+        json_t *value = NULL;
+        switch (field->type) {
+        case FIELD_INTEGER:
+            value = (double)*(const int64_t *)at < field->least
+                        ? json_null()
+                        : json_integer(*(const int64_t *)at);
+            break;
+        case FIELD_NUMBER:
+            value = json_real(*(const double *)at);
+            break;
+        case FIELD_INTEGERS:
+        case FIELD_NUMBERS:
+            value = describe_numbers(at, field->type == FIELD_INTEGERS);
+            break;
+        case FIELD_SWITCH:
+            value = json_boolean(*(const bool *)at);
+            break;
+        case FIELD_CHOICE:
+            value = json_string(field->choices[*(const int *)at]);
+            break;
+        case FIELD_TEXT:
+            value = *(const char *const *)at ? json_text(*(const char *const *)at) : json_null();
+            break;
+        case FIELD_SECTION:
+            value = describe_fields(field->fields, source, recipe);
+            break;
+        case FIELD_NODE:
+            value = recipe ? describe_recipe(recipe) : json_null();
+            break;
+        }
+        json_object_set_new(map, field->name, value);
+    }
+    return map;
+}
+
+static json_t *describe_recipe(const struct recipe *recipe)
+{
+    json_t *list = json_array();
+    for (const struct op *op = recipe->op; op < recipe->op + recipe->count; op++)
+        json_array_append_new(list,
+                              json_pack("{so}", op->type->name,
+                                        describe_fields(op->type->fields, op->arguments, NULL)));
+    return list;
+}
+
+static json_t *describe_dataset(const struct dataset *dataset)
+{
+    char fingerprint[17], source[PATH_MAX];
+    snprintf(fingerprint, sizeof fingerprint, "%016llx",
+             (unsigned long long)dataset_fingerprint(dataset));
+    return json_pack("{so ss}", "source",
+                     json_text(realpath(dataset->source, source) ? source : dataset->source),
+                     "fingerprint", fingerprint);
+}
+
+static json_t *describe_images(const struct store *store, const char *deferred)
+{
+    int height = store->size.height, width = store->size.width;
+    json_t *shape = store->layout == LAYOUT_NCHW ? json_pack("[iii]", RGB_CHANNELS, height, width)
+                                                 : json_pack("[iii]", height, width, RGB_CHANNELS);
+    return json_pack("{so ss ss so}", "shape", shape, "dtype", dtype_names[store->dtype], "layout",
+                     layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL));
+}
+
+json_t *manifest_make(const struct job *job, const struct dataset *dataset,
+                      const struct schedule *schedule, const char *deferred)
+{
+    json_t *classes = json_array();
+    for (int64_t label = 0; label < dataset->catalog.class_count; label++)
+        json_array_append_new(classes, json_text(catalog_class(&dataset->catalog, label)));
+    return json_pack("{ss si ss sI sI sI sI sI so so so so}", "format", MANIFEST_FORMAT,
+                     "format_version", OUTPUT_VERSION, "prong_version", PRONG_VERSION, "samples",
+                     (json_int_t)schedule->samples, "epochs", (json_int_t)schedule->epochs,
+                     "batch_size", (json_int_t)schedule->batch_size, "segment_samples",
+                     (json_int_t)schedule->segment_samples, "segments_per_epoch",
+                     (json_int_t)schedule_epoch_segments(schedule), "images",
+                     describe_images(&job->store, deferred), "dataset", describe_dataset(dataset),
+                     "job", describe_fields(job_fields, job, &job->recipe), "classes", classes);
+}
+
+static int read_schedule(json_t *manifest, const char *path, struct schedule *schedule,
+                         struct prong_error *err)
+{
+    const char *format;
+    json_int_t version, values[4];
+    if (json_unpack(manifest, "{ss sI}", "format", &format, "format_version", &version) < 0 ||
+        strcmp(format, MANIFEST_FORMAT) != 0)
+        return fail_with(err, "%s is not Prong's; name another folder", path);
+    if (version != OUTPUT_VERSION)
+        return fail_with(
+            err, "%s has output format %lld, and this Prong reads format %d; use a newer Prong",
+            path, (long long)version, OUTPUT_VERSION);
+    bool sound = json_unpack(manifest, "{sI sI sI sI}", "samples", &values[0], "epochs", &values[1],
+                             "batch_size", &values[2], "segment_samples", &values[3]) == 0;
+    for (int i = 0; sound && i < 4; i++)
+        sound = values[i] > 0 && values[i] < INT64_C(1) << 40;
+    if (!sound || values[1] > MOST_EPOCHS || values[3] % values[2])
+        return fail_with(err,
+                         "%s is damaged: its counts are missing or impossible; restore it, or "
+                         "stage to a new folder",
+                         path);
+    *schedule = (struct schedule){values[0], values[1], values[2], values[3]};
+    return 0;
+}
+
+json_t *manifest_load(const char *output, struct schedule *schedule, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    struct buffer text = {0};
+    json_t *manifest = NULL;
+    json_error_t problem;
+    if (path_format(path, err, "%s/" MANIFEST_FILE, output) == 0 &&
+        file_read(path, SIZE_MAX / 4, &text, err) == 0) {
+        manifest = json_loadb((const char *)text.data, text.size, 0, &problem);
+        if (!manifest)
+            error_set(err, false,
+                      "%s:%d is damaged or not Prong's (%s); restore it, or name another folder",
+                      path, problem.line, problem.text);
+    }
+    buffer_free(&text);
+    if (manifest && read_schedule(manifest, path, schedule, err) < 0) {
+        json_decref(manifest);
+        return NULL;
+    }
+    return manifest;
+}
+
+/* Compares values as they are saved, since that rounds numbers. */
+static bool saved_alike(const json_t *a, const json_t *b)
+{
+    const size_t flags = JSON_ENCODE_ANY | JSON_SORT_KEYS | JSON_REAL_PRECISION(15);
+    char *a_text = json_dumps(a, flags), *b_text = json_dumps(b, flags);
+    bool alike = a_text && b_text && strcmp(a_text, b_text) == 0;
+    free(a_text);
+    free(b_text);
+    return alike;
+}
+
+const char *manifest_difference(const json_t *a, const json_t *b)
+{
+    static const struct {
+        const char *section, *key, *name;
+    } identity[] = {
+        {"dataset", "fingerprint", "dataset"},
+        {"job", "recipe", "recipe"},
+        {"job", "seed", "seed"},
+        {"job", "shuffle", "shuffle"},
+        {"job", "batch_size", "batch_size"},
+        {"images", "dtype", "output.dtype"},
+        {"images", "layout", "output.layout"},
+    };
+    for (size_t i = 0; i < COUNT_OF(identity); i++)
+        if (!saved_alike(json_object_get(json_object_get(a, identity[i].section), identity[i].key),
+                         json_object_get(json_object_get(b, identity[i].section), identity[i].key)))
+            return identity[i].name;
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* manifest.json: what an output folder holds, and the job that it belongs to. */
+#ifndef PRONG_IO_OUTPUT_MANIFEST_H
+#define PRONG_IO_OUTPUT_MANIFEST_H
+
+#include "io/dataset.h"
+#include "io/output/json.h"
+#include "io/output/schedule.h"
+#include "src/job/job.h"
+
+#define MANIFEST_FILE "manifest.json"
+
+/* `deferred` is the JSON of the steps left to the reader. Returns NULL if memory runs out. */
+json_t *manifest_make(const struct job *job, const struct dataset *dataset,
+                      const struct schedule *schedule, const char *deferred);
+
+/* Reads the manifest of an output folder, and the schedule that it states. */
+json_t *manifest_load(const char *output, struct schedule *schedule, struct prong_error *err);
+
+/* The name of the first thing that would make their samples differ, or NULL. */
+const char *manifest_difference(const json_t *a, const json_t *b);
+
+#endif

@@ -1,0 +1,43 @@
+/* How the stream of samples is cut into epochs, segments and shards. */
+#ifndef PRONG_IO_OUTPUT_SCHEDULE_H
+#define PRONG_IO_OUTPUT_SCHEDULE_H
+
+#include "src/base/numbers.h"
+
+#include <stdint.h>
+
+#define EPOCH_FOLDER "epoch-%05lld"
+#define SEGMENT_FILE "segment-%05lld.h5"
+
+struct schedule {
+    int64_t samples; /* in an epoch */
+    int64_t epochs, batch_size;
+    int64_t segment_samples; /* a multiple of batch_size */
+};
+
+struct segment_place {
+    int64_t epoch, index; /* the index counts within the epoch */
+    int64_t first_position, samples, shards;
+};
+
+static inline int64_t schedule_epoch_segments(const struct schedule *schedule)
+{
+    return DIVIDE_UP(schedule->samples, schedule->segment_samples);
+}
+
+static inline int64_t schedule_segments(const struct schedule *schedule)
+{
+    return schedule->epochs * schedule_epoch_segments(schedule);
+}
+
+/* `segment` counts through all epochs. */
+static inline struct segment_place schedule_place(const struct schedule *schedule, int64_t segment)
+{
+    int64_t each = schedule_epoch_segments(schedule);
+    int64_t first = segment % each * schedule->segment_samples;
+    int64_t samples = MIN(schedule->segment_samples, schedule->samples - first);
+    return (struct segment_place){segment / each, segment % each, first, samples,
+                                  DIVIDE_UP(samples, schedule->batch_size)};
+}
+
+#endif

@@ -1,0 +1,241 @@
+#include "io/output/segment.h"
+
+#include "io/output/hdf5_rows.h"
+#include "mpi/agree.h"
+#include "src/base/files.h"
+#include "src/base/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* Images start on a page, so that writes of whole pages stay whole. */
+    IMAGES_ALIGNMENT = 4096,
+    /* Room for HDF5's own structures, which it writes as the file closes. */
+    METADATA_BYTES = 16384,
+};
+
+struct segment {
+    MPI_Comm comm;
+    const struct segment_spec *spec;
+    char path[PATH_MAX];
+    int fd; /* the same file, for syncing */
+    hid_t file, image_type, images, columns[FACT_COLUMNS], checksums;
+    struct buffer column;
+};
+
+static hid_t make_image_type(enum dtype dtype)
+{
+    if (dtype == DTYPE_UINT8)
+        return H5Tcopy(H5T_STD_U8LE);
+    /* h5py would widen a true bfloat16 type to float32, so those are stored as their bits. */
+    if (dtype == DTYPE_BFLOAT16)
+        return H5Tcopy(H5T_STD_U16LE);
+    hid_t type = H5Tcopy(H5T_IEEE_F32LE);
+    if (dtype == DTYPE_FLOAT16) {
+        H5Tset_fields(type, 15, 10, 5, 0, 10);
+        H5Tset_size(type, 2);
+        H5Tset_ebias(type, 15);
+    }
+    return type;
+}
+
+static hid_t create_dataset(hid_t file, const char *name, hid_t type, int rank,
+                            const hsize_t *shape)
+{
+    hid_t space = H5Screate_simple(rank, shape, NULL), settings = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_fill_time(settings, H5D_FILL_TIME_NEVER);
+    H5Pset_obj_track_times(settings, false);
+    hid_t dataset = H5Dcreate2(file, name, type, space, H5P_DEFAULT, settings, H5P_DEFAULT);
+    H5Pclose(settings);
+    H5Sclose(space);
+    return dataset;
+}
+
+static bool add_attribute(hid_t owner, const char *name, hid_t type, const void *value)
+{
+    hid_t space = H5Screate(H5S_SCALAR);
+    hid_t attribute = H5Acreate2(owner, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = H5Awrite(attribute, type, value) >= 0;
+    H5Aclose(attribute);
+    H5Sclose(space);
+    return written;
+}
+
+static bool add_number(hid_t owner, const char *name, int64_t value)
+{
+    return add_attribute(owner, name, H5T_STD_I64LE, &value);
+}
+
+/* Parallel HDF5 cannot write strings of variable length. */
+static bool add_text(hid_t owner, const char *name, const char *text)
+{
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, strlen(text) + 1);
+    bool written = add_attribute(owner, name, type, text);
+    H5Tclose(type);
+    return written;
+}
+
+/* Makes every call even after a failure: they are collective. */
+static bool create_contents(struct segment *segment, struct segment_place place)
+{
+    const struct store *store = segment->spec->store;
+    hsize_t samples = (hsize_t)place.samples, shards = (hsize_t)place.shards;
+    hsize_t height = (hsize_t)store->size.height, width = (hsize_t)store->size.width;
+    hsize_t planar[] = {samples, RGB_CHANNELS, height, width};
+    hsize_t interleaved[] = {samples, height, width, RGB_CHANNELS};
+    hid_t file = segment->file;
+    segment->checksums = create_dataset(file, "checksums", H5T_STD_U64LE, 1, &shards);
+    bool made = segment->checksums >= 0;
+    for (int c = 0; c < FACT_COLUMNS; c++) {
+        hid_t type = fact_columns[c].is_byte ? H5T_STD_U8LE : H5T_STD_I64LE;
+        segment->columns[c] = create_dataset(file, fact_columns[c].name, type, 1, &samples);
+        made &= segment->columns[c] >= 0;
+    }
+    made &= add_number(file, "format_version", OUTPUT_VERSION);
+    made &= add_number(file, "epoch", place.epoch);
+    made &= add_number(file, "segment", place.index);
+    made &= add_number(file, "first_position", place.first_position);
+    made &= add_number(file, "batch_size", segment->spec->batch_size);
+    segment->image_type = make_image_type(store->dtype);
+    segment->images = create_dataset(file, "images", segment->image_type, 4,
+                                     store->layout == LAYOUT_NCHW ? planar : interleaved);
+    made &= add_text(segment->images, "dtype", dtype_names[store->dtype]);
+    made &= add_text(segment->images, "layout", layout_names[store->layout]);
+    made &= add_text(segment->images, "deferred", segment->spec->deferred);
+    return made;
+}
+
+static int create_file(struct segment *segment, struct segment_place place, struct prong_error *err)
+{
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_mpio(access, segment->comm, MPI_INFO_NULL);
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+    H5Pset_alignment(access, METADATA_BYTES + 1, IMAGES_ALIGNMENT);
+    H5Pset_meta_block_size(access, METADATA_BYTES);
+    /* With no times in it, the whole file is the same from run to run. */
+    hid_t creation = H5Pcreate(H5P_FILE_CREATE);
+    H5Pset_obj_track_times(creation, false);
+    errno = 0;
+    segment->file = H5Fcreate(segment->path, H5F_ACC_TRUNC, creation, access);
+    int result = segment->file < 0 ? fail_hdf5(err, "create", segment->path) : 0;
+    H5Pclose(creation);
+    H5Pclose(access);
+    if (result == 0 && !create_contents(segment, place))
+        result = fail_hdf5(err, "lay out", segment->path);
+    return result;
+}
+
+static int prepare(struct segment *segment, struct segment_place place, struct prong_error *err)
+{
+    char final[PATH_MAX];
+    if (segment_path(final, segment->spec->output, place, err) < 0 ||
+        path_format(segment->path, err, "%s" PARTIAL_SUFFIX, final) < 0)
+        return -1;
+    if (comm_rank(segment->comm) != 0)
+        return 0;
+    /* A rank of a run that was killed may still have the old file open. */
+    unlink(segment->path);
+    return folder_make(dirname(final), err);
+}
+
+/* Takes the first pages now, where running out of room is an error that all ranks can agree on.
+ * In the middle of a collective close it would leave the other ranks waiting. */
+static int open_for_syncing(struct segment *segment, struct prong_error *err)
+{
+    static const char zeros[METADATA_BYTES];
+    segment->fd = open(segment->path, O_WRONLY | O_CLOEXEC);
+    if (segment->fd < 0)
+        return fail_errno(err, "open", segment->path);
+    if (comm_rank(segment->comm) != 0)
+        return 0;
+    return file_write_at(segment->fd, segment->path, zeros, sizeof zeros, 0, err);
+}
+
+struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
+                               struct segment_place place, struct prong_error *err)
+{
+    struct segment *segment = calloc(1, sizeof *segment);
+    if (segment)
+        *segment = (struct segment){.comm = comm, .spec = spec, .fd = -1};
+    if (agree(comm, segment ? prepare(segment, place, err) : fail_memory(err), err) < 0) {
+        free(segment);
+        return NULL;
+    }
+    int result = create_file(segment, place, err);
+    if (agree(comm, result < 0 ? -1 : open_for_syncing(segment, err), err) == 0)
+        return segment;
+    segment_abandon(segment);
+    return NULL;
+}
+
+int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
+                         struct prong_error *err)
+{
+    return hdf5_write_rows(segment->images, segment->image_type, first, count, images,
+                           segment->path, err);
+}
+
+int segment_write_facts(struct segment *segment, int64_t shard, struct sample_facts *facts,
+                        int64_t count, struct prong_error *err)
+{
+    int64_t first = shard * segment->spec->batch_size;
+    if (buffer_reserve(&segment->column, (size_t)count * sizeof(int64_t), err) < 0)
+        return -1;
+    int64_t *values = (int64_t *)segment->column.data;
+    for (int c = 0; c < FACT_COLUMNS; c++) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = *fact_of(&facts[i], &fact_columns[c]);
+        if (hdf5_write_rows(segment->columns[c], H5T_NATIVE_INT64, first, count, values,
+                            segment->path, err) < 0)
+            return -1;
+    }
+    /* Starts the way to the disk, so that little is left for the sync at the end. */
+    off_t sample_bytes = (off_t)segment->spec->store->sample_bytes;
+    sync_file_range(segment->fd, (off_t)H5Dget_offset(segment->images) + first * sample_bytes,
+                    count * sample_bytes, SYNC_FILE_RANGE_WRITE);
+    uint64_t checksum = hash_bytes(facts, (size_t)count * sizeof *facts);
+    return hdf5_write_rows(segment->checksums, H5T_NATIVE_UINT64, shard, 1, &checksum,
+                           segment->path, err);
+}
+
+int segment_close(struct segment *segment, struct prong_error *err)
+{
+    H5Dclose(segment->images);
+    H5Dclose(segment->checksums);
+    for (int c = 0; c < FACT_COLUMNS; c++)
+        H5Dclose(segment->columns[c]);
+    H5Tclose(segment->image_type);
+    errno = 0;
+    int result = H5Fclose(segment->file) < 0 ? fail_hdf5(err, "close", segment->path) : 0;
+    if (segment->fd >= 0) {
+        if (result == 0 && fsync(segment->fd) < 0)
+            result = fail_errno(err, "write", segment->path);
+        close(segment->fd);
+    }
+    buffer_free(&segment->column);
+    free(segment);
+    return result;
+}
+
+void segment_abandon(struct segment *segment)
+{
+    struct prong_error ignored;
+    char path[PATH_MAX];
+    memcpy(path, segment->path, sizeof path);
+    MPI_Comm comm = segment->comm;
+    segment_close(segment, &ignored);
+    if (comm_rank(comm) == 0)
+        unlink(path);
+}
+
+int segment_publish(const char *output, struct segment_place place, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    return segment_path(path, output, place, err) < 0 ? -1 : file_publish(path, err);
+}

@@ -1,0 +1,118 @@
+#include "io/output/segment_check.h"
+
+#include "io/output/hdf5_rows.h"
+#include "src/base/files.h"
+
+#include <errno.h>
+
+struct check {
+    char path[PATH_MAX];
+    const struct kernels *kernels;
+    hid_t file, images, image_type;
+    size_t sample_bytes;
+    struct buffer facts, values;
+};
+
+static int read_column(struct check *check, const char *name, hid_t type, int64_t first,
+                       int64_t count, void *values, struct prong_error *err)
+{
+    hid_t dataset = H5Dopen2(check->file, name, H5P_DEFAULT);
+    if (dataset < 0)
+        return fail_hdf5(err, "read", check->path);
+    hid_t space = H5Dget_space(dataset);
+    int result = H5Sget_simple_extent_ndims(space) == 1
+                     ? hdf5_read_rows(dataset, type, first, count, values, check->path, err)
+                     : fail_with(err, "%s is damaged: '%s' has the wrong shape", check->path, name);
+    H5Sclose(space);
+    H5Dclose(dataset);
+    return result;
+}
+
+static int check_shard(struct check *check, int64_t shard, int64_t first, int64_t count,
+                       struct prong_error *err)
+{
+    size_t facts_bytes = (size_t)count * sizeof(struct sample_facts);
+    if (buffer_reserve(&check->facts, facts_bytes, err) < 0 ||
+        buffer_reserve(&check->values, MAX(check->sample_bytes, facts_bytes), err) < 0)
+        return -1;
+    struct sample_facts *facts = (struct sample_facts *)check->facts.data;
+    void *values = check->values.data;
+    for (int c = 0; c < FACT_COLUMNS; c++) {
+        if (read_column(check, fact_columns[c].name, H5T_NATIVE_INT64, first, count, values, err) <
+            0)
+            return -1;
+        for (int64_t i = 0; i < count; i++)
+            *fact_of(&facts[i], &fact_columns[c]) = ((const int64_t *)values)[i];
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (hdf5_read_rows(check->images, check->image_type, first + i, 1, values, check->path,
+                           err) < 0)
+            return -1;
+        facts[i].image_hash = check->kernels->hash(values, check->sample_bytes);
+    }
+    uint64_t stored;
+    if (read_column(check, "checksums", H5T_NATIVE_UINT64, shard, 1, &stored, err) < 0)
+        return -1;
+    if (stored != check->kernels->hash(facts, facts_bytes))
+        return fail_with(
+            err, "%s is damaged: shard %lld (rows %lld to %lld) does not match its checksum",
+            check->path, (long long)shard, (long long)first, (long long)(first + count - 1));
+    return 0;
+}
+
+static bool attribute_is(hid_t file, const char *name, int64_t expected)
+{
+    int64_t value = -1;
+    hid_t attribute = H5Aopen(file, name, H5P_DEFAULT), space = H5Aget_space(attribute);
+    if (H5Sget_simple_extent_npoints(space) == 1)
+        H5Aread(attribute, H5T_NATIVE_INT64, &value);
+    H5Sclose(space);
+    H5Aclose(attribute);
+    return value == expected;
+}
+
+static int check_file(struct check *check, const struct schedule *schedule,
+                      struct segment_place place, struct prong_error *err)
+{
+    check->images = H5Dopen2(check->file, "images", H5P_DEFAULT);
+    if (check->images < 0)
+        return fail_hdf5(err, "read", check->path);
+    check->image_type = H5Dget_type(check->images);
+    hsize_t shape[H5S_MAX_RANK] = {0};
+    hid_t space = H5Dget_space(check->images);
+    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
+    H5Sclose(space);
+    if (rank != 4 || shape[0] != (hsize_t)place.samples ||
+        !attribute_is(check->file, "epoch", place.epoch) ||
+        !attribute_is(check->file, "first_position", place.first_position))
+        return fail_with(err, "%s is not the segment that belongs under that name", check->path);
+    check->sample_bytes = H5Tget_size(check->image_type) * shape[1] * shape[2] * shape[3];
+    for (int64_t shard = 0; shard < place.shards; shard++) {
+        int64_t first = shard * schedule->batch_size;
+        if (check_shard(check, shard, first, MIN(schedule->batch_size, place.samples - first),
+                        err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int segment_check(const char *output, const struct schedule *schedule, struct segment_place place,
+                  const struct kernels *kernels, struct prong_error *err)
+{
+    struct check check = {.kernels = kernels};
+    if (segment_path(check.path, output, place, err) < 0)
+        return -1;
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_file_locking(access, false, true);
+    errno = 0;
+    check.file = H5Fopen(check.path, H5F_ACC_RDONLY, access);
+    int result = check.file < 0 ? fail_hdf5(err, "read", check.path)
+                                : check_file(&check, schedule, place, err);
+    H5Pclose(access);
+    H5Tclose(check.image_type);
+    H5Dclose(check.images);
+    H5Fclose(check.file);
+    buffer_free(&check.facts);
+    buffer_free(&check.values);
+    return result;
+}

@@ -1,0 +1,11 @@
+/* Reads a published segment back, and checks it against its checksums and its place. */
+#ifndef PRONG_IO_OUTPUT_SEGMENT_CHECK_H
+#define PRONG_IO_OUTPUT_SEGMENT_CHECK_H
+
+#include "io/output/segment_format.h"
+#include "src/kernels/kernels.h"
+
+int segment_check(const char *output, const struct schedule *schedule, struct segment_place place,
+                  const struct kernels *kernels, struct prong_error *err);
+
+#endif

@@ -1,0 +1,36 @@
+/* What the writer and the checker of segments share. docs/output.md describes the format. */
+#ifndef PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
+#define PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
+
+#include "io/output/schedule.h"
+#include "src/base/error.h"
+
+#include <stddef.h>
+
+enum { OUTPUT_VERSION = 1 };
+
+/* A shard's checksum is the XXH3 of these, one for each of its samples. */
+struct sample_facts {
+    uint64_t image_hash;
+    int64_t label, id, position, valid;
+};
+
+/* The datasets that hold one value for each sample. */
+struct fact_column {
+    const char *name;
+    size_t offset; /* in struct sample_facts */
+    bool is_byte;
+};
+
+enum { FACT_COLUMNS = 4 };
+extern const struct fact_column fact_columns[FACT_COLUMNS];
+
+static inline int64_t *fact_of(struct sample_facts *facts, const struct fact_column *column)
+{
+    return (int64_t *)((char *)facts + column->offset);
+}
+
+int segment_path(char *path, const char *output, struct segment_place place,
+                 struct prong_error *err);
+
+#endif

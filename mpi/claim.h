@@ -1,0 +1,30 @@
+/* The arithmetic of the shard queue, free of MPI. A span's word counts the claims from its head in
+ * the low half, and those from its tail in the high half. */
+#ifndef PRONG_MPI_CLAIM_H
+#define PRONG_MPI_CLAIM_H
+
+#include <stdint.h>
+
+enum queue_end { QUEUE_HEAD, QUEUE_TAIL };
+
+struct claim {
+    int64_t index; /* within the span, or -1 if it had run out */
+    int64_t left;  /* unclaimed after this one */
+};
+
+static inline uint64_t claim_increment(enum queue_end end)
+{
+    return end == QUEUE_HEAD ? 1 : UINT64_C(1) << 32;
+}
+
+/* What a claim got, from the word as it was before. */
+static inline struct claim claim_result(uint64_t old_word, enum queue_end end, int64_t span_length)
+{
+    int64_t head = (int64_t)(old_word & UINT32_MAX), tail = (int64_t)(old_word >> 32);
+    if (head + tail >= span_length)
+        return (struct claim){-1, 0};
+    return (struct claim){end == QUEUE_HEAD ? head : span_length - 1 - tail,
+                          span_length - head - tail - 1};
+}
+
+#endif

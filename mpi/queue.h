@@ -1,0 +1,37 @@
+/* The shard queue: a ring of words in a window on rank 0, claimed from by one-sided fetch-and-add.
+ * Claims do not block, since over TCP one waits until rank 0 next enters MPI. */
+#ifndef PRONG_MPI_QUEUE_H
+#define PRONG_MPI_QUEUE_H
+
+#include "mpi/claim.h"
+#include "src/base/error.h"
+
+#include <mpi.h>
+
+/* Spans that may be in use at once. */
+enum { QUEUE_SPANS = 16 };
+
+struct queue {
+    MPI_Win window;
+    MPI_Request request;
+    uint64_t increment, old_word;
+};
+
+/* Collective. */
+int queue_begin(struct queue *queue, MPI_Comm comm, struct prong_error *err);
+void queue_end(struct queue *queue);
+
+/* Starts a claim, or looks after the one under way, which must have the same arguments. Returns
+ * true once `claim` holds its result. */
+bool queue_poll_claim(struct queue *queue, int64_t span, int64_t span_length, enum queue_end end,
+                      struct claim *claim);
+
+static inline bool queue_is_claiming(const struct queue *queue)
+{
+    return queue->request != MPI_REQUEST_NULL;
+}
+
+/* Frees a span's word for span + QUEUE_SPANS. For one rank to call, when all have left the span. */
+void queue_recycle(struct queue *queue, int64_t span);
+
+#endif

@@ -1,0 +1,66 @@
+#include "mpi/shared_folder.h"
+
+#include "mpi/agree.h"
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/base/hash.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A name that no one has looked up before, so that no file system has cached its absence. */
+static int token_path(MPI_Comm comm, const char *folder, char *path, struct prong_error *err)
+{
+    struct {
+        char host[64];
+        struct timespec time;
+        int64_t process;
+    } unique = {.process = getpid()};
+    gethostname(unique.host, sizeof unique.host - 1);
+    clock_gettime(CLOCK_REALTIME, &unique.time);
+    uint64_t token = hash_bytes(&unique, sizeof unique);
+    MPI_Bcast(&token, 1, MPI_UINT64_T, 0, comm);
+    return path_format(path, err, "%s/" PRIVATE_PREFIX "token-%016llx", folder,
+                       (unsigned long long)token);
+}
+
+int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    bool is_root = comm_rank(comm) == 0;
+    int result = token_path(comm, folder, path, err);
+    if (result == 0 && is_root && symlink("0", path) < 0)
+        result = fail_errno(err, "write in", folder);
+    if (agree(comm, result, err) < 0)
+        return -1;
+    char target[16];
+    if (readlink(path, target, sizeof target) < 0)
+        result = fail_with(err,
+                           "%s is not the folder that rank 0 sees there; choose a path on a "
+                           "file system that all nodes share",
+                           folder);
+    result = agree(comm, result, err);
+    if (is_root)
+        unlink(path);
+    return result;
+}
+
+int shared_folder_group(MPI_Comm comm, const char *folder, MPI_Comm *group, struct prong_error *err)
+{
+    /* The first rank to make the link in a folder names that folder's group. */
+    char path[PATH_MAX], own[16], first[16] = "";
+    snprintf(own, sizeof own, "%d", comm_rank(comm));
+    int result = token_path(comm, folder, path, err);
+    if (result == 0)
+        result = folder_make(folder, err);
+    bool made = result == 0 && symlink(own, path) == 0;
+    if (result == 0 && ((!made && errno != EEXIST) || readlink(path, first, sizeof first - 1) < 0))
+        result = fail_errno(err, "write in", folder);
+    result = agree(comm, result, err);
+    if (made)
+        unlink(path);
+    if (result == 0)
+        MPI_Comm_split(comm, (int)strtol(first, NULL, 10), 0, group);
+    return result;
+}

@@ -1,0 +1,17 @@
+/* Finds out which ranks see the same folder. */
+#ifndef PRONG_MPI_SHARED_FOLDER_H
+#define PRONG_MPI_SHARED_FOLDER_H
+
+#include "src/base/error.h"
+
+#include <mpi.h>
+
+/* Collective. Fails unless every rank's `folder` is rank 0's, which must exist. */
+int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *err);
+
+/* Collective. Makes the folder, and a communicator of the ranks for which it is the same one: all
+ * of them on a parallel file system, and those of a node on its own disk. */
+int shared_folder_group(MPI_Comm comm, const char *folder, MPI_Comm *group,
+                        struct prong_error *err);
+
+#endif

@@ -1,0 +1,29 @@
+/* The commands of the prong program. */
+#ifndef PRONG_COMMANDS_COMMANDS_H
+#define PRONG_COMMANDS_COMMANDS_H
+
+#include "src/job/job.h"
+
+#include <mpi.h>
+
+struct arguments {
+    const char *operands[2];
+    const char **assignments; /* of --set */
+    int assignment_count;
+    int64_t epoch;
+    int64_t threads; /* 0 for auto */
+};
+
+/* Collective, and they fail on all ranks or on none. */
+int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_verify(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+
+/* Runs without MPI: `comm` is MPI_COMM_NULL. */
+int command_explain(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+
+/* Reads the job that the first operand names. Collective unless `comm` is MPI_COMM_NULL. */
+struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
+                             struct prong_error *err);
+
+#endif

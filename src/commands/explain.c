@@ -1,0 +1,57 @@
+/* prong explain JOB --epoch E */
+#include "src/commands/commands.h"
+
+#include "src/base/files.h"
+#include "src/base/text.h"
+#include "src/render/sampler.h"
+
+static int write_sample(const struct sampler *sampler, struct prong_error *err)
+{
+    const struct sample_facts *facts = &sampler->facts;
+    char path[PATH_MAX];
+    if (dataset_file_path(sampler->reader.dataset, facts->id, path, err) < 0)
+        return -1;
+    printf("{\"position\": %lld, \"id\": %lld, \"path\": ", (long long)facts->position,
+           (long long)facts->id);
+    text_write_json(stdout, path);
+    printf(", \"label\": %lld, ", (long long)facts->label);
+    if (!facts->valid)
+        printf("\"valid\": false, \"replaces\": %lld, ", (long long)sampler->bad_id);
+    fputs("\"steps\": ", stdout);
+    steps_write_json(stdout, &sampler->steps);
+    return puts("}") < 0 ? fail_errno(err, "write to", "standard output") : 0;
+}
+
+static int explain(const struct job *job, const struct dataset *dataset, int64_t epoch,
+                   struct prong_error *err)
+{
+    struct kernels kernels;
+    if (kernels_from_environment(&kernels, err) < 0)
+        return -1;
+    struct sampler *sampler = sampler_create(job, dataset, &kernels);
+    int result = sampler ? 0 : fail_memory(err);
+    for (int64_t position = 0; result == 0 && position < dataset->catalog.count; position++)
+        result =
+            sampler_choose(sampler, epoch, position, err) < 0 ? -1 : write_sample(sampler, err);
+    sampler_destroy(sampler);
+    if (result == 0 && fflush(stdout) != 0)
+        return fail_errno(err, "write to", "standard output");
+    return result;
+}
+
+int command_explain(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    struct job *job = command_load_job(arguments, comm, err);
+    if (!job)
+        return -1;
+    struct buffer description = {0};
+    struct dataset dataset = {0};
+    int result = dataset_describe(job->dataset_path, &description, err) < 0 ||
+                         dataset_open(&dataset, job->dataset_path, &description, err) < 0
+                     ? fail_in(err, "dataset.path")
+                     : explain(job, &dataset, arguments->epoch, err);
+    buffer_free(&description);
+    dataset_close(&dataset);
+    job_free(job);
+    return result;
+}

@@ -1,0 +1,26 @@
+#include "src/commands/commands.h"
+
+#include "mpi/agree.h"
+#include "src/base/files.h"
+#include "src/job/yaml_tree.h"
+
+struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
+                             struct prong_error *err)
+{
+    const char *path = arguments->operands[0];
+    bool alone = comm == MPI_COMM_NULL;
+    struct buffer text = {0};
+    int result = alone || comm_rank(comm) == 0 ? file_read(path, JOB_MOST_BYTES, &text, err) : 0;
+    if (!alone && (agree(comm, result, err) < 0 || agree_on_bytes(comm, &text, err) < 0))
+        result = -1;
+    struct job *job = NULL;
+    if (result == 0)
+        job = job_parse(path, text.data, text.size, arguments->assignments,
+                        arguments->assignment_count, err);
+    buffer_free(&text);
+    if (!alone && agree(comm, job ? 0 : -1, err) < 0) {
+        job_free(job);
+        return NULL;
+    }
+    return job;
+}

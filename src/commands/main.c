@@ -1,0 +1,182 @@
+/* The prong program: reads the command line, and runs a command. */
+#include "src/commands/commands.h"
+
+#include "io/output/hdf5_rows.h"
+#include "mpi/agree.h"
+#include "mpi/startup.h"
+#include "src/base/text.h"
+#include "src/run/console.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+struct command {
+    const char *name, *usage, *summary;
+    int operands;
+    const char *options; /* the letters of those in `options` below */
+    bool uses_mpi;
+    int (*run)(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+};
+
+static const struct command commands[] = {
+    {"run", "JOB [--set KEY=VALUE]...",
+     "Stages the job's batches. Run again, it goes on where it stopped.", 1, "s", true,
+     command_run},
+    {"explain", "JOB [--epoch E] [--set KEY=VALUE]...",
+     "Prints what each sample of an epoch is made of, as JSON lines.", 1, "se", false,
+     command_explain},
+    {"pack", "SOURCE PACK [--threads N]",
+     "Makes a pack: the same pixels, decoded several times faster.", 2, "t", true, command_pack},
+    {"verify", "OUT", "Checks an output against its checksums.", 1, "", true, command_verify},
+};
+
+static const struct option options[] = {
+    {"set", required_argument, NULL, 's'},
+    {"epoch", required_argument, NULL, 'e'},
+    {"threads", required_argument, NULL, 't'},
+    {0},
+};
+
+static void print_help(const struct command *only)
+{
+    puts("Prong stages shuffled, augmented image batches in HDF5, with torchvision's "
+         "pixels.\n\nUsage:");
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++)
+        if (!only || only == command)
+            printf("  prong %s %s\n      %s\n", command->name, command->usage, command->summary);
+    puts("  prong --help | --version\n\n"
+         "Start it alone, or under mpirun or srun. --set replaces a key of the job file:\n"
+         "  mpirun -np 2 prong run imagenet-train.yaml --set dataset.path=photos --set "
+         "output.path=out\n\n"
+         "PRONG_SIMD=c, avx2, avx512 or avx512icl forces the kernels of one instruction set.");
+}
+
+static int read_count(const char *option, int64_t least, int64_t most, int64_t *value,
+                      struct prong_error *err)
+{
+    char *end;
+    *value = strtoll(optarg, &end, 10);
+    if (end == optarg || *end || *value < least || *value > most)
+        return fail_with(err, "--%s must be a whole number from %lld to %lld, not '%s'", option,
+                         (long long)least, (long long)most, optarg);
+    return 0;
+}
+
+/* `words` starts with the command's name. */
+static int read_arguments(const struct command *command, int count, char **words,
+                          struct arguments *arguments, struct prong_error *err)
+{
+    opterr = 0;
+    for (int letter, which; (letter = getopt_long(count, words, ":", options, &which)) != -1;) {
+        if (letter == ':')
+            return fail_with(err, "%s needs a value", words[optind - 1]);
+        if (letter == '?' && optopt)
+            return fail_with(err, "unknown option -%c", optopt);
+        if (letter == '?')
+            return fail_with(err, "unknown option %s", words[optind - 1]);
+        if (!strchr(command->options, letter))
+            return fail_with(err, "%s takes no --%s", command->name, options[which].name);
+        if (letter == 's')
+            arguments->assignments[arguments->assignment_count++] = optarg;
+        if (letter == 'e' && read_count("epoch", 0, MOST_EPOCHS - 1, &arguments->epoch, err) < 0)
+            return -1;
+        if (letter == 't' && strcmp(optarg, "auto") != 0 &&
+            read_count("threads", 1, MOST_THREADS, &arguments->threads, err) < 0)
+            return -1;
+    }
+    if (count - optind > command->operands)
+        return fail_with(err, "'%s' is one argument too many", words[optind + command->operands]);
+    for (int i = 0; i < command->operands; i++) {
+        if (optind + i >= count || !*words[optind + i])
+            return fail_with(err, "an argument is missing");
+        arguments->operands[i] = words[optind + i];
+    }
+    return 0;
+}
+
+static const struct command *find_command(const char *name, struct prong_error *err)
+{
+    const char *names[COUNT_OF(commands) + 1] = {NULL};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+        names[i] = commands[i].name;
+    }
+    char help[256];
+    error_set(err, false, "unknown command '%s'; %s", name,
+              text_suggest(help, sizeof help, name, names));
+    return NULL;
+}
+
+static bool has_word(int count, char **words, const char *word)
+{
+    for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
+        if (strcmp(words[i], word) == 0)
+            return true;
+    return false;
+}
+
+static int exit_with(int status, bool speaks, const struct prong_error *err)
+{
+    if (status != EXIT_SUCCESS && speaks)
+        say("error: %s", err->text);
+    return status;
+}
+
+/* `status` is that of reading the arguments, which the ranks have yet to agree on. */
+static int run_with_mpi(const struct command *command, const struct arguments *arguments,
+                        int status, struct prong_error *err)
+{
+    MPI_Comm comm;
+    if (startup_begin(&comm, err) < 0)
+        return exit_with(EXIT_FAILURE, true, err);
+    hdf5_begin();
+    if (agree(comm, -status, err) < 0)
+        status = EXIT_USAGE;
+    else if (command->run(arguments, comm, err) < 0)
+        status = EXIT_FAILURE;
+    exit_with(status, comm_rank(comm) == 0, err);
+    startup_end(&comm);
+    return status;
+}
+
+int main(int count, char **words)
+{
+    struct prong_error err;
+    bool speaks = startup_launcher_rank() <= 0;
+    const struct command *command = find_command(count > 1 ? words[1] : "", &err);
+    if (count == 1 || has_word(count, words, "--help") || has_word(count, words, "-h") ||
+        !strcmp(words[1], "help")) {
+        if (speaks)
+            print_help(command);
+        return count == 1 ? EXIT_USAGE : EXIT_SUCCESS;
+    }
+    if (has_word(count, words, "--version"))
+        return speaks && puts("prong " PRONG_VERSION) < 0;
+
+    /* A file size limit should be an error from write, and not a death. */
+    signal(SIGXFSZ, SIG_IGN);
+    struct arguments arguments = {.assignments = calloc((size_t)count, sizeof(char *))};
+    int status = EXIT_SUCCESS;
+    if (!command ||
+        (arguments.assignments ? read_arguments(command, count - 1, words + 1, &arguments, &err)
+                               : fail_memory(&err)) < 0)
+        status = EXIT_USAGE;
+    if (command && status != EXIT_SUCCESS)
+        text_append(err.text, sizeof err.text, "; usage: prong %s %s", command->name,
+                    command->usage);
+
+    if (!command || command->uses_mpi)
+        status = run_with_mpi(command, &arguments, status, &err);
+    else if (status == EXIT_SUCCESS && speaks)
+        status = exit_with(command->run(&arguments, MPI_COMM_NULL, &err) < 0, true, &err);
+    else
+        exit_with(status, speaks, &err);
+    free((void *)arguments.assignments);
+    return status;
+}

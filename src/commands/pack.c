@@ -1,0 +1,29 @@
+/* prong pack SOURCE PACK */
+#include "src/commands/commands.h"
+
+#include "mpi/agree.h"
+#include "src/packing/packer.h"
+#include "src/run/console.h"
+
+static int pack(struct rank *rank, const struct arguments *arguments, struct prong_error *err)
+{
+    const char *folder = arguments->operands[1];
+    bool is_root = comm_rank(rank->comm) == 0;
+    uint64_t stamp = 0;
+    if (rank_place(rank, (int)arguments->threads, err) < 0 ||
+        rank_open_dataset(&rank->dataset, rank->comm, arguments->operands[0], err) < 0 ||
+        agree(rank->comm, is_root ? dataset_stamp(&rank->dataset, &stamp, err) : 0, err) < 0)
+        return -1;
+    int result = packer_run(rank, rank->comm, folder, stamp, false, err);
+    if (result == 1 && is_root)
+        say("%s is already complete and up to date", folder);
+    return MIN(result, 0);
+}
+
+int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    struct rank rank = {.comm = comm};
+    int result = pack(&rank, arguments, err);
+    rank_free(&rank);
+    return result;
+}

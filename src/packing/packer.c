@@ -1,0 +1,246 @@
+#include "src/packing/packer.h"
+
+#include "io/pack/part.h"
+#include "mpi/agree.h"
+#include "mpi/queue.h"
+#include "mpi/rounds.h"
+#include "mpi/shared_folder.h"
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/packing/part_crew.h"
+#include "src/run/console.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { LEAST_PART_SAMPLES = 64, USUAL_PART_SAMPLES = 8192, PARTS_FOR_A_RANK = 4 };
+
+static const double nap = 0.002, lock_nap = 0.1;
+
+/* What rank 0 finds out, and tells the others. */
+struct survey {
+    bool is_whole;
+    uint64_t stamp;
+    int64_t part_samples, missing_count, missing_samples;
+    int16_t missing[PACK_MOST_PARTS];
+};
+
+struct packer {
+    const struct rank *rank;
+    MPI_Comm comm;
+    const char *folder;
+    char index_path[PATH_MAX], unfinished_path[PATH_MAX], source[PATH_MAX];
+    struct pack_index index;
+    struct survey survey;
+    struct buffer entries;
+    int lock;
+};
+
+static int lock_folder(struct packer *packer, bool wait, struct prong_error *err)
+{
+    const char *folder = packer->folder;
+    /* The index appears before its stand-in goes, so one of these looks always finds a pack. */
+    if (!path_exists(packer->unfinished_path) && !path_exists(packer->index_path) && !wait &&
+        folder_check_unused(folder, PACK_UNFINISHED, err) < 0)
+        return -1;
+    int locked = folder_try_lock(folder, &packer->lock, err);
+    if (locked == 0 && !wait)
+        return fail_with(err, "another prong pack is writing to %s; wait for it", folder);
+    if (locked == 0)
+        say("waiting for another job to finish the pack %s", folder);
+    while (locked == 0) {
+        clock_sleep(lock_nap);
+        locked = folder_try_lock(folder, &packer->lock, err);
+    }
+    return MIN(locked, 0);
+}
+
+/* Returns 1 if the index at `path` is of this source, and adopts its parts; 0 if not; or -1. */
+static int adopt_index(struct packer *packer, const char *path, struct prong_error *err)
+{
+    struct buffer bytes = {0};
+    struct pack_index earlier;
+    int result = pack_index_load(&earlier, path, &bytes, err);
+    if (result == 0 && earlier.source_stamp == packer->index.source_stamp) {
+        packer->index.part_samples = earlier.part_samples;
+        result = 1;
+    }
+    buffer_free(&bytes);
+    return result;
+}
+
+static int survey_parts(struct packer *packer, struct prong_error *err)
+{
+    struct pack_index *index = &packer->index;
+    struct survey *survey = &packer->survey;
+    int64_t count = index->catalog.count;
+    int64_t for_balance = DIVIDE_UP(count, (int64_t)PARTS_FOR_A_RANK * comm_size(packer->comm));
+    index->part_samples = MAX(CLAMP(for_balance, LEAST_PART_SAMPLES, USUAL_PART_SAMPLES),
+                              DIVIDE_UP(count, PACK_MOST_PARTS));
+
+    bool has_index = path_exists(packer->index_path);
+    const char *earlier = has_index ? packer->index_path : packer->unfinished_path;
+    int adopted = path_exists(earlier) ? adopt_index(packer, earlier, err) : 0;
+    if (adopted < 0 ||
+        buffer_reserve(&packer->entries, (size_t)count * sizeof(struct pack_entry), err) < 0)
+        return -1;
+    if (has_index && !adopted)
+        return fail_with(err,
+                         "%s is a pack of other files, or of these before they changed; remove "
+                         "it, or choose another folder",
+                         packer->folder);
+    for (int64_t part = 0; part < pack_index_parts(index); part++)
+        if (part_read_entries(packer->folder, index, part,
+                              (struct pack_entry *)packer->entries.data, err) < 0) {
+            survey->missing[survey->missing_count++] = (int16_t)part;
+            survey->missing_samples += pack_index_part_count(index, part);
+        }
+    survey->stamp = index->source_stamp;
+    survey->part_samples = index->part_samples;
+    survey->is_whole = has_index && !survey->missing_count;
+    if (survey->is_whole)
+        return 0;
+    if (pack_index_save(index, packer->unfinished_path, err) < 0)
+        return -1;
+    unlink(packer->index_path);
+    return 0;
+}
+
+struct shift {
+    struct queue queue;
+    struct part_crew *crew;
+    struct tally own;
+    int64_t packed_before; /* by earlier crews */
+};
+
+/* Finishes the part in hand if it is done, or tries for the next. */
+static int tend_crew(const struct packer *packer, struct shift *shift, struct prong_error *err)
+{
+    struct claim claim;
+    if (shift->crew) {
+        bool is_done = part_crew_is_done(shift->crew);
+        shift->own.samples = shift->packed_before + part_crew_packed(shift->crew);
+        if (!is_done)
+            return 0;
+        struct part_crew *crew = shift->crew;
+        shift->crew = NULL;
+        shift->packed_before = shift->own.samples;
+        if (part_crew_finish(crew, err) < 0)
+            return -1;
+    }
+    if (!queue_poll_claim(&shift->queue, 0, packer->survey.missing_count, QUEUE_HEAD, &claim))
+        return 0;
+    shift->own.finished = claim.index < 0;
+    if (claim.index < 0)
+        return 0;
+    shift->crew = part_crew_start(packer->rank, packer->folder, &packer->index,
+                                  packer->survey.missing[claim.index], err);
+    return shift->crew ? 0 : -1;
+}
+
+static int write_parts(const struct packer *packer, struct prong_error *err)
+{
+    struct shift shift = {.crew = NULL};
+    struct rounds rounds;
+    struct progress progress;
+    if (queue_begin(&shift.queue, packer->comm, err) < 0)
+        return -1;
+    rounds_begin(&rounds, packer->comm);
+    progress_begin(&progress, "images packed", packer->survey.missing_samples,
+                   comm_rank(packer->rank->comm) == 0);
+    for (struct tally all = {0}; !all.finished && !all.failed; clock_sleep(nap)) {
+        if (!shift.own.finished && !shift.own.failed)
+            shift.own.failed = tend_crew(packer, &shift, err) < 0;
+        if (rounds_poll(&rounds, &shift.own, &all))
+            progress_update(&progress, all.samples);
+    }
+    progress_end(&progress);
+    struct prong_error ignored;
+    if (shift.crew)
+        part_crew_finish(shift.crew, &ignored);
+    rounds_end(&rounds);
+    queue_end(&shift.queue);
+    return agree(packer->comm, shift.own.failed ? -1 : 0, err);
+}
+
+static void summarize(const struct packer *packer, double seconds)
+{
+    int64_t kinds[RECORD_KIND_COUNT] = {0}, count = packer->index.catalog.count;
+    double bytes = 0;
+    for (int64_t id = 0; id < count; id++) {
+        kinds[packer->index.entries[id].kind]++;
+        bytes += packer->index.entries[id].size;
+    }
+    int64_t raw = kinds[RECORD_RAW_GREY] + kinds[RECORD_RAW_RGB];
+    say("packed %lld images into %s in %.1f s: %.1f MB (tiled: %lld, raw: %lld, as they were: "
+        "%lld, bad: %lld)",
+        (long long)count, packer->folder, seconds, bytes / 1e6,
+        (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
+        (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
+}
+
+static int write_index(struct packer *packer, struct prong_error *err)
+{
+    struct pack_entry *entries = (struct pack_entry *)packer->entries.data;
+    for (int64_t i = 0; i < packer->survey.missing_count; i++)
+        if (part_read_entries(packer->folder, &packer->index, packer->survey.missing[i], entries,
+                              err) < 0)
+            return -1;
+    /* A try at a source that has since changed may have left more parts. */
+    char path[PATH_MAX];
+    for (int64_t part = pack_index_parts(&packer->index); part < PACK_MOST_PARTS; part++)
+        if (pack_part_path(path, packer->folder, part, err) == 0)
+            unlink(path);
+    packer->index.entries = entries;
+    if (pack_index_save(&packer->index, packer->index_path, err) < 0)
+        return -1;
+    unlink(packer->unfinished_path);
+    return 0;
+}
+
+static int prepare(struct packer *packer, bool wait, struct prong_error *err)
+{
+    const char *source = packer->rank->dataset.source;
+    packer->index.source = realpath(source, packer->source) ? packer->source : source;
+    if (path_format(packer->index_path, err, "%s/" PACK_INDEX, packer->folder) < 0 ||
+        path_format(packer->unfinished_path, err, "%s/" PACK_UNFINISHED, packer->folder) < 0 ||
+        lock_folder(packer, wait, err) < 0)
+        return -1;
+    return survey_parts(packer, err);
+}
+
+static int pack(struct packer *packer, bool wait, struct prong_error *err)
+{
+    MPI_Comm comm = packer->comm;
+    bool is_root = comm_rank(comm) == 0;
+    if (agree(comm, is_root ? prepare(packer, wait, err) : 0, err) < 0)
+        return -1;
+    MPI_Bcast(&packer->survey, sizeof packer->survey, MPI_BYTE, 0, comm);
+    if (packer->survey.is_whole)
+        return 1;
+    packer->index.source_stamp = packer->survey.stamp;
+    packer->index.part_samples = packer->survey.part_samples;
+    int64_t kept = packer->index.catalog.count - packer->survey.missing_samples;
+    if (is_root && kept)
+        say("going on with %s, which already holds %lld images", packer->folder, (long long)kept);
+    double start = clock_now();
+    if (shared_folder_check(comm, packer->folder, err) < 0 || write_parts(packer, err) < 0 ||
+        agree(comm, is_root ? write_index(packer, err) : 0, err) < 0)
+        return -1;
+    if (is_root)
+        summarize(packer, clock_now() - start);
+    return 0;
+}
+
+int packer_run(const struct rank *rank, MPI_Comm comm, const char *folder, uint64_t stamp,
+               bool wait, struct prong_error *err)
+{
+    struct packer packer = {rank, comm, folder,
+                            .index = {.source_stamp = stamp, .catalog = rank->dataset.catalog},
+                            .lock = -1};
+    int result = pack(&packer, wait, err);
+    if (packer.lock >= 0)
+        close(packer.lock);
+    buffer_free(&packer.entries);
+    return result;
+}

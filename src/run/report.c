@@ -1,0 +1,151 @@
+#include "src/run/report.h"
+
+#include "mpi/agree.h"
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/run/console.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct rank_report {
+    struct rank_record record;
+    int64_t peak_rss_bytes;
+    double cpu_seconds;
+    int threads;
+    char host[64], cpus[128], simd[16];
+};
+
+/* Not getrusage's figure, which starts from that of the process that launched this one. */
+static int64_t peak_rss_bytes(void)
+{
+    FILE *status = fopen("/proc/self/status", "re");
+    int64_t kibibytes = 0;
+    for (char line[128]; status && fgets(line, sizeof line, status);)
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            kibibytes = strtoll(line + 6, NULL, 10);
+    if (status)
+        fclose(status);
+    return kibibytes * 1024;
+}
+
+static struct rank_report own_report(const struct rank *rank, const struct rank_record *record)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    struct rank_report own = {*record, peak_rss_bytes(),
+                              (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
+                              .threads = placement_threads(rank->placement)};
+    gethostname(own.host, sizeof own.host - 1);
+    snprintf(own.cpus, sizeof own.cpus, "%s", placement_cpus(rank->placement));
+    snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.level);
+    return own;
+}
+
+static double rounded(double value)
+{
+    return rint(value * 1e4) / 1e4;
+}
+
+static int64_t samples_of(const struct rank_record *record)
+{
+    return record->samples[DEVICE_CPU] + record->samples[DEVICE_GPU] + record->samples[DEVICE_CSD];
+}
+
+static void add_record(struct rank_record *sum, const struct rank_record *record)
+{
+    for (int device = 0; device < DEVICE_COUNT; device++)
+        sum->samples[device] += record->samples[device];
+    sum->workers.busy += record->workers.busy;
+    sum->workers.waiting_for_shards += record->workers.waiting_for_shards;
+    sum->workers.waiting_for_writer += record->workers.waiting_for_writer;
+    sum->writing_seconds += record->writing_seconds;
+    sum->collective_seconds += record->collective_seconds;
+    sum->staging_seconds = MAX(sum->staging_seconds, record->staging_seconds);
+}
+
+static json_t *describe_rank(const struct rank_report *own)
+{
+    return json_pack("{so ss si ss sI sf}", "host", json_text(own->host), "cpus", own->cpus,
+                     "threads", own->threads, "simd", own->simd, "shards",
+                     (json_int_t)own->record.shards, "cpu_seconds", rounded(own->cpu_seconds));
+}
+
+static json_t *describe_bad_files(const struct dataset *dataset, const struct buffer *gathered)
+{
+    struct prong_error ignored;
+    struct buffer unique = {0};
+    json_t *list = json_array();
+    for (size_t at = 0; at < gathered->size; at += sizeof(struct bad_file))
+        bad_files_insert(&unique, (const struct bad_file *)(gathered->data + at), &ignored);
+    for (size_t at = 0; at < unique.size; at += sizeof(struct bad_file)) {
+        const struct bad_file *file = (const struct bad_file *)(unique.data + at);
+        char path[PATH_MAX];
+        dataset_file_path(dataset, file->id, path, &ignored);
+        json_array_append_new(list, json_pack("{sI so so}", "id", (json_int_t)file->id, "path",
+                                              json_text(path), "reason", json_text(file->reason)));
+    }
+    buffer_free(&unique);
+    return list;
+}
+
+static int save_report(const struct rank *rank, const struct rank_report *reports,
+                       const struct buffer *bad_files, double start, struct prong_error *err)
+{
+    struct rank_record sum = {.shards = 0};
+    json_t *ranks = json_array(), *samples = json_array(), *memory = json_array();
+    int count = comm_size(rank->comm), threads = 0;
+    for (const struct rank_report *own = reports; own < reports + count; own++) {
+        add_record(&sum, &own->record);
+        threads += own->threads;
+        json_array_append_new(ranks, describe_rank(own));
+        json_array_append_new(samples, json_integer(samples_of(&own->record)));
+        json_array_append_new(memory, json_integer(own->peak_rss_bytes));
+    }
+    double rate = (double)samples_of(&sum) / sum.staging_seconds;
+    json_t *bad = describe_bad_files(&rank->dataset, bad_files);
+    size_t bad_count = json_array_size(bad);
+    json_t *seconds = json_pack("{sf sf sf sf sf}", "total", rounded(clock_now() - start),
+                                "staging", rounded(sum.staging_seconds), "computing",
+                                rounded(sum.workers.busy), "writing", rounded(sum.writing_seconds),
+                                "opening_and_closing", rounded(sum.collective_seconds));
+    json_t *stalls =
+        json_pack("{sf sf}", "waiting_for_shards", rounded(sum.workers.waiting_for_shards),
+                  "waiting_for_writer", rounded(sum.workers.waiting_for_writer));
+    json_t *devices =
+        json_pack("{sI sI sI}", "cpu", (json_int_t)sum.samples[DEVICE_CPU], "gpu",
+                  (json_int_t)sum.samples[DEVICE_GPU], "csd", (json_int_t)sum.samples[DEVICE_CSD]);
+    json_t *report =
+        json_pack("{sI sf so so so so so so so}", "samples", (json_int_t)samples_of(&sum),
+                  "samples_per_second", rounded(rate), "seconds", seconds, "stalls", stalls,
+                  "samples_by_rank", samples, "samples_by_device", devices,
+                  "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
+    int result = json_save(report, rank->job->output_path, "report.json", err);
+    json_decref(report);
+    if (result < 0)
+        return -1;
+    say("staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
+        (long long)samples_of(&sum), rank->job->output_path, sum.staging_seconds, rate, count,
+        threads, reports->simd);
+    if (bad_count)
+        say("bad images replaced: %zu; report.json lists them", bad_count);
+    return 0;
+}
+
+int report_write(const struct rank *rank, const struct rank_record *record,
+                 const struct bad_files *bad_files, double start, struct prong_error *err)
+{
+    struct rank_report own = own_report(rank, record);
+    struct buffer reports = {0}, all_bad = {0};
+    int result = gather_bytes(rank->comm, &own, sizeof own, &reports, err);
+    if (result == 0)
+        result =
+            gather_bytes(rank->comm, bad_files->list.data, bad_files->list.size, &all_bad, err);
+    if (result == 0 && comm_rank(rank->comm) == 0)
+        result = save_report(rank, (const struct rank_report *)reports.data, &all_bad, start, err);
+    buffer_free(&reports);
+    buffer_free(&all_bad);
+    return agree(rank->comm, result, err);
+}

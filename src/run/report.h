@@ -1,0 +1,11 @@
+/* report.json, and the closing summary. */
+#ifndef PRONG_RUN_REPORT_H
+#define PRONG_RUN_REPORT_H
+
+#include "src/run/staging.h"
+
+/* Collective. `start` is when the command began, by `clock_now`. */
+int report_write(const struct rank *rank, const struct rank_record *record,
+                 const struct bad_files *bad_files, double start, struct prong_error *err);
+
+#endif

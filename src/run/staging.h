@@ -1,0 +1,20 @@
+/* The loop of the one thread in each rank that calls MPI and HDF5. It claims shards ahead of the
+ * workers, writes what they deliver, and opens and closes segments in step with the other ranks. */
+#ifndef PRONG_RUN_STAGING_H
+#define PRONG_RUN_STAGING_H
+
+#include "io/output/folder.h"
+#include "src/run/workers.h"
+
+/* What one rank did. */
+struct rank_record {
+    int64_t samples[DEVICE_COUNT], shards;
+    struct worker_seconds workers;
+    double staging_seconds, writing_seconds, collective_seconds;
+};
+
+/* Collective. Stages every segment that is not published yet. */
+int staging_run(const struct rank *rank, const struct output *output, struct bad_files *bad_files,
+                struct rank_record *record, struct prong_error *err);
+
+#endif

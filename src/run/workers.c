@@ -1,0 +1,169 @@
+#include "src/run/workers.h"
+
+#include "src/base/clock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SLICE_BYTES = 1 << 20,
+    /* What a rank's workers can fill while its writer is held up in a close or a sync. */
+    RANK_BUFFER_BYTES = 48 << 20,
+    LEAST_SLICES = 4,
+    MOST_SLICES = 64,
+};
+
+struct worker {
+    struct workers *all;
+    int index;
+    pthread_t thread;
+    struct shelf shelf;
+    struct slice slices[MOST_SLICES];
+    struct buffer images;
+    struct worker_seconds seconds;
+};
+
+struct workers {
+    struct crew crew;
+    int64_t slice_samples;
+    int slices_each, started;
+    double slowdown;
+    struct worker worker[];
+};
+
+/* Touches the memory here, which places it near this thread's core and keeps its use flat. */
+static int stock_shelf(struct worker *worker, struct prong_error *err)
+{
+    const struct workers *all = worker->all;
+    size_t each = ROUND_UP((size_t)all->slice_samples * all->crew.rank->job->store.sample_bytes,
+                           BUFFER_ALIGNMENT);
+    if (buffer_append(&worker->images, NULL, each * (size_t)all->slices_each, err) < 0)
+        return -1;
+    for (int i = 0; i < all->slices_each; i++) {
+        worker->slices[i] = (struct slice){.images = worker->images.data + each * (size_t)i,
+                                           .device = DEVICE_CPU,
+                                           .home = &worker->shelf,
+                                           .next = worker->shelf.free};
+        worker->shelf.free = &worker->slices[i];
+    }
+    return 0;
+}
+
+static int fill_slice(const struct crew *crew, struct sampler *sampler, struct slice *slice,
+                      struct prong_error *err)
+{
+    struct shard *shard = slice->shard;
+    uint8_t *out = slice->images;
+    long mark = read_ahead_mark();
+    for (int64_t i = slice->first; i < slice->first + slice->count; i++) {
+        if (sampler_choose(sampler, shard->epoch, shard->first_position + i, err) < 0 ||
+            bad_files_note(crew->bad_files, sampler, shard->epoch, err) < 0 ||
+            sampler_render(sampler, out, err) < 0)
+            return -1;
+        shard->facts[i] = sampler->facts;
+        out += sampler->job->store.sample_bytes;
+    }
+    read_ahead_notice_waits(crew->read_ahead, mark);
+    return 0;
+}
+
+static double lap(double *since)
+{
+    double start = *since;
+    *since = clock_now();
+    return *since - start;
+}
+
+static int work_until_stopped(struct worker *worker, struct sampler *sampler,
+                              struct prong_error *err)
+{
+    const struct workers *all = worker->all;
+    struct work *work = all->crew.work;
+    double time = clock_now();
+    for (struct slice *slice; (slice = work_get_slice(work, &worker->shelf));) {
+        worker->seconds.waiting_for_writer += lap(&time);
+        if (!work_take(work, slice, all->slice_samples))
+            break;
+        worker->seconds.waiting_for_shards += lap(&time);
+        if (fill_slice(&all->crew, sampler, slice, err) < 0)
+            return -1;
+        if (all->slowdown > 1)
+            clock_sleep((clock_now() - time) * (all->slowdown - 1));
+        worker->seconds.busy += lap(&time);
+        work_deliver(work, slice);
+        lap(&time); /* the writer may have had this core meanwhile */
+    }
+    return 0;
+}
+
+static void *worker_main(void *argument)
+{
+    struct worker *worker = argument;
+    const struct crew *crew = &worker->all->crew;
+    const struct rank *rank = crew->rank;
+    placement_bind_worker(rank->placement, worker->index);
+    struct prong_error err;
+    struct sampler *sampler = sampler_create(rank->job, &rank->dataset, &rank->kernels);
+    if ((sampler ? stock_shelf(worker, &err) : fail_memory(&err)) < 0 ||
+        work_until_stopped(worker, sampler, &err) < 0)
+        work_fail(crew->work, &err);
+    sampler_destroy(sampler);
+    return NULL;
+}
+
+struct workers *workers_start(const struct crew *crew, struct prong_error *err)
+{
+    const struct job *job = crew->rank->job;
+    int threads = placement_threads(crew->rank->placement);
+    struct workers *workers = calloc(1, sizeof *workers + (size_t)threads * sizeof(struct worker));
+    if (!workers) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    int64_t sample_bytes = (int64_t)job->store.sample_bytes;
+    workers->crew = *crew;
+    workers->slice_samples =
+        CLAMP(SLICE_BYTES / sample_bytes, 1, DIVIDE_UP(job->batch_size, threads));
+    int64_t slices = RANK_BUFFER_BYTES / threads / (workers->slice_samples * sample_bytes);
+    workers->slices_each = (int)CLAMP(slices, LEAST_SLICES, MOST_SLICES);
+    const char *slowdown = getenv("PRONG_TEST_SLOWDOWN");
+    workers->slowdown = slowdown ? strtod(slowdown, NULL) : 1;
+
+    for (; workers->started < threads; workers->started++) {
+        struct worker *worker = &workers->worker[workers->started];
+        worker->all = workers;
+        worker->index = workers->started;
+        int status = pthread_create(&worker->thread, NULL, worker_main, worker);
+        if (status != 0) {
+            error_set(err, false, "cannot start worker thread %d: %s; set threads lower",
+                      workers->started + 1, strerror(status));
+            workers_stop(workers);
+            return NULL;
+        }
+    }
+    return workers;
+}
+
+int64_t workers_appetite(const struct workers *workers)
+{
+    return MAX(workers->crew.rank->job->batch_size / 2,
+               2 * workers->slice_samples * workers->started);
+}
+
+struct worker_seconds workers_stop(struct workers *workers)
+{
+    struct worker_seconds sum = {0};
+    if (!workers)
+        return sum;
+    work_stop(workers->crew.work);
+    for (struct worker *worker = workers->worker; worker < workers->worker + workers->started;
+         worker++) {
+        pthread_join(worker->thread, NULL);
+        buffer_free(&worker->images);
+        sum.busy += worker->seconds.busy;
+        sum.waiting_for_shards += worker->seconds.waiting_for_shards;
+        sum.waiting_for_writer += worker->seconds.waiting_for_writer;
+    }
+    free(workers);
+    return sum;
+}

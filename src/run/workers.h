@@ -1,0 +1,31 @@
+/* A rank's worker threads. They only compute, into buffers that they allocated at their start. */
+#ifndef PRONG_RUN_WORKERS_H
+#define PRONG_RUN_WORKERS_H
+
+#include "src/run/bad_files.h"
+#include "src/run/read_ahead.h"
+
+/* Summed over the workers. */
+struct worker_seconds {
+    double busy, waiting_for_shards, waiting_for_writer;
+};
+
+/* What the workers share, all of which must outlive them. */
+struct crew {
+    const struct rank *rank;
+    struct work *work;
+    struct bad_files *bad_files;
+    struct read_ahead *read_ahead;
+};
+
+struct workers;
+
+struct workers *workers_start(const struct crew *crew, struct prong_error *err);
+
+/* The untaken samples that the rank should keep in hand, so that no worker waits for a claim. */
+int64_t workers_appetite(const struct workers *workers);
+
+/* Stops the work, waits for the threads, and frees them and their slices. Accepts NULL. */
+struct worker_seconds workers_stop(struct workers *workers);
+
+#endif
