@@ -161,7 +161,8 @@ int main(int count, char **words)
 
     /* A file size limit should be an error from write, and not a death. */
     signal(SIGXFSZ, SIG_IGN);
-    struct arguments arguments = {.assignments = calloc((size_t)count, sizeof(char *))};
+    const char **assignments = calloc((size_t)count, sizeof *assignments);
+    struct arguments arguments = {.assignments = assignments};
     int status = EXIT_SUCCESS;
     if (!command ||
         (arguments.assignments ? read_arguments(command, count - 1, words + 1, &arguments, &err)
@@ -177,6 +178,6 @@ int main(int count, char **words)
         status = exit_with(command->run(&arguments, MPI_COMM_NULL, &err) < 0, true, &err);
     else
         exit_with(status, speaks, &err);
-    free((void *)arguments.assignments);
+    free((void *)assignments);
     return status;
 }

@@ -44,7 +44,7 @@ static bool parse_number(const char *text, double *value)
 static int read_integer(const struct field *field, const struct node *node, int64_t *value,
                         struct prong_error *err)
 {
-    if (node->kind == NODE_SCALAR && parse_integer(node->text, value) &&
+    if (node->text && parse_integer(node->text, value) &&
         (double)*value >= field->least && (double)*value <= field->most)
         return 0;
     return fail_at(node, err, "must be %sa whole number from %.0f to %lld, not '%s'",
@@ -62,7 +62,7 @@ static int read_number(const struct field *field, const struct node *node, doubl
         *value = (double)whole;
         return result;
     }
-    if (node->kind == NODE_SCALAR && parse_number(node->text, value) && *value >= field->least &&
+    if (node->text && parse_number(node->text, value) && *value >= field->least &&
         *value <= field->most)
         return 0;
     return fail_at(node, err, "must be a number from %g to %g, not '%s'", field->least, field->most,
@@ -92,7 +92,7 @@ static int read_numbers(const struct field *field, const struct node *node, stru
 
 static int find_word(const char *const *words, const struct node *node)
 {
-    for (int i = 0; node->kind == NODE_SCALAR && words[i]; i++)
+    for (int i = 0; node->text && words[i]; i++)
         if (strcasecmp(words[i], node->text) == 0)
             return i;
     return -1;

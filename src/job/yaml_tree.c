@@ -74,7 +74,7 @@ static int copy_value(struct reader *reader, struct node *to, const struct node 
 static int read_alias(struct reader *reader, struct node *node, int depth)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
-    for (int i = reader->anchor_count - 1; i >= 0; i--)
+    for (int i = reader->anchor_count - 1; name && i >= 0; i--)
         if (strcmp(reader->anchors[i].name, name) == 0)
             return copy_value(reader, node, reader->anchors[i].node, depth);
     return fail_at(node, reader->err, "no anchor &%s comes before this; put text in quotes", name);

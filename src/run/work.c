@@ -27,10 +27,10 @@ void work_end(struct work *work)
     pthread_cond_destroy(&work->has_news);
 }
 
-struct slice *work_get_slice(struct work *work, struct shelf *shelf)
+struct slice *work_get_slice(struct work *work, struct shelf *shelf, bool wait)
 {
     pthread_mutex_lock(&work->lock);
-    while (!shelf->free && !work->stopping)
+    while (wait && !shelf->free && !work->stopping)
         pthread_cond_wait(&work->has_room, &work->lock);
     struct slice *slice = work->stopping ? NULL : shelf->free;
     if (slice)
@@ -39,12 +39,12 @@ struct slice *work_get_slice(struct work *work, struct shelf *shelf)
     return slice;
 }
 
-bool work_take(struct work *work, struct slice *slice, int64_t most_samples)
+bool work_take(struct work *work, struct slice *slice, int64_t most_samples, bool wait)
 {
     pthread_mutex_lock(&work->lock);
-    while (!work->untaken && !work->stopping)
+    while (wait && !work->untaken && !work->stopping)
         pthread_cond_wait(&work->has_shards, &work->lock);
-    bool taken = !work->stopping;
+    bool taken = work->untaken && !work->stopping;
     if (taken) {
         struct shard *shard = work->shards;
         while (shard->taken == shard->count)

@@ -46,9 +46,10 @@ void work_begin(struct work *work);
 /* After the workers have ended. */
 void work_end(struct work *work);
 
-/* For workers. These wait, and return NULL or false once the work is stopping. */
-struct slice *work_get_slice(struct work *work, struct shelf *shelf);
-bool work_take(struct work *work, struct slice *slice, int64_t most_samples);
+/* For workers. These return NULL or false once the work is stopping, or else if there is nothing
+ * to give and they may not wait. */
+struct slice *work_get_slice(struct work *work, struct shelf *shelf, bool wait);
+bool work_take(struct work *work, struct slice *slice, int64_t most_samples, bool wait);
 void work_deliver(struct work *work, struct slice *slice);
 
 /* For anyone. Stops the work. */

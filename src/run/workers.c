@@ -80,9 +80,9 @@ static int work_until_stopped(struct worker *worker, struct sampler *sampler,
     const struct workers *all = worker->all;
     struct work *work = all->crew.work;
     double time = clock_now();
-    for (struct slice *slice; (slice = work_get_slice(work, &worker->shelf));) {
+    for (struct slice *slice; (slice = work_get_slice(work, &worker->shelf, true));) {
         worker->seconds.waiting_for_writer += lap(&time);
-        if (!work_take(work, slice, all->slice_samples))
+        if (!work_take(work, slice, all->slice_samples, true))
             break;
         worker->seconds.waiting_for_shards += lap(&time);
         if (fill_slice(&all->crew, sampler, slice, err) < 0)
