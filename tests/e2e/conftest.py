@@ -1,0 +1,91 @@
+"""Fixtures of the end-to-end tests.
+
+PRONG            the program, by default build/prong
+PRONG_ASAN       a build with sanitizers; without it, the tests that need one are skipped
+PRONG_TEST_DATA  a folder with photos/ and formats/, each of class folders; optional
+
+The datasets are shared by all tests: copy one before changing it.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness", "outputs", "replay")
+
+import images  # noqa: E402
+from harness import ROOT, Prong  # noqa: E402
+
+
+def _runner(binary, folder):
+    assert binary.is_file(), f"{binary} is missing: build it, or run scripts/test e2e"
+    runner = Prong(binary.resolve(), folder)
+    yield runner
+    runner.kill_all()
+
+
+def _binary():
+    return Path(os.environ.get("PRONG", ROOT / "build/prong"))
+
+
+@pytest.fixture
+def prong(tmp_path):
+    yield from _runner(_binary(), tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_prong(tmp_path_factory):
+    """For fixtures that the tests of a file share."""
+    yield from _runner(_binary(), tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture
+def sanitized_prong(tmp_path):
+    if not os.environ.get("PRONG_ASAN"):
+        pytest.skip("PRONG_ASAN is not set")
+    yield from _runner(Path(os.environ["PRONG_ASAN"]), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """45 ordinary JPEGs in three classes."""
+    return images.write_files(tmp_path_factory.mktemp("small"), images.plain_files(45))
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory):
+    """Sound images of every sampling, coding and shape."""
+    files = images.sampling_files() | images.coding_files() | images.png_files()
+    return images.write_files(tmp_path_factory.mktemp("zoo"), files | images.shape_files())
+
+
+@pytest.fixture(scope="session")
+def damaged(tmp_path_factory):
+    """Sound images, bad files, and JPEGs with corrupt scans, which have no oracle."""
+    files = images.plain_files(12) | images.bad_files() | images.corrupt_scan_files()
+    return images.write_files(tmp_path_factory.mktemp("damaged"), files)
+
+
+@pytest.fixture(scope="session")
+def large(tmp_path_factory):
+    """2,000 links to JPEGs of a photograph's size, for jobs that must last a while."""
+    root = tmp_path_factory.mktemp("large")
+    images.write_files(root / "originals", images.plain_files(12, size=(480, 360)))
+    return images.repeat_files(root / "links", sorted(root.glob("originals/*/*")), 2000)
+
+
+def _outside_data(name):
+    if not os.environ.get("PRONG_TEST_DATA"):
+        pytest.skip("PRONG_TEST_DATA is not set")
+    return Path(os.environ["PRONG_TEST_DATA"], name).resolve(strict=True)
+
+
+@pytest.fixture(scope="session")
+def photos():
+    return _outside_data("photos")
+
+
+@pytest.fixture(scope="session")
+def formats():
+    return _outside_data("formats")
