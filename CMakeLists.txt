@@ -110,5 +110,10 @@ endif()
 
 if(PRONG_TESTS)
   enable_testing()
+endif()
+
+include(cmake/Gpu.cmake)
+
+if(PRONG_TESTS)
   add_subdirectory(tests)
 endif()

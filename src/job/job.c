@@ -12,6 +12,7 @@
 static const enum dtype dtype_left_out = DTYPE_COUNT;
 
 static const char *const on_error_names[] = {"replace", "fail", NULL};
+static const char *const accelerator_names[] = {"auto", "gpu", "emulated", "none", NULL};
 
 static const struct field dataset_fields[] = {
     {"path", FIELD_TEXT, AT(dataset_path), .required = true},
@@ -35,6 +36,8 @@ const struct field job_fields[] = {
     {"shuffle", FIELD_SWITCH, .offset = AT(shuffle)},
     {"batch_size", FIELD_INTEGER, AT(batch_size), 1, .most = 1 << 20},
     {"threads", FIELD_INTEGER, AT(threads), 1, MOST_THREADS, .may_be_auto = true},
+    {"accelerator", FIELD_CHOICE, AT(accelerator), .choices = accelerator_names},
+    {"accelerator_memory_mib", FIELD_INTEGER, AT(accelerator_memory_mib), 1, .most = 1 << 20},
     {"recipe", FIELD_NODE, AT(recipe_node), .required = true},
     {"output", FIELD_SECTION, .required = true, .fields = output_fields},
     {0},
@@ -83,7 +86,11 @@ struct job *job_parse(const char *name, const void *text, size_t size,
         (void)fail_memory(err);
         return NULL;
     }
-    *job = (struct job){.epochs = 1, .batch_size = 256, .shuffle = true, .dtype = dtype_left_out};
+    *job = (struct job){.epochs = 1,
+                        .batch_size = 256,
+                        .shuffle = true,
+                        .accelerator_memory_mib = 1024,
+                        .dtype = dtype_left_out};
     job->tree = yaml_tree_parse(name, text, size, err);
     if (!job->tree || read_job(job, assignments, assignment_count, err) < 0) {
         job_free(job);

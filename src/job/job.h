@@ -8,6 +8,7 @@
 enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
 
 enum on_error { ON_ERROR_REPLACE, ON_ERROR_FAIL };
+enum accelerator_wish { ACCELERATOR_AUTO, ACCELERATOR_GPU, ACCELERATOR_EMULATED, ACCELERATOR_NONE };
 
 struct job {
     const char *dataset_path;
@@ -16,6 +17,8 @@ struct job {
     int64_t seed, epochs, batch_size;
     bool shuffle;
     int64_t threads; /* 0 for auto */
+    enum accelerator_wish accelerator;
+    int64_t accelerator_memory_mib; /* of the device, for each rank */
     struct recipe recipe;
     const char *output_path;
     enum dtype dtype;

@@ -3,6 +3,8 @@
 #include "mpi/agree.h"
 #include "src/run/console.h"
 
+#include <stdio.h>
+
 int rank_place(struct rank *rank, int threads, struct prong_error *err)
 {
     rank->placement = placement_create(rank->comm, threads, err);
@@ -30,6 +32,12 @@ int rank_open_dataset(struct dataset *dataset, MPI_Comm comm, const char *path,
         result = agree(comm, dataset_open(dataset, path, &description, err), err);
     buffer_free(&description);
     return result;
+}
+
+void rank_describe_accelerator(const struct rank *rank, char *text, size_t size)
+{
+    (void)rank;
+    snprintf(text, size, "none");
 }
 
 void rank_free(struct rank *rank)

@@ -21,6 +21,9 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err);
 int rank_open_dataset(struct dataset *dataset, MPI_Comm comm, const char *path,
                       struct prong_error *err);
 
+/* For the report: the accelerator and how it fared, or "none". */
+void rank_describe_accelerator(const struct rank *rank, char *text, size_t size);
+
 void rank_free(struct rank *rank);
 
 #endif

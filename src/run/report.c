@@ -15,7 +15,7 @@ struct rank_report {
     int64_t peak_rss_bytes;
     double cpu_seconds;
     int threads;
-    char host[64], cpus[128], simd[16];
+    char host[64], cpus[128], simd[16], accelerator[256];
 };
 
 /* Not getrusage's figure, which starts from that of the process that launched this one. */
@@ -41,6 +41,7 @@ static struct rank_report own_report(const struct rank *rank, const struct rank_
     gethostname(own.host, sizeof own.host - 1);
     snprintf(own.cpus, sizeof own.cpus, "%s", placement_cpus(rank->placement));
     snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.level);
+    rank_describe_accelerator(rank, own.accelerator, sizeof own.accelerator);
     return own;
 }
 
@@ -68,9 +69,11 @@ static void add_record(struct rank_record *sum, const struct rank_record *record
 
 static json_t *describe_rank(const struct rank_report *own)
 {
-    return json_pack("{so ss si ss sI sf}", "host", json_text(own->host), "cpus", own->cpus,
+    return json_pack("{so ss si ss sI sf so sf}", "host", json_text(own->host), "cpus", own->cpus,
                      "threads", own->threads, "simd", own->simd, "shards",
-                     (json_int_t)own->record.shards, "cpu_seconds", rounded(own->cpu_seconds));
+                     (json_int_t)own->record.shards, "cpu_seconds", rounded(own->cpu_seconds),
+                     "accelerator", json_text(own->accelerator), "accelerator_seconds",
+                     rounded(own->record.workers.accelerator));
 }
 
 static json_t *describe_bad_files(const struct dataset *dataset, const struct buffer *gathered)
