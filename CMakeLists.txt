@@ -14,6 +14,8 @@ include(cmake/Dependencies.cmake)
 add_library(prong_core STATIC
   io/catalog.c
   io/class_folders.c
+  io/decode/huffman.c
+  io/decode/tile_strips.c
   io/pack/index.c
   io/pack/pack.c
   io/pack/part.c
@@ -53,6 +55,7 @@ if(NOT PRONG_CORE_ONLY)
   # From a job file and a dataset to samples, with no MPI or HDF5.
   add_library(prong_samples STATIC
     io/dataset.c
+    io/decode/baseline.c
     io/decode/decoder.c
     io/decode/jpeg.c
     io/decode/jpeg_session.c

@@ -11,6 +11,7 @@
 /* One thread's state. Starts as zeros but for `kernels`. */
 struct decoder {
     const struct kernels *kernels;
+    bool libjpeg_only; /* for checking our own JPEG kernels against it */
     struct jpeg_source *jpeg;
     struct memory_source whole; /* for formats that decode all at once */
     struct buffer interleaved, planar;

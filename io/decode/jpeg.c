@@ -1,6 +1,6 @@
 #include "io/decode/jpeg.h"
 
-#include "io/decode/jpeg_session.h"
+#include "io/decode/baseline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +33,7 @@ struct jpeg_source {
     struct region region;
     int skipped_columns; /* that libjpeg decodes left of the region */
     struct planes scanlines, strip;
+    struct baseline_source baseline;
 };
 
 static bool may_follow_scan(int marker)
@@ -130,6 +131,7 @@ static int next_strip(struct image_source *source, struct planes *strip, struct 
     return 0;
 }
 
+/* Returns 1 if the baseline decoder has taken over, 0 if not, or -1. */
 static int start(struct jpeg_source *jpeg, const uint8_t *bytes, size_t size,
                  struct prong_error *err)
 {
@@ -141,15 +143,19 @@ static int start(struct jpeg_source *jpeg, const uint8_t *bytes, size_t size,
     int components = info->num_components;
     if (components != 1 && components != RGB_CHANNELS && components != 4)
         return fail_bad_image(err, "it has %d colour components", components);
-    if (!jpeg_has_multiple_scans(info) &&
-        check_markers(info->src->next_input_byte, bytes + size, err) < 0)
-        return -1;
+    const uint8_t *scan = info->src->next_input_byte;
     jpeg_start_decompress(info); /* reads a file of several scans to its end */
     jpeg->source = (struct image_source){{(int)info->image_width, (int)info->image_height},
                                          MIN(components, RGB_CHANNELS),
                                          select_region,
                                          next_strip};
-    return 0;
+    if (jpeg_has_multiple_scans(info))
+        return 0;
+    int taken = jpeg->decoder->libjpeg_only
+                    ? 0
+                    : baseline_open(&jpeg->baseline, info, &scan, bytes + size,
+                                    jpeg->decoder->kernels, err);
+    return taken < 0 || check_markers(scan, bytes + size, err) < 0 ? -1 : taken;
 }
 
 struct image_source *jpeg_source_open(struct decoder *decoder, const uint8_t *bytes, size_t size,
@@ -162,12 +168,15 @@ struct image_source *jpeg_source_open(struct decoder *decoder, const uint8_t *by
         return NULL;
     }
     decoder->jpeg->decoder = decoder;
-    return start(decoder->jpeg, bytes, size, err) < 0 ? NULL : &decoder->jpeg->source;
+    int taken = start(decoder->jpeg, bytes, size, err);
+    return taken < 0 ? NULL : taken ? &decoder->jpeg->baseline.source : &decoder->jpeg->source;
 }
 
 void jpeg_source_free(struct jpeg_source *jpeg)
 {
-    if (jpeg)
-        jpeg_session_end(&jpeg->session);
+    if (!jpeg)
+        return;
+    jpeg_session_end(&jpeg->session);
+    baseline_free(&jpeg->baseline);
     free(jpeg);
 }

@@ -1,5 +1,7 @@
 #include "io/pack/tiled_crop.h"
 
+#include "io/decode/tile_strips.h"
+
 _Static_assert((int)TILE_BYTES_AFTER <= BUFFER_SLACK && (int)TILE_BYTES_BEFORE <= PACK_ALIGNMENT,
                "tile decoders stay inside the buffer");
 
@@ -10,28 +12,6 @@ static const struct tile_row *row_entry(const struct tiled_crop *crop, int compo
     return &rows[crop->layout.component[component].first_row + tile_row];
 }
 
-/* Upsampling reads one more sample on each side. */
-static void subsample(int *start, int *length, int samples)
-{
-    int first = MAX(*start / 2 - 1, 0), last = MIN((*start + *length - 1) / 2 + 1, samples - 1);
-    *start = first;
-    *length = last - first + 1;
-}
-
-static void locate_component(struct tiled_crop *crop, int c, struct region samples)
-{
-    struct extent all = crop->layout.component[c].samples;
-    if (c && crop->layout.chroma_shift_x)
-        subsample(&samples.left, &samples.width, all.width);
-    if (c && crop->layout.chroma_shift_y)
-        subsample(&samples.top, &samples.height, all.height);
-    int left = samples.left / TILE_SIDE, top = samples.top / TILE_SIDE;
-    crop->samples[c] = samples;
-    crop->tiles[c] =
-        (struct region){left, top, DIVIDE_UP(samples.left + samples.width, TILE_SIDE) - left,
-                        DIVIDE_UP(samples.top + samples.height, TILE_SIDE) - top};
-}
-
 int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, struct region region,
                       const struct kernels *kernels, struct prong_error *err)
 {
@@ -40,9 +20,9 @@ int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, stru
     crop->layout = tiled_layout_of(record->entry.kind, size);
     if (record_read_head(record, crop->layout.head_bytes, kernels, &crop->head, err) < 0)
         return -1;
+    tiles_locate(&crop->layout, region, crop->samples, crop->tiles);
     size_t start = SIZE_MAX, end = 0;
     for (int c = 0; c < crop->layout.components; c++) {
-        locate_component(crop, c, region);
         for (int r = 0; r < crop->tiles[c].height; r++) {
             const struct tile_row *row = row_entry(crop, c, crop->tiles[c].top + r);
             if (row->offset % PACK_ALIGNMENT || row->size < crop->layout.component[c].words_offset)
@@ -87,15 +67,11 @@ struct tile_run tiled_crop_run(const struct tiled_crop *crop, int component, int
 {
     const uint8_t *row =
         crop->body.data + (row_entry(crop, component, tile_row)->offset - crop->body_offset);
-    int top = crop->samples[component].top - tile_row * TILE_SIDE;
-    return (struct tile_run){
-        .tiles = (const struct tile *)row + crop->tiles[component].left,
-        .count = crop->tiles[component].width,
-        .words = (const uint32_t *)(row + crop->layout.component[component].words_offset),
-        .steps = (const uint16_t *)crop->head.data + (ptrdiff_t)component * BLOCK_COEFFICIENTS,
-        .first_row = MAX(top, 0),
-        .end_row = MIN(top + crop->samples[component].height, TILE_SIDE),
-    };
+    struct tile_run run = tiles_run(crop->samples[component], crop->tiles[component], tile_row);
+    run.tiles = (const struct tile *)row + crop->tiles[component].left;
+    run.words = (const uint32_t *)(row + crop->layout.component[component].words_offset);
+    run.steps = (const uint16_t *)crop->head.data + (ptrdiff_t)component * BLOCK_COEFFICIENTS;
+    return run;
 }
 
 void tiled_crop_free(struct tiled_crop *crop)

@@ -2,6 +2,7 @@
 #ifndef PRONG_IO_PACK_TILED_SOURCE_H
 #define PRONG_IO_PACK_TILED_SOURCE_H
 
+#include "io/decode/tile_strips.h"
 #include "io/pack/tiled_crop.h"
 
 /* Starts as zeros, and serves one record after another. */
@@ -10,10 +11,7 @@ struct tiled_source {
     const struct kernels *kernels;
     struct record record;
     struct tiled_crop crop;
-    int next_tile_row, next_chroma_tile_row;
-    struct planes strip;
-    struct planes chroma; /* subsampled Cb and Cr: the last two rows of tiles, as a ring */
-    struct buffer strip_memory, chroma_memory;
+    struct tile_strips strips;
 };
 
 /* Reads nothing until a region is selected. */

@@ -1,30 +1,13 @@
 #include "io/pack/transcode.h"
 
+#include "io/decode/baseline.h"
 #include "io/decode/jpeg.h"
-#include "io/decode/jpeg_session.h"
 #include "io/pack/tiled_encode.h"
 
 #include <string.h>
 
 /* Images this small, such as CIFAR's, fit in a page undecoded or not. */
 enum { MOST_RAW_BYTES = 4096 };
-
-/* RECORD_ORIGINAL if no tiled kind fits. */
-static enum record_kind tiled_kind(const struct jpeg_decompress_struct *info)
-{
-    const jpeg_component_info *parts = info->comp_info;
-    if (info->num_components == 1)
-        return RECORD_TILED_GREY;
-    if (info->jpeg_color_space != JCS_YCbCr || parts[1].h_samp_factor != parts[2].h_samp_factor ||
-        parts[1].v_samp_factor != parts[2].v_samp_factor)
-        return RECORD_ORIGINAL;
-    bool same_width = parts[0].h_samp_factor == parts[1].h_samp_factor;
-    bool half_width = parts[0].h_samp_factor == 2 * parts[1].h_samp_factor;
-    if (parts[0].v_samp_factor == parts[1].v_samp_factor)
-        return same_width ? RECORD_TILED_444 : half_width ? RECORD_TILED_422 : RECORD_ORIGINAL;
-    bool half_height = parts[0].v_samp_factor == 2 * parts[1].v_samp_factor;
-    return half_width && half_height ? RECORD_TILED_420 : RECORD_ORIGINAL;
-}
 
 struct jpeg_blocks {
     struct jpeg_session session;
@@ -50,7 +33,7 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
     if (setjmp(blocks->session.escape))
         return err->bad_image ? 0 : -1;
     jpeg_session_start(&blocks->session, bytes, size);
-    struct coefficients image = {tiled_kind(info),
+    struct coefficients image = {jpeg_tiled_kind(info),
                                  {(int)info->image_width, (int)info->image_height},
                                  .block_row = jpeg_block_row,
                                  .context = blocks};
@@ -65,13 +48,10 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
     return tiled_encode(&image, transcoder->decoder.kernels, &transcoder->record, entry, err);
 }
 
-/* Returns 1 if the tiled record gives exactly `expected`, 0 if not, or -1. */
-static int decodes_alike(struct transcoder *transcoder, const struct pack_entry *entry,
-                         const struct planes *expected, struct prong_error *err)
+/* Returns 1 if the source gives exactly `expected`, 0 if not, or -1. */
+static int decodes_to(struct image_source *source, const struct planes *expected,
+                      struct prong_error *err)
 {
-    struct record record = {*entry, "a new record", -1, transcoder->record.data};
-    struct image_source *source =
-        tiled_source_open(&transcoder->tiled, &record, transcoder->decoder.kernels);
     if (source->select(source, (struct region){0, 0, expected->width, expected->height}, err) < 0)
         return -1;
     struct planes strip;
@@ -88,6 +68,8 @@ static int decodes_alike(struct transcoder *transcoder, const struct pack_entry 
     return 1;
 }
 
+/* The record must give what a job gets from the loose file, and what libjpeg-turbo gives. Only
+ * corrupt scan data sets those apart. */
 static int try_tiles(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
                      const struct planes *expected, struct pack_entry *entry,
                      struct prong_error *err)
@@ -97,7 +79,18 @@ static int try_tiles(struct transcoder *transcoder, const uint8_t *bytes, size_t
     struct jpeg_blocks blocks = {.arrays = NULL};
     int result = encode_jpeg(transcoder, &blocks, bytes, size, entry, err);
     jpeg_session_end(&blocks.session);
-    return result <= 0 ? result : decodes_alike(transcoder, entry, expected, err);
+    if (result <= 0)
+        return result;
+    struct record record = {*entry, "a new record", -1, transcoder->record.data};
+    struct decoder *decoder = &transcoder->decoder;
+    result =
+        decodes_to(tiled_source_open(&transcoder->tiled, &record, decoder->kernels), expected, err);
+    if (result <= 0)
+        return result;
+    decoder->libjpeg_only = true;
+    struct image_source *reference = decoder_open(decoder, bytes, size, err);
+    decoder->libjpeg_only = false;
+    return reference ? decodes_to(reference, expected, err) : -1;
 }
 
 static int append_pixels(struct buffer *out, const struct planes *image, struct prong_error *err)

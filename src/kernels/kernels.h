@@ -45,6 +45,9 @@ struct kernels {
                         const struct tap_table *table);
 
     void (*decode_tiles)(uint8_t *out, ptrdiff_t stride, const struct tile_run *run);
+    /* The same from `tiles`, in place of the run's own tiles and words. */
+    void (*transform_tiles)(uint8_t *out, ptrdiff_t stride, const struct unpacked_tile *tiles,
+                            const struct tile_run *run);
     /* Makes 2 * count pixels from samples -1 to count. May write up to a multiple of 64. */
     void (*upsample_row)(uint8_t *out, const uint8_t *near, const uint8_t *far, int count,
                          bool vertical);

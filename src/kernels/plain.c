@@ -64,7 +64,16 @@ static void transform_block(uint8_t *out, ptrdiff_t stride, const int16_t *block
     }
 }
 
-static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *run)
+static void load_block(const struct tile_run *run, const struct unpacked_tile *tile, int lane,
+                       int16_t block[BLOCK_COEFFICIENTS])
+{
+    for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
+        block[tile_coefficient(i)] = (int16_t)(tile->pairs[i / 2][lane][i % 2] * run->steps[i]);
+}
+
+/* With no `tiles`, unpacks the run's own. */
+static void transform_tiles(uint8_t *out, ptrdiff_t stride, const struct unpacked_tile *tiles,
+                            const struct tile_run *run)
 {
     for (int t = 0; t < run->count; t++)
         for (int lane = 0; lane < TILE_LANES; lane++) {
@@ -73,9 +82,17 @@ static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *
             if (top >= run->end_row || top + BLOCK_SIDE <= run->first_row)
                 continue;
             int16_t block[BLOCK_COEFFICIENTS];
-            unpack_block(run, &run->tiles[t], lane, block);
+            if (tiles)
+                load_block(run, &tiles[t], lane, block);
+            else
+                unpack_block(run, &run->tiles[t], lane, block);
             transform_block(out + top * stride + left, stride, block);
         }
+}
+
+static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *run)
+{
+    transform_tiles(out, stride, NULL, run);
 }
 
 static void upsample_row(uint8_t *out, const uint8_t *near, const uint8_t *far, int count,
@@ -111,6 +128,7 @@ void kernels_add_plain(struct kernels *kernels)
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;
+    kernels->transform_tiles = transform_tiles;
     kernels->upsample_row = upsample_row;
     kernels->ycc_to_rgb = ycc_to_rgb;
     kernels->look_up = look_up;

@@ -28,6 +28,11 @@ struct tile {
     uint8_t widths[TILE_PAIRS];
 };
 
+/* The same coefficients in 16 bits each. */
+struct unpacked_tile {
+    int16_t pairs[TILE_PAIRS][TILE_LANES][2];
+};
+
 /* Coefficients are stored by column, with the rows of each in the order 0 4 2 6 1 3 5 7: the pairs
  * that the IDCT multiplies and adds. Returns row * 8 + column for the one stored at `index`. */
 ANY_DEVICE int tile_coefficient(int index)
@@ -49,6 +54,11 @@ ANY_DEVICE int tile_block_x(int lane)
 ANY_DEVICE int tile_block_y(int lane)
 {
     return (lane >> 1 & 1) | (lane >> 2 & 2);
+}
+
+ANY_DEVICE int tile_lane(int block_x, int block_y)
+{
+    return (block_x & 1) | (block_y & 1) << 1 | (block_x & 2) << 1 | (block_y & 2) << 2;
 }
 
 /* The accurate IDCT's butterflies multiplied out, which is exact. */

@@ -13,6 +13,7 @@ static void add_x86(struct kernels *kernels)
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;
+    kernels->transform_tiles = transform_tiles;
     kernels->upsample_row = upsample_row;
     kernels->ycc_to_rgb = ycc_to_rgb;
     kernels->look_up = look_up;

@@ -51,9 +51,13 @@ ALWAYS_INLINE vec splat_at(const void *from)
     return V(set1_epi32)(value);
 }
 
+/* With no `cuts`, the words are those of an unpacked tile. */
 ALWAYS_INLINE vec unpack_pair(const uint8_t *words, const struct pair_cuts *cuts,
                               const uint16_t *steps, ptrdiff_t p)
 {
+    if (!cuts)
+        return V(mullo_epi16)(load(words + p * TILE_LANES * sizeof(uint32_t)),
+                              splat_at(steps + 2 * p));
     const uint8_t *word = words + cuts->offset[p];
     vec low = load(word), high = load(word + TILE_LANES * sizeof(uint32_t));
 #ifdef ICELAKE
@@ -189,6 +193,16 @@ static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *
                 decode_blocks(to, stride, words, &cuts, run->steps, true, true);
         }
     }
+}
+
+static void transform_tiles(uint8_t *out, ptrdiff_t stride, const struct unpacked_tile *tiles,
+                            const struct tile_run *run)
+{
+    for (int t = 0; t < run->count; t++, out += TILE_SIDE)
+        for (ptrdiff_t part = run->first_row / VEC_ROWS; part * VEC_ROWS < run->end_row; part++)
+            decode_blocks(out + part * VEC_ROWS * stride, stride,
+                          (const uint8_t *)&tiles[t] + part * VEC_BYTES, NULL, run->steps, true,
+                          true);
 }
 
 #endif
