@@ -40,8 +40,6 @@ ALWAYS_INLINE void plan_cuts(struct pair_cuts *cuts, const struct tile *tile)
         store(cuts->lower + p, V_BITS(or)(V_BITS(andnot)(one, V(sllv_epi32)(one, low)),
                                           V(sllv_epi32)(V(set1_epi32)(1 << 16), high)));
     }
-    /* Keeps the table in memory, where a broadcast is a free load and not a shuffle. */
-    __asm__("" : "+m"(*cuts));
 }
 
 ALWAYS_INLINE vec splat_at(const void *from)
@@ -187,6 +185,9 @@ static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *
         for (ptrdiff_t part = run->first_row / VEC_ROWS; part * VEC_ROWS < run->end_row; part++) {
             uint8_t *to = out + part * VEC_ROWS * stride;
             const uint8_t *words = before_stream + part * VEC_BYTES;
+            /* Keeps the table in memory, where a broadcast is a free load. Compilers would else
+             * shuffle it out of registers, or hoist and spill every broadcast. */
+            __asm__ volatile("" : "+m"(cuts));
             if (smooth)
                 decode_blocks(to, stride, words, &cuts, run->steps, false, false);
             else
