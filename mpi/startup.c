@@ -58,6 +58,8 @@ static void allow_one_sided_over_tcp(void)
 static void adjust_settings(void)
 {
     allow_one_sided_over_tcp();
+    /* Within a node this lets sm come first. rdma gives two groups' windows the same file. */
+    setenv("OMPI_MCA_osc_rdma_priority", "90", 0);
     /* HDF5 uses no shared file pointers, and these two make a scratch file for every segment. */
     setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0);
     if (startup_launcher_rank() < 0) {

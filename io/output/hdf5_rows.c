@@ -9,6 +9,7 @@ enum { CAUSE_BYTES = 300 };
 void hdf5_begin(void)
 {
     H5dont_atexit();
+    H5open();
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
 }
 
@@ -19,11 +20,15 @@ static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *ca
     return 0;
 }
 
+bool hdf5_lacks_room(void)
+{
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+}
+
 void hdf5_set_error(struct prong_error *err, const char *action, const char *path)
 {
     char cause[CAUSE_BYTES] = "HDF5 gives no reason";
-    /* MPI-IO reports these as a short write, but leaves errno. */
-    if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
+    if (hdf5_lacks_room())
         snprintf(cause, sizeof cause, "%s; make room, and run the job again to go on",
                  strerror(errno));
     else

@@ -7,8 +7,12 @@
 #include <hdf5.h>
 #include <stdint.h>
 
-/* Stops HDF5 from printing errors, and from closing files at exit. Call it first. */
+/* Stops HDF5 from printing errors, and from closing files at exit, where it crashes on one that
+ * failed to close. Call it before MPI starts, or HDF5 hooks its exit into MPI_Finalize. */
 void hdf5_begin(void);
+
+/* Whether errno says that a disk, a quota or a size limit is full. */
+bool hdf5_lacks_room(void);
 
 /* Fails with "cannot ACTION PATH: " and the innermost cause on HDF5's error stack. Call it before
  * any other HDF5 function, which would clear that. */

@@ -177,8 +177,15 @@ struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
 int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
                          struct prong_error *err)
 {
-    return hdf5_write_rows(segment->images, segment->image_type, first, count, images,
-                           segment->path, err);
+    if (hdf5_write_rows(segment->images, segment->image_type, first, count, images, segment->path,
+                        err) == 0)
+        return 0;
+    /* MPI-IO gives no reason for a short write. Writing the last byte again finds it. */
+    uint64_t bytes = segment->spec->store->sample_bytes;
+    off_t last = (off_t)(H5Dget_offset(segment->images) + (uint64_t)(first + count) * bytes - 1);
+    if (pwrite(segment->fd, "", 1, last) < 0 && hdf5_lacks_room())
+        hdf5_set_error(err, "write", segment->path);
+    return -1;
 }
 
 int segment_write_facts(struct segment *segment, int64_t shard, struct sample_facts *facts,

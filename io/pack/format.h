@@ -15,6 +15,8 @@
 #define PACK_UNFINISHED "unfinished.prong"
 #define PACK_PART "part-%05lld.prong"
 
+#define PACK_PART_REMEDY "copy it again, or remove it and run prong pack (or the caching job) again"
+
 enum { PACK_VERSION = 1, PACK_ALIGNMENT = 64, PACK_MOST_PARTS = 512 };
 
 struct pack_header {

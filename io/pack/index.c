@@ -64,8 +64,8 @@ int pack_index_open(struct pack_index *index, const char *path, const uint8_t *b
         return 0;
     struct prong_error cause = *err;
     return fail_with(err,
-                     "%s is damaged: %.200s; copy the pack again, or make a new one with "
-                     "prong pack",
+                     "%s is damaged: %.200s; copy it again, or remove the pack and make a new one "
+                     "with prong pack",
                      path, cause.text);
 }
 

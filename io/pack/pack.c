@@ -79,10 +79,8 @@ int pack_check_part(const char *path, const struct pack_entry *entries, int64_t 
     if (stat(path, &status) < 0)
         return fail_errno(err, "find the pack's part", path);
     if ((uint64_t)status.st_size < end)
-        return fail_with(err,
-                         "%s is cut short at byte %lld of %llu; copy the pack again, or "
-                         "make a new one with prong pack",
-                         path, (long long)status.st_size, (unsigned long long)end);
+        return fail_with(err, "%s is cut short at byte %lld of %llu; " PACK_PART_REMEDY, path,
+                         (long long)status.st_size, (unsigned long long)end);
     return 0;
 }
 

@@ -133,9 +133,9 @@ static int run_with_mpi(const struct command *command, const struct arguments *a
                         int status, struct prong_error *err)
 {
     MPI_Comm comm;
+    hdf5_begin();
     if (startup_begin(&comm, err) < 0)
         return exit_with(EXIT_FAILURE, true, err);
-    hdf5_begin();
     if (agree(comm, -status, err) < 0)
         status = EXIT_USAGE;
     else if (command->run(arguments, comm, err) < 0)

@@ -36,15 +36,15 @@ struct packer {
     int lock;
 };
 
-static int lock_folder(struct packer *packer, bool wait, struct prong_error *err)
+static int lock_folder(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     const char *folder = packer->folder;
     /* The index appears before its stand-in goes, so one of these looks always finds a pack. */
-    if (!path_exists(packer->unfinished_path) && !path_exists(packer->index_path) && !wait &&
+    if (!path_exists(packer->unfinished_path) && !path_exists(packer->index_path) && !is_cached &&
         folder_check_unused(folder, PACK_UNFINISHED, err) < 0)
         return -1;
     int locked = folder_try_lock(folder, &packer->lock, err);
-    if (locked == 0 && !wait)
+    if (locked == 0 && !is_cached)
         return fail_with(err, "another prong pack is writing to %s; wait for it", folder);
     if (locked == 0)
         say("waiting for another job to finish the pack %s", folder);
@@ -69,7 +69,7 @@ static int adopt_index(struct packer *packer, const char *path, struct prong_err
     return result;
 }
 
-static int survey_parts(struct packer *packer, struct prong_error *err)
+static int survey_parts(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     struct pack_index *index = &packer->index;
     struct survey *survey = &packer->survey;
@@ -81,6 +81,11 @@ static int survey_parts(struct packer *packer, struct prong_error *err)
     bool has_index = path_exists(packer->index_path);
     const char *earlier = has_index ? packer->index_path : packer->unfinished_path;
     int adopted = path_exists(earlier) ? adopt_index(packer, earlier, err) : 0;
+    if (adopted < 0 && is_cached) {
+        say("warning: the cached pack %s has a damaged index, and is made again", packer->folder);
+        has_index = false;
+        adopted = 0;
+    }
     if (adopted < 0 ||
         buffer_reserve(&packer->entries, (size_t)count * sizeof(struct pack_entry), err) < 0)
         return -1;
@@ -198,22 +203,22 @@ static int write_index(struct packer *packer, struct prong_error *err)
     return 0;
 }
 
-static int prepare(struct packer *packer, bool wait, struct prong_error *err)
+static int prepare(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     const char *source = packer->rank->dataset.source;
     packer->index.source = realpath(source, packer->source) ? packer->source : source;
     if (path_format(packer->index_path, err, "%s/" PACK_INDEX, packer->folder) < 0 ||
         path_format(packer->unfinished_path, err, "%s/" PACK_UNFINISHED, packer->folder) < 0 ||
-        lock_folder(packer, wait, err) < 0)
+        lock_folder(packer, is_cached, err) < 0)
         return -1;
-    return survey_parts(packer, err);
+    return survey_parts(packer, is_cached, err);
 }
 
-static int pack(struct packer *packer, bool wait, struct prong_error *err)
+static int pack(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     MPI_Comm comm = packer->comm;
     bool is_root = comm_rank(comm) == 0;
-    if (agree(comm, is_root ? prepare(packer, wait, err) : 0, err) < 0)
+    if (agree(comm, is_root ? prepare(packer, is_cached, err) : 0, err) < 0)
         return -1;
     MPI_Bcast(&packer->survey, sizeof packer->survey, MPI_BYTE, 0, comm);
     if (packer->survey.is_whole)
@@ -233,12 +238,12 @@ static int pack(struct packer *packer, bool wait, struct prong_error *err)
 }
 
 int packer_run(const struct rank *rank, MPI_Comm comm, const char *folder, uint64_t stamp,
-               bool wait, struct prong_error *err)
+               bool is_cached, struct prong_error *err)
 {
     struct packer packer = {rank, comm, folder,
                             .index = {.source_stamp = stamp, .catalog = rank->dataset.catalog},
                             .lock = -1};
-    int result = pack(&packer, wait, err);
+    int result = pack(&packer, is_cached, err);
     if (packer.lock >= 0)
         close(packer.lock);
     buffer_free(&packer.entries);
