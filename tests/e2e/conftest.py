@@ -57,7 +57,14 @@ def small(tmp_path_factory):
 def zoo(tmp_path_factory):
     """Sound images of every sampling, coding and shape."""
     files = images.sampling_files() | images.coding_files() | images.png_files()
-    return images.write_files(tmp_path_factory.mktemp("zoo"), files | images.shape_files())
+    files |= images.structure_files() | images.shape_files()
+    return images.write_files(tmp_path_factory.mktemp("zoo"), files)
+
+
+@pytest.fixture(scope="session")
+def assorted(tmp_path_factory):
+    """A few images of the commonest kinds, from one pixel up."""
+    return images.write_files(tmp_path_factory.mktemp("assorted"), images.assorted_files())
 
 
 @pytest.fixture(scope="session")

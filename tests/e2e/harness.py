@@ -94,6 +94,12 @@ def _live_parents():
     return parents
 
 
+def _signal_each(processes, number):
+    for process in processes:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(process, number)
+
+
 class Process:
     """A command in the background. Its output goes to files, so it never waits for a reader."""
 
@@ -140,10 +146,24 @@ class Process:
 
     def send(self, number):
         family = self.family()
-        for member in family:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(member, number)
+        _signal_each(family, number)
         return family
+
+    def kill_when(self, condition, what):
+        """Lets the command run only in short turns, so that it cannot outrun a busy test."""
+        deadline = time.monotonic() + TIMEOUT
+        while True:
+            family = self.send(signal.SIGSTOP)
+            if condition():
+                return self.kill()
+            assert self.running, f"ended before {what}:\n{self.stderr}"
+            assert time.monotonic() < deadline, f"gave up waiting for {what}"
+            _signal_each(family, signal.SIGCONT)
+            time.sleep(0.02)
+            _signal_each(family, signal.SIGSTOP)
+
+    def kill_last_rank(self):
+        os.kill(self.family()[-1], signal.SIGKILL)
 
     def kill(self):
         """Ends the launcher and every rank with no warning, as a failing node would."""
@@ -201,7 +221,7 @@ class Prong:
         assert result.status == 0, result.stderr
         return result
 
-    def fail(self, *args, match, status=1, ranks=None, wrapper=(), **options):
+    def fail(self, *args, match, status=1, ranks=None, wrapper=(), mpi_may_speak=False, **options):
         """Requires exactly one error message, matching `match`, and `status` from every rank."""
         if ranks is None:
             result = self.attempt(*args, wrapper=wrapper, **options)
@@ -218,7 +238,7 @@ class Prong:
         errors = [line for line in lines if line.startswith("prong: error: ")]
         assert len(errors) == 1, result.stderr
         assert re.search(match, errors[0]), f"{errors[0]!r} does not match {match!r}"
-        assert all(line.startswith("prong: ") for line in lines), result.stderr
+        assert mpi_may_speak or all(line.startswith("prong: ") for line in lines), result.stderr
         return result
 
     def stage(self, job, *args, **options):

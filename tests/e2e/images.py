@@ -3,11 +3,13 @@
 import io
 import itertools
 import os
+import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 SAMPLINGS = {
     "444": "1x1",
@@ -25,6 +27,8 @@ SAMPLINGS = {
 }
 # On both sides of the edges of blocks, MCUs and tiles.
 SIZES = [(1, 1), (2, 2), (3, 5), (5, 3), (8, 8), (17, 15), (33, 31), (64, 48), (97, 65), (130, 161)]
+# A scan's header, then its data up to the next marker that is not a restart.
+SCAN_DATA = rb"\xff\xda.{12}(.*?)(?=\xff[^\x00\xd0-\xd7])"
 
 
 def picture(size, seed=0, noise=12):
@@ -72,6 +76,17 @@ def plain_files(count, size=(72, 56), classes=3, seed=0):
     }
 
 
+def assorted_files():
+    files = {}
+    for size in [(1, 1), (2, 7), (37, 21), (131, 170), (260, 97)]:
+        image, name = picture(size), "{}x{}".format(*size)
+        for subsampling in range(3):
+            files[f"colour/{name}-{subsampling}.jpg"] = encode(image, subsampling=subsampling)
+        files[f"grey/{name}.jpg"] = encode(image.convert("L"))
+        files[f"png/{name}.png"] = encode(image, "PNG")
+    return files
+
+
 def repeat_files(root, paths, count):
     """A large dataset that takes no room: links to `paths`, over and over."""
     for i, path in zip(range(count), itertools.cycle(paths)):
@@ -116,6 +131,36 @@ def coding_files():
     return files
 
 
+def structure_files():
+    """Valid JPEGs whose markers are not what an encoder writes by default."""
+    image = picture((133, 101))
+    jpeg, rgb = encode(image), cjpeg(image, "-rgb")
+    cmyk = encode(Image.merge("CMYK", (*image.split(), image.getchannel(1))))
+    restarts = encode(image, restart_marker_blocks=3)
+    transform = cmyk.index(b"Adobe") + 11
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    files = {
+        "no-huffman-tables": jpeg[: jpeg.index(b"\xff\xc4")] + jpeg[jpeg.index(b"\xff\xda") :],
+        "no-jfif": jpeg[:2] + jpeg[jpeg.index(b"\xff\xdb") :],
+        "rgb-by-component-ids": rgb[:2] + rgb[rgb.index(b"\xff\xdb") :],
+        "ycck": cmyk[:transform] + b"\2" + cmyk[transform + 1 :],
+        "cmyk-without-adobe": cmyk.replace(b"Adobe", b"Other"),
+        "fill-bytes": re.sub(rb"(?=\xff[\xd0-\xd7\xd9\xda])", b"\xff\xff", restarts),
+        "comment-at-the-end": jpeg[:-2] + b"\xff\xfe\0\4hi" + jpeg[-2:],
+        "thumbnail": encode(image, comment=encode(picture((9, 9)))),
+        "orientation": encode(image, exif=exif),
+        "three-tables": encode(image, qtables=[[3] * 64, [9] * 64, list(range(1, 65))]),
+    }
+    scripts = {"scan-each": "0; 1; 2;", "chroma-first": "1 2; 0;"}
+    for name, script in scripts.items():
+        with tempfile.NamedTemporaryFile("w") as scans:
+            scans.write(script)
+            scans.flush()
+            files[name] = cjpeg(image, "-scans", scans.name)
+    return {f"structure/{name}.jpg": data for name, data in files.items()}
+
+
 def png_files():
     files = {}
     for size in [(1, 1), (31, 33), (140, 90)]:
@@ -142,18 +187,23 @@ def shape_files():
     }
 
 
-def corrupt_scan_files(count=40):
+def corrupt_scan_files(count=38):
     """JPEGs that still decode, though their scan data is damaged."""
     files = {}
     for seed in range(count):
         rng = np.random.default_rng(seed)
         image = picture((120, 90), seed, noise=60)
-        options = {"restart_marker_blocks": 4} if seed % 4 == 0 else {}
+        options = [{}, {"restart_marker_blocks": 4}, {}, {"progressive": True}, {}][seed % 5]
         data = bytearray(encode(image, quality=(30, 95)[seed % 2], subsampling=seed % 3, **options))
-        for at in rng.integers(data.index(b"\xff\xda") + 20, len(data) - 4, 6):
+        scans = [m.span(1) for m in re.finditer(SCAN_DATA, data, re.DOTALL)]
+        for at in rng.choice([at for span in scans for at in range(*span)], 6):
             if 0xFF not in data[at - 1 : at + 1]:
                 data[at] = rng.integers(0xFF)
         files[f"corrupt/{seed:02}.jpg"] = bytes(data)
+    progressive = encode(picture((133, 101)), progressive=True)
+    for scans in (1, 3):
+        end = list(re.finditer(SCAN_DATA, progressive, re.DOTALL))[scans - 1].end()
+        files[f"corrupt/only-{scans}-scans.jpg"] = progressive[:end] + b"\xff\xd9"
     return files
 
 

@@ -9,10 +9,17 @@ from torchvision.transforms.v2 import functional
 torch.set_num_threads(1)
 
 
+def open_image(path):
+    with Image.open(path) as image:
+        if image.mode == "I;16":
+            # The one deliberate difference: Pillow would clip these to 255, and Prong scales them.
+            return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
+        return image.convert("RGB")
+
+
 def replay(sample, deferred=False):
     """Returns a tensor [3, height, width]: float32 once normalised, and uint8 until then."""
-    with Image.open(sample["path"]) as file:
-        image = file.convert("RGB")
+    image = open_image(sample["path"])
     for step in sample["steps"]:
         if step.get("deferred") and not deferred:
             continue

@@ -43,8 +43,8 @@ def test_shipped_jobs(prong, request, name, dataset):
     assert_replays(staged, prong.explain(job, *settings))
 
 
-def test_sixteen_bit_grey_png(prong, tmp_path):
-    image = images.picture((40, 30)).getchannel(0).convert("I").point(lambda v: v * 2)
+def test_sixteen_bit_grey_png_keeps_its_high_byte(prong, tmp_path):
+    image = images.picture((40, 30)).getchannel(0).convert("I").point(lambda v: v * 251)
     files = {"a/deep.png": images.encode(image.convert("I;16"), "PNG")}
     assert_job_replays(prong, prong.job(images.write_files(tmp_path / "data", files), WHOLE_IMAGE))
 
@@ -58,6 +58,7 @@ def opens_in_pillow(path):
     return True
 
 
+@pytest.mark.filterwarnings("ignore:Palette images with Transparency")
 def test_conformance_files(prong, formats, tmp_path):
     paths = [path for path in sorted(formats.glob("*/*")) if path.suffix in (".jpg", ".png")]
     files = {f"a/{path.name}": path.read_bytes() for path in paths}

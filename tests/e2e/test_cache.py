@@ -1,0 +1,131 @@
+"""dataset.cache: the first job packs the dataset, and later jobs reuse the pack."""
+
+import os
+import shutil
+
+import images
+import pytest
+from harness import Rank
+from outputs import snapshot
+
+
+@pytest.fixture
+def source(small, tmp_path):
+    return shutil.copytree(small, tmp_path / "data")
+
+
+def packs_in(folder):
+    return sorted(folder.glob("pack-*"))
+
+
+def run_cached(prong, source, cache="cache", **options):
+    """Returns the log, having checked the output against that of no cache."""
+    job = prong.job(source, cache=cache)
+    log = prong.succeed("run", job, **options).stderr
+    assert job.output.digests() == prong.stage(prong.job(source)).digests()
+    return log
+
+
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_built_once_then_reused(prong, damaged, ranks):
+    assert run_cached(prong, damaged, ranks=ranks).count("prong: packed 60 images") == 1
+    (pack,) = packs_in(prong.folder / "cache")
+    before = snapshot(pack)
+    assert "using the cached pack" in run_cached(prong, damaged)
+    assert snapshot(pack) == before
+
+
+def test_pixels_come_from_the_cache(prong, source):
+    job = prong.job(source, cache="cache")
+    expected = prong.stage(job).digests()
+    for path in source.glob("*/*"):
+        status = path.stat()
+        path.write_bytes(bytes(status.st_size))
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert prong.stage(prong.job(source, cache="cache")).digests() == expected
+
+
+def swap_keeping_the_size(source):
+    path = source / "class0/0000.jpg"
+    path.write_bytes(images.encode(images.picture((9, 9))).ljust(path.stat().st_size))
+
+
+CHANGES = {
+    "added": lambda source: shutil.copy(source / "class0/0000.jpg", source / "class1/new.jpg"),
+    "removed": lambda source: (source / "class2/0044.jpg").unlink(),
+    "relabelled": lambda source: (source / "class0").rename(source / "class9"),
+    "rewritten": swap_keeping_the_size,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_changed_source_is_packed_again(prong, source, change):
+    run_cached(prong, source)
+    (old,) = packs_in(prong.folder / "cache")
+    CHANGES[change](source)
+    assert "the dataset has changed" in run_cached(prong, source)
+    (new,) = packs_in(prong.folder / "cache")
+    assert new != old
+
+
+def test_datasets_share_the_folder_with_other_files(prong, small, assorted):
+    cache = images.write_files(prong.folder / "cache", {"notes.txt": b"mine"})
+    for source in (small, assorted):
+        run_cached(prong, source)
+    assert len(packs_in(cache)) == 2
+    assert (cache / "notes.txt").read_bytes() == b"mine"
+
+
+def test_pack_is_copied(prong, source):
+    pack = prong.pack(source)
+    shutil.rmtree(source)
+    run_cached(prong, pack, ranks=2)
+    assert len(packs_in(prong.folder / "cache")) == 1
+    assert "using the cached pack" in run_cached(prong, pack)
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["loose", "packed"])
+def test_each_node_gets_one_copy(prong, zoo, packed):
+    source = prong.pack(zoo) if packed else zoo
+    ranks = [Rank(args=("--set", f"dataset.cache=node{node}")) for node in (0, 1, 0, 1)]
+    assert run_cached(prong, source, ranks=ranks).count("prong: packed ") == 2
+    assert [len(packs_in(prong.folder / f"node{node}")) for node in (0, 1)] == [1, 1]
+    shutil.rmtree(prong.folder / "node1")
+    assert run_cached(prong, source, ranks=ranks).count("prong: packed ") == 1
+
+
+def test_jobs_at_once_pack_once(prong, large, tmp_path):
+    source = images.repeat_files(tmp_path / "data", sorted(large.glob("*/*")), 400)
+    jobs = [prong.job(source, cache="cache") for _ in range(3)]
+    processes = [prong.start("run", job) for job in jobs]
+    results = [process.wait() for process in processes]
+    assert [result.status for result in results] == [0, 0, 0], results
+    assert sum(result.stderr.count("prong: packed ") for result in results) == 1
+    expected = prong.stage(prong.job(source)).digests()
+    assert [job.output.digests() for job in jobs] == [expected] * 3
+
+
+def test_pack_in_use_is_not_removed(prong, source):
+    job = prong.job(source, cache="cache", epochs=50_000)
+    user = prong.start("run", job, env={"PRONG_TEST_SLOWDOWN": "200"})
+    user.wait_for(job.output.segments, "the first segment")
+    CHANGES["removed"](source)
+    run_cached(prong, source)
+    assert len(packs_in(prong.folder / "cache")) == 2
+    assert user.running
+
+
+@pytest.mark.parametrize("name", ["index.prong", "part-00000.prong"])
+def test_cache_that_lost_a_file_is_mended(prong, small, name):
+    """Scratch disks are purged file by file."""
+    run_cached(prong, small)
+    (pack,) = packs_in(prong.folder / "cache")
+    (pack / name).unlink()
+    assert "prong: packed 45 images" in run_cached(prong, small)
+
+
+def test_cache_with_a_damaged_index_is_mended(prong, small):
+    run_cached(prong, small)
+    (pack,) = packs_in(prong.folder / "cache")
+    os.truncate(pack / "index.prong", 100)
+    assert "prong: packed 45 images" in run_cached(prong, small)

@@ -1,0 +1,50 @@
+"""Memory is bounded by the ranks and threads, and not by the work."""
+
+import images
+import pytest
+from harness import NORMALIZE
+
+MIB = 2**20
+TRAINING = [{"random_resized_crop": {"size": 224}}, "random_horizontal_flip", NORMALIZE]
+
+
+def peak(output):
+    return max(output.report["peak_rss_bytes_by_rank"])
+
+
+@pytest.fixture(scope="module")
+def dataset(module_prong, large):
+    return images.repeat_files(module_prong.folder / "data", sorted(large.glob("*/*")), 600)
+
+
+@pytest.mark.parametrize(("ranks", "threads"), [(None, 1), (2, 2), (None, 16)])
+def test_training_job_stays_within_its_allowance(prong, dataset, ranks, threads):
+    job = prong.job(dataset, TRAINING, dtype="uint8", batch_size=256, threads=threads)
+    assert MIB < peak(prong.stage(job, ranks=ranks)) < (256 + 32 * threads) * MIB
+
+
+def test_photographs_stay_within_the_allowance(prong, photos):
+    job = prong.job(photos, TRAINING, dtype="uint8", batch_size=256, threads=1)
+    assert MIB < peak(prong.stage(job)) < (256 + 32) * MIB
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["loose", "packed"])
+def test_no_growth_with_epochs(prong, small, tmp_path, packed):
+    """A leak of 200 bytes a sample, or of 100 kB a segment, would show."""
+    dataset = images.repeat_files(tmp_path / "data", sorted(small.glob("*/*")), 500)
+    dataset = prong.pack(dataset) if packed else dataset
+    few, many = (
+        peak(prong.stage(prong.job(dataset, epochs=epochs, batch_size=32, threads=1), ranks=2))
+        for epochs in (5, 45)
+    )
+    assert many - few < 4 * MIB
+
+
+def test_pack_of_ten_times_the_samples_costs_only_its_index(prong, small, tmp_path):
+    def peak_with(count):
+        dataset = images.repeat_files(tmp_path / str(count), sorted(small.glob("*/*")), count)
+        pack = prong.pack(dataset)
+        output = prong.stage(prong.job(pack, batch_size=32, threads=1))
+        return peak(output) - (pack / "index.prong").stat().st_size
+
+    assert peak_with(5000) - peak_with(500) < 4 * MIB

@@ -1,0 +1,85 @@
+"""The shard queue hands out each sample once, to whoever is free, over any transport."""
+
+import images
+import pytest
+from harness import TCP, UNBOUND, Rank
+
+# Stands in for ssh. Each host gets its own folder, since their daemons would share one otherwise.
+LOCAL_SHELL = """#!/bin/sh
+TMPDIR=$(dirname "$0")/$1
+export TMPDIR
+mkdir -p "$TMPDIR"
+shift
+exec sh -c "$*"
+"""
+
+
+def assert_each_sample_once(output, samples, epochs):
+    for number in range(epochs):
+        epoch = output.epoch(number)
+        assert epoch.positions.tolist() == list(range(samples))
+        assert sorted(epoch.ids) == list(range(samples))
+        assert epoch.valid.all()
+    assert sum(output.report["samples_by_rank"]) == samples * epochs
+
+
+@pytest.mark.parametrize(
+    ("samples", "ranks", "keys"),
+    [
+        pytest.param(1, 2, {}, id="one sample"),
+        pytest.param(3, 5, {"batch_size": 1}, id="fewer samples than ranks"),
+        pytest.param(33, 2, {}, id="short last shard"),
+        pytest.param(32, 3, {"segment_samples": 16}, id="whole segments"),
+        pytest.param(41, 3, {"batch_size": 2, "segment_samples": 2}, id="many small segments"),
+    ],
+)
+def test_each_sample_once(prong, tmp_path, samples, ranks, keys):
+    dataset = images.write_files(tmp_path / "data", images.plain_files(samples))
+    output = prong.stage(prong.job(dataset, epochs=3, **keys), ranks=ranks)
+    assert_each_sample_once(output, samples, 3)
+    assert output.digests() == prong.stage(prong.job(dataset, epochs=3, **keys)).digests()
+
+
+@pytest.mark.parametrize("slow", [0, 1])
+def test_slow_rank_takes_fewer_shards(prong, large, slow):
+    ranks = [Rank(), Rank()]
+    ranks[slow].env["PRONG_TEST_SLOWDOWN"] = 10
+    output = prong.stage(prong.job(large, threads=1, batch_size=16), ranks=ranks)
+    assert_each_sample_once(output, 2000, 1)
+    shards = [rank["shards"] for rank in output.report["ranks"]]
+    assert shards[slow] < shards[1 - slow] * 2 / 3
+
+
+@pytest.fixture
+def two_hosts(tmp_path):
+    """Open MPI takes these for separate nodes, so no memory is shared between them."""
+    shell = tmp_path / "local-shell"
+    shell.write_text(LOCAL_SHELL)
+    shell.chmod(0o755)
+    launch = ("--mca", "plm_rsh_agent", shell, "--mca", "plm_rsh_no_tree_spawn", "1")
+    hosts = ("--host", "127.0.0.2:2,127.0.0.3:2", "--map-by", "node", "--leave-session-attached")
+    return (*TCP, *launch, *hosts)
+
+
+@pytest.fixture
+def transport(request):
+    if request.param == "two hosts":
+        return request.getfixturevalue("two_hosts")
+    return {"defaults": UNBOUND, "tcp": TCP}[request.param]
+
+
+@pytest.mark.parametrize("transport", ["defaults", "tcp", "two hosts"], indirect=True)
+def test_transports(prong, small, transport):
+    """With a cache, packing goes through the queue too."""
+    keys = {"epochs": 6, "batch_size": 2, "segment_samples": 12}
+    output = prong.stage(prong.job(small, cache="cache", **keys), ranks=3, mpi=transport)
+    assert_each_sample_once(output, 45, 6)
+    assert output.digests() == prong.stage(prong.job(small, **keys)).digests()
+
+
+def test_no_one_sided_component_is_explained(prong, small, two_hosts):
+    """This also proves that the two hosts share no memory."""
+    mpi = (*two_hosts, "--mca", "osc", "sm")
+    prong.fail(
+        "run", prong.job(small), ranks=2, mpi=mpi, match="no one-sided operations.*--mca osc"
+    )
