@@ -16,6 +16,8 @@ static const struct level levels[] = {
     {"avx2", kernels_add_avx2},
     {"avx512", kernels_add_avx512},
     {"avx512icl", kernels_add_avx512icl},
+#elif defined(__aarch64__)
+    {"neon", kernels_add_neon},
 #endif
 };
 

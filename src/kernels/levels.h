@@ -9,5 +9,6 @@ void kernels_add_plain(struct kernels *kernels);
 void kernels_add_avx2(struct kernels *kernels);
 void kernels_add_avx512(struct kernels *kernels);
 void kernels_add_avx512icl(struct kernels *kernels);
+void kernels_add_neon(struct kernels *kernels);
 
 #endif

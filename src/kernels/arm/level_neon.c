@@ -1,0 +1,15 @@
+#include "src/kernels/arm/color.h"
+#include "src/kernels/arm/resize.h"
+#include "src/kernels/arm/tiles.h"
+#include "src/kernels/levels.h"
+
+void kernels_add_neon(struct kernels *kernels)
+{
+    add_portable(kernels);
+    kernels->resize_across = resize_across;
+    kernels->resize_down = resize_down;
+    kernels->decode_tiles = decode_tiles;
+    kernels->transform_tiles = transform_tiles;
+    kernels->upsample_row = upsample_row;
+    kernels->ycc_to_rgb = ycc_to_rgb;
+}
