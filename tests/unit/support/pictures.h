@@ -1,0 +1,21 @@
+/* Making and comparing images in tests. */
+#ifndef PRONG_TESTS_PICTURES_H
+#define PRONG_TESTS_PICTURES_H
+
+#include "tests/unit/support/dice.h"
+
+/* Lays an image out in `memory`, and fills all of that, its slack too, with `roll_pixels`. */
+struct planes roll_picture(struct dice *dice, struct buffer *memory, struct extent size,
+                           int channels);
+
+/* Grey gives its one plane for any channel. */
+static inline uint8_t *pixel_at(const struct planes *image, int channel, int x, int y)
+{
+    return image->plane[image->channels == 1 ? 0 : channel] + y * image->stride + x;
+}
+
+/* Fails at the first pixel that differs, naming the level and the case. */
+void expect_same_picture(const struct planes *actual, const struct planes *expected,
+                         const char *level, const char *description);
+
+#endif

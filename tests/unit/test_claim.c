@@ -1,0 +1,49 @@
+/* The shard queue's arithmetic. Claims are atomic, so any schedule is some order of the two ends.
+ */
+#include "mpi/claim.h"
+#include "tests/unit/support/dice.h"
+#include "tests/unit/support/harness.h"
+
+static struct claim claim_from(uint64_t *word, enum queue_end end, int64_t length)
+{
+    uint64_t old_word = *word;
+    *word += claim_increment(end);
+    return claim_result(old_word, end, length);
+}
+
+/* Each shard goes out once: the ends walk towards each other, and stop when they meet. */
+TEST(any_interleaving_hands_out_each_shard_once)
+{
+    struct dice dice = {1};
+    for (int trial = 0; trial < 5000; trial++) {
+        int length = roll_edgy(&dice, 0, 60), tail_percent = roll_edgy(&dice, 0, 100);
+        int first = 0, last = length - 1;
+        uint64_t word = 0;
+        for (int made = 0; made < length + 20; made++) {
+            enum queue_end end = roll(&dice, 0, 99) < tail_percent ? QUEUE_TAIL : QUEUE_HEAD;
+            struct claim claim = claim_from(&word, end, length);
+            int expected = first > last ? -1 : end == QUEUE_HEAD ? first++ : last--;
+            assert_int_equal(claim.index, expected);
+            assert_int_equal(claim.left, last - first + 1);
+        }
+    }
+}
+
+TEST(counts_past_31_bits_keep_their_sign)
+{
+    const int64_t head = INT64_C(3) << 30, tail = (INT64_C(3) << 30) + 7, length = head + tail + 2;
+    uint64_t word = (uint64_t)tail << 32 | (uint64_t)head;
+    assert_int_equal(claim_from(&word, QUEUE_TAIL, length).index, head + 1);
+    assert_int_equal(claim_from(&word, QUEUE_HEAD, length).index, head);
+    assert_int_equal(claim_from(&word, QUEUE_TAIL, length).index, -1);
+    assert_int_equal(claim_from(&word, QUEUE_HEAD, length).index, -1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_interleaving_hands_out_each_shard_once),
+        cmocka_unit_test(counts_past_31_bits_keep_their_sign),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,136 @@
+/* Renders seeded recipes from seeded tiled records, and prints one digest of all the samples. It
+ * must be the same on every processor, compiler and level: tests/CMakeLists.txt holds the value. */
+#include "io/pack/tiled_source.h"
+#include "src/base/hash.h"
+#include "src/recipe/recipe.h"
+#include "src/render/render.h"
+#include "tests/unit/support/synthetic_jpeg.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { IMAGES = 12, SAMPLES = 16 };
+
+/* Words are ops or their arguments. A cross build has no YAML library. */
+static const char *const recipes[] = {
+    "random_resized_crop size=64 random_horizontal_flip "
+    "normalize mean=0.485,0.456,0.406 std=0.229,0.224,0.225",
+    "random_resized_crop size=13,21 scale=0.01,1 ratio=0.2,5 interpolation=bicubic",
+    "resize size=48 center_crop size=42 random_vertical_flip",
+    "resize size=37 interpolation=nearest random_crop size=40 padding=5 padding_mode=reflect "
+    "resize size=75,9 interpolation=bicubic",
+    "random_crop size=70 pad_if_needed=true fill=10,20,30 normalize mean=0.1 std=0.003",
+};
+
+static struct prong_error err;
+
+static void require(bool success)
+{
+    if (success)
+        return;
+    fprintf(stderr, "%s\n", err.text);
+    exit(EXIT_FAILURE);
+}
+
+static struct node *add_node(struct node *parent, const char *key, enum node_kind kind,
+                             const char *text)
+{
+    struct node *node = node_add(parent, key, "the recipes", 1, &err);
+    require(node);
+    node->kind = kind;
+    node->text = text ? strdup(text) : NULL;
+    return node;
+}
+
+static struct node *make_tree(const char *recipe)
+{
+    char copy[256], *words = copy;
+    snprintf(copy, sizeof copy, "%s", recipe);
+    struct node *list = add_node(NULL, NULL, NODE_LIST, NULL), *op = list;
+    while (words) {
+        char *values = strsep(&words, " "), *name = strsep(&values, "=");
+        if (!values) {
+            op = add_node(add_node(list, NULL, NODE_MAP, NULL), name, NODE_MAP, NULL);
+        } else if (!strchr(values, ',')) {
+            add_node(op, name, NODE_SCALAR, values);
+        } else {
+            struct node *numbers = add_node(op, name, NODE_LIST, NULL);
+            while (values)
+                add_node(numbers, NULL, NODE_SCALAR, strsep(&values, ","));
+        }
+    }
+    return list;
+}
+
+static uint64_t digest_recipe(uint64_t digest, const char *text, const struct record *records,
+                              const struct kernels *kernels)
+{
+    struct node *tree = make_tree(text);
+    struct recipe recipe;
+    require(recipe_read(&recipe, tree, false, &err) == 0);
+    struct tiled_source tiled = {.kernels = NULL};
+    struct renderer renderer = {.kernels = kernels};
+    struct buffer sample = {0};
+    for (int i = 0; i < SAMPLES; i++) {
+        struct sample_key key = {(int64_t)(digest >> 1), i / IMAGES, i % IMAGES};
+        struct image_source *source =
+            tiled_source_open(&tiled, &records[random_shuffle(key, IMAGES)], kernels);
+        struct steps steps;
+        struct plan plan;
+        struct store store;
+        store_prepare(&store, &recipe, i % DTYPE_COUNT, i / DTYPE_COUNT % 2);
+        require(recipe_draw(&recipe, key, source->size, &steps, &err) == 0);
+        plan_compile(&plan, source->size, &steps);
+        require(buffer_reserve(&sample, store.sample_bytes, &err) == 0 &&
+                render_sample(&renderer, source, &plan, &store, sample.data, &err) == 0);
+        digest = hash_extend(digest, sample.data, store.sample_bytes);
+    }
+    buffer_free(&sample);
+    renderer_free(&renderer);
+    tiled_source_free(&tiled);
+    recipe_free(&recipe);
+    node_free(tree);
+    return digest;
+}
+
+/* The records count too: a pack must not depend on the machine that made it. */
+static uint64_t digest_level(const struct kernels *kernels)
+{
+    struct dice dice = {1};
+    struct buffer memory[IMAGES] = {{0}};
+    struct record records[IMAGES];
+    uint64_t digest = 0;
+    for (int i = 0; i < IMAGES; i++) {
+        struct synthetic_jpeg jpeg;
+        int width = roll(&dice, 20, 300), height = roll(&dice, 20, 300);
+        synthetic_jpeg_roll(&jpeg, &dice, RECORD_TILED_GREY + i % 4,
+                            (struct extent){width, height});
+        records[i] = (struct record){.path = "the records", .fd = -1};
+        require(tiled_encode(&jpeg.image, kernels, &memory[i], &records[i].entry, &err) == 1);
+        records[i].memory = memory[i].data;
+        digest = hash_extend(digest, memory[i].data, memory[i].size);
+        synthetic_jpeg_free(&jpeg);
+    }
+    for (size_t i = 0; i < COUNT_OF(recipes); i++)
+        digest = digest_recipe(digest, recipes[i], records, kernels);
+    for (int i = 0; i < IMAGES; i++)
+        buffer_free(&memory[i]);
+    return digest;
+}
+
+int main(int argc, char **argv)
+{
+    int status = EXIT_SUCCESS;
+    for (int level = 0; level < kernels_level_count(); level++) {
+        struct kernels kernels;
+        kernels_select(&kernels, level);
+        uint64_t digest = digest_level(&kernels);
+        printf("%016" PRIx64 " %s\n", digest, kernels.level);
+        if (argc > 1 && digest != strtoull(argv[1], NULL, 16)) {
+            printf("expected %s\n", argv[1]);
+            status = EXIT_FAILURE;
+        }
+    }
+    return status;
+}

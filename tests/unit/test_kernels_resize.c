@@ -1,0 +1,180 @@
+/* The resize kernels of every level against plain C, on the tables that real passes make. */
+#include "src/render/taps.h"
+#include "tests/unit/support/harness.h"
+#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/twins.h"
+
+/* Source and scaled lengths. They lie around each change in the number of taps, and around the
+ * reduction at which outputs no longer share a load. */
+static const int ratios[][2] = {
+    {1, 50}, {1, 7}, {2, 3}, {99, 100}, {1, 1},   {101, 100}, {5, 4}, {3, 2},  {2, 1},  {21, 10},
+    {3, 1},  {7, 2}, {4, 1}, {41, 10},  {43, 10}, {6, 1},     {8, 1}, {17, 2}, {20, 1}, {50, 1}};
+
+/* One past two of the widest vectors. */
+enum { MOST_LENGTH = 129 };
+
+struct resize {
+    struct pass pass; /* only `x` is used */
+    struct tap_table table;
+    struct planes in;
+    struct buffer table_memory, in_memory;
+    char description[128];
+};
+
+/* An axis of `length` outputs, which may be cropped, flipped, and padded on either side. */
+static void roll_resize(struct resize *resize, struct dice *dice, int length, const int ratio[2])
+{
+    struct pass *pass = &resize->pass;
+    struct pass_axis *axis = &pass->x;
+    *resize = (struct resize){.pass.x.length = length};
+    pass->filter = roll(dice, 0, 6) ? roll(dice, FILTER_BILINEAR, FILTER_BICUBIC) : FILTER_NEAREST;
+    pass->padding_mode = roll(dice, PADDING_CONSTANT, PADDING_SYMMETRIC);
+    bool pads = roll(dice, 0, 2) == 0;
+    axis->scaled_length = pads ? roll(dice, 1, length) : length + roll_edgy(dice, 0, 9);
+    axis->source_length = MAX(axis->scaled_length * ratio[0] / ratio[1], 1);
+    axis->source_start = roll_edgy(dice, 0, 70);
+    axis->keep_start = pads ? roll_edgy(dice, 0, axis->scaled_length / 3) : 0;
+    axis->keep_end = axis->scaled_length;
+    int spare = axis->scaled_length - length;
+    int lowest = roll(dice, MIN(spare, 0), MAX(spare, 0));
+    axis->direction = roll(dice, 0, 1) ? 1 : -1;
+    axis->origin = axis->direction > 0 ? lowest : lowest + length - 1;
+    snprintf(resize->description, sizeof resize->description,
+             "%d to %d, %d outputs from %d by %d, filter %d, padding %d", axis->source_length,
+             axis->scaled_length, length, axis->origin, axis->direction, pass->filter,
+             pass->padding_mode);
+
+    struct prong_error err;
+    struct kernels plain;
+    kernels_select(&plain, 0);
+    expect_success(taps_build(&resize->table, &resize->table_memory, &plain, pass, axis, &err));
+}
+
+static void for_each_resize(void (*check)(struct resize *resize, struct dice *dice))
+{
+    struct dice dice = {1};
+    for (int length = 1; length <= MOST_LENGTH; length++)
+        for (size_t r = 0; r < COUNT_OF(ratios); r++) {
+            if (length > 2 * TAP_GROUP + 1 && roll(&dice, 0, 3))
+                continue;
+            struct resize resize;
+            roll_resize(&resize, &dice, length, ratios[r]);
+            check(&resize, &dice);
+            buffer_free(&resize.table_memory);
+            buffer_free(&resize.in_memory);
+        }
+}
+
+static void check_taps(struct resize *resize, struct dice *dice)
+{
+    (void)dice;
+    const struct tap_table *plain = &resize->table;
+    size_t row_bytes = (size_t)plain->stride * sizeof(int32_t);
+    for (int level = 1; level < kernels_level_count(); level++) {
+        struct prong_error err;
+        struct kernels kernels;
+        struct tap_table table;
+        struct buffer memory = {0};
+        kernels_select(&kernels, level);
+        expect_success(taps_build(&table, &memory, &kernels, &resize->pass, &resize->pass.x, &err));
+        expect(table.taps == plain->taps && memcmp(table.start, plain->start, row_bytes) == 0 &&
+                   memcmp(table.weights, plain->weights, row_bytes * (size_t)table.taps) == 0,
+               "%s, %s: the table differs", kernels.level, resize->description);
+        buffer_free(&memory);
+    }
+    for (int i = 0; i < plain->stride; i++) {
+        int sum = 0;
+        for (int t = 0; t < plain->taps; t++)
+            sum += plain->weights[t * plain->stride + i];
+        expect(abs(sum - (1 << WEIGHT_BITS)) <= plain->taps / 2,
+               "%s: the weights of output %d sum to %d", resize->description, i, sum);
+    }
+}
+
+static void call_across(const struct kernels *kernels, const struct planes *out,
+                        const void *context)
+{
+    const struct resize *resize = context;
+    struct planes own = *out;
+    own.width = resize->table.outputs;
+    kernels->resize_across(&own, &resize->in, &resize->table);
+}
+
+static void check_across(struct resize *resize, struct dice *dice)
+{
+    const struct pass_axis *axis = &resize->pass.x;
+    int rows = roll(dice, 1, 9), channels = roll(dice, 0, 1) ? 1 : RGB_CHANNELS;
+    struct extent size = {axis->source_start + axis->source_length, rows};
+    resize->in = roll_picture(dice, &resize->in_memory, size, channels);
+    struct twin_case twin = {call_across,
+                             resize,
+                             {ROUND_UP(axis->length, TAP_GROUP), rows},
+                             channels,
+                             .defined = {0, 0, axis->length, rows}};
+    snprintf(twin.description, sizeof twin.description, "%s, %d rows", resize->description, rows);
+    expect_twins(dice, &twin);
+}
+
+static void call_down(const struct kernels *kernels, const struct planes *out, const void *context)
+{
+    const struct resize *resize = context;
+    kernels->resize_down(out, &resize->in, &resize->table);
+}
+
+static void check_down_at(struct resize *resize, struct dice *dice, int width)
+{
+    const struct pass_axis *axis = &resize->pass.x;
+    int rows = axis->source_start + axis->source_length;
+    int channels = roll(dice, 0, 3) ? 1 : RGB_CHANNELS;
+    struct extent room = {width, rows + resize->table.taps};
+    resize->in = roll_picture(dice, &resize->in_memory, room, channels);
+    resize->in.height = rows;
+    struct twin_case twin = {
+        call_down, resize, {width, axis->length}, channels, .defined = {0, 0, width, axis->length}};
+    snprintf(twin.description, sizeof twin.description, "%s, %d wide", resize->description, width);
+    expect_twins(dice, &twin);
+}
+
+static void check_down(struct resize *resize, struct dice *dice)
+{
+    check_down_at(resize, dice, roll(dice, 1, 20));
+}
+
+TEST(tables_agree_and_weights_sum_to_one)
+{
+    for_each_resize(check_taps);
+}
+
+TEST(resize_across_agrees)
+{
+    for_each_resize(check_across);
+}
+
+TEST(resize_down_agrees_at_every_height)
+{
+    for_each_resize(check_down);
+}
+
+TEST(resize_down_agrees_at_every_width)
+{
+    struct dice dice = {2};
+    for (int width = 1; width <= MOST_LENGTH; width++)
+        for (size_t r = (size_t)width % 3; r < COUNT_OF(ratios); r += 3) {
+            struct resize resize;
+            roll_resize(&resize, &dice, roll(&dice, 1, 6), ratios[r]);
+            check_down_at(&resize, &dice, width);
+            buffer_free(&resize.table_memory);
+            buffer_free(&resize.in_memory);
+        }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tables_agree_and_weights_sum_to_one),
+        cmocka_unit_test(resize_across_agrees),
+        cmocka_unit_test(resize_down_agrees_at_every_height),
+        cmocka_unit_test(resize_down_agrees_at_every_width),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,192 @@
+/* The kernels that go along a row, at every level against plain C, at every length up to and past
+ * three of the widest vectors. */
+#include "src/base/hash.h"
+#include "tests/unit/support/harness.h"
+#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/twins.h"
+
+enum { MOST_COUNT = 200, WIDEST_VECTOR = 64 };
+
+/* An emulator takes every 17th luma, which still includes 0 and 255. */
+#ifdef EMULATED
+enum { LUMA_STEP = 17 };
+#else
+enum { LUMA_STEP = 1 };
+#endif
+
+struct row_case {
+    struct planes in;
+    int count, tables;
+    bool vertical;
+    size_t value_bytes;
+    uint32_t table[RGB_CHANNELS * 256];
+};
+
+/* Gives the case new inputs, with room for three bytes to an item and for a sample before. */
+static void check_row(struct dice *dice, struct row_case *row, struct twin_case twin)
+{
+    struct buffer memory = {0};
+    struct region inputs = {roll(dice, 1, WIDEST_VECTOR), 0, RGB_CHANNELS * row->count + 1, 1};
+    struct extent size = {inputs.left + inputs.width, 1};
+    row->in = planes_crop(roll_picture(dice, &memory, size, RGB_CHANNELS), inputs);
+    twin.arguments = row;
+    if (twin.defined.width == 0)
+        twin.defined = (struct region){0, 0, twin.size.width, twin.size.height};
+    snprintf(twin.description, sizeof twin.description, "a row of %d", row->count);
+    expect_twins(dice, &twin);
+    buffer_free(&memory);
+}
+
+static void call_upsample(const struct kernels *kernels, const struct planes *out, const void *own)
+{
+    const struct row_case *row = own;
+    kernels->upsample_row(out->plane[0], row->in.plane[0], row->in.plane[row->vertical], row->count,
+                          row->vertical);
+}
+
+TEST(upsample_row_agrees)
+{
+    struct dice dice = {1};
+    for (int count = 1; count <= MOST_COUNT; count++)
+        for (int vertical = 0; vertical < 2; vertical++)
+            check_row(&dice, &(struct row_case){.count = count, .vertical = vertical},
+                      (struct twin_case){call_upsample,
+                                         .size = {ROUND_UP(2 * count, WIDEST_VECTOR), 1}, 1,
+                                         .defined = {0, 0, 2 * count, 1}});
+}
+
+static void call_convert(const struct kernels *kernels, const struct planes *out, const void *own)
+{
+    struct planes image = *out;
+    image.width = ((const struct row_case *)own)->count;
+    kernels->ycc_to_rgb(&image);
+}
+
+TEST(ycc_to_rgb_agrees_at_every_width)
+{
+    struct dice dice = {2};
+    for (int count = 1; count <= MOST_COUNT; count++) {
+        int rows = roll(&dice, 1, 3);
+        check_row(&dice, &(struct row_case){.count = count},
+                  (struct twin_case){call_convert, .size = {ROUND_UP(count, WIDEST_VECTOR), rows},
+                                     RGB_CHANNELS, .defined = {0, 0, count, rows}});
+    }
+}
+
+static void convert_all_chroma(const struct kernels *kernels, const struct planes *image, int luma)
+{
+    uint8_t ramp[256];
+    for (int i = 0; i < 256; i++)
+        ramp[i] = (uint8_t)i;
+    for (int y = 0; y < 256; y++) {
+        memset(pixel_at(image, 0, 0, y), luma, sizeof ramp);
+        memcpy(pixel_at(image, 1, 0, y), ramp, sizeof ramp);
+        memset(pixel_at(image, 2, 0, y), y, sizeof ramp);
+    }
+    kernels->ycc_to_rgb(image);
+}
+
+TEST(ycc_to_rgb_agrees_on_every_colour)
+{
+    struct dice dice = {3};
+    struct buffer memory[2] = {{0}};
+    struct planes expected = roll_picture(&dice, &memory[0], (struct extent){256, 256}, 3);
+    struct planes actual = roll_picture(&dice, &memory[1], (struct extent){256, 256}, 3);
+    for (int luma = 0; luma < 256; luma += LUMA_STEP) {
+        char description[64];
+        snprintf(description, sizeof description, "Y %d at (Cb, Cr)", luma);
+        for (int level = 0; level < kernels_level_count(); level++) {
+            struct kernels kernels;
+            kernels_select(&kernels, level);
+            convert_all_chroma(&kernels, level ? &actual : &expected, luma);
+            if (level)
+                expect_same_picture(&actual, &expected, kernels.level, description);
+        }
+    }
+    buffer_free(&memory[0]);
+    buffer_free(&memory[1]);
+}
+
+static void call_split(const struct kernels *kernels, const struct planes *out, const void *own)
+{
+    const struct row_case *row = own;
+    kernels->split_rgb(out->plane[0], out->plane[1], out->plane[2], row->in.plane[0],
+                       (size_t)row->count);
+    for (int i = 0; i < RGB_CHANNELS * row->count; i++)
+        assert_int_equal(out->plane[i % RGB_CHANNELS][i / RGB_CHANNELS], row->in.plane[0][i]);
+}
+
+static void call_merge(const struct kernels *kernels, const struct planes *out, const void *own)
+{
+    const struct row_case *row = own;
+    kernels->merge_rgb(out->plane[0], row->in.plane[0], row->in.plane[1], row->in.plane[2],
+                       (size_t)row->count);
+    for (int i = 0; i < RGB_CHANNELS * row->count; i++)
+        assert_int_equal(out->plane[0][i], row->in.plane[i % RGB_CHANNELS][i / RGB_CHANNELS]);
+}
+
+/* All levels share these two's source, so the calls check the definition as well. */
+TEST(split_and_merge_agree)
+{
+    struct dice dice = {4};
+    for (int count = 1; count <= MOST_COUNT; count++) {
+        struct row_case row = {.count = count};
+        check_row(&dice, &row, (struct twin_case){call_split, .size = {count, 1}, RGB_CHANNELS});
+        check_row(&dice, &row,
+                  (struct twin_case){call_merge, .size = {RGB_CHANNELS * count, 1}, 1});
+    }
+}
+
+static void call_look_up(const struct kernels *kernels, const struct planes *out, const void *own)
+{
+    const struct row_case *row = own;
+    kernels->look_up(out->plane[0], row->value_bytes, row->in.plane[0], (size_t)row->count,
+                     row->table, row->tables);
+}
+
+TEST(look_up_agrees)
+{
+    struct dice dice = {5};
+    for (int bytes = 2; bytes <= 4; bytes += 2) {
+        struct row_case row = {.value_bytes = (size_t)bytes};
+        roll_bytes(&dice, row.table, sizeof row.table);
+        for (size_t i = 0; i < COUNT_OF(row.table); i++)
+            row.table[i] >>= 32 - 8 * bytes;
+        for (row.tables = 1; row.tables <= RGB_CHANNELS; row.tables += 2)
+            for (row.count = 1; row.count <= MOST_COUNT; row.count++)
+                check_row(&dice, &row,
+                          (struct twin_case){call_look_up, .size = {bytes * row.count, 1}, 1,
+                                             .alignment = bytes});
+    }
+}
+
+/* XXH3 changes method at 16, 128 and 240 bytes, and scrambles after each 1,024. */
+TEST(every_level_hashes_as_xxh3)
+{
+    struct dice dice = {6};
+    uint8_t bytes[2200 + WIDEST_VECTOR];
+    roll_bytes(&dice, bytes, sizeof bytes);
+    for (int level = 0; level < kernels_level_count(); level++) {
+        struct kernels kernels;
+        kernels_select(&kernels, level);
+        assert_true(kernels.hash(bytes, 0) == 0x2D06800538D394C2);
+        for (size_t size = 1; size <= sizeof bytes - WIDEST_VECTOR; size++) {
+            const uint8_t *from = bytes + size % WIDEST_VECTOR;
+            expect(kernels.hash(from, size) == hash_bytes(from, size), "%s: %zu bytes",
+                   kernels.level, size);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(upsample_row_agrees),
+        cmocka_unit_test(ycc_to_rgb_agrees_at_every_width),
+        cmocka_unit_test(ycc_to_rgb_agrees_on_every_colour),
+        cmocka_unit_test(split_and_merge_agree),
+        cmocka_unit_test(look_up_agrees),
+        cmocka_unit_test(every_level_hashes_as_xxh3),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

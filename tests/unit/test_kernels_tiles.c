@@ -1,0 +1,183 @@
+/* The tile decoders of every level against plain C. Any bits are a valid stream. */
+#include "tests/unit/support/harness.h"
+#include "tests/unit/support/twins.h"
+
+enum { MOST_TILES = 4, WORD_ROW_BYTES = TILE_LANES * sizeof(uint32_t) };
+
+struct tile_case {
+    struct tile tiles[MOST_TILES];
+    uint16_t steps[BLOCK_COEFFICIENTS];
+    int count;
+};
+
+static void set_width(struct tile *tile, int index, int width)
+{
+    int shift = index % 2 * 4;
+    tile->widths[index / 2] =
+        (uint8_t)((tile->widths[index / 2] & ~(15 << shift)) | width << shift);
+}
+
+/* Whether a stored coefficient lies in the first `frequencies` rows and columns. */
+static bool is_among(int index, int frequencies)
+{
+    int at = tile_coefficient(index);
+    return at / BLOCK_SIDE < frequencies && at % BLOCK_SIDE < frequencies;
+}
+
+static void roll_widths(struct dice *dice, struct tile *tile, int frequencies, int least, int most)
+{
+    for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
+        set_width(tile, i, is_among(i, frequencies) ? roll_edgy(dice, least, most) : 0);
+}
+
+static void roll_steps(struct dice *dice, struct tile_case *own, int most)
+{
+    for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
+        own->steps[i] = (uint16_t)roll_edgy(dice, 1, most);
+}
+
+static void call_decode(const struct kernels *kernels, const struct planes *out, const void *run)
+{
+    kernels->decode_tiles(out->plane[0], out->stride, run);
+}
+
+/* Gives the run all rows or some, and completes the case. */
+static void check_rows(struct dice *dice, struct tile_run *run, struct twin_case twin,
+                       const char *name, int number)
+{
+    bool whole = roll(dice, 0, 1);
+    run->first_row = whole ? 0 : roll(dice, 0, TILE_SIDE - 1);
+    run->end_row = whole ? TILE_SIDE : roll(dice, run->first_row + 1, TILE_SIDE);
+    twin.size = (struct extent){run->count * TILE_SIDE, TILE_SIDE};
+    twin.channels = 1;
+    twin.defined =
+        (struct region){0, run->first_row, twin.size.width, run->end_row - run->first_row};
+    snprintf(twin.description, sizeof twin.description, "%s %d, rows %d to %d", name, number,
+             run->first_row, run->end_row);
+    expect_twins(dice, &twin);
+}
+
+static void check_tiles(struct dice *dice, struct tile_case *own, const char *name, int number)
+{
+    uint32_t bit = (uint32_t)roll_edgy(dice, 0, 95);
+    for (int t = 0; t < own->count; t++) {
+        own->tiles[t].first_bit = bit;
+        for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
+            bit += (uint32_t)tile_width(&own->tiles[t], i);
+    }
+    /* No more than tile.h promises, so that the address sanitizer checks the promise. */
+    size_t size = TILE_BYTES_BEFORE + own->tiles[own->count - 1].first_bit / 32 * WORD_ROW_BYTES +
+                  TILE_BYTES_AFTER;
+    uint8_t *stream = aligned_alloc(WORD_ROW_BYTES, size);
+    expect(stream, "out of memory");
+    roll_pixels(dice, stream, size);
+
+    struct tile_run run = {own->tiles, own->count, (uint32_t *)(stream + TILE_BYTES_BEFORE),
+                           .steps = own->steps};
+    check_rows(dice, &run, (struct twin_case){call_decode, .arguments = &run}, name, number);
+    free(stream);
+}
+
+/* Alone, a coefficient is not hidden by clamping, and decides whether its tile counts as smooth. */
+TEST(each_coefficient_alone_at_each_width)
+{
+    struct dice dice = {1};
+    for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
+        for (int width = 0; width <= TILE_MAX_WIDTH; width++) {
+            struct tile_case own = {.count = 1};
+            set_width(&own.tiles[0], i, width);
+            roll_steps(&dice, &own, MAX(1024 >> width, 1));
+            check_tiles(&dice, &own, "coefficient * 100 + width", i * 100 + width);
+        }
+}
+
+TEST(each_pair_of_neighbouring_widths)
+{
+    struct dice dice = {2};
+    for (int first = 0; first <= TILE_MAX_WIDTH; first++)
+        for (int second = 0; second <= TILE_MAX_WIDTH; second++) {
+            struct tile_case own = {.count = MOST_TILES};
+            for (int t = 0; t < own.count; t++) {
+                int i = roll(&dice, 0, BLOCK_COEFFICIENTS - 2);
+                set_width(&own.tiles[t], i, first);
+                set_width(&own.tiles[t], i + 1, second);
+            }
+            roll_steps(&dice, &own, 1);
+            check_tiles(&dice, &own, "widths", first * 100 + second);
+        }
+}
+
+static void check_random_tiles(int least_width, int most_width, int most_step)
+{
+    struct dice dice = {3};
+    for (int trial = 0; trial < 400; trial++) {
+        struct tile_case own = {.count = roll(&dice, 1, MOST_TILES)};
+        for (int t = 0; t < own.count; t++)
+            roll_widths(&dice, &own.tiles[t], roll_edgy(&dice, 1, BLOCK_SIDE), least_width,
+                        most_width);
+        roll_steps(&dice, &own, most_step);
+        check_tiles(&dice, &own, "trial", trial);
+    }
+}
+
+TEST(tiles_like_those_of_photographs)
+{
+    check_random_tiles(0, 5, 8);
+}
+
+TEST(tiles_whose_products_and_sums_wrap)
+{
+    check_random_tiles(0, TILE_MAX_WIDTH, UINT16_MAX);
+}
+
+TEST(the_longest_tiles)
+{
+    check_random_tiles(TILE_MAX_WIDTH, TILE_MAX_WIDTH, 4);
+}
+
+struct unpacked_run {
+    struct unpacked_tile *tiles;
+    struct tile_run run;
+};
+
+static void call_transform(const struct kernels *kernels, const struct planes *out, const void *own)
+{
+    const struct unpacked_run *unpacked = own;
+    kernels->transform_tiles(out->plane[0], out->stride, unpacked->tiles, &unpacked->run);
+}
+
+/* Odd trials take any 16 bits, and wrap. Even ones mostly stay within the range of a pixel. */
+TEST(unpacked_tiles)
+{
+    struct dice dice = {4};
+    for (int trial = 0; trial < 400; trial++) {
+        struct tile_case own = {.count = roll(&dice, 1, MOST_TILES)};
+        size_t size = (size_t)own.count * sizeof(struct unpacked_tile);
+        int16_t *values = aligned_alloc(WORD_ROW_BYTES, size);
+        expect(values, "out of memory");
+        int limit = trial % 2 ? -INT16_MIN : 16, frequencies = roll_edgy(&dice, 4, BLOCK_SIDE);
+        for (size_t v = 0; v < size / sizeof *values; v++) {
+            int index = (int)(v / 2 / TILE_LANES % TILE_PAIRS * 2 + v % 2);
+            values[v] = is_among(index, frequencies) ? roll_edgy(&dice, -limit, limit - 1) : 0;
+        }
+        roll_steps(&dice, &own, trial % 4 == 3 ? UINT16_MAX : 8);
+        struct unpacked_run unpacked = {(struct unpacked_tile *)values,
+                                        {.count = own.count, .steps = own.steps}};
+        check_rows(&dice, &unpacked.run, (struct twin_case){call_transform, .arguments = &unpacked},
+                   "trial", trial);
+        free(values);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_coefficient_alone_at_each_width),
+        cmocka_unit_test(each_pair_of_neighbouring_widths),
+        cmocka_unit_test(tiles_like_those_of_photographs),
+        cmocka_unit_test(tiles_whose_products_and_sums_wrap),
+        cmocka_unit_test(the_longest_tiles),
+        cmocka_unit_test(unpacked_tiles),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,132 @@
+#include "tests/unit/support/harness.h"
+#include "tests/unit/support/index_bytes.h"
+
+static const struct pack_entry sound_entries[] = {
+    {64, 1, 5000, RECORD_TILED_420, 500, 375},
+    {64, 2, 3072, RECORD_RAW_RGB, 32, 32},
+    {64, 3, 17, RECORD_BAD, 0, 0},
+};
+
+static struct buffer bytes;
+static struct pack_index opened;
+static struct prong_error err;
+
+static struct pack_header *make_index(const struct pack_entry *entries, int count)
+{
+    expect_success(index_bytes_make(&bytes, entries, count, &err));
+    return (struct pack_header *)bytes.data;
+}
+
+static int open_index(size_t size)
+{
+    return pack_index_open(&opened, "the index", bytes.data, size, &err);
+}
+
+TEST(an_index_reads_back)
+{
+    make_index(sound_entries, COUNT_OF(sound_entries));
+    expect_success(open_index(bytes.size));
+    assert_true(opened.part_samples == 1 && opened.source_stamp == 77);
+    assert_string_equal(opened.source, "/photos");
+    assert_string_equal(catalog_name(&opened.catalog, 2), "2.jpg");
+    assert_true(memcmp(opened.entries, sound_entries, sizeof sound_entries) == 0);
+
+    opened.part_samples = 2;
+    assert_int_equal(pack_index_parts(&opened), 2);
+    assert_int_equal(pack_index_part_count(&opened, 0), 2);
+    assert_int_equal(pack_index_part_count(&opened, 1), 1);
+}
+
+TEST(an_unfinished_index_has_no_entries)
+{
+    make_index(NULL, 3);
+    expect_success(open_index(bytes.size));
+    assert_true(opened.entries == NULL && opened.catalog.count == 3);
+}
+
+TEST(any_changed_or_missing_byte_is_found)
+{
+    const char *alien = "the index is damaged: it does not begin as", *changed = "checksum";
+    make_index(sound_entries, COUNT_OF(sound_entries));
+    for (size_t at = 0; at < bytes.size; at++) {
+        expect_error(open_index(at), at < sizeof(struct pack_header) ? alien : changed);
+        bytes.data[at] ^= 1 << at % 8;
+        expect_error(open_index(bytes.size), at < strlen(PACK_MAGIC) ? alien : changed);
+        bytes.data[at] ^= 1 << at % 8;
+    }
+}
+
+/* Sets a member of a sound header, and mends the checksum. */
+#define expect_refused_header(member, value, message)                         \
+    do {                                                                      \
+        make_index(sound_entries, COUNT_OF(sound_entries))->member = (value); \
+        index_bytes_seal(bytes.data, bytes.size);                             \
+        expect_error(open_index(bytes.size), message);                        \
+    } while (0)
+
+TEST(a_later_version_is_named_and_not_called_damaged)
+{
+    expect_refused_header(version, PACK_VERSION + 1, "use a newer Prong");
+    assert_true(!strstr(err.text, "damaged"));
+}
+
+TEST(impossible_headers_are_refused)
+{
+    const char *impossible = "its header is impossible";
+    expect_refused_header(source_bytes, 0, impossible);
+    expect_refused_header(source_bytes, 12, impossible);
+    expect_refused_header(source_bytes, 1 << 30, impossible);
+    expect_refused_header(part_samples, 0, impossible);
+    expect_refused_header(part_samples, UINT64_MAX, impossible);
+    expect_refused_header(entries, 100, impossible);
+    expect_refused_header(entries, (UINT64_C(1) << 59) + 3, impossible);
+    expect_refused_header(entries, 2, "the list of samples has an impossible size");
+}
+
+TEST(counts_must_agree)
+{
+    make_index(NULL, PACK_MOST_PARTS);
+    expect_success(open_index(bytes.size));
+    make_index(NULL, PACK_MOST_PARTS + 1);
+    expect_error(open_index(bytes.size), "its counts disagree");
+
+    /* A catalog of three samples after two entries. */
+    struct pack_header *header = make_index(sound_entries, COUNT_OF(sound_entries));
+    uint8_t *last = (uint8_t *)(header + 1) + header->source_bytes + 2 * sizeof *sound_entries;
+    bytes.size -= sizeof *sound_entries;
+    memmove(last, last + sizeof *sound_entries, (size_t)(bytes.data + bytes.size - last));
+    header->entries = 2;
+    index_bytes_seal(bytes.data, bytes.size);
+    expect_error(open_index(bytes.size), "its counts disagree");
+}
+
+TEST(impossible_entries_are_refused)
+{
+    static const struct pack_entry impossible[] = {
+        {64, 0, 100, RECORD_KIND_COUNT, 10, 10},
+        {UINT64_MAX - 50, 0, 100, RECORD_ORIGINAL, 10, 10},
+        {64, 0, 99, RECORD_RAW_GREY, 10, 10},
+        {64, 0, 100, RECORD_RAW_RGB, 10, 10},
+        {64, 0, 0, RECORD_RAW_GREY, 1 << 16, 1 << 16},
+        {64, 0, 100, RECORD_TILED_444, 0, 10},
+        {64, 0, 100, RECORD_TILED_444, 20000, 20000},
+    };
+    for (size_t i = 0; i < COUNT_OF(impossible); i++) {
+        make_index((struct pack_entry[]){sound_entries[0], impossible[i]}, 2);
+        expect_error(open_index(bytes.size), "entry 1 is impossible");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_index_reads_back),
+        cmocka_unit_test(an_unfinished_index_has_no_entries),
+        cmocka_unit_test(any_changed_or_missing_byte_is_found),
+        cmocka_unit_test(a_later_version_is_named_and_not_called_damaged),
+        cmocka_unit_test(impossible_headers_are_refused),
+        cmocka_unit_test(counts_must_agree),
+        cmocka_unit_test(impossible_entries_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
