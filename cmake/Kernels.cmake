@@ -14,3 +14,6 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   target_sources(prong_core PRIVATE ${source})
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -mtune=cortex-a53)
 endif()
+
+add_executable(bench_kernels EXCLUDE_FROM_ALL bench/kernels.c tests/unit/support/dice.c)
+target_link_libraries(bench_kernels PRIVATE prong_core)
