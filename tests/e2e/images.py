@@ -187,7 +187,7 @@ def shape_files():
     }
 
 
-def corrupt_scan_files(count=38):
+def corrupt_scan_files(count=34):
     """JPEGs that still decode, though their scan data is damaged."""
     files = {}
     for seed in range(count):
@@ -204,6 +204,22 @@ def corrupt_scan_files(count=38):
     for scans in (1, 3):
         end = list(re.finditer(SCAN_DATA, progressive, re.DOTALL))[scans - 1].end()
         files[f"corrupt/only-{scans}-scans.jpg"] = progressive[:end] + b"\xff\xd9"
+    return files | overflowing_files()
+
+
+def overflowing_files():
+    """Their coefficients are far out of range, as a corrupt scan's can be."""
+    codings = {
+        "baseline": [],
+        "progressive": ["-progressive"],
+        "arithmetic": ["-arithmetic"],
+        "411": ["-sample", "4x1"],
+    }
+    files = {}
+    for name, flags in codings.items():
+        data = cjpeg(picture((120, 90), noise=60), "-quality", 100, *flags)
+        steps_of_one = rb"\x01{64}(?=\xff)"
+        files[f"corrupt/overflowing-{name}.jpg"] = re.sub(steps_of_one, b"\xc8" * 64, data)
     return files
 
 

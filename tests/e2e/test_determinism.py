@@ -80,10 +80,13 @@ def test_unlike_ranks_share_an_output(prong, everything, expected):
     assert prong.stage(training_job(prong, everything), ranks=ranks).digests() == expected
 
 
-def test_libjpeg_turbo_without_simd(prong, everything, expected):
+def test_libjpeg_turbo_without_simd(prong, everything):
     """Its plain and vector code disagree on corrupt scans, which must not show."""
-    output = prong.stage(training_job(prong, everything), env={"JSIMD_FORCENONE": "1"})
-    assert output.digests() == expected
+    jobs = [prong.job(everything, [{"center_crop": {"size": 168}}]) for _ in range(2)]
+    vector = prong.stage(jobs[0]).epoch().images
+    plain = prong.stage(jobs[1], env={"JSIMD_FORCENONE": "1"}).epoch().images
+    samples = zip(prong.explain(jobs[0]), vector, plain, strict=True)
+    assert [sample["path"] for sample, a, b in samples if (a != b).any()] == []
 
 
 def test_batch_and_segment_sizes(prong, small):

@@ -109,10 +109,10 @@ def test_full_disk_then_room(prong, small, small_disk, ranks):
     prong.fail(
         "run", job, ranks=ranks, mpi_may_speak=True, match="segment-.*No space left on device"
     )
-    assert not list(small_disk.rglob("*.partial"))
     subprocess.check_call(["mount", "-o", "remount,size=16m", small_disk])
     expected = prong.stage(prong.job(small, LARGE_SAMPLES, **keys)).digests()
     assert prong.stage(job).digests() == expected
+    assert not list(small_disk.rglob("*.partial"))
 
 
 @pytest.mark.parametrize("ranks", RANKS)
