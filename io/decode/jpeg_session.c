@@ -3,9 +3,18 @@
 #include "io/decode/decoder.h"
 
 #include <jerror.h>
+#include <stdlib.h>
 
 /* Real files have about ten. Each one costs a pass over the whole image. */
 enum { MOST_SCANS = 500 };
+
+/* libjpeg-turbo's vector kernels overflow differently from each other on corrupt data, and a
+ * sample may not depend on the machine. The usual JPEG does not use them anyway. This runs before
+ * any thread can. */
+__attribute__((constructor)) static void use_plain_libjpeg(void)
+{
+    setenv("JSIMD_FORCENONE", "1", 1);
+}
 
 static void on_error(j_common_ptr info)
 {
@@ -44,6 +53,8 @@ void jpeg_session_start(struct jpeg_session *session, const uint8_t *bytes, size
     info->progress = &session->progress;
     jpeg_mem_src(info, bytes, size);
     jpeg_read_header(info, TRUE);
+    /* Its guess at the missing scans of a progressive file varies with its version and the crop. */
+    info->do_block_smoothing = FALSE;
     if (info->data_precision != 8)
         ERREXIT1(info, JERR_BAD_PRECISION, info->data_precision);
     if (decoder_check_size(info->image_width, info->image_height, session->err) < 0)
