@@ -116,10 +116,31 @@ static void ycc_to_rgb(const struct planes *image)
         }
 }
 
+ALWAYS_INLINE void look_up_as(void *out, size_t value_bytes, const uint8_t *in, size_t count,
+                              const uint32_t *table, size_t tables)
+{
+    for (size_t pixel = 0; pixel < count; pixel += tables)
+        for (size_t i = pixel; i < pixel + tables && i < count; i++) {
+            uint32_t value = table[(i - pixel) * 256 + in[i]];
+            if (value_bytes == sizeof(uint16_t))
+                ((uint16_t *)out)[i] = (uint16_t)value;
+            else
+                ((uint32_t *)out)[i] = value;
+        }
+}
+
+/* No level replaces this: gathers measured slower. */
 static void look_up(void *out, size_t value_bytes, const uint8_t *in, size_t count,
                     const uint32_t *table, int tables)
 {
-    look_up_from(0, out, value_bytes, in, count, table, tables);
+    if (tables == 1 && value_bytes == sizeof(uint16_t))
+        look_up_as(out, sizeof(uint16_t), in, count, table, 1);
+    else if (tables == 1)
+        look_up_as(out, sizeof(uint32_t), in, count, table, 1);
+    else if (value_bytes == sizeof(uint16_t))
+        look_up_as(out, sizeof(uint16_t), in, count, table, RGB_CHANNELS);
+    else
+        look_up_as(out, sizeof(uint32_t), in, count, table, RGB_CHANNELS);
 }
 
 void kernels_add_plain(struct kernels *kernels)

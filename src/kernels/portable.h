@@ -78,19 +78,6 @@ static void merge_rgb(uint8_t *restrict out, const uint8_t *red, const uint8_t *
     }
 }
 
-/* The values [first, count) of a `look_up`. */
-static inline void look_up_from(size_t first, void *out, size_t value_bytes, const uint8_t *in,
-                                size_t count, const uint32_t *table, int tables)
-{
-    for (size_t i = first; i < count; i++) {
-        uint32_t value = table[(tables == 1 ? 0 : i % RGB_CHANNELS * 256) + in[i]];
-        if (value_bytes == sizeof(uint16_t))
-            ((uint16_t *)out)[i] = (uint16_t)value;
-        else
-            ((uint32_t *)out)[i] = value;
-    }
-}
-
 static uint64_t hash(const void *bytes, size_t size)
 {
     return XXH3_64bits(bytes, size);

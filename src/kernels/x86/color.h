@@ -1,4 +1,4 @@
-/* Chroma upsampling, colour conversion, and the table that gives floating-point output. */
+/* Chroma upsampling and colour conversion. */
 #ifndef PRONG_KERNELS_X86_COLOR_H
 #define PRONG_KERNELS_X86_COLOR_H
 
@@ -60,27 +60,6 @@ static void ycc_to_rgb(const struct planes *image)
             for (int c = 0; c < RGB_CHANNELS; c++)
                 store(own.plane[c] + i, V(packus_epi16)(low[c], high[c]));
         }
-}
-
-static void look_up(void *out, size_t value_bytes, const uint8_t *in, size_t count,
-                    const uint32_t *table, int tables)
-{
-    enum { STEP = RGB_CHANNELS * VEC_LANES };
-    int32_t table_start[STEP];
-    for (int i = 0; i < STEP; i++)
-        table_start[i] = i % tables * 256;
-    size_t done = 0;
-    for (; done + STEP <= count; done += STEP)
-        UNROLL
-    for (size_t i = 0; i < STEP; i += VEC_LANES) {
-        vec index = V(add_epi32)(load_bytes_as_32(in + done + i), load(table_start + i));
-        vec values = GATHER(table, index, sizeof *table);
-        if (value_bytes == sizeof(uint16_t))
-            store_32_as_16((uint16_t *)out + done + i, values);
-        else
-            store((uint32_t *)out + done + i, values);
-    }
-    look_up_from(done, out, value_bytes, in, count, table, tables);
 }
 
 #endif

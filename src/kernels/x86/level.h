@@ -16,7 +16,6 @@ static void add_x86(struct kernels *kernels)
     kernels->transform_tiles = transform_tiles;
     kernels->upsample_row = upsample_row;
     kernels->ycc_to_rgb = ycc_to_rgb;
-    kernels->look_up = look_up;
 }
 
 #endif

@@ -97,16 +97,7 @@ ALWAYS_INLINE vec window_start(vec start)
 
 ALWAYS_INLINE vec shuffle_windows(const uint8_t *row, const int32_t *base, vec order)
 {
-    __m256i low =
-        _mm256_loadu2_m128i((const __m128i *)(row + base[1]), (const __m128i *)(row + base[0]));
-#ifdef __AVX512BW__
-    vec windows = _mm512_castsi256_si512(low);
-    windows = _mm512_inserti32x4(windows, _mm_loadu_si128((const __m128i *)(row + base[2])), 2);
-    windows = _mm512_inserti32x4(windows, _mm_loadu_si128((const __m128i *)(row + base[3])), 3);
-    return _mm512_shuffle_epi8(windows, order);
-#else
-    return _mm256_shuffle_epi8(low, order);
-#endif
+    return V(shuffle_epi8)(load_apart(row, base, 1), order);
 }
 
 #endif
@@ -160,31 +151,66 @@ ALWAYS_INLINE struct run_weights load_run(const struct tap_table *table, int run
 /* One vector of outputs, down all rows, so that its weights stay in registers. */
 struct column_group {
     int x;
-    vec start, order;
+    vec order;
     int32_t base[VEC_LANES / WINDOW_OUTPUTS];
 };
 
-/* `rows` is 1 to STEP_ROWS. The missing ones repeat the last. */
+/* For outputs too far apart to share a load: each loads four runs, which are then transposed. */
+ALWAYS_INLINE void weigh_far_apart(vec sums[STEP_ROWS], const uint8_t *const rows[STEP_ROWS],
+                                   const struct tap_table *table, int x, int runs)
+{
+    enum { LOAD_RUNS = 4 };
+    for (int first = 0; first < runs; first += LOAD_RUNS) {
+        vec pixels[STEP_ROWS][LOAD_RUNS];
+        UNROLL
+        for (int r = 0; r < STEP_ROWS; r++) {
+            vec loads[LOAD_RUNS];
+            UNROLL
+            for (int i = 0; i < LOAD_RUNS; i++)
+                loads[i] = load_apart(rows[r] + (ptrdiff_t)first * TAP_RUN, table->start + x + i,
+                                      LOAD_RUNS);
+            vec ab[2] = {V(unpacklo_epi32)(loads[0], loads[1]),
+                         V(unpackhi_epi32)(loads[0], loads[1])};
+            vec cd[2] = {V(unpacklo_epi32)(loads[2], loads[3]),
+                         V(unpackhi_epi32)(loads[2], loads[3])};
+            UNROLL
+            for (int i = 0; i < LOAD_RUNS; i++)
+                pixels[r][i] = i % 2 ? V(unpackhi_epi64)(ab[i / 2], cd[i / 2])
+                                     : V(unpacklo_epi64)(ab[i / 2], cd[i / 2]);
+        }
+        for (int run = first; run < MIN(first + LOAD_RUNS, runs); run++) {
+            struct run_weights weights = load_run(table, run, x, false);
+            UNROLL
+            for (int r = 0; r < STEP_ROWS; r++)
+                sums[r] = V(add_epi32)(sums[r], weigh(pixels[r][run - first], &weights, run == 0));
+        }
+    }
+}
+
+/* `rows` is 1 to STEP_ROWS, and the missing ones repeat the last. With no `weights` held, the
+ * outputs are far apart. */
 ALWAYS_INLINE void across_step(uint8_t *out, ptrdiff_t out_stride, const uint8_t *in,
                                ptrdiff_t in_stride, int rows, const struct tap_table *table,
                                const struct column_group *group, const struct run_weights *weights,
                                int runs)
 {
     vec sums[STEP_ROWS] = {0};
+    const uint8_t *from[STEP_ROWS];
     ptrdiff_t offsets[STEP_ROWS];
-    for (int run = 0; run < runs; run++) {
-        struct run_weights own = weights ? weights[run] : load_run(table, run, group->x, false);
+    UNROLL
+    for (int r = 0; r < STEP_ROWS; r++) {
+        from[r] = in + MIN(r, rows - 1) * in_stride;
+        offsets[r] = MIN(r, rows - 1) * out_stride;
+    }
+    if (!weights)
+        weigh_far_apart(sums, from, table, group->x, runs);
+    for (ptrdiff_t run = 0; weights && run < runs; run++) {
         UNROLL
         for (int r = 0; r < STEP_ROWS; r++) {
-            const uint8_t *row = in + MIN(r, rows - 1) * in_stride + (ptrdiff_t)run * TAP_RUN;
-            vec pixels = weights ? shuffle_windows(row, group->base, group->order)
-                                 : GATHER(row, group->start, 1);
-            sums[r] = V(add_epi32)(sums[r], weigh(pixels, &own, run == 0));
+            vec pixels = shuffle_windows(from[r] + run * TAP_RUN, group->base, group->order);
+            sums[r] = V(add_epi32)(sums[r], weigh(pixels, &weights[run], run == 0));
         }
     }
-    UNROLL
-    for (int r = 0; r < STEP_ROWS; r++)
-        offsets[r] = MIN(r, rows - 1) * out_stride;
     store_rows(out, offsets, sums);
 }
 
@@ -216,8 +242,9 @@ static void resize_across(const struct planes *out, const struct planes *in,
 {
     int runs = table->taps / TAP_RUN;
     for (int x = 0; x < table->outputs; x += VEC_LANES) {
-        struct column_group group = {.x = x, .start = load(table->start + x)};
-        vec base = window_start(group.start), within = V(sub_epi32)(group.start, base);
+        struct column_group group = {.x = x};
+        vec start = load(table->start + x);
+        vec base = window_start(start), within = V(sub_epi32)(start, base);
         group.order = V(add_epi32)(V(mullo_epi32)(within, V(set1_epi32)(0x01010101)),
                                    V(set1_epi32)(0x03020100));
         int32_t bases[VEC_LANES];

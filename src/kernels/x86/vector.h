@@ -62,11 +62,6 @@ ALWAYS_INLINE vec load_bytes_as_32(const uint8_t *from)
     return _mm512_cvtepu8_epi32(_mm_loadu_si128((const __m128i *)from));
 }
 
-ALWAYS_INLINE void store_32_as_16(uint16_t *to, vec values)
-{
-    _mm256_storeu_si256((__m256i *)to, _mm512_cvtepi32_epi16(values));
-}
-
 /* In each 32-bit lane, the low half of `low` and the high half of `high`. */
 ALWAYS_INLINE vec blend_halves(vec low, vec high)
 {
@@ -99,7 +94,14 @@ ALWAYS_INLINE bool any_greater(vec a, vec b)
     return _mm512_cmpgt_epi32_mask(a, b) != 0;
 }
 
-#define GATHER(base, index, scale) _mm512_i32gather_epi32(index, base, scale)
+/* Each 128 bits come from their own place: from + offsets[0], from + offsets[step], and so on. */
+ALWAYS_INLINE vec load_apart(const uint8_t *from, const int32_t *offsets, ptrdiff_t step)
+{
+    vec v = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i *)(from + offsets[0])));
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[step])), 1);
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[2 * step])), 2);
+    return _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[3 * step])), 3);
+}
 
 #else
 
@@ -111,12 +113,6 @@ ALWAYS_INLINE vec load_bytes_as_16(const uint8_t *from)
 ALWAYS_INLINE vec load_bytes_as_32(const uint8_t *from)
 {
     return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)from));
-}
-
-ALWAYS_INLINE void store_32_as_16(uint16_t *to, vec values)
-{
-    _mm_storeu_si128((__m128i *)to, _mm_packus_epi32(_mm256_castsi256_si128(values),
-                                                     _mm256_extracti128_si256(values, 1)));
 }
 
 ALWAYS_INLINE vec blend_halves(vec low, vec high)
@@ -146,7 +142,11 @@ ALWAYS_INLINE bool any_greater(vec a, vec b)
     return _mm256_movemask_epi8(_mm256_cmpgt_epi32(a, b)) != 0;
 }
 
-#define GATHER(base, index, scale) _mm256_i32gather_epi32((const int *)(base), index, scale)
+ALWAYS_INLINE vec load_apart(const uint8_t *from, const int32_t *offsets, ptrdiff_t step)
+{
+    return _mm256_loadu2_m128i((const __m128i *)(from + offsets[step]),
+                               (const __m128i *)(from + offsets[0]));
+}
 
 #endif
 
