@@ -142,9 +142,13 @@ static void call_look_up(const struct kernels *kernels, const struct planes *out
     const struct row_case *row = own;
     kernels->look_up(out->plane[0], row->value_bytes, row->in.plane[0], (size_t)row->count,
                      row->table, row->tables);
+    for (size_t i = 0; i < (size_t)row->count; i++) {
+        const uint32_t *value = &row->table[i % (size_t)row->tables * 256 + row->in.plane[0][i]];
+        assert_true(memcmp(out->plane[0] + i * row->value_bytes, value, row->value_bytes) == 0);
+    }
 }
 
-TEST(look_up_agrees)
+TEST(look_up_gives_the_tables_values)
 {
     struct dice dice = {5};
     for (int bytes = 2; bytes <= 4; bytes += 2) {
@@ -185,7 +189,7 @@ int main(void)
         cmocka_unit_test(ycc_to_rgb_agrees_at_every_width),
         cmocka_unit_test(ycc_to_rgb_agrees_on_every_colour),
         cmocka_unit_test(split_and_merge_agree),
-        cmocka_unit_test(look_up_agrees),
+        cmocka_unit_test(look_up_gives_the_tables_values),
         cmocka_unit_test(every_level_hashes_as_xxh3),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
