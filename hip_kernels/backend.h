@@ -1,0 +1,70 @@
+/* An accelerator back end, as a table of C functions. backend.hip is built into one for HIP, one
+ * for CUDA and one for the host. Functions that can fail follow src/base/error.h. */
+#ifndef PRONG_HIP_KERNELS_BACKEND_H
+#define PRONG_HIP_KERNELS_BACKEND_H
+
+#include "hip_kernels/jobs.h"
+
+enum {
+    /* Raise it with any change to this file or to jobs.h. */
+    GPU_BACKEND_VERSION = 1,
+    GPU_MOST_DEVICES = 32,
+    GPU_MOST_LAUNCHES = 512,
+};
+
+struct gpu_device {
+    char name[96];
+    char bus_id[16]; /* like 0000:3b:00.0 */
+};
+
+/* One batch's way through the device. Both host buffers come from `pin`, and are the device's
+ * until the lane is finished or destroyed. */
+struct gpu_order {
+    const uint8_t *upload; /* goes to the start of the lane's memory */
+    size_t upload_bytes;
+    const struct gpu_launch *launches;
+    int launch_count;
+    uint8_t *download;
+    size_t download_from, download_bytes;
+    bool times_stages;
+};
+
+/* By the device's clock. All but `total` need `times_stages`. */
+struct gpu_seconds {
+    double total, upload, kernel[GPU_KERNEL_COUNT], download;
+};
+
+/* A stream with device memory of its own. It carries one order at a time, for one thread at a time.
+ */
+struct gpu_lane;
+
+struct gpu_backend {
+    int version;
+    const char *name;
+
+    /* Returns how many devices this process may use: at least one. */
+    int (*list_devices)(struct gpu_device devices[GPU_MOST_DEVICES], struct prong_error *err);
+
+    void *(*pin)(int device, size_t bytes, struct prong_error *err);
+    void (*unpin)(void *memory); /* accepts NULL */
+
+    /* Also fails if the kernels were not compiled for this device. */
+    struct gpu_lane *(*lane_create)(int device, size_t bytes, struct prong_error *err);
+    /* Waits for the lane. Accepts NULL. */
+    void (*lane_destroy)(struct gpu_lane *lane);
+
+    /* Does not wait. After a failure of this or of `finish`, the lane can only be destroyed. */
+    int (*submit)(struct gpu_lane *lane, const struct gpu_order *order, struct prong_error *err);
+    bool (*is_running)(struct gpu_lane *lane);
+    /* Sleeps until the order is done, and adds its times to `seconds`. */
+    int (*finish)(struct gpu_lane *lane, struct gpu_seconds *seconds, struct prong_error *err);
+};
+
+/* The one symbol of a back end's library. The one that is linked into Prong is the emulation. */
+#ifdef __cplusplus
+extern "C"
+#endif
+    __attribute__((visibility("default"))) const struct gpu_backend *
+    prong_gpu_backend(void);
+
+#endif

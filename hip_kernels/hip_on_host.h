@@ -1,0 +1,311 @@
+/* The part of HIP that backend.hip uses, on the host. Each stream is a thread, so work is as
+ * asynchronous as on a device. All is static, to keep these names from meeting the real ones.
+ *
+ * PRONG_TEST_GPU_COUNT says how many devices to list. PRONG_TEST_GPU_FAULT makes one misbehave:
+ *   crash:N  it dies instead of making its Nth download, and every later call fails
+ *   wrong    it downloads wrong bytes, and reports nothing
+ *   full     it has no memory left */
+#ifndef PRONG_HIP_KERNELS_HIP_ON_HOST_H
+#define PRONG_HIP_KERNELS_HIP_ON_HOST_H
+
+#include "src/base/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RUNTIME_NAME "emulated"
+#define __global__
+#define __device__
+#define __forceinline__ inline __attribute__((always_inline))
+#define __launch_bounds__(threads)
+
+typedef enum {
+    hipSuccess,
+    hipErrorNotReady,
+    hipErrorNoDevice,
+    hipErrorOutOfMemory,
+    hipErrorLaunchFailure
+} hipError_t;
+typedef enum { hipMemcpyHostToDevice, hipMemcpyDeviceToHost } hipMemcpyKind;
+enum { hipHostMallocDefault, hipStreamNonBlocking, hipEventBlockingSync };
+
+typedef struct {
+    uint32_t x, y, z;
+} dim3;
+
+typedef struct {
+    char name[256];
+} hipDeviceProp_t;
+
+typedef struct host_event {
+    int pending;
+    double time;
+} * hipEvent_t;
+
+/* A launch, a copy or an event. */
+struct host_command {
+    void (*kernel)(struct grid);
+    struct grid grid;
+    uint32_t blocks, threads;
+    void *to;
+    const void *from;
+    size_t bytes;
+    hipMemcpyKind direction;
+    hipEvent_t event;
+    struct host_command *next;
+};
+
+typedef struct host_stream {
+    pthread_t thread;
+    struct host_command *commands; /* the first is running */
+    bool ending;
+} * hipStream_t;
+
+static _Thread_local dim3 blockIdx, threadIdx;
+
+static struct {
+    pthread_mutex_t lock; /* of all streams and events */
+    pthread_cond_t changed;
+    atomic_long downloads;
+    atomic_bool crashed;
+} host_device = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+
+/* Returns what follows `name` in the fault's text, or NULL if it is not that fault. */
+static const char *host_fault(const char *name)
+{
+    const char *fault = getenv("PRONG_TEST_GPU_FAULT");
+    return fault && strncmp(fault, name, strlen(name)) == 0 ? fault + strlen(name) : NULL;
+}
+
+static hipError_t host_status(void)
+{
+    return host_device.crashed ? hipErrorLaunchFailure : hipSuccess;
+}
+
+/* Backwards, so that a thread that writes past its own share spoils finished work, and is seen. */
+static void host_launch(const struct host_command *command)
+{
+    for (blockIdx.x = command->blocks; blockIdx.x-- > 0;)
+        for (threadIdx.x = command->threads; threadIdx.x-- > 0;)
+            command->kernel(command->grid);
+}
+
+static void host_download(const struct host_command *command)
+{
+    const char *crash = host_fault("crash:");
+    if (crash && ++host_device.downloads == strtol(crash, NULL, 10)) {
+        host_device.crashed = true;
+        return;
+    }
+    memcpy(command->to, command->from, command->bytes);
+    for (size_t i = 0; host_fault("wrong") && i < command->bytes; i += 1000)
+        ((uint8_t *)command->to)[i] ^= 1;
+}
+
+static void host_run(const struct host_command *command)
+{
+    if (host_device.crashed || command->event)
+        return;
+    if (command->kernel)
+        host_launch(command);
+    else if (command->direction == hipMemcpyDeviceToHost)
+        host_download(command);
+    else
+        memcpy(command->to, command->from, command->bytes);
+}
+
+static void *host_stream_main(void *argument)
+{
+    hipStream_t stream = argument;
+    pthread_mutex_lock(&host_device.lock);
+    while (stream->commands || !stream->ending) {
+        struct host_command *command = stream->commands;
+        if (!command) {
+            pthread_cond_wait(&host_device.changed, &host_device.lock);
+            continue;
+        }
+        pthread_mutex_unlock(&host_device.lock);
+        host_run(command);
+        pthread_mutex_lock(&host_device.lock);
+        if (command->event) {
+            command->event->pending--;
+            command->event->time = clock_now();
+        }
+        stream->commands = command->next;
+        free(command);
+        pthread_cond_broadcast(&host_device.changed);
+    }
+    pthread_mutex_unlock(&host_device.lock);
+    return NULL;
+}
+
+static hipError_t host_enqueue(hipStream_t stream, struct host_command command)
+{
+    struct host_command *copy = malloc(sizeof *copy), **end = &stream->commands;
+    if (!copy)
+        return hipErrorOutOfMemory;
+    *copy = command;
+    pthread_mutex_lock(&host_device.lock);
+    while (*end)
+        end = &(*end)->next;
+    *end = copy;
+    if (command.event)
+        command.event->pending++;
+    pthread_cond_broadcast(&host_device.changed);
+    pthread_mutex_unlock(&host_device.lock);
+    return host_status();
+}
+
+static const char *hipGetErrorString(hipError_t status)
+{
+    return status == hipErrorOutOfMemory ? "out of memory" : "injected device fault";
+}
+
+static hipError_t hipGetDeviceCount(int *count)
+{
+    const char *text = getenv("PRONG_TEST_GPU_COUNT");
+    *count = text ? (int)strtol(text, NULL, 10) : 1;
+    return hipSuccess;
+}
+
+static hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device)
+{
+    (void)device;
+    *properties = (hipDeviceProp_t){"GPU kernels on the host"};
+    return hipSuccess;
+}
+
+static hipError_t hipDeviceGetPCIBusId(char *text, int size, int device)
+{
+    snprintf(text, (size_t)size, "host:%d", device);
+    return hipSuccess;
+}
+
+static hipError_t hipSetDevice(int device)
+{
+    (void)device;
+    return host_status();
+}
+
+static hipError_t hipHostMalloc(void **memory, size_t bytes, unsigned flags)
+{
+    (void)flags;
+    return posix_memalign(memory, 256, bytes) == 0 ? hipSuccess : hipErrorOutOfMemory;
+}
+
+static hipError_t hipMalloc(void **memory, size_t bytes)
+{
+    return host_fault("full") ? hipErrorOutOfMemory : hipHostMalloc(memory, bytes, 0);
+}
+
+static hipError_t hipFree(void *memory)
+{
+    free(memory);
+    return hipSuccess;
+}
+
+static hipError_t hipHostFree(void *memory)
+{
+    return hipFree(memory);
+}
+
+static hipError_t hipStreamCreateWithFlags(hipStream_t *result, unsigned flags)
+{
+    (void)flags;
+    hipStream_t stream = calloc(1, sizeof *stream);
+    if (!stream || pthread_create(&stream->thread, NULL, host_stream_main, stream) != 0) {
+        free(stream);
+        return hipErrorOutOfMemory;
+    }
+    *result = stream;
+    return hipSuccess;
+}
+
+static hipError_t hipStreamSynchronize(hipStream_t stream)
+{
+    pthread_mutex_lock(&host_device.lock);
+    while (stream->commands)
+        pthread_cond_wait(&host_device.changed, &host_device.lock);
+    pthread_mutex_unlock(&host_device.lock);
+    return host_status();
+}
+
+static hipError_t hipStreamDestroy(hipStream_t stream)
+{
+    pthread_mutex_lock(&host_device.lock);
+    stream->ending = true;
+    pthread_cond_broadcast(&host_device.changed);
+    pthread_mutex_unlock(&host_device.lock);
+    pthread_join(stream->thread, NULL);
+    free(stream);
+    return hipSuccess;
+}
+
+static hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMemcpyKind direction,
+                                 hipStream_t stream)
+{
+    return host_enqueue(
+        stream,
+        (struct host_command){.to = to, .from = from, .bytes = bytes, .direction = direction});
+}
+
+static hipError_t hipMemsetAsync(void *to, int value, size_t bytes, hipStream_t stream)
+{
+    hipError_t status = hipStreamSynchronize(stream);
+    memset(to, value, bytes);
+    return status;
+}
+
+static hipError_t hipLaunchKernel(const void *kernel, dim3 blocks, dim3 threads, void **arguments,
+                                  size_t shared_bytes, hipStream_t stream)
+{
+    (void)shared_bytes;
+    return host_enqueue(stream,
+                        (struct host_command){(void (*)(struct grid))kernel,
+                                              *(struct grid *)arguments[0], blocks.x, threads.x});
+}
+
+static hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags)
+{
+    (void)flags;
+    *event = calloc(1, sizeof **event);
+    return *event ? hipSuccess : hipErrorOutOfMemory;
+}
+
+static hipError_t hipEventDestroy(hipEvent_t event)
+{
+    return hipFree(event);
+}
+
+static hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream)
+{
+    return host_enqueue(stream, (struct host_command){.event = event});
+}
+
+static hipError_t hipEventQuery(hipEvent_t event)
+{
+    pthread_mutex_lock(&host_device.lock);
+    bool is_pending = event->pending;
+    pthread_mutex_unlock(&host_device.lock);
+    return is_pending ? hipErrorNotReady : host_status();
+}
+
+static hipError_t hipEventSynchronize(hipEvent_t event)
+{
+    pthread_mutex_lock(&host_device.lock);
+    while (event->pending)
+        pthread_cond_wait(&host_device.changed, &host_device.lock);
+    pthread_mutex_unlock(&host_device.lock);
+    return host_status();
+}
+
+static hipError_t hipEventElapsedTime(float *milliseconds, hipEvent_t start, hipEvent_t end)
+{
+    *milliseconds = (float)((end->time - start->time) * 1e3);
+    return host_status();
+}
+
+#endif

@@ -1,0 +1,96 @@
+#include "src/gpu/accelerator.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Stations are not added at the cost of lanes that would refuse ordinary photographs. */
+    AMPLE_LANE_BYTES = 16 << 20,
+    MOST_LANE_BYTES = 1 << 30,
+    /* The upload has this share of a lane, as 1 in so many. */
+    UPLOAD_SHARE = 4,
+    /* A typical sample's upload and scratch, in multiples of its own uint8 pixels. */
+    TYPICAL_WORKSPACE = 6,
+};
+
+struct station_sizes {
+    size_t lane, upload, tray;
+};
+
+/* What one sample takes, with more for the output of wide types, which is also pinned twice over.
+ */
+static size_t typical_sample_bytes(const struct store *store)
+{
+    return TYPICAL_WORKSPACE * (store->sample_bytes / store->value_bytes) + 2 * store->sample_bytes;
+}
+
+static struct station_sizes divide_memory(struct accelerator *accelerator,
+                                          const struct accelerator_needs *needs)
+{
+    size_t typical = typical_sample_bytes(needs->store);
+    size_t stations = needs->most_device_bytes / STATION_LANES / MAX(typical, AMPLE_LANE_BYTES);
+    stations = CLAMP(stations, 1, (size_t)MIN(needs->threads, MOST_STATIONS));
+    size_t lane = MIN(needs->most_device_bytes / STATION_LANES / stations, MOST_LANE_BYTES);
+
+    /* A shard is cut into equal batches. */
+    int64_t batches = DIVIDE_UP(needs->shard_samples, (int64_t)MAX(lane / typical, 1));
+    accelerator->batch_samples = (int)DIVIDE_UP(needs->shard_samples, batches);
+    accelerator->station_count = (int)stations;
+    size_t tray = (size_t)accelerator->batch_samples * needs->store->sample_bytes;
+    return (struct station_sizes){lane, lane / UPLOAD_SHARE / DRAFT_ALIGNMENT * DRAFT_ALIGNMENT,
+                                  ROUND_UP(tray, DRAFT_ALIGNMENT)};
+}
+
+static int open_station(const struct accelerator *accelerator, struct station *station, int device,
+                        const struct store *store, struct station_sizes sizes,
+                        struct prong_error *err)
+{
+    const struct gpu_backend *backend = accelerator->backend;
+    station->pinned =
+        backend->pin(device, STATION_LANES * sizes.upload + STATION_TRAYS * sizes.tray, err);
+    if (!station->pinned)
+        return -1;
+    for (size_t i = 0; i < STATION_TRAYS; i++)
+        station->trays[i] = station->pinned + STATION_LANES * sizes.upload + i * sizes.tray;
+    for (size_t i = 0; i < STATION_LANES; i++) {
+        struct station_lane *own = &station->lanes[i];
+        own->draft = (struct draft){store, station->pinned + i * sizes.upload, sizes.upload,
+                                    sizes.lane, accelerator->batch_samples};
+        own->lane = backend->lane_create(device, sizes.lane, err);
+        if (!own->lane)
+            return -1;
+    }
+    return 0;
+}
+
+struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
+                                     const struct accelerator_needs *needs, struct prong_error *err)
+{
+    struct accelerator *accelerator = calloc(1, sizeof *accelerator);
+    if (!accelerator) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    accelerator->backend = survey->backend;
+    accelerator->device = survey->devices[device];
+    struct station_sizes sizes = divide_memory(accelerator, needs);
+    for (int i = 0; i < accelerator->station_count; i++)
+        if (open_station(accelerator, &accelerator->stations[i], device, needs->store, sizes, err) <
+            0) {
+            accelerator_close(accelerator);
+            return NULL;
+        }
+    return accelerator;
+}
+
+void accelerator_close(struct accelerator *accelerator)
+{
+    for (int s = 0; accelerator && s < accelerator->station_count; s++) {
+        struct station *station = &accelerator->stations[s];
+        for (int i = 0; i < STATION_LANES; i++) {
+            accelerator->backend->lane_destroy(station->lanes[i].lane);
+            draft_free(&station->lanes[i].draft);
+        }
+        accelerator->backend->unpin(station->pinned);
+    }
+    free(accelerator);
+}

@@ -1,0 +1,53 @@
+/* A rank's device, with all the memory that it will ever use, divided into stations. A station
+ * belongs to one thread, which fills one lane while the device works on the other. */
+#ifndef PRONG_GPU_ACCELERATOR_H
+#define PRONG_GPU_ACCELERATOR_H
+
+#include "src/gpu/discover.h"
+#include "src/gpu/draft.h"
+
+#include <stdatomic.h>
+
+enum {
+    /* More would only make the batches smaller. */
+    MOST_STATIONS = 16,
+    STATION_LANES = 2,
+    /* Finished samples wait for the writer without holding up a lane. */
+    STATION_TRAYS = 2 * STATION_LANES,
+};
+
+struct station {
+    struct station_lane {
+        struct gpu_lane *lane;
+        struct draft draft;
+    } lanes[STATION_LANES];
+    uint8_t *trays[STATION_TRAYS]; /* pinned, each for `batch_samples` */
+    uint8_t *pinned;
+};
+
+struct accelerator {
+    const struct gpu_backend *backend;
+    struct gpu_device device;
+    int batch_samples, station_count;
+    struct station stations[MOST_STATIONS];
+    /* Whoever sets this fills in `failure`, which may be read once all the threads have ended. */
+    atomic_bool failed;
+    struct prong_error failure;
+};
+
+struct accelerator_needs {
+    const struct store *store; /* must outlive the accelerator */
+    int threads;
+    int64_t shard_samples;
+    size_t most_device_bytes;
+};
+
+/* Opens one of the survey's devices. */
+struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
+                                     const struct accelerator_needs *needs,
+                                     struct prong_error *err);
+
+/* Waits for the device. Accepts NULL. */
+void accelerator_close(struct accelerator *accelerator);
+
+#endif

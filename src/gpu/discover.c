@@ -1,0 +1,76 @@
+#include "src/gpu/discover.h"
+
+#include "src/base/files.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Loading a vendor's runtime costs time and memory, which a node without its driver is spared. */
+static const struct vendor {
+    const char *driver_file, *library, *compiler;
+} vendors[] = {
+    {"/dev/kfd", "libprong-hip.so", "hipcc"},
+    {"/dev/nvidiactl", "libprong-cuda.so", "nvcc"},
+    {"/dev/dxg", "libprong-cuda.so", "nvcc"}, /* WSL */
+};
+
+static int survey_backend(struct gpu_survey *survey, const struct gpu_backend *backend,
+                          struct prong_error *err)
+{
+    survey->backend = backend;
+    survey->count = backend->list_devices(survey->devices, err);
+    return survey->count < 0 ? -1 : 0;
+}
+
+/* A library is never closed: the runtimes leave threads and exit handlers behind. */
+static int survey_library(struct gpu_survey *survey, const char *path, struct prong_error *err)
+{
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return fail_with(err, "the GPU back end does not load: %s", dlerror());
+    const struct gpu_backend *(*entry)(void) =
+        (const struct gpu_backend *(*)(void))dlsym(library, "prong_gpu_backend");
+    if (!entry || entry()->version != GPU_BACKEND_VERSION)
+        return fail_with(err, "%s is not a GPU back end of this version of Prong", path);
+    return survey_backend(survey, entry(), err);
+}
+
+/* It lies beside the program in a build tree, and in the library folder once installed. */
+static int find_library(char path[PATH_MAX], const struct vendor *vendor, struct prong_error *err)
+{
+    static const char *const folders[] = {".", PRONG_BACKEND_FOLDER};
+    char program[PATH_MAX] = "";
+    char *name =
+        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
+    if (!name)
+        return fail_errno(err, "read", "/proc/self/exe");
+    *name = '\0';
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (path_format(path, err, "%s/%s/%s", program, folders[i], vendor->library) == 0 &&
+            path_exists(path))
+            return 0;
+    return fail_with(err, "this Prong was built without %s, so it has no %s", vendor->compiler,
+                     vendor->library);
+}
+
+int gpu_discover(struct gpu_survey *survey, struct prong_error *err)
+{
+    const char *named = getenv("PRONG_GPU_LIBRARY");
+    if (named && *named)
+        return survey_library(survey, named, err);
+    error_set(err, false, "this node has no GPU driver");
+    for (const struct vendor *vendor = vendors; vendor < vendors + COUNT_OF(vendors); vendor++) {
+        char path[PATH_MAX];
+        if (path_exists(vendor->driver_file) && find_library(path, vendor, err) == 0 &&
+            survey_library(survey, path, err) == 0)
+            return 0;
+    }
+    return -1;
+}
+
+int gpu_discover_emulated(struct gpu_survey *survey, struct prong_error *err)
+{
+    return survey_backend(survey, prong_gpu_backend(), err);
+}

@@ -1,0 +1,20 @@
+/* Finds a back end and its devices. The HIP and CUDA ones are libraries that are loaded only here,
+ * so the same program starts on a node that has no GPU runtime. */
+#ifndef PRONG_GPU_DISCOVER_H
+#define PRONG_GPU_DISCOVER_H
+
+#include "hip_kernels/backend.h"
+
+struct gpu_survey {
+    const struct gpu_backend *backend;
+    int count;
+    struct gpu_device devices[GPU_MOST_DEVICES];
+};
+
+/* Tries the library that PRONG_GPU_LIBRARY names, or else those that were built with this program
+ * and whose driver the node has. The message of a failure is a clause that says what is missing. */
+int gpu_discover(struct gpu_survey *survey, struct prong_error *err);
+
+int gpu_discover_emulated(struct gpu_survey *survey, struct prong_error *err);
+
+#endif

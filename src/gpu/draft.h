@@ -1,0 +1,46 @@
+/* Turns samples into a batch for a back end: the bytes to upload, and the launches to run on them.
+ * Nothing here touches a device. A lane's memory is laid out as
+ *
+ *     tiles or pixels, then jobs | the finished samples | scratch */
+#ifndef PRONG_GPU_DRAFT_H
+#define PRONG_GPU_DRAFT_H
+
+#include "hip_kernels/backend.h"
+#include "io/pack/tiled_source.h"
+#include "src/plan/plan.h"
+#include "src/render/store.h"
+
+/* Set the first five members, and call `draft_begin`. */
+struct draft {
+    const struct store *store;
+    uint8_t *upload;
+    size_t upload_capacity; /* a multiple of DRAFT_ALIGNMENT */
+    size_t lane_bytes;      /* less than 2 GiB */
+    int most_samples;
+
+    int samples;
+    struct draft_usage {
+        size_t upload, scratch, jobs;
+    } used;
+    struct buffer jobs;
+    struct gpu_launch launches[GPU_MOST_LAUNCHES];
+};
+
+enum { DRAFT_ALIGNMENT = 128 };
+
+/* Empties the draft. */
+void draft_begin(struct draft *draft);
+
+/* Adds a sample. If `source` is `&tiled->source` its tiles are copied; any other is decoded here.
+ * Returns 1, -1, or 0 if there is no room, in which case neither the draft nor the source has
+ * changed. What has no room in an empty draft is for the CPU. */
+int draft_add(struct draft *draft, struct image_source *source, struct tiled_source *tiled,
+              const struct plan *plan, struct prong_error *err);
+
+/* Completes a draft of at least one sample. The order, which will put the samples in `images`, is
+ * valid until the next `draft_begin`. */
+struct gpu_order draft_finish(struct draft *draft, uint8_t *images);
+
+void draft_free(struct draft *draft);
+
+#endif
