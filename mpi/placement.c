@@ -1,6 +1,7 @@
 /* Finds out what each rank of the node may use, lets core_share.c divide it, and binds. */
 #include "mpi/placement.h"
 
+#include <hwloc/linux.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -323,6 +324,20 @@ void placement_bind_worker(const struct placement *placement, int worker)
                                        worker, cpus) == 0)
         hwloc_set_cpubind(placement->topology, cpus, HWLOC_CPUBIND_THREAD);
     hwloc_bitmap_free(cpus);
+}
+
+/* This is how hwloc's own GPU helpers ask. A topology with I/O devices is slow to load. */
+int placement_nearness(const struct placement *placement, const char *bus_id)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/local_cpus", bus_id);
+    hwloc_bitmap_t local = hwloc_bitmap_alloc();
+    int nearness = 0;
+    if (local && hwloc_linux_read_path_as_cpumask(path, local) == 0 &&
+        hwloc_bitmap_and(local, local, placement->cpus) == 0)
+        nearness = 100 * hwloc_bitmap_weight(local) / hwloc_bitmap_weight(placement->cpus);
+    hwloc_bitmap_free(local);
+    return nearness;
 }
 
 const char *placement_cpus(const struct placement *placement)

@@ -71,6 +71,7 @@ static int stage_and_report(const struct rank *rank, const struct output *output
     }
     if (is_root && memchr(published->data, true, published->size))
         say("going on with %s, and keeping its whole segments", rank->job->output_path);
+    rank_announce_accelerator(rank);
     struct bad_files bad_files = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct rank_record record = {.shards = 0};
     int result = staging_run(rank, output, &bad_files, &record, err);
@@ -84,7 +85,8 @@ static int run(struct rank *rank, struct output *output, int *cache_hold, double
                struct prong_error *err)
 {
     const struct job *job = rank->job;
-    if (check_same_job(rank, err) < 0 || rank_place(rank, (int)job->threads, err) < 0)
+    if (check_same_job(rank, err) < 0 || rank_place(rank, (int)job->threads, err) < 0 ||
+        rank_open_accelerator(rank, err) < 0)
         return -1;
     if (rank_open_dataset(&rank->dataset, rank->comm, job->dataset_path, err) < 0)
         return fail_in(err, "dataset.path");

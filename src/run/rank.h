@@ -8,10 +8,13 @@
 
 struct rank {
     MPI_Comm comm;
+    int number; /* in `comm`, for threads that may not call MPI; set by `rank_place` */
     struct kernels kernels;
     struct placement *placement;
     struct dataset dataset;
-    struct job *job; /* NULL for prong pack */
+    struct job *job;                       /* NULL for prong pack */
+    struct accelerator *accelerator;       /* may be NULL */
+    struct prong_error why_no_accelerator; /* empty unless `auto` found none to use */
 };
 
 /* Collective. Chooses the kernels, and places `threads` workers (0 for auto). */
@@ -20,6 +23,12 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err);
 /* Collective. Rank 0 of `comm` scans the dataset, and all of `comm` open it. */
 int rank_open_dataset(struct dataset *dataset, MPI_Comm comm, const char *path,
                       struct prong_error *err);
+
+/* Collective, after `rank_place`. Opens the accelerator that the job asks for, if any. */
+int rank_open_accelerator(struct rank *rank, struct prong_error *err);
+
+/* Collective. Says what was chosen and why: once for the ranks with one, once for those without. */
+void rank_announce_accelerator(const struct rank *rank);
 
 /* For the report: the accelerator and how it fared, or "none". */
 void rank_describe_accelerator(const struct rank *rank, char *text, size_t size);

@@ -1,7 +1,9 @@
 #include "src/run/workers.h"
 
 #include "src/base/clock.h"
+#include "src/run/feeder.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,6 +22,7 @@ struct worker {
     struct shelf shelf;
     struct slice slices[MOST_SLICES];
     struct buffer images;
+    struct feeder *feeder; /* NULL for a worker with no station of the accelerator */
     struct worker_seconds seconds;
 };
 
@@ -28,6 +31,8 @@ struct workers {
     int64_t slice_samples;
     int slices_each, started;
     double slowdown;
+    /* Opens when the accelerator has work, so that it gets some of even the smallest job. */
+    sem_t gate;
     struct worker worker[];
 };
 
@@ -50,14 +55,14 @@ static int stock_shelf(struct worker *worker, struct prong_error *err)
 }
 
 static int fill_slice(const struct crew *crew, struct sampler *sampler, struct slice *slice,
-                      struct prong_error *err)
+                      bool is_redone, struct prong_error *err)
 {
     struct shard *shard = slice->shard;
     uint8_t *out = slice->images;
     long mark = read_ahead_mark();
     for (int64_t i = slice->first; i < slice->first + slice->count; i++) {
         if (sampler_choose(sampler, shard->epoch, shard->first_position + i, err) < 0 ||
-            bad_files_note(crew->bad_files, sampler, shard->epoch, err) < 0 ||
+            (!is_redone && bad_files_note(crew->bad_files, sampler, shard->epoch, err) < 0) ||
             sampler_render(sampler, out, err) < 0)
             return -1;
         shard->facts[i] = sampler->facts;
@@ -74,6 +79,21 @@ static double lap(double *since)
     return *since - start;
 }
 
+/* `time` is when the worker's seconds were last counted. */
+static int make_slice(struct worker *worker, struct sampler *sampler, struct slice *slice,
+                      bool is_redone, double *time, struct prong_error *err)
+{
+    const struct workers *all = worker->all;
+    if (fill_slice(&all->crew, sampler, slice, is_redone, err) < 0)
+        return -1;
+    if (all->slowdown > 1)
+        clock_sleep((clock_now() - *time) * (all->slowdown - 1));
+    worker->seconds.busy += lap(time);
+    work_deliver(all->crew.work, slice);
+    lap(time); /* the writer may have had this core meanwhile */
+    return 0;
+}
+
 static int work_until_stopped(struct worker *worker, struct sampler *sampler,
                               struct prong_error *err)
 {
@@ -85,15 +105,62 @@ static int work_until_stopped(struct worker *worker, struct sampler *sampler,
         if (!work_take(work, slice, all->slice_samples, true))
             break;
         worker->seconds.waiting_for_shards += lap(&time);
-        if (fill_slice(&all->crew, sampler, slice, err) < 0)
+        if (make_slice(worker, sampler, slice, false, &time, err) < 0)
             return -1;
-        if (all->slowdown > 1)
-            clock_sleep((clock_now() - time) * (all->slowdown - 1));
-        worker->seconds.busy += lap(&time);
-        work_deliver(work, slice);
-        lap(&time); /* the writer may have had this core meanwhile */
     }
     return 0;
+}
+
+static int make_portion(struct worker *worker, struct sampler *sampler, struct portion portion,
+                        struct prong_error *err)
+{
+    const struct workers *all = worker->all;
+    double time = clock_now();
+    for (struct slice *slice;
+         portion.count && (slice = work_get_slice(all->crew.work, &worker->shelf, true));) {
+        worker->seconds.waiting_for_writer += lap(&time);
+        struct portion part = portion_split(&portion, all->slice_samples);
+        slice->shard = part.shard;
+        slice->first = part.first;
+        slice->count = part.count;
+        if (make_slice(worker, sampler, slice, part.is_redone, &time, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Returns when the work stops, or when the device has failed and all its work is redone. */
+static int feed_accelerator(struct worker *worker, struct sampler *sampler, struct station *station,
+                            struct prong_error *err)
+{
+    struct workers *all = worker->all;
+    worker->feeder =
+        feeder_create(&all->crew, station, sampler, all->slice_samples, &worker->seconds);
+    if (!worker->feeder)
+        return fail_memory(err);
+    struct portion for_cpu;
+    enum feeder_outcome outcome = feeder_advance(worker->feeder, &for_cpu, err);
+    sem_post(&all->gate);
+    for (; outcome > FEEDER_ENDED; outcome = feeder_advance(worker->feeder, &for_cpu, err))
+        if (outcome == FEEDER_NEEDS_CPU && make_portion(worker, sampler, for_cpu, err) < 0)
+            return -1;
+    return outcome == FEEDER_FAILED ? -1 : 0;
+}
+
+static int run_worker(struct worker *worker, struct sampler *sampler, struct prong_error *err)
+{
+    struct workers *all = worker->all;
+    struct accelerator *accelerator = all->crew.rank->accelerator;
+    if (stock_shelf(worker, err) < 0)
+        return -1;
+    if (accelerator && worker->index < accelerator->station_count) {
+        if (feed_accelerator(worker, sampler, &accelerator->stations[worker->index], err) < 0)
+            return -1;
+    } else if (accelerator) {
+        sem_wait(&all->gate);
+        sem_post(&all->gate);
+    }
+    return work_until_stopped(worker, sampler, err);
 }
 
 static void *worker_main(void *argument)
@@ -104,8 +171,7 @@ static void *worker_main(void *argument)
     placement_bind_worker(rank->placement, worker->index);
     struct prong_error err;
     struct sampler *sampler = sampler_create(rank->job, &rank->dataset, &rank->kernels);
-    if ((sampler ? stock_shelf(worker, &err) : fail_memory(&err)) < 0 ||
-        work_until_stopped(worker, sampler, &err) < 0)
+    if ((sampler ? run_worker(worker, sampler, &err) : fail_memory(&err)) < 0)
         work_fail(crew->work, &err);
     sampler_destroy(sampler);
     return NULL;
@@ -128,6 +194,7 @@ struct workers *workers_start(const struct crew *crew, struct prong_error *err)
     workers->slices_each = (int)CLAMP(slices, LEAST_SLICES, MOST_SLICES);
     const char *slowdown = getenv("PRONG_TEST_SLOWDOWN");
     workers->slowdown = slowdown ? strtod(slowdown, NULL) : 1;
+    sem_init(&workers->gate, 0, 0);
 
     for (; workers->started < threads; workers->started++) {
         struct worker *worker = &workers->worker[workers->started];
@@ -146,8 +213,12 @@ struct workers *workers_start(const struct crew *crew, struct prong_error *err)
 
 int64_t workers_appetite(const struct workers *workers)
 {
-    return MAX(workers->crew.rank->job->batch_size / 2,
-               2 * workers->slice_samples * workers->started);
+    const struct rank *rank = workers->crew.rank;
+    const struct accelerator *accelerator = rank->accelerator;
+    int64_t batches = accelerator && !accelerator->failed
+                          ? accelerator->station_count * accelerator->batch_samples
+                          : 0;
+    return batches + MAX(rank->job->batch_size / 2, 2 * workers->slice_samples * workers->started);
 }
 
 struct worker_seconds workers_stop(struct workers *workers)
@@ -156,14 +227,20 @@ struct worker_seconds workers_stop(struct workers *workers)
     if (!workers)
         return sum;
     work_stop(workers->crew.work);
+    sem_post(&workers->gate);
     for (struct worker *worker = workers->worker; worker < workers->worker + workers->started;
          worker++) {
         pthread_join(worker->thread, NULL);
         buffer_free(&worker->images);
+        sum.accelerator += worker->seconds.accelerator;
         sum.busy += worker->seconds.busy;
         sum.waiting_for_shards += worker->seconds.waiting_for_shards;
         sum.waiting_for_writer += worker->seconds.waiting_for_writer;
     }
+    /* Until the last thread has ended, the list of delivered slices may end in any feeder. */
+    for (int i = 0; i < workers->started; i++)
+        feeder_destroy(workers->worker[i].feeder);
+    sem_destroy(&workers->gate);
     free(workers);
     return sum;
 }

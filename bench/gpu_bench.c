@@ -1,0 +1,316 @@
+/* Times the accelerator from a pack in memory to uint8 batches in host memory, with the ImageNet
+ * training recipe. The host does all that a worker does: it draws, checks the tiles' checksums and
+ * hashes the results. It needs no library, so that it builds wherever a GPU is.
+ *
+ * usage: gpu_bench gpu|emulated PACK THREADS SECONDS */
+#include "io/pack/pack.h"
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/gpu/accelerator.h"
+#include "src/recipe/recipe.h"
+#include "src/render/render.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SHARD_SAMPLES = 256,
+    DEVICE_BYTES = 1 << 30,
+    /* The pack is repeated up to this size, so that it comes from memory and not from a cache. */
+    COLD_BYTES = 1 << 30,
+};
+
+/* What the threads share. */
+struct workload {
+    struct kernels kernels;
+    struct node *ops;
+    struct recipe recipe;
+    struct store store;
+    struct buffer bytes, entries; /* the tiled records, with offsets into `bytes` */
+    int64_t images, records;
+    struct accelerator *accelerator;
+    atomic_int_fast64_t next_position;
+    double deadline;
+};
+
+struct runner {
+    struct workload *load;
+    struct station *station;
+    pthread_t thread;
+    struct tiled_source tiled;
+    struct plan plan;
+    int64_t samples;
+    uint64_t hashes;
+    double reading_seconds, hashing_seconds;
+    struct gpu_seconds device;
+    int result;
+    struct prong_error err;
+};
+
+static int make_recipe(struct workload *load, struct prong_error *err)
+{
+    struct node *crop = NULL, *size = NULL, *flip = NULL, *item = NULL;
+    if (!(load->ops = node_add(NULL, NULL, __FILE__, 1, err)) ||
+        !(item = node_add(load->ops, NULL, __FILE__, 1, err)) ||
+        !(crop = node_add(item, "random_resized_crop", __FILE__, 1, err)) ||
+        !(size = node_add(crop, "size", __FILE__, 1, err)) ||
+        !(flip = node_add(load->ops, NULL, __FILE__, 1, err)))
+        return -1;
+    load->ops->kind = NODE_LIST;
+    item->kind = crop->kind = NODE_MAP;
+    size->kind = flip->kind = NODE_SCALAR;
+    size->text = strdup("224");
+    flip->text = strdup("random_horizontal_flip");
+    if (!size->text || !flip->text)
+        return fail_memory(err);
+    if (recipe_read(&load->recipe, load->ops, true, err) < 0)
+        return -1;
+    store_prepare(&load->store, &load->recipe, DTYPE_UINT8, LAYOUT_NCHW);
+    return 0;
+}
+
+/* Other records would need an image library. */
+static int append_tiled_records(struct workload *load, struct pack *pack, int64_t count,
+                                struct prong_error *err)
+{
+    for (int64_t id = 0; id < count && load->bytes.size < COLD_BYTES; id++) {
+        struct record record;
+        if (pack_record(pack, id, &record, err) < 0)
+            return -1;
+        struct pack_entry entry = record.entry;
+        entry.offset = load->bytes.size;
+        if (entry.kind < RECORD_TILED_GREY)
+            continue;
+        if (buffer_append(&load->bytes, NULL, entry.size, err) < 0 ||
+            buffer_append(&load->entries, &entry, sizeof entry, err) < 0 ||
+            file_read_at(record.fd, record.path, load->bytes.data + entry.offset, entry.size,
+                         record.entry.offset, err) < 0)
+            return -1;
+        load->records++;
+    }
+    return load->records ? 0 : fail_with(err, "the pack holds no tiled JPEG");
+}
+
+static int load_pack(struct workload *load, const char *folder, size_t least_bytes,
+                     struct prong_error *err)
+{
+    char path[PATH_MAX];
+    struct pack_index index;
+    struct buffer index_bytes = {0};
+    struct pack *pack = NULL;
+    int result = -1;
+    if (path_format(path, err, "%s/" PACK_INDEX, folder) == 0 &&
+        pack_index_load(&index, path, &index_bytes, err) == 0)
+        pack = pack_open(folder, &index, err);
+    if (pack)
+        result = append_tiled_records(load, pack, index.entries ? index.catalog.count : 0, err);
+    load->images = load->records;
+    while (result == 0 && load->bytes.size < least_bytes)
+        result = append_tiled_records(load, pack, index.catalog.count, err);
+    pack_close(pack);
+    buffer_free(&index_bytes);
+    return result;
+}
+
+static int choose_sample(struct runner *runner, int64_t position, struct prong_error *err)
+{
+    const struct workload *load = runner->load;
+    const struct pack_entry *entries = (const struct pack_entry *)load->entries.data;
+    struct sample_key key = {0, position / load->records, position % load->records};
+    struct record record = {entries[random_shuffle(key, load->records)], "the pack", -1,
+                            load->bytes.data};
+    struct extent size = tiled_source_open(&runner->tiled, &record, &load->kernels)->size;
+    struct steps steps;
+    if (recipe_draw(&load->recipe, key, size, &steps, err) < 0)
+        return -1;
+    plan_compile(&runner->plan, size, &steps);
+    return 0;
+}
+
+/* Takes the samples from `first` on, as many as fit. Lane n downloads to tray n. */
+static int submit_batch(struct runner *runner, int lane, int64_t first, bool times_stages,
+                        struct prong_error *err)
+{
+    struct station_lane *own = &runner->station->lanes[lane];
+    double start = clock_now();
+    draft_begin(&own->draft);
+    int added = 1;
+    while (added > 0 && own->draft.samples < own->draft.most_samples)
+        added =
+            choose_sample(runner, first + own->draft.samples, err) < 0
+                ? -1
+                : draft_add(&own->draft, &runner->tiled.source, &runner->tiled, &runner->plan, err);
+    if (added < 0)
+        return -1;
+    if (own->draft.samples == 0)
+        return fail_with(err, "an image is too large for a lane; use fewer threads");
+    struct gpu_order order = draft_finish(&own->draft, runner->station->trays[lane]);
+    order.times_stages = times_stages;
+    runner->reading_seconds += clock_now() - start;
+    return runner->load->accelerator->backend->submit(own->lane, &order, err);
+}
+
+static int collect_batch(struct runner *runner, int lane, struct prong_error *err)
+{
+    const struct workload *load = runner->load;
+    const struct station_lane *own = &runner->station->lanes[lane];
+    if (load->accelerator->backend->finish(own->lane, &runner->device, err) < 0)
+        return -1;
+    double start = clock_now();
+    size_t bytes = load->store.sample_bytes;
+    for (size_t i = 0; i < (size_t)own->draft.samples; i++)
+        runner->hashes ^= load->kernels.hash(runner->station->trays[lane] + i * bytes, bytes);
+    runner->hashing_seconds += clock_now() - start;
+    runner->samples += own->draft.samples;
+    return 0;
+}
+
+static int compare_batch(struct runner *runner, int64_t first, struct renderer *renderer,
+                         uint8_t *expected, struct prong_error *err)
+{
+    const struct store *store = &runner->load->store;
+    const uint8_t *made = runner->station->trays[0];
+    for (int64_t position = first; position < runner->samples; position++) {
+        if (choose_sample(runner, position, err) < 0 ||
+            render_sample(renderer, &runner->tiled.source, &runner->plan, store, expected, err) < 0)
+            return -1;
+        if (memcmp(made, expected, store->sample_bytes) != 0)
+            return fail_with(err, "sample %lld differs from the CPU's", (long long)position);
+        made += store->sample_bytes;
+    }
+    return 0;
+}
+
+static void print_stages(const struct runner *runner)
+{
+    static const char *const kernel_names[GPU_KERNEL_COUNT] = {
+        "unpack and IDCT", "upsampling and colour", "tap tables", "resize across",
+        "resize down and store"};
+    const char *const line = "  %-32s %10.2f\n";
+    double each = 1e6 / (double)runner->samples;
+    printf("%lld samples identical to the CPU's\n", (long long)runner->samples);
+    printf("microseconds an image, with one batch at a time:\n");
+    printf(line, "host: draw, check and copy", runner->reading_seconds * each);
+    printf(line, "upload", runner->device.upload * each);
+    for (int kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++)
+        printf(line, kernel_names[kernel], runner->device.kernel[kernel] * each);
+    printf(line, "download", runner->device.download * each);
+    printf(line, "host: hash", runner->hashing_seconds * each);
+}
+
+static int compare_and_time_stages(struct workload *load, int64_t samples, struct prong_error *err)
+{
+    struct runner runner = {load, load->accelerator->stations};
+    struct renderer renderer = {&load->kernels};
+    struct buffer expected = {0};
+    int result = buffer_reserve(&expected, load->store.sample_bytes, err);
+    for (int64_t first = 0; result == 0 && first < samples; first = runner.samples)
+        if (submit_batch(&runner, 0, first, true, err) < 0 || collect_batch(&runner, 0, err) < 0 ||
+            compare_batch(&runner, first, &renderer, expected.data, err) < 0)
+            result = -1;
+    if (result == 0)
+        print_stages(&runner);
+    buffer_free(&expected);
+    renderer_free(&renderer);
+    tiled_source_free(&runner.tiled);
+    return result;
+}
+
+static int run_until_deadline(struct runner *runner, struct prong_error *err)
+{
+    struct workload *load = runner->load;
+    for (int64_t submitted = 0, collected = 0;;) {
+        bool goes_on = submitted == 0 || clock_now() < load->deadline;
+        int result = 0;
+        if (goes_on && submitted - collected < STATION_LANES)
+            result = submit_batch(
+                runner, (int)(submitted++ % STATION_LANES),
+                atomic_fetch_add(&load->next_position, load->accelerator->batch_samples), false,
+                err);
+        else if (collected < submitted)
+            result = collect_batch(runner, (int)(collected++ % STATION_LANES), err);
+        else
+            return 0;
+        if (result < 0)
+            return -1;
+    }
+}
+
+static void *runner_main(void *argument)
+{
+    struct runner *runner = argument;
+    runner->result = run_until_deadline(runner, &runner->err);
+    tiled_source_free(&runner->tiled);
+    return NULL;
+}
+
+/* The time includes filling and draining the pipeline. */
+static int time_throughput(struct workload *load, double seconds, struct prong_error *err)
+{
+    static struct runner runners[MOST_STATIONS];
+    double start = clock_now();
+    load->deadline = start + seconds;
+    int started = 0, result = 0;
+    while (result == 0 && started < load->accelerator->station_count) {
+        struct runner *runner = &runners[started];
+        *runner = (struct runner){load, &load->accelerator->stations[started]};
+        if (pthread_create(&runner->thread, NULL, runner_main, runner) == 0)
+            started++;
+        else
+            result = fail_with(err, "cannot start a thread");
+    }
+    int64_t samples = 0;
+    for (struct runner *runner = runners; runner < runners + started; runner++) {
+        pthread_join(runner->thread, NULL);
+        samples += runner->samples;
+        if (runner->result < 0)
+            result = fail_with(err, "%s", runner->err.text);
+    }
+    if (result == 0)
+        printf("threads: %d, samples in a batch: %d\nimages/s: %.0f\n", started,
+               load->accelerator->batch_samples, (double)samples / (clock_now() - start));
+    return result;
+}
+
+/* The emulation is too slow for the cache to matter, or to compare thousands of samples. */
+static int run(struct workload *load, bool emulated, const char *pack, int threads, double seconds,
+               struct prong_error *err)
+{
+    struct gpu_survey survey;
+    if ((emulated ? gpu_discover_emulated : gpu_discover)(&survey, err) < 0 ||
+        kernels_from_environment(&load->kernels, err) < 0 || make_recipe(load, err) < 0 ||
+        load_pack(load, pack, emulated ? 0 : COLD_BYTES, err) < 0)
+        return -1;
+    struct accelerator_needs needs = {&load->store, threads, SHARD_SAMPLES, DEVICE_BYTES};
+    load->accelerator = accelerator_open(&survey, 0, &needs, err);
+    if (!load->accelerator)
+        return -1;
+    printf("%s: %s\n%lld tiled images, in %.0f MB of memory\n", survey.backend->name,
+           survey.devices->name, (long long)load->images, (double)load->bytes.size * 1e-6);
+    if (compare_and_time_stages(load, emulated ? 1 : 16 * SHARD_SAMPLES, err) < 0)
+        return -1;
+    return time_throughput(load, seconds, err);
+}
+
+int main(int argc, char **argv)
+{
+    static struct workload load;
+    bool emulated = argc > 1 && strcmp(argv[1], "emulated") == 0;
+    long threads = argc == 5 ? strtol(argv[3], NULL, 10) : 0;
+    if (threads < 1 || (!emulated && strcmp(argv[1], "gpu") != 0)) {
+        fprintf(stderr, "usage: gpu_bench gpu|emulated PACK THREADS SECONDS\n");
+        return 2;
+    }
+    struct prong_error err;
+    int result = run(&load, emulated, argv[2], (int)MIN(threads, MOST_STATIONS),
+                     strtod(argv[4], NULL), &err);
+    if (result < 0)
+        fprintf(stderr, "gpu_bench: %s\n", err.text);
+    accelerator_close(load.accelerator);
+    recipe_free(&load.recipe);
+    node_free(load.ops);
+    buffer_free(&load.bytes);
+    buffer_free(&load.entries);
+    return result < 0;
+}
