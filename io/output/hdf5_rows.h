@@ -2,7 +2,7 @@
 #ifndef PRONG_IO_OUTPUT_HDF5_ROWS_H
 #define PRONG_IO_OUTPUT_HDF5_ROWS_H
 
-#include "src/base/error.h"
+#include "io/output/segment_format.h"
 
 #include <hdf5.h>
 #include <stdint.h>
@@ -18,6 +18,12 @@ bool hdf5_lacks_room(void);
  * any other HDF5 function, which would clear that. */
 #define fail_hdf5(err, action, path) (hdf5_set_error(err, action, path), error_result())
 void hdf5_set_error(struct prong_error *err, const char *action, const char *path);
+
+/* That of a column's values in struct sample_facts. */
+static inline hid_t hdf5_fact_type(const struct fact_column *column)
+{
+    return column->type == FACT_UNSIGNED ? H5T_STD_U64LE : H5T_STD_I64LE;
+}
 
 /* Transfer `count` rows of a dataset, from row `first`. `type` is that of the values in memory. */
 int hdf5_write_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, const void *values,

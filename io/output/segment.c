@@ -93,7 +93,8 @@ static bool create_contents(struct segment *segment, struct segment_place place)
     segment->checksums = create_dataset(file, "checksums", H5T_STD_U64LE, 1, &shards);
     bool made = segment->checksums >= 0;
     for (int c = 0; c < FACT_COLUMNS; c++) {
-        hid_t type = fact_columns[c].is_byte ? H5T_STD_U8LE : H5T_STD_I64LE;
+        hid_t type =
+            fact_columns[c].type == FACT_BYTE ? H5T_STD_U8LE : hdf5_fact_type(&fact_columns[c]);
         segment->columns[c] = create_dataset(file, fact_columns[c].name, type, 1, &samples);
         made &= segment->columns[c] >= 0;
     }
@@ -198,8 +199,8 @@ int segment_write_facts(struct segment *segment, int64_t shard, struct sample_fa
     for (int c = 0; c < FACT_COLUMNS; c++) {
         for (int64_t i = 0; i < count; i++)
             values[i] = *fact_of(&facts[i], &fact_columns[c]);
-        if (hdf5_write_rows(segment->columns[c], H5T_NATIVE_INT64, first, count, values,
-                            segment->path, err) < 0)
+        if (hdf5_write_rows(segment->columns[c], hdf5_fact_type(&fact_columns[c]), first, count,
+                            values, segment->path, err) < 0)
             return -1;
     }
     /* Starts the way to the disk, so that little is left for the sync at the end. */

@@ -38,22 +38,23 @@ static int check_shard(struct check *check, int64_t shard, int64_t first, int64_
     struct sample_facts *facts = (struct sample_facts *)check->facts.data;
     void *values = check->values.data;
     for (int c = 0; c < FACT_COLUMNS; c++) {
-        if (read_column(check, fact_columns[c].name, H5T_NATIVE_INT64, first, count, values, err) <
-            0)
+        if (read_column(check, fact_columns[c].name, hdf5_fact_type(&fact_columns[c]), first, count,
+                        values, err) < 0)
             return -1;
         for (int64_t i = 0; i < count; i++)
             *fact_of(&facts[i], &fact_columns[c]) = ((const int64_t *)values)[i];
     }
+    bool images_match = true;
     for (int64_t i = 0; i < count; i++) {
         if (hdf5_read_rows(check->images, check->image_type, first + i, 1, values, check->path,
                            err) < 0)
             return -1;
-        facts[i].image_hash = check->kernels->hash(values, check->sample_bytes);
+        images_match &= facts[i].image_hash == check->kernels->hash(values, check->sample_bytes);
     }
     uint64_t stored;
     if (read_column(check, "checksums", H5T_NATIVE_UINT64, shard, 1, &stored, err) < 0)
         return -1;
-    if (stored != check->kernels->hash(facts, facts_bytes))
+    if (!images_match || stored != check->kernels->hash(facts, facts_bytes))
         return fail_with(
             err, "%s is damaged: shard %lld (rows %lld to %lld) does not match its checksum",
             check->path, (long long)shard, (long long)first, (long long)(first + count - 1));

@@ -3,10 +3,11 @@
 #include "src/base/files.h"
 
 const struct fact_column fact_columns[FACT_COLUMNS] = {
-    {"labels", offsetof(struct sample_facts, label), false},
-    {"ids", offsetof(struct sample_facts, id), false},
-    {"positions", offsetof(struct sample_facts, position), false},
-    {"valid", offsetof(struct sample_facts, valid), true},
+    {"image_hashes", offsetof(struct sample_facts, image_hash), FACT_UNSIGNED},
+    {"labels", offsetof(struct sample_facts, label), FACT_SIGNED},
+    {"ids", offsetof(struct sample_facts, id), FACT_SIGNED},
+    {"positions", offsetof(struct sample_facts, position), FACT_SIGNED},
+    {"valid", offsetof(struct sample_facts, valid), FACT_BYTE},
 };
 
 int segment_path(char *path, const char *output, struct segment_place place,

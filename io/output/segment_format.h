@@ -19,10 +19,10 @@ struct sample_facts {
 struct fact_column {
     const char *name;
     size_t offset; /* in struct sample_facts */
-    bool is_byte;
+    enum fact_type { FACT_SIGNED, FACT_UNSIGNED, FACT_BYTE } type;
 };
 
-enum { FACT_COLUMNS = 4 };
+enum { FACT_COLUMNS = 5 };
 extern const struct fact_column fact_columns[FACT_COLUMNS];
 
 static inline int64_t *fact_of(struct sample_facts *facts, const struct fact_column *column)
