@@ -30,6 +30,7 @@ function(prong_unit_test name)
   add_test(NAME ${name} COMMAND test_${name})
 endfunction()
 
+prong_unit_test(baseline LIBRARIES prong_samples)
 prong_unit_test(catalog PORTABLE)
 prong_unit_test(claim PORTABLE)
 prong_unit_test(core_share SOURCES mpi/core_share.c LIBRARIES PkgConfig::HWLOC)
