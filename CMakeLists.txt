@@ -4,6 +4,7 @@ project(prong VERSION 0.1.0 LANGUAGES C)
 option(PRONG_TESTS "Build the unit tests" OFF)
 option(PRONG_WERROR "Treat warnings as errors" OFF)
 option(PRONG_CORE_ONLY "Build only the pixel code, which needs no library but headers" OFF)
+option(PRONG_CSD_ONLY "Build only the agent prong-csd, which needs no MPI or HDF5" OFF)
 set(PRONG_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 include(GNUInstallDirs)
@@ -61,11 +62,15 @@ if(NOT PRONG_CORE_ONLY)
     io/decode/jpeg_session.c
     io/decode/png.c
     io/pack/transcode.c
+    src/csd/settings.c
+    src/csd/spool.c
     src/job/job.c
     src/job/yaml_tree.c
     src/render/sampler.c)
   target_link_libraries(prong_samples PUBLIC prong_core JPEG::JPEG PNG::PNG PkgConfig::YAML)
+endif()
 
+if(NOT PRONG_CORE_ONLY AND NOT PRONG_CSD_ONLY)
   add_executable(prong
     io/output/folder.c
     io/output/hdf5_rows.c
@@ -91,10 +96,14 @@ if(NOT PRONG_CORE_ONLY)
     src/packing/packer.c
     src/packing/part_crew.c
     src/run/bad_files.c
+    src/run/claims.c
     src/run/console.c
+    src/run/costs.c
+    src/run/meter.c
     src/run/rank.c
     src/run/read_ahead.c
     src/run/report.c
+    src/run/shard_lists.c
     src/run/staging.c
     src/run/work.c
     src/run/workers.c)
@@ -113,6 +122,13 @@ endif()
 
 if(PRONG_TESTS)
   enable_testing()
+endif()
+
+if(NOT PRONG_CORE_ONLY)
+  include(cmake/Csd.cmake)
+endif()
+if(PRONG_CSD_ONLY)
+  return()
 endif()
 
 include(cmake/Gpu.cmake)

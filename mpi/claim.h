@@ -5,12 +5,25 @@
 
 #include <stdint.h>
 
+/* Spans that may be in use at once. Each has a word for its shards, and one for its places. */
+enum { QUEUE_SPANS = 16, QUEUE_WORDS = 2 * QUEUE_SPANS };
+
 enum queue_end { QUEUE_HEAD, QUEUE_TAIL };
 
 struct claim {
     int64_t index; /* within the span, or -1 if it had run out */
     int64_t left;  /* unclaimed after this one */
 };
+
+static inline int claim_shards_word(int64_t span)
+{
+    return (int)(span % QUEUE_SPANS);
+}
+
+static inline int claim_places_word(int64_t span)
+{
+    return QUEUE_SPANS + claim_shards_word(span);
+}
 
 static inline uint64_t claim_increment(enum queue_end end)
 {

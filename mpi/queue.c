@@ -8,7 +8,7 @@ int queue_begin(struct queue *queue, MPI_Comm comm, struct prong_error *err)
     bool is_root = comm_rank(comm) == 0;
     uint64_t *words;
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    int status = MPI_Win_allocate(is_root ? QUEUE_SPANS * sizeof *words : 0, sizeof *words,
+    int status = MPI_Win_allocate(is_root ? QUEUE_WORDS * sizeof *words : 0, sizeof *words,
                                   MPI_INFO_NULL, comm, &words, &queue->window);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
     int result =
@@ -33,26 +33,36 @@ void queue_end(struct queue *queue)
     MPI_Win_free(&queue->window);
 }
 
-bool queue_poll_claim(struct queue *queue, int64_t span, int64_t span_length, enum queue_end end,
-                      struct claim *claim)
+bool queue_poll_add(struct queue *queue, int word, uint64_t increment, uint64_t *old_word)
 {
     if (!queue_is_claiming(queue)) {
-        queue->increment = claim_increment(end);
+        queue->increment = increment;
         MPI_Rget_accumulate(&queue->increment, 1, MPI_UINT64_T, &queue->old_word, 1, MPI_UINT64_T,
-                            0, span % QUEUE_SPANS, 1, MPI_UINT64_T, MPI_SUM, queue->window,
-                            &queue->request);
+                            0, word, 1, MPI_UINT64_T, MPI_SUM, queue->window, &queue->request);
     }
     int done;
     MPI_Test(&queue->request, &done, MPI_STATUS_IGNORE);
     if (done)
-        *claim = claim_result(queue->old_word, end, span_length);
+        *old_word = queue->old_word;
+    return done;
+}
+
+bool queue_poll_claim(struct queue *queue, int64_t span, int64_t span_length, enum queue_end end,
+                      struct claim *claim)
+{
+    uint64_t old_word;
+    bool done = queue_poll_add(queue, claim_shards_word(span), claim_increment(end), &old_word);
+    if (done)
+        *claim = claim_result(old_word, end, span_length);
     return done;
 }
 
 void queue_recycle(struct queue *queue, int64_t span)
 {
     const uint64_t zero = 0;
-    MPI_Accumulate(&zero, 1, MPI_UINT64_T, 0, span % QUEUE_SPANS, 1, MPI_UINT64_T, MPI_REPLACE,
-                   queue->window);
+    const int words[] = {claim_shards_word(span), claim_places_word(span)};
+    for (int i = 0; i < 2; i++)
+        MPI_Accumulate(&zero, 1, MPI_UINT64_T, 0, words[i], 1, MPI_UINT64_T, MPI_REPLACE,
+                       queue->window);
     MPI_Win_flush(0, queue->window);
 }

@@ -8,9 +8,6 @@
 
 #include <mpi.h>
 
-/* Spans that may be in use at once. */
-enum { QUEUE_SPANS = 16 };
-
 struct queue {
     MPI_Win window;
     MPI_Request request;
@@ -21,8 +18,11 @@ struct queue {
 int queue_begin(struct queue *queue, MPI_Comm comm, struct prong_error *err);
 void queue_end(struct queue *queue);
 
-/* Starts a claim, or looks after the one under way, which must have the same arguments. Returns
- * true once `claim` holds its result. */
+/* Starts a fetch-and-add, or looks after the one under way, which must have the same arguments.
+ * Returns true once `old_word` holds its result. */
+bool queue_poll_add(struct queue *queue, int word, uint64_t increment, uint64_t *old_word);
+
+/* The same for a claim on a span's shards. */
 bool queue_poll_claim(struct queue *queue, int64_t span, int64_t span_length, enum queue_end end,
                       struct claim *claim);
 
@@ -31,7 +31,8 @@ static inline bool queue_is_claiming(const struct queue *queue)
     return queue->request != MPI_REQUEST_NULL;
 }
 
-/* Frees a span's word for span + QUEUE_SPANS. For one rank to call, when all have left the span. */
+/* Frees a span's words for span + QUEUE_SPANS. For one rank to call, when all have left the span.
+ */
 void queue_recycle(struct queue *queue, int64_t span);
 
 #endif

@@ -14,8 +14,8 @@ struct tally {
     int64_t finished, settled;
     /* The most of each. */
     int64_t wanted, failed;
-    /* The sum. */
-    int64_t samples;
+    /* The sums. The rate is that of all of a rank's devices. */
+    int64_t samples, samples_per_hour;
 };
 
 struct rounds {

@@ -90,6 +90,18 @@ static json_t *describe_images(const struct store *store, const char *deferred)
                      layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL));
 }
 
+/* An optional section that the job leaves out has no defaults to show. */
+static json_t *describe_job(const struct job *job)
+{
+    json_t *map = describe_fields(job_fields, job, &job->recipe);
+    for (const struct field *field = job_fields; field->name; field++) {
+        const struct node *node = node_find(job->tree, field->name);
+        if (field->type == FIELD_SECTION && (!node || node->kind == NODE_NULL))
+            json_object_del(map, field->name);
+    }
+    return map;
+}
+
 json_t *manifest_make(const struct job *job, const struct dataset *dataset,
                       const struct schedule *schedule, const char *deferred)
 {
@@ -103,7 +115,7 @@ json_t *manifest_make(const struct job *job, const struct dataset *dataset,
                      (json_int_t)schedule->segment_samples, "segments_per_epoch",
                      (json_int_t)schedule_epoch_segments(schedule), "images",
                      describe_images(&job->store, deferred), "dataset", describe_dataset(dataset),
-                     "job", describe_fields(job_fields, job, &job->recipe), "classes", classes);
+                     "job", describe_job(job), "classes", classes);
 }
 
 static int read_schedule(json_t *manifest, const char *path, struct schedule *schedule,

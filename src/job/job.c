@@ -1,5 +1,6 @@
 #include "src/job/job.h"
 
+#include "src/csd/spool.h"
 #include "src/job/yaml_tree.h"
 
 #include <stdio.h>
@@ -29,6 +30,28 @@ static const struct field output_fields[] = {
     {0},
 };
 
+static const struct field csd_fields[] = {
+    {"partition", FIELD_TEXT, AT(csd.partition), .required = true},
+    {"partition_on_drive", FIELD_TEXT, .offset = AT(csd.partition_on_drive)},
+    {"launch", FIELD_TEXT, .offset = AT(csd.launch)},
+    {"slowdown", FIELD_NUMBER, AT(csd.slowdown), 1, .most = 1e6},
+    {"strategy", FIELD_CHOICE, AT(csd.strategy), .choices = strategy_names},
+    {"spool_mib", FIELD_INTEGER, AT(csd.spool_mib), 1, .most = 1 << 30},
+    {"timeout", FIELD_NUMBER, AT(csd.timeout), 0.1, .most = 86400},
+    {"threads", FIELD_INTEGER, AT(csd.threads), 1, MOST_THREADS, .may_be_auto = true},
+    {"cpus", FIELD_TEXT, .offset = AT(csd.cpus)},
+    {"per_node", FIELD_INTEGER, AT(csd.per_node), 1, MOST_THREADS, .may_be_auto = true},
+    {0},
+};
+
+static const struct field watts_fields[] = {
+    {"node", FIELD_NUMBER, AT(watts.node), .most = 1e6},
+    {"core", FIELD_NUMBER, AT(watts.core), .most = 1e6},
+    {"gpu", FIELD_NUMBER, AT(watts.gpu), .most = 1e6},
+    {"csd", FIELD_NUMBER, AT(watts.csd), .most = 1e6},
+    {0},
+};
+
 const struct field job_fields[] = {
     {"dataset", FIELD_SECTION, .required = true, .fields = dataset_fields},
     {"seed", FIELD_INTEGER, AT(seed), .most = (double)INT64_MAX},
@@ -38,6 +61,8 @@ const struct field job_fields[] = {
     {"threads", FIELD_INTEGER, AT(threads), 1, MOST_THREADS, .may_be_auto = true},
     {"accelerator", FIELD_CHOICE, AT(accelerator), .choices = accelerator_names},
     {"accelerator_memory_mib", FIELD_INTEGER, AT(accelerator_memory_mib), 1, .most = 1 << 20},
+    {"csd", FIELD_SECTION, .fields = csd_fields},
+    {"watts", FIELD_SECTION, .fields = watts_fields},
     {"recipe", FIELD_NODE, AT(recipe_node), .required = true},
     {"output", FIELD_SECTION, .required = true, .fields = output_fields},
     {0},
@@ -60,6 +85,41 @@ static int expand_home(struct node *tree, const char *section, const char *key,
     return 0;
 }
 
+static int check_csd_text(const struct csd_settings *csd, const struct node *section,
+                          struct prong_error *err)
+{
+    const struct placeholders any = {0, 0};
+    struct buffer words = {0};
+    int count = csd->launch ? csd_split_command(csd->launch, any, &words, err) : 0;
+    buffer_free(&words);
+    char list[PATH_MAX];
+    cpu_set_t cpus;
+    if (count >= 0 && (!csd->cpus || (csd_expand(csd->cpus, any, list, err) == 0 &&
+                                      csd_parse_cpus(list, &cpus, err) == 0)))
+        return 0;
+    node_blame(node_find(section, count < 0 ? "launch" : "cpus"), err);
+    return -1;
+}
+
+static int check_csd(const struct job *job, struct prong_error *err)
+{
+    const struct csd_settings *csd = &job->csd;
+    const struct node *section = node_find(job->tree, "csd");
+    if (!csd->partition)
+        return 0;
+    if (csd->launch && csd->slowdown > 1)
+        return fail_at(node_find(section, "slowdown"), err,
+                       "is for an emulated CSD; remove it, or remove csd.launch");
+    struct spool spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
+    int64_t shard_mib = DIVIDE_UP(spool_shard_bytes(&spool, job->batch_size), 1 << 20);
+    if (csd->spool_mib < shard_mib)
+        return fail_at(section, err,
+                       "one shard takes %lld MiB of the spool; raise csd.spool_mib, or lower "
+                       "batch_size",
+                       (long long)shard_mib);
+    return check_csd_text(csd, section, err);
+}
+
 static int read_job(struct job *job, const char *const *assignments, int assignment_count,
                     struct prong_error *err)
 {
@@ -69,13 +129,14 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
     if (expand_home(job->tree, "dataset", "path", err) < 0 ||
         expand_home(job->tree, "dataset", "cache", err) < 0 ||
         expand_home(job->tree, "output", "path", err) < 0 ||
+        expand_home(job->tree, "csd", "partition", err) < 0 ||
         fields_read(job_fields, job->tree, job, err) < 0 ||
         recipe_read(&job->recipe, job->recipe_node, job->dtype == DTYPE_UINT8, err) < 0)
         return -1;
     if (job->dtype == dtype_left_out)
         job->dtype = job->recipe.normalizes ? DTYPE_FLOAT32 : DTYPE_UINT8;
     store_prepare(&job->store, &job->recipe, job->dtype, job->layout);
-    return 0;
+    return check_csd(job, err);
 }
 
 struct job *job_parse(const char *name, const void *text, size_t size,
@@ -90,8 +151,15 @@ struct job *job_parse(const char *name, const void *text, size_t size,
                         .batch_size = 256,
                         .shuffle = true,
                         .accelerator_memory_mib = 1024,
-                        .dtype = dtype_left_out};
-    job->tree = yaml_tree_parse(name, text, size, err);
+                        .csd = {.slowdown = 1, .timeout = 30, .spool_mib = 4096},
+                        .dtype = dtype_left_out,
+                        .text = strndup(size ? text : "", size),
+                        .assignments = assignments,
+                        .assignment_count = assignment_count};
+    if (job->text)
+        job->tree = yaml_tree_parse(name, text, size, err);
+    else
+        (void)fail_memory(err);
     if (!job->tree || read_job(job, assignments, assignment_count, err) < 0) {
         job_free(job);
         return NULL;
@@ -105,5 +173,6 @@ void job_free(struct job *job)
         return;
     recipe_free(&job->recipe);
     node_free(job->tree);
+    free(job->text);
     free(job);
 }

@@ -2,6 +2,7 @@
 #ifndef PRONG_JOB_JOB_H
 #define PRONG_JOB_JOB_H
 
+#include "src/csd/settings.h"
 #include "src/recipe/recipe.h"
 #include "src/render/store.h"
 
@@ -9,6 +10,11 @@ enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
 
 enum on_error { ON_ERROR_REPLACE, ON_ERROR_FAIL };
 enum accelerator_wish { ACCELERATOR_AUTO, ACCELERATOR_GPU, ACCELERATOR_EMULATED, ACCELERATOR_NONE };
+
+/* For modelling energy: a node at rest, and what each of these adds while it is busy. */
+struct watts {
+    double node, core, gpu, csd;
+};
 
 struct job {
     const char *dataset_path;
@@ -19,6 +25,8 @@ struct job {
     int64_t threads; /* 0 for auto */
     enum accelerator_wish accelerator;
     int64_t accelerator_memory_mib; /* of the device, for each rank */
+    struct csd_settings csd;
+    struct watts watts;
     struct recipe recipe;
     const char *output_path;
     enum dtype dtype;
@@ -28,6 +36,11 @@ struct job {
     struct store store;
     struct node *tree; /* owns the text above */
     const struct node *recipe_node;
+
+    /* What it was read from, for a CSD to read again. */
+    char *text;
+    const char *const *assignments;
+    int assignment_count;
 };
 
 /* `name` (for messages) and the --set `assignments` must outlive the job. */

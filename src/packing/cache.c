@@ -12,24 +12,29 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A pack is called pack-PLACE-STAMP: one place of a source has a new stamp whenever it changes. */
-enum { PLACE_LENGTH = sizeof "pack-0123456789abcdef-" - 1, NAME_LENGTH = PLACE_LENGTH + 16 };
+enum { PLACE_LENGTH = sizeof "pack-0123456789abcdef-" - 1 };
 
 struct cache {
-    const char *folder;
-    char name[NAME_LENGTH + 1];
-    uint64_t stamp;
+    const char *folder, *name;
 };
 
-static int name_pack(struct cache *cache, const struct dataset *dataset, struct prong_error *err)
+static int name_pack(struct pack_name *name, const struct dataset *dataset, struct prong_error *err)
 {
     char resolved[PATH_MAX];
     const char *place = realpath(dataset->source, resolved) ? resolved : dataset->source;
-    if (dataset_stamp(dataset, &cache->stamp, err) < 0)
+    if (dataset_stamp(dataset, &name->stamp, err) < 0)
         return -1;
-    snprintf(cache->name, sizeof cache->name, "pack-%016llx-%016llx",
-             (unsigned long long)hash_bytes(place, strlen(place)),
-             (unsigned long long)cache->stamp);
+    snprintf(name->text, sizeof name->text, "pack-%016llx-%016llx",
+             (unsigned long long)hash_bytes(place, strlen(place)), (unsigned long long)name->stamp);
+    return 0;
+}
+
+int cache_name_pack(const struct rank *rank, struct pack_name *name, struct prong_error *err)
+{
+    MPI_Comm comm = rank->comm;
+    if (agree(comm, comm_rank(comm) == 0 ? name_pack(name, &rank->dataset, err) : 0, err) < 0)
+        return -1;
+    MPI_Bcast(name, sizeof *name, MPI_BYTE, 0, comm);
     return 0;
 }
 
@@ -61,7 +66,7 @@ static int remove_if_stale(void *context, const char *name, unsigned char type,
     const struct cache *cache = context;
     char path[PATH_MAX];
     int hold;
-    if (strlen(name) != NAME_LENGTH || strncmp(name, cache->name, PLACE_LENGTH) != 0 ||
+    if (strlen(name) != strlen(cache->name) || strncmp(name, cache->name, PLACE_LENGTH) != 0 ||
         strcmp(name, cache->name) == 0 ||
         path_format(path, err, "%s/%s", cache->folder, name) < 0 ||
         try_hold(cache->folder, name, true, &hold, err) <= 0)
@@ -81,35 +86,37 @@ static int hold_pack(struct cache *cache, int *hold, struct prong_error *err)
     return held < 0 ? -1 : folder_visit(cache->folder, remove_if_stale, cache, err);
 }
 
-static int fill_and_open(struct rank *rank, MPI_Comm group, struct cache *cache, int *hold,
-                         struct prong_error *err)
+int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
+               const struct pack_name *name, int *hold, struct prong_error *err)
 {
     char path[PATH_MAX];
-    int result = path_format(path, err, "%s/%s", cache->folder, cache->name);
+    int result = path_format(path, err, "%s/%s", folder, name->text);
     if (result == 0 && comm_rank(group) == 0)
-        result = hold_pack(cache, hold, err);
+        result = hold_pack(&(struct cache){folder, name->text}, hold, err);
     if (agree(group, result, err) < 0)
         return -1;
-    result = packer_run(rank, group, path, cache->stamp, true, err);
-    if (result < 0)
-        return -1;
+    result = packer_run(rank, group, path, name->stamp, true, err);
     if (result == 1 && comm_rank(rank->comm) == 0)
         say("using the cached pack %s", path);
-    dataset_close(&rank->dataset);
-    return rank_open_dataset(&rank->dataset, group, path, err);
+    return MIN(result, 0);
 }
 
 int cache_use(struct rank *rank, int *hold, struct prong_error *err)
 {
-    struct cache cache = {.folder = rank->job->dataset_cache};
-    MPI_Comm comm = rank->comm, group;
-    if (agree(comm, comm_rank(comm) == 0 ? name_pack(&cache, &rank->dataset, err) : 0, err) < 0)
+    const char *folder = rank->job->dataset_cache;
+    char path[PATH_MAX];
+    struct pack_name name;
+    MPI_Comm group;
+    if (cache_name_pack(rank, &name, err) < 0 ||
+        shared_folder_group(rank->comm, folder, &group, err) < 0)
         return -1;
-    MPI_Bcast(cache.name, sizeof cache.name, MPI_BYTE, 0, comm);
-    MPI_Bcast(&cache.stamp, 1, MPI_UINT64_T, 0, comm);
-    if (shared_folder_group(comm, cache.folder, &group, err) < 0)
-        return -1;
-    int result = fill_and_open(rank, group, &cache, hold, err);
+    int result = cache_fill(rank, group, folder, &name, hold, err);
+    if (result == 0)
+        result = path_format(path, err, "%s/%s", folder, name.text);
+    if (result == 0) {
+        dataset_close(&rank->dataset);
+        result = rank_open_dataset(&rank->dataset, group, path, err);
+    }
     MPI_Comm_free(&group);
-    return agree(comm, result, err);
+    return agree(rank->comm, result, err);
 }

@@ -1,8 +1,23 @@
-/* dataset.cache: keeps a pack of the job's dataset in a folder, for this job and later ones. */
+/* Keeps a pack of the job's dataset in a folder, for this job and later ones: in dataset.cache, and
+ * on a CSD's partition. */
 #ifndef PRONG_PACKING_CACHE_H
 #define PRONG_PACKING_CACHE_H
 
 #include "src/run/rank.h"
+
+/* A pack is called pack-PLACE-STAMP: one place of a source has a new stamp whenever it changes. */
+struct pack_name {
+    char text[sizeof "pack-0123456789abcdef-0123456789abcdef"];
+    uint64_t stamp;
+};
+
+/* Collective. */
+int cache_name_pack(const struct rank *rank, struct pack_name *name, struct prong_error *err);
+
+/* Collective over `group`, whose ranks must share `folder`. Makes the pack there unless it is
+ * whole, and removes older ones of the same source. `*hold` is as below. */
+int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
+               const struct pack_name *name, int *hold, struct prong_error *err);
 
 /* Collective. Makes the pack in each copy of the folder that lacks it, and replaces
  * `rank->dataset` by it. While `*hold` is open (it may be -1), no other job removes the pack. */

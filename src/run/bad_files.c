@@ -25,15 +25,11 @@ int bad_files_insert(struct buffer *list, const struct bad_file *file, struct pr
     return 0;
 }
 
-int bad_files_note(struct bad_files *files, const struct sampler *sampler, int64_t epoch,
-                   struct prong_error *err)
+int bad_files_add(struct bad_files *files, const struct dataset *dataset, int64_t id,
+                  const char *reason, int64_t epoch, struct prong_error *err)
 {
-    if (sampler->facts.valid)
-        return 0;
-    const struct dataset *dataset = sampler->reader.dataset;
-    struct bad_file file = {.id = sampler->bad_id};
-    snprintf(file.reason, sizeof file.reason, "%.*s", (int)sizeof file.reason - 1,
-             sampler->bad_reason.text);
+    struct bad_file file = {.id = id};
+    snprintf(file.reason, sizeof file.reason, "%.*s", (int)sizeof file.reason - 1, reason);
     if (epoch == files->epoch_to_name)
         say("warning: %s/%s: bad image: %s; another stands in for it, with valid = 0",
             dataset->source, catalog_name(&dataset->catalog, file.id), file.reason);
@@ -41,4 +37,13 @@ int bad_files_note(struct bad_files *files, const struct sampler *sampler, int64
     int result = bad_files_insert(&files->list, &file, err);
     pthread_mutex_unlock(&files->lock);
     return result;
+}
+
+int bad_files_note(struct bad_files *files, const struct sampler *sampler, int64_t epoch,
+                   struct prong_error *err)
+{
+    if (sampler->facts.valid)
+        return 0;
+    return bad_files_add(files, sampler->reader.dataset, sampler->bad_id, sampler->bad_reason.text,
+                         epoch, err);
 }

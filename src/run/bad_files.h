@@ -22,6 +22,10 @@ struct bad_files {
 int bad_files_note(struct bad_files *files, const struct sampler *sampler, int64_t epoch,
                    struct prong_error *err);
 
+/* The same for one that the CSD has met. */
+int bad_files_add(struct bad_files *files, const struct dataset *dataset, int64_t id,
+                  const char *reason, int64_t epoch, struct prong_error *err);
+
 /* Adds a file to a list, unless it is there. */
 int bad_files_insert(struct buffer *list, const struct bad_file *file, struct prong_error *err);
 

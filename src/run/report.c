@@ -4,6 +4,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/run/console.h"
+#include "src/run/costs.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -69,11 +70,12 @@ static void add_record(struct rank_record *sum, const struct rank_record *record
 
 static json_t *describe_rank(const struct rank_report *own)
 {
-    return json_pack("{so ss si ss sI sf so sf}", "host", json_text(own->host), "cpus", own->cpus,
-                     "threads", own->threads, "simd", own->simd, "shards",
+    return json_pack("{so ss si ss sI sf so sf so}", "host", json_text(own->host), "cpus",
+                     own->cpus, "threads", own->threads, "simd", own->simd, "shards",
                      (json_int_t)own->record.shards, "cpu_seconds", rounded(own->cpu_seconds),
                      "accelerator", json_text(own->accelerator), "accelerator_seconds",
-                     rounded(own->record.workers.accelerator));
+                     rounded(own->record.workers.accelerator), "csd",
+                     costs_describe_drive(&own->record));
 }
 
 static json_t *describe_bad_files(const struct dataset *dataset, const struct buffer *gathered)
@@ -98,10 +100,12 @@ static int save_report(const struct rank *rank, const struct rank_report *report
                        const struct buffer *bad_files, double start, struct prong_error *err)
 {
     struct rank_record sum = {.shards = 0};
+    struct costs costs = {.nodes = 0};
     json_t *ranks = json_array(), *samples = json_array(), *memory = json_array();
     int count = comm_size(rank->comm), threads = 0;
     for (const struct rank_report *own = reports; own < reports + count; own++) {
         add_record(&sum, &own->record);
+        costs_add(&costs, &own->record, own->peak_rss_bytes);
         threads += own->threads;
         json_array_append_new(ranks, describe_rank(own));
         json_array_append_new(samples, json_integer(samples_of(&own->record)));
@@ -125,6 +129,7 @@ static int save_report(const struct rank *rank, const struct rank_report *report
                   "samples_per_second", rounded(rate), "seconds", seconds, "stalls", stalls,
                   "samples_by_rank", samples, "samples_by_device", devices,
                   "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
+    costs_describe(&costs, &rank->job->watts, report);
     int result = json_save(report, rank->job->output_path, "report.json", err);
     json_decref(report);
     if (result < 0)
@@ -132,6 +137,7 @@ static int save_report(const struct rank *rank, const struct rank_report *report
     say("staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
         (long long)samples_of(&sum), rank->job->output_path, sum.staging_seconds, rate, count,
         threads, reports->simd);
+    costs_say(&costs, &rank->job->watts);
     if (bad_count)
         say("bad images replaced: %zu; report.json lists them", bad_count);
     return 0;

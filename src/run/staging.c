@@ -2,37 +2,39 @@
 
 #include "io/output/segment.h"
 #include "mpi/agree.h"
-#include "mpi/queue.h"
 #include "mpi/rounds.h"
 #include "src/base/clock.h"
+#include "src/run/claims.h"
 #include "src/run/console.h"
+#include "src/run/shard_lists.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 /* How long the loop may sleep: other ranks' claims and rounds advance only while it is awake. */
 static const double eager_nap = 0.0005, nap = 0.004;
 
-/* A span of the queue is a segment that this run has to make. They are numbered from 0, and each
- * is opened, left by all ranks, closed and published, in that order. */
+enum { SECONDS_IN_AN_HOUR = 3600 };
+
+/* Each span of the agenda is opened, left by all ranks, closed and published, in that order. */
 struct staging {
     const struct rank *rank;
-    const struct output *output;
     struct rank_record *record;
     struct segment_spec spec;
     bool is_root;
 
-    struct queue queue;
+    struct buffer orders;
+    struct agenda agenda;
+    struct pack_name csd_pack;
+    struct claims claims;
     struct rounds rounds;
     struct work work;
-    struct workers *workers;
-    struct read_ahead *read_ahead;
     struct progress progress;
+    struct meter meter;
 
-    int64_t spans, opened, claiming, closed, published;
-    int64_t next_segment;
+    int64_t opened, closed, published;
     struct span {
-        struct segment_place place;
         struct segment *segment;
+        struct buffer shards; /* what this rank has put in each place */
     } ring[QUEUE_SPANS];
 };
 
@@ -41,56 +43,23 @@ static struct span *span_at(struct staging *staging, int64_t span)
     return &staging->ring[span % QUEUE_SPANS];
 }
 
-static int add_shard(struct staging *staging, int64_t index, struct prong_error *err)
-{
-    struct segment_place place = span_at(staging, staging->claiming)->place;
-    int64_t first = index * staging->spec.batch_size;
-    int64_t count = MIN(staging->spec.batch_size, place.samples - first);
-    struct shard *shard = malloc(sizeof *shard + (size_t)count * sizeof *shard->facts);
-    if (!shard)
-        return fail_memory(err);
-    *shard = (struct shard){staging->claiming, index, place.epoch, place.first_position + first,
-                            .count = count};
-    read_ahead_announce(staging->read_ahead, shard);
-    work_add(&staging->work, shard);
-    return 0;
-}
-
-static bool is_hungry(struct staging *staging)
-{
-    return work_untaken(&staging->work) < workers_appetite(staging->workers);
-}
-
-static int claim_shards(struct staging *staging, struct prong_error *err)
-{
-    struct claim claim;
-    while (staging->claiming < staging->opened &&
-           (queue_is_claiming(&staging->queue) || is_hungry(staging)) &&
-           queue_poll_claim(&staging->queue, staging->claiming,
-                            span_at(staging, staging->claiming)->place.shards, QUEUE_HEAD,
-                            &claim)) {
-        if (claim.index >= 0 && add_shard(staging, claim.index, err) < 0)
-            return -1;
-        staging->claiming += claim.left == 0;
-    }
-    return 0;
-}
-
 static int write_slice(struct staging *staging, struct slice *slice, struct prong_error *err)
 {
     struct shard *shard = slice->shard;
-    struct segment *segment = span_at(staging, shard->span)->segment;
-    if (segment_write_images(segment, shard->index * staging->spec.batch_size + slice->first,
-                             slice->count, slice->images, err) < 0)
+    struct span *span = span_at(staging, shard->span);
+    int64_t batch_size = staging->spec.batch_size;
+    if (segment_write_images(span->segment, shard->index * batch_size + slice->first, slice->count,
+                             slice->images, err) < 0)
         return -1;
     if (shard->written + slice->count == shard->count) {
-        if (segment_write_facts(segment, shard->index, shard->facts, shard->count, err) < 0)
+        if (segment_write_facts(span->segment, shard->index, shard->facts, shard->count, err) < 0)
             return -1;
+        ((int64_t *)span->shards.data)[shard->index] = shard->first_position / batch_size;
         staging->record->shards++;
     }
     staging->record->samples[slice->device] += slice->count;
-    work_release(&staging->work, slice);
-    return 0;
+    claims_release(&staging->claims, slice);
+    return claims_advance(&staging->claims, err);
 }
 
 static int write_slices(struct staging *staging, struct slice *slices, struct prong_error *err)
@@ -98,37 +67,58 @@ static int write_slices(struct staging *staging, struct slice *slices, struct pr
     double start = clock_now();
     for (struct slice *slice = slices, *next; slice; slice = next) {
         next = slice->next;
-        if (write_slice(staging, slice, err) < 0 || claim_shards(staging, err) < 0)
+        if (write_slice(staging, slice, err) < 0)
             return -1;
     }
+    for (struct slice spooled; drive_collect(staging->claims.drive, &spooled);)
+        if (write_slice(staging, &spooled, err) < 0)
+            return -1;
     staging->record->writing_seconds += clock_now() - start;
     return 0;
 }
 
 static struct tally own_tally(struct staging *staging)
 {
-    /* Enough is kept open ahead for every rank to find a shard without waiting for a round. */
-    int64_t span_shards = span_at(staging, MAX(staging->opened - 1, 0))->place.shards;
-    int64_t ahead = DIVIDE_UP(comm_size(staging->rank->comm), MAX(span_shards, 1));
-    const struct shard *oldest = staging->work.shards; /* only this thread changes the list */
-    struct tally own = {.finished = oldest ? oldest->span : staging->claiming,
+    const struct dispatch *dispatch = &staging->claims.dispatch;
+    struct tally own = {.finished = dispatch_finished(dispatch),
                         .settled = staging->closed,
-                        .wanted = staging->claiming + 1 + (staging->opened ? ahead : 0),
-                        .failed = work_has_failed(&staging->work)};
+                        .wanted = dispatch_wanted(dispatch, staging->opened),
+                        .failed = work_has_failed(&staging->work),
+                        .samples_per_hour =
+                            (int64_t)(dispatch_rate(dispatch) * SECONDS_IN_AN_HOUR)};
     for (int device = 0; device < DEVICE_COUNT; device++)
         own.samples += staging->record->samples[device];
     return own;
 }
 
+/* Collective, and fails on all ranks or on none. */
 static int open_span(struct staging *staging, struct prong_error *err)
 {
-    while (staging->output->published.data[staging->next_segment])
-        staging->next_segment++;
     struct span *span = span_at(staging, staging->opened);
-    span->place = schedule_place(&staging->output->schedule, staging->next_segment++);
-    span->segment = segment_create(staging->rank->comm, &staging->spec, span->place, err);
-    staging->opened += span->segment != NULL;
-    return span->segment ? 0 : -1;
+    struct segment_place place = agenda_segment(&staging->agenda, staging->opened);
+    span->segment = segment_create(staging->rank->comm, &staging->spec, place, err);
+    if (!span->segment)
+        return -1;
+    memset(span->shards.data, 0, (size_t)place.shards * sizeof(int64_t));
+    staging->claims.opened = ++staging->opened;
+    return 0;
+}
+
+/* Collective. The list is saved first, so that no segment is ever published without it. */
+static void close_span(struct staging *staging)
+{
+    struct prong_error err;
+    const struct agenda *agenda = &staging->agenda;
+    int64_t number = staging->closed++;
+    struct span *span = span_at(staging, number);
+    if (staging->is_root && agenda_ends_stretch(agenda, number))
+        queue_recycle(&staging->claims.queue, agenda->span[number].stretch);
+    if (agenda_needs_list(agenda, number) &&
+        shard_list_save(staging->rank->comm, staging->spec.output, &agenda->schedule,
+                        agenda_segment(agenda, number), (int64_t *)span->shards.data, &err) < 0)
+        work_fail(&staging->work, &err);
+    if (segment_close(span->segment, &err) < 0)
+        work_fail(&staging->work, &err);
 }
 
 /* Does what a round has made safe. Every rank makes the same collective calls whatever fails on it
@@ -137,64 +127,139 @@ static void follow_round(struct staging *staging, const struct tally *all)
 {
     struct prong_error err;
     double start = clock_now();
+    staging->claims.settled = all->settled;
+    staging->claims.others_rate =
+        (double)(all->samples_per_hour - staging->rounds.sent.samples_per_hour) /
+        SECONDS_IN_AN_HOUR;
     for (; staging->published < all->settled; staging->published++)
         if (staging->is_root &&
-            segment_publish(staging->spec.output, span_at(staging, staging->published)->place,
-                            &err) < 0)
+            segment_publish(staging->spec.output,
+                            agenda_segment(&staging->agenda, staging->published), &err) < 0)
             work_fail(&staging->work, &err);
-    int64_t wanted = MIN(MIN(all->wanted, all->settled + QUEUE_SPANS), staging->spans);
+    int64_t wanted = MIN(MIN(all->wanted, all->settled + QUEUE_SPANS), staging->agenda.spans);
     while (staging->opened < wanted)
         if (open_span(staging, &err) < 0) {
             work_fail(&staging->work, &err);
             return;
         }
-    for (; staging->closed < all->finished; staging->closed++) {
-        if (staging->is_root)
-            queue_recycle(&staging->queue, staging->closed);
-        if (segment_close(span_at(staging, staging->closed)->segment, &err) < 0)
-            work_fail(&staging->work, &err);
-    }
+    while (staging->closed < all->finished)
+        close_span(staging);
     staging->record->collective_seconds += clock_now() - start;
 }
 
 static void stage(struct staging *staging)
 {
     struct prong_error err;
-    for (double rest = 0; staging->published < staging->spans;) {
+    struct claims *claims = &staging->claims;
+    for (double rest = 0; staging->published < staging->agenda.spans;) {
         struct slice *slices = work_collect(&staging->work, rest);
-        if (!work_has_failed(&staging->work) &&
-            (claim_shards(staging, &err) < 0 || write_slices(staging, slices, &err) < 0))
-            work_fail(&staging->work, &err);
+        if (!work_has_failed(&staging->work)) {
+            drive_tend(claims->drive);
+            if (claims_advance(claims, &err) < 0 || write_slices(staging, slices, &err) < 0)
+                work_fail(&staging->work, &err);
+        }
 
         struct tally own = own_tally(staging), all;
-        bool waits_for_others = queue_is_claiming(&staging->queue) ||
+        bool waits_for_others = queue_is_claiming(&claims->queue) ||
                                 own.finished > staging->published ||
-                                staging->claiming == staging->opened;
-        rest = waits_for_others && !staging->work.shards ? eager_nap : nap;
+                                dispatch_claiming(&claims->dispatch) >= staging->opened;
+        rest = waits_for_others && claims_is_idle(claims) ? eager_nap : nap;
         if (rounds_poll(&staging->rounds, &own, &all)) {
             if (all.failed)
                 return;
             follow_round(staging, &all);
             progress_update(&staging->progress, all.samples);
+            meter_poll(&staging->meter);
             rest = 0;
         }
     }
 }
 
-/* Counts the spans, and returns their samples. */
-static int64_t survey(struct staging *staging, struct bad_files *bad_files)
+/* Collective. Ranks with no CSD follow the strategy of those that have one. Returns 1 if any has.
+ */
+static int agree_on_strategy(const struct rank *rank, enum strategy *strategy,
+                             struct prong_error *err)
 {
-    const struct schedule *schedule = &staging->output->schedule;
-    int64_t samples = 0;
-    for (int64_t segment = 0; segment < schedule_segments(schedule); segment++) {
-        if (staging->output->published.data[segment])
-            continue;
-        struct segment_place place = schedule_place(schedule, segment);
-        if (staging->spans++ == 0)
-            bad_files->epoch_to_name = place.epoch;
-        samples += place.samples;
-    }
-    return samples;
+    unsigned chosen = rank->job->csd.partition ? 1u << rank->job->csd.strategy : 0;
+    MPI_Allreduce(MPI_IN_PLACE, &chosen, 1, MPI_UNSIGNED, MPI_BOR, rank->comm);
+    if (chosen & (chosen - 1))
+        return fail_with(err, "csd.strategy differs between ranks; give them all the same");
+    *strategy = chosen ? (enum strategy)__builtin_ctz(chosen) : STRATEGY_MEET;
+    return chosen != 0;
+}
+
+/* Collective. */
+static int prepare(struct staging *staging, const struct output *output, struct prong_error *err)
+{
+    const struct rank *rank = staging->rank;
+    const struct schedule *schedule = &output->schedule;
+    int has_csds = agree_on_strategy(rank, &staging->record->strategy, err);
+    if (has_csds < 0 || (has_csds && cache_name_pack(rank, &staging->csd_pack, err) < 0) ||
+        shard_lists_load(rank->comm, staging->spec.output, output, &staging->orders, err) < 0)
+        return -1;
+    int result = agenda_make(&staging->agenda, schedule, output->published.data, &staging->orders,
+                             staging->record->strategy, err);
+    size_t list_bytes = (size_t)schedule_place(schedule, 0).shards * sizeof(int64_t);
+    for (int span = 0; result == 0 && span < QUEUE_SPANS; span++)
+        result = buffer_reserve(&staging->ring[span].shards, list_bytes, err);
+    if (agree(rank->comm, result, err) < 0)
+        return -1;
+    return queue_begin(&staging->claims.queue, rank->comm, err);
+}
+
+/* Collective. */
+static void start_devices(struct staging *staging, struct bad_files *bad_files)
+{
+    const struct rank *rank = staging->rank;
+    struct claims *claims = &staging->claims;
+    struct prong_error err;
+    claims->work = &staging->work;
+    dispatch_begin(&claims->dispatch, &staging->agenda, comm_size(rank->comm));
+    claims->drive = drive_start(&(struct drive_parts){rank, claims->work, &claims->dispatch,
+                                                      bad_files, &staging->record->drive},
+                                &staging->csd_pack);
+    /* Filling a partition can take long, and is no part of any rank's staging time. */
+    agree(rank->comm, 0, &err);
+    claims->read_ahead = read_ahead_start(rank);
+    claims->workers =
+        workers_start(&(struct crew){rank, claims->work, bad_files, claims->read_ahead}, &err);
+    if (!claims->workers)
+        work_fail(claims->work, &err);
+}
+
+static void stop_devices(struct staging *staging)
+{
+    struct claims *claims = &staging->claims;
+    staging->record->workers = workers_stop(claims->workers);
+    read_ahead_stop(claims->read_ahead);
+    drive_stop(claims->drive);
+    claims_end(claims);
+}
+
+static int run(struct staging *staging, struct bad_files *bad_files, struct prong_error *err)
+{
+    const struct rank *rank = staging->rank;
+    bad_files->epoch_to_name = agenda_segment(&staging->agenda, 0).epoch;
+    rounds_begin(&staging->rounds, rank->comm);
+    work_begin(&staging->work);
+    start_devices(staging, bad_files);
+
+    meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
+    progress_begin(&staging->progress, "samples", staging->agenda.samples, staging->is_root);
+    stage(staging);
+    staging->record->staging_seconds = clock_now() - staging->progress.start;
+    staging->record->host = meter_end(&staging->meter);
+    progress_end(&staging->progress);
+
+    stop_devices(staging);
+    *err = staging->work.error;
+    int result = agree(rank->comm, staging->work.failed ? -1 : 0, err);
+    for (; staging->closed < staging->opened; staging->closed++)
+        segment_abandon(span_at(staging, staging->closed)->segment);
+    work_end(&staging->work);
+    rounds_end(&staging->rounds);
+    queue_end(&staging->claims.queue);
+    return result;
 }
 
 int staging_run(const struct rank *rank, const struct output *output, struct bad_files *bad_files,
@@ -202,34 +267,13 @@ int staging_run(const struct rank *rank, const struct output *output, struct bad
 {
     const struct job *job = rank->job;
     struct staging staging = {rank,
-                              output,
                               record,
                               {job->output_path, &job->store, job->batch_size, output->deferred},
                               .is_root = comm_rank(rank->comm) == 0};
-    int64_t samples = survey(&staging, bad_files);
-    if (queue_begin(&staging.queue, rank->comm, err) < 0)
-        return -1;
-    rounds_begin(&staging.rounds, rank->comm);
-    work_begin(&staging.work);
-    staging.read_ahead = read_ahead_start(rank);
-    staging.workers =
-        workers_start(&(struct crew){rank, &staging.work, bad_files, staging.read_ahead}, err);
-    if (!staging.workers)
-        work_fail(&staging.work, err);
-
-    progress_begin(&staging.progress, "samples", samples, staging.is_root);
-    stage(&staging);
-    record->staging_seconds = clock_now() - staging.progress.start;
-    progress_end(&staging.progress);
-
-    record->workers = workers_stop(staging.workers);
-    read_ahead_stop(staging.read_ahead);
-    *err = staging.work.error;
-    int result = agree(rank->comm, staging.work.failed ? -1 : 0, err);
-    for (; staging.closed < staging.opened; staging.closed++)
-        segment_abandon(span_at(&staging, staging.closed)->segment);
-    work_end(&staging.work);
-    rounds_end(&staging.rounds);
-    queue_end(&staging.queue);
+    int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, bad_files, err);
+    for (int span = 0; span < QUEUE_SPANS; span++)
+        buffer_free(&staging.ring[span].shards);
+    agenda_free(&staging.agenda);
+    buffer_free(&staging.orders);
     return result;
 }

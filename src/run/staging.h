@@ -4,6 +4,8 @@
 #define PRONG_RUN_STAGING_H
 
 #include "io/output/folder.h"
+#include "src/csd/host/drive.h"
+#include "src/run/meter.h"
 #include "src/run/workers.h"
 
 /* What one rank did. */
@@ -11,6 +13,9 @@ struct rank_record {
     int64_t samples[DEVICE_COUNT], shards;
     struct worker_seconds workers;
     double staging_seconds, writing_seconds, collective_seconds;
+    enum strategy strategy;
+    struct drive_record drive;
+    struct host_costs host;
 };
 
 /* Collective. Stages every segment that is not published yet. */

@@ -27,6 +27,11 @@ void work_end(struct work *work)
     pthread_cond_destroy(&work->has_news);
 }
 
+static int64_t untaken_of(const struct shard *shard)
+{
+    return shard->count - shard->reserved - shard->taken;
+}
+
 struct slice *work_get_slice(struct work *work, struct shelf *shelf, bool wait)
 {
     pthread_mutex_lock(&work->lock);
@@ -47,11 +52,11 @@ bool work_take(struct work *work, struct slice *slice, int64_t most_samples, boo
     bool taken = work->untaken && !work->stopping;
     if (taken) {
         struct shard *shard = work->shards;
-        while (shard->taken == shard->count)
+        while (!untaken_of(shard))
             shard = shard->next;
         slice->shard = shard;
         slice->first = shard->taken;
-        slice->count = MIN(most_samples, shard->count - shard->taken);
+        slice->count = MIN(most_samples, untaken_of(shard));
         shard->taken += slice->count;
         work->untaken -= slice->count;
     }
@@ -89,6 +94,14 @@ void work_fail(struct work *work, const struct prong_error *err)
     work_stop(work);
 }
 
+void work_nudge(struct work *work)
+{
+    pthread_mutex_lock(&work->lock);
+    work->nudged = true;
+    pthread_mutex_unlock(&work->lock);
+    pthread_cond_signal(&work->has_news);
+}
+
 void work_add(struct work *work, struct shard *shard)
 {
     pthread_mutex_lock(&work->lock);
@@ -96,9 +109,24 @@ void work_add(struct work *work, struct shard *shard)
     while (*end)
         end = &(*end)->next;
     *end = shard;
-    work->untaken += shard->count;
+    shard->is_added = true;
+    work->untaken += untaken_of(shard);
     pthread_mutex_unlock(&work->lock);
     pthread_cond_broadcast(&work->has_shards);
+}
+
+int64_t work_reserve(struct work *work, struct shard *shard, int64_t samples)
+{
+    pthread_mutex_lock(&work->lock);
+    int64_t before = untaken_of(shard);
+    shard->reserved = MIN(samples, shard->count - shard->taken);
+    int64_t after = untaken_of(shard);
+    if (shard->is_added)
+        work->untaken += after - before;
+    pthread_mutex_unlock(&work->lock);
+    if (after > before)
+        pthread_cond_broadcast(&work->has_shards);
+    return after;
 }
 
 int64_t work_untaken(struct work *work)
@@ -120,15 +148,24 @@ bool work_has_failed(struct work *work)
 struct slice *work_collect(struct work *work, double seconds)
 {
     pthread_mutex_lock(&work->lock);
-    if (!work->delivered && seconds > 0) {
+    if (!work->delivered && !work->nudged && seconds > 0) {
         struct timespec deadline = clock_timespec(clock_now() + seconds);
         pthread_cond_timedwait(&work->has_news, &work->lock, &deadline);
     }
     struct slice *slices = work->delivered;
+    work->nudged = false;
     work->delivered = NULL;
     work->delivered_end = &work->delivered;
     pthread_mutex_unlock(&work->lock);
     return slices;
+}
+
+static void remove_shard(struct work *work, const struct shard *shard)
+{
+    struct shard **link = &work->shards;
+    while (*link != shard)
+        link = &(*link)->next;
+    *link = shard->next;
 }
 
 void work_release(struct work *work, struct slice *slice)
@@ -137,15 +174,15 @@ void work_release(struct work *work, struct slice *slice)
     pthread_mutex_lock(&work->lock);
     shard->written += slice->count;
     if (shard->written == shard->count) {
-        struct shard **link = &work->shards;
-        while (*link != shard)
-            link = &(*link)->next;
-        *link = shard->next;
+        if (shard->is_added)
+            remove_shard(work, shard);
         free(shard);
     }
-    bool was_empty = !slice->home->free;
-    slice->next = slice->home->free;
-    slice->home->free = slice;
+    bool was_empty = slice->home && !slice->home->free;
+    if (slice->home) {
+        slice->next = slice->home->free;
+        slice->home->free = slice;
+    }
     pthread_mutex_unlock(&work->lock);
     if (was_empty)
         pthread_cond_broadcast(&work->has_room);

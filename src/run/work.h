@@ -13,6 +13,9 @@ struct shard {
     int64_t span, index; /* the index counts within the span */
     int64_t epoch, first_position, count;
     int64_t taken, written;
+    int64_t reserved; /* samples at its end that the CSD has made, and workers leave alone */
+    bool is_added;
+    struct ticket *ticket;
     struct shard *next; /* in the order of claiming */
     struct sample_facts facts[];
 };
@@ -23,7 +26,7 @@ struct slice {
     int64_t first, count; /* within the shard */
     uint8_t *images;
     enum device device;
-    struct shelf *home;
+    struct shelf *home; /* NULL for the CSD's */
     struct slice *next;
 };
 
@@ -38,7 +41,7 @@ struct work {
     struct shard *shards; /* not wholly written yet */
     int64_t untaken;      /* samples */
     struct slice *delivered, **delivered_end;
-    bool stopping, failed;
+    bool stopping, failed, nudged;
     struct prong_error error; /* the first */
 };
 
@@ -56,8 +59,14 @@ void work_deliver(struct work *work, struct slice *slice);
 void work_fail(struct work *work, const struct prong_error *err);
 void work_stop(struct work *work);
 
+/* For anyone. Ends the writer's wait in `work_collect`. */
+void work_nudge(struct work *work);
+
 /* For the writer. */
 void work_add(struct work *work, struct shard *shard);
+/* Sets `shard->reserved`, to no more than the workers have left. The shard need not be added.
+ * Returns the samples that are then neither taken nor reserved. */
+int64_t work_reserve(struct work *work, struct shard *shard, int64_t samples);
 int64_t work_untaken(struct work *work);
 bool work_has_failed(struct work *work);
 /* Gives the delivered slices as a list, after waiting up to `seconds` for one. */

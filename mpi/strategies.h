@@ -1,0 +1,13 @@
+/* Where the strategies differ: from which stretch's tail a CSD gets its next shard. */
+#ifndef PRONG_MPI_STRATEGIES_H
+#define PRONG_MPI_STRATEGIES_H
+
+#include "mpi/dispatch.h"
+
+/* Under meet, a CSD works at most this many segments ahead of its host. */
+enum { MEET_SPANS_AHEAD = 8 };
+
+/* Returns -1 if the CSD should rest for now. */
+int64_t strategy_choose(struct dispatch *dispatch, const struct outlook *outlook);
+
+#endif

@@ -1,0 +1,230 @@
+/* prong-csd: the program on the drive. It serves one rank over its standard input and output, and
+ * ends when that input does. */
+#include "src/base/files.h"
+#include "src/csd/agent/mill.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    /* A cut link brings no end of input. The rank speaks several times in each csd.timeout. */
+    TIMEOUTS_OF_SILENCE = 4,
+    SECONDS_FOR_SETUP = 120,
+    SECONDS_TO_END = 5,
+};
+
+struct agent {
+    struct channel channel;
+    pthread_mutex_t sending;
+    struct buffer setup_text, strings;
+    struct job *job;
+    struct dataset dataset;
+    struct kernels kernels;
+    struct spool spool;
+    bool has_spool;
+    struct mill *mill;
+};
+
+/* A link that is broken shows as the end of the input. */
+static void tell(struct agent *agent, struct message message, const char *text)
+{
+    struct prong_error ignored;
+    pthread_mutex_lock(&agent->sending);
+    channel_send(&agent->channel, message, text, &ignored);
+    pthread_mutex_unlock(&agent->sending);
+}
+
+static void tell_piece(void *agent, struct piece_news news)
+{
+    tell(agent, (struct message){MESSAGE_PIECE, .piece = news}, NULL);
+}
+
+static void tell_failure(void *agent, const struct prong_error *err)
+{
+    tell(agent, (struct message){MESSAGE_FAILED, (uint32_t)strlen(err->text) + 1}, err->text);
+}
+
+/* Keeps the strings, since the job points into them. Returns their number. */
+static int keep_strings(struct agent *agent, const char *text, size_t size, struct prong_error *err)
+{
+    if (buffer_append(&agent->setup_text, text, size, err) < 0)
+        return -1;
+    int count = 0;
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1, count++) {
+        const char *string = (const char *)agent->setup_text.data + at;
+        if (buffer_append(&agent->strings, (const void *)&string, sizeof string, err) < 0)
+            return -1;
+    }
+    return count >= SETUP_STRINGS ? count : fail_with(err, "the rank's setup is incomplete");
+}
+
+static int open_pack(struct agent *agent, const char *path, uint64_t stamp, struct prong_error *err)
+{
+    struct buffer description = {0};
+    int result = dataset_describe(path, &description, err);
+    if (result == 0)
+        result = dataset_open(&agent->dataset, path, &description, err);
+    buffer_free(&description);
+    if (result == 0 && (!agent->dataset.pack || agent->dataset.index.source_stamp != stamp))
+        return fail_with(err, "%s is not the pack that the rank made; remove it", path);
+    return result;
+}
+
+/* Returns how many CPUs the threads may use. */
+static int bind_to(const char *list, struct prong_error *err)
+{
+    cpu_set_t cpus;
+    if (*list && csd_parse_cpus(list, &cpus, err) < 0)
+        return fail_in(err, "csd.cpus");
+    if (*list && sched_setaffinity(0, sizeof cpus, &cpus) < 0)
+        return fail_errno(err, "run on the csd.cpus", list);
+    return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : CPU_COUNT(&cpus);
+}
+
+static int set_up(struct agent *agent, const struct message *message, const char *text,
+                  struct prong_error *err)
+{
+    const struct setup *setup = &message->setup;
+    int count = keep_strings(agent, text, message->text_bytes, err);
+    if (count < 0)
+        return -1;
+    const char *const *strings = (const char *const *)agent->strings.data;
+    agent->job = job_parse("the job", strings[SETUP_JOB], strlen(strings[SETUP_JOB]),
+                           strings + SETUP_STRINGS, count - SETUP_STRINGS, err);
+    if (!agent->job || kernels_from_environment(&agent->kernels, err) < 0)
+        return -1;
+    if (setup->sample_bytes != (int64_t)agent->job->store.sample_bytes ||
+        setup->piece_samples < 1 || setup->piece_samples > agent->job->batch_size ||
+        setup->threads < 0 || setup->threads > MOST_THREADS)
+        return fail_with(err, "the rank reads the job otherwise; build both from the same source");
+
+    agent->spool = (struct spool){"", setup->sample_bytes, setup->piece_samples};
+    if (path_format(agent->spool.folder, err, "%s", strings[SETUP_SPOOL]) < 0)
+        return -1;
+    if (!path_exists(agent->spool.folder))
+        return fail_with(err,
+                         "the drive has no %s; set csd.partition_on_drive to the drive's path of "
+                         "csd.partition",
+                         agent->spool.folder);
+    agent->has_spool = true;
+    int cpus = bind_to(strings[SETUP_CPUS], err);
+    if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0)
+        return -1;
+    int threads = setup->threads ? (int)setup->threads : cpus;
+    struct mill_parts parts = {agent->job,    &agent->dataset, &agent->kernels,
+                               &agent->spool, tell_piece,      tell_failure,
+                               agent};
+    agent->mill = mill_start(&parts, threads, err);
+    if (!agent->mill)
+        return -1;
+    tell(agent, (struct message){MESSAGE_READY, .threads = threads}, NULL);
+    return 0;
+}
+
+static bool is_of_job(const struct agent *agent, const struct order *order)
+{
+    return order->epoch >= 0 && order->epoch < agent->job->epochs && order->count > 0 &&
+           order->count <= agent->job->batch_size && order->first_position >= 0 &&
+           order->first_position <= agent->dataset.catalog.count - order->count;
+}
+
+static int obey(struct agent *agent, const struct message *message, const char *text,
+                struct prong_error *err)
+{
+    if (message->type == MESSAGE_PING)
+        return 0;
+    if (message->type == MESSAGE_SETUP && !agent->mill)
+        return set_up(agent, message, text, err);
+    if (message->type == MESSAGE_ORDER && agent->mill && is_of_job(agent, &message->order))
+        return mill_order(agent->mill, &message->order, err);
+    if (message->type != MESSAGE_RELEASE || !agent->mill)
+        return fail_with(err, "the rank sent a message of type %u that makes no sense here",
+                         message->type);
+    mill_release(agent->mill, message->order.number);
+    return 0;
+}
+
+static int serve(struct agent *agent, int signals, struct prong_error *err)
+{
+    for (;;) {
+        double patience =
+            agent->job ? agent->job->csd.timeout * TIMEOUTS_OF_SILENCE : SECONDS_FOR_SETUP;
+        struct pollfd sources[] = {{agent->channel.in, POLLIN}, {signals, POLLIN}};
+        int ready = poll(sources, COUNT_OF(sources), (int)(patience * 1000));
+        if (ready < 0 && errno == EINTR)
+            continue;
+        if (ready < 0)
+            return fail_errno(err, "wait for", "the rank");
+        if (ready == 0)
+            return fail_with(err, "heard nothing from the rank for %g s; raise csd.timeout",
+                             patience);
+        if (sources[1].revents)
+            return fail_with(err, "a signal told the agent to end");
+        int result = channel_read(&agent->channel, err);
+        if (result <= 0)
+            return result;
+        struct message message;
+        for (const char *text; (result = channel_next(&agent->channel, &message, &text, err)) > 0;)
+            if (obey(agent, &message, text, err) < 0)
+                return -1;
+        if (result < 0)
+            return -1;
+    }
+}
+
+/* Returns a descriptor that can be read once a signal asks for the end. */
+static int arrange_signals(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    /* An agent that was stopped must wake to see that its rank has gone. */
+    prctl(PR_SET_PDEATHSIG, SIGCONT);
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGHUP);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &ending, NULL);
+    return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+int main(int count, char **words)
+{
+    if (count == 2 && strcmp(words[1], "--version") == 0)
+        return puts(CSD_GREETING) < 0;
+    if (count > 1 || isatty(STDIN_FILENO)) {
+        fputs("prong-csd makes samples on a computational storage device. It takes no arguments\n"
+              "and no terminal: prong run starts it with the command in csd.launch.\n",
+              stderr);
+        return 2;
+    }
+    int signals = arrange_signals();
+    struct prong_error err;
+    struct agent agent = {.sending = PTHREAD_MUTEX_INITIALIZER};
+    int result = channel_begin(&agent.channel, STDIN_FILENO, STDOUT_FILENO, &err);
+    if (result == 0)
+        result = channel_flush(&agent.channel, &err);
+    if (result == 0)
+        result = serve(&agent, signals, &err);
+
+    /* Not even a thread that is stuck on the disk or the link may keep the agent alive. */
+    alarm(SECONDS_TO_END);
+    if (result < 0)
+        tell_failure(&agent, &err);
+    if (agent.has_spool)
+        spool_remove_folder(agent.spool.folder);
+    mill_stop(agent.mill);
+    dataset_close(&agent.dataset);
+    job_free(agent.job);
+    buffer_free(&agent.strings);
+    buffer_free(&agent.setup_text);
+    channel_end(&agent.channel);
+    return result < 0;
+}

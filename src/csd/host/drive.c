@@ -1,0 +1,318 @@
+#include "src/csd/host/drive.h"
+
+#include "mpi/agree.h"
+#include "src/base/clock.h"
+#include "src/csd/host/courier.h"
+#include "src/csd/host/link.h"
+#include "src/run/console.h"
+
+#include <stdlib.h>
+
+/* A longer gap between two looks means that the rank itself was held up, or suspended. */
+static const double longest_look_seconds = 0.25;
+
+/* A shard with the agent. Its pieces are made, asked of the courier and collected in their order,
+ * so a count says how far each has come. */
+struct consignment {
+    struct order order;
+    struct shard *shard;
+    int64_t pieces, made, asked, collected;
+    int64_t unmade_samples;
+    struct consignment *next;
+    bool is_reported[]; /* the agent's threads may finish out of order */
+};
+
+struct drive {
+    struct drive_parts parts;
+    struct spool spool;
+    struct link link;
+    struct courier *courier;
+    bool is_dropped;
+    struct consignment *consignments;
+    int64_t backlog;
+    double last_look, agent_awaited_seconds, courier_awaited_seconds;
+};
+
+static void warn_of_drop(const struct drive_parts *parts, const struct prong_error *why)
+{
+    struct drive_record *record = parts->record;
+    snprintf(record->drop_reason, sizeof record->drop_reason, "%.*s",
+             (int)sizeof record->drop_reason - 1, why->text);
+    say("warning: rank %d goes on without its %sCSD: %s", comm_rank(parts->rank->comm),
+        record->is_emulated ? "emulated " : "", why->text);
+}
+
+static void remove_consignment(struct drive *drive, struct consignment **link)
+{
+    struct consignment *consignment = *link;
+    *link = consignment->next;
+    drive->backlog -= consignment->unmade_samples;
+    free(consignment);
+}
+
+static void drop(struct drive *drive, const struct prong_error *why)
+{
+    warn_of_drop(&drive->parts, why);
+    drive->is_dropped = true;
+    link_cut(&drive->link);
+    while (drive->consignments) {
+        struct shard *shard = drive->consignments->shard;
+        int64_t delivered = drive->consignments->collected * drive->spool.piece_samples;
+        work_reserve(drive->parts.work, shard, MIN(shard->reserved, delivered));
+        remove_consignment(drive, &drive->consignments);
+    }
+    dispatch_lose_csd(drive->parts.dispatch);
+}
+
+static bool is_working(const struct drive *drive)
+{
+    return drive && !drive->is_dropped;
+}
+
+static int connect_drive(struct drive *drive, const struct pack_name *pack,
+                         struct placeholders values, struct prong_error *err)
+{
+    const struct rank *rank = drive->parts.rank;
+    const struct job *job = rank->job;
+    struct partition partition;
+    int result = partition_open(&partition, rank, pack, values, err);
+    if (result == 0) {
+        drive->spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
+        snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", partition.spool);
+        drive->courier =
+            courier_start(&partition, &drive->spool, &rank->kernels, drive->parts.work, err);
+    }
+    if (drive->courier)
+        return link_open(&drive->link, job, &partition, &drive->spool, values, err);
+    partition_close(&partition);
+    return result < 0 ? fail_in(err, "csd.partition") : -1;
+}
+
+struct drive *drive_start(const struct drive_parts *parts, const struct pack_name *pack)
+{
+    const struct job *job = parts->rank->job;
+    struct placeholders values = {comm_rank(parts->rank->comm),
+                                  placement_local_rank(parts->rank->placement)};
+    if (!job->csd.partition || (job->csd.per_node && values.local_rank >= job->csd.per_node))
+        return NULL;
+    *parts->record = (struct drive_record){.is_wanted = true, .is_emulated = !job->csd.launch};
+    struct prong_error err;
+    struct drive *drive = calloc(1, sizeof *drive);
+    if (drive)
+        drive->parts = *parts;
+    if ((drive ? connect_drive(drive, pack, values, &err) : fail_memory(&err)) < 0) {
+        warn_of_drop(parts, &err);
+        drive_stop(drive);
+        return NULL;
+    }
+    parts->record->threads = drive->link.threads;
+    dispatch_add_csd(parts->dispatch,
+                     (job->csd.spool_mib << 20) / spool_shard_bytes(&drive->spool, job->batch_size),
+                     2 * drive->spool.piece_samples * drive->link.threads);
+    drive->last_look = clock_now();
+    return drive;
+}
+
+void drive_stop(struct drive *drive)
+{
+    if (!drive)
+        return;
+    link_close(&drive->link);
+    if (drive->courier)
+        courier_stop(drive->courier);
+    while (drive->consignments)
+        remove_consignment(drive, &drive->consignments);
+    free(drive);
+}
+
+static int add_consignment(struct drive *drive, struct shard *shard, struct prong_error *err)
+{
+    struct drive_record *record = drive->parts.record;
+    int64_t pieces = spool_pieces(&drive->spool, shard->count);
+    struct consignment *added = calloc(1, sizeof *added + (size_t)pieces * sizeof(bool));
+    if (!added)
+        return fail_memory(err);
+    added->order =
+        (struct order){record->shards++, shard->epoch, shard->first_position, shard->count};
+    added->shard = shard;
+    added->pieces = pieces;
+    added->unmade_samples = shard->count;
+    drive->backlog += shard->count;
+    struct consignment **end = &drive->consignments;
+    while (*end)
+        end = &(*end)->next;
+    *end = added;
+    return link_send(&drive->link, MESSAGE_ORDER, added->order, err);
+}
+
+void drive_order(struct drive *drive, struct shard *shard)
+{
+    struct prong_error err;
+    if (is_working(drive) && add_consignment(drive, shard, &err) < 0)
+        drop(drive, &err);
+}
+
+static int release(struct drive *drive, struct consignment **link, struct prong_error *err)
+{
+    struct order order = (*link)->order;
+    drive->parts.record->overdue_shards += (*link)->shard->reserved < order.count;
+    remove_consignment(drive, link);
+    return link_send(&drive->link, MESSAGE_RELEASE, order, err);
+}
+
+void drive_forget(struct drive *drive, const struct shard *shard)
+{
+    struct prong_error err;
+    if (!is_working(drive))
+        return;
+    struct consignment **link = &drive->consignments;
+    while (*link && (*link)->shard != shard)
+        link = &(*link)->next;
+    if (*link && release(drive, link, &err) < 0)
+        drop(drive, &err);
+}
+
+int64_t drive_backlog(const struct drive *drive)
+{
+    return drive ? drive->backlog : 0;
+}
+
+static struct consignment *find_consignment(const struct drive *drive, int64_t number)
+{
+    struct consignment *found = drive->consignments;
+    while (found && found->order.number != number)
+        found = found->next;
+    return found;
+}
+
+static void note_spool_size(struct drive *drive)
+{
+    int64_t pieces = 0;
+    for (const struct consignment *each = drive->consignments; each; each = each->next)
+        pieces += each->made;
+    int64_t *peak = &drive->parts.record->peak_spool_bytes;
+    *peak = MAX(*peak, pieces * spool_piece_bytes(&drive->spool));
+}
+
+static int hear_piece(struct drive *drive, const struct piece_news *news, struct prong_error *err)
+{
+    struct consignment *consignment = find_consignment(drive, news->order);
+    if (news->samples < 1 || news->samples > drive->spool.piece_samples || news->nanoseconds < 0 ||
+        (consignment && (news->piece < 0 || news->piece >= consignment->pieces ||
+                         consignment->is_reported[news->piece])))
+        return fail_with(err, "the agent reported a piece that it was not asked for");
+    double seconds = (double)news->nanoseconds * 1e-9 / (double)drive->link.threads;
+    drive->parts.record->busy_seconds += seconds;
+    dispatch_time_csd(drive->parts.dispatch, news->samples, seconds);
+    drive->agent_awaited_seconds = 0;
+    if (!consignment) /* the host has finished that shard meanwhile */
+        return 0;
+
+    struct shard *shard = consignment->shard;
+    int64_t samples = spool_piece_range(&drive->spool, shard->count, news->piece).count;
+    consignment->unmade_samples -= samples;
+    drive->backlog -= samples;
+    consignment->is_reported[news->piece] = true;
+    while (consignment->made < consignment->pieces && consignment->is_reported[consignment->made])
+        consignment->made++;
+    work_reserve(drive->parts.work, shard, consignment->made * drive->spool.piece_samples);
+    shard->ticket->is_spooled = consignment->made == consignment->pieces;
+    note_spool_size(drive);
+    return 0;
+}
+
+static int watch_time(struct drive *drive, struct prong_error *err)
+{
+    double now = clock_now(), passed = MIN(now - drive->last_look, longest_look_seconds);
+    drive->last_look = now;
+    drive->agent_awaited_seconds += drive->backlog ? passed : 0;
+    drive->courier_awaited_seconds += courier_is_awaited(drive->courier) ? passed : 0;
+    double timeout = drive->link.timeout;
+    if (drive->agent_awaited_seconds > timeout)
+        return fail_with(err,
+                         "the agent has made nothing for %g s; if it is merely slow, raise "
+                         "csd.timeout",
+                         timeout);
+    if (drive->courier_awaited_seconds > timeout)
+        return fail_with(err, "a read from %s has hung for %g s; check the drive's mount",
+                         drive->spool.folder, timeout);
+    return 0;
+}
+
+void drive_tend(struct drive *drive)
+{
+    if (!is_working(drive))
+        return;
+    struct prong_error err;
+    struct piece_news news;
+    int result;
+    do
+        result = link_poll(&drive->link, &news, &err);
+    while (result > 0 && hear_piece(drive, &news, &err) == 0);
+    if (result != 0 || watch_time(drive, &err) < 0)
+        drop(drive, &err);
+}
+
+/* Where the host has come to meet the agent, only the part that it has not taken counts. */
+static int unpack(struct drive *drive, struct parcel *parcel, struct slice *slice,
+                  struct prong_error *err)
+{
+    if (parcel->result < 0) {
+        *err = parcel->error;
+        return -1;
+    }
+    const struct dataset *dataset = &drive->parts.rank->dataset;
+    struct consignment *consignment = find_consignment(drive, parcel->order.number);
+    struct shard *shard = consignment->shard;
+    struct sample_range range = spool_piece_range(&drive->spool, shard->count, parcel->index);
+    int64_t skipped = MAX(shard->count - shard->reserved - range.first, 0);
+    for (int64_t i = skipped; i < range.count; i++) {
+        const struct sample_note *note = &parcel->piece->notes[i];
+        shard->facts[range.first + i] = note->facts;
+        if (note->facts.valid)
+            continue;
+        if (note->bad_id < 0 || note->bad_id >= dataset->catalog.count)
+            return fail_with(err, "the agent named an image that the dataset does not have");
+        if (bad_files_add(drive->parts.bad_files, dataset, note->bad_id, note->bad_reason,
+                          shard->epoch, err) < 0)
+            return -1;
+    }
+    consignment->collected++;
+    drive->courier_awaited_seconds = 0;
+    drive->parts.record->spool_bytes_read += range.count * drive->spool.sample_bytes;
+    uint8_t *images = spool_piece_images(&drive->spool, parcel->piece);
+    *slice = (struct slice){shard, range.first + skipped, range.count - skipped,
+                            images + skipped * drive->spool.sample_bytes, DEVICE_CSD};
+    return 0;
+}
+
+/* Asks for the pieces whose segments are open, and frees the agent of shards that need no more. */
+static int send_for_pieces(struct drive *drive, struct prong_error *err)
+{
+    int64_t piece_samples = drive->spool.piece_samples;
+    for (struct consignment **link = &drive->consignments; *link;) {
+        struct consignment *each = *link;
+        struct shard *shard = each->shard;
+        while (shard->span >= 0 && each->asked * piece_samples < shard->reserved &&
+               courier_ask(drive->courier, &each->order, each->asked))
+            each->asked++;
+        bool has_met = shard->is_added && each->collected * piece_samples >= shard->reserved &&
+                       work_reserve(drive->parts.work, shard, shard->reserved) == 0;
+        if (!has_met)
+            link = &each->next;
+        else if (release(drive, link, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+bool drive_collect(struct drive *drive, struct slice *slice)
+{
+    if (!is_working(drive))
+        return false;
+    struct prong_error err;
+    struct parcel *parcel = courier_collect(drive->courier);
+    if ((parcel ? unpack(drive, parcel, slice, &err) : send_for_pieces(drive, &err)) < 0)
+        drop(drive, &err);
+    return parcel && !drive->is_dropped;
+}

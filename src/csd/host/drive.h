@@ -1,0 +1,52 @@
+/* A rank's CSD, as the writer thread sees it: it takes shards, and gives slices back.
+ *
+ * No trouble of a drive fails a job. The drive is dropped with a warning, and whatever it has not
+ * delivered falls to the host. All functions but `drive_start` accept NULL, and do nothing. */
+#ifndef PRONG_CSD_HOST_DRIVE_H
+#define PRONG_CSD_HOST_DRIVE_H
+
+#include "mpi/dispatch.h"
+#include "src/packing/cache.h"
+#include "src/run/bad_files.h"
+#include "src/run/work.h"
+
+struct drive_record {
+    bool is_wanted, is_emulated;
+    int64_t threads, shards, overdue_shards, spool_bytes_read, peak_spool_bytes;
+    double busy_seconds;
+    char drop_reason[512]; /* "" unless it was dropped */
+};
+
+/* All of which must outlive the drive. */
+struct drive_parts {
+    const struct rank *rank;
+    struct work *work;
+    struct dispatch *dispatch;
+    struct bad_files *bad_files;
+    struct drive_record *record;
+};
+
+struct drive;
+
+/* Puts the pack on the partition and starts the agent. Returns NULL if this rank has no CSD, or
+ * none that works. */
+struct drive *drive_start(const struct drive_parts *parts, const struct pack_name *pack);
+void drive_stop(struct drive *drive);
+
+/* The shard's pieces stay in the spool for as long as its span is -1. */
+void drive_order(struct drive *drive, struct shard *shard);
+
+/* Before a shard is freed. */
+void drive_forget(struct drive *drive, const struct shard *shard);
+
+/* Samples that it has still to make. */
+int64_t drive_backlog(const struct drive *drive);
+
+/* Hears the agent's news, and watches the time. */
+void drive_tend(struct drive *drive);
+
+/* Returns true with the next checked slice, whose facts it has put in the shard. The images last
+ * until the next call. Call it until it returns false, which sends for more. */
+bool drive_collect(struct drive *drive, struct slice *slice);
+
+#endif

@@ -1,0 +1,142 @@
+#include "src/csd/host/link.h"
+
+#include "src/base/clock.h"
+#include "src/base/files.h"
+
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PINGS_IN_A_TIMEOUT = 4 };
+
+static const double nap = 0.001, seconds_to_end = 2;
+
+static int append_string(struct buffer *text, const char *string, struct prong_error *err)
+{
+    return buffer_append(text, string, strlen(string) + 1, err);
+}
+
+/* The emulated agent is the one beside this program, and so of the same build. */
+static int name_emulated_agent(struct buffer *words, struct prong_error *err)
+{
+    char own[PATH_MAX] = "", path[PATH_MAX];
+    if (readlink("/proc/self/exe", own, sizeof own - 1) < 0)
+        return fail_errno(err, "read", "/proc/self/exe");
+    if (path_format(path, err, "%s/prong-csd", dirname(own)) < 0)
+        return -1;
+    if (!path_exists(path))
+        return fail_with(err, "there is no %s; install it beside prong, or set csd.launch", path);
+    return append_string(words, path, err) < 0 ? -1 : 1;
+}
+
+static int launch(struct link *link, const char *command, struct placeholders values,
+                  struct prong_error *err)
+{
+    struct buffer words = {0};
+    int count = command ? csd_split_command(command, values, &words, err)
+                        : name_emulated_agent(&words, err);
+    int result = count < 0 ? -1 : process_start(&link->process, (char *)words.data, count, err);
+    buffer_free(&words);
+    if (result < 0)
+        return command ? fail_in(err, "csd.launch") : -1;
+    return channel_begin(&link->channel, link->process.output, link->process.input, err);
+}
+
+/* Paths and the job go this way and not as arguments, which ssh would give to a shell. */
+static int send_setup(struct link *link, const struct job *job, const struct partition *partition,
+                      const struct spool *spool, struct placeholders values,
+                      struct prong_error *err)
+{
+    const struct csd_settings *csd = &job->csd;
+    char cpus[PATH_MAX];
+    const char *strings[SETUP_STRINGS] = {[SETUP_PACK] = partition->pack_on_drive,
+                                          [SETUP_SPOOL] = partition->spool_on_drive,
+                                          [SETUP_CPUS] = cpus,
+                                          [SETUP_JOB] = job->text};
+    struct buffer text = {0};
+    int result = csd_expand(csd->cpus ? csd->cpus : "", values, cpus, err);
+    for (int i = 0; result == 0 && i < SETUP_STRINGS + job->assignment_count; i++)
+        result = append_string(
+            &text, i < SETUP_STRINGS ? strings[i] : job->assignments[i - SETUP_STRINGS], err);
+    bool shares_host_cores = !csd->launch && !csd->cpus;
+    struct setup setup = {partition->stamp, spool->sample_bytes, spool->piece_samples,
+                          !csd->threads && shares_host_cores ? 1 : csd->threads};
+    if (result == 0)
+        result = channel_send(&link->channel,
+                              (struct message){MESSAGE_SETUP, (uint32_t)text.size, .setup = setup},
+                              text.data, err);
+    buffer_free(&text);
+    return result;
+}
+
+/* Returns 1 with a message of the expected type, 0 if there is none yet, or -1. */
+static int receive(struct link *link, enum message_type expected, struct message *message,
+                   struct prong_error *err)
+{
+    const char *text = "";
+    int got = channel_next(&link->channel, message, &text, err);
+    if (got == 0) {
+        int is_open =
+            channel_flush(&link->channel, err) < 0 ? -1 : channel_read(&link->channel, err);
+        if (is_open <= 0)
+            return is_open < 0 ? -1 : process_fail_ended(&link->process, err);
+        got = channel_next(&link->channel, message, &text, err);
+    }
+    if (got <= 0 || message->type == expected)
+        return got;
+    if (message->type == MESSAGE_FAILED)
+        return fail_with(err, "the agent says: %.1500s", text);
+    return fail_with(err, "the agent sent a message of type %u out of turn; check csd.launch",
+                     message->type);
+}
+
+int link_open(struct link *link, const struct job *job, const struct partition *partition,
+              const struct spool *spool, struct placeholders values, struct prong_error *err)
+{
+    link->timeout = job->csd.timeout;
+    if (launch(link, job->csd.launch, values, err) < 0 ||
+        send_setup(link, job, partition, spool, values, err) < 0)
+        return -1;
+    struct message ready;
+    int got;
+    for (double deadline = clock_now() + link->timeout;
+         (got = receive(link, MESSAGE_READY, &ready, err)) == 0; clock_sleep(nap))
+        if (clock_now() > deadline)
+            return fail_with(err,
+                             "the agent was not ready within %g s; check that csd.launch needs no "
+                             "password, or raise csd.timeout",
+                             link->timeout);
+    if (got > 0)
+        link->threads = CLAMP(ready.threads, 1, MOST_THREADS);
+    return MIN(got, 0);
+}
+
+int link_send(struct link *link, enum message_type type, struct order order,
+              struct prong_error *err)
+{
+    link->next_ping = clock_now() + link->timeout / PINGS_IN_A_TIMEOUT;
+    return channel_send(&link->channel, (struct message){type, .order = order}, NULL, err);
+}
+
+int link_poll(struct link *link, struct piece_news *news, struct prong_error *err)
+{
+    if (clock_now() > link->next_ping && link_send(link, MESSAGE_PING, (struct order){0}, err) < 0)
+        return -1;
+    struct message message;
+    int got = receive(link, MESSAGE_PIECE, &message, err);
+    if (got > 0)
+        *news = message.piece;
+    return got;
+}
+
+void link_cut(struct link *link)
+{
+    process_stop(&link->process, 0);
+}
+
+void link_close(struct link *link)
+{
+    process_stop(&link->process, seconds_to_end);
+    process_reap(&link->process);
+    channel_end(&link->channel);
+}

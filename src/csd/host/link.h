@@ -1,0 +1,35 @@
+/* The rank's side of the conversation with its agent. Only `link_open` and `link_close` wait. */
+#ifndef PRONG_CSD_HOST_LINK_H
+#define PRONG_CSD_HOST_LINK_H
+
+#include "src/csd/host/partition.h"
+#include "src/csd/host/process.h"
+#include "src/csd/spool.h"
+
+/* Starts as zeros. */
+struct link {
+    struct process process;
+    struct channel channel;
+    double timeout, next_ping;
+    int64_t threads; /* the agent's */
+};
+
+/* Starts the agent, and waits up to csd.timeout until it is ready. Close the link after a failure
+ * too. */
+int link_open(struct link *link, const struct job *job, const struct partition *partition,
+              const struct spool *spool, struct placeholders values, struct prong_error *err);
+
+int link_send(struct link *link, enum message_type type, struct order order,
+              struct prong_error *err);
+
+/* Returns 1 with the news of a piece, 0 if there is none now, or -1 if the agent has failed. Call
+ * it often: it also shows the agent that the rank lives. */
+int link_poll(struct link *link, struct piece_news *news, struct prong_error *err);
+
+/* Kills the agent. */
+void link_cut(struct link *link);
+
+/* Gives the agent a moment to end by itself first. */
+void link_close(struct link *link);
+
+#endif

@@ -1,0 +1,99 @@
+#include "src/csd/host/partition.h"
+
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/csd/spool.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SPOOL_PREFIX "spool-"
+#define SPOOL_TEMPLATE SPOOL_PREFIX "XXXXXX"
+#define SPOOL_LOCK PRIVATE_PREFIX "lock"
+
+static const double lock_nap = 0.01;
+
+/* A rank holds the lock in its spool for as long as it lives. */
+static int remove_if_orphaned(void *folder, const char *name, unsigned char type,
+                              struct prong_error *err)
+{
+    (void)type;
+    char path[PATH_MAX];
+    int hold;
+    if (strlen(name) != strlen(SPOOL_TEMPLATE) ||
+        strncmp(name, SPOOL_PREFIX, strlen(SPOOL_PREFIX)) != 0 ||
+        path_format(path, err, "%s/%s", (const char *)folder, name) < 0 ||
+        !folder_holds(path, SPOOL_LOCK) || folder_try_lock(path, &hold, err) <= 0)
+        return 0;
+    close(hold);
+    spool_remove_folder(path);
+    return 0;
+}
+
+static int make_spool(struct partition *partition, const char *folder, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (folder_visit(folder, remove_if_orphaned, (void *)folder, err) < 0 ||
+        path_format(path, err, "%s/" SPOOL_TEMPLATE, folder) < 0)
+        return -1;
+    if (stat(folder, &status) < 0 || !mkdtemp(path))
+        return fail_errno(err, "write in", folder);
+    /* The agent may be another user on the drive, whom the partition's own rights let in. */
+    chmod(path, status.st_mode & 07777);
+    memcpy(partition->spool, path, sizeof path);
+    return MIN(folder_try_lock(path, &partition->spool_hold, err), 0);
+}
+
+/* Ranks take turns, or one could see another's spool before its lock is held. */
+static int make_spool_in_turn(struct partition *partition, const char *folder, double timeout,
+                              struct prong_error *err)
+{
+    int turn, locked;
+    double deadline = clock_now() + timeout;
+    while ((locked = folder_try_lock(folder, &turn, err)) == 0 && clock_now() < deadline)
+        clock_sleep(lock_nap);
+    if (locked <= 0)
+        return locked < 0 ? -1 : fail_with(err, "another process keeps %s locked; end it", folder);
+    int result = make_spool(partition, folder, err);
+    close(turn);
+    return result;
+}
+
+int partition_open(struct partition *partition, const struct rank *rank,
+                   const struct pack_name *pack, struct placeholders values,
+                   struct prong_error *err)
+{
+    const struct csd_settings *csd = &rank->job->csd;
+    char folder[PATH_MAX], on_drive[PATH_MAX];
+    *partition = (struct partition){.stamp = pack->stamp, .pack_hold = -1, .spool_hold = -1};
+    if (csd_expand(csd->partition, values, folder, err) < 0 ||
+        csd_expand(csd->partition_on_drive ? csd->partition_on_drive : csd->partition, values,
+                   on_drive, err) < 0)
+        return -1;
+    /* Making the folder of a real drive would put the pack on the host's own disk. */
+    if (csd->launch && !path_exists(folder))
+        return fail_with(err, "there is no %s; mount the drive there, or set csd.per_node", folder);
+    if (make_spool_in_turn(partition, folder, csd->timeout, err) < 0 ||
+        path_format(partition->pack_on_drive, err, "%s/%s", on_drive, pack->text) < 0 ||
+        path_format(partition->spool_on_drive, err, "%s%s", on_drive,
+                    partition->spool + strlen(folder)) < 0)
+        return -1;
+    MPI_Comm alone;
+    MPI_Comm_dup(MPI_COMM_SELF, &alone);
+    int result = cache_fill(rank, alone, folder, pack, &partition->pack_hold, err);
+    MPI_Comm_free(&alone);
+    return result;
+}
+
+void partition_close(struct partition *partition)
+{
+    if (partition->pack_hold >= 0)
+        close(partition->pack_hold);
+    if (partition->spool_hold >= 0)
+        close(partition->spool_hold);
+    if (*partition->spool)
+        spool_remove_folder(partition->spool);
+}

@@ -1,0 +1,169 @@
+#include "src/csd/spool.h"
+
+#include "src/base/files.h"
+#include "src/base/hash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SHARD_PREFIX "shard-"
+
+enum {
+    PAGE_BYTES = 4096,
+    /* A piece stays in the host's cache between its check and its write. */
+    PIECE_BYTES = 1 << 20,
+    /* It is also the work that is done twice where the two sides meet. */
+    MOST_PIECE_SAMPLES = 32,
+    LEAST_PIECES = 4,
+};
+
+struct spool spool_layout(int64_t sample_bytes, int64_t batch_size)
+{
+    int64_t most = MIN(MOST_PIECE_SAMPLES, DIVIDE_UP(batch_size, LEAST_PIECES));
+    return (struct spool){"", sample_bytes, CLAMP(PIECE_BYTES / sample_bytes, 1, most)};
+}
+
+static int64_t head_bytes(const struct spool *spool)
+{
+    int64_t notes = spool->piece_samples * (int64_t)sizeof(struct sample_note);
+    return ROUND_UP((int64_t)sizeof(struct piece) + notes, PAGE_BYTES);
+}
+
+/* No page is shared by two pieces, so the host never caches one that the drive has yet to fill. */
+int64_t spool_piece_bytes(const struct spool *spool)
+{
+    return head_bytes(spool) + ROUND_UP(spool->piece_samples * spool->sample_bytes, PAGE_BYTES);
+}
+
+uint8_t *spool_piece_images(const struct spool *spool, struct piece *piece)
+{
+    return (uint8_t *)piece + head_bytes(spool);
+}
+
+int64_t spool_pieces(const struct spool *spool, int64_t count)
+{
+    return DIVIDE_UP(count, spool->piece_samples);
+}
+
+int64_t spool_shard_bytes(const struct spool *spool, int64_t count)
+{
+    return spool_pieces(spool, count) * spool_piece_bytes(spool);
+}
+
+struct sample_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index)
+{
+    int64_t end = count - index * spool->piece_samples, first = MAX(end - spool->piece_samples, 0);
+    return (struct sample_range){first, end - first};
+}
+
+static int file_path(char *path, const struct spool *spool, int64_t order, struct prong_error *err)
+{
+    return path_format(path, err, "%s/" SHARD_PREFIX "%lld", spool->folder, (long long)order);
+}
+
+int spool_create_file(const struct spool *spool, int64_t order, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (file_path(path, spool, order, err) < 0)
+        return -1;
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return fd < 0 || close(fd) < 0 ? fail_errno(err, "create", path) : 0;
+}
+
+void spool_remove_file(const struct spool *spool, int64_t order)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    if (file_path(path, spool, order, &ignored) == 0)
+        unlink(path);
+}
+
+static uint64_t checksum_of(const struct piece *piece, const struct order *order, int64_t samples)
+{
+    return hash_extend((uint64_t)order->epoch, piece->notes,
+                       (size_t)samples * sizeof *piece->notes);
+}
+
+static size_t used_bytes(const struct spool *spool, int64_t samples)
+{
+    return (size_t)(head_bytes(spool) + samples * spool->sample_bytes);
+}
+
+/* Both sides open and close the file for each piece. That is what makes a file system which two
+ * machines share, such as NFS, show the one what the other has written. */
+int spool_write(const struct spool *spool, const struct order *order, int64_t index,
+                struct piece *piece, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (file_path(path, spool, order->number, err) < 0)
+        return -1;
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "open", path);
+    int64_t samples = spool_piece_range(spool, order->count, index).count;
+    piece->checksum = checksum_of(piece, order, samples);
+    int result = file_write_at(fd, path, piece, used_bytes(spool, samples),
+                               (uint64_t)(index * spool_piece_bytes(spool)), err);
+    if (close(fd) < 0 && result == 0)
+        result = fail_errno(err, "write", path);
+    return result;
+}
+
+static bool is_sound(const struct spool *spool, const struct order *order,
+                     struct sample_range range, const struct kernels *kernels, struct piece *piece)
+{
+    if (piece->checksum != checksum_of(piece, order, range.count))
+        return false;
+    const uint8_t *image = spool_piece_images(spool, piece);
+    for (int64_t i = 0; i < range.count; i++, image += spool->sample_bytes) {
+        const struct sample_facts *facts = &piece->notes[i].facts;
+        if (facts->position != order->first_position + range.first + i ||
+            facts->image_hash != kernels->hash(image, (size_t)spool->sample_bytes))
+            return false;
+    }
+    return true;
+}
+
+int spool_read(const struct spool *spool, const struct order *order, int64_t index,
+               const struct kernels *kernels, struct piece *piece, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (file_path(path, spool, order->number, err) < 0)
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(err, "open", path);
+    /* What lies beyond this piece may not be written yet. */
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    struct sample_range range = spool_piece_range(spool, order->count, index);
+    int result = file_read_at(fd, path, piece, used_bytes(spool, range.count),
+                              (uint64_t)(index * spool_piece_bytes(spool)), err);
+    close(fd);
+    if (result == 0 && !is_sound(spool, order, range, kernels, piece))
+        return fail_with(err,
+                         "piece %lld of %s does not match its checksum; check the drive, and that "
+                         "its file system is one that two machines can share",
+                         (long long)index, path);
+    return result;
+}
+
+static int remove_own_file(void *folder, const char *name, unsigned char type,
+                           struct prong_error *err)
+{
+    (void)type;
+    char path[PATH_MAX];
+    bool is_own = strncmp(name, SHARD_PREFIX, strlen(SHARD_PREFIX)) == 0 ||
+                  strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0;
+    if (is_own && path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
+        unlink(path);
+    return 0;
+}
+
+void spool_remove_folder(const char *folder)
+{
+    struct prong_error ignored;
+    folder_visit(folder, remove_own_file, (void *)folder, &ignored);
+    rmdir(folder);
+}

@@ -1,0 +1,60 @@
+/* The spool: a folder on the partition, with a file for each shard that the agent has been given.
+ *
+ * A shard is made in pieces, from its end towards its start, and the host may come to meet it from
+ * the start. So a shard that is late still saves the host every piece that was done in time. */
+#ifndef PRONG_CSD_SPOOL_H
+#define PRONG_CSD_SPOOL_H
+
+#include "io/output/segment_format.h"
+#include "src/csd/protocol.h"
+#include "src/kernels/kernels.h"
+
+#include <limits.h>
+
+struct spool {
+    char folder[PATH_MAX];
+    int64_t sample_bytes, piece_samples;
+};
+
+struct sample_note {
+    struct sample_facts facts;
+    /* Where `facts.valid` is 0: the bad image, and what is wrong with it. */
+    int64_t bad_id;
+    char bad_reason[200];
+};
+
+/* A piece in memory, as it lies in its file. The images follow the notes, on the next page. */
+struct piece {
+    uint64_t checksum; /* of the notes, which hold the hashes of the images */
+    struct sample_note notes[];
+};
+
+struct sample_range {
+    int64_t first, count; /* within the shard */
+};
+
+/* A spool with no folder yet. */
+struct spool spool_layout(int64_t sample_bytes, int64_t batch_size);
+int64_t spool_piece_bytes(const struct spool *spool);
+uint8_t *spool_piece_images(const struct spool *spool, struct piece *piece);
+
+/* Of a shard of `count` samples. */
+int64_t spool_pieces(const struct spool *spool, int64_t count);
+int64_t spool_shard_bytes(const struct spool *spool, int64_t count);
+struct sample_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index);
+
+int spool_create_file(const struct spool *spool, int64_t order, struct prong_error *err);
+void spool_remove_file(const struct spool *spool, int64_t order);
+
+/* Sets the checksum. Writes nothing if the order's file has been removed meanwhile. */
+int spool_write(const struct spool *spool, const struct order *order, int64_t index,
+                struct piece *piece, struct prong_error *err);
+
+/* Fails unless every byte is sound, and the samples are the ones that were ordered. */
+int spool_read(const struct spool *spool, const struct order *order, int64_t index,
+               const struct kernels *kernels, struct piece *piece, struct prong_error *err);
+
+/* Removes a spool's files and its folder, as far as it can. */
+void spool_remove_folder(const char *folder);
+
+#endif

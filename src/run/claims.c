@@ -1,0 +1,97 @@
+#include "src/run/claims.h"
+
+#include "src/base/clock.h"
+
+#include <stdlib.h>
+
+static int make_shard(struct claims *claims, struct ticket *ticket, struct prong_error *err)
+{
+    struct shard *shard = malloc(sizeof *shard + (size_t)ticket->count * sizeof *shard->facts);
+    if (!shard)
+        return fail_memory(err);
+    *shard = (struct shard){.span = -1,
+                            .epoch = ticket->epoch,
+                            .first_position = ticket->first_position,
+                            .count = ticket->count,
+                            .ticket = ticket};
+    ticket->shard = shard;
+    if (ticket->for_csd)
+        drive_order(claims->drive, shard);
+    return 0;
+}
+
+/* A shard learns its span only once that is open, since until then none of it can be written. */
+static int hand_out(struct claims *claims, struct prong_error *err)
+{
+    for (struct ticket *ticket = claims->dispatch.tickets; ticket; ticket = ticket->next) {
+        if (!ticket->shard && make_shard(claims, ticket, err) < 0)
+            return -1;
+        struct shard *shard = ticket->shard;
+        if (shard->is_added || ticket->span < 0 || ticket->span >= claims->opened)
+            continue;
+        shard->span = ticket->span;
+        shard->index = ticket->index;
+        if (!ticket->for_host || shard->reserved == shard->count)
+            continue;
+        if (!claims->work->shards) /* only this thread changes the list */
+            claims->host_timed_until = clock_now();
+        read_ahead_announce(claims->read_ahead, shard);
+        work_add(claims->work, shard);
+    }
+    return 0;
+}
+
+static bool choose_request(struct claims *claims)
+{
+    struct outlook outlook = {clock_now(),
+                              claims->opened,
+                              claims->settled,
+                              work_untaken(claims->work) < workers_appetite(claims->workers),
+                              drive_backlog(claims->drive),
+                              claims->others_rate};
+    return dispatch_next(&claims->dispatch, &outlook, &claims->request);
+}
+
+int claims_advance(struct claims *claims, struct prong_error *err)
+{
+    const struct request *request = &claims->request;
+    uint64_t old_word;
+    int result = hand_out(claims, err);
+    while (
+        result == 0 && (queue_is_claiming(&claims->queue) || choose_request(claims)) &&
+        queue_poll_add(&claims->queue, request->word, claim_increment(request->end), &old_word)) {
+        result = dispatch_result(&claims->dispatch, request, old_word, clock_now(), err);
+        if (result == 0)
+            result = hand_out(claims, err);
+    }
+    return result;
+}
+
+void claims_release(struct claims *claims, struct slice *slice)
+{
+    struct shard *shard = slice->shard;
+    if (slice->device != DEVICE_CSD) {
+        double now = clock_now();
+        dispatch_time_host(&claims->dispatch, slice->count, now - claims->host_timed_until);
+        claims->host_timed_until = now;
+    }
+    if (shard->written + slice->count == shard->count) {
+        drive_forget(claims->drive, shard);
+        dispatch_done(&claims->dispatch, shard->ticket);
+    }
+    work_release(claims->work, slice);
+}
+
+bool claims_is_idle(const struct claims *claims)
+{
+    return !claims->work->shards &&
+           !(claims->dispatch.agenda->strategy == STRATEGY_CSD_ONLY && claims->dispatch.tickets);
+}
+
+void claims_end(struct claims *claims)
+{
+    for (struct ticket *ticket = claims->dispatch.tickets; ticket; ticket = ticket->next)
+        if (ticket->shard && !ticket->shard->is_added)
+            free(ticket->shard);
+    dispatch_end(&claims->dispatch);
+}

@@ -1,0 +1,37 @@
+/* Carries out the dispatcher's decisions: makes its claims on the queue, and gives the shards to
+ * the rank's workers and to its CSD. For the writer thread alone. */
+#ifndef PRONG_RUN_CLAIMS_H
+#define PRONG_RUN_CLAIMS_H
+
+#include "mpi/queue.h"
+#include "src/csd/host/drive.h"
+#include "src/run/workers.h"
+
+struct claims {
+    struct queue queue;
+    struct dispatch dispatch;
+    struct request request; /* the one under way */
+    double host_timed_until;
+
+    /* The caller sets these, and keeps the last three up to date. */
+    struct work *work;
+    struct workers *workers;
+    struct read_ahead *read_ahead;
+    struct drive *drive; /* may be NULL */
+    int64_t opened, settled;
+    double others_rate;
+};
+
+/* Claims while a device wants work, and hands out the shards whose time has come. */
+int claims_advance(struct claims *claims, struct prong_error *err);
+
+/* In place of `work_release`. */
+void claims_release(struct claims *claims, struct slice *slice);
+
+/* Whether the rank has nothing to do until it gets another shard. */
+bool claims_is_idle(const struct claims *claims);
+
+/* After the workers and the drive have stopped, and before the work ends. */
+void claims_end(struct claims *claims);
+
+#endif

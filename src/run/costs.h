@@ -1,0 +1,28 @@
+/* The part of the report that says what each device did, and what that cost. */
+#ifndef PRONG_RUN_COSTS_H
+#define PRONG_RUN_COSTS_H
+
+#include "src/run/staging.h"
+
+/* Sums over the ranks. Starts as zeros. */
+struct costs {
+    int64_t samples[DEVICE_COUNT];
+    double busy_seconds[DEVICE_COUNT];
+    double seconds, cpu_seconds, measured_joules;
+    int64_t peak_rss_bytes, bytes_read, spool_bytes_read;
+    int nodes, measured_nodes, csds, emulated_csds, dropped_csds;
+    enum strategy strategy;
+};
+
+void costs_add(struct costs *costs, const struct rank_record *record, int64_t peak_rss_bytes);
+
+/* Adds "devices", "host" and "energy" to a report. */
+void costs_describe(const struct costs *costs, const struct watts *watts, json_t *report);
+
+/* For a rank's entry. Null if it has no CSD. */
+json_t *costs_describe_drive(const struct rank_record *record);
+
+/* The closing lines of a job that has a CSD or gives watts. */
+void costs_say(const struct costs *costs, const struct watts *watts);
+
+#endif

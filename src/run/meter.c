@@ -1,0 +1,120 @@
+#include "src/run/meter.h"
+
+#include "src/base/clock.h"
+#include "src/base/files.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STARTS_WITH(text, prefix) (strncmp(text, prefix, strlen(prefix)) == 0)
+
+static const double reading_seconds = 5;
+
+static const char *powercap_folder(void)
+{
+    const char *stand_in = getenv("PRONG_TEST_POWERCAP");
+    return stand_in ? stand_in : "/sys/class/powercap";
+}
+
+static int open_in_zone(const char *zone, const char *name)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    if (path_format(path, &ignored, "%s/%s/%s", powercap_folder(), zone, name) < 0)
+        return -1;
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Gives "" for a file that cannot be read. */
+static const char *read_text(int fd, char *text, size_t size)
+{
+    ssize_t got = pread(fd, text, size - 1, 0);
+    text[got > 0 ? got : 0] = '\0';
+    return text;
+}
+
+static const char *read_and_close(int fd, char *text, size_t size)
+{
+    read_text(fd, text, size);
+    if (fd >= 0)
+        close(fd);
+    return text;
+}
+
+/* The other zones are parts of a package, or the sum of all. */
+static int add_zone(void *context, const char *zone, unsigned char type, struct prong_error *err)
+{
+    (void)type;
+    struct meter *meter = context;
+    char text[32];
+    if (!STARTS_WITH(zone, "intel-rapl:"))
+        return 0;
+    read_and_close(open_in_zone(zone, "name"), text, sizeof text);
+    if (!STARTS_WITH(text, "package") && !STARTS_WITH(text, "dram"))
+        return 0;
+    int fd = meter->zones < METER_MOST_ZONES ? open_in_zone(zone, "energy_uj") : -1;
+    if (fd < 0)
+        return fail_errno(err, "read the energy of", zone);
+    struct zone *added = &meter->zone[meter->zones++];
+    *added = (struct zone){fd, strtoll(read_text(fd, text, sizeof text), NULL, 10)};
+    read_and_close(open_in_zone(zone, "max_energy_range_uj"), text, sizeof text);
+    added->range = strtoll(text, NULL, 10);
+    return 0;
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+}
+
+static int64_t bytes_read(void)
+{
+    char text[64];
+    read_and_close(open("/proc/self/io", O_RDONLY | O_CLOEXEC), text, sizeof text);
+    return STARTS_WITH(text, "rchar:") ? strtoll(text + strlen("rchar:"), NULL, 10) : 0;
+}
+
+void meter_begin(struct meter *meter, bool speaks_for_node)
+{
+    struct prong_error ignored;
+    *meter = (struct meter){{-cpu_seconds(), -bytes_read(), speaks_for_node}};
+    meter->costs.has_joules = speaks_for_node &&
+                              folder_visit(powercap_folder(), add_zone, meter, &ignored) == 0 &&
+                              meter->zones;
+}
+
+static void read_zones(struct meter *meter)
+{
+    for (struct zone *zone = meter->zone; zone < meter->zone + meter->zones; zone++) {
+        char text[32];
+        if (!*read_text(zone->fd, text, sizeof text))
+            continue;
+        int64_t now = strtoll(text, NULL, 10), used = now - zone->microjoules;
+        meter->costs.joules += (double)(used < 0 ? used + zone->range : used) * 1e-6;
+        zone->microjoules = now;
+    }
+}
+
+void meter_poll(struct meter *meter)
+{
+    if (!meter->zones || clock_now() < meter->next_reading)
+        return;
+    meter->next_reading = clock_now() + reading_seconds;
+    read_zones(meter);
+}
+
+struct host_costs meter_end(struct meter *meter)
+{
+    read_zones(meter);
+    while (meter->zones)
+        close(meter->zone[--meter->zones].fd);
+    meter->costs.cpu_seconds += cpu_seconds();
+    meter->costs.bytes_read += bytes_read();
+    /* Some virtual machines show counters that never move. */
+    meter->costs.has_joules &= meter->costs.joules > 0;
+    return meter->costs;
+}
