@@ -1,6 +1,6 @@
 """Times the GPU pipelines of torchvision and DALI on the work that gpu_bench does.
 
-That is the ImageNet training recipe, from JPEGs in memory to uint8 batches in pinned host memory.
+That is the ImageNet training recipe, from JPEGs in memory to uint8 batches in host memory.
 Each is also timed with its batches left on the device, which is how a trainer would use it.
 """
 
@@ -17,11 +17,11 @@ SIZE = 224
 WARM_UP_BATCHES = 4
 
 Jpegs = Iterator[list[Any]]
-# Makes one batch, and waits until it is in host memory (True) or on the device (False).
-Step = Callable[[bool], None]
+# Makes one batch, and waits for it.
+Step = Callable[[], object]
 
 
-def torchvision_step(jpegs: Jpegs, device: str, threads: int) -> Step:
+def torchvision_step(jpegs: Jpegs, device: str, threads: int, to_host: bool) -> Step:
     import torch
     from torchvision import io
     from torchvision.transforms import v2
@@ -30,7 +30,7 @@ def torchvision_step(jpegs: Jpegs, device: str, threads: int) -> Step:
     recipe = v2.Compose([v2.RandomResizedCrop(SIZE), v2.RandomHorizontalFlip()])
     host = torch.empty((BATCH, 3, SIZE, SIZE), dtype=torch.uint8, pin_memory=device != "cpu")
 
-    def step(to_host: bool) -> None:
+    def step() -> None:
         files = [torch.from_numpy(data) for data in next(jpegs)]
         decoded = io.decode_jpeg(files, mode=io.ImageReadMode.RGB, device=device)
         batch = torch.stack([recipe(image) for image in decoded])
@@ -42,14 +42,13 @@ def torchvision_step(jpegs: Jpegs, device: str, threads: int) -> Step:
     return step
 
 
-def dali_step(jpegs: Jpegs, device: str, threads: int) -> Step:
-    import torch
+def dali_step(jpegs: Jpegs, device: str, threads: int, to_host: bool) -> Step:
     from nvidia import dali
     from nvidia.dali import fn
-    from nvidia.dali.plugin.pytorch import feed_ndarray
 
     on_gpu = device != "cpu"
-    pipeline = dali.Pipeline(BATCH, threads, device_id=0 if on_gpu else None, seed=0)
+    # Only the dynamic executor can copy a result back to the host inside the pipeline.
+    pipeline = dali.Pipeline(BATCH, threads, device_id=0 if on_gpu else None, exec_dynamic=True)
     with pipeline:
         crops = fn.decoders.image_random_crop(
             fn.external_source(source=jpegs, no_copy=True),
@@ -59,26 +58,20 @@ def dali_step(jpegs: Jpegs, device: str, threads: int) -> Step:
         )
         # A negative size mirrors, which saves a pass over the output.
         width = (1.0 - 2.0 * fn.random.coin_flip()) * SIZE
-        pipeline.set_outputs(fn.resize(crops, resize_x=width, resize_y=SIZE, antialias=True))
+        images = fn.resize(crops, resize_x=width, resize_y=SIZE, antialias=True)
+        pipeline.set_outputs(images.cpu() if to_host else images)
     pipeline.build()
-    batch = torch.empty((BATCH, SIZE, SIZE, 3), dtype=torch.uint8, device=device)
-    host = torch.empty(batch.shape, dtype=torch.uint8, pin_memory=on_gpu)
-
-    def step(to_host: bool) -> None:
-        (images,) = pipeline.run()
-        if to_host:
-            host.copy_(feed_ndarray(images.as_tensor(), batch))
-
+    step: Step = pipeline.run
     return step
 
 
-def rate(step: Step, to_host: bool, seconds: float) -> float:
+def rate(step: Step, seconds: float) -> float:
     for _ in range(WARM_UP_BATCHES):
-        step(to_host)
+        step()
     start = time.perf_counter()
     batches = 0
     while batches == 0 or time.perf_counter() - start < seconds:
-        step(to_host)
+        step()
         batches += 1
     return batches * BATCH / (time.perf_counter() - start)
 
@@ -107,25 +100,21 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=5)
     args = parser.parse_args()
 
-    for name, modules, make_step in [
-        ("torchvision", ["torchvision"], torchvision_step),
-        ("DALI", ["nvidia.dali", "torch"], dali_step),
+    for name, module, make_step in [
+        ("torchvision", "torchvision", torchvision_step),
+        ("DALI", "nvidia.dali", dali_step),
     ]:
-        missing = [module for module in modules if not is_installed(module)]
-        if missing:
-            print(f"{name}: not measured, as {missing[0]} is not installed")
+        if not is_installed(module):
+            print(f"{name}: not measured, as it is not installed")
             continue
-        try:
-            step = make_step(endless_batches(args.jpegs), args.device, args.threads)
-            rates = [rate(step, to_host, args.seconds) for to_host in (True, False)]
-        except (RuntimeError, AssertionError) as error:  # such as a build with no GPU decoder
-            print(f"{name}: not measured, as it failed: {error}")
-            continue
-        for place, own in zip(("to host memory", "left on the device"), rates, strict=True):
-            ratio = args.prong / own
-            print(
-                f"{name} ({args.device}), {place}: {own:.0f} images/s; Prong is {ratio:.2f} times"
-            )
+        for place, to_host in [("to host memory", True), ("left on the device", False)]:
+            try:
+                step = make_step(endless_batches(args.jpegs), args.device, args.threads, to_host)
+                own = rate(step, args.seconds)
+                result = f"{own:.0f} images/s; Prong makes {args.prong / own:.2f} times as many"
+            except (RuntimeError, AssertionError) as error:  # such as a build with no GPU decoder
+                result = f"not measured, as it failed: {error}"
+            print(f"{name} ({args.device}), {place}: {result}")
 
 
 if __name__ == "__main__":

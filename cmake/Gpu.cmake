@@ -27,8 +27,32 @@ endif()
 
 set(backend_source ${PROJECT_SOURCE_DIR}/hip_kernels/backend.hip)
 
+# A toolkit that is too old, or half installed, should not cost a user the rest of Prong.
+function(prong_try_compiler result name)
+  set(${result} TRUE PARENT_SCOPE)
+  if(PRONG_WERROR OR "${ARGN}" STREQUAL "${prong_working_${name}_command}")
+    return()
+  endif()
+  set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/probe-${name})
+  file(WRITE ${probe}.hip "#include \"hip_kernels/grid.h\"\n__global__ void probe() {}\n")
+  execute_process(COMMAND ${ARGN} -shared ${probe}.hip -o ${probe}.so
+                  RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  if(status EQUAL 0)
+    set(prong_working_${name}_command "${ARGN}" CACHE INTERNAL "")
+  else()
+    message(WARNING "Leaving out the ${name} back end, as its compiler fails (docs/accelerator.md "
+                    "lists the settings):\n${output}")
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
 # prong_backend(NAME COMPILER FLAG...) builds libprong-NAME.so beside the program.
 function(prong_backend name)
+  prong_try_compiler(works ${name} ${ARGN})
+  if(NOT works)
+    return()
+  endif()
+  message(STATUS "Building the ${name} back end")
   set(library ${PROJECT_BINARY_DIR}/libprong-${name}.so)
   file(GLOB headers ${PROJECT_SOURCE_DIR}/hip_kernels/*.h ${PROJECT_SOURCE_DIR}/src/base/*.h)
   add_custom_command(
@@ -60,7 +84,6 @@ if(PRONG_HIP AND PRONG_HIPCC)
   endif()
   list(TRANSFORM PRONG_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE hip_targets)
   prong_backend(hip ${hip_command} ${hip_targets} -fPIC)
-  message(STATUS "HIP back end: ${PRONG_HIP_ARCHITECTURES}, with ${PRONG_HIPCC}")
 endif()
 
 if(PRONG_CUDA)
@@ -75,7 +98,6 @@ if(PRONG_CUDA AND PRONG_NVCC)
   list(TRANSFORM PRONG_CUDA_ARCHITECTURES REPLACE "^(.+)$"
        "-gencode=arch=compute_\\1,code=[sm_\\1,compute_\\1]" OUTPUT_VARIABLE cuda_targets)
   prong_backend(cuda ${cuda_command} ${cuda_targets} -Xcompiler=-fPIC)
-  message(STATUS "CUDA back end: ${PRONG_CUDA_ARCHITECTURES}, with ${PRONG_NVCC}")
 endif()
 
 if(NOT PRONG_TESTS)
