@@ -82,6 +82,14 @@ struct accelerator *accelerator_open(const struct gpu_survey *survey, int device
     return accelerator;
 }
 
+double accelerator_count_busy(struct accelerator *accelerator, double start, double end)
+{
+    for (double counted = accelerator->busy_until; end > counted;)
+        if (atomic_compare_exchange_weak(&accelerator->busy_until, &counted, end))
+            return end - MAX(start, counted);
+    return 0;
+}
+
 void accelerator_close(struct accelerator *accelerator)
 {
     for (int s = 0; accelerator && s < accelerator->station_count; s++) {

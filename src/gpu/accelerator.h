@@ -30,6 +30,7 @@ struct accelerator {
     struct gpu_device device;
     int batch_samples, station_count;
     struct station stations[MOST_STATIONS];
+    _Atomic double busy_until;
     /* Whoever sets this fills in `failure`, which may be read once all the threads have ended. */
     atomic_bool failed;
     struct prong_error failure;
@@ -46,6 +47,10 @@ struct accelerator_needs {
 struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
                                      const struct accelerator_needs *needs,
                                      struct prong_error *err);
+
+/* Returns how much of a batch's time, by `clock_now`, follows that of all batches counted before.
+ * So the sum over all threads is the time for which the device was busy, however they overlap. */
+double accelerator_count_busy(struct accelerator *accelerator, double start, double end);
 
 /* Waits for the device. Accepts NULL. */
 void accelerator_close(struct accelerator *accelerator);

@@ -25,6 +25,7 @@ struct feeder {
     /* Batch n runs on lane n % STATION_LANES. */
     int64_t submitted, collected;
     struct slice *running[STATION_LANES];
+    double submitted_at[STATION_LANES];
     struct buffer spot_sample;
 };
 
@@ -131,6 +132,7 @@ static enum feeder_outcome submit_batch(struct feeder *feeder, struct portion *f
     slice->shard = batch.shard;
     slice->first = batch.first;
     slice->count = batch.count;
+    feeder->submitted_at[feeder->submitted % STATION_LANES] = clock_now();
     feeder->running[feeder->submitted++ % STATION_LANES] = slice;
 
     struct prong_error why;
@@ -185,7 +187,9 @@ static enum feeder_outcome collect_batch(struct feeder *feeder, struct portion *
     if (!accelerator->failed &&
         accelerator->backend->finish(oldest_lane(feeder), &device_seconds, &why) < 0)
         give_up_device(feeder, &why);
-    feeder->seconds->accelerator += device_seconds.total;
+    double start = feeder->submitted_at[feeder->collected % STATION_LANES];
+    feeder->seconds->accelerator +=
+        accelerator_count_busy(accelerator, start, start + device_seconds.total);
     feeder->time = clock_now(); /* it may have slept */
     if (!accelerator->failed && check_batch(feeder, slice, err) < 0)
         return FEEDER_FAILED;

@@ -8,7 +8,7 @@
 /* Summed over the workers. */
 struct worker_seconds {
     double busy, waiting_for_shards, waiting_for_writer;
-    double accelerator; /* from the start of each batch's upload to the end of its download */
+    double accelerator; /* for which at least one batch was on the device */
 };
 
 /* What the workers share, all of which must outlive them. */

@@ -94,6 +94,8 @@ def test_ranks_share_the_work_between_cpu_and_device(prong, large):
     )
     assert report["samples_by_device"]["gpu"] > 0 and report["samples_by_device"]["cpu"] > 0
     assert len(choices(stderr)) == 1 and "emulated" in choices(stderr)[0]
+    # Four batches overlap on each rank, and their time counts once.
+    assert all(rank["accelerator_seconds"] < report["seconds"]["total"] for rank in report["ranks"])
 
 
 def test_the_device_gets_even_one_sample_among_many_threads(prong, tmp_path):
