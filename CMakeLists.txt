@@ -65,8 +65,10 @@ if(NOT PRONG_CORE_ONLY)
     src/csd/settings.c
     src/csd/spool.c
     src/job/job.c
+    src/job/phases.c
     src/job/yaml_tree.c
-    src/render/sampler.c)
+    src/render/sampler.c
+    src/stream/settings.c)
   target_link_libraries(prong_samples PUBLIC prong_core JPEG::JPEG PNG::PNG PkgConfig::YAML)
 endif()
 
@@ -91,6 +93,7 @@ if(NOT PRONG_CORE_ONLY AND NOT PRONG_CSD_ONLY)
     src/commands/main.c
     src/commands/pack.c
     src/commands/run.c
+    src/commands/status.c
     src/commands/verify.c
     src/packing/cache.c
     src/packing/packer.c
@@ -100,13 +103,17 @@ if(NOT PRONG_CORE_ONLY AND NOT PRONG_CSD_ONLY)
     src/run/console.c
     src/run/costs.c
     src/run/meter.c
+    src/run/legs.c
     src/run/rank.c
     src/run/read_ahead.c
     src/run/report.c
     src/run/shard_lists.c
     src/run/staging.c
     src/run/work.c
-    src/run/workers.c)
+    src/run/workers.c
+    src/stream/cursors.c
+    src/stream/heartbeat.c
+    src/stream/window.c)
   target_compile_definitions(prong PRIVATE PRONG_VERSION="${PROJECT_VERSION}")
   target_link_libraries(prong PRIVATE
     prong_samples MPI::MPI_C HDF5::HDF5 PkgConfig::HWLOC PkgConfig::JANSSON Threads::Threads)

@@ -12,10 +12,14 @@ static void combine(void *in, void *in_out, int *count, MPI_Datatype *type)
     const struct tally *a = in;
     struct tally *b = in_out;
     for (int i = 0; i < *count; i++, a++, b++)
-        *b = (struct tally){
-            MIN(a->finished, b->finished), MIN(a->settled, b->settled),
-            MAX(a->wanted, b->wanted),     MAX(a->failed, b->failed),
-            a->samples + b->samples,       a->samples_per_hour + b->samples_per_hour};
+        *b = (struct tally){MIN(a->finished, b->finished),
+                            MIN(a->settled, b->settled),
+                            MAX(a->wanted, b->wanted),
+                            MAX(a->failed, b->failed),
+                            MAX(a->end_segment, b->end_segment),
+                            MAX(a->halted, b->halted),
+                            a->samples + b->samples,
+                            a->samples_per_hour + b->samples_per_hour};
 }
 
 void rounds_begin(struct rounds *rounds, MPI_Comm comm)

@@ -5,6 +5,7 @@
 #include "mpi/shared_folder.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
+#include "src/stream/cursors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,15 +13,40 @@
 
 #define PATHS_FILE "paths.jsonl"
 
-enum { SEGMENT_BYTES = 1 << 30, LEAST_SHARDS_FOR_A_RANK = 4 };
+enum { SEGMENT_BYTES = 1 << 30, LEAST_SHARDS_FOR_A_RANK = 4, LEAST_SEGMENTS_IN_A_WINDOW = 4 };
 
-static struct schedule new_schedule(const struct job *job, int64_t samples, int ranks)
+static int64_t largest_sample_bytes(const struct phases *phases)
 {
-    int64_t shard_bytes = job->batch_size * (int64_t)job->store.sample_bytes;
-    int64_t shards = job->segment_samples ? DIVIDE_UP(job->segment_samples, job->batch_size)
-                                          : MAX(SEGMENT_BYTES / shard_bytes,
-                                                (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
+    size_t bytes = 1;
+    for (int i = 0; i < phases->count; i++)
+        bytes = MAX(bytes, phases->phase[i].job->store.sample_bytes);
+    return (int64_t)bytes;
+}
+
+static struct schedule new_schedule(const struct phases *phases, int64_t samples, int ranks)
+{
+    const struct job *job = phases->base;
+    int64_t shard_bytes = job->batch_size * largest_sample_bytes(phases);
+    int64_t shards = MAX(SEGMENT_BYTES / shard_bytes, (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
+    if (job->window.bytes)
+        shards = CLAMP(job->window.bytes / LEAST_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
+    if (job->segment_samples)
+        shards = DIVIDE_UP(job->segment_samples, job->batch_size);
     return (struct schedule){samples, job->epochs, job->batch_size, shards * job->batch_size};
+}
+
+static int fit_window(struct schedule *schedule, const struct phases *phases,
+                      struct prong_error *err)
+{
+    const struct window_settings *window = &phases->base->window;
+    int64_t segment_bytes = schedule_place(schedule, 0).samples * largest_sample_bytes(phases);
+    schedule->window = window->bytes ? window->bytes / segment_bytes : window->segments;
+    if (window->bytes && !schedule->window)
+        return fail_at(window->size_node, err,
+                       "is less than one segment of %lld bytes; raise it, or lower "
+                       "batch_size or output.segment_samples",
+                       (long long)segment_bytes);
+    return 0;
 }
 
 int output_find_published(const char *folder, const struct schedule *schedule,
@@ -45,36 +71,58 @@ int output_find_published(const char *folder, const struct schedule *schedule,
     return 0;
 }
 
-static int lock_folder(struct output *output, const char *folder, struct prong_error *err)
+static int check_is_ours(const char *folder, struct prong_error *err)
+{
+    if (folder_holds(folder, MANIFEST_FILE)) {
+        struct schedule ignored;
+        json_t *manifest = manifest_load(folder, &ignored, err);
+        int result = manifest ? 0 : -1;
+        json_decref(manifest);
+        return result;
+    }
+    struct runtime_news news;
+    const char *leftovers[] = {MANIFEST_FILE PARTIAL_SUFFIX, HEARTBEAT_FILE PARTIAL_SUFFIX,
+                               heartbeat_read(folder, &news) ? HEARTBEAT_FILE : NULL, NULL};
+    return folder_check_unused(folder, leftovers, err);
+}
+
+static int lock_folder(struct output *output, const char *folder, int ranks,
+                       struct prong_error *err)
 {
     /* Looks first, so that not even a lock is left among someone else's files. */
-    struct schedule ignored;
-    json_t *manifest =
-        folder_holds(folder, MANIFEST_FILE) ? manifest_load(folder, &ignored, err) : NULL;
-    bool is_ours = manifest != NULL;
-    json_decref(manifest);
-    if (!is_ours && (folder_holds(folder, MANIFEST_FILE) ||
-                     folder_check_unused(folder, MANIFEST_FILE, err) < 0))
+    if (check_is_ours(folder, err) < 0)
         return -1;
     int locked = folder_try_lock(folder, &output->lock, err);
     if (locked == 0)
         return fail_with(
             err, "another prong run is writing to %s; wait for it, or choose another folder",
             folder);
-    return MIN(locked, 0);
+    if (locked > 0)
+        output->heartbeat = heartbeat_start(folder, ranks, err);
+    return output->heartbeat ? 0 : -1;
 }
 
-/* Adopts the schedule of the output that is there, if it has any data: that must be this job's.
- * An output with none, such as that of a job which failed at once, starts afresh. */
-static int adopt_schedule(struct output *output, const struct job *job,
+int output_lock(struct output *output, MPI_Comm comm, const char *folder, struct prong_error *err)
+{
+    bool is_due = comm_rank(comm) == 0 && output->lock < 0;
+    if (agree(comm, is_due ? lock_folder(output, folder, comm_size(comm), err) : 0, err) < 0)
+        return fail_in(err, "output.path");
+    return 0;
+}
+
+/* Adopts the schedule of the output that is there, if it has data or readers: it then must be this
+ * job's. An output with none, such as that of a job which failed at once, starts afresh. */
+static int adopt_schedule(struct output *output, const struct phases *phases,
                           const struct dataset *dataset, struct prong_error *err)
 {
+    const struct job *job = phases->base;
     struct schedule earlier;
     json_t *theirs = manifest_load(job->output_path, &earlier, err);
     int result =
         theirs ? output_find_published(job->output_path, &earlier, &output->published, err) : -1;
-    if (result == 0 && memchr(output->published.data, true, output->published.size)) {
-        json_t *ours = manifest_make(job, dataset, &output->schedule, output->deferred);
+    if (result == 0 && (memchr(output->published.data, true, output->published.size) ||
+                        folder_holds(job->output_path, CONSUMERS_FOLDER))) {
+        json_t *ours = manifest_make(phases, dataset, &output->schedule, output->deferred);
         const char *difference = manifest_difference(ours, theirs);
         if (!difference && job->segment_samples &&
             output->schedule.segment_samples != earlier.segment_samples)
@@ -108,13 +156,19 @@ static int save_paths(const char *folder, const struct catalog *catalog, struct 
     return file_finish(stream, path, err);
 }
 
-static int take_folder(struct output *output, const struct job *job, const struct dataset *dataset,
-                       struct prong_error *err)
+static int take_folder(struct output *output, const struct phases *phases,
+                       const struct dataset *dataset, struct prong_error *err)
 {
+    const struct job *job = phases->base;
     const char *folder = job->output_path;
-    if (folder_holds(folder, MANIFEST_FILE) && adopt_schedule(output, job, dataset, err) < 0)
+    if (folder_holds(folder, MANIFEST_FILE) && adopt_schedule(output, phases, dataset, err) < 0) {
+        heartbeat_withdraw(output->heartbeat);
+        output->heartbeat = NULL;
         return -1;
-    json_t *manifest = manifest_make(job, dataset, &output->schedule, output->deferred);
+    }
+    if (fit_window(&output->schedule, phases, err) < 0)
+        return -1;
+    json_t *manifest = manifest_make(phases, dataset, &output->schedule, output->deferred);
     int result = json_save(manifest, folder, MANIFEST_FILE, err);
     json_decref(manifest);
     /* The manifest keeps the epochs of a longer job before this one, which stages only its own. */
@@ -136,24 +190,22 @@ static int describe_deferred(struct output *output, const struct recipe *recipe,
     return fclose(stream) == 0 ? 0 : fail_memory(err);
 }
 
-int output_open(struct output *output, MPI_Comm comm, const struct job *job,
+int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err)
 {
-    bool is_root = comm_rank(comm) == 0;
-    *output =
-        (struct output){new_schedule(job, dataset->catalog.count, comm_size(comm)), .lock = -1};
-    int result = describe_deferred(output, &job->recipe, err);
-    if (result == 0 && is_root)
-        result = lock_folder(output, job->output_path, err);
-    if (agree(comm, result, err) < 0 || shared_folder_check(comm, job->output_path, err) < 0 ||
-        agree(comm, is_root ? take_folder(output, job, dataset, err) : 0, err) < 0)
+    const struct job *job = phases->base;
+    output->schedule = new_schedule(phases, dataset->catalog.count, comm_size(comm));
+    if (agree(comm, describe_deferred(output, &job->recipe, err), err) < 0 ||
+        shared_folder_check(comm, job->output_path, err) < 0 ||
+        agree(comm, comm_rank(comm) == 0 ? take_folder(output, phases, dataset, err) : 0, err) < 0)
         return fail_in(err, "output.path");
     MPI_Bcast(&output->schedule, sizeof output->schedule, MPI_BYTE, 0, comm);
-    return agree_on_bytes(comm, &output->published, err);
+    return 0;
 }
 
-void output_close(struct output *output)
+void output_close(struct output *output, const struct prong_error *failure)
 {
+    heartbeat_stop(output->heartbeat, failure);
     if (output->lock >= 0)
         close(output->lock);
     buffer_free(&output->published);

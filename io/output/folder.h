@@ -3,21 +3,29 @@
 #define PRONG_IO_OUTPUT_FOLDER_H
 
 #include "io/output/manifest.h"
+#include "src/stream/heartbeat.h"
 
 #include <mpi.h>
 
 struct output {
     struct schedule schedule;
-    struct buffer published; /* a byte for each segment: whether an earlier run finished it */
+    struct buffer published; /* a byte for each segment: whether to pass over it. Set on rank 0 */
     char *deferred;          /* the steps left to the reader, as JSON */
     int lock;
+    struct heartbeat *heartbeat; /* on rank 0, while the folder may be this job's */
 };
 
-/* Collective. Locks the folder, checks that it is new or this job's and that all ranks share it,
- * and writes the manifest. Close the output after a failure too. */
-int output_open(struct output *output, MPI_Comm comm, const struct job *job,
+/* Collective, and does nothing a second time. Locks a folder that is new or Prong's, and starts the
+ * heartbeat. The output starts as zeros, but for a `lock` of -1. */
+int output_lock(struct output *output, MPI_Comm comm, const char *folder, struct prong_error *err);
+
+/* Collective. Checks that the locked folder is new or this job's and that all ranks share it, and
+ * writes the manifest. */
+int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err);
-void output_close(struct output *output);
+
+/* Tells readers how the job ended: `failure` may be NULL. */
+void output_close(struct output *output, const struct prong_error *failure);
 
 /* Fills `published` as above. */
 int output_find_published(const char *folder, const struct schedule *schedule,

@@ -22,6 +22,18 @@ json_t *json_text(const char *text)
     return string;
 }
 
+json_t *json_of_members(const struct json_member *members, size_t count)
+{
+    json_t *map = json_object();
+    int result = 0;
+    for (size_t i = 0; i < count; i++)
+        result |= json_object_set_new(map, members[i].key, members[i].value);
+    if (result == 0)
+        return map;
+    json_decref(map);
+    return NULL;
+}
+
 int json_save(const json_t *value, const char *folder, const char *name, struct prong_error *err)
 {
     char path[PATH_MAX];

@@ -19,6 +19,21 @@ static json_t *describe_numbers(const struct numbers *numbers, bool whole)
 
 static json_t *describe_recipe(const struct recipe *recipe);
 
+static json_t *describe_node(const struct node *node)
+{
+    if (!node || node->kind == NODE_NULL)
+        return json_null();
+    if (node->kind == NODE_SCALAR)
+        return json_text(node->text);
+    json_t *value = node->kind == NODE_MAP ? json_object() : json_array();
+    for (const struct node *child = node->first; child; child = child->next)
+        if (node->kind == NODE_MAP)
+            json_object_set_new(value, child->key, describe_node(child));
+        else
+            json_array_append_new(value, describe_node(child));
+    return value;
+}
+
 /* The keys as a job file would give them, with the defaults filled in. */
 static json_t *describe_fields(const struct field *fields, const void *source,
                                const struct recipe *recipe)
@@ -53,7 +68,9 @@ static json_t *describe_fields(const struct field *fields, const void *source,
             value = describe_fields(field->fields, source, recipe);
             break;
         case FIELD_NODE:
-            value = recipe ? describe_recipe(recipe) : json_null();
+            value = recipe && strcmp(field->name, "recipe") == 0
+                        ? describe_recipe(recipe)
+                        : describe_node(*(const struct node *const *)at);
             break;
         }
         json_object_set_new(map, field->name, value);
@@ -81,13 +98,35 @@ static json_t *describe_dataset(const struct dataset *dataset)
                      "fingerprint", fingerprint);
 }
 
-static json_t *describe_images(const struct store *store, const char *deferred)
+static json_t *describe_shape(const struct store *store)
 {
     int height = store->size.height, width = store->size.width;
-    json_t *shape = store->layout == LAYOUT_NCHW ? json_pack("[iii]", RGB_CHANNELS, height, width)
-                                                 : json_pack("[iii]", height, width, RGB_CHANNELS);
-    return json_pack("{so ss ss so}", "shape", shape, "dtype", dtype_names[store->dtype], "layout",
+    return store->layout == LAYOUT_NCHW ? json_pack("[iii]", RGB_CHANNELS, height, width)
+                                        : json_pack("[iii]", height, width, RGB_CHANNELS);
+}
+
+static json_t *describe_images(const struct phases *phases, const char *deferred)
+{
+    const struct store *store = &phases->phase[0].job->store;
+    json_t *shapes = json_object();
+    for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
+         phase++) {
+        char epoch[24];
+        snprintf(epoch, sizeof epoch, "%lld", (long long)phase->first_epoch);
+        json_object_set_new(shapes, epoch, describe_shape(&phase->job->store));
+    }
+    return json_pack("{so so ss ss so}", "shape", describe_shape(store), "shapes_from_epoch",
+                     shapes, "dtype", dtype_names[store->dtype], "layout",
                      layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL));
+}
+
+/* Whether the first epoch's files serve for every epoch. */
+static bool is_repeatable(const struct job *job, const struct schedule *schedule)
+{
+    for (int i = 0; i < job->recipe.count; i++)
+        if (job->recipe.op[i].type->is_random)
+            return false;
+    return !job->shuffle && !job->size_schedule && !schedule->window;
 }
 
 /* An optional section that the job leaves out has no defaults to show. */
@@ -102,20 +141,33 @@ static json_t *describe_job(const struct job *job)
     return map;
 }
 
-json_t *manifest_make(const struct job *job, const struct dataset *dataset,
+json_t *manifest_make(const struct phases *phases, const struct dataset *dataset,
                       const struct schedule *schedule, const char *deferred)
 {
-    json_t *classes = json_array();
+    const struct job *job = phases->base;
+    json_t *classes = json_array(), *consumers = json_array();
     for (int64_t label = 0; label < dataset->catalog.class_count; label++)
         json_array_append_new(classes, json_text(catalog_class(&dataset->catalog, label)));
-    return json_pack("{ss si ss sI sI sI sI sI so so so so}", "format", MANIFEST_FORMAT,
-                     "format_version", OUTPUT_VERSION, "prong_version", PRONG_VERSION, "samples",
-                     (json_int_t)schedule->samples, "epochs", (json_int_t)schedule->epochs,
-                     "batch_size", (json_int_t)schedule->batch_size, "segment_samples",
-                     (json_int_t)schedule->segment_samples, "segments_per_epoch",
-                     (json_int_t)schedule_epoch_segments(schedule), "images",
-                     describe_images(&job->store, deferred), "dataset", describe_dataset(dataset),
-                     "job", describe_job(job), "classes", classes);
+    for (int i = 0; i < job->window.consumer_count; i++)
+        json_array_append_new(consumers, json_string(job->window.consumers[i]));
+    const struct json_member members[] = {
+        {"format", json_string(MANIFEST_FORMAT)},
+        {"format_version", json_integer(OUTPUT_VERSION)},
+        {"prong_version", json_string(PRONG_VERSION)},
+        {"samples", json_integer(schedule->samples)},
+        {"epochs", json_integer(schedule->epochs)},
+        {"batch_size", json_integer(schedule->batch_size)},
+        {"segment_samples", json_integer(schedule->segment_samples)},
+        {"segments_per_epoch", json_integer(schedule_epoch_segments(schedule))},
+        {"window", schedule->window ? json_integer(schedule->window) : json_null()},
+        {"consumers", consumers},
+        {"repeatable", json_boolean(is_repeatable(job, schedule))},
+        {"images", describe_images(phases, deferred)},
+        {"dataset", describe_dataset(dataset)},
+        {"job", describe_job(job)},
+        {"classes", classes},
+    };
+    return json_of_members(members, COUNT_OF(members));
 }
 
 static int read_schedule(json_t *manifest, const char *path, struct schedule *schedule,
@@ -139,7 +191,8 @@ static int read_schedule(json_t *manifest, const char *path, struct schedule *sc
                          "%s is damaged: its counts are missing or impossible; restore it, or "
                          "stage to a new folder",
                          path);
-    *schedule = (struct schedule){values[0], values[1], values[2], values[3]};
+    *schedule = (struct schedule){values[0], values[1], values[2], values[3],
+                                  json_integer_value(json_object_get(manifest, "window"))};
     return 0;
 }
 
@@ -149,6 +202,10 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
     struct buffer text = {0};
     json_t *manifest = NULL;
     json_error_t problem;
+    if (!folder_holds(output, MANIFEST_FILE)) {
+        error_set(err, false, "%s has no " MANIFEST_FILE "; name the output.path of a job", output);
+        return NULL;
+    }
     if (path_format(path, err, "%s/" MANIFEST_FILE, output) == 0 &&
         file_read(path, SIZE_MAX / 4, &text, err) == 0) {
         manifest = json_loadb((const char *)text.data, text.size, 0, &problem);
@@ -188,6 +245,7 @@ const char *manifest_difference(const json_t *a, const json_t *b)
         {"job", "batch_size", "batch_size"},
         {"images", "dtype", "output.dtype"},
         {"images", "layout", "output.layout"},
+        {"images", "shapes_from_epoch", "size_schedule"},
     };
     for (size_t i = 0; i < COUNT_OF(identity); i++)
         if (!saved_alike(json_object_get(json_object_get(a, identity[i].section), identity[i].key),

@@ -5,12 +5,12 @@
 #include "io/dataset.h"
 #include "io/output/json.h"
 #include "io/output/schedule.h"
-#include "src/job/job.h"
+#include "src/job/phases.h"
 
 #define MANIFEST_FILE "manifest.json"
 
 /* `deferred` is the JSON of the steps left to the reader. Returns NULL if memory runs out. */
-json_t *manifest_make(const struct job *job, const struct dataset *dataset,
+json_t *manifest_make(const struct phases *phases, const struct dataset *dataset,
                       const struct schedule *schedule, const char *deferred);
 
 /* Reads the manifest of an output folder, and the schedule that it states. */

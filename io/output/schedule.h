@@ -13,6 +13,7 @@ struct schedule {
     int64_t samples; /* in an epoch */
     int64_t epochs, batch_size;
     int64_t segment_samples; /* a multiple of batch_size */
+    int64_t window;          /* the most segments kept ahead of the consumers; 0 keeps all */
 };
 
 struct segment_place {
@@ -38,6 +39,16 @@ static inline struct segment_place schedule_place(const struct schedule *schedul
     int64_t samples = MIN(schedule->segment_samples, schedule->samples - first);
     return (struct segment_place){segment / each, segment % each, first, samples,
                                   DIVIDE_UP(samples, schedule->batch_size)};
+}
+
+/* The segment of a sample that is counted through all epochs, or the one after the last. */
+static inline int64_t schedule_segment_at(const struct schedule *schedule, int64_t sample)
+{
+    int64_t epoch = sample / schedule->samples;
+    if (epoch >= schedule->epochs)
+        return schedule_segments(schedule);
+    return epoch * schedule_epoch_segments(schedule) +
+           sample % schedule->samples / schedule->segment_samples;
 }
 
 #endif

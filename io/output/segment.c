@@ -132,17 +132,26 @@ static int create_file(struct segment *segment, struct segment_place place, stru
     return result;
 }
 
-static int prepare(struct segment *segment, struct segment_place place, struct prong_error *err)
+static int partial_path(char *path, const char *output, struct segment_place place,
+                        struct prong_error *err)
 {
     char final[PATH_MAX];
-    if (segment_path(final, segment->spec->output, place, err) < 0 ||
-        path_format(segment->path, err, "%s" PARTIAL_SUFFIX, final) < 0)
+    return segment_path(final, output, place, err) < 0
+               ? -1
+               : path_format(path, err, "%s" PARTIAL_SUFFIX, final);
+}
+
+static int prepare(struct segment *segment, struct segment_place place, struct prong_error *err)
+{
+    if (partial_path(segment->path, segment->spec->output, place, err) < 0)
         return -1;
     if (comm_rank(segment->comm) != 0)
         return 0;
     /* A rank of a run that was killed may still have the old file open. */
     unlink(segment->path);
-    return folder_make(dirname(final), err);
+    char folder[PATH_MAX];
+    memcpy(folder, segment->path, sizeof folder);
+    return folder_make(dirname(folder), err);
 }
 
 /* Takes the first pages now, where running out of room is an error that all ranks can agree on.
@@ -171,7 +180,10 @@ struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
     int result = create_file(segment, place, err);
     if (agree(comm, result < 0 ? -1 : open_for_syncing(segment, err), err) == 0)
         return segment;
-    segment_abandon(segment);
+    struct prong_error ignored;
+    segment_close(segment, &ignored);
+    if (comm_rank(comm) == 0)
+        segment_discard(spec->output, place);
     return NULL;
 }
 
@@ -231,14 +243,11 @@ int segment_close(struct segment *segment, struct prong_error *err)
     return result;
 }
 
-void segment_abandon(struct segment *segment)
+void segment_discard(const char *output, struct segment_place place)
 {
-    struct prong_error ignored;
     char path[PATH_MAX];
-    memcpy(path, segment->path, sizeof path);
-    MPI_Comm comm = segment->comm;
-    segment_close(segment, &ignored);
-    if (comm_rank(comm) == 0)
+    struct prong_error ignored;
+    if (partial_path(path, output, place, &ignored) == 0)
         unlink(path);
 }
 

@@ -33,10 +33,10 @@ int segment_write_facts(struct segment *segment, int64_t shard, struct sample_fa
  * rank alone. */
 int segment_close(struct segment *segment, struct prong_error *err);
 
-/* Collective. Removes the partial file, and frees the segment. */
-void segment_abandon(struct segment *segment);
-
 /* For one rank to call, once all have closed the segment. */
 int segment_publish(const char *output, struct segment_place place, struct prong_error *err);
+
+/* For one rank to call instead, to remove the partial file. */
+void segment_discard(const char *output, struct segment_place place);
 
 #endif

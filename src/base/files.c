@@ -189,18 +189,18 @@ static int refuse_foreign(void *context, const char *name, unsigned char type,
                           struct prong_error *err)
 {
     (void)type;
-    if (strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0 || strcmp(name, context) == 0)
+    for (const char *const *own = context; *own; own++)
+        if (strcmp(name, *own) == 0)
+            return 0;
+    if (strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0)
         return 0;
     error_set(err, false, "%s", name);
     return 1;
 }
 
-int folder_check_unused(const char *path, const char *partial_of, struct prong_error *err)
+int folder_check_unused(const char *path, const char *const *own, struct prong_error *err)
 {
-    char partial[PATH_MAX];
-    if (path_format(partial, err, "%s" PARTIAL_SUFFIX, partial_of) < 0)
-        return -1;
-    int result = path_exists(path) ? folder_visit(path, refuse_foreign, partial, err) : 0;
+    int result = path_exists(path) ? folder_visit(path, refuse_foreign, (void *)own, err) : 0;
     if (result <= 0)
         return result;
     struct prong_error entry = *err;

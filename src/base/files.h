@@ -49,9 +49,9 @@ typedef int folder_visitor(void *context, const char *name, unsigned char type,
                            struct prong_error *err);
 int folder_visit(const char *path, folder_visitor *visit, void *context, struct prong_error *err);
 
-/* Fails, naming one of them, if the folder has entries other than private ones and `partial_of`'s
- * partial file. A folder that does not exist is unused. */
-int folder_check_unused(const char *path, const char *partial_of, struct prong_error *err);
+/* Fails, naming one of them, if the folder has entries other than private ones and those in `own`,
+ * which ends in NULL. A folder that does not exist is unused. */
+int folder_check_unused(const char *path, const char *const *own, struct prong_error *err);
 
 /* Takes an exclusive or a shared lock on `path`, which it creates. The lock lasts until `*fd` is
  * closed or the process dies. Returns 1 if taken, 0 if another process holds it, or -1. On a file

@@ -19,7 +19,9 @@ int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_e
 int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_verify(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 
-/* Runs without MPI: `comm` is MPI_COMM_NULL. */
+/* These run without MPI: `comm` is MPI_COMM_NULL. */
+int command_status(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_release(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_explain(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 
 /* Reads the job that the first operand names. Collective unless `comm` is MPI_COMM_NULL. */

@@ -3,6 +3,7 @@
 
 #include "src/base/files.h"
 #include "src/base/text.h"
+#include "src/job/phases.h"
 #include "src/render/sampler.h"
 
 static int write_sample(const struct sampler *sampler, struct prong_error *err)
@@ -46,10 +47,15 @@ int command_explain(const struct arguments *arguments, MPI_Comm comm, struct pro
         return -1;
     struct buffer description = {0};
     struct dataset dataset = {0};
-    int result = dataset_describe(job->dataset_path, &description, err) < 0 ||
-                         dataset_open(&dataset, job->dataset_path, &description, err) < 0
-                     ? fail_in(err, "dataset.path")
-                     : explain(job, &dataset, arguments->epoch, err);
+    struct phases phases;
+    int result = phases_make(&phases, job, err);
+    if (result == 0 && (dataset_describe(job->dataset_path, &description, err) < 0 ||
+                        dataset_open(&dataset, job->dataset_path, &description, err) < 0))
+        result = fail_in(err, "dataset.path");
+    if (result == 0)
+        result =
+            explain(phases_at(&phases, arguments->epoch)->job, &dataset, arguments->epoch, err);
+    phases_free(&phases);
     buffer_free(&description);
     dataset_close(&dataset);
     job_free(job);

@@ -31,6 +31,10 @@ static const struct command commands[] = {
      command_explain},
     {"pack", "SOURCE PACK [--threads N]",
      "Makes a pack: the same pixels, decoded several times faster.", 2, "t", true, command_pack},
+    {"status", "OUT", "Shows how far a job and its trainers are, and who waits for whom.", 1, "",
+     false, command_status},
+    {"release", "OUT CONSUMER", "Lets a job's window move on without a trainer that has gone.", 2,
+     "", false, command_release},
     {"verify", "OUT", "Checks an output against its checksums.", 1, "", true, command_verify},
 };
 

@@ -3,8 +3,10 @@
 
 #include "mpi/agree.h"
 #include "src/base/clock.h"
+#include "src/base/files.h"
 #include "src/packing/cache.h"
 #include "src/run/console.h"
+#include "src/run/legs.h"
 #include "src/run/report.h"
 
 #include <stdlib.h>
@@ -13,11 +15,12 @@
 
 /* A launcher can give each rank other arguments. Paths and threads may differ; the samples may not.
  */
-static int check_same_job(const struct rank *rank, struct prong_error *err)
+static int check_same_job(const struct rank *rank, const struct phases *phases,
+                          struct prong_error *err)
 {
     const struct job *job = rank->job;
     struct dataset none = {.source = ""};
-    json_t *own = manifest_make(job, &none, &(struct schedule){1, job->epochs, 1, 1}, "[]");
+    json_t *own = manifest_make(phases, &none, &(struct schedule){1, job->epochs, 1, 1}, "[]");
     struct buffer text = {0};
     char *dumped = json_dumps(own, 0);
     int result =
@@ -59,56 +62,88 @@ static void warn_of_empty_class(const struct dataset *dataset)
             dataset->source, catalog_class(catalog, label), (long long)label);
 }
 
-static int stage_and_report(const struct rank *rank, const struct output *output, double start,
-                            struct prong_error *err)
+struct run {
+    struct rank rank;
+    struct phases phases;
+    struct output output;
+    int cache_hold;
+    double start;
+};
+
+static int open_inputs(struct rank *rank, struct prong_error *err)
 {
-    const struct buffer *published = &output->published;
+    if (rank_place(rank, (int)rank->job->threads, err) < 0 || rank_open_accelerator(rank, err) < 0)
+        return -1;
+    if (rank_open_dataset(&rank->dataset, rank->comm, rank->job->dataset_path, err) < 0)
+        return fail_in(err, "dataset.path");
+    if (comm_rank(rank->comm) == 0)
+        warn_of_empty_class(&rank->dataset);
+    return 0;
+}
+
+/* Trainers may be waiting already. An output that exists is locked before the scan, so that they do
+ * not take an earlier failure for this run's. A new one is made after it, so as not to be scanned,
+ * and also when it fails, so that they hear why. */
+static int open_inputs_and_output(struct run *run, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    const char *folder = rank->job->output_path;
+    int exists = path_exists(folder);
+    MPI_Bcast(&exists, 1, MPI_INT, 0, rank->comm);
+    if (exists && output_lock(&run->output, rank->comm, folder, err) < 0)
+        return -1;
+    struct prong_error ignored;
+    int result = open_inputs(rank, err);
+    if (output_lock(&run->output, rank->comm, folder, result < 0 ? &ignored : err) < 0 ||
+        result < 0)
+        return -1;
+    return output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err);
+}
+
+static int stage_and_report(struct run *run, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    const struct buffer *published = &run->output.published;
+    const char *folder = rank->job->output_path;
     bool is_root = comm_rank(rank->comm) == 0;
-    if (!memchr(published->data, false, published->size)) {
-        if (is_root)
-            say("%s is already complete", rank->job->output_path);
-        return 0;
-    }
-    if (is_root && memchr(published->data, true, published->size))
-        say("going on with %s, and keeping its whole segments", rank->job->output_path);
-    rank_announce_accelerator(rank);
+    if (is_root && memchr(published->data, true, published->size) &&
+        memchr(published->data, false, published->size))
+        say("going on with %s, and keeping its whole segments", folder);
     struct bad_files bad_files = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct rank_record record = {.shards = 0};
-    int result = staging_run(rank, output, &bad_files, &record, err);
-    if (result == 0)
-        result = report_write(rank, &record, &bad_files, start, err);
+    int result = legs_run(rank, &run->phases, &run->output, &bad_files, &record, err);
+    if (result == 0 && is_root)
+        say("%s is already complete%s", folder,
+            run->output.schedule.window ? ": every consumer has finished or is released" : "");
+    if (result > 0)
+        result = report_write(rank, &record, &bad_files, run->start, err);
     buffer_free(&bad_files.list);
     return result;
 }
 
-static int run(struct rank *rank, struct output *output, int *cache_hold, double start,
-               struct prong_error *err)
+static int run_job(struct run *run, struct job *job, struct prong_error *err)
 {
-    const struct job *job = rank->job;
-    if (check_same_job(rank, err) < 0 || rank_place(rank, (int)job->threads, err) < 0 ||
-        rank_open_accelerator(rank, err) < 0)
+    struct rank *rank = &run->rank;
+    if (agree(rank->comm, phases_make(&run->phases, job, err), err) < 0)
         return -1;
-    if (rank_open_dataset(&rank->dataset, rank->comm, job->dataset_path, err) < 0)
-        return fail_in(err, "dataset.path");
-    if (comm_rank(rank->comm) == 0)
-        warn_of_empty_class(&rank->dataset);
-    if (output_open(output, rank->comm, job, &rank->dataset, err) < 0)
+    rank->job = run->phases.phase[0].job;
+    if (check_same_job(rank, &run->phases, err) < 0 || open_inputs_and_output(run, err) < 0)
         return -1;
-    if (job->dataset_cache && cache_use(rank, cache_hold, err) < 0)
+    if (job->dataset_cache && cache_use(rank, &run->cache_hold, err) < 0)
         return fail_in(err, "dataset.cache");
-    return stage_and_report(rank, output, start, err);
+    return stage_and_report(run, err);
 }
 
 int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
-    double start = clock_now();
-    struct rank rank = {.comm = comm, .job = command_load_job(arguments, comm, err)};
-    struct output output = {.lock = -1};
-    int cache_hold = -1;
-    int result = rank.job ? run(&rank, &output, &cache_hold, start, err) : -1;
-    if (cache_hold >= 0)
-        close(cache_hold);
-    output_close(&output);
-    rank_free(&rank);
+    struct run run = {.rank.comm = comm, .output.lock = -1, .cache_hold = -1, .start = clock_now()};
+    struct job *job = command_load_job(arguments, comm, err);
+    int result = job ? run_job(&run, job, err) : -1;
+    if (run.cache_hold >= 0)
+        close(run.cache_hold);
+    output_close(&run.output, result < 0 ? err : NULL);
+    rank_free(&run.rank);
+    phases_free(&run.phases);
+    job_free(job);
     return result;
 }

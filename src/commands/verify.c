@@ -12,8 +12,6 @@
 static int survey(const char *folder, struct schedule *schedule, struct buffer *published,
                   struct prong_error *err)
 {
-    if (!folder_holds(folder, MANIFEST_FILE))
-        return fail_with(err, "%s has no " MANIFEST_FILE "; name the output.path of a job", folder);
     json_t *manifest = manifest_load(folder, schedule, err);
     int result = manifest ? output_find_published(folder, schedule, published, err) : -1;
     json_decref(manifest);
@@ -24,26 +22,33 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
                   const struct buffer *published, const struct kernels *kernels,
                   struct prong_error *err)
 {
-    enum { DAMAGED, MISSING };
-    int64_t faults[2] = {0}, segments = schedule_segments(schedule);
-    for (int64_t segment = comm_rank(comm); segment < segments; segment += comm_size(comm)) {
-        if (!published->data[segment]) {
-            faults[MISSING]++;
-        } else if (segment_check(folder, schedule, schedule_place(schedule, segment), kernels,
-                                 err) < 0) {
+    enum { SOUND, DAMAGED, MISSING, OUTCOMES };
+    int64_t counts[OUTCOMES] = {0}, samples = 0, segments = schedule_segments(schedule);
+    for (int64_t segment = 0; segment < segments; segment++) {
+        struct segment_place place = schedule_place(schedule, segment);
+        samples += published->data[segment] * place.samples;
+        if (segment % comm_size(comm) != comm_rank(comm))
+            continue;
+        int outcome = !published->data[segment]                                  ? MISSING
+                      : segment_check(folder, schedule, place, kernels, err) < 0 ? DAMAGED
+                                                                                 : SOUND;
+        /* A window may remove a segment at any moment. */
+        char path[PATH_MAX];
+        if (outcome == DAMAGED && segment_path(path, folder, place, err) == 0 && !path_exists(path))
+            outcome = MISSING;
+        if (outcome == DAMAGED)
             say("%s", err->text);
-            faults[DAMAGED]++;
-        }
+        counts[outcome]++;
     }
     MPI_Request request;
-    MPI_Iallreduce(MPI_IN_PLACE, faults, 2, MPI_INT64_T, MPI_SUM, comm, &request);
+    MPI_Iallreduce(MPI_IN_PLACE, counts, OUTCOMES, MPI_INT64_T, MPI_SUM, comm, &request);
     wait_gently(&request);
-    if (faults[DAMAGED])
+    if (counts[DAMAGED])
         return fail_with(err,
                          "damaged segments in %s: %lld of %lld; remove them, and run the job "
                          "again to remake them",
-                         folder, (long long)faults[DAMAGED], (long long)segments);
-    if (faults[MISSING]) {
+                         folder, (long long)counts[DAMAGED], (long long)segments);
+    if (counts[MISSING] && !schedule->window) {
         char path[PATH_MAX];
         int64_t first =
             (const uint8_t *)memchr(published->data, false, published->size) - published->data;
@@ -52,11 +57,11 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
         return fail_with(err,
                          "missing segments: %lld of %lld, starting with %s; the others are "
                          "sound, and running the job again makes the rest",
-                         (long long)faults[MISSING], (long long)segments, path);
+                         (long long)counts[MISSING], (long long)segments, path);
     }
     if (comm_rank(comm) == 0)
         printf("%s: every checksum matches (segments: %lld, samples: %lld)\n", folder,
-               (long long)segments, (long long)schedule->samples * schedule->epochs);
+               (long long)counts[SOUND], (long long)samples);
     return 0;
 }
 

@@ -44,8 +44,8 @@ static bool parse_number(const char *text, double *value)
 static int read_integer(const struct field *field, const struct node *node, int64_t *value,
                         struct prong_error *err)
 {
-    if (node->text && parse_integer(node->text, value) &&
-        (double)*value >= field->least && (double)*value <= field->most)
+    if (node->text && parse_integer(node->text, value) && (double)*value >= field->least &&
+        (double)*value <= field->most)
         return 0;
     return fail_at(node, err, "must be %sa whole number from %.0f to %lld, not '%s'",
                    field->may_be_auto ? "auto or " : "", field->least,
@@ -117,8 +117,8 @@ static int read_choice(const struct field *field, const struct node *node, int *
                    text_suggest(help, sizeof help, shown(node), field->choices));
 }
 
-static int read_field(const struct field *field, const struct node *node, void *target,
-                      struct prong_error *err)
+int field_read(const struct field *field, const struct node *node, void *target,
+               struct prong_error *err)
 {
     void *value = (char *)target + field->offset;
     if (field->may_be_auto && node->text && strcasecmp(node->text, "auto") == 0)
@@ -177,7 +177,7 @@ int fields_read(const struct field *fields, const struct node *map, void *target
     for (const struct field *field = fields; field->name; field++) {
         const struct node *node = node_find(map, field->name);
         if (node && node->kind != NODE_NULL) {
-            if (read_field(field, node, target, err) < 0)
+            if (field_read(field, node, target, err) < 0)
                 return -1;
         } else if (field->required && field->type == FIELD_SECTION) {
             return fail_at(map, err, "the key '%s.%s' is missing; add it", field->name,

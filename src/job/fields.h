@@ -44,6 +44,10 @@ struct field {
 int fields_read(const struct field *fields, const struct node *map, void *target,
                 struct prong_error *err);
 
+/* The same for one value. */
+int field_read(const struct field *field, const struct node *node, void *target,
+               struct prong_error *err);
+
 /* Item `index` of a list in which a single value stands for all. */
 static inline double numbers_at(const struct numbers *numbers, int index)
 {

@@ -27,6 +27,8 @@ static const struct field output_fields[] = {
     {"dtype", FIELD_CHOICE, AT(dtype), .choices = dtype_names},
     {"layout", FIELD_CHOICE, AT(layout), .choices = layout_names},
     {"segment_samples", FIELD_INTEGER, AT(segment_samples), 1, 1e9, .may_be_auto = true},
+    {"window", FIELD_NODE, .offset = AT(window.size_node)},
+    {"consumers", FIELD_NODE, .offset = AT(window.consumers_node)},
     {0},
 };
 
@@ -64,6 +66,7 @@ const struct field job_fields[] = {
     {"csd", FIELD_SECTION, .fields = csd_fields},
     {"watts", FIELD_SECTION, .fields = watts_fields},
     {"recipe", FIELD_NODE, AT(recipe_node), .required = true},
+    {"size_schedule", FIELD_NODE, .offset = AT(size_schedule)},
     {"output", FIELD_SECTION, .required = true, .fields = output_fields},
     {0},
 };
@@ -131,6 +134,7 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
         expand_home(job->tree, "output", "path", err) < 0 ||
         expand_home(job->tree, "csd", "partition", err) < 0 ||
         fields_read(job_fields, job->tree, job, err) < 0 ||
+        window_settings_read(&job->window, err) < 0 ||
         recipe_read(&job->recipe, job->recipe_node, job->dtype == DTYPE_UINT8, err) < 0)
         return -1;
     if (job->dtype == dtype_left_out)
@@ -153,6 +157,7 @@ struct job *job_parse(const char *name, const void *text, size_t size,
                         .accelerator_memory_mib = 1024,
                         .csd = {.slowdown = 1, .timeout = 30, .spool_mib = 4096},
                         .dtype = dtype_left_out,
+                        .name = name,
                         .text = strndup(size ? text : "", size),
                         .assignments = assignments,
                         .assignment_count = assignment_count};

@@ -5,6 +5,7 @@
 #include "src/csd/settings.h"
 #include "src/recipe/recipe.h"
 #include "src/render/store.h"
+#include "src/stream/settings.h"
 
 enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
 
@@ -32,12 +33,15 @@ struct job {
     enum dtype dtype;
     enum layout layout;
     int64_t segment_samples; /* 0 for auto */
+    struct window_settings window;
+    const struct node *size_schedule; /* for phases.h; may be NULL */
 
     struct store store;
     struct node *tree; /* owns the text above */
     const struct node *recipe_node;
 
-    /* What it was read from, for a CSD to read again. */
+    /* What it was read from, for a CSD or a phase to read again. */
+    const char *name;
     char *text;
     const char *const *assignments;
     int assignment_count;

@@ -38,10 +38,11 @@ struct packer {
 
 static int lock_folder(struct packer *packer, bool is_cached, struct prong_error *err)
 {
+    static const char *const leftovers[] = {PACK_UNFINISHED PARTIAL_SUFFIX, NULL};
     const char *folder = packer->folder;
     /* The index appears before its stand-in goes, so one of these looks always finds a pack. */
     if (!path_exists(packer->unfinished_path) && !path_exists(packer->index_path) && !is_cached &&
-        folder_check_unused(folder, PACK_UNFINISHED, err) < 0)
+        folder_check_unused(folder, leftovers, err) < 0)
         return -1;
     int locked = folder_try_lock(folder, &packer->lock, err);
     if (locked == 0 && !is_cached)

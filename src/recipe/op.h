@@ -17,6 +17,7 @@ struct op_type {
 
     /* Whether the result is the same before and after normalisation. */
     bool ignores_values;
+    bool is_random;
 
     /* Optional. Checks the arguments together, and turns `size` from the input's into the
      * result's. Zeros stand for a size that differs between images. */

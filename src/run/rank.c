@@ -130,5 +130,4 @@ void rank_free(struct rank *rank)
     accelerator_close(rank->accelerator);
     dataset_close(&rank->dataset);
     placement_destroy(rank->placement);
-    job_free(rank->job);
 }

@@ -12,7 +12,7 @@ struct rank {
     struct kernels kernels;
     struct placement *placement;
     struct dataset dataset;
-    struct job *job;                       /* NULL for prong pack */
+    const struct job *job;                 /* not its own; NULL for prong pack */
     struct accelerator *accelerator;       /* may be NULL */
     struct prong_error why_no_accelerator; /* empty unless `auto` found none to use */
 };

@@ -56,18 +56,6 @@ static int64_t samples_of(const struct rank_record *record)
     return record->samples[DEVICE_CPU] + record->samples[DEVICE_GPU] + record->samples[DEVICE_CSD];
 }
 
-static void add_record(struct rank_record *sum, const struct rank_record *record)
-{
-    for (int device = 0; device < DEVICE_COUNT; device++)
-        sum->samples[device] += record->samples[device];
-    sum->workers.busy += record->workers.busy;
-    sum->workers.waiting_for_shards += record->workers.waiting_for_shards;
-    sum->workers.waiting_for_writer += record->workers.waiting_for_writer;
-    sum->writing_seconds += record->writing_seconds;
-    sum->collective_seconds += record->collective_seconds;
-    sum->staging_seconds = MAX(sum->staging_seconds, record->staging_seconds);
-}
-
 static json_t *describe_rank(const struct rank_report *own)
 {
     return json_pack("{so ss si ss sI sf so sf so}", "host", json_text(own->host), "cpus",
@@ -104,7 +92,8 @@ static int save_report(const struct rank *rank, const struct rank_report *report
     json_t *ranks = json_array(), *samples = json_array(), *memory = json_array();
     int count = comm_size(rank->comm), threads = 0;
     for (const struct rank_report *own = reports; own < reports + count; own++) {
-        add_record(&sum, &own->record);
+        rank_record_add(&sum, &own->record);
+        sum.staging_seconds = MAX(sum.staging_seconds, own->record.staging_seconds);
         costs_add(&costs, &own->record, own->peak_rss_bytes);
         threads += own->threads;
         json_array_append_new(ranks, describe_rank(own));

@@ -11,13 +11,14 @@
 #include <string.h>
 
 /* How long the loop may sleep: other ranks' claims and rounds advance only while it is awake. */
-static const double eager_nap = 0.0005, nap = 0.004;
+static const double eager_nap = 0.0005, nap = 0.004, longest_nap = 0.025;
 
 enum { SECONDS_IN_AN_HOUR = 3600 };
 
 /* Each span of the agenda is opened, left by all ranks, closed and published, in that order. */
 struct staging {
     const struct rank *rank;
+    struct window *window;
     struct rank_record *record;
     struct segment_spec spec;
     bool is_root;
@@ -31,6 +32,7 @@ struct staging {
     struct progress progress;
     struct meter meter;
 
+    bool is_halted;
     int64_t opened, closed, published;
     struct span {
         struct segment *segment;
@@ -84,6 +86,8 @@ static struct tally own_tally(struct staging *staging)
                         .settled = staging->closed,
                         .wanted = dispatch_wanted(dispatch, staging->opened),
                         .failed = work_has_failed(&staging->work),
+                        .end_segment = staging->window ? staging->window->end : 0,
+                        .halted = staging->is_halted,
                         .samples_per_hour =
                             (int64_t)(dispatch_rate(dispatch) * SECONDS_IN_AN_HOUR)};
     for (int device = 0; device < DEVICE_COUNT; device++)
@@ -137,7 +141,8 @@ static void follow_round(struct staging *staging, const struct tally *all)
                             agenda_segment(&staging->agenda, staging->published), &err) < 0)
             work_fail(&staging->work, &err);
     int64_t wanted = MIN(MIN(all->wanted, all->settled + QUEUE_SPANS), staging->agenda.spans);
-    while (staging->opened < wanted)
+    while (staging->opened < wanted &&
+           staging->agenda.span[staging->opened].segment < all->end_segment)
         if (open_span(staging, &err) < 0) {
             work_fail(&staging->work, &err);
             return;
@@ -147,10 +152,24 @@ static void follow_round(struct staging *staging, const struct tally *all)
     staging->record->collective_seconds += clock_now() - start;
 }
 
+static void follow_window(struct staging *staging, int64_t samples)
+{
+    struct prong_error err;
+    struct leg_state leg = {staging->agenda.span[staging->published].segment, samples,
+                            staging->published == staging->opened};
+    int verdict =
+        staging->window && !staging->is_halted ? window_poll(staging->window, leg, &err) : 0;
+    if (verdict < 0)
+        work_fail(&staging->work, &err);
+    staging->is_halted |= verdict > 0;
+}
+
 static void stage(struct staging *staging)
 {
     struct prong_error err;
     struct claims *claims = &staging->claims;
+    double last_news = clock_now();
+    follow_window(staging, 0);
     for (double rest = 0; staging->published < staging->agenda.spans;) {
         struct slice *slices = work_collect(&staging->work, rest);
         if (!work_has_failed(&staging->work)) {
@@ -163,14 +182,23 @@ static void stage(struct staging *staging)
         bool waits_for_others = queue_is_claiming(&claims->queue) ||
                                 own.finished > staging->published ||
                                 dispatch_claiming(&claims->dispatch) >= staging->opened;
-        rest = waits_for_others && claims_is_idle(claims) ? eager_nap : nap;
+        /* A rank with nothing to do is eager at first, and sleeps longer as the wait goes on. */
+        bool is_idle = waits_for_others && claims_is_idle(claims);
+        if (!is_idle)
+            last_news = clock_now();
+        rest = is_idle ? CLAMP((clock_now() - last_news) / 8, eager_nap, longest_nap) : nap;
         if (rounds_poll(&staging->rounds, &own, &all)) {
-            if (all.failed)
+            if (all.failed || all.halted)
                 return;
+            int64_t steps = staging->opened + staging->closed + staging->published;
             follow_round(staging, &all);
+            follow_window(staging, all.samples);
             progress_update(&staging->progress, all.samples);
             meter_poll(&staging->meter);
-            rest = 0;
+            if (steps != staging->opened + staging->closed + staging->published) {
+                last_news = clock_now();
+                rest = 0;
+            }
         }
     }
 }
@@ -239,7 +267,6 @@ static void stop_devices(struct staging *staging)
 static int run(struct staging *staging, struct bad_files *bad_files, struct prong_error *err)
 {
     const struct rank *rank = staging->rank;
-    bad_files->epoch_to_name = agenda_segment(&staging->agenda, 0).epoch;
     rounds_begin(&staging->rounds, rank->comm);
     work_begin(&staging->work);
     start_devices(staging, bad_files);
@@ -254,19 +281,36 @@ static int run(struct staging *staging, struct bad_files *bad_files, struct pron
     stop_devices(staging);
     *err = staging->work.error;
     int result = agree(rank->comm, staging->work.failed ? -1 : 0, err);
+    struct prong_error ignored;
     for (; staging->closed < staging->opened; staging->closed++)
-        segment_abandon(span_at(staging, staging->closed)->segment);
+        segment_close(span_at(staging, staging->closed)->segment, &ignored);
+    for (int64_t span = staging->published; staging->is_root && span < staging->opened; span++)
+        segment_discard(staging->spec.output, agenda_segment(&staging->agenda, span));
     work_end(&staging->work);
     rounds_end(&staging->rounds);
     queue_end(&staging->claims.queue);
     return result;
 }
 
-int staging_run(const struct rank *rank, const struct output *output, struct bad_files *bad_files,
-                struct rank_record *record, struct prong_error *err)
+void rank_record_add(struct rank_record *sum, const struct rank_record *record)
+{
+    for (int device = 0; device < DEVICE_COUNT; device++)
+        sum->samples[device] += record->samples[device];
+    sum->shards += record->shards;
+    sum->workers.busy += record->workers.busy;
+    sum->workers.accelerator += record->workers.accelerator;
+    sum->workers.waiting_for_shards += record->workers.waiting_for_shards;
+    sum->workers.waiting_for_writer += record->workers.waiting_for_writer;
+    sum->writing_seconds += record->writing_seconds;
+    sum->collective_seconds += record->collective_seconds;
+}
+
+int staging_run(const struct rank *rank, const struct output *output, struct window *window,
+                struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
 {
     const struct job *job = rank->job;
     struct staging staging = {rank,
+                              window,
                               record,
                               {job->output_path, &job->store, job->batch_size, output->deferred},
                               .is_root = comm_rank(rank->comm) == 0};

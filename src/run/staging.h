@@ -7,6 +7,7 @@
 #include "src/csd/host/drive.h"
 #include "src/run/meter.h"
 #include "src/run/workers.h"
+#include "src/stream/window.h"
 
 /* What one rank did. */
 struct rank_record {
@@ -18,8 +19,12 @@ struct rank_record {
     struct host_costs host;
 };
 
-/* Collective. Stages every segment that is not published yet. */
-int staging_run(const struct rank *rank, const struct output *output, struct bad_files *bad_files,
-                struct rank_record *record, struct prong_error *err);
+/* Adds the samples, and the seconds that threads spent. */
+void rank_record_add(struct rank_record *sum, const struct rank_record *record);
+
+/* Collective. Stages one leg: every segment that `output` does not pass over, unless the window,
+ * which rank 0 alone has, halts it first. */
+int staging_run(const struct rank *rank, const struct output *output, struct window *window,
+                struct bad_files *bad_files, struct rank_record *record, struct prong_error *err);
 
 #endif

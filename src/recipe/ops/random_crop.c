@@ -72,5 +72,6 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     return 0;
 }
 
-const struct op_type op_random_crop = {"random_crop",      fields,      &defaults, sizeof defaults,
-                                       .prepare = prepare, .draw = draw};
+const struct op_type op_random_crop = {
+    "random_crop",     fields,      &defaults, sizeof defaults, .prepare = prepare,
+    .is_random = true, .draw = draw};

@@ -25,8 +25,8 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 }
 
 const struct op_type op_random_horizontal_flip = {
-    "random_horizontal_flip", fields,      &horizontal, sizeof horizontal,
-    .ignores_values = true,   .draw = draw};
+    "random_horizontal_flip", fields,      &horizontal, sizeof horizontal, .ignores_values = true,
+    .is_random = true,        .draw = draw};
 const struct op_type op_random_vertical_flip = {
-    "random_vertical_flip", fields,      &vertical, sizeof vertical,
-    .ignores_values = true, .draw = draw};
+    "random_vertical_flip", fields,      &vertical, sizeof vertical, .ignores_values = true,
+    .is_random = true,      .draw = draw};

@@ -78,4 +78,5 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 }
 
 const struct op_type op_random_resized_crop = {
-    "random_resized_crop", fields, &defaults, sizeof defaults, .prepare = prepare, .draw = draw};
+    "random_resized_crop", fields,      &defaults, sizeof defaults, .prepare = prepare,
+    .is_random = true,     .draw = draw};

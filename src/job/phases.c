@@ -1,0 +1,103 @@
+#include "src/job/phases.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int find_sizing_op(const struct recipe *recipe)
+{
+    for (int i = recipe->count - 1; i > 0; i--)
+        for (const struct field *field = recipe->op[i].type->fields; field->name; field++)
+            if (strcmp(field->name, "size") == 0)
+                return i;
+    return 0;
+}
+
+static int read_entry(struct phase *phase, const struct job *job, const struct node *entry,
+                      struct prong_error *err)
+{
+    char *end;
+    phase->first_epoch = strtoll(entry->key, &end, 10);
+    if (end == entry->key || *end || phase->first_epoch < 0 || phase->first_epoch >= MOST_EPOCHS)
+        return fail_at(entry, err, "'%s' is not an epoch; write it as {0: 128, 30: 176}",
+                       entry->key);
+    struct entry {
+        struct numbers size;
+    } own;
+    const struct field field = SIZE_FIELD(struct entry, true);
+    if (field_read(&field, entry, &own, err) < 0)
+        return -1;
+    int op = find_sizing_op(&job->recipe);
+    struct extent size = size_argument(&own.size);
+    snprintf(phase->size_assignment, sizeof phase->size_assignment, "recipe.%d.%.64s.size=[%d, %d]",
+             op, job->recipe.op[op].node->key, size.height, size.width);
+    return 0;
+}
+
+static int make_job(struct phase *phase, const struct job *job, struct prong_error *err)
+{
+    int count = job->assignment_count;
+    phase->assignments = calloc((size_t)count + 1, sizeof *phase->assignments);
+    if (!phase->assignments)
+        return fail_memory(err);
+    for (int i = 0; i < count; i++)
+        phase->assignments[i] = job->assignments[i];
+    phase->assignments[count] = phase->size_assignment;
+    phase->job =
+        job_parse(job->name, job->text, strlen(job->text), phase->assignments, count + 1, err);
+    return phase->job ? 0
+                      : fail_in(err, "size_schedule, at epoch %lld", (long long)phase->first_epoch);
+}
+
+static int compare_epochs(const void *a, const void *b)
+{
+    return (int)(((const struct phase *)a)->first_epoch - ((const struct phase *)b)->first_epoch);
+}
+
+int phases_make(struct phases *phases, struct job *job, struct prong_error *err)
+{
+    const struct node *schedule = job->size_schedule;
+    *phases = (struct phases){job, 1, {{.job = job}}};
+    if (!schedule)
+        return 0;
+    if (schedule->kind != NODE_MAP || node_count(schedule) >= MOST_PHASES)
+        return fail_at(schedule, err,
+                       "must be up to %d epochs with their sizes, such as {0: 128, 30: 176}",
+                       MOST_PHASES - 1);
+    for (const struct node *entry = schedule->first; entry; entry = entry->next) {
+        struct phase phase = {0};
+        if (read_entry(&phase, job, entry, err) < 0)
+            return -1;
+        for (int i = 0; i < phases->count; i++)
+            if (phases->phase[i].first_epoch == phase.first_epoch && !phases->phase[i].job)
+                return fail_at(entry, err, "this epoch is given twice; remove one");
+        phases->phase[phase.first_epoch ? phases->count++ : 0] = phase;
+    }
+    qsort(phases->phase, (size_t)phases->count, sizeof *phases->phase, compare_epochs);
+    for (int i = 0; i < phases->count; i++)
+        if (!phases->phase[i].job && make_job(&phases->phase[i], job, err) < 0)
+            return -1;
+    return 0;
+}
+
+void phases_free(struct phases *phases)
+{
+    for (struct phase *phase = phases->phase; phase < phases->phase + phases->count; phase++)
+        if (phase->assignments) {
+            job_free(phase->job);
+            free((void *)phase->assignments);
+        }
+    phases->count = 0;
+}
+
+const struct phase *phases_at(const struct phases *phases, int64_t epoch)
+{
+    const struct phase *phase = &phases->phase[phases->count - 1];
+    while (phase->first_epoch > epoch)
+        phase--;
+    return phase;
+}
+
+int64_t phases_end(const struct phases *phases, const struct phase *phase)
+{
+    return phase + 1 < phases->phase + phases->count ? phase[1].first_epoch : MOST_EPOCHS;
+}

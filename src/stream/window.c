@@ -1,0 +1,112 @@
+#include "src/stream/window.h"
+
+#include "io/output/folder.h"
+#include "io/output/segment.h"
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/stream/cursors.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Looks at the cursors take at most a small share of the time, however many ranks have one. */
+static const double least_rest = 0.025, most_rest = 1, rest_for_each_second_looking = 200;
+
+static int look_at_consumers(struct window *window, struct prong_error *err)
+{
+    const struct schedule *schedule = &window->schedule;
+    int64_t segments = schedule_segments(schedule), step_end = 0;
+    window->first = window->schedule.window ? segments : 0;
+    window->end = segments;
+    if (!window->schedule.window)
+        return 0;
+    double start = clock_now();
+    for (int i = 0; i < window->settings->consumer_count; i++) {
+        struct consumer consumer;
+        if (consumer_read(&consumer, window->folder, window->settings->consumers[i], err) < 0)
+            return -1;
+        int64_t first = schedule_segment_at(schedule, consumer.position);
+        if (consumer.is_released || first > window->first)
+            continue;
+        /* A step may be larger than the window, and the slowest must be able to finish it. */
+        int64_t end = schedule_segment_at(schedule, MAX(consumer.until, 1) - 1) + 1;
+        step_end = first < window->first ? end : MAX(step_end, end);
+        window->first = first;
+    }
+    window->end = MIN(MAX(window->first + window->schedule.window, step_end), segments);
+    double now = clock_now();
+    window->next_look =
+        now + CLAMP((now - start) * rest_for_each_second_looking, least_rest, most_rest);
+    return 0;
+}
+
+/* Removes the segments before `end`, and the folders that this leaves empty. */
+static int sweep(struct window *window, int64_t end, struct prong_error *err)
+{
+    for (; window->swept < end; window->swept++) {
+        char path[PATH_MAX];
+        struct segment_place place = schedule_place(&window->schedule, window->swept);
+        if (segment_path(path, window->folder, place, err) < 0)
+            return -1;
+        if (unlink(path) < 0 && errno != ENOENT)
+            return fail_errno(err, "remove", path);
+        segment_discard(window->folder, place);
+        if (place.index == schedule_epoch_segments(&window->schedule) - 1)
+            rmdir(dirname(path));
+    }
+    return 0;
+}
+
+static void report_state(struct window *window, bool is_waiting)
+{
+    double now = clock_now();
+    window->busy_seconds += is_waiting ? 0 : now - window->last_poll;
+    window->last_poll = now;
+    double samples = (double)(window->earlier_samples + window->leg_samples);
+    heartbeat_set(window->heartbeat, is_waiting ? RUNTIME_WAITING : RUNTIME_RUNNING,
+                  window->busy_seconds > 0 ? samples / window->busy_seconds : 0);
+}
+
+int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
+                     struct prong_error *err)
+{
+    int64_t segments = schedule_segments(&window->schedule);
+    window->earlier_samples += window->leg_samples;
+    window->leg_samples = 0;
+    if (output_find_published(window->folder, &window->schedule, skipped, err) < 0)
+        return -1;
+    for (;;) {
+        int64_t swept = window->swept;
+        if (look_at_consumers(window, err) < 0 || sweep(window, window->first, err) < 0)
+            return -1;
+        memset(skipped->data + swept, false, (size_t)(window->swept - swept));
+        window->swept = window->first;
+        const uint8_t *missing =
+            memchr(skipped->data + window->first, false, (size_t)(window->end - window->first));
+        if (missing) {
+            *segment = missing - skipped->data;
+            memset(skipped->data, true, (size_t)window->first);
+            window->last_poll = clock_now();
+            return 1;
+        }
+        if (!window->schedule.window || window->first == segments)
+            return 0;
+        report_state(window, true);
+        clock_sleep(MAX(window->next_look - clock_now(), 0));
+    }
+}
+
+int window_poll(struct window *window, struct leg_state leg, struct prong_error *err)
+{
+    window->leg_samples = leg.samples;
+    report_state(window, leg.is_idle && leg.unpublished >= window->end);
+    if (!window->schedule.window || clock_now() < window->next_look)
+        return 0;
+    if (look_at_consumers(window, err) < 0)
+        return -1;
+    if (window->first < window->swept || window->first > leg.unpublished)
+        return 1;
+    return sweep(window, window->first, err);
+}

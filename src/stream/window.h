@@ -1,0 +1,45 @@
+/* Rank 0's view of the stream: which segments the consumers still need, and which may be made.
+ *
+ * A job is staged in legs. A leg makes the missing segments of one image size, in order, as far as
+ * the window lets it. When a consumer jumps, the leg is halted and another begins where it is
+ * needed. With no window, everything is needed and nothing is removed. */
+#ifndef PRONG_STREAM_WINDOW_H
+#define PRONG_STREAM_WINDOW_H
+
+#include "io/output/schedule.h"
+#include "src/base/buffer.h"
+#include "src/stream/heartbeat.h"
+#include "src/stream/settings.h"
+
+/* The caller fills the members up to `heartbeat`, and leaves the rest zero. */
+struct window {
+    const char *folder;
+    const struct window_settings *settings;
+    struct schedule schedule;
+    struct heartbeat *heartbeat;
+
+    int64_t first, end; /* the segments that are needed now */
+    int64_t swept;      /* none before this is left */
+    double next_look;
+    /* For the rate: the time spent making samples, as against waiting. */
+    double busy_seconds, last_poll;
+    int64_t earlier_samples, leg_samples;
+};
+
+/* Waits until there is something to make, and returns 1 with the first such segment; or returns 0
+ * when there will be no more; or -1. `skipped` gets a byte for each segment, set if that is
+ * published or no longer needed. */
+int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
+                     struct prong_error *err);
+
+struct leg_state {
+    int64_t unpublished; /* the leg's first segment that is not published */
+    int64_t samples;
+    bool is_idle; /* no segment is open */
+};
+
+/* Follows the consumers during a leg, and removes what all have passed. Segments before
+ * `window->end` may then be opened. Returns 1 if the leg should halt, 0 if not, or -1. */
+int window_poll(struct window *window, struct leg_state leg, struct prong_error *err);
+
+#endif
