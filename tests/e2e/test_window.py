@@ -1,0 +1,190 @@
+"""The runtime's side of the window, driven by cursor files that the tests write themselves."""
+
+import json
+import time
+
+import pytest
+from harness import Rank
+from outputs import digest
+
+# The dataset `small` has 45 samples: in each epoch, five segments of 8 and one of 5.
+SAMPLES, SEGMENT, SEGMENTS = 45, 8, 6
+
+
+def position_of(segment):
+    return segment // SEGMENTS * SAMPLES + segment % SEGMENTS * SEGMENT
+
+
+def number_of(path):
+    return int(path.parent.name[-5:]) * SEGMENTS + int(path.name[8:13])
+
+
+class Stream:
+    def __init__(self, prong, dataset, ranks=None, args=(), **keys):
+        keys = {"epochs": 3, "batch_size": 4, "segment_samples": SEGMENT, "window": 2, **keys}
+        self.prong, self.job = prong, prong.job(dataset, **keys)
+        self.path, self.end = self.job.output.path, keys["epochs"] * SEGMENTS
+        self.start = lambda: prong.start("run", self.job, *args, ranks=ranks)
+        self.process = self.start()
+
+    def on_disk(self):
+        try:
+            return [number_of(path) for path in self.job.output.segments()]
+        except FileNotFoundError:
+            return None
+
+    def state(self):
+        path = self.path / "runtime.json"
+        return path.exists() and json.loads(path.read_bytes())["state"]
+
+    def move(self, segment, name="train", rank=0, world_size=1, step=4, **more):
+        position = position_of(segment)
+        cursor = {"format_version": 1, "rank": rank, "world_size": world_size, "step": step}
+        cursor |= {"start": 0, "position": position, "until": position + step, **more}
+        folder = self.path / "consumers" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".new").write_text(json.dumps(cursor))
+        (folder / ".new").rename(folder / f"rank-{rank:05}.json")
+
+    def expect(self, segments, stays=False):
+        self.process.wait_for(lambda: self.on_disk() == list(segments), f"segments {segments}")
+        if stays:
+            time.sleep(0.3)
+            assert self.on_disk() == list(segments) and self.process.running
+
+    def digest(self, segment):
+        name = f"epoch-{segment // SEGMENTS:05}/segment-{segment % SEGMENTS:05}.h5"
+        return name, digest(self.path / name)
+
+    def finish(self):
+        result = self.process.wait()
+        assert result.status == 0, result.stderr
+        assert not list(self.path.glob("epoch-*/*.h5*"))
+        assert self.state() == "finished"
+
+
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_window_follows_the_consumer_and_gives_the_whole_stream(prong, small, ranks):
+    stream, seen = Stream(prong, small, ranks), {}
+    for segment in range(stream.end):
+        stream.expect(range(segment, min(segment + 2, stream.end)), stays=segment in (0, 17))
+        assert len(list(stream.path.glob("epoch-*/segment-*"))) <= 2
+        seen.update([stream.digest(segment)])
+        stream.move(segment + 1)
+    stream.finish()
+    whole = prong.stage(prong.job(small, epochs=3, batch_size=4, segment_samples=SEGMENT))
+    assert seen == whole.digests()
+    assert stream.job.output.report["samples"] == 3 * SAMPLES
+
+
+def test_every_rank_of_every_consumer_must_pass_a_segment(prong, small):
+    stream = Stream(prong, small, consumers=["a", "b"])
+    stream.expect([0, 1])
+    stream.move(2, "a")
+    stream.move(2, "b", rank=0, world_size=2)
+    stream.expect([0, 1], stays=True)
+    stream.move(1, "b", rank=1, world_size=2)
+    stream.expect([1, 2], stays=True)
+    assert (
+        "did you mean 'b'" in prong.fail("release", stream.path, "bb", match="no consumer").stderr
+    )
+    prong.succeed("release", stream.path, "b")
+    stream.expect([2, 3])
+    prong.succeed("release", stream.path, "a")
+    stream.finish()
+
+
+def test_step_larger_than_the_window(prong, small):
+    stream = Stream(prong, small, window=1)
+    stream.expect([0])
+    stream.move(1, rank=0, world_size=2, step=4 * SEGMENT)
+    stream.expect([0, 1, 2, 3], stays=True)
+    for rank in range(2):
+        stream.move(4, rank=rank, world_size=2, step=SAMPLES)
+    stream.expect(range(4, 10))
+
+
+def test_cursors_of_an_earlier_run_with_more_ranks_are_set_aside(prong, small):
+    stream = Stream(prong, small)
+    stream.expect([0, 1])
+    for rank in range(3):
+        stream.move(1, rank=rank, world_size=3)
+    stream.expect([1, 2])
+    time.sleep(0.05)
+    stream.move(3)
+    stream.expect([3, 4])
+
+
+@pytest.mark.parametrize("strategy", [None, "meet", "mte", "wrr"])
+def test_jumps_make_segments_again_as_they_were(prong, small, strategy):
+    csd = {"csd": {"partition": "drive", "strategy": strategy}} if strategy else {}
+    (prong.folder / "drive").mkdir()
+    stream = Stream(prong, small, ranks=2, **csd)
+    stream.expect([0, 1])
+    before = stream.digest(1)
+    stream.move(13)
+    stream.expect([13, 14])
+    stream.move(1)
+    stream.expect([1, 2, 13, 14], stays=True)
+    assert stream.digest(1) == before
+    prong.succeed("verify", stream.path)
+    stream.move(stream.end)
+    stream.finish()
+
+
+def test_restart_goes_on_from_the_cursors_and_another_job_is_refused(prong, small):
+    stream = Stream(prong, small)
+    stream.expect([0, 1])
+    stream.process.kill()
+    for path in stream.job.output.segments():
+        path.unlink()
+    stream.move(8)
+    news = (stream.path / "runtime.json").read_bytes()
+    prong.fail("run", stream.job, "--set", "seed=1", match="different seed")
+    assert (stream.path / "runtime.json").read_bytes() == news
+    stream.process = stream.start()
+    stream.expect([8, 9], stays=True)
+
+
+def test_window_in_bytes_sets_the_segments(prong, small):
+    shard_bytes = 4 * 3 * 24 * 24
+    stream = Stream(prong, small, window=f"{8.5 * shard_bytes / 1024}KiB", segment_samples="auto")
+    stream.expect([0, 1, 2, 3], stays=True)
+    assert stream.job.output.manifest["segment_samples"] == 8
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"window": 0}, "output.window: must be a number of segments"),
+        ({"window": "3 parsecs"}, "output.window: must be a number of segments"),
+        ({"window": "1kB"}, "output.window: is less than one segment"),
+        ({"window": 2, "consumers": []}, "output.consumers: is empty"),
+        ({"consumers": ["../up"]}, "output.consumers: must be names"),
+        ({"consumers": ["a", "a"]}, "names 'a' twice"),
+    ],
+)
+def test_bad_keys(prong, small, keys, message):
+    prong.fail("run", prong.job(small, **keys), match=message)
+
+
+def test_status_says_who_waits_for_whom(prong, small):
+    stream = Stream(prong, small, ranks=[Rank(), Rank()], consumers=["fast", "slow"])
+    stream.expect([0, 1])
+    stream.move(2, "fast", waiting=True, samples=1e9, seconds=3, waited=2)
+    stream.process.wait_for(lambda: stream.state() == "waiting", "the heartbeat to say waiting")
+    text = prong.succeed("status", stream.path).stdout
+    assert "runtime: waiting" in text and "segments: 2 on disk of 18" in text
+    assert "consumer fast: at epoch 0 sample 16" in text and "consumer slow: not started" in text
+    assert "waiting for the runtime: fast" in text and "the runtime waits for slow" in text
+    assert int(text.split("trainers fed: ")[1].split()[0]) > 1000
+
+
+def test_heartbeat_carries_a_failure_until_the_next_run(prong, small):
+    job = prong.job("nowhere")
+    prong.fail("run", job, match="nowhere")
+    news = json.loads((job.output.path / "runtime.json").read_bytes())
+    assert news["state"] == "failed" and "nowhere" in news["message"]
+    assert "runtime: failed: " in prong.succeed("status", job.output).stdout
+    prong.stage(job, "--set", f"dataset.path={small}")
+    assert "runtime: finished" in prong.succeed("status", job.output).stdout
