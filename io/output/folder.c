@@ -71,41 +71,47 @@ int output_find_published(const char *folder, const struct schedule *schedule,
     return 0;
 }
 
-static int check_is_ours(const char *folder, struct prong_error *err)
+/* Fails for a folder that is not Prong's. Returns 0 if it may be another job's, and 1 if not. */
+static int check_owner(const struct job *job, struct prong_error *err)
 {
+    const char *folder = job->output_path;
     if (folder_holds(folder, MANIFEST_FILE)) {
         struct schedule ignored;
         json_t *manifest = manifest_load(folder, &ignored, err);
-        int result = manifest ? 0 : -1;
+        int result = manifest ? manifest_is_of(manifest, job) : -1;
         json_decref(manifest);
         return result;
     }
     struct runtime_news news;
     const char *leftovers[] = {MANIFEST_FILE PARTIAL_SUFFIX, HEARTBEAT_FILE PARTIAL_SUFFIX,
                                heartbeat_read(folder, &news) ? HEARTBEAT_FILE : NULL, NULL};
-    return folder_check_unused(folder, leftovers, err);
+    return folder_check_unused(folder, leftovers, err) < 0 ? -1 : 1;
 }
 
-static int lock_folder(struct output *output, const char *folder, int ranks,
+static int lock_folder(struct output *output, const struct job *job, int ranks,
                        struct prong_error *err)
 {
+    const char *folder = job->output_path;
     /* Looks first, so that not even a lock is left among someone else's files. */
-    if (check_is_ours(folder, err) < 0)
+    int is_own = check_owner(job, err);
+    if (is_own < 0)
         return -1;
     int locked = folder_try_lock(folder, &output->lock, err);
     if (locked == 0)
         return fail_with(
             err, "another prong run is writing to %s; wait for it, or choose another folder",
             folder);
-    if (locked > 0)
-        output->heartbeat = heartbeat_start(folder, ranks, err);
+    if (locked < 0 || !is_own)
+        return MIN(locked, 0);
+    output->heartbeat = heartbeat_start(folder, ranks, err);
     return output->heartbeat ? 0 : -1;
 }
 
-int output_lock(struct output *output, MPI_Comm comm, const char *folder, struct prong_error *err)
+int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
+                struct prong_error *err)
 {
     bool is_due = comm_rank(comm) == 0 && output->lock < 0;
-    if (agree(comm, is_due ? lock_folder(output, folder, comm_size(comm), err) : 0, err) < 0)
+    if (agree(comm, is_due ? lock_folder(output, job, comm_size(comm), err) : 0, err) < 0)
         return fail_in(err, "output.path");
     return 0;
 }
@@ -156,7 +162,7 @@ static int save_paths(const char *folder, const struct catalog *catalog, struct 
     return file_finish(stream, path, err);
 }
 
-static int take_folder(struct output *output, const struct phases *phases,
+static int take_folder(struct output *output, int ranks, const struct phases *phases,
                        const struct dataset *dataset, struct prong_error *err)
 {
     const struct job *job = phases->base;
@@ -166,7 +172,9 @@ static int take_folder(struct output *output, const struct phases *phases,
         output->heartbeat = NULL;
         return -1;
     }
-    if (fit_window(&output->schedule, phases, err) < 0)
+    if (!output->heartbeat)
+        output->heartbeat = heartbeat_start(folder, ranks, err);
+    if (!output->heartbeat || fit_window(&output->schedule, phases, err) < 0)
         return -1;
     json_t *manifest = manifest_make(phases, dataset, &output->schedule, output->deferred);
     int result = json_save(manifest, folder, MANIFEST_FILE, err);
@@ -197,7 +205,9 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
     output->schedule = new_schedule(phases, dataset->catalog.count, comm_size(comm));
     if (agree(comm, describe_deferred(output, &job->recipe, err), err) < 0 ||
         shared_folder_check(comm, job->output_path, err) < 0 ||
-        agree(comm, comm_rank(comm) == 0 ? take_folder(output, phases, dataset, err) : 0, err) < 0)
+        agree(comm,
+              comm_rank(comm) == 0 ? take_folder(output, comm_size(comm), phases, dataset, err) : 0,
+              err) < 0)
         return fail_in(err, "output.path");
     MPI_Bcast(&output->schedule, sizeof output->schedule, MPI_BYTE, 0, comm);
     return 0;

@@ -16,8 +16,9 @@ struct output {
 };
 
 /* Collective, and does nothing a second time. Locks a folder that is new or Prong's, and starts the
- * heartbeat. The output starts as zeros, but for a `lock` of -1. */
-int output_lock(struct output *output, MPI_Comm comm, const char *folder, struct prong_error *err);
+ * heartbeat unless it may be another job's. The output starts as zeros, but for a `lock` of -1. */
+int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
+                struct prong_error *err);
 
 /* Collective. Checks that the locked folder is new or this job's and that all ranks share it, and
  * writes the manifest. */

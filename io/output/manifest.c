@@ -233,6 +233,14 @@ static bool saved_alike(const json_t *a, const json_t *b)
     return alike;
 }
 
+bool manifest_is_of(const json_t *manifest, const struct job *job)
+{
+    json_t *own = describe_job(job);
+    bool alike = saved_alike(own, json_object_get(manifest, "job"));
+    json_decref(own);
+    return alike;
+}
+
 const char *manifest_difference(const json_t *a, const json_t *b)
 {
     static const struct {

@@ -16,6 +16,9 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
 /* Reads the manifest of an output folder, and the schedule that it states. */
 json_t *manifest_load(const char *output, struct schedule *schedule, struct prong_error *err);
 
+/* Whether the manifest was written for a job with all the same keys. */
+bool manifest_is_of(const json_t *manifest, const struct job *job);
+
 /* The name of the first thing that would make their samples differ, or NULL. */
 const char *manifest_difference(const json_t *a, const json_t *b);
 

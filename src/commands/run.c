@@ -87,14 +87,13 @@ static int open_inputs(struct rank *rank, struct prong_error *err)
 static int open_inputs_and_output(struct run *run, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
-    const char *folder = rank->job->output_path;
-    int exists = path_exists(folder);
+    int exists = path_exists(rank->job->output_path);
     MPI_Bcast(&exists, 1, MPI_INT, 0, rank->comm);
-    if (exists && output_lock(&run->output, rank->comm, folder, err) < 0)
+    if (exists && output_lock(&run->output, rank->comm, rank->job, err) < 0)
         return -1;
     struct prong_error ignored;
     int result = open_inputs(rank, err);
-    if (output_lock(&run->output, rank->comm, folder, result < 0 ? &ignored : err) < 0 ||
+    if (output_lock(&run->output, rank->comm, rank->job, result < 0 ? &ignored : err) < 0 ||
         result < 0)
         return -1;
     return output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err);

@@ -161,10 +161,10 @@ def test_auto_says_once_why_it_has_no_accelerator(prong, small):
 
 
 @without_gpu
-def test_gpu_fails_without_one_before_it_writes(prong, small):
+def test_gpu_fails_without_one_before_it_stages(prong, small):
     job = prong.job(small, accelerator="gpu")
     prong.fail("run", job, match="no GPU driver.*auto or none", ranks=2)
-    assert not job.output.path.exists()
+    assert [path.name for path in job.output.path.glob("[!.]*")] == ["runtime.json"]
 
 
 @without_gpu
