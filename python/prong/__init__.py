@@ -1,0 +1,18 @@
+"""Reads the batches that the Prong runtime stages, while it stages them.
+
+`prong.Loader` yields NumPy arrays, and `prong.torch.Loader` yields tensors on a device.
+"""
+
+from .batch import Batch
+from .errors import DamagedOutputError, ProngError, StagingFailedError, StagingTimeoutError
+from .numpy_loader import Loader
+
+__version__ = "0.1.0"
+__all__ = [
+    "Batch",
+    "DamagedOutputError",
+    "Loader",
+    "ProngError",
+    "StagingFailedError",
+    "StagingTimeoutError",
+]

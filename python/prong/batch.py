@@ -1,0 +1,36 @@
+"""What a loader yields."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+ArrayT = TypeVar("ArrayT")
+
+
+@dataclass(eq=False)
+class Batch(Generic[ArrayT]):
+    """One rank's rows of one step. Its arrays are the trainer's own, to keep or to change."""
+
+    views: tuple[ArrayT, ...]
+    """Every view of the samples. Most recipes make one."""
+    labels: ArrayT
+    ids: ArrayT
+    """Each sample's number in the dataset, which indexes `loader.paths`."""
+    positions: ArrayT
+    """Each sample's line in `prong explain`."""
+    valid: ArrayT
+    """Booleans: false for padding, and where a sample stands in for a bad file."""
+    layout: str
+    """Either "nchw" or "nhwc"."""
+    epoch: int
+    first_row: int
+    """Where in the epoch this rank's share of the step begins."""
+
+    @property
+    def images(self) -> ArrayT:
+        return self.views[0]
+
+    def __len__(self) -> int:
+        return len(self.labels)  # type: ignore[arg-type]

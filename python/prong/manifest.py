@@ -1,0 +1,113 @@
+"""OUT/manifest.json: what an output holds, and how it is cut into segments."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import DamagedOutputError, ProngError, is_missing
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+
+
+def check_format_version(path: Path, version: object) -> None:
+    if version != FORMAT_VERSION:
+        raise ProngError(
+            f"{path} has format {version}, and this reader knows format {FORMAT_VERSION}; "
+            "install the prong package that came with the runtime"
+        )
+
+
+@dataclass(frozen=True)
+class SegmentPlace:
+    path: Path
+    epoch: int
+    rows: range
+    """Those of the epoch that it holds."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    folder: Path
+    samples: int
+    epochs: int
+    segment_samples: int
+    window: int | None
+    consumers: list[str]
+    repeatable: bool
+    classes: list[str]
+    order: dict[str, Any]
+    """What decides which sample is in which row, and so what a checkpoint depends on."""
+    recipe: Any
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST_FILE
+        text = path.read_bytes()
+        try:
+            tree = json.loads(text)
+            if tree["format"] != "prong-output":
+                raise ValueError(f"its format is {tree['format']!r}")
+            check_format_version(path, tree["format_version"])
+            job = tree["job"]
+            return cls(
+                folder,
+                samples=_count(tree, "samples"),
+                epochs=_count(tree, "epochs"),
+                segment_samples=_count(tree, "segment_samples"),
+                window=tree.get("window"),
+                consumers=list(tree.get("consumers", [])),
+                repeatable=bool(tree.get("repeatable")),
+                classes=list(tree["classes"]),
+                order={
+                    "dataset": tree["dataset"]["fingerprint"],
+                    "seed": job["seed"],
+                    "shuffle": job["shuffle"],
+                },
+                recipe=job["recipe"],
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise DamagedOutputError(
+                f"{path} is damaged or not Prong's ({error!r}); restore it, or name the job's "
+                "output.path"
+            ) from error
+
+    def read_again(self) -> "Manifest":
+        """A restarted runtime may have added epochs, but must be making the same stream."""
+        try:
+            new = self.read(self.folder)
+        except OSError as error:
+            if not is_missing(error):
+                raise
+            return self
+        for key in ("samples", "segment_samples", "order", "recipe"):
+            if getattr(new, key) != getattr(self, key):
+                raise ProngError(
+                    f"another job has taken over {self.folder} (its {key} differs); "
+                    "make a new Loader to read that one"
+                )
+        return new
+
+    def has_epoch(self, epoch: int) -> bool:
+        return self.repeatable or epoch < self.epochs
+
+    def locate(self, epoch: int, row: int) -> SegmentPlace:
+        epoch = 0 if self.repeatable else epoch
+        index = row // self.segment_samples
+        first = index * self.segment_samples
+        return SegmentPlace(
+            self.folder / f"epoch-{epoch:05}" / f"segment-{index:05}.h5",
+            epoch,
+            range(first, min(first + self.segment_samples, self.samples)),
+        )
+
+    def stream_position(self, epoch: int, row: int) -> int:
+        return min(epoch * self.samples + row, self.epochs * self.samples)
+
+
+def _count(tree: dict[str, Any], key: str) -> int:
+    value = tree[key]
+    if not isinstance(value, int) or value < 1:
+        raise ValueError(f"{key} is {value!r}")
+    return value

@@ -1,0 +1,133 @@
+"""Reads rows of one segment.
+
+h5py gives the layout and the small columns. Images are contiguous, so they are read straight from
+the file into the batch, with neither h5py's global lock nor the interpreter's held.
+"""
+
+import itertools
+import json
+import os
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import h5py
+import numpy as np
+
+from .batch import Array
+from .errors import DamagedOutputError
+from .manifest import SegmentPlace, check_format_version
+from .xxh3 import find_xxh3
+
+# In the order in which a checksum covers them.
+COLUMNS = ("labels", "ids", "positions", "valid")
+
+# A child forked while another thread is inside HDF5 would find that library locked for ever.
+_inside_hdf5 = threading.Lock()
+os.register_at_fork(
+    before=_inside_hdf5.acquire,
+    after_in_parent=_inside_hdf5.release,
+    after_in_child=_inside_hdf5.release,
+)
+
+
+@dataclass(frozen=True)
+class ViewFormat:
+    shape: tuple[int, ...]
+    """Of one sample."""
+    storage: np.dtype[Any]
+    dtype: str
+    """The job's name for it. bfloat16 is stored as uint16."""
+    layout: str
+    deferred: list[dict[str, Any]]
+
+
+class Segment:
+    """Raises FileNotFoundError if it is not staged. Once open, it outlives its deletion."""
+
+    def __init__(self, place: SegmentPlace, verify: bool) -> None:
+        self.place = place
+        self.formats: list[ViewFormat] = []
+        self.columns: dict[str, Array] = {}
+        self._offsets: list[int] = []
+        self._image_hashes: Array | None = None
+        self._file = place.path.open("rb", buffering=0)
+        try:
+            self._read_metadata(verify)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._file.close()
+
+    def read_images(self, view: int, first: int, into: Array) -> None:
+        """Fills `into` from row `first` of this segment."""
+        rest = into.data.cast("B")
+        offset = self._offsets[view] + first * into[0].nbytes
+        while rest:
+            count = os.preadv(self._file.fileno(), [rest], offset)
+            if count == 0:
+                raise self._damaged("it is cut short")
+            rest, offset = rest[count:], offset + count
+        if self._image_hashes is not None and view == 0:
+            xxh3 = find_xxh3()
+            for row, image in enumerate(into, first):
+                if xxh3(image) != int(self._image_hashes[row]):
+                    raise self._damaged(f"the image in row {row} does not match its checksum")
+
+    def _read_metadata(self, verify: bool) -> None:
+        try:
+            # Given an open file, HDF5 takes no lock, which Lustre and NFS may refuse.
+            with _inside_hdf5, h5py.File(self._file, "r") as file:
+                self._check_identity(file)
+                self.columns = {name: self._dataset(file, name)[:] for name in COLUMNS}
+                further_views = (f"images_{number}" for number in itertools.count(1))
+                for name in ["images", *itertools.takewhile(file.__contains__, further_views)]:
+                    self._add_view(self._dataset(file, name))
+                if verify:
+                    self._verify_columns(file)
+        except (OSError, KeyError, ValueError, RuntimeError) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise  # the file system's trouble, and not the file's
+            raise self._damaged(str(error)) from error
+
+    def _check_identity(self, file: h5py.File) -> None:
+        check_format_version(self.place.path, file.attrs["format_version"])
+        epoch, first = file.attrs["epoch"], file.attrs["first_position"]
+        if (epoch, first) != (self.place.epoch, self.place.rows.start):
+            raise self._damaged(f"it holds epoch {epoch} from row {first}, against its name")
+
+    def _dataset(self, file: h5py.File, name: str) -> h5py.Dataset:
+        dataset = file[name]
+        if dataset.shape[:1] != (len(self.place.rows),):
+            raise self._damaged(f"{name} does not have {len(self.place.rows)} rows")
+        return dataset
+
+    def _add_view(self, images: h5py.Dataset) -> None:
+        offset = images.id.get_offset()
+        if offset is None:
+            raise self._damaged(f"{images.name} is not stored in one piece")
+        dtype, layout, deferred = (
+            bytes(images.attrs[key]).decode() for key in ("dtype", "layout", "deferred")
+        )
+        self._offsets.append(offset)
+        self.formats.append(
+            ViewFormat(images.shape[1:], images.dtype, dtype, layout, json.loads(deferred))
+        )
+
+    def _verify_columns(self, file: h5py.File) -> None:
+        """Vouches for the hashes of the images too, so that each row can be checked alone."""
+        hashes = self._dataset(file, "image_hashes")[:]
+        words = np.stack([column.astype("<u8") for column in (hashes, *self.columns.values())], 1)
+        xxh3, shard_rows, checksums = find_xxh3(), int(file.attrs["batch_size"]), file["checksums"]
+        firsts = range(0, len(words), shard_rows)
+        for shard, (first, checksum) in enumerate(zip(firsts, checksums[:].tolist(), strict=True)):
+            if xxh3(words[first : first + shard_rows]) != checksum:
+                raise self._damaged(f"shard {shard} does not match its checksum")
+        self._image_hashes = hashes
+
+    def _damaged(self, reason: str) -> DamagedOutputError:
+        return DamagedOutputError(
+            f"{self.place.path} is damaged: {reason}; remove it and run the job again"
+        )

@@ -1,0 +1,106 @@
+"""The loader for PyTorch."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..batch import Array, Batch
+from ..delivery import UINT8_TO_UNIT, HostBatch, normalizations
+from ..loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
+from ..segment import COLUMNS, ViewFormat
+
+
+class Loader(BaseLoader[torch.Tensor]):
+    """`prong.Loader`, yielding tensors on `device`.
+
+    For a GPU, rows are read straight into pinned memory and copied without blocking, on the current
+    stream. They cross as they are stored, and the deferred steps run on the device.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        batch_size: int,
+        *,
+        device: torch.device | str | int = "cpu",
+        consumer: str | None = None,
+        rank: int | None = None,
+        world_size: int | None = None,
+        drop_last: bool = False,
+        raw: bool = False,
+        verify: bool = False,
+        prefetch: int = DEFAULT_PREFETCH,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> None:
+        super().__init__(
+            path,
+            batch_size,
+            _TorchDelivery(_exact_device(torch.device(device)), raw),
+            consumer=consumer,
+            rank=rank,
+            world_size=world_size,
+            drop_last=drop_last,
+            verify=verify,
+            prefetch=prefetch,
+            timeout=timeout,
+        )
+
+
+def _exact_device(device: torch.device) -> torch.device:
+    if device.type != "cuda":
+        return device
+    if not torch.cuda.is_available():
+        raise ValueError(f'device is "{device}", but PyTorch finds no GPU; pass device="cpu"')
+    # The current device is each thread's own, so the reading thread has to be told.
+    return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
+
+
+@dataclass(frozen=True)
+class _TorchDelivery:
+    device: torch.device
+    raw: bool
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        # Older PyTorch has no uint16, and only the bits of bfloat16 matter here.
+        kind = getattr(torch, "int16" if dtype == np.uint16 else dtype.name)
+        if self.device.type == "cuda":
+            # Pinning under another current device would start a context on that GPU.
+            with torch.cuda.device(self.device):
+                tensor = torch.empty(shape, dtype=kind, device="cpu", pin_memory=True)
+        else:
+            tensor = torch.empty(shape, dtype=kind, device="cpu")
+        array: Array = tensor.numpy()
+        return array
+
+    def prepare(self, host: HostBatch) -> None:
+        """Nothing: the work is the device's."""
+
+    def deliver(self, host: HostBatch) -> Batch[torch.Tensor]:
+        columns = {name: self._send(getattr(host.batch, name)) for name in COLUMNS}
+        views = tuple(map(self._finish, map(self._send, host.batch.views), host.formats))
+        return replace(host.batch, views=views, **columns)
+
+    def _send(self, array: Array) -> torch.Tensor:
+        # The tensor that `allocate` made, and not a new one over its memory: only then does
+        # PyTorch hold pinned memory back from reuse until the copy has ended.
+        tensor: torch.Tensor = array.base
+        return tensor.to(self.device, non_blocking=self.device.type == "cuda")
+
+    def _finish(self, images: torch.Tensor, view: ViewFormat) -> torch.Tensor:
+        if view.dtype == "bfloat16":
+            return images.view(torch.bfloat16)
+        steps = [] if self.raw else normalizations(view)
+        if steps:
+            images = images.to(torch.float32).mul_(UINT8_TO_UNIT)
+        for mean, std in steps:
+            images.sub_(self._constant(mean)).div_(self._constant(std))
+        return images
+
+    def _constant(self, values: Array) -> torch.Tensor:
+        """Sent as a batch is, since a copy from ordinary memory would wait for the GPU."""
+        array = self.allocate(values.shape, values.dtype)
+        array[:] = values
+        return self._send(array)

@@ -1,0 +1,112 @@
+"""MixUp and CutMix as torchvision does them, with draws that depend only on the seed and step.
+
+Each takes a batch and returns a new one, whose labels are probabilities: [batch, num_classes].
+Every sample is mixed with the one before it in the batch.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ..batch import Batch
+from ..errors import whole_number
+
+TensorBatch = Batch[torch.Tensor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Mixer:
+    num_classes: int
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        whole_number("num_classes", self.num_classes, 1)
+        whole_number("seed", self.seed, 0)
+        for name, value in vars(self).items():
+            if name.endswith("alpha") and not 0 < value < math.inf:
+                raise ValueError(f"{name} must be more than 0, not {value}")
+
+    def __call__(self, batch: TensorBatch) -> TensorBatch:
+        if len(batch.views) > 1:
+            raise ValueError(f"a batch of {len(batch.views)} views cannot be mixed; pick one first")
+        if batch.labels.ndim != 1:
+            raise ValueError("this batch is mixed already; use MixUpOrCutMix to have both")
+        # No state, so a resumed run draws what an unbroken one does. Ranks differ in first_row.
+        random = np.random.default_rng([self.seed, batch.epoch, batch.first_row])
+        images, kept = self._mix(batch, random)
+        labels = torch.nn.functional.one_hot(batch.labels, self.num_classes).float()
+        return replace(batch, views=(images,), labels=_blend(labels, kept))
+
+    def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
+        """The new images, and how much of its own each has kept."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixUp(_Mixer):
+    """Blends pairs of images, by a weight drawn from Beta(alpha, alpha)."""
+
+    alpha: float = 1.0
+
+    def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
+        return _mix_up(batch, random, self.alpha)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CutMix(_Mixer):
+    """Pastes in a box from another image, its area drawn from Beta(alpha, alpha)."""
+
+    alpha: float = 1.0
+
+    def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
+        return _cut_mix(batch, random, self.alpha)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixUpOrCutMix(_Mixer):
+    """Gives each batch one or the other, with even odds."""
+
+    mixup_alpha: float = 1.0
+    cutmix_alpha: float = 1.0
+
+    def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
+        if random.random() < 0.5:
+            return _mix_up(batch, random, self.mixup_alpha)
+        return _cut_mix(batch, random, self.cutmix_alpha)
+
+
+def _blend(rows: torch.Tensor, kept: float) -> torch.Tensor:
+    return rows.roll(1, 0).mul_(1 - kept).add_(rows.mul(kept))
+
+
+def _mix_up(
+    batch: TensorBatch, random: np.random.Generator, alpha: float
+) -> tuple[torch.Tensor, float]:
+    if not batch.images.is_floating_point():
+        raise ValueError(
+            f"MixUp needs floating-point images, not {batch.images.dtype}; end the recipe with "
+            "normalize, and leave out raw=True"
+        )
+    kept = random.beta(alpha, alpha)
+    return _blend(batch.images, kept), kept
+
+
+def _cut_mix(
+    batch: TensorBatch, random: np.random.Generator, alpha: float
+) -> tuple[torch.Tensor, float]:
+    images = batch.images.clone()
+    planes = images if batch.layout == "nchw" else images.permute(0, 3, 1, 2)
+    height, width = planes.shape[-2:]
+    side = math.sqrt(1 - random.beta(alpha, alpha))
+    top, bottom = _span(random, height, side)
+    left, right = _span(random, width, side)
+    box = planes[..., top:bottom, left:right]
+    box.copy_(box.roll(1, 0))
+    return images, 1 - (bottom - top) * (right - left) / (height * width)
+
+
+def _span(random: np.random.Generator, length: int, fraction: float) -> tuple[int, int]:
+    centre, half = int(random.integers(length)), int(0.5 * fraction * length)
+    return max(centre - half, 0), min(centre + half, length)
