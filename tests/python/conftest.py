@@ -1,0 +1,67 @@
+"""Fixtures of the reader's tests. The outputs are shared: copy one before changing it."""
+
+import os
+from pathlib import Path
+
+import images
+import pytest
+from harness import NORMALIZE, ROOT, SMALL_RECIPE, Prong
+from prong import world
+from streams import EPOCHS, SAMPLES, SEGMENT, FakeRuntime
+
+
+def _runtime(folder):
+    binary = Path(os.environ.get("PRONG", ROOT / "build/prong"))
+    assert binary.is_file(), f"{binary} is missing: build it, or run scripts/test e2e"
+    runner = Prong(binary.resolve(), folder)
+    yield runner
+    runner.kill_all()
+
+
+@pytest.fixture
+def runtime(tmp_path):
+    yield from _runtime(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def session_runtime(tmp_path_factory):
+    yield from _runtime(tmp_path_factory.mktemp("reader"))
+
+
+@pytest.fixture(autouse=True)
+def no_launcher(monkeypatch):
+    """The tests may themselves run under srun."""
+    for names in world.LAUNCHER_VARIABLES:
+        for name in names:
+            monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def dataset(tmp_path_factory):
+    return images.write_files(tmp_path_factory.mktemp("dataset"), images.plain_files(SAMPLES))
+
+
+@pytest.fixture(scope="session")
+def stage(session_runtime, dataset):
+    """Stages a variation of the usual job, once."""
+    outputs = {}
+
+    def stage(recipe=(*SMALL_RECIPE, NORMALIZE), **keys):
+        keys = {"epochs": EPOCHS, "segment_samples": SEGMENT, "dtype": "uint8", **keys}
+        name = repr((recipe, sorted(keys.items())))
+        if name not in outputs:
+            job = session_runtime.job(dataset, recipe, batch_size=4, **keys)
+            outputs[name] = session_runtime.stage(job)
+        return outputs[name]
+
+    return stage
+
+
+@pytest.fixture(scope="session")
+def staged(stage):
+    return stage()
+
+
+@pytest.fixture
+def fake(staged, tmp_path):
+    return FakeRuntime(staged, tmp_path / "not yet" / "out")

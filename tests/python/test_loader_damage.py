@@ -1,0 +1,109 @@
+"""Damaged, foreign and newer files are refused by name."""
+
+import os
+import re
+import sys
+
+import h5py
+import numpy as np
+import prong
+import pytest
+from outputs import flip_bit
+from prong import xxh3
+from streams import joined, promptly
+
+
+def flip_in_row(path, name, row):
+    with h5py.File(path) as file:
+        dataset = file[name]
+        offset = dataset.id.get_offset() + row * dataset.nbytes // len(dataset)
+    flip_bit(path, offset)
+
+
+def damage(path):
+    return f"{re.escape(str(path))} is damaged: .*remove it and run the job again"
+
+
+def test_each_rank_checks_its_own_images(fake):
+    fake.begin().publish()
+    flip_in_row(fake.segment(1), "images", 5)
+    assert len(list(prong.Loader(fake, 4, rank=0, world_size=2, verify=True))) == 6
+    assert len(list(prong.Loader(fake, 4, rank=1, world_size=2))) == 6
+    batches = iter(prong.Loader(fake, 4, rank=1, world_size=2, verify=True))
+    next(batches)
+    with pytest.raises(prong.DamagedOutputError, match=r"segment-00001\.h5 is damaged.*row 5"):
+        next(batches)
+
+
+@pytest.mark.parametrize("name", ["labels", "ids", "positions", "valid", "image_hashes"])
+def test_columns_are_checked(fake, name):
+    fake.begin().publish()
+    flip_in_row(fake.segment(5), name, 4)
+    with pytest.raises(prong.DamagedOutputError, match=r"segment-00005\.h5 is damaged: shard 1"):
+        list(prong.Loader(fake, 4, verify=True))
+
+
+@pytest.mark.parametrize("kept", [0, 100, -1])
+def test_segment_that_is_cut_short(fake, kept):
+    path = fake.begin().publish().segment(2)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(prong.DamagedOutputError, match=damage(path)):
+        list(prong.Loader(fake, 4))
+
+
+def test_pass_goes_on_when_a_segment_is_mended(fake):
+    fake.begin().publish()
+    os.replace(fake.segment(8), fake.segment(2))
+    loader, seen = prong.Loader(fake, 4), []
+    with pytest.raises(prong.DamagedOutputError, match="holds epoch 1 from row 16"):
+        seen.extend(loader)
+    fake.publish(2)
+    assert len(seen) == 4
+    assert joined([*seen, *loader]) == fake.source.epoch().ids.tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "has format 2, and this reader knows format 1"),
+        ({"format": "web-app"}, "is damaged or not Prong's"),
+        ({"segment_samples": 0}, "is damaged or not Prong's"),
+    ],
+)
+def test_unreadable_manifest(fake, change, message):
+    with pytest.raises(prong.ProngError, match=rf"manifest\.json {message}"):
+        len(prong.Loader(fake.begin(**change), 4))
+
+
+def test_newer_segment(fake):
+    with h5py.File(fake.begin().publish(0).segment(0), "r+") as file:
+        file.attrs["format_version"] = 2
+    with pytest.raises(prong.ProngError, match=r"segment-00000\.h5 has format 2"):
+        list(prong.Loader(fake, 4))
+
+
+def test_path_of_a_file(staged):
+    with pytest.raises(prong.ProngError, match=r"not a folder; name the job's output\.path"):
+        promptly(lambda: len(prong.Loader(staged.path / "manifest.json", 4)))
+
+
+def test_folder_taken_over_by_another_job(fake):
+    loader = prong.Loader(fake.begin(), 4)
+    assert len(loader) == 12
+    fake.begin(job=fake.source.manifest["job"] | {"seed": 1}).publish()
+    with pytest.raises(prong.ProngError, match="another job has taken over"):
+        list(loader)
+
+
+def test_package_hashes_as_the_system_library_does():
+    pytest.importorskip("xxhash", reason="the optional xxhash package is not installed")
+    image = np.arange(300, dtype=np.float16).reshape(3, 10, 10)
+    assert xxh3.from_package()(image) == xxh3.from_system_library()(image)
+
+
+def test_no_hash_library(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xxhash", None)
+    monkeypatch.setattr(xxh3, "SYSTEM_LIBRARY", "libabsent.so")
+    xxh3.find_xxh3.cache_clear()
+    with pytest.raises(prong.ProngError, match="pip install xxhash"):
+        prong.Loader("out", 4, verify=True)
