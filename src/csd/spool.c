@@ -13,7 +13,7 @@
 enum {
     PAGE_BYTES = 4096,
     /* A piece stays in the host's cache between its check and its write. */
-    PIECE_BYTES = 1 << 20,
+    PIECE_BYTES = 1 << 19,
     /* It is also the work that is done twice where the two sides meet. */
     MOST_PIECE_SAMPLES = 32,
     LEAST_PIECES = 4,

@@ -43,10 +43,12 @@ static int hand_out(struct claims *claims, struct prong_error *err)
 
 static bool choose_request(struct claims *claims)
 {
+    /* While the writer is behind with the CSD's samples, more of the host's would only queue. */
+    int64_t in_hand = work_untaken(claims->work) + drive_ready(claims->drive);
     struct outlook outlook = {clock_now(),
                               claims->opened,
                               claims->settled,
-                              work_untaken(claims->work) < workers_appetite(claims->workers),
+                              in_hand < workers_appetite(claims->workers),
                               drive_backlog(claims->drive),
                               claims->others_rate};
     return dispatch_next(&claims->dispatch, &outlook, &claims->request);

@@ -110,6 +110,22 @@ def test_an_agent_that_cannot_work(prong, small, plain, drive, launch, reason):
     assert not list(drive.glob("spool-*"))
 
 
+@pytest.mark.parametrize("strategy", ["meet", "mte", "wrr"])
+def test_the_host_does_not_wait_for_what_a_slow_link_has_yet_to_carry(
+    prong, small, drive, tmp_path, strategy
+):
+    """The agent far outruns the host and the link, so it spools most shards."""
+    library = tmp_path / "slow_link.so"
+    source = ROOT / "tests/csd/slow_link.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    keys = {"epochs": 12, "threads": 1}
+    job = prong.job(small, **keys, csd={"partition": drive, "strategy": strategy})
+    report = prong.stage(job, env={"LD_PRELOAD": str(library), "PRONG_TEST_SLOWDOWN": "10"}).report
+    assert 0 < report["samples_by_device"]["csd"] < report["samples"] / 3
+    assert report["ranks"][0]["csd"]["dropped"] is None
+    prong.succeed("verify", job.output)
+
+
 def test_a_drive_that_is_not_mounted(prong, small, plain, tmp_path):
     job = prong.job(small, **KEYS, csd={"partition": tmp_path / "no", "launch": agent_of(prong)})
     assert_dropped(prong.succeed("run", job), job, r"csd\.partition: there is no .*mount")

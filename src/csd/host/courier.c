@@ -1,10 +1,13 @@
 #include "src/csd/host/courier.h"
 
+#include "src/base/clock.h"
+#include "src/run/read_ahead.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { PARCELS = 4, SECONDS_TO_END = 5 };
+enum { PARCELS = 2, SECONDS_TO_END = 5 };
 
 struct courier {
     struct partition partition;
@@ -31,8 +34,11 @@ static void *courier_main(void *argument)
         }
         struct parcel *parcel = &courier->parcels[courier->arrived % PARCELS];
         pthread_mutex_unlock(&courier->lock);
+        double start = clock_now();
+        long sleeps = read_ahead_mark();
         parcel->result = spool_read(&courier->spool, &parcel->order, parcel->index,
                                     &courier->kernels, parcel->piece, &parcel->error);
+        parcel->waiting_seconds = read_ahead_mark() == sleeps ? 0 : clock_now() - start;
         pthread_mutex_lock(&courier->lock);
         courier->arrived++;
         if (courier->work)
@@ -82,10 +88,13 @@ struct courier *courier_start(const struct partition *partition, const struct sp
     return NULL;
 }
 
-bool courier_ask(struct courier *courier, const struct order *order, int64_t index)
+bool courier_has_room(const struct courier *courier)
 {
-    if (courier->asked - courier->collected == PARCELS)
-        return false;
+    return courier->asked - courier->collected < PARCELS;
+}
+
+void courier_ask(struct courier *courier, const struct order *order, int64_t index)
+{
     pthread_mutex_lock(&courier->lock);
     /* The first buffer is the warmest, and counting afresh keeps the numbers small. */
     int lap = courier_is_awaited(courier) ? courier->collected / PARCELS * PARCELS : courier->asked;
@@ -97,7 +106,6 @@ bool courier_ask(struct courier *courier, const struct order *order, int64_t ind
     parcel->index = index;
     pthread_mutex_unlock(&courier->lock);
     pthread_cond_signal(&courier->changed);
-    return true;
 }
 
 bool courier_is_awaited(const struct courier *courier)

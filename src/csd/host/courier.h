@@ -11,6 +11,7 @@ struct parcel {
     struct order order;
     int64_t index;
     struct piece *piece;
+    double waiting_seconds; /* 0 if the page cache had it all */
     int result;
     struct prong_error error;
 };
@@ -22,8 +23,8 @@ struct courier *courier_start(const struct partition *partition, const struct sp
                               const struct kernels *kernels, struct work *work,
                               struct prong_error *err);
 
-/* Returns false if it has too many parcels under way. */
-bool courier_ask(struct courier *courier, const struct order *order, int64_t index);
+bool courier_has_room(const struct courier *courier);
+void courier_ask(struct courier *courier, const struct order *order, int64_t index);
 
 bool courier_is_awaited(const struct courier *courier);
 

@@ -10,6 +10,8 @@
 
 /* A longer gap between two looks means that the rank itself was held up, or suspended. */
 static const double longest_look_seconds = 0.25;
+/* A read that has taken this long shows a slow link before it has ended. */
+static const double slow_read_seconds = 0.1;
 
 /* A shard with the agent. Its pieces are made, asked of the courier and collected in their order,
  * so a count says how far each has come. */
@@ -31,6 +33,10 @@ struct drive {
     struct consignment *consignments;
     int64_t backlog;
     double last_look, agent_awaited_seconds, courier_awaited_seconds;
+    struct pace making, reading;
+    /* The host reads the spool more slowly than the agent fills it. A piece then counts as the
+     * CSD's only once it is being read, so that the host never waits for the rest. */
+    bool is_link_bound;
 };
 
 static void warn_of_drop(const struct drive_parts *parts, const struct prong_error *why)
@@ -174,7 +180,47 @@ void drive_forget(struct drive *drive, const struct shard *shard)
 
 int64_t drive_backlog(const struct drive *drive)
 {
-    return drive ? drive->backlog : 0;
+    if (!drive || !drive->is_link_bound)
+        return drive ? drive->backlog : 0;
+    int64_t samples = 0;
+    for (const struct consignment *each = drive->consignments; each; each = each->next)
+        samples += MAX(each->order.count - each->asked * drive->spool.piece_samples, 0);
+    return samples;
+}
+
+int64_t drive_ready(const struct drive *drive)
+{
+    int64_t samples = 0;
+    for (const struct consignment *each = drive ? drive->consignments : NULL; each;
+         each = each->next)
+        if (each->shard->span >= 0)
+            samples += MAX(each->shard->reserved - each->asked * drive->spool.piece_samples, 0);
+    return samples;
+}
+
+/* Keeps the workers off the pieces that the rank counts on. */
+static void reserve_pieces(struct drive *drive, const struct consignment *consignment)
+{
+    int64_t pieces = drive->is_link_bound ? consignment->asked : consignment->made;
+    work_reserve(drive->parts.work, consignment->shard, pieces * drive->spool.piece_samples);
+}
+
+static void judge_link(struct drive *drive)
+{
+    bool is_slower = drive->reading.seconds > 0 &&
+                     pace_rate(&drive->reading) < pace_rate(&drive->making);
+    bool is_bound = is_slower || drive->courier_awaited_seconds > slow_read_seconds;
+    if (is_bound == drive->is_link_bound)
+        return;
+    drive->is_link_bound = is_bound;
+    for (const struct consignment *each = drive->consignments; each; each = each->next)
+        reserve_pieces(drive, each);
+}
+
+static void add_to_pace(const struct drive *drive, struct pace *pace, int64_t samples,
+                        double seconds)
+{
+    pace_add(pace, samples, seconds, TIMED_SHARDS * drive->parts.rank->job->batch_size);
 }
 
 static struct consignment *find_consignment(const struct drive *drive, int64_t number)
@@ -203,6 +249,9 @@ static int hear_piece(struct drive *drive, const struct piece_news *news, struct
         return fail_with(err, "the agent reported a piece that it was not asked for");
     double seconds = (double)news->nanoseconds * 1e-9 / (double)drive->link.threads;
     drive->parts.record->busy_seconds += seconds;
+    add_to_pace(drive, &drive->making, news->samples, seconds);
+    if (drive->reading.seconds > 0)
+        seconds = MAX(seconds, (double)news->samples / pace_rate(&drive->reading));
     dispatch_time_csd(drive->parts.dispatch, news->samples, seconds);
     drive->agent_awaited_seconds = 0;
     if (!consignment) /* the host has finished that shard meanwhile */
@@ -215,7 +264,7 @@ static int hear_piece(struct drive *drive, const struct piece_news *news, struct
     consignment->is_reported[news->piece] = true;
     while (consignment->made < consignment->pieces && consignment->is_reported[consignment->made])
         consignment->made++;
-    work_reserve(drive->parts.work, shard, consignment->made * drive->spool.piece_samples);
+    reserve_pieces(drive, consignment);
     shard->ticket->is_spooled = consignment->made == consignment->pieces;
     note_spool_size(drive);
     return 0;
@@ -251,6 +300,7 @@ void drive_tend(struct drive *drive)
     while (result > 0 && hear_piece(drive, &news, &err) == 0);
     if (result != 0 || watch_time(drive, &err) < 0)
         drop(drive, &err);
+    judge_link(drive);
 }
 
 /* Where the host has come to meet the agent, only the part that it has not taken counts. */
@@ -278,12 +328,28 @@ static int unpack(struct drive *drive, struct parcel *parcel, struct slice *slic
             return -1;
     }
     consignment->collected++;
+    add_to_pace(drive, &drive->reading, range.count, parcel->waiting_seconds);
     drive->courier_awaited_seconds = 0;
     drive->parts.record->spool_bytes_read += range.count * drive->spool.sample_bytes;
     uint8_t *images = spool_piece_images(&drive->spool, parcel->piece);
     *slice = (struct slice){shard, range.first + skipped, range.count - skipped,
                             images + skipped * drive->spool.sample_bytes, DEVICE_CSD};
     return 0;
+}
+
+static bool ask_for_piece(struct drive *drive, struct consignment *consignment)
+{
+    struct shard *shard = consignment->shard;
+    int64_t asked_samples = consignment->asked * drive->spool.piece_samples;
+    if (shard->span < 0 || consignment->asked == consignment->made ||
+        !courier_has_room(drive->courier))
+        return false;
+    if (drive->is_link_bound)
+        work_reserve(drive->parts.work, shard, asked_samples + drive->spool.piece_samples);
+    if (shard->reserved <= asked_samples) /* the host has taken the rest */
+        return false;
+    courier_ask(drive->courier, &consignment->order, consignment->asked++);
+    return true;
 }
 
 /* Asks for the pieces whose segments are open, and frees the agent of shards that need no more. */
@@ -293,9 +359,8 @@ static int send_for_pieces(struct drive *drive, struct prong_error *err)
     for (struct consignment **link = &drive->consignments; *link;) {
         struct consignment *each = *link;
         struct shard *shard = each->shard;
-        while (shard->span >= 0 && each->asked * piece_samples < shard->reserved &&
-               courier_ask(drive->courier, &each->order, each->asked))
-            each->asked++;
+        if (ask_for_piece(drive, each))
+            continue;
         bool has_met = shard->is_added && each->collected * piece_samples >= shard->reserved &&
                        work_reserve(drive->parts.work, shard, shard->reserved) == 0;
         if (!has_met)

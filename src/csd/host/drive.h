@@ -39,8 +39,11 @@ void drive_order(struct drive *drive, struct shard *shard);
 /* Before a shard is freed. */
 void drive_forget(struct drive *drive, const struct shard *shard);
 
-/* Samples that it has still to make. */
+/* Samples that it has still to make, or where its link is the slower, to deliver. */
 int64_t drive_backlog(const struct drive *drive);
+
+/* Samples that only wait for the writer. */
+int64_t drive_ready(const struct drive *drive);
 
 /* Hears the agent's news, and watches the time. */
 void drive_tend(struct drive *drive);
