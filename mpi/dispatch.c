@@ -93,6 +93,17 @@ static bool csd_is_hungry(const struct dispatch *dispatch, const struct outlook 
            (double)outlook->csd_backlog < MAX((double)dispatch->csd_appetite, lead);
 }
 
+static void share_newest(struct dispatch *dispatch)
+{
+    struct ticket *newest = NULL;
+    for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
+        newest = ticket->for_csd ? newest : ticket;
+    if (!newest)
+        return;
+    newest->for_csd = newest->is_shared = true;
+    dispatch->csd_tickets++;
+}
+
 bool dispatch_next(struct dispatch *dispatch, const struct outlook *outlook,
                    struct request *request)
 {
@@ -112,10 +123,14 @@ bool dispatch_next(struct dispatch *dispatch, const struct outlook *outlook,
     }
     if (outlook->csd_backlog)
         dispatch->csd_busy_time = outlook->now;
-    int64_t stretch = csd_is_hungry(dispatch, outlook) ? strategy_choose(dispatch, outlook) : -1;
+    if (!csd_is_hungry(dispatch, outlook))
+        return false;
+    int64_t stretch = strategy_choose(dispatch, outlook);
     if (stretch >= 0)
         *request = (struct request){REQUEST_CSD_SHARD, stretch, QUEUE_TAIL,
                                     .word = claim_shards_word(stretch)};
+    else if (strategy_shares(dispatch, outlook))
+        share_newest(dispatch);
     return stretch >= 0;
 }
 

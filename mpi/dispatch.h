@@ -19,6 +19,7 @@ struct ticket {
     int64_t span, index; /* where it goes; the span is -1 until it has a place */
     /* Both are set once the CSD is overdue or lost: the host then makes what is missing. */
     bool for_host, for_csd;
+    bool is_shared;      /* the host had it first, and the CSD helps */
     bool is_spooled;     /* set by the caller, when the CSD has made all of it */
     struct shard *shard; /* the caller's */
     struct ticket *next;
@@ -75,7 +76,8 @@ void dispatch_time_host(struct dispatch *dispatch, int64_t samples, double secon
 void dispatch_time_csd(struct dispatch *dispatch, int64_t samples, double seconds);
 double dispatch_rate(const struct dispatch *dispatch);
 
-/* Returns false if there is nothing to ask for now. One request is under way at a time. */
+/* Returns false if there is nothing to ask for now, and may then share a ticket with the CSD. One
+ * request is under way at a time. */
 bool dispatch_next(struct dispatch *dispatch, const struct outlook *outlook,
                    struct request *request);
 int dispatch_result(struct dispatch *dispatch, const struct request *request, uint64_t old_word,

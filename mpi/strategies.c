@@ -87,3 +87,14 @@ int64_t strategy_choose(struct dispatch *dispatch, const struct outlook *outlook
     }
     return -1;
 }
+
+/* Near the end of a run no whole shard is in time, which would leave the CSD idle for up to one. */
+bool strategy_shares(const struct dispatch *dispatch, const struct outlook *outlook)
+{
+    const struct agenda *agenda = dispatch->agenda;
+    double host_rate = pace_rate(&dispatch->host_pace), csd_rate = pace_rate(&dispatch->csd_pace);
+    double part = (double)agenda->schedule.batch_size * csd_rate;
+    return agenda->strategy == STRATEGY_MEET && host_rate > 0 &&
+           horizon(dispatch, outlook, MEET_SPANS_AHEAD) == agenda->stretches &&
+           part >= (double)dispatch->csd_appetite * (host_rate + csd_rate);
+}

@@ -10,4 +10,7 @@ enum { MEET_SPANS_AHEAD = 8 };
 /* Returns -1 if the CSD should rest for now. */
 int64_t strategy_choose(struct dispatch *dispatch, const struct outlook *outlook);
 
+/* Whether a CSD that can have no shard of its own should help with the end of the host's. */
+bool strategy_shares(const struct dispatch *dispatch, const struct outlook *outlook);
+
 #endif

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static int make_shard(struct claims *claims, struct ticket *ticket, struct prong_error *err)
+static int make_shard(struct ticket *ticket, struct prong_error *err)
 {
     struct shard *shard = malloc(sizeof *shard + (size_t)ticket->count * sizeof *shard->facts);
     if (!shard)
@@ -15,8 +15,6 @@ static int make_shard(struct claims *claims, struct ticket *ticket, struct prong
                             .count = ticket->count,
                             .ticket = ticket};
     ticket->shard = shard;
-    if (ticket->for_csd)
-        drive_order(claims->drive, shard);
     return 0;
 }
 
@@ -24,9 +22,13 @@ static int make_shard(struct claims *claims, struct ticket *ticket, struct prong
 static int hand_out(struct claims *claims, struct prong_error *err)
 {
     for (struct ticket *ticket = claims->dispatch.tickets; ticket; ticket = ticket->next) {
-        if (!ticket->shard && make_shard(claims, ticket, err) < 0)
+        if (!ticket->shard && make_shard(ticket, err) < 0)
             return -1;
         struct shard *shard = ticket->shard;
+        if (ticket->for_csd && !shard->is_ordered) {
+            shard->is_ordered = true;
+            drive_order(claims->drive, shard);
+        }
         if (shard->is_added || ticket->span < 0 || ticket->span >= claims->opened)
             continue;
         shard->span = ticket->span;

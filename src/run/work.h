@@ -14,7 +14,7 @@ struct shard {
     int64_t epoch, first_position, count;
     int64_t taken, written;
     int64_t reserved; /* samples at its end that the CSD has made, and workers leave alone */
-    bool is_added;
+    bool is_added, is_ordered; /* for the workers, and of the CSD */
     struct ticket *ticket;
     struct shard *next; /* in the order of claiming */
     struct sample_facts facts[];

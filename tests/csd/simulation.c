@@ -75,8 +75,9 @@ static void write_shard(struct world *world, const struct ticket *ticket)
     assert_false(world->shard_is_made[base + ticket->first_position / schedule->batch_size]++);
     world->outcome.shards++;
     world->outcome.moved_shards += row != ticket->first_position;
-    world->outcome.csd_shards += ticket->for_csd;
-    world->outcome.overdue_shards += ticket->for_csd && ticket->shard->by_host > 0;
+    bool is_csds = ticket->for_csd && !ticket->is_shared;
+    world->outcome.csd_shards += is_csds;
+    world->outcome.overdue_shards += is_csds && ticket->shard->by_host > 0;
     world->csd_samples += ticket->shard->by_csd;
 }
 

@@ -96,6 +96,19 @@ static void meet_keeps_both_sides_busy_and_is_seldom_late(void **state)
     }
 }
 
+/* One idle shard would cost these runs 5%. */
+static void meet_keeps_both_sides_busy_to_the_end_of_a_short_run(void **state)
+{
+    (void)state;
+    for (int64_t shards = 16; shards < 24; shards++) {
+        struct scenario scenario = one_rank(STRATEGY_MEET, shards % 2 ? 0.31 : 1);
+        scenario.schedule.samples = shards * SHARD;
+        scenario.step_seconds = 0.001;
+        struct outcome outcome = simulate(&scenario);
+        assert_true(outcome.seconds * 0.99 < outcome.ideal_seconds);
+    }
+}
+
 static void meet_does_not_wait_for_a_hopeless_csd(void **state)
 {
     (void)state;
@@ -131,6 +144,7 @@ int main(void)
         cmocka_unit_test(every_shard_is_placed_once_in_odd_runs),
         cmocka_unit_test(every_shard_is_placed_once_on_thousands_of_ranks),
         cmocka_unit_test(meet_keeps_both_sides_busy_and_is_seldom_late),
+        cmocka_unit_test(meet_keeps_both_sides_busy_to_the_end_of_a_short_run),
         cmocka_unit_test(meet_does_not_wait_for_a_hopeless_csd),
         cmocka_unit_test(mte_splits_in_the_ratio_of_the_rates_as_far_as_the_spool_allows),
         cmocka_unit_test(wrr_needs_hardly_any_spool),

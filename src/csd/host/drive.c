@@ -161,7 +161,9 @@ void drive_order(struct drive *drive, struct shard *shard)
 static int release(struct drive *drive, struct consignment **link, struct prong_error *err)
 {
     struct order order = (*link)->order;
-    drive->parts.record->overdue_shards += (*link)->shard->reserved < order.count;
+    const struct shard *shard = (*link)->shard;
+    drive->parts.record->overdue_shards +=
+        shard->reserved < shard->count && !shard->ticket->is_shared;
     remove_consignment(drive, link);
     return link_send(&drive->link, MESSAGE_RELEASE, order, err);
 }
@@ -207,8 +209,8 @@ static void reserve_pieces(struct drive *drive, const struct consignment *consig
 
 static void judge_link(struct drive *drive)
 {
-    bool is_slower = drive->reading.seconds > 0 &&
-                     pace_rate(&drive->reading) < pace_rate(&drive->making);
+    bool is_slower =
+        drive->reading.seconds > 0 && pace_rate(&drive->reading) < pace_rate(&drive->making);
     bool is_bound = is_slower || drive->courier_awaited_seconds > slow_read_seconds;
     if (is_bound == drive->is_link_bound)
         return;
