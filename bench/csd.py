@@ -21,7 +21,7 @@ from workload import Workload
 HOST_ALONE, CSD_ALONE = "host alone", "CSD alone"
 # Assumptions, for one core's share of a server and for a drive's processor. --set changes them.
 WATTS = "watts={node: 5, core: 5, csd: 2}"
-# Below this, a CSD alone would need minutes for a shard. Its rate then comes from its busy time.
+# Below this, a CSD alone would need minutes for a shard.
 LEAST_RATIO_ALONE = 0.03
 
 
@@ -37,6 +37,11 @@ class Run:
     @property
     def rate(self) -> float:
         return self.samples / self.seconds
+
+    @property
+    def csd_rate(self) -> float:
+        """While it was busy."""
+        return self.csd_samples / self.csd_seconds if self.csd_seconds else 0
 
 
 Runs = dict[str, list[Run]]
@@ -85,7 +90,7 @@ def _read_report(out: Path, expected: int) -> Run:
 
 
 def _smaller(args: argparse.Namespace, bench: Bench, samples: int) -> Workload:
-    """A dataset of evenly spaced photographs, for a slow CSD to stage alone."""
+    """Evenly spaced photographs, for trials and for a slow CSD to stage alone."""
     photos = sorted(p for p in args.photos.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg"))
     with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
         for index, photo in enumerate(photos[:: max(len(photos) // samples, 1)]):
@@ -95,10 +100,16 @@ def _smaller(args: argparse.Namespace, bench: Bench, samples: int) -> Workload:
     return data
 
 
-def _calibrate(bench: Bench, data: Workload) -> float:
-    """How many times the host's rate the agent has when it is not slowed."""
-    pairs = [(bench.stage(data, "csd_only"), bench.stage(data, None)) for _ in range(3)]
-    return statistics.median(csd.rate / host.rate for csd, host in pairs)
+def _slowdowns(bench: Bench, data: Workload, ratios: Sequence[float]) -> dict[float, float]:
+    """An agent that sleeps wakes to cold caches, so each first guess is corrected by a trial."""
+    host = statistics.median(bench.stage(data, None).rate for _ in range(3))
+    unslowed = bench.stage(data, "meet").csd_rate
+    slowdowns = {}
+    for ratio in ratios:
+        guess = max(unslowed / (ratio * host), 1)
+        trial = bench.stage(data, "meet", guess).csd_rate or ratio * host
+        slowdowns[ratio] = max(guess * trial / (ratio * host), 1)
+    return slowdowns
 
 
 def _race(
@@ -123,10 +134,10 @@ def _race(
 def _rows(ratio: float, runs: Runs, samples: int) -> list[list[str]]:
     median = statistics.median
     host = [run.rate for run in runs[HOST_ALONE]]
+    # The faster of its two measures, so that a slow spell alone cannot flatter a strategy.
+    csd = [run.csd_rate for run in runs["meet"]]
     if CSD_ALONE in runs:
-        csd = [run.rate for run in runs[CSD_ALONE]]
-    else:
-        csd = [run.csd_samples / max(run.csd_seconds, 1e-9) for run in runs["meet"]]
+        csd = [max(rate, run.rate) for rate, run in zip(csd, runs[CSD_ALONE], strict=True)]
     measured = median(s / c for s, c in zip(csd, host, strict=True))
 
     def scaled(rounds: Sequence[Run], value: Callable[[Run], float]) -> float:
@@ -188,8 +199,8 @@ def main() -> None:
     machine.warm(data.loose if args.loose else data.pack)
     with tempfile.TemporaryDirectory(prefix="prong-bench-", dir=args.output) as scratch:
         bench = Bench(prong, Path(scratch), not args.loose)
-        lead = _calibrate(bench, _smaller(args, bench, data.photographs))
-        results = {r: _race(args, bench, data, r, max(lead / r, 1)) for r in args.ratios}
+        slowdowns = _slowdowns(bench, _smaller(args, bench, data.samples // 4), args.ratios)
+        results = {r: _race(args, bench, data, r, slowdowns[r]) for r in args.ratios}
 
     header = ["CSD rate (measured)", "run", "seconds", "host CPU seconds", "joules, modelled"]
     header += ["made by the CSD", "time saved", "of the sum of the rates (range)"]
