@@ -39,8 +39,9 @@ static int64_t choose_meet(struct dispatch *dispatch, const struct outlook *outl
             return stretch;
         unclaimed += (double)left * shard;
         double made = outlook->now + ((double)outlook->csd_backlog + shard) / csd_rate;
-        /* The host has its last claim to make, and then its share of the rest. */
-        double due = dispatch->head_claim_time + shard / host_rate +
+        /* The host has its last claim to make, and then its share of the rest. While it waits for
+         * a trainer, all that moves on with the clock. */
+        double due = MAX(dispatch->head_claim_time + shard / host_rate, outlook->now) +
                      unclaimed / (host_rate + outlook->others_rate);
         if (made <= due)
             return stretch;

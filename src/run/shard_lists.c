@@ -1,5 +1,6 @@
 #include "src/run/shard_lists.h"
 
+#include "io/output/segment_format.h"
 #include "mpi/agenda.h"
 #include "mpi/agree.h"
 #include "src/base/files.h"
@@ -65,7 +66,15 @@ static json_t *load_list(const char *path, const struct schedule *schedule,
     return list;
 }
 
-/* Returns 1 if the segment has a list, 0 if not, or -1. */
+static bool segment_exists(const char *folder, struct segment_place place)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    return segment_path(path, folder, place, &ignored) == 0 && path_exists(path);
+}
+
+/* Returns 1 if the segment has a list, 0 if not, or -1. One that the window passes over counts as
+ * published, though it may never have been made. */
 static int put_segment(struct puzzle *puzzle, const char *folder, struct segment_place place,
                        bool is_published, struct prong_error *err)
 {
@@ -74,6 +83,8 @@ static int put_segment(struct puzzle *puzzle, const char *folder, struct segment
                     (long long)place.index) < 0)
         return -1;
     bool has_list = path_exists(path);
+    if (!has_list && is_published && !segment_exists(folder, place))
+        return 0;
     json_t *list = has_list ? load_list(path, puzzle->schedule, place) : NULL;
     if (!list && !is_published) {
         /* Any list here is from another job, which ended before it had published a segment. */

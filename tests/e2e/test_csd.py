@@ -103,6 +103,25 @@ def test_any_strategy_goes_on_from_wrr(prong, pack, plain, drive, strategy):
     assert remade.items() <= before.items()
 
 
+def test_a_consumer_may_skip_ahead_within_an_epoch_of_wrr(prong, pack, drive):
+    """The segments that it skips were never made, so they hold none of their own shards."""
+    keys = {**LONG, "epochs": 1, "csd": {"partition": drive, "strategy": "wrr"}}
+    output = prong.stage(prong.job(pack, **keys), env=SLOW_HOST)
+    seen, segments = output.epoch().positions[: 2 * 288], output.segments()
+    for segment in segments[2:]:
+        segment.unlink()
+        segment.with_suffix(".shards.json").unlink()
+    cursor = {"format_version": 1, "rank": 0, "world_size": 1, "step": 1, "start": 0}
+    (output.path / "consumers/train").mkdir(parents=True)
+    (output.path / "consumers/train/rank-00000.json").write_text(
+        json.dumps({**cursor, "position": 6 * 288, "until": 6 * 288 + 1})
+    )
+    run = prong.start("run", prong.job(pack, out=output.path, window=2, **keys))
+    run.wait_for(segments[6].exists, "the last segment")
+    with h5py.File(segments[6]) as file:
+        assert not set(file["positions"]) & set(seen)
+
+
 def test_a_damaged_shard_list_stops_a_resume(prong, small, tmp_path):
     job = prong.job(small, segment_samples=16, csd={"partition": tmp_path / "d", "strategy": "wrr"})
     segments = prong.stage(job).segments()
