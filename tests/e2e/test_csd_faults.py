@@ -166,7 +166,7 @@ def test_the_agent_ends_with_a_killed_rank(prong, small, drive, agent_is_stopped
 
 def test_the_agent_ends_when_its_rank_falls_silent(prong, small, drive):
     """As when the link is cut. The rank, once it is back, goes on alone."""
-    run, rank, agent = start_endless(prong, small, drive, timeout=1.5)
+    run, rank, agent = start_endless(prong, small, drive, timeout=2, slowdown=1)
     os.kill(rank, signal.SIGSTOP)
     wait_until(lambda: not is_alive(agent), "the agent to end")
     os.kill(rank, signal.SIGCONT)
