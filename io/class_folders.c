@@ -162,3 +162,34 @@ int class_folders_scan(const char *root, struct catalog_builder *builder, struct
                          root, root);
     return result;
 }
+
+/* Resolves as much of the path as exists, and appends the rest. */
+static int resolve(const char *path, char *resolved, struct prong_error *err)
+{
+    char head[PATH_MAX], known[PATH_MAX];
+    if (path_format(head, err, "%s%s", *path == '/' ? "/" : "./", path) < 0)
+        return -1;
+    size_t prefix = strlen(head) - strlen(path);
+    for (char *slash; !realpath(head, known); *slash = '\0')
+        if (strlen(head) <= prefix || !(slash = strrchr(head, '/')))
+            return path_format(resolved, err, "%s", path);
+    size_t used = strlen(head) > prefix ? strlen(head) - prefix : 0;
+    return path_format(resolved, err, "%s/%s", known, path + used + strspn(path + used, "/"));
+}
+
+int class_folders_check_outside(const char *root, const char *folder, struct prong_error *err)
+{
+    char outer[PATH_MAX], inner[PATH_MAX];
+    if (!realpath(root, outer))
+        return 0;
+    if (resolve(folder, inner, err) < 0)
+        return -1;
+    size_t length = strlen(outer);
+    if (strncmp(inner, outer, length) != 0 || inner[length] != '/' || !inner[length + 1] ||
+        strstr(inner + length, "/."))
+        return 0;
+    return fail_with(err,
+                     "%s is inside the dataset %s, where it would count as a class next time; "
+                     "choose a folder outside",
+                     folder, root);
+}

@@ -6,4 +6,8 @@
 
 int class_folders_scan(const char *root, struct catalog_builder *builder, struct prong_error *err);
 
+/* Fails if a scan of `root` would find `folder`, which need not exist yet, and so take it for a
+ * class or a part of one. */
+int class_folders_check_outside(const char *root, const char *folder, struct prong_error *err);
+
 #endif

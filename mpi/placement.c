@@ -21,7 +21,6 @@ struct placement {
     bool bound;
     int threads;
     int local_rank;
-    int local_size;
     char *cpu_list;
     char advice[256];
 };
@@ -275,7 +274,6 @@ struct placement *placement_create(MPI_Comm comm, int threads, struct prong_erro
     if (status == 0) {
         p->threads = threads;
         p->local_rank = rank;
-        p->local_size = ranks;
         /* When a neighbour failed this rank goes on alone, so that the user sees the real error. */
         status =
             all_ready ? take_share(p, reports, ranks, rank, err) : take_share(p, &own, 1, 0, err);
@@ -310,11 +308,6 @@ int placement_threads(const struct placement *placement)
 int placement_local_rank(const struct placement *placement)
 {
     return placement->local_rank;
-}
-
-int placement_local_size(const struct placement *placement)
-{
-    return placement->local_size;
 }
 
 void placement_bind_worker(const struct placement *placement, int worker)

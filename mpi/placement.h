@@ -18,7 +18,6 @@ void placement_destroy(struct placement *placement);
 
 int placement_threads(const struct placement *placement);
 int placement_local_rank(const struct placement *placement);
-int placement_local_size(const struct placement *placement);
 
 /* Called by worker thread `worker` itself before it allocates, so that first touch keeps its memory
  * NUMA-local. Best effort. */

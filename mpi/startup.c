@@ -60,13 +60,12 @@ static void adjust_settings(void)
     allow_one_sided_over_tcp();
     /* Within a node this lets sm come first. rdma gives two groups' windows the same file. */
     setenv("OMPI_MCA_osc_rdma_priority", "90", 0);
-    /* HDF5 uses no shared file pointers, and these two make a scratch file for every segment. */
-    setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0);
     if (startup_launcher_rank() < 0) {
         /* A lone process needs no daemon, and need not probe for a network. With no daemon, all
          * such processes would share one scratch folder, and each would delete it. */
         setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+        setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0); /* these two need that folder */
         setenv("OMPI_MCA_pml", "ob1", 0);
         setenv("OMPI_MCA_btl", "self", 0);
     }

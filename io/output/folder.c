@@ -110,7 +110,7 @@ static int lock_folder(struct output *output, const struct job *job, int ranks,
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
                 struct prong_error *err)
 {
-    bool is_due = comm_rank(comm) == 0 && output->lock < 0;
+    bool is_due = comm_rank(comm) == 0 && output->lock < 0 && !output->heartbeat;
     if (agree(comm, is_due ? lock_folder(output, job, comm_size(comm), err) : 0, err) < 0)
         return fail_in(err, "output.path");
     return 0;
@@ -142,7 +142,8 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
                                job->output_path, difference);
         json_decref(ours);
         output->schedule.segment_samples = earlier.segment_samples;
-        output->schedule.epochs = MAX(earlier.epochs, job->epochs);
+        if (!job->window.size_node)
+            output->schedule.epochs = MAX(earlier.epochs, job->epochs);
     }
     json_decref(theirs);
     return result;

@@ -16,6 +16,9 @@ struct schedule {
     int64_t window;          /* the most segments kept ahead of the consumers; 0 keeps all */
 };
 
+/* For a byte that says how a segment stands. One that is passed over is not on disk. */
+enum { SEGMENT_MISSING, SEGMENT_PUBLISHED, SEGMENT_PASSED };
+
 struct segment_place {
     int64_t epoch, index; /* the index counts within the epoch */
     int64_t first_position, samples, shards;

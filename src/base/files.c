@@ -215,11 +215,12 @@ int file_try_lock(const char *path, bool exclusive, int *fd, struct prong_error 
     *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (*fd < 0)
         return fail_errno(err, "create", path);
-    if (flock(*fd, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-        return 1;
+    if (flock(*fd, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0)
+        return LOCK_TAKEN;
+    int result = errno == EWOULDBLOCK ? LOCK_BUSY : LOCK_UNSUPPORTED;
     close(*fd);
     *fd = -1;
-    return 0;
+    return result;
 }
 
 int folder_try_lock(const char *folder, int *fd, struct prong_error *err)

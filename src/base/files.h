@@ -53,9 +53,11 @@ int folder_visit(const char *path, folder_visitor *visit, void *context, struct 
  * which ends in NULL. A folder that does not exist is unused. */
 int folder_check_unused(const char *path, const char *const *own, struct prong_error *err);
 
+/* Without locks a folder may be used, but nothing shows that another process is not using it. */
+enum { LOCK_BUSY, LOCK_TAKEN, LOCK_UNSUPPORTED };
+
 /* Takes an exclusive or a shared lock on `path`, which it creates. The lock lasts until `*fd` is
- * closed or the process dies. Returns 1 if taken, 0 if another process holds it, or -1. On a file
- * system without locks it counts as taken. */
+ * closed or the process dies. Returns one of the above, or -1. */
 int file_try_lock(const char *path, bool exclusive, int *fd, struct prong_error *err);
 
 /* Makes a folder, and tries an exclusive lock on a private file in it. */

@@ -1,6 +1,7 @@
 /* prong run JOB */
 #include "src/commands/commands.h"
 
+#include "io/class_folders.h"
 #include "mpi/agree.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
@@ -82,8 +83,8 @@ static int open_inputs(struct rank *rank, struct prong_error *err)
 }
 
 /* Trainers may be waiting already. An output that exists is locked before the scan, so that they do
- * not take an earlier failure for this run's. A new one is made after it, so as not to be scanned,
- * and also when it fails, so that they hear why. */
+ * not take an earlier failure for this run's. A new one is made after it, and also when it fails,
+ * so that they hear why. */
 static int open_inputs_and_output(struct run *run, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
@@ -120,10 +121,24 @@ static int stage_and_report(struct run *run, struct prong_error *err)
     return result;
 }
 
+static int check_folders(const struct job *job, struct prong_error *err)
+{
+    if (class_folders_check_outside(job->dataset_path, job->output_path, err) < 0)
+        return fail_in(err, "output.path");
+    if (job->dataset_cache &&
+        class_folders_check_outside(job->dataset_path, job->dataset_cache, err) < 0)
+        return fail_in(err, "dataset.cache");
+    if (job->csd.partition &&
+        class_folders_check_outside(job->dataset_path, job->csd.partition, err) < 0)
+        return fail_in(err, "csd.partition");
+    return 0;
+}
+
 static int run_job(struct run *run, struct job *job, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
-    if (agree(rank->comm, phases_make(&run->phases, job, err), err) < 0)
+    if (agree(rank->comm, check_folders(job, err) < 0 ? -1 : phases_make(&run->phases, job, err),
+              err) < 0)
         return -1;
     rank->job = run->phases.phase[0].job;
     if (check_same_job(rank, &run->phases, err) < 0 || open_inputs_and_output(run, err) < 0)

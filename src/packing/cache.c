@@ -69,7 +69,7 @@ static int remove_if_stale(void *context, const char *name, unsigned char type,
     if (strlen(name) != strlen(cache->name) || strncmp(name, cache->name, PLACE_LENGTH) != 0 ||
         strcmp(name, cache->name) == 0 ||
         path_format(path, err, "%s/%s", cache->folder, name) < 0 ||
-        try_hold(cache->folder, name, true, &hold, err) <= 0)
+        try_hold(cache->folder, name, true, &hold, err) != LOCK_TAKEN)
         return 0;
     say("the dataset has changed, so its old pack %s is removed", path);
     folder_visit(path, remove_own_file, path, err);

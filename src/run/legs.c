@@ -43,13 +43,17 @@ static int next_leg(MPI_Comm comm, struct window *window, struct output *output,
 
 /* Collective. Keeps the leg within the phase of its first segment. */
 static int enter_phase(struct rank *rank, const struct phases *phases, struct output *output,
-                       int64_t segment, struct prong_error *err)
+                       struct window *window, int64_t segment, struct prong_error *err)
 {
     const struct schedule *schedule = &output->schedule;
     const struct phase *phase = phases_at(phases, schedule_place(schedule, segment).epoch);
     size_t end = (size_t)(MIN(phases_end(phases, phase), schedule->epochs) *
                           schedule_epoch_segments(schedule));
-    memset(output->published.data + end, true, output->published.size - end);
+    for (size_t later = end; later < output->published.size; later++)
+        if (!output->published.data[later])
+            output->published.data[later] = SEGMENT_PASSED;
+    if (window)
+        window->staged = (int64_t)end;
     if (rank->job == phase->job)
         return 0;
     /* Its buffers are cut to the size of a sample. */
@@ -75,7 +79,7 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
             bad_files->epoch_to_name = schedule_place(&output->schedule, segment).epoch;
             rank_announce_accelerator(rank);
         }
-        if (enter_phase(rank, phases, output, segment, err) < 0 ||
+        if (enter_phase(rank, phases, output, window, segment, err) < 0 ||
             staging_run(rank, output, window, bad_files, record, err) < 0)
             return -1;
         add_earlier_legs(record, &earlier);

@@ -14,19 +14,34 @@
 /* Looks at the cursors take at most a small share of the time, however many ranks have one. */
 static const double least_rest = 0.025, most_rest = 1, rest_for_each_second_looking = 200;
 
+/* A cursor that is being replaced may be unreadable for a moment on NFS. That must not look like a
+ * rank that has gone back to its start. */
+static int look_at_consumer(struct window *window, int index, struct prong_error *err)
+{
+    struct consumer now, *known = &window->consumers[index];
+    if (consumer_read(&now, window->folder, window->settings->consumers[index], err) < 0)
+        return -1;
+    if (now.ranks_seen >= known->ranks_seen ||
+        (now.ranks_seen && now.world_size != known->world_size))
+        *known = now;
+    known->is_released = now.is_released;
+    return 0;
+}
+
 static int look_at_consumers(struct window *window, struct prong_error *err)
 {
     const struct schedule *schedule = &window->schedule;
     int64_t segments = schedule_segments(schedule), step_end = 0;
-    window->first = window->schedule.window ? segments : 0;
+    /* With no window, what was staged and is gone now has been taken away by the user. */
+    window->first = window->schedule.window ? segments : window->staged;
     window->end = segments;
     if (!window->schedule.window)
         return 0;
     double start = clock_now();
     for (int i = 0; i < window->settings->consumer_count; i++) {
-        struct consumer consumer;
-        if (consumer_read(&consumer, window->folder, window->settings->consumers[i], err) < 0)
+        if (look_at_consumer(window, i, err) < 0)
             return -1;
+        struct consumer consumer = window->consumers[i];
         int64_t first = schedule_segment_at(schedule, consumer.position);
         if (consumer.is_released || first > window->first)
             continue;
@@ -79,7 +94,8 @@ int window_await_leg(struct window *window, struct buffer *skipped, int64_t *seg
         return -1;
     for (;;) {
         int64_t swept = window->swept;
-        if (look_at_consumers(window, err) < 0 || sweep(window, window->first, err) < 0)
+        if (look_at_consumers(window, err) < 0 ||
+            (window->schedule.window && sweep(window, window->first, err) < 0))
             return -1;
         memset(skipped->data + swept, false, (size_t)(window->swept - swept));
         window->swept = window->first;
@@ -87,7 +103,9 @@ int window_await_leg(struct window *window, struct buffer *skipped, int64_t *seg
             memchr(skipped->data + window->first, false, (size_t)(window->end - window->first));
         if (missing) {
             *segment = missing - skipped->data;
-            memset(skipped->data, true, (size_t)window->first);
+            for (int64_t passed = 0; passed < window->first; passed++)
+                if (!skipped->data[passed])
+                    skipped->data[passed] = SEGMENT_PASSED;
             window->last_poll = clock_now();
             return 1;
         }

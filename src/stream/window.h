@@ -8,6 +8,7 @@
 
 #include "io/output/schedule.h"
 #include "src/base/buffer.h"
+#include "src/stream/cursors.h"
 #include "src/stream/heartbeat.h"
 #include "src/stream/settings.h"
 
@@ -20,15 +21,16 @@ struct window {
 
     int64_t first, end; /* the segments that are needed now */
     int64_t swept;      /* none before this is left */
+    int64_t staged;     /* for the caller to set: where the current leg ends */
     double next_look;
+    struct consumer consumers[MOST_CONSUMERS]; /* as last seen */
     /* For the rate: the time spent making samples, as against waiting. */
     double busy_seconds, last_poll;
     int64_t earlier_samples, leg_samples;
 };
 
 /* Waits until there is something to make, and returns 1 with the first such segment; or returns 0
- * when there will be no more; or -1. `skipped` gets a byte for each segment, set if that is
- * published or no longer needed. */
+ * when there will be no more; or -1. `skipped` gets a SEGMENT_ byte for each segment. */
 int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
                      struct prong_error *err);
 

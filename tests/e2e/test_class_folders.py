@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import images
 import pytest
@@ -110,3 +111,16 @@ def test_odd_relative_paths(prong, small, name, ranks):
     prong.stage(job, *(f"--set={path}" for path in paths), ranks=ranks)
     assert job.output.digests() == expected
     prong.succeed("verify", "--", f"{name} out")
+
+
+def test_nothing_is_written_where_it_would_become_a_class(prong, small):
+    shutil.copytree(small, prong.folder / "data")
+    (prong.folder / "link").symlink_to("data")
+    before = sorted((prong.folder / "data").rglob("*"))
+    prong.fail("run", prong.job("data", out="link/a/b"), match="output.path: .*inside the dataset")
+    prong.fail(
+        "run", prong.job("link", cache="data/c"), match="dataset.cache: .*inside the dataset"
+    )
+    prong.fail("pack", "data/", prong.folder / "data/p", match="inside the dataset")
+    assert sorted((prong.folder / "data").rglob("*")) == before
+    prong.stage(prong.job("data", out="data-out", cache="data/.cache"))

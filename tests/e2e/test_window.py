@@ -188,3 +188,23 @@ def test_heartbeat_carries_a_failure_until_the_next_run(prong, small):
     assert "runtime: failed: " in prong.succeed("status", job.output).stdout
     prong.stage(job, "--set", f"dataset.path={small}")
     assert "runtime: finished" in prong.succeed("status", job.output).stdout
+
+
+def test_a_cursor_that_cannot_be_read_for_a_moment_rewinds_nothing(prong, small):
+    stream = Stream(prong, small)
+    stream.expect([0, 1])
+    stream.move(5)
+    stream.expect([5, 6])
+    (stream.path / "consumers/train/rank-00000.json").unlink()
+    stream.expect([5, 6], stays=True)
+
+
+def test_without_a_window_segments_that_are_taken_away_are_not_made_again(prong, small):
+    stream = Stream(prong, small, window=None, epochs=20, size_schedule={"10": 16})
+    taken = []
+    while stream.process.running or stream.on_disk():
+        for path in stream.job.output.segments():
+            taken.append(number_of(path))
+            path.unlink()
+        assert len(taken) <= stream.end
+    assert sorted(taken) == list(range(stream.end))
