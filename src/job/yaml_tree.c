@@ -88,7 +88,7 @@ static bool spells_null(const char *text)
 static int read_scalar(struct reader *reader, struct node *node)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
-    if (strlen(text) != reader->event.data.scalar.length)
+    if (!text || strlen(text) != reader->event.data.scalar.length)
         return fail_at(node, reader->err, "remove the NUL character");
     if (reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE && spells_null(text))
         return 0;

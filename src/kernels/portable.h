@@ -83,11 +83,18 @@ static uint64_t hash(const void *bytes, size_t size)
     return XXH3_64bits(bytes, size);
 }
 
+#ifdef __AVX512BW__
+enum { WIDE_MERGE_IS_SLOWER = 1 }; /* than AVX2's, as measured */
+#else
+enum { WIDE_MERGE_IS_SLOWER = 0 };
+#endif
+
 static void add_portable(struct kernels *kernels)
 {
     kernels->fill_taps = fill_taps;
     kernels->split_rgb = split_rgb;
-    kernels->merge_rgb = merge_rgb;
+    if (!WIDE_MERGE_IS_SLOWER)
+        kernels->merge_rgb = merge_rgb;
     kernels->hash = hash;
 }
 
