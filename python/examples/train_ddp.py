@@ -54,4 +54,6 @@ for epoch in range(train.epoch, train.epochs):
         torch.save({name: part.state_dict() for name, part in stateful.items()}, f"{checkpoint}~")
         os.replace(f"{checkpoint}~", checkpoint)
 
+del model  # gloo can hang at exit if DDP outlives the process group
+dist.barrier()
 dist.destroy_process_group()

@@ -144,7 +144,7 @@ def test_trainer_killed_at_two_ranks_resumes_at_three(runtime, window_job, stage
         lines = (map(json.loads, rank.wait().stdout.splitlines()) for rank in ranks)
         return list(zip(*lines, strict=True))
 
-    running, first = runtime.start("run", job, ranks=2), start(2, 10, None)
+    running, first = runtime.start("run", job), start(2, 10, None)
     try:
         for rank in first:
             rank.wait_for(lambda rank=rank: "hanging" in rank.stderr, "the last step")

@@ -45,6 +45,18 @@ def test_gpu_that_is_not_there():
         prong.torch.Loader("out", 4, device="cuda")
 
 
+def test_process_group_outranks_the_environment(monkeypatch):
+    for name, value in {"RANK": "2", "WORLD_SIZE": "3", "GLOO_SOCKET_IFNAME": "lo"}.items():
+        monkeypatch.setenv(name, value)
+    loader, group = prong.torch.Loader("out", 4), torch.distributed
+    group.init_process_group("gloo", store=group.HashStore(), rank=0, world_size=1)
+    try:
+        assert (loader.rank, loader.world_size) == (0, 1)
+    finally:
+        group.destroy_process_group()
+    assert (loader.rank, loader.world_size) == (2, 3)
+
+
 def test_raw_and_pickled(staged):
     (batch,) = pickle.loads(pickle.dumps(prong.torch.Loader(staged, SAMPLES, raw=True)))
     assert batch.images.dtype == torch.uint8
