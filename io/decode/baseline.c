@@ -62,9 +62,9 @@ static void decode_mcu_row(struct baseline_source *baseline)
         struct unpacked_tile *tiles;
         int shift, offset, end, y; /* a block's column in `tiles` is (mcu << shift) + offset */
     } rows[MCU_MOST_BLOCKS];
-    int mcu_row = baseline->mcus.top++;
+    int blocks = scan->blocks, mcu_row = baseline->mcus.top++;
     baseline->mcus.height--;
-    for (int b = 0; b < scan->blocks; b++) {
+    for (int b = 0; b < blocks; b++) {
         int c = scan->block[b].component, within = c ? 0 : b, shift = shift_x(baseline, c);
         int block_row = (mcu_row << shift_y(baseline, c)) + (within >> shift);
         rows[b].tiles = tiles_for_blocks(baseline, c, block_row);
@@ -75,7 +75,7 @@ static void decode_mcu_row(struct baseline_source *baseline)
     }
     for (int x = baseline->mcus.left; x < baseline->mcus.left + baseline->mcus.width; x++) {
         int16_t *lanes[MCU_MOST_BLOCKS];
-        for (int b = 0; b < scan->blocks; b++) {
+        for (int b = 0; b < blocks; b++) {
             unsigned column = (unsigned)((x << rows[b].shift) + rows[b].offset);
             lanes[b] = column < (unsigned)rows[b].end
                            ? rows[b]

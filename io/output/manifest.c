@@ -35,8 +35,7 @@ static json_t *describe_node(const struct node *node)
 }
 
 /* The keys as a job file would give them, with the defaults filled in. */
-static json_t *describe_fields(const struct field *fields, const void *source,
-                               const struct recipe *recipe)
+static json_t *describe_fields(const struct field *fields, const void *source)
 {
     json_t *map = json_object();
     for (const struct field *field = fields; field->name; field++) {
@@ -65,11 +64,11 @@ static json_t *describe_fields(const struct field *fields, const void *source,
             value = *(const char *const *)at ? json_text(*(const char *const *)at) : json_null();
             break;
         case FIELD_SECTION:
-            value = describe_fields(field->fields, source, recipe);
+            value = describe_fields(field->fields, source);
             break;
         case FIELD_NODE:
-            value = recipe && strcmp(field->name, "recipe") == 0
-                        ? describe_recipe(recipe)
+            value = fields == job_fields && field->offset == offsetof(struct job, recipe_node)
+                        ? describe_recipe(&((const struct job *)source)->recipe)
                         : describe_node(*(const struct node *const *)at);
             break;
         }
@@ -82,9 +81,8 @@ static json_t *describe_recipe(const struct recipe *recipe)
 {
     json_t *list = json_array();
     for (const struct op *op = recipe->op; op < recipe->op + recipe->count; op++)
-        json_array_append_new(list,
-                              json_pack("{so}", op->type->name,
-                                        describe_fields(op->type->fields, op->arguments, NULL)));
+        json_array_append_new(list, json_pack("{so}", op->type->name,
+                                              describe_fields(op->type->fields, op->arguments)));
     return list;
 }
 
@@ -132,7 +130,7 @@ static bool is_repeatable(const struct job *job, const struct schedule *schedule
 /* An optional section that the job leaves out has no defaults to show. */
 static json_t *describe_job(const struct job *job)
 {
-    json_t *map = describe_fields(job_fields, job, &job->recipe);
+    json_t *map = describe_fields(job_fields, job);
     for (const struct field *field = job_fields; field->name; field++) {
         const struct node *node = node_find(job->tree, field->name);
         if (field->type == FIELD_SECTION && (!node || node->kind == NODE_NULL))

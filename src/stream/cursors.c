@@ -66,7 +66,8 @@ static int visit_file(void *context, const char *name, unsigned char type, struc
     return is_cursor ? buffer_append(&listing->cursors, &cursor, sizeof cursor, err) : 0;
 }
 
-/* The newest cursor says how many ranks there are now, which sets aside those of an earlier run. */
+/* The newest cursor says the ranks and the step there are now, which sets aside those of an earlier
+ * run. */
 static void combine(struct consumer *consumer, const struct cursor *cursors, size_t count)
 {
     const struct cursor *newest = cursors, *slowest = NULL;
@@ -74,7 +75,7 @@ static void combine(struct consumer *consumer, const struct cursor *cursors, siz
         if (cursor->written > newest->written)
             newest = cursor;
     for (const struct cursor *cursor = cursors; cursor < cursors + count; cursor++) {
-        if (cursor->world_size != newest->world_size)
+        if (cursor->world_size != newest->world_size || cursor->step != newest->step)
             continue;
         consumer->ranks_seen++;
         consumer->is_waiting |= cursor->is_waiting;
@@ -82,6 +83,7 @@ static void combine(struct consumer *consumer, const struct cursor *cursors, siz
             slowest = cursor;
     }
     consumer->world_size = newest->world_size;
+    consumer->step = newest->step;
     consumer->silent_seconds = (double)time(NULL) - newest->written;
     if (newest->seconds > newest->waited)
         consumer->demand = newest->samples / (newest->seconds - newest->waited);

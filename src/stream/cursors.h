@@ -16,6 +16,7 @@ struct consumer {
     int slowest_rank; /* -1 for one that has not started */
     int64_t position; /* the first that any of its ranks still needs */
     int64_t until;    /* the end of the global step there */
+    int64_t step;     /* samples in a global step */
     bool is_waiting;  /* for a segment */
     double demand;    /* samples a second that it takes when it need not wait; 0 if unknown */
     double silent_seconds;

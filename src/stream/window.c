@@ -22,7 +22,7 @@ static int look_at_consumer(struct window *window, int index, struct prong_error
     if (consumer_read(&now, window->folder, window->settings->consumers[index], err) < 0)
         return -1;
     if (now.ranks_seen >= known->ranks_seen ||
-        (now.ranks_seen && now.world_size != known->world_size))
+        (now.ranks_seen && (now.world_size != known->world_size || now.step != known->step)))
         *known = now;
     known->is_released = now.is_released;
     return 0;

@@ -104,7 +104,7 @@ def test_step_larger_than_the_window(prong, small):
     stream.expect(range(4, 10))
 
 
-def test_cursors_of_an_earlier_run_with_more_ranks_are_set_aside(prong, small):
+def test_cursors_of_an_earlier_run_of_another_shape_are_set_aside(prong, small):
     stream = Stream(prong, small)
     stream.expect([0, 1])
     for rank in range(3):
@@ -113,6 +113,9 @@ def test_cursors_of_an_earlier_run_with_more_ranks_are_set_aside(prong, small):
     time.sleep(0.05)
     stream.move(3)
     stream.expect([3, 4])
+    time.sleep(0.05)
+    stream.move(6, world_size=3, step=6, start=position_of(6))
+    stream.expect([6, 7])
 
 
 @pytest.mark.parametrize("strategy", [None, "meet", "mte", "wrr"])
