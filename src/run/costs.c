@@ -3,8 +3,6 @@
 #include "src/base/text.h"
 #include "src/run/console.h"
 
-#include <math.h>
-
 static const char *const device_names[DEVICE_COUNT] = {"cpu", "gpu", "csd"};
 
 void costs_add(struct costs *costs, const struct rank_record *record, int64_t peak_rss_bytes)
@@ -52,11 +50,6 @@ static struct energy energy_of(const struct costs *costs, const struct watts *wa
 static const char *energy_name(int device)
 {
     return device == DEVICE_CPU ? "host" : device_names[device];
-}
-
-static double rounded(double value)
-{
-    return rint(value * 1e4) / 1e4;
 }
 
 void costs_describe(const struct costs *costs, const struct watts *watts, json_t *report)

@@ -4,6 +4,14 @@
 
 #include "src/run/staging.h"
 
+#include <math.h>
+
+/* As the report gives its figures. */
+static inline double rounded(double value)
+{
+    return rint(value * 1e4) / 1e4;
+}
+
 /* Sums over the ranks. Starts as zeros. */
 struct costs {
     int64_t samples[DEVICE_COUNT];

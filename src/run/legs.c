@@ -71,6 +71,7 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
     struct window *window = comm_rank(rank->comm) == 0 ? &roots : NULL;
     int64_t segment;
     int found;
+    struct pack_name csd_pack = {""};
     bad_files->epoch_to_name = -1;
     while ((found = next_leg(rank->comm, window, output, &segment, err)) > 0) {
         struct rank_record earlier = *record;
@@ -80,7 +81,7 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
             rank_announce_accelerator(rank);
         }
         if (enter_phase(rank, phases, output, window, segment, err) < 0 ||
-            staging_run(rank, output, window, bad_files, record, err) < 0)
+            staging_run(rank, output, window, &csd_pack, bad_files, record, err) < 0)
             return -1;
         add_earlier_legs(record, &earlier);
     }

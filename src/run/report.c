@@ -6,7 +6,6 @@
 #include "src/run/console.h"
 #include "src/run/costs.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -44,11 +43,6 @@ static struct rank_report own_report(const struct rank *rank, const struct rank_
     snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.level);
     rank_describe_accelerator(rank, own.accelerator, sizeof own.accelerator);
     return own;
-}
-
-static double rounded(double value)
-{
-    return rint(value * 1e4) / 1e4;
 }
 
 static int64_t samples_of(const struct rank_record *record)

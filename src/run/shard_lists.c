@@ -1,6 +1,5 @@
 #include "src/run/shard_lists.h"
 
-#include "io/output/segment_format.h"
 #include "mpi/agenda.h"
 #include "mpi/agree.h"
 #include "src/base/files.h"
@@ -66,27 +65,20 @@ static json_t *load_list(const char *path, const struct schedule *schedule,
     return list;
 }
 
-static bool segment_exists(const char *folder, struct segment_place place)
-{
-    char path[PATH_MAX];
-    struct prong_error ignored;
-    return segment_path(path, folder, place, &ignored) == 0 && path_exists(path);
-}
-
-/* Returns 1 if the segment has a list, 0 if not, or -1. One that the window passes over counts as
- * published, though it may never have been made. */
+/* Returns 1 if the segment has a list, 0 if not, or -1. One that is passed over and has no list may
+ * never have been made, and gets what is left. */
 static int put_segment(struct puzzle *puzzle, const char *folder, struct segment_place place,
-                       bool is_published, struct prong_error *err)
+                       int state, struct prong_error *err)
 {
     char path[PATH_MAX];
     if (path_format(path, err, "%s/" LIST_FILE, folder, (long long)place.epoch,
                     (long long)place.index) < 0)
         return -1;
     bool has_list = path_exists(path);
-    if (!has_list && is_published && !segment_exists(folder, place))
+    if (!has_list && state == SEGMENT_PASSED)
         return 0;
     json_t *list = has_list ? load_list(path, puzzle->schedule, place) : NULL;
-    if (!list && !is_published) {
+    if (!list && state == SEGMENT_MISSING) {
         /* Any list here is from another job, which ended before it had published a segment. */
         if (has_list)
             unlink(path);
@@ -105,7 +97,7 @@ static int put_segment(struct puzzle *puzzle, const char *folder, struct segment
                          "%s is missing or damaged, so it is not known which samples its epoch "
                          "still needs; restore it, or remove that epoch's folder",
                          path);
-    puzzle->order->is_fixed |= !is_published;
+    puzzle->order->is_fixed |= state == SEGMENT_MISSING;
     return has_list;
 }
 

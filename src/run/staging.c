@@ -25,7 +25,7 @@ struct staging {
 
     struct buffer orders;
     struct agenda agenda;
-    struct pack_name csd_pack;
+    struct pack_name *csd_pack;
     struct claims claims;
     struct rounds rounds;
     struct work work;
@@ -222,7 +222,8 @@ static int prepare(struct staging *staging, const struct output *output, struct 
     const struct rank *rank = staging->rank;
     const struct schedule *schedule = &output->schedule;
     int has_csds = agree_on_strategy(rank, &staging->record->strategy, err);
-    if (has_csds < 0 || (has_csds && cache_name_pack(rank, &staging->csd_pack, err) < 0) ||
+    bool needs_name = has_csds > 0 && !*staging->csd_pack->text;
+    if (has_csds < 0 || (needs_name && cache_name_pack(rank, staging->csd_pack, err) < 0) ||
         shard_lists_load(rank->comm, staging->spec.output, output, &staging->orders, err) < 0)
         return -1;
     int result = agenda_make(&staging->agenda, schedule, output->published.data, &staging->orders,
@@ -243,11 +244,13 @@ static void start_devices(struct staging *staging, struct bad_files *bad_files)
     struct prong_error err;
     claims->work = &staging->work;
     dispatch_begin(&claims->dispatch, &staging->agenda, comm_size(rank->comm));
-    claims->drive = drive_start(&(struct drive_parts){rank, claims->work, &claims->dispatch,
-                                                      bad_files, &staging->record->drive},
-                                &staging->csd_pack);
-    /* Filling a partition can take long, and is no part of any rank's staging time. */
+    claims->drive = drive_open(&(struct drive_parts){rank, claims->work, &claims->dispatch,
+                                                     bad_files, &staging->record->drive},
+                               staging->csd_pack);
+    /* Filling a partition can take long. That is no part of any rank's staging time, and an agent
+     * that waited through it would take its rank for dead. */
     agree(rank->comm, 0, &err);
+    drive_launch(claims->drive);
     claims->read_ahead = read_ahead_start(rank);
     claims->workers =
         workers_start(&(struct crew){rank, claims->work, bad_files, claims->read_ahead}, &err);
@@ -306,14 +309,16 @@ void rank_record_add(struct rank_record *sum, const struct rank_record *record)
 }
 
 int staging_run(const struct rank *rank, const struct output *output, struct window *window,
-                struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
+                struct pack_name *csd_pack, struct bad_files *bad_files, struct rank_record *record,
+                struct prong_error *err)
 {
     const struct job *job = rank->job;
     struct staging staging = {rank,
                               window,
                               record,
                               {job->output_path, &job->store, job->batch_size, output->deferred},
-                              .is_root = comm_rank(rank->comm) == 0};
+                              .is_root = comm_rank(rank->comm) == 0,
+                              .csd_pack = csd_pack};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, bad_files, err);
     for (int span = 0; span < QUEUE_SPANS; span++)
         buffer_free(&staging.ring[span].shards);

@@ -23,8 +23,10 @@ struct rank_record {
 void rank_record_add(struct rank_record *sum, const struct rank_record *record);
 
 /* Collective. Stages one leg: every segment that `output` does not pass over, unless the window,
- * which rank 0 alone has, halts it first. */
+ * which rank 0 alone has, halts it first. `csd_pack` starts as zeros and is kept from leg to leg,
+ * as naming it looks at every loose file. */
 int staging_run(const struct rank *rank, const struct output *output, struct window *window,
-                struct bad_files *bad_files, struct rank_record *record, struct prong_error *err);
+                struct pack_name *csd_pack, struct bad_files *bad_files, struct rank_record *record,
+                struct prong_error *err);
 
 #endif

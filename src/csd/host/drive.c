@@ -26,6 +26,7 @@ struct consignment {
 
 struct drive {
     struct drive_parts parts;
+    struct partition partition; /* the courier closes it */
     struct spool spool;
     struct link link;
     struct courier *courier;
@@ -75,48 +76,64 @@ static bool is_working(const struct drive *drive)
     return drive && !drive->is_dropped;
 }
 
-static int connect_drive(struct drive *drive, const struct pack_name *pack,
-                         struct placeholders values, struct prong_error *err)
+static struct placeholders placeholders_of(const struct rank *rank)
+{
+    return (struct placeholders){comm_rank(rank->comm), placement_local_rank(rank->placement)};
+}
+
+static int open_partition(struct drive *drive, const struct pack_name *pack,
+                          struct prong_error *err)
 {
     const struct rank *rank = drive->parts.rank;
     const struct job *job = rank->job;
-    struct partition partition;
-    int result = partition_open(&partition, rank, pack, values, err);
+    int result = partition_open(&drive->partition, rank, pack, placeholders_of(rank), err);
     if (result == 0) {
         drive->spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
-        snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", partition.spool);
+        snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", drive->partition.spool);
         drive->courier =
-            courier_start(&partition, &drive->spool, &rank->kernels, drive->parts.work, err);
+            courier_start(&drive->partition, &drive->spool, &rank->kernels, drive->parts.work, err);
     }
     if (drive->courier)
-        return link_open(&drive->link, job, &partition, &drive->spool, values, err);
-    partition_close(&partition);
+        return 0;
+    partition_close(&drive->partition);
     return result < 0 ? fail_in(err, "csd.partition") : -1;
 }
 
-struct drive *drive_start(const struct drive_parts *parts, const struct pack_name *pack)
+struct drive *drive_open(const struct drive_parts *parts, const struct pack_name *pack)
 {
-    const struct job *job = parts->rank->job;
-    struct placeholders values = {comm_rank(parts->rank->comm),
-                                  placement_local_rank(parts->rank->placement)};
-    if (!job->csd.partition || (job->csd.per_node && values.local_rank >= job->csd.per_node))
+    const struct csd_settings *csd = &parts->rank->job->csd;
+    if (!csd->partition ||
+        (csd->per_node && placeholders_of(parts->rank).local_rank >= csd->per_node))
         return NULL;
-    *parts->record = (struct drive_record){.is_wanted = true, .is_emulated = !job->csd.launch};
+    *parts->record = (struct drive_record){.is_wanted = true, .is_emulated = !csd->launch};
     struct prong_error err;
     struct drive *drive = calloc(1, sizeof *drive);
     if (drive)
         drive->parts = *parts;
-    if ((drive ? connect_drive(drive, pack, values, &err) : fail_memory(&err)) < 0) {
-        warn_of_drop(parts, &err);
-        drive_stop(drive);
-        return NULL;
+    if ((drive ? open_partition(drive, pack, &err) : fail_memory(&err)) == 0)
+        return drive;
+    warn_of_drop(parts, &err);
+    free(drive);
+    return NULL;
+}
+
+void drive_launch(struct drive *drive)
+{
+    if (!drive)
+        return;
+    const struct drive_parts *parts = &drive->parts;
+    const struct job *job = parts->rank->job;
+    struct prong_error err;
+    if (link_open(&drive->link, job, &drive->partition, &drive->spool, placeholders_of(parts->rank),
+                  &err) < 0) {
+        drop(drive, &err);
+        return;
     }
     parts->record->threads = drive->link.threads;
     dispatch_add_csd(parts->dispatch,
                      (job->csd.spool_mib << 20) / spool_shard_bytes(&drive->spool, job->batch_size),
                      2 * drive->spool.piece_samples * drive->link.threads);
     drive->last_look = clock_now();
-    return drive;
 }
 
 void drive_stop(struct drive *drive)
@@ -124,8 +141,7 @@ void drive_stop(struct drive *drive)
     if (!drive)
         return;
     link_close(&drive->link);
-    if (drive->courier)
-        courier_stop(drive->courier);
+    courier_stop(drive->courier);
     while (drive->consignments)
         remove_consignment(drive, &drive->consignments);
     free(drive);

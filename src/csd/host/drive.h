@@ -1,7 +1,7 @@
 /* A rank's CSD, as the writer thread sees it: it takes shards, and gives slices back.
  *
  * No trouble of a drive fails a job. The drive is dropped with a warning, and whatever it has not
- * delivered falls to the host. All functions but `drive_start` accept NULL, and do nothing. */
+ * delivered falls to the host. All functions but `drive_open` accept NULL, and do nothing. */
 #ifndef PRONG_CSD_HOST_DRIVE_H
 #define PRONG_CSD_HOST_DRIVE_H
 
@@ -28,9 +28,11 @@ struct drive_parts {
 
 struct drive;
 
-/* Puts the pack on the partition and starts the agent. Returns NULL if this rank has no CSD, or
- * none that works. */
-struct drive *drive_start(const struct drive_parts *parts, const struct pack_name *pack);
+/* Puts the pack on the partition. Returns NULL if this rank has no CSD, or none that it can use. */
+struct drive *drive_open(const struct drive_parts *parts, const struct pack_name *pack);
+
+/* Starts the agent, which from then on ends unless `drive_tend` is called often. */
+void drive_launch(struct drive *drive);
 void drive_stop(struct drive *drive);
 
 /* The shard's pieces stay in the spool for as long as its span is -1. */
