@@ -209,8 +209,8 @@ static void read_list(const char *path, struct buffer *text, struct run *run)
 
 int main(int argc, char **argv)
 {
-    int threads = argc == 5 ? atoi(argv[3]) : 0;
-    if (threads < 1 || threads > MAX_THREADS || !(atof(argv[4]) > 0) ||
+    int threads = argc == 5 ? (int)strtol(argv[3], NULL, 10) : 0;
+    if (threads < 1 || threads > MAX_THREADS || !(strtod(argv[4], NULL) > 0) ||
         (strcmp(argv[2], "train") != 0 && strcmp(argv[2], "eval") != 0))
         fail("usage", "decode_floor LIST train|eval THREADS SECONDS");
 
@@ -220,7 +220,7 @@ int main(int argc, char **argv)
 
     pthread_t workers[MAX_THREADS];
     double start = now();
-    run.deadline = start + atof(argv[4]);
+    run.deadline = start + strtod(argv[4], NULL);
     for (int i = 0; i < threads; i++) {
         int error = pthread_create(&workers[i], NULL, work, &run);
         if (error)
