@@ -187,18 +187,23 @@ struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
     return NULL;
 }
 
+static int write_rows(struct segment *segment, hid_t dataset, hid_t type, int64_t first,
+                      int64_t count, const void *values, struct prong_error *err)
+{
+    if (hdf5_write_rows(dataset, type, first, count, values, segment->path, err) == 0)
+        return 0;
+    /* MPI-IO gives no reason for a short write. Asking for the dataset's room finds it. */
+    if (fallocate(segment->fd, 0, (off_t)H5Dget_offset(dataset),
+                  (off_t)H5Dget_storage_size(dataset)) < 0 &&
+        hdf5_lacks_room())
+        hdf5_set_error(err, "write", segment->path);
+    return -1;
+}
+
 int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
                          struct prong_error *err)
 {
-    if (hdf5_write_rows(segment->images, segment->image_type, first, count, images, segment->path,
-                        err) == 0)
-        return 0;
-    /* MPI-IO gives no reason for a short write. Writing the last byte again finds it. */
-    uint64_t bytes = segment->spec->store->sample_bytes;
-    off_t last = (off_t)(H5Dget_offset(segment->images) + (uint64_t)(first + count) * bytes - 1);
-    if (pwrite(segment->fd, "", 1, last) < 0 && hdf5_lacks_room())
-        hdf5_set_error(err, "write", segment->path);
-    return -1;
+    return write_rows(segment, segment->images, segment->image_type, first, count, images, err);
 }
 
 int segment_write_facts(struct segment *segment, int64_t shard, struct sample_facts *facts,
@@ -211,8 +216,8 @@ int segment_write_facts(struct segment *segment, int64_t shard, struct sample_fa
     for (int c = 0; c < FACT_COLUMNS; c++) {
         for (int64_t i = 0; i < count; i++)
             values[i] = *fact_of(&facts[i], &fact_columns[c]);
-        if (hdf5_write_rows(segment->columns[c], hdf5_fact_type(&fact_columns[c]), first, count,
-                            values, segment->path, err) < 0)
+        if (write_rows(segment, segment->columns[c], hdf5_fact_type(&fact_columns[c]), first, count,
+                       values, err) < 0)
             return -1;
     }
     /* Starts the way to the disk, so that little is left for the sync at the end. */
@@ -220,8 +225,7 @@ int segment_write_facts(struct segment *segment, int64_t shard, struct sample_fa
     sync_file_range(segment->fd, (off_t)H5Dget_offset(segment->images) + first * sample_bytes,
                     count * sample_bytes, SYNC_FILE_RANGE_WRITE);
     uint64_t checksum = hash_bytes(facts, (size_t)count * sizeof *facts);
-    return hdf5_write_rows(segment->checksums, H5T_NATIVE_UINT64, shard, 1, &checksum,
-                           segment->path, err);
+    return write_rows(segment, segment->checksums, H5T_NATIVE_UINT64, shard, 1, &checksum, err);
 }
 
 int segment_close(struct segment *segment, struct prong_error *err)
