@@ -29,8 +29,10 @@ static int describe_pack(const char *folder, struct buffer *description, struct 
     return pack_check_parts(folder, &index, err);
 }
 
-int dataset_describe(const char *path, struct buffer *description, struct prong_error *err)
+int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
+                     struct prong_error *err)
 {
+    const char *path = settings->path;
     struct stat status;
     if (stat(path, &status) < 0)
         return fail_errno(err, "open the dataset", path);
@@ -48,9 +50,10 @@ int dataset_describe(const char *path, struct buffer *description, struct prong_
     return result;
 }
 
-int dataset_open(struct dataset *dataset, const char *path, struct buffer *description,
-                 struct prong_error *err)
+int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
+                 struct buffer *description, struct prong_error *err)
 {
+    const char *path = settings->path;
     *dataset = (struct dataset){.path = strdup(path), .description = *description};
     *description = (struct buffer){0};
     const struct buffer *own = &dataset->description;

@@ -2,6 +2,7 @@
 #ifndef PRONG_IO_DATASET_H
 #define PRONG_IO_DATASET_H
 
+#include "io/dataset_settings.h"
 #include "io/decode/decoder.h"
 #include "io/pack/pack.h"
 #include "io/pack/tiled_source.h"
@@ -15,12 +16,14 @@ struct dataset {
     struct buffer description;
 };
 
-/* Scans or reads what `path` names. Only one rank need do this: the description is plain bytes. */
-int dataset_describe(const char *path, struct buffer *description, struct prong_error *err);
+/* Scans or reads what the settings name. Only one rank need do this: the description is plain
+ * bytes. */
+int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
+                     struct prong_error *err);
 
 /* Takes over the description. Close the dataset after a failure too. */
-int dataset_open(struct dataset *dataset, const char *path, struct buffer *description,
-                 struct prong_error *err);
+int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
+                 struct buffer *description, struct prong_error *err);
 void dataset_close(struct dataset *dataset);
 
 /* Stands for the names, labels and classes. A pack has that of its source. */

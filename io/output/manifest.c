@@ -1,5 +1,6 @@
 #include "io/output/manifest.h"
 
+#include "io/output/job_description.h"
 #include "io/output/segment_format.h"
 #include "src/base/files.h"
 
@@ -7,84 +8,6 @@
 #include <string.h>
 
 #define MANIFEST_FORMAT "prong-output"
-
-static json_t *describe_numbers(const struct numbers *numbers, bool whole)
-{
-    json_t *list = numbers->count ? json_array() : json_null();
-    for (int i = 0; i < numbers->count; i++)
-        json_array_append_new(list, whole ? json_integer((json_int_t)numbers->value[i])
-                                          : json_real(numbers->value[i]));
-    return list;
-}
-
-static json_t *describe_recipe(const struct recipe *recipe);
-
-static json_t *describe_node(const struct node *node)
-{
-    if (!node || node->kind == NODE_NULL)
-        return json_null();
-    if (node->kind == NODE_SCALAR)
-        return json_text(node->text);
-    json_t *value = node->kind == NODE_MAP ? json_object() : json_array();
-    for (const struct node *child = node->first; child; child = child->next)
-        if (node->kind == NODE_MAP)
-            json_object_set_new(value, child->key, describe_node(child));
-        else
-            json_array_append_new(value, describe_node(child));
-    return value;
-}
-
-/* The keys as a job file would give them, with the defaults filled in. */
-static json_t *describe_fields(const struct field *fields, const void *source)
-{
-    json_t *map = json_object();
-    for (const struct field *field = fields; field->name; field++) {
-        const void *at = (const char *)source + field->offset;
-        json_t *value = NULL;
-        switch (field->type) {
-        case FIELD_INTEGER:
-            value = (double)*(const int64_t *)at < field->least
-                        ? json_null()
-                        : json_integer(*(const int64_t *)at);
-            break;
-        case FIELD_NUMBER:
-            value = json_real(*(const double *)at);
-            break;
-        case FIELD_INTEGERS:
-        case FIELD_NUMBERS:
-            value = describe_numbers(at, field->type == FIELD_INTEGERS);
-            break;
-        case FIELD_SWITCH:
-            value = json_boolean(*(const bool *)at);
-            break;
-        case FIELD_CHOICE:
-            value = json_string(field->choices[*(const int *)at]);
-            break;
-        case FIELD_TEXT:
-            value = *(const char *const *)at ? json_text(*(const char *const *)at) : json_null();
-            break;
-        case FIELD_SECTION:
-            value = describe_fields(field->fields, source);
-            break;
-        case FIELD_NODE:
-            value = fields == job_fields && field->offset == offsetof(struct job, recipe_node)
-                        ? describe_recipe(&((const struct job *)source)->recipe)
-                        : describe_node(*(const struct node *const *)at);
-            break;
-        }
-        json_object_set_new(map, field->name, value);
-    }
-    return map;
-}
-
-static json_t *describe_recipe(const struct recipe *recipe)
-{
-    json_t *list = json_array();
-    for (const struct op *op = recipe->op; op < recipe->op + recipe->count; op++)
-        json_array_append_new(list, json_pack("{so}", op->type->name,
-                                              describe_fields(op->type->fields, op->arguments)));
-    return list;
-}
 
 static json_t *describe_dataset(const struct dataset *dataset)
 {
@@ -96,47 +19,10 @@ static json_t *describe_dataset(const struct dataset *dataset)
                      "fingerprint", fingerprint);
 }
 
-static json_t *describe_shape(const struct store *store)
-{
-    int height = store->size.height, width = store->size.width;
-    return store->layout == LAYOUT_NCHW ? json_pack("[iii]", RGB_CHANNELS, height, width)
-                                        : json_pack("[iii]", height, width, RGB_CHANNELS);
-}
-
-static json_t *describe_images(const struct phases *phases, const char *deferred)
-{
-    const struct store *store = &phases->phase[0].job->store;
-    json_t *shapes = json_object();
-    for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
-         phase++) {
-        char epoch[24];
-        snprintf(epoch, sizeof epoch, "%lld", (long long)phase->first_epoch);
-        json_object_set_new(shapes, epoch, describe_shape(&phase->job->store));
-    }
-    return json_pack("{so so ss ss so}", "shape", describe_shape(store), "shapes_from_epoch",
-                     shapes, "dtype", dtype_names[store->dtype], "layout",
-                     layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL));
-}
-
 /* Whether the first epoch's files serve for every epoch. */
 static bool is_repeatable(const struct job *job, const struct schedule *schedule)
 {
-    for (int i = 0; i < job->recipe.count; i++)
-        if (job->recipe.op[i].type->is_random)
-            return false;
-    return !job->shuffle && !job->size_schedule && !schedule->window;
-}
-
-/* An optional section that the job leaves out has no defaults to show. */
-static json_t *describe_job(const struct job *job)
-{
-    json_t *map = describe_fields(job_fields, job);
-    for (const struct field *field = job_fields; field->name; field++) {
-        const struct node *node = node_find(job->tree, field->name);
-        if (field->type == FIELD_SECTION && (!node || node->kind == NODE_NULL))
-            json_object_del(map, field->name);
-    }
-    return map;
+    return !job_is_random(job) && !job->shuffle && !job->size_schedule && !schedule->window;
 }
 
 json_t *manifest_make(const struct phases *phases, const struct dataset *dataset,

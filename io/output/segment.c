@@ -12,13 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    /* Images start on a page, so that writes of whole pages stay whole. */
-    IMAGES_ALIGNMENT = 4096,
-    /* Room for HDF5's own structures, which it writes as the file closes. */
-    METADATA_BYTES = 16384,
-};
-
 struct segment {
     MPI_Comm comm;
     const struct segment_spec *spec;
@@ -114,11 +107,7 @@ static bool create_contents(struct segment *segment, struct segment_place place)
 
 static int create_file(struct segment *segment, struct segment_place place, struct prong_error *err)
 {
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-    H5Pset_fapl_mpio(access, segment->comm, MPI_INFO_NULL);
-    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
-    H5Pset_alignment(access, METADATA_BYTES + 1, IMAGES_ALIGNMENT);
-    H5Pset_meta_block_size(access, METADATA_BYTES);
+    hid_t access = file_access_make(segment->comm, &segment->spec->striping);
     /* With no times in it, the whole file is the same from run to run. */
     hid_t creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_obj_track_times(creation, false);

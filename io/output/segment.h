@@ -3,6 +3,7 @@
 #ifndef PRONG_IO_OUTPUT_SEGMENT_H
 #define PRONG_IO_OUTPUT_SEGMENT_H
 
+#include "io/output/file_access.h"
 #include "io/output/segment_format.h"
 #include "src/render/store.h"
 
@@ -13,6 +14,7 @@ struct segment_spec {
     const struct store *store;
     int64_t batch_size;
     const char *deferred; /* the steps left to the reader, as JSON */
+    struct striping striping;
 };
 
 struct segment;

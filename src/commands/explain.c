@@ -49,8 +49,8 @@ int command_explain(const struct arguments *arguments, MPI_Comm comm, struct pro
     struct dataset dataset = {0};
     struct phases phases;
     int result = phases_make(&phases, job, err);
-    if (result == 0 && (dataset_describe(job->dataset_path, &description, err) < 0 ||
-                        dataset_open(&dataset, job->dataset_path, &description, err) < 0))
+    if (result == 0 && (dataset_describe(&job->dataset, &description, err) < 0 ||
+                        dataset_open(&dataset, &job->dataset, &description, err) < 0))
         result = fail_in(err, "dataset.path");
     if (result == 0)
         result =

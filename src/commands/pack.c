@@ -3,6 +3,7 @@
 
 #include "io/class_folders.h"
 #include "mpi/agree.h"
+#include "mpi/shared_dataset.h"
 #include "src/packing/packer.h"
 #include "src/run/console.h"
 
@@ -10,11 +11,13 @@ static int pack(struct rank *rank, const struct arguments *arguments, struct pro
 {
     const char *folder = arguments->operands[1];
     bool is_root = comm_rank(rank->comm) == 0;
+    struct dataset_settings source = dataset_defaults;
+    source.path = arguments->operands[0];
     uint64_t stamp = 0;
     if (agree(rank->comm, class_folders_check_outside(arguments->operands[0], folder, err), err) <
             0 ||
         rank_place(rank, (int)arguments->threads, err) < 0 ||
-        rank_open_dataset(&rank->dataset, rank->comm, arguments->operands[0], err) < 0 ||
+        shared_dataset_open(&rank->dataset, rank->comm, &source, err) < 0 ||
         agree(rank->comm, is_root ? dataset_stamp(&rank->dataset, &stamp, err) : 0, err) < 0)
         return -1;
     int result = packer_run(rank, rank->comm, folder, stamp, false, err);

@@ -3,6 +3,7 @@
 
 #include "io/class_folders.h"
 #include "mpi/agree.h"
+#include "mpi/shared_dataset.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/packing/cache.h"
@@ -32,7 +33,7 @@ static int check_same_job(const struct rank *rank, const struct phases *phases,
     if (result == 0) {
         json_t *roots = json_loadb((const char *)text.data, text.size, 0, NULL);
         const char *difference = manifest_difference(own, roots);
-        int caches[] = {job->dataset_cache != NULL, job->dataset_cache != NULL};
+        int caches[] = {job->dataset.cache != NULL, job->dataset.cache != NULL};
         MPI_Bcast(caches, 1, MPI_INT, 0, rank->comm);
         if (caches[0] != caches[1])
             difference = "dataset.cache";
@@ -75,7 +76,7 @@ static int open_inputs(struct rank *rank, struct prong_error *err)
 {
     if (rank_place(rank, (int)rank->job->threads, err) < 0 || rank_open_accelerator(rank, err) < 0)
         return -1;
-    if (rank_open_dataset(&rank->dataset, rank->comm, rank->job->dataset_path, err) < 0)
+    if (shared_dataset_open(&rank->dataset, rank->comm, &rank->job->dataset, err) < 0)
         return fail_in(err, "dataset.path");
     if (comm_rank(rank->comm) == 0)
         warn_of_empty_class(&rank->dataset);
@@ -123,13 +124,13 @@ static int stage_and_report(struct run *run, struct prong_error *err)
 
 static int check_folders(const struct job *job, struct prong_error *err)
 {
-    if (class_folders_check_outside(job->dataset_path, job->output_path, err) < 0)
+    if (class_folders_check_outside(job->dataset.path, job->output_path, err) < 0)
         return fail_in(err, "output.path");
-    if (job->dataset_cache &&
-        class_folders_check_outside(job->dataset_path, job->dataset_cache, err) < 0)
+    if (job->dataset.cache &&
+        class_folders_check_outside(job->dataset.path, job->dataset.cache, err) < 0)
         return fail_in(err, "dataset.cache");
     if (job->csd.partition &&
-        class_folders_check_outside(job->dataset_path, job->csd.partition, err) < 0)
+        class_folders_check_outside(job->dataset.path, job->csd.partition, err) < 0)
         return fail_in(err, "csd.partition");
     return 0;
 }
@@ -143,7 +144,7 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
     rank->job = run->phases.phase[0].job;
     if (check_same_job(rank, &run->phases, err) < 0 || open_inputs_and_output(run, err) < 0)
         return -1;
-    if (job->dataset_cache && cache_use(rank, &run->cache_hold, err) < 0)
+    if (job->dataset.cache && cache_use(rank, &run->cache_hold, err) < 0)
         return fail_in(err, "dataset.cache");
     return stage_and_report(run, err);
 }

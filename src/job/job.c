@@ -12,21 +12,15 @@
 /* Not a dtype: the recipe decides. */
 static const enum dtype dtype_left_out = DTYPE_COUNT;
 
-static const char *const on_error_names[] = {"replace", "fail", NULL};
 static const char *const accelerator_names[] = {"auto", "gpu", "emulated", "none", NULL};
-
-static const struct field dataset_fields[] = {
-    {"path", FIELD_TEXT, AT(dataset_path), .required = true},
-    {"on_error", FIELD_CHOICE, AT(on_error), .choices = on_error_names},
-    {"cache", FIELD_TEXT, .offset = AT(dataset_cache)},
-    {0},
-};
 
 static const struct field output_fields[] = {
     {"path", FIELD_TEXT, AT(output_path), .required = true},
     {"dtype", FIELD_CHOICE, AT(dtype), .choices = dtype_names},
     {"layout", FIELD_CHOICE, AT(layout), .choices = layout_names},
     {"segment_samples", FIELD_INTEGER, AT(segment_samples), 1, 1e9, .may_be_auto = true},
+    {"stripe_count", FIELD_INTEGER, AT(stripe_count), 1, 65536, .may_be_auto = true},
+    {"stripe_mib", FIELD_INTEGER, AT(stripe_mib), 1, 1024, .may_be_auto = true},
     {"window", FIELD_NODE, .offset = AT(window.size_node)},
     {"consumers", FIELD_NODE, .offset = AT(window.consumers_node)},
     {0},
@@ -50,6 +44,8 @@ static const struct field watts_fields[] = {
     {"node", FIELD_NUMBER, AT(watts.node), .most = 1e6},
     {"core", FIELD_NUMBER, AT(watts.core), .most = 1e6},
     {"gpu", FIELD_NUMBER, AT(watts.gpu), .most = 1e6},
+    {"hang_timeout", FIELD_NUMBER, AT(hang_timeout), 0.1, .most = 1e7},
+    {"trace", FIELD_SWITCH, .offset = AT(trace)},
     {"csd", FIELD_NUMBER, AT(watts.csd), .most = 1e6},
     {0},
 };
@@ -63,6 +59,8 @@ const struct field job_fields[] = {
     {"threads", FIELD_INTEGER, AT(threads), 1, MOST_THREADS, .may_be_auto = true},
     {"accelerator", FIELD_CHOICE, AT(accelerator), .choices = accelerator_names},
     {"accelerator_memory_mib", FIELD_INTEGER, AT(accelerator_memory_mib), 1, .most = 1 << 20},
+    {"hang_timeout", FIELD_NUMBER, AT(hang_timeout), 0.1, .most = 1e7},
+    {"trace", FIELD_SWITCH, .offset = AT(trace)},
     {"csd", FIELD_SECTION, .fields = csd_fields},
     {"watts", FIELD_SECTION, .fields = watts_fields},
     {"recipe", FIELD_NODE, AT(recipe_node), .required = true},
@@ -151,7 +149,9 @@ struct job *job_parse(const char *name, const void *text, size_t size,
         (void)fail_memory(err);
         return NULL;
     }
-    *job = (struct job){.epochs = 1,
+    *job = (struct job){.dataset = dataset_defaults,
+                        .epochs = 1,
+                        .hang_timeout = 600,
                         .batch_size = 256,
                         .shuffle = true,
                         .accelerator_memory_mib = 1024,
@@ -170,6 +170,14 @@ struct job *job_parse(const char *name, const void *text, size_t size,
         return NULL;
     }
     return job;
+}
+
+bool job_is_random(const struct job *job)
+{
+    for (int i = 0; i < job->recipe.count; i++)
+        if (job->recipe.op[i].type->is_random)
+            return true;
+    return false;
 }
 
 void job_free(struct job *job)

@@ -2,6 +2,7 @@
 #ifndef PRONG_JOB_JOB_H
 #define PRONG_JOB_JOB_H
 
+#include "io/dataset_settings.h"
 #include "src/csd/settings.h"
 #include "src/recipe/recipe.h"
 #include "src/render/store.h"
@@ -9,7 +10,6 @@
 
 enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
 
-enum on_error { ON_ERROR_REPLACE, ON_ERROR_FAIL };
 enum accelerator_wish { ACCELERATOR_AUTO, ACCELERATOR_GPU, ACCELERATOR_EMULATED, ACCELERATOR_NONE };
 
 /* For modelling energy: a node at rest, and what each of these adds while it is busy. */
@@ -18,21 +18,22 @@ struct watts {
 };
 
 struct job {
-    const char *dataset_path;
-    const char *dataset_cache; /* may be NULL */
-    enum on_error on_error;
+    struct dataset_settings dataset;
     int64_t seed, epochs, batch_size;
     bool shuffle;
     int64_t threads; /* 0 for auto */
     enum accelerator_wish accelerator;
     int64_t accelerator_memory_mib; /* of the device, for each rank */
+    double hang_timeout;            /* seconds */
+    bool trace;
     struct csd_settings csd;
     struct watts watts;
     struct recipe recipe;
     const char *output_path;
     enum dtype dtype;
     enum layout layout;
-    int64_t segment_samples; /* 0 for auto */
+    int64_t segment_samples;          /* 0 for auto */
+    int64_t stripe_count, stripe_mib; /* 0 for auto */
     struct window_settings window;
     const struct node *size_schedule; /* for phases.h; may be NULL */
 
@@ -52,6 +53,9 @@ struct job *job_parse(const char *name, const void *text, size_t size,
                       const char *const *assignments, int assignment_count,
                       struct prong_error *err);
 void job_free(struct job *job);
+
+/* Whether any op draws. */
+bool job_is_random(const struct job *job);
 
 extern const struct field job_fields[];
 

@@ -1,6 +1,7 @@
 #include "src/packing/cache.h"
 
 #include "mpi/agree.h"
+#include "mpi/shared_dataset.h"
 #include "mpi/shared_folder.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
@@ -103,7 +104,7 @@ int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
 
 int cache_use(struct rank *rank, int *hold, struct prong_error *err)
 {
-    const char *folder = rank->job->dataset_cache;
+    const char *folder = rank->job->dataset.cache;
     char path[PATH_MAX];
     struct pack_name name;
     MPI_Comm group;
@@ -115,7 +116,9 @@ int cache_use(struct rank *rank, int *hold, struct prong_error *err)
         result = path_format(path, err, "%s/%s", folder, name.text);
     if (result == 0) {
         dataset_close(&rank->dataset);
-        result = rank_open_dataset(&rank->dataset, group, path, err);
+        struct dataset_settings packed = rank->job->dataset;
+        packed.path = path;
+        result = shared_dataset_open(&rank->dataset, group, &packed, err);
     }
     MPI_Comm_free(&group);
     return agree(rank->comm, result, err);

@@ -41,7 +41,7 @@ int sampler_blame(const struct sampler *sampler, struct prong_error *err)
 
 static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
 {
-    const char *way_out = sampler->job->on_error == ON_ERROR_FAIL
+    const char *way_out = sampler->job->dataset.on_error == ON_ERROR_FAIL
                               ? "mend or remove it, or set dataset.on_error to replace"
                               : "the images after it are bad too, so check dataset.path";
     error_set(err, false, "bad image: %.500s; %s", sampler->bad_reason.text, way_out);
@@ -55,7 +55,7 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
 {
     const struct catalog *catalog = &sampler->reader.dataset->catalog;
     int64_t tries =
-        sampler->job->on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MOST_STAND_INS);
+        sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MOST_STAND_INS);
     for (int64_t ahead = 0; ahead < tries; ahead++) {
         int64_t id = sampler_id_at(sampler, epoch, (position + ahead) % catalog->count);
         sampler->facts = (struct sample_facts){0, catalog->labels[id], id, position, ahead == 0};

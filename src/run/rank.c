@@ -31,20 +31,6 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err)
     return 0;
 }
 
-int rank_open_dataset(struct dataset *dataset, MPI_Comm comm, const char *path,
-                      struct prong_error *err)
-{
-    struct buffer description = {0};
-    int result =
-        agree(comm, comm_rank(comm) == 0 ? dataset_describe(path, &description, err) : 0, err);
-    if (result == 0)
-        result = agree_on_bytes(comm, &description, err);
-    if (result == 0)
-        result = agree(comm, dataset_open(dataset, path, &description, err), err);
-    buffer_free(&description);
-    return result;
-}
-
 /* Collective. Sets `*device` to the one of the survey's devices that this rank should take. */
 static int choose_device(const struct rank *rank, const struct gpu_survey *survey, int *device,
                          struct prong_error *err)

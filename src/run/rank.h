@@ -20,10 +20,6 @@ struct rank {
 /* Collective. Chooses the kernels, and places `threads` workers (0 for auto). */
 int rank_place(struct rank *rank, int threads, struct prong_error *err);
 
-/* Collective. Rank 0 of `comm` scans the dataset, and all of `comm` open it. */
-int rank_open_dataset(struct dataset *dataset, MPI_Comm comm, const char *path,
-                      struct prong_error *err);
-
 /* Collective, after `rank_place`. Opens the accelerator that the job asks for, if any. */
 int rank_open_accelerator(struct rank *rank, struct prong_error *err);
 

@@ -18,21 +18,8 @@ target_link_libraries(prong_fuzzed PUBLIC prong_samples)
 add_executable(make_seeds make_seeds.c)
 target_link_libraries(make_seeds PRIVATE test_inputs JPEG::JPEG PNG::PNG)
 add_custom_command(OUTPUT seeds.stamp DEPENDS make_seeds COMMENT "Making the fuzzers' seeds"
-  COMMAND ${CMAKE_COMMAND} -E rm -rf seeds
+  COMMAND ${CMAKE_COMMAND} -E rm -rf seeds/job seeds/pack
   COMMAND make_seeds
   COMMAND ${CMAKE_COMMAND} -E touch seeds.stamp)
-add_custom_target(fuzz_seeds DEPENDS seeds.stamp)
-
-function(prong_fuzzer name runs)
-  add_executable(fuzz_${name} fuzz_${name}.c)
-  target_link_libraries(fuzz_${name} PRIVATE prong_fuzzed test_inputs)
-  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-  add_dependencies(fuzz_${name} fuzz_seeds)
-  # libFuzzer adds to its first folder. An empty one each time keeps the runs alike.
-  add_test(NAME fuzz_${name} COMMAND sh -c "rm -rf $0 && mkdir $0 && exec \"$@\"" found-${name}
-    $<TARGET_FILE:fuzz_${name}> found-${name} seeds/${name} -seed=1 -runs=${runs} -verbosity=0
-    -print_final_stats=1)
-endfunction()
-
-prong_fuzzer(job 120000)
-prong_fuzzer(pack 200000)
+add_custom_target(job_and_pack_seeds DEPENDS seeds.stamp)
+add_dependencies(fuzz_seeds job_and_pack_seeds)

@@ -37,11 +37,11 @@ static void expect_size(int width, int height)
 TEST(three_keys_make_a_job)
 {
     expect_success(parse(PATHS CROP, no_sets));
-    assert_string_equal(job->dataset_path, "in");
+    assert_string_equal(job->dataset.path, "in");
     assert_string_equal(job->output_path, "out");
     assert_true(job->seed == 0 && job->epochs == 1 && job->batch_size == 256 && job->shuffle);
-    assert_true(job->threads == 0 && job->segment_samples == 0 && !job->dataset_cache);
-    assert_true(job->on_error == ON_ERROR_REPLACE && job->layout == LAYOUT_NCHW);
+    assert_true(job->threads == 0 && job->segment_samples == 0 && !job->dataset.cache);
+    assert_true(job->dataset.on_error == ON_ERROR_REPLACE && job->layout == LAYOUT_NCHW);
     assert_int_equal(job->dtype, DTYPE_UINT8);
     assert_int_equal(job->store.sample_bytes, 3 * 8 * 8);
 }

@@ -68,9 +68,11 @@ static int keep_strings(struct agent *agent, const char *text, size_t size, stru
 static int open_pack(struct agent *agent, const char *path, uint64_t stamp, struct prong_error *err)
 {
     struct buffer description = {0};
-    int result = dataset_describe(path, &description, err);
+    struct dataset_settings packed = agent->job->dataset;
+    packed.path = path;
+    int result = dataset_describe(&packed, &description, err);
     if (result == 0)
-        result = dataset_open(&agent->dataset, path, &description, err);
+        result = dataset_open(&agent->dataset, &packed, &description, err);
     buffer_free(&description);
     if (result == 0 && (!agent->dataset.pack || agent->dataset.index.source_stamp != stamp))
         return fail_with(err, "%s is not the pack that the rank made; remove it", path);

@@ -1,0 +1,14 @@
+/* A job and its samples, as the manifest gives them. */
+#ifndef PRONG_IO_OUTPUT_JOB_DESCRIPTION_H
+#define PRONG_IO_OUTPUT_JOB_DESCRIPTION_H
+
+#include "src/job/phases.h"
+
+#include <jansson.h>
+
+/* The keys as a job file would give them, with the defaults filled in. */
+json_t *describe_job(const struct job *job);
+
+json_t *describe_images(const struct phases *phases, const char *deferred);
+
+#endif

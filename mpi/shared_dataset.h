@@ -1,0 +1,13 @@
+/* One scan of a dataset for all ranks. */
+#ifndef PRONG_MPI_SHARED_DATASET_H
+#define PRONG_MPI_SHARED_DATASET_H
+
+#include "io/dataset.h"
+
+#include <mpi.h>
+
+/* Collective. Rank 0 of `comm` scans the dataset, and all of `comm` open it. */
+int shared_dataset_open(struct dataset *dataset, MPI_Comm comm,
+                        const struct dataset_settings *settings, struct prong_error *err);
+
+#endif
