@@ -1,4 +1,5 @@
-/* The commands of the prong program. */
+/* The commands of the prong program. Each returns 0 for success, -1 for failure, or a positive exit
+ * status for a stop that is no error. Unless it is 0, `err` holds the message. */
 #ifndef PRONG_COMMANDS_COMMANDS_H
 #define PRONG_COMMANDS_COMMANDS_H
 

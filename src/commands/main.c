@@ -29,8 +29,8 @@ static const struct command commands[] = {
     {"explain", "JOB [--epoch E] [--set KEY=VALUE]...",
      "Prints what each sample of an epoch is made of, as JSON lines.", 1, "se", false,
      command_explain},
-    {"pack", "SOURCE PACK [--threads N]",
-     "Makes a pack: the same pixels, decoded several times faster.", 2, "t", true, command_pack},
+    {"pack", "SOURCE PACK [--threads N] [--set dataset.KEY=VALUE]...",
+     "Makes a pack: the same pixels, decoded several times faster.", 2, "ts", true, command_pack},
     {"status", "OUT", "Shows how far a job and its trainers are, and who waits for whom.", 1, "",
      false, command_status},
     {"release", "OUT CONSUMER", "Lets a job's window move on without a trainer that has gone.", 2,
@@ -132,6 +132,16 @@ static int exit_with(int status, bool speaks, const struct prong_error *err)
     return status;
 }
 
+/* The exit status for what a command returned. */
+static int conclude(int result, bool speaks, const struct prong_error *err)
+{
+    if (result <= 0)
+        return exit_with(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS, speaks, err);
+    if (speaks)
+        say("%s", err->text);
+    return result;
+}
+
 /* `status` is that of reading the arguments, which the ranks have yet to agree on. */
 static int run_with_mpi(const struct command *command, const struct arguments *arguments,
                         int status, struct prong_error *err)
@@ -140,11 +150,11 @@ static int run_with_mpi(const struct command *command, const struct arguments *a
     hdf5_begin();
     if (startup_begin(&comm, err) < 0)
         return exit_with(EXIT_FAILURE, true, err);
+    bool speaks = comm_rank(comm) == 0;
     if (agree(comm, -status, err) < 0)
-        status = EXIT_USAGE;
-    else if (command->run(arguments, comm, err) < 0)
-        status = EXIT_FAILURE;
-    exit_with(status, comm_rank(comm) == 0, err);
+        status = exit_with(EXIT_USAGE, speaks, err);
+    else
+        status = conclude(command->run(arguments, comm, err), speaks, err);
     startup_end(&comm);
     return status;
 }
@@ -179,7 +189,7 @@ int main(int count, char **words)
     if (!command || command->uses_mpi)
         status = run_with_mpi(command, &arguments, status, &err);
     else if (status == EXIT_SUCCESS && speaks)
-        status = exit_with(command->run(&arguments, MPI_COMM_NULL, &err) < 0, true, &err);
+        status = conclude(command->run(&arguments, MPI_COMM_NULL, &err), true, &err);
     else
         exit_with(status, speaks, &err);
     free((void *)assignments);
