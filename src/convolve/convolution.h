@@ -1,0 +1,64 @@
+/* torch.nn.functional.conv2d with fixed weights, from planes of floats to planes of floats. A
+ * convolution does not change once it is made, so threads share it. */
+#ifndef PRONG_CONVOLVE_CONVOLUTION_H
+#define PRONG_CONVOLVE_CONVOLUTION_H
+
+#include "src/convolve/arithmetic.h"
+#include "src/job/attachments.h"
+#include "src/job/fields.h"
+#include "src/kernels/kernels.h"
+
+enum { MOST_CONVOLVED_CHANNELS = 1 << 16, LARGEST_CONVOLVED_SIDE = 1 << 14 };
+
+struct convolution_settings {
+    const char *weights, *bias;
+    struct numbers stride, dilation;
+    const struct node *padding;
+    int64_t groups;
+    enum precision precision;
+    double input_range; /* 0 if not given */
+};
+
+extern const struct field convolution_fields[];
+extern const struct convolution_settings convolution_defaults;
+extern const char *const precision_names[];
+
+struct convolution {
+    struct convolution_shape shape;
+    /* A row of `convolution_terms` for each output channel. int8 has `levels` and `scales`, and
+     * the others have `weights`, already rounded to the precision. */
+    float *weights;
+    int8_t *levels;
+    /* One for each output channel. Without a bias, that is zeros. */
+    float *scales, *bias;
+    /* No output is larger in magnitude. */
+    double largest_output;
+    /* Of all the above, so of all that decides an output. */
+    uint64_t hash;
+};
+
+/* Reads the weights through `files`. No input may be larger in magnitude than `largest_input`. */
+struct convolution *convolution_load(const struct convolution_settings *settings,
+                                     struct attachments *files, int in_channels,
+                                     double largest_input, struct prong_error *err);
+
+/* The same from finite weights in memory, which it copies. `bias` may be NULL. It sets the shape's
+ * `levels_per_unit`, and int8 clamps larger inputs to `largest_input`. */
+struct convolution *convolution_make(struct convolution_shape shape, const float *weights,
+                                     const float *bias, double largest_input,
+                                     struct prong_error *err);
+
+/* Accepts NULL. */
+void convolution_free(struct convolution *convolution);
+
+/* Turns `size` from the input's into the output's. Fails if the kernel does not fit. */
+int convolution_resize(const struct convolution *convolution, struct extent *size,
+                       struct prong_error *err);
+
+/* `in` and `out` are dense planes, one after the other, and need only a float's alignment. Nothing
+ * outside them is read or written. `size` is the input's, and has passed `convolution_resize`. */
+int convolution_apply(const struct convolution *convolution, const struct kernels *kernels,
+                      const float *in, struct extent size, float *out, struct buffer *scratch,
+                      struct prong_error *err);
+
+#endif
