@@ -7,6 +7,7 @@ prong_sources(prong_samples
   io/decode/decoder.c
   io/decode/jpeg.c
   io/decode/jpeg_session.c
+  io/decode/orientation.c
   io/decode/png.c
   io/pack/transcode.c)
 prong_sources(prong

@@ -12,6 +12,10 @@ if(PRONG_ARM64_SYSROOT)
   set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
   set(CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${PRONG_ARM64_SYSROOT}/usr/include/aarch64-linux-gnu)
   set(CMAKE_EXE_LINKER_FLAGS_INIT -static)
+  # A static libtiff does not bring the libraries that it calls.
+  file(GLOB cxx_folder ${PRONG_ARM64_SYSROOT}/usr/lib/gcc/aarch64-linux-gnu/*)
+  set(CMAKE_C_STANDARD_LIBRARIES "-L${PRONG_ARM64_SYSROOT}/usr/lib/aarch64-linux-gnu \
+-lwebp -lLerc -ljbig -lzstd -llzma -ljpeg -ldeflate -lz ${cxx_folder}/libstdc++.a -lm")
   set(ENV{PKG_CONFIG_LIBDIR} ${PRONG_ARM64_SYSROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
   set(ENV{PKG_CONFIG_PATH} "")
 endif()

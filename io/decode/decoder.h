@@ -2,6 +2,7 @@
 #ifndef PRONG_IO_DECODE_DECODER_H
 #define PRONG_IO_DECODE_DECODER_H
 
+#include "io/decode/orientation.h"
 #include "src/kernels/kernels.h"
 
 /* Pillow refuses more. */
@@ -12,6 +13,8 @@
 struct decoder {
     const struct kernels *kernels;
     bool libjpeg_only; /* for checking our own JPEG kernels against it */
+    int orientation;   /* of the last image opened */
+    struct turned_source turned;
     struct jpeg_source *jpeg;
     struct memory_source whole; /* for formats that decode all at once */
     struct buffer interleaved, planar;
@@ -21,6 +24,10 @@ struct decoder {
  * from `bytes`, and lasts until the next call. */
 struct image_source *decoder_open(struct decoder *decoder, const uint8_t *bytes, size_t size,
                                   struct prong_error *err);
+
+/* Turns the last image opened, which `stored` gives, as `decoder->orientation` says. */
+struct image_source *decoder_upright(struct decoder *decoder, struct image_source *stored,
+                                     struct prong_error *err);
 
 void decoder_free(struct decoder *decoder);
 

@@ -131,12 +131,12 @@ int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
     } else {
         result = buffer_append(out, bytes, size, err);
     }
-    *entry = (struct pack_entry){0,
-                                 transcoder->decoder.kernels->hash(out->data, out->size),
-                                 (uint32_t)out->size,
-                                 kind,
-                                 (uint32_t)image.width,
-                                 (uint32_t)image.height};
+    *entry =
+        (struct pack_entry){.checksum = transcoder->decoder.kernels->hash(out->data, out->size),
+                            .size = (uint32_t)out->size,
+                            .kind = kind,
+                            .width = (uint32_t)image.width,
+                            .height = (uint32_t)image.height};
     return result;
 }
 
