@@ -1,0 +1,165 @@
+# shellcheck shell=bash
+# What the sbatch templates share: starting ranks and trainers, and going back into the queue.
+#
+# sbatch runs a copy of a script, far from its neighbours. So this file is installed beside prong,
+# where `source` finds it on PATH. docs/slurm.md describes the settings below.
+
+: "${launcher:=srun}" "${most_requeues:=100}" "${stop_seconds:=60}" "${rerun_seconds:=60}"
+
+readonly PRONG_STOPPED=75
+prong_ranks_pid='' prong_trainer_pid='' prong_stop_deadline='' prong_status=0
+
+prong_say() {
+    printf 'prong-slurm: %s\n' "$*" >&2
+}
+
+prong_fail() {
+    prong_say "error: $*"
+    exit 1
+}
+
+prong_lives() {
+    [[ -n $1 ]] && kill -0 "$1" 2>/dev/null
+}
+
+# Always USR1, since mpirun passes that on, and answers TERM by killing the ranks.
+prong_stop_ranks() {
+    prong_stop_deadline=${prong_stop_deadline:-$((SECONDS + stop_seconds))}
+    if prong_lives "$prong_ranks_pid"; then
+        kill -USR1 "$prong_ranks_pid" 2>/dev/null || true
+    fi
+}
+
+# The shell runs its traps between two naps.
+prong_nap() {
+    sleep 0.2 || true
+}
+
+prong_start_ranks() {
+    # Without SLURM_OVERLAP, the step in which mpirun starts its daemons would keep trainers out.
+    if [[ $launcher == mpirun ]]; then
+        SLURM_OVERLAP=1 mpirun --bind-to none prong "$@" &
+    else
+        # srun 22.05 and 23.02 do not inherit --cpus-per-task.
+        srun --mpi="${srun_mpi:-pmix}" --overlap --kill-on-bad-exit \
+            ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"} prong "$@" &
+    fi
+    prong_ranks_pid=$!
+}
+
+# Sets prong_status. Ranks that do not heed a stop are left for Slurm to kill, which is safe.
+prong_wait_for_ranks() {
+    while prong_lives "$prong_ranks_pid"; do
+        if [[ -n $prong_stop_deadline ]] && ((SECONDS > prong_stop_deadline)); then
+            prong_say "the ranks have not stopped within $stop_seconds s"
+            prong_status=$PRONG_STOPPED
+            return
+        fi
+        prong_nap
+    done
+    prong_status=0
+    wait "$prong_ranks_pid" || prong_status=$?
+    prong_ranks_pid=''
+}
+
+prong_requeue() {
+    local state
+    state=$(squeue --noheader --jobs="$SLURM_JOB_ID" --format=%T) || state=RUNNING
+    # scancel stops the ranks too, and a requeue would bring a cancelled job back to life.
+    if [[ $state != RUNNING* ]]; then
+        prong_say "stopped, as Slurm is ending the job"
+    elif ((${SLURM_RESTART_COUNT:-0} >= most_requeues)); then
+        prong_say "stopped, and most_requeues is $most_requeues; submit the job again to go on"
+    else
+        prong_say "stopped; requeueing job $SLURM_JOB_ID, which will go on from here"
+        scontrol requeue "$SLURM_JOB_ID" ||
+            prong_say "Slurm refuses the requeue; submit the job again to go on"
+    fi
+    exit "$PRONG_STOPPED"
+}
+
+# Returns only if the ranks have succeeded. Those that are signalled as they start have no handler
+# yet, so after a signal every failure counts as a stop.
+prong_conclude() {
+    prong_wait_for_ranks
+    ((prong_status != 0)) || return 0
+    if [[ -n $prong_stop_deadline ]] || ((prong_status == PRONG_STOPPED)); then
+        prong_requeue
+    fi
+    prong_say "prong failed with status $prong_status; once that is mended, submit the job again"
+    exit "$prong_status"
+}
+
+# prong_step ARGUMENT...
+# Runs prong on all tasks. Returns when it has succeeded; otherwise requeues the job, or ends it.
+prong_step() {
+    [[ -z $prong_stop_deadline ]] || prong_requeue
+    prong_start_ranks "$@"
+    prong_conclude
+}
+
+# prong_start_trainer COMMAND...
+# Starts it on every task, with the variables that torchrun would set. In a heterogeneous job, those
+# are the tasks of the second component.
+prong_start_trainer() {
+    local nodes=$SLURM_JOB_NODELIST cpus=${SLURM_CPUS_PER_TASK:-} where=() hosts address
+    if ((${SLURM_HET_SIZE:-1} > 1)); then
+        nodes=${SLURM_JOB_NODELIST_HET_GROUP_1:?} cpus=${SLURM_CPUS_PER_TASK_HET_GROUP_1:-}
+        where=(--het-group=1)
+    fi
+    hosts=$(scontrol show hostnames "$nodes")
+    address=$(sinfo --all --noheader --Node --nodes="${hosts%%$'\n'*}" --format=%o)
+    # shellcheck disable=SC2016 # each task expands these
+    MASTER_ADDR=${address%%$'\n'*} MASTER_PORT=${trainer_port:-$((20000 + SLURM_JOB_ID % 10000))} \
+        srun ${where[@]+"${where[@]}"} --overlap --kill-on-bad-exit ${cpus:+"--cpus-per-task=$cpus"} \
+        sh -c 'export RANK="$SLURM_PROCID" LOCAL_RANK="$SLURM_LOCALID" \
+            WORLD_SIZE="$SLURM_STEP_NUM_TASKS"; exec "$@"' trainer "$@" &
+    prong_trainer_pid=$!
+}
+
+# prong_feed ARGUMENT...
+# Runs prong for as long as the trainer lives, and ends the job with the trainer's status.
+prong_feed() {
+    local next_run=0 trainer_status=0
+    while prong_lives "$prong_trainer_pid" && [[ -z $prong_stop_deadline ]]; do
+        if [[ -z $prong_ranks_pid ]] && ((SECONDS >= next_run)); then
+            prong_start_ranks "$@"
+        elif [[ -n $prong_ranks_pid ]] && ! prong_lives "$prong_ranks_pid"; then
+            # The trainer had read everything. It may yet go back to a checkpoint, and need more.
+            prong_conclude
+            next_run=$((SECONDS + rerun_seconds))
+        fi
+        prong_nap
+    done
+
+    local was_signalled=$prong_stop_deadline
+    if prong_lives "$prong_trainer_pid"; then
+        trainer_status=$PRONG_STOPPED
+    else
+        wait "$prong_trainer_pid" || trainer_status=$?
+    fi
+    if [[ -n $prong_ranks_pid ]]; then
+        # After a trainer that has read everything, the ranks are about to finish by themselves.
+        local patience=$((SECONDS + (trainer_status == 0 ? 10 : 0)))
+        while prong_lives "$prong_ranks_pid" && ((SECONDS < patience)); do
+            prong_nap
+        done
+        prong_stop_ranks
+        prong_wait_for_ranks
+    fi
+    ((trainer_status != 0)) || exit 0
+    if [[ -n $was_signalled ]] || ((trainer_status == PRONG_STOPPED)); then
+        prong_requeue
+    fi
+    prong_say "the trainer failed with status $trainer_status"
+    exit "$trainer_status"
+}
+
+[[ -n ${SLURM_JOB_ID:-} ]] || prong_fail "this is a batch script: submit it with sbatch"
+[[ $launcher == srun || $launcher == mpirun ]] ||
+    prong_fail "launcher must be srun or mpirun, not '$launcher'"
+for prong_program in prong "$launcher"; do
+    command -v "$prong_program" >/dev/null ||
+        prong_fail "$prong_program is not on PATH; load its module before you submit, or in the script"
+done
+trap prong_stop_ranks USR1 TERM

@@ -1,0 +1,289 @@
+"""The sbatch templates on a real Slurm cluster of two nodes. One case is quick; the rest are slow."""
+
+import contextlib
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import NORMALIZE, ROOT, SMALL_RECIPE
+from outputs import Output, digest
+from slurm import Cluster
+
+slow = pytest.mark.slow
+LAUNCHERS = ["srun", "mpirun"]
+# A shell, YAML or a launcher could each make something of these.
+AWKWARD = "it's a $(touch oops) `run`; #1 *"
+VAL_RECIPE = [{"resize": {"size": 24}}, {"center_crop": {"size": 24}}]
+ENDLESS = 5000
+
+
+@pytest.fixture(scope="module")
+def running_cluster():
+    if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
+        assert not os.environ.get("CI"), "CI must test the templates, and has no Slurm"
+        pytest.skip("Slurm is not installed")
+    # pytest's own folders are too deep for a socket.
+    with tempfile.TemporaryDirectory(prefix="prong-slurm-", dir="/tmp") as folder:
+        cluster = Cluster(folder)
+        cluster.start()
+        yield cluster
+        cluster.stop()
+
+
+@pytest.fixture
+def cluster(running_cluster, tmp_path):
+    yield running_cluster
+    running_cluster.clear()
+    assert not (tmp_path / "oops").exists()
+
+
+def awkward(job):
+    job.path = job.path.rename(job.path.with_name(f"{AWKWARD} {job.path.name}"))
+    return job
+
+
+def submit_endless(cluster, prong, dataset, template="stage", args=(), **settings):
+    """The job cannot end before the test has done what it wants to it."""
+    job = awkward(prong.job(dataset, out=AWKWARD, epochs=ENDLESS, segment_samples=16))
+    batch = cluster.submit(prong, template, *args, job=job.path, out=job.output.path, **settings)
+    batch.wait_for(job.output.segments, "a segment")
+    return job, batch
+
+
+def check_resumes(cluster, prong, dataset, job, batch):
+    """Lets a requeued job go on for two more epochs."""
+    kept = {path: path.stat().st_mtime_ns for path in job.output.segments()}
+    epochs = int(max(kept).parent.name.removeprefix("epoch-")) + 3
+    job.path.write_text(json.dumps(json.loads(job.path.read_text()) | {"epochs": epochs}))
+    cluster.admit_jobs(True)
+    batch.wait()
+    assert batch.restarts == 1
+    assert {path: path.stat().st_mtime_ns for path in kept} == kept
+    assert len(job.output.report["samples_by_rank"]) == 4
+    undisturbed = prong.stage(prong.job(dataset, epochs=epochs, segment_samples=16))
+    assert job.output.digests() == undisturbed.digests()
+
+
+@pytest.mark.parametrize("launcher", ["srun", pytest.param("mpirun", marks=slow)])
+def test_staging_is_requeued_and_resumes(cluster, prong, small, launcher):
+    job, batch = submit_endless(cluster, prong, small, launcher=launcher)
+    cluster.admit_jobs(False)
+    batch.signal()
+    batch.wait_for_requeue()
+    # The ranks stopped by themselves, and were not killed by the signal.
+    assert "SIGUSR1" in batch.log
+    assert not list(job.output.path.rglob("*.h5.partial"))
+    check_resumes(cluster, prong, small, job, batch)
+
+
+@slow
+def test_slurm_signals_before_the_time_limit(cluster, prong, small):
+    job = prong.job(small, epochs=2, segment_samples=16, window=2)
+    options = {"time": "00:04:00"}
+    batch = cluster.submit(prong, "stage", job=job.path, out=job.output.path, options=options)
+    batch.wait_for(job.output.segments, "a segment")
+    cluster.admit_jobs(False)
+    batch.wait_for_requeue()
+
+
+@slow
+def test_sigterm_to_the_ranks_becomes_a_requeue(cluster, prong, small):
+    job, batch = submit_endless(cluster, prong, small)
+    cluster.admit_jobs(False)
+    cluster.call("scancel", "--signal=TERM", f"{batch.number}.0")
+    batch.wait_for_requeue()
+    check_resumes(cluster, prong, small, job, batch)
+
+
+@slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_requeue_by_slurm_resumes(cluster, prong, small, launcher):
+    job, batch = submit_endless(cluster, prong, small, launcher=launcher)
+    cluster.admit_jobs(False)
+    cluster.call("scontrol", "requeue", batch.number)
+    batch.wait_for(lambda: batch.field("JobState") == "PENDING", "the requeue")
+    check_resumes(cluster, prong, small, job, batch)
+
+
+@slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_cancelled_job_stays_cancelled(cluster, prong, small, launcher):
+    _, batch = submit_endless(cluster, prong, small, launcher=launcher)
+    cluster.call("scancel", batch.number)
+    batch.wait("CANCELLED")
+    assert batch.restarts == 0
+    assert "requeueing" not in batch.log
+
+
+@slow
+def test_requeues_have_a_limit(cluster, prong, small):
+    _, batch = submit_endless(cluster, prong, small, env={"most_requeues": "0"})
+    batch.signal()
+    batch.wait("FAILED")
+    assert batch.field("ExitCode") == "75:0"
+    assert "submit the job again" in batch.log
+
+
+@slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_failure_is_not_requeued(cluster, prong, launcher):
+    job = prong.job("nowhere")
+    batch = cluster.submit(prong, "stage", job=job.path, out=job.output.path, launcher=launcher)
+    batch.wait("FAILED")
+    assert batch.restarts == 0
+    assert batch.log.count("prong: error: ") == 1
+
+
+@slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_packing_is_requeued_and_resumes(cluster, prong, large, launcher):
+    dataset, pack = prong.folder / f"{AWKWARD} images", prong.folder / AWKWARD
+    for copy in range(4):
+        shutil.copytree(large, dataset / str(copy), symlinks=True)
+    batch = cluster.submit(prong, "pack", dataset=dataset, pack=pack, launcher=launcher)
+    batch.wait_for(lambda: any(pack.glob("part-*.prong")), "a part")
+    cluster.admit_jobs(False)
+    batch.signal()
+    batch.wait_for_requeue()
+    kept = {path: path.stat().st_mtime_ns for path in pack.glob("part-*.prong")}
+    cluster.admit_jobs(True)
+    batch.wait()
+    assert {path: path.stat().st_mtime_ns for path in kept} == kept
+    files = [{p.name: digest(p) for p in f.glob("*.prong")} for f in (pack, prong.pack(dataset))]
+    assert files[0] == files[1]
+
+
+@slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_gpu_and_a_csd_for_each_rank(cluster, prong, small, launcher):
+    """Both are emulated."""
+    partition = f"{prong.folder}/{AWKWARD} csd{{rank}}"
+    for rank in range(4):
+        Path(partition.format(rank=rank)).mkdir()
+    job, batch = submit_endless(
+        *(cluster, prong, small, "devices", ("--set", "accelerator=emulated")),
+        csd_partition=partition,
+        csd_partition_on_drive=partition,
+        csd_launch="prong-csd",
+        launcher=launcher,
+    )
+    cluster.admit_jobs(False)
+    batch.signal()
+    batch.wait_for_requeue()
+    check_resumes(cluster, prong, small, job, batch)
+    assert "without its CSD" not in batch.log
+    for rank in job.output.report["ranks"]:
+        assert rank["accelerator"].startswith("emulated")
+        assert rank["csd"]["threads"] > 0
+
+
+class Training:
+    def __init__(self, cluster, prong, dataset, template, how=None, trainer=None, **settings):
+        self.prong, self.out = prong, prong.folder / AWKWARD
+        keys = {"segment_samples": 8, "dtype": "uint8"}
+        recipe = [*SMALL_RECIPE, NORMALIZE] if trainer else SMALL_RECIPE
+        self.jobs = {
+            "train": awkward(prong.job(dataset, recipe, epochs=3, **keys)),
+            "val": awkward(prong.job(dataset, [*VAL_RECIPE, *recipe[2:]], shuffle=False, **keys)),
+        }
+        self.batch = cluster.submit(
+            *(prong, template),
+            train_job=self.jobs["train"].path,
+            val_job=self.jobs["val"].path,
+            out=self.out,
+            trainer=trainer or [sys.executable, ROOT / "tests/e2e/slurm_trainer.py", self.out, how],
+            window=3,
+            env={"rerun_seconds": "2"},
+            **settings,
+        )
+
+    def interrupt_when_paused(self, cluster, trainers):
+        self.batch.wait_for(lambda: len([*self.out.glob("paused-*")]) == trainers, "the pause")
+        cluster.admit_jobs(False)
+        self.batch.signal()
+        self.batch.wait_for_requeue()
+        cluster.admit_jobs(True)
+
+    def seen(self, run):
+        for path in self.out.glob(f"seen-{run}-*"):
+            with path.open("rb") as log, contextlib.suppress(EOFError):
+                while True:
+                    yield pickle.load(log)
+
+    def check_resumed_stream(self, nodes, checkpoint_position):
+        expected = {}
+        for name, job in self.jobs.items():
+            output = self.prong.stage(job)
+            for epoch in range(output.manifest["epochs"]):
+                rows = enumerate(output.epoch(epoch).images)
+                expected |= {(name, epoch, position): image for position, image in rows}
+        for run in (0, 1):
+            assert all(np.array_equal(image, expected[place]) for place, image, _ in self.seen(run))
+        after_checkpoint = [place for place in expected if place >= ("train", 0, checkpoint_position)]
+        assert sorted(place for place, _, _ in self.seen(1)) == sorted(after_checkpoint)
+        assert {node for _, _, node in self.seen(1)} == nodes
+
+
+@slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize(("template", "nodes"), [("train", {"n1", "n2"}), ("feed", {"n2"})])
+def test_training_is_requeued_and_resumes(cluster, prong, small, template, nodes, launcher):
+    training = Training(cluster, prong, small, template, "pause", launcher=launcher)
+    trainers = 2 * len(nodes)
+    training.interrupt_when_paused(cluster, trainers)
+    assert not (training.out / "train/epoch-00000/segment-00003.h5").exists()
+    training.batch.wait()
+    training.check_resumed_stream(nodes, checkpoint_position=3 * 2 * trainers)
+    assert len(Output(training.out / "train").report["samples_by_rank"]) == trainers
+
+
+@slow
+def test_a_trainer_that_had_read_everything_is_fed_again(cluster, prong, small):
+    training = Training(cluster, prong, small, "train", "linger")
+    training.interrupt_when_paused(cluster, trainers=4)
+    training.batch.wait()
+    training.check_resumed_stream({"n1", "n2"}, checkpoint_position=24)
+
+
+@slow
+@pytest.mark.parametrize(("how", "state"), [("fail", "FAILED"), ("stop", "COMPLETED")])
+def test_the_job_ends_with_its_trainer(cluster, prong, small, how, state):
+    batch = Training(cluster, prong, small, "train", how).batch
+    batch.wait(state)
+    assert batch.restarts == 0
+
+
+@slow
+@pytest.mark.parametrize("template", ["train", "feed"])
+def test_the_example_trainer(cluster, prong, small, template):
+    out = prong.folder / AWKWARD
+    example = [sys.executable, ROOT / "python/examples/train_ddp.py"]
+    trainer = [*example, out / "train", out / "val", out / "checkpoint.pt"]
+    dataset = prong.folder / "images"
+    for copy in range(3):
+        shutil.copytree(small, dataset / str(copy))
+    batch = Training(cluster, prong, dataset, template, trainer=trainer).batch
+    batch.wait()
+    assert batch.log.count(" of 135 right") == 3
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [({}, "submit it with sbatch"), ({"SLURM_JOB_ID": "1"}, "prong is not on PATH")],
+)
+def test_a_template_says_what_it_lacks(env, message):
+    result = subprocess.run(
+        [shutil.which("bash"), ROOT / "slurm/stage.sbatch"],
+        env={"PATH": str(ROOT / "slurm"), "USER": "someone", **env},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert message in result.stderr
