@@ -1,4 +1,5 @@
 # The run loop, and the agreement between ranks.
+prong_sources(prong_core src/base/stop.c)
 prong_sources(prong
   io/output/file_access.c
   io/output/folder.c
@@ -10,9 +11,11 @@ prong_sources(prong
   mpi/queue.c
   mpi/rounds.c
   mpi/shared_folder.c
+  mpi/shared_stop.c
   mpi/startup.c
   src/commands/run.c
   src/commands/status.c
+  src/run/activity.c
   src/run/claims.c
   src/run/console.c
   src/run/costs.c

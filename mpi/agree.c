@@ -2,6 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/numbers.h"
+#include "src/base/stop.h"
 
 #include <limits.h>
 
@@ -24,6 +25,7 @@ void wait_gently(MPI_Request *request)
     const double spin_seconds = 1e-4, longest_nap = 0.01;
     double start = clock_now();
     for (int done = 0; MPI_Test(request, &done, MPI_STATUS_IGNORE), !done;) {
+        stop_listen();
         double waited = clock_now() - start;
         if (waited > spin_seconds)
             clock_sleep(MIN(waited / 8, longest_nap));

@@ -16,6 +16,7 @@ static void combine(void *in, void *in_out, int *count, MPI_Datatype *type)
                             MIN(a->settled, b->settled),
                             MAX(a->wanted, b->wanted),
                             MAX(a->failed, b->failed),
+                            MAX(a->stopping, b->stopping),
                             MAX(a->end_segment, b->end_segment),
                             MAX(a->halted, b->halted),
                             a->samples + b->samples,

@@ -13,7 +13,7 @@ struct tally {
      * those before `settled` are closed and synced too. */
     int64_t finished, settled;
     /* The most of each. */
-    int64_t wanted, failed;
+    int64_t wanted, failed, stopping;
     int64_t end_segment, halted; /* the window's, from rank 0 */
     /* The sums. The rate is that of all of a rank's devices. */
     int64_t samples, samples_per_hour;

@@ -117,7 +117,8 @@ int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
 }
 
 /* Adopts the schedule of the output that is there, if it has data or readers: it then must be this
- * job's. An output with none, such as that of a job which failed at once, starts afresh. */
+ * job's. An output with none, such as that of a job which failed at once, starts afresh. Returns
+ * 1 if it is adopted. */
 static int adopt_schedule(struct output *output, const struct phases *phases,
                           const struct dataset *dataset, struct prong_error *err)
 {
@@ -140,6 +141,8 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
                                "%s holds the batches of another job, with a different %s; choose "
                                "another output.path, or remove that folder",
                                job->output_path, difference);
+        else
+            result = 1;
         json_decref(ours);
         output->schedule.segment_samples = earlier.segment_samples;
         if (!job->window.size_node)
@@ -147,6 +150,21 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
     }
     json_decref(theirs);
     return result;
+}
+
+/* Most names need no escapes, and there may be many millions. */
+static void write_name(FILE *stream, const char *name)
+{
+    const char *end = name;
+    while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
+        end++;
+    if (*end) {
+        text_write_json(stream, name);
+        return;
+    }
+    putc_unlocked('"', stream);
+    fwrite_unlocked(name, 1, (size_t)(end - name), stream);
+    putc_unlocked('"', stream);
 }
 
 static int save_paths(const char *folder, const struct catalog *catalog, struct prong_error *err)
@@ -157,8 +175,8 @@ static int save_paths(const char *folder, const struct catalog *catalog, struct 
     if (!stream)
         return -1;
     for (int64_t id = 0; id < catalog->count; id++) {
-        text_write_json(stream, catalog_name(catalog, id));
-        putc('\n', stream);
+        write_name(stream, catalog_name(catalog, id));
+        putc_unlocked('\n', stream);
     }
     return file_finish(stream, path, err);
 }
@@ -168,7 +186,9 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
 {
     const struct job *job = phases->base;
     const char *folder = job->output_path;
-    if (folder_holds(folder, MANIFEST_FILE) && adopt_schedule(output, phases, dataset, err) < 0) {
+    int adopted =
+        folder_holds(folder, MANIFEST_FILE) ? adopt_schedule(output, phases, dataset, err) : 0;
+    if (adopted < 0) {
         heartbeat_withdraw(output->heartbeat);
         output->heartbeat = NULL;
         return -1;
@@ -177,12 +197,16 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
         output->heartbeat = heartbeat_start(folder, ranks, err);
     if (!output->heartbeat || fit_window(&output->schedule, phases, err) < 0)
         return -1;
+    char paths[PATH_MAX];
+    if (!adopted && path_format(paths, err, "%s/" PATHS_FILE, folder) == 0)
+        unlink(paths);
     json_t *manifest = manifest_make(phases, dataset, &output->schedule, output->deferred);
     int result = json_save(manifest, folder, MANIFEST_FILE, err);
     json_decref(manifest);
     /* The manifest keeps the epochs of a longer job before this one, which stages only its own. */
     output->schedule.epochs = job->epochs;
-    if (result < 0 || save_paths(folder, &dataset->catalog, err) < 0)
+    if (result < 0 ||
+        (!folder_holds(folder, PATHS_FILE) && save_paths(folder, &dataset->catalog, err) < 0))
         return -1;
     return output_find_published(folder, &output->schedule, &output->published, err);
 }
@@ -214,9 +238,11 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
     return 0;
 }
 
-void output_close(struct output *output, const struct prong_error *failure)
+void output_close(struct output *output, int result, const struct prong_error *err)
 {
-    heartbeat_stop(output->heartbeat, failure);
+    enum runtime_state unfinished = result < 0 ? RUNTIME_FAILED : RUNTIME_STOPPED;
+    heartbeat_stop(output->heartbeat, result ? unfinished : RUNTIME_FINISHED,
+                   result ? err->text : NULL);
     if (output->lock >= 0)
         close(output->lock);
     buffer_free(&output->published);

@@ -25,8 +25,8 @@ int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
 int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err);
 
-/* Tells readers how the job ended: `failure` may be NULL. */
-void output_close(struct output *output, const struct prong_error *failure);
+/* Tells readers how the job ended. `result` and `err` are the command's. */
+void output_close(struct output *output, int result, const struct prong_error *err);
 
 /* Fills `published` as above. */
 int output_find_published(const char *folder, const struct schedule *schedule,

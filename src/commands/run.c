@@ -4,6 +4,7 @@
 #include "io/class_folders.h"
 #include "mpi/agree.h"
 #include "mpi/shared_dataset.h"
+#include "mpi/shared_stop.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/packing/cache.h"
@@ -52,18 +53,6 @@ static int check_same_job(const struct rank *rank, const struct phases *phases,
     return result;
 }
 
-/* ImageFolder refuses these. Here they keep their labels, but often they are no class at all. */
-static void warn_of_empty_class(const struct dataset *dataset)
-{
-    const struct catalog *catalog = &dataset->catalog;
-    int64_t label = 0;
-    for (int64_t id = 0; id < catalog->count && catalog->labels[id] <= label; id++)
-        label = MAX(label, catalog->labels[id] + 1);
-    if (label < catalog->class_count)
-        say("warning: the class folder %s/%s has no images, and still takes label %lld",
-            dataset->source, catalog_class(catalog, label), (long long)label);
-}
-
 struct run {
     struct rank rank;
     struct phases phases;
@@ -78,8 +67,6 @@ static int open_inputs(struct rank *rank, struct prong_error *err)
         return -1;
     if (shared_dataset_open(&rank->dataset, rank->comm, &rank->job->dataset, err) < 0)
         return fail_in(err, "dataset.path");
-    if (comm_rank(rank->comm) == 0)
-        warn_of_empty_class(&rank->dataset);
     return 0;
 }
 
@@ -112,13 +99,19 @@ static int stage_and_report(struct run *run, struct prong_error *err)
         say("going on with %s, and keeping its whole segments", folder);
     struct bad_files bad_files = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct rank_record record = {.shards = 0};
-    int result = legs_run(rank, &run->phases, &run->output, &bad_files, &record, err);
+    int result = agree(rank->comm, bad_files_open(&bad_files, rank, err), err);
+    if (result == 0)
+        result = legs_run(rank, &run->phases, &run->output, &bad_files, &record, err);
     if (result == 0 && is_root)
         say("%s is already complete%s", folder,
             run->output.schedule.window ? ": every consumer has finished or is released" : "");
     if (result > 0)
         result = report_write(rank, &record, &bad_files, run->start, err);
-    buffer_free(&bad_files.list);
+    /* Whoever ran out of time wants to know where it went. */
+    struct prong_error ignored;
+    if (result < 0 && shared_stop_is_requested(rank->comm) && record.staging_seconds > 0)
+        report_write(rank, &record, &bad_files, run->start, &ignored);
+    bad_files_close(&bad_files);
     return result;
 }
 
@@ -152,11 +145,12 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
 int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
     struct run run = {.rank.comm = comm, .output.lock = -1, .cache_hold = -1, .start = clock_now()};
+    shared_stop_begin(comm);
     struct job *job = command_load_job(arguments, comm, err);
-    int result = job ? run_job(&run, job, err) : -1;
+    int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);
     if (run.cache_hold >= 0)
         close(run.cache_hold);
-    output_close(&run.output, result < 0 ? err : NULL);
+    output_close(&run.output, result, err);
     rank_free(&run.rank);
     phases_free(&run.phases);
     job_free(job);

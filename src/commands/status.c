@@ -46,6 +46,8 @@ static void print_runtime(const struct runtime_news *news)
         printf("runtime: failed: %s\n", news->message);
     else if (news->state == RUNTIME_FINISHED)
         puts("runtime: finished");
+    else if (news->state == RUNTIME_STOPPED)
+        printf("runtime: %s\n", news->message);
     else if (!is_alive(news))
         puts("runtime: not running; run the job again to go on");
     else

@@ -108,7 +108,7 @@ static int fill_draft(struct feeder *feeder, struct draft *draft, struct prong_e
             return sampler_blame(sampler, err);
         if (!added)
             break;
-        if (bad_files_note(feeder->crew->bad_files, sampler, shard->epoch, err) < 0)
+        if (bad_files_note_sample(feeder->crew->bad_files, sampler, err) < 0)
             return -1;
         shard->facts[i] = sampler->facts;
     }
@@ -195,7 +195,7 @@ static enum feeder_outcome collect_batch(struct feeder *feeder, struct portion *
         return FEEDER_FAILED;
     feeder->collected++;
     if (accelerator->failed) {
-        *for_cpu = (struct portion){slice->shard, slice->first, slice->count, .is_redone = true};
+        *for_cpu = (struct portion){slice->shard, slice->first, slice->count};
         return FEEDER_NEEDS_CPU;
     }
     work_deliver(feeder->crew->work, slice);

@@ -10,7 +10,6 @@
 struct portion {
     struct shard *shard;
     int64_t first, count;
-    bool is_redone; /* so its bad images have been noted already */
 };
 
 /* Takes up to `count` samples off the front. */

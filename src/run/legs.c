@@ -1,6 +1,7 @@
 #include "src/run/legs.h"
 
 #include "mpi/agree.h"
+#include "src/base/stop.h"
 #include "src/gpu/accelerator.h"
 
 #include <string.h>
@@ -38,6 +39,8 @@ static int next_leg(MPI_Comm comm, struct window *window, struct output *output,
     MPI_Bcast(segment, 1, MPI_INT64_T, 0, comm);
     if (*segment < 0)
         return 0;
+    if (agree(comm, stop_check(err), err) < 0)
+        return -1;
     return agree_on_bytes(comm, &output->published, err) < 0 ? -1 : 1;
 }
 
@@ -72,18 +75,19 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
     int64_t segment;
     int found;
     struct pack_name csd_pack = {""};
-    bad_files->epoch_to_name = -1;
+    bool has_staged = false;
     while ((found = next_leg(rank->comm, window, output, &segment, err)) > 0) {
         struct rank_record earlier = *record;
         *record = (struct rank_record){.shards = 0};
-        if (bad_files->epoch_to_name < 0) {
-            bad_files->epoch_to_name = schedule_place(&output->schedule, segment).epoch;
+        if (!has_staged)
             rank_announce_accelerator(rank);
-        }
-        if (enter_phase(rank, phases, output, window, segment, err) < 0 ||
-            staging_run(rank, output, window, &csd_pack, bad_files, record, err) < 0)
-            return -1;
+        has_staged = true;
+        int result = enter_phase(rank, phases, output, window, segment, err);
+        if (result == 0)
+            result = staging_run(rank, output, window, &csd_pack, bad_files, record, err);
         add_earlier_legs(record, &earlier);
+        if (result < 0)
+            return -1;
     }
-    return found < 0 ? -1 : bad_files->epoch_to_name >= 0;
+    return found < 0 ? -1 : has_staged;
 }

@@ -66,10 +66,14 @@ static void fetch_tiles(struct sampler *sampler, int64_t epoch, int64_t position
     struct record record;
     struct prong_error ignored;
     struct tiled_crop *crop = &sampler->reader.tiled.crop;
-    if (find_record(sampler, epoch, position, &record) && record.entry.kind >= RECORD_TILED_GREY &&
-        sampler_choose(sampler, epoch, position, &ignored) == 0 &&
-        tiled_crop_locate(crop, &record, sampler->plan.region, sampler->renderer.kernels,
-                          &ignored) == 0)
+    if (!find_record(sampler, epoch, position, &record) || record.entry.kind < RECORD_TILED_GREY ||
+        sampler_choose(sampler, epoch, position, &ignored) < 0)
+        return;
+    /* The region of an image that is turned upright does not say where its tiles are. */
+    if (sampler->source != &sampler->reader.tiled.source)
+        record_prefetch(&record, 0, record.entry.size);
+    else if (tiled_crop_locate(crop, &record, sampler->plan.region, sampler->renderer.kernels,
+                               &ignored) == 0)
         record_prefetch(&record, crop->body_offset, crop->body_size);
 }
 

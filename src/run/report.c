@@ -60,26 +60,9 @@ static json_t *describe_rank(const struct rank_report *own)
                      costs_describe_drive(&own->record));
 }
 
-static json_t *describe_bad_files(const struct dataset *dataset, const struct buffer *gathered)
-{
-    struct prong_error ignored;
-    struct buffer unique = {0};
-    json_t *list = json_array();
-    for (size_t at = 0; at < gathered->size; at += sizeof(struct bad_file))
-        bad_files_insert(&unique, (const struct bad_file *)(gathered->data + at), &ignored);
-    for (size_t at = 0; at < unique.size; at += sizeof(struct bad_file)) {
-        const struct bad_file *file = (const struct bad_file *)(unique.data + at);
-        char path[PATH_MAX];
-        dataset_file_path(dataset, file->id, path, &ignored);
-        json_array_append_new(list, json_pack("{sI so so}", "id", (json_int_t)file->id, "path",
-                                              json_text(path), "reason", json_text(file->reason)));
-    }
-    buffer_free(&unique);
-    return list;
-}
-
 static int save_report(const struct rank *rank, const struct rank_report *reports,
-                       const struct buffer *bad_files, double start, struct prong_error *err)
+                       const struct bad_files *bad_files, int64_t oriented, double start,
+                       struct prong_error *err)
 {
     struct rank_record sum = {.shards = 0};
     struct costs costs = {.nodes = 0};
@@ -95,7 +78,7 @@ static int save_report(const struct rank *rank, const struct rank_report *report
         json_array_append_new(memory, json_integer(own->peak_rss_bytes));
     }
     double rate = (double)samples_of(&sum) / sum.staging_seconds;
-    json_t *bad = describe_bad_files(&rank->dataset, bad_files);
+    json_t *bad = bad_files_describe(bad_files);
     size_t bad_count = json_array_size(bad);
     json_t *seconds = json_pack("{sf sf sf sf sf}", "total", rounded(clock_now() - start),
                                 "staging", rounded(sum.staging_seconds), "computing",
@@ -112,6 +95,7 @@ static int save_report(const struct rank *rank, const struct rank_report *report
                   "samples_per_second", rounded(rate), "seconds", seconds, "stalls", stalls,
                   "samples_by_rank", samples, "samples_by_device", devices,
                   "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
+    json_object_set_new(report, "files_with_orientation", json_integer(oriented));
     costs_describe(&costs, &rank->job->watts, report);
     int result = json_save(report, rank->job->output_path, "report.json", err);
     json_decref(report);
@@ -123,21 +107,24 @@ static int save_report(const struct rank *rank, const struct rank_report *report
     costs_say(&costs, &rank->job->watts);
     if (bad_count)
         say("bad images replaced: %zu; report.json lists them", bad_count);
+    if (oriented)
+        say("images with an EXIF orientation: %lld (%s)", (long long)oriented,
+            rank->job->dataset.exif_orientation
+                ? "turned upright"
+                : "left as stored; dataset.exif_orientation turns them");
     return 0;
 }
 
 int report_write(const struct rank *rank, const struct rank_record *record,
-                 const struct bad_files *bad_files, double start, struct prong_error *err)
+                 struct bad_files *bad_files, double start, struct prong_error *err)
 {
     struct rank_report own = own_report(rank, record);
-    struct buffer reports = {0}, all_bad = {0};
+    struct buffer reports = {0};
+    int64_t oriented = bad_files_count_oriented(bad_files);
     int result = gather_bytes(rank->comm, &own, sizeof own, &reports, err);
-    if (result == 0)
-        result =
-            gather_bytes(rank->comm, bad_files->list.data, bad_files->list.size, &all_bad, err);
     if (result == 0 && comm_rank(rank->comm) == 0)
-        result = save_report(rank, (const struct rank_report *)reports.data, &all_bad, start, err);
+        result = save_report(rank, (const struct rank_report *)reports.data, bad_files, oriented,
+                             start, err);
     buffer_free(&reports);
-    buffer_free(&all_bad);
     return agree(rank->comm, result, err);
 }

@@ -6,6 +6,6 @@
 
 /* Collective. `start` is when the command began, by `clock_now`. */
 int report_write(const struct rank *rank, const struct rank_record *record,
-                 const struct bad_files *bad_files, double start, struct prong_error *err);
+                 struct bad_files *bad_files, double start, struct prong_error *err);
 
 #endif

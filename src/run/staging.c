@@ -4,6 +4,7 @@
 #include "mpi/agree.h"
 #include "mpi/rounds.h"
 #include "src/base/clock.h"
+#include "src/base/stop.h"
 #include "src/run/claims.h"
 #include "src/run/console.h"
 #include "src/run/shard_lists.h"
@@ -26,6 +27,7 @@ struct staging {
     struct buffer orders;
     struct agenda agenda;
     struct pack_name *csd_pack;
+    struct bad_files *bad_files;
     struct claims claims;
     struct rounds rounds;
     struct work work;
@@ -82,10 +84,12 @@ static int write_slices(struct staging *staging, struct slice *slices, struct pr
 static struct tally own_tally(struct staging *staging)
 {
     const struct dispatch *dispatch = &staging->claims.dispatch;
+    struct prong_error ignored;
     struct tally own = {.finished = dispatch_finished(dispatch),
                         .settled = staging->closed,
                         .wanted = dispatch_wanted(dispatch, staging->opened),
                         .failed = work_has_failed(&staging->work),
+                        .stopping = stop_check(&ignored) < 0,
                         .end_segment = staging->window ? staging->window->end : 0,
                         .halted = staging->is_halted,
                         .samples_per_hour =
@@ -115,6 +119,8 @@ static void close_span(struct staging *staging)
     const struct agenda *agenda = &staging->agenda;
     int64_t number = staging->closed++;
     struct span *span = span_at(staging, number);
+    if (bad_files_settle(staging->bad_files, &err) < 0)
+        work_fail(&staging->work, &err);
     if (staging->is_root && agenda_ends_stretch(agenda, number))
         queue_recycle(&staging->claims.queue, agenda->span[number].stretch);
     if (agenda_needs_list(agenda, number) &&
@@ -141,7 +147,7 @@ static void follow_round(struct staging *staging, const struct tally *all)
                             agenda_segment(&staging->agenda, staging->published), &err) < 0)
             work_fail(&staging->work, &err);
     int64_t wanted = MIN(MIN(all->wanted, all->settled + QUEUE_SPANS), staging->agenda.spans);
-    while (staging->opened < wanted &&
+    while (staging->opened < wanted && !all->stopping &&
            staging->agenda.span[staging->opened].segment < all->end_segment)
         if (open_span(staging, &err) < 0) {
             work_fail(&staging->work, &err);
@@ -192,6 +198,9 @@ static void stage(struct staging *staging)
                 return;
             int64_t steps = staging->opened + staging->closed + staging->published;
             follow_round(staging, &all);
+            /* Segments that are whole are worth the round that it takes to publish them. */
+            if (all.stopping && staging->published == staging->closed)
+                return;
             follow_window(staging, all.samples);
             progress_update(&staging->progress, all.samples);
             meter_poll(&staging->meter);
@@ -237,8 +246,9 @@ static int prepare(struct staging *staging, const struct output *output, struct 
 }
 
 /* Collective. */
-static void start_devices(struct staging *staging, struct bad_files *bad_files)
+static void start_devices(struct staging *staging)
 {
+    struct bad_files *bad_files = staging->bad_files;
     const struct rank *rank = staging->rank;
     struct claims *claims = &staging->claims;
     struct prong_error err;
@@ -267,12 +277,12 @@ static void stop_devices(struct staging *staging)
     claims_end(claims);
 }
 
-static int run(struct staging *staging, struct bad_files *bad_files, struct prong_error *err)
+static int run(struct staging *staging, struct prong_error *err)
 {
     const struct rank *rank = staging->rank;
     rounds_begin(&staging->rounds, rank->comm);
     work_begin(&staging->work);
-    start_devices(staging, bad_files);
+    start_devices(staging);
 
     meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
     progress_begin(&staging->progress, "samples", staging->agenda.samples, staging->is_root);
@@ -282,8 +292,12 @@ static int run(struct staging *staging, struct bad_files *bad_files, struct pron
     progress_end(&staging->progress);
 
     stop_devices(staging);
+    if (bad_files_settle(staging->bad_files, err) < 0)
+        work_fail(&staging->work, err);
     *err = staging->work.error;
-    int result = agree(rank->comm, staging->work.failed ? -1 : 0, err);
+    bool is_cut_short = staging->published < staging->agenda.spans;
+    int result = agree(rank->comm,
+                       staging->work.failed || (is_cut_short && stop_check(err) < 0) ? -1 : 0, err);
     struct prong_error ignored;
     for (; staging->closed < staging->opened; staging->closed++)
         segment_close(span_at(staging, staging->closed)->segment, &ignored);
@@ -318,8 +332,9 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                               record,
                               {job->output_path, &job->store, job->batch_size, output->deferred},
                               .is_root = comm_rank(rank->comm) == 0,
-                              .csd_pack = csd_pack};
-    int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, bad_files, err);
+                              .csd_pack = csd_pack,
+                              .bad_files = bad_files};
+    int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);
     for (int span = 0; span < QUEUE_SPANS; span++)
         buffer_free(&staging.ring[span].shards);
     agenda_free(&staging.agenda);

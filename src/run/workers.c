@@ -55,14 +55,14 @@ static int stock_shelf(struct worker *worker, struct prong_error *err)
 }
 
 static int fill_slice(const struct crew *crew, struct sampler *sampler, struct slice *slice,
-                      bool is_redone, struct prong_error *err)
+                      struct prong_error *err)
 {
     struct shard *shard = slice->shard;
     uint8_t *out = slice->images;
     long mark = read_ahead_mark();
     for (int64_t i = slice->first; i < slice->first + slice->count; i++) {
         if (sampler_choose(sampler, shard->epoch, shard->first_position + i, err) < 0 ||
-            (!is_redone && bad_files_note(crew->bad_files, sampler, shard->epoch, err) < 0) ||
+            bad_files_note_sample(crew->bad_files, sampler, err) < 0 ||
             sampler_render(sampler, out, err) < 0)
             return -1;
         shard->facts[i] = sampler->facts;
@@ -81,10 +81,10 @@ static double lap(double *since)
 
 /* `time` is when the worker's seconds were last counted. */
 static int make_slice(struct worker *worker, struct sampler *sampler, struct slice *slice,
-                      bool is_redone, double *time, struct prong_error *err)
+                      double *time, struct prong_error *err)
 {
     const struct workers *all = worker->all;
-    if (fill_slice(&all->crew, sampler, slice, is_redone, err) < 0)
+    if (fill_slice(&all->crew, sampler, slice, err) < 0)
         return -1;
     if (all->slowdown > 1)
         clock_sleep((clock_now() - *time) * (all->slowdown - 1));
@@ -105,7 +105,7 @@ static int work_until_stopped(struct worker *worker, struct sampler *sampler,
         if (!work_take(work, slice, all->slice_samples, true))
             break;
         worker->seconds.waiting_for_shards += lap(&time);
-        if (make_slice(worker, sampler, slice, false, &time, err) < 0)
+        if (make_slice(worker, sampler, slice, &time, err) < 0)
             return -1;
     }
     return 0;
@@ -123,7 +123,7 @@ static int make_portion(struct worker *worker, struct sampler *sampler, struct p
         slice->shard = part.shard;
         slice->first = part.first;
         slice->count = part.count;
-        if (make_slice(worker, sampler, slice, part.is_redone, &time, err) < 0)
+        if (make_slice(worker, sampler, slice, &time, err) < 0)
             return -1;
     }
     return 0;

@@ -16,7 +16,7 @@
 
 enum { HEARTBEAT_VERSION = 1, BEAT_MILLISECONDS = 1000 };
 
-static const char *const state_names[] = {"running", "waiting", "finished", "failed"};
+static const char *const state_names[] = {"running", "waiting", "finished", "failed", "stopped"};
 
 struct heartbeat {
     const char *folder;
@@ -105,14 +105,14 @@ static void join(struct heartbeat *heartbeat)
     pthread_join(heartbeat->thread, NULL);
 }
 
-void heartbeat_stop(struct heartbeat *heartbeat, const struct prong_error *failure)
+void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const char *message)
 {
     if (!heartbeat)
         return;
     struct prong_error ignored;
     join(heartbeat);
-    heartbeat->state = failure ? RUNTIME_FAILED : RUNTIME_FINISHED;
-    beat(heartbeat, failure ? failure->text : NULL, &ignored);
+    heartbeat->state = state;
+    beat(heartbeat, message, &ignored);
     destroy(heartbeat);
 }
 

@@ -7,7 +7,13 @@
 
 #define HEARTBEAT_FILE "runtime.json"
 
-enum runtime_state { RUNTIME_RUNNING, RUNTIME_WAITING, RUNTIME_FINISHED, RUNTIME_FAILED };
+enum runtime_state {
+    RUNTIME_RUNNING,
+    RUNTIME_WAITING,
+    RUNTIME_FINISHED,
+    RUNTIME_FAILED,
+    RUNTIME_STOPPED, /* by a signal, so it may well be back */
+};
 
 struct heartbeat;
 
@@ -17,8 +23,8 @@ struct heartbeat *heartbeat_start(const char *folder, int ranks, struct prong_er
 /* `rate` is the samples that the runtime makes in a second when it need not wait. */
 void heartbeat_set(struct heartbeat *heartbeat, enum runtime_state state, double rate);
 
-/* Writes the last state, which is a failure if `failure` is set, and frees the heartbeat. */
-void heartbeat_stop(struct heartbeat *heartbeat, const struct prong_error *failure);
+/* Writes the last state, with a message that may be NULL, and frees the heartbeat. */
+void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const char *message);
 
 /* For a job that turns out not to own the folder: puts back what was there, and frees. */
 void heartbeat_withdraw(struct heartbeat *heartbeat);

@@ -4,6 +4,7 @@
 #include "io/output/segment.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/base/stop.h"
 #include "src/stream/cursors.h"
 
 #include <errno.h>
@@ -111,6 +112,8 @@ int window_await_leg(struct window *window, struct buffer *skipped, int64_t *seg
         }
         if (!window->schedule.window || window->first == segments)
             return 0;
+        if (stop_check(err) < 0)
+            return -1;
         report_state(window, true);
         clock_sleep(MAX(window->next_look - clock_now(), 0));
     }

@@ -43,6 +43,8 @@ SECTIONS = {
     "dtype": "output",
     "layout": "output",
     "segment_samples": "output",
+    "stripe_count": "output",
+    "stripe_mib": "output",
     "window": "output",
     "consumers": "output",
 }
@@ -104,6 +106,7 @@ class Process:
     """A command in the background. Its output goes to files, so it never waits for a reader."""
 
     def __init__(self, command, cwd, env, log, stderr=None):
+        self.status_folder = None
         self._out, self._err = log.with_suffix(".stdout"), log.with_suffix(".stderr")
         with self._out.open("wb") as out, self._err.open("wb") as err:
             self._popen = subprocess.Popen(
@@ -162,6 +165,28 @@ class Process:
             time.sleep(0.02)
             _signal_each(family, signal.SIGSTOP)
 
+    def signal(self, number):
+        self._popen.send_signal(number)
+
+    def rank_pid(self, rank):
+        """The id of a rank that mpirun has started, or None. A wrapper around it does not count."""
+        mark = f"OMPI_COMM_WORLD_RANK={rank}".encode()
+        for member in self.family():
+            with contextlib.suppress(OSError):
+                is_prong = Path(f"/proc/{member}/exe").readlink().name == "prong"
+                if is_prong and mark in Path(f"/proc/{member}/environ").read_bytes().split(b"\0"):
+                    return member
+        return None
+
+    def signal_rank(self, rank, number):
+        """A rank that has ended already is passed over."""
+        if pid := self.rank_pid(rank):
+            _signal_each([pid], number)
+
+    def statuses(self):
+        """The exit status of each rank, for a command from `Prong.start_recorded`."""
+        return [int(path.read_text()) for path in self.status_folder.iterdir()]
+
     def kill_last_rank(self):
         os.kill(self.family()[-1], signal.SIGKILL)
 
@@ -193,9 +218,13 @@ class Prong:
         return path
 
     def job(self, dataset, recipe=SMALL_RECIPE, out=None, **keys):
-        """Writes a job file, by default with small batches and an output folder of its own."""
+        """Writes a job file, by default with small batches and an output folder of its own.
+
+        `dataset` is a path, or a dict of the keys of that section.
+        """
         out = Path(out) if out else self.fresh_path("out")
-        tree = {"dataset": {"path": dataset}, "output": {"path": out}, "recipe": recipe}
+        section = dict(dataset) if isinstance(dataset, dict) else {"path": dataset}
+        tree = {"dataset": section, "output": {"path": out}, "recipe": recipe}
         for key, value in {"batch_size": 8, **keys}.items():
             (tree[SECTIONS[key]] if key in SECTIONS else tree)[key] = value
         path = self.fresh_path("job")
@@ -213,6 +242,16 @@ class Prong:
         )
         return self._processes[-1]
 
+    def start_recorded(self, *args, wrapper=(), **options):
+        """Under mpirun, and so that `Process.statuses` works."""
+        folder = self.fresh_path("statuses")
+        folder.mkdir()
+        process = self.start(
+            *args, wrapper=("sh", "-c", RECORD_STATUS, folder, *wrapper), **options
+        )
+        process.status_folder = folder
+        return process
+
     def attempt(self, *args, **options):
         return self.start(*args, **options).wait()
 
@@ -227,11 +266,8 @@ class Prong:
             result = self.attempt(*args, wrapper=wrapper, **options)
             assert result.status == status, result.stderr
         else:
-            folder = self.fresh_path("statuses")
-            folder.mkdir()
-            wrapper = ("sh", "-c", RECORD_STATUS, folder, *wrapper)
-            result = self.attempt(*args, ranks=ranks, wrapper=wrapper, **options)
-            statuses = [int(path.read_text()) for path in folder.iterdir()]
+            process = self.start_recorded(*args, ranks=ranks, wrapper=wrapper, **options)
+            result, statuses = process.wait(), process.statuses()
             count = ranks if isinstance(ranks, int) else len(ranks)
             assert statuses == [status] * count, f"{statuses}\n{result.stderr}"
         lines = result.stderr.splitlines()

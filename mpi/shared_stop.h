@@ -1,0 +1,23 @@
+/* Makes a signal to any rank a stop of all: that rank tells rank 0, which tells the others. Signals
+ * belong to the process, so there is one of these at a time. */
+#ifndef PRONG_MPI_SHARED_STOP_H
+#define PRONG_MPI_SHARED_STOP_H
+
+#include "src/base/stop.h"
+
+#include <mpi.h>
+
+/* EX_TEMPFAIL of sysexits.h: the same command will go on from here. */
+enum { EXIT_STOPPED = 75 };
+
+/* Collective. Catches the signals, too. */
+void shared_stop_begin(MPI_Comm comm);
+
+/* Collective. Whether any rank has been asked to stop. */
+bool shared_stop_is_requested(MPI_Comm comm);
+
+/* Collective. `result` is the command's, and the same on all ranks. Returns it, or, for a failure
+ * after a signal, EXIT_STOPPED with the message in `err`. */
+int shared_stop_end(int result, struct prong_error *err);
+
+#endif

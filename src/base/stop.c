@@ -1,0 +1,51 @@
+#include "src/base/stop.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+static atomic_int requested;
+static atomic_bool is_checked;
+static _Thread_local void (*own_listener)(void);
+
+void stop_request(int signal)
+{
+    int none = 0;
+    atomic_compare_exchange_strong(&requested, &none, signal);
+}
+
+void stop_catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = stop_request, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+}
+
+int stop_signal(void)
+{
+    return requested;
+}
+
+void stop_set_listener(void (*listener)(void))
+{
+    own_listener = listener;
+}
+
+void stop_listen(void)
+{
+    if (own_listener)
+        own_listener();
+}
+
+int stop_check(struct prong_error *err)
+{
+    if (!is_checked)
+        is_checked = true;
+    stop_listen();
+    return requested ? fail_with(err, "stopped by a signal") : 0;
+}
+
+bool stop_was_checked(void)
+{
+    return atomic_exchange(&is_checked, false);
+}

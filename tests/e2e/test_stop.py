@@ -1,0 +1,69 @@
+"""SIGUSR1 or SIGTERM, to any rank at any phase, ends all ranks with status 75 and loses nothing."""
+
+import json
+import signal
+
+import pytest
+
+STOPPED = 75
+SLOW = {"PRONG_TEST_SLOWDOWN": "3"}
+
+
+def long_job(prong, large, **keys):
+    recipe = [{"random_crop": {"size": 24}}]
+    return prong.job(large, recipe, segment_samples=100, batch_size=10, threads=1, **keys)
+
+
+def state_of(job):
+    path = job.output.path / "runtime.json"
+    return path.exists() and json.loads(path.read_bytes())["state"]
+
+
+def assert_stopped(process, ranks, message):
+    result = process.wait()
+    assert process.statuses() == [STOPPED] * ranks, result.stderr
+    assert result.stderr.count("prong: stopped by") == 1, result.stderr
+    assert message in result.stderr
+    assert "error" not in result.stderr and "warning" not in result.stderr, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("ranks", "signalled", "number"),
+    [(2, [0], signal.SIGTERM), (3, [2], signal.SIGUSR1), (2, [0, 1], signal.SIGTERM)],
+)
+def test_while_staging(prong, large, ranks, signalled, number):
+    job = long_job(prong, large, epochs=1000)
+    process = prong.start_recorded("run", job, ranks=ranks, env=SLOW)
+    process.wait_for(job.output.segments, "the first segment")
+    for rank in signalled:
+        process.signal_rank(rank, number)
+    assert_stopped(process, ranks, number.name)
+    assert state_of(job) == "stopped"
+    assert "stopped by" in prong.succeed("status", job.output).stdout
+    assert not list(job.output.path.rglob("*.partial"))
+    kept = job.output.digests()
+    assert job.output.report["samples"] >= 100 * len(kept)
+
+    prong.stage(job, "--set", "epochs=1")
+    assert kept.items() <= job.output.digests().items()
+    assert len(job.output.segments(0)) == 20
+
+
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_signal_to_the_command_itself(prong, large, ranks):
+    """mpirun passes USR1 on, and gives the ranks' status back."""
+    job = long_job(prong, large, epochs=1000)
+    process = prong.start("run", job, ranks=ranks, env=SLOW)
+    process.wait_for(job.output.segments, "the first segment")
+    process.signal(signal.SIGUSR1)
+    assert process.wait().status == STOPPED
+
+
+@pytest.mark.parametrize("window", [2, 100], ids=["within a leg", "after the last leg"])
+def test_while_waiting_for_trainers(prong, small, window):
+    job = prong.job(small, epochs=4, window=window)
+    process = prong.start_recorded("run", job, ranks=2)
+    process.wait_for(lambda: state_of(job) == "waiting", "a full window")
+    process.signal_rank(1, signal.SIGTERM)
+    assert_stopped(process, 2, "SIGTERM to rank 1")
+    assert len(job.output.segments()) == min(window, 4)
