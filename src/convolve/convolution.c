@@ -6,6 +6,7 @@
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const double largest_fp16 = 65504;
 /* Far enough inside float32 that no rounding passes its end. */
@@ -50,6 +51,36 @@ static double quantize_row(struct convolution *convolution, int channel, const f
     double scale = step / convolution->shape.levels_per_unit;
     convolution->scales[channel] = without_subnormal((float)MIN(scale, largest_value));
     return sum;
+}
+
+static uint32_t *join_weights(const struct convolution *convolution, int taps_in_word)
+{
+    const struct convolution_shape *shape = &convolution->shape;
+    size_t taps = (size_t)shape->x.kernel, columns = DIVIDE_UP(taps, taps_in_word);
+    size_t rows = (size_t)shape->out_channels * convolution_terms(shape) / taps;
+    uint32_t *words = calloc(rows * columns, sizeof *words), bits = 32U / taps_in_word;
+    for (size_t row = 0; words && row < rows; row++)
+        for (size_t tap = 0; tap < taps; tap++) {
+            uint32_t level =
+                (uint32_t)(int)convolution->levels[row * taps + tap] & ((1U << bits) - 1);
+            words[row * columns + tap / taps_in_word] |= level << tap % taps_in_word * bits;
+        }
+    return words;
+}
+
+static int make_level_words(struct convolution *convolution, struct prong_error *err)
+{
+    size_t channels = (size_t)convolution->shape.out_channels;
+    size_t terms = (size_t)convolution_terms(&convolution->shape);
+    struct level_words *words = &convolution->level_words;
+    words->pairs = join_weights(convolution, 2);
+    words->fours = join_weights(convolution, 4);
+    words->sums = calloc(channels, sizeof *words->sums);
+    if (!words->pairs || !words->fours || !words->sums)
+        return fail_memory(err);
+    for (size_t i = 0; i < channels * terms; i++)
+        words->sums[i / terms] += convolution->levels[i];
+    return 0;
 }
 
 static int check_ranges(const struct convolution_shape *shape, const float *weights,
@@ -117,7 +148,7 @@ static int fill(struct convolution *convolution, const float *weights, const flo
                          "an output can be %g, which overflows float32; scale the weights down",
                          convolution->largest_output);
     convolution->hash = hash_of(convolution);
-    return 0;
+    return is_int8 ? make_level_words(convolution, err) : 0;
 }
 
 struct convolution *convolution_make(struct convolution_shape shape, const float *weights,
@@ -147,6 +178,9 @@ void convolution_free(struct convolution *convolution)
     free(convolution->levels);
     free(convolution->scales);
     free(convolution->bias);
+    free(convolution->level_words.pairs);
+    free(convolution->level_words.fours);
+    free(convolution->level_words.sums);
     free(convolution);
 }
 
@@ -174,10 +208,26 @@ int convolution_resize(const struct convolution *convolution, struct extent *siz
     return 0;
 }
 
+static convolver *convolver_of(const char *level)
+{
+#ifdef __x86_64__
+    if (strcmp(level, "avx2") == 0 && __builtin_cpu_supports("fma"))
+        return convolve_avx2;
+    if (strcmp(level, "avx512") == 0)
+        return convolve_avx512;
+    if (strcmp(level, "avx512icl") == 0)
+        return convolve_avx512icl;
+#elif defined(__aarch64__)
+    if (strcmp(level, "neon") == 0)
+        return convolve_neon;
+#endif
+    (void)level;
+    return convolve_plain;
+}
+
 int convolution_apply(const struct convolution *convolution, const struct kernels *kernels,
                       const float *in, struct extent size, float *out, struct buffer *scratch,
                       struct prong_error *err)
 {
-    (void)kernels;
-    return convolve_plain(convolution, in, size, out, scratch, err);
+    return convolver_of(kernels->level)(convolution, in, size, out, scratch, err);
 }

@@ -1,0 +1,146 @@
+/* The vector convolution: a staged band times the weights, in tiles of sums that stay in registers.
+ * Each lane makes one output from its first term to its last, which keeps arithmetic.h's order. */
+#ifndef PRONG_CONVOLVE_TILES_H
+#define PRONG_CONVOLVE_TILES_H
+
+#include "src/convolve/levels.h"
+#include "src/convolve/stage.h"
+
+enum { TILE_SUMS = REGISTERS * 3 / 4, MOST_TILE_CHANNELS = TILE_SUMS / 3, MOST_TILE_VECTORS = 8 };
+
+/* Some output channels of one band. */
+struct block {
+    const struct stage *stage;
+    const uint32_t *weights; /* a row of the stage's terms for each channel */
+    const float *scales, *bias;
+    const int32_t *level_sums;
+    float *out;
+    ptrdiff_t out_plane;
+    int pixels;
+};
+
+/* Makes `count` pixels from `first`: all of `vectors`, or part of a single one. */
+ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bool is_int8,
+                             int channels, int vectors)
+{
+    const uint32_t *staged = block->stage->words + first, *weights = block->weights;
+    const ptrdiff_t *offsets = block->stage->offsets, terms = block->stage->terms;
+    floats sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
+    UNROLL
+    for (int c = 0; c < channels; c++) {
+        uint32_t start = is_int8 ? (uint32_t)block->level_sums[c] * (uint32_t)-LEVEL_OFFSET
+                                 : bits_of_float(block->bias[c]);
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[c][v] = splat(&start);
+    }
+
+    for (ptrdiff_t k = 0; k < terms; k++) {
+        const uint32_t *inputs = staged + offsets[k];
+        UNROLL
+        for (int c = 0; c < channels; c++) {
+            floats weight = splat(weights + c * terms + k);
+            UNROLL
+            for (int v = 0; v < vectors; v++) {
+                floats input = load(inputs + v * LANES);
+                sums[c][v] = is_int8 ? add_level_products(sums[c][v], input, weight)
+                                     : add_product(sums[c][v], input, weight);
+            }
+        }
+    }
+
+    UNROLL
+    for (int c = 0; c < channels; c++) {
+        float *out = block->out + c * block->out_plane + first;
+        UNROLL
+        for (int v = 0; v < vectors; v++) {
+            floats sum = sums[c][v];
+            if (is_int8)
+                sum = add_product(splat(block->bias + c), integers_to_floats(sum),
+                                  splat(block->scales + c));
+            sum += 0.0F; /* float_output */
+            if (vectors > 1)
+                store(out + v * LANES, sum);
+            else
+                store_part(out, sum, count);
+        }
+    }
+}
+
+ALWAYS_INLINE void make_tiles(const struct block *block, bool is_int8, int channels)
+{
+    /* The inputs of a term need registers too. */
+    int vectors = MIN((REGISTERS - 1) / (channels + 1), MOST_TILE_VECTORS), first = 0;
+    for (; first + vectors * LANES <= block->pixels; first += vectors * LANES)
+        make_tile(block, first, vectors * LANES, is_int8, channels, vectors);
+    for (; first < block->pixels; first += LANES)
+        make_tile(block, first, MIN(block->pixels - first, LANES), is_int8, channels, 1);
+}
+
+/* Makes the first channels of the `left`, and returns how many. Each call has constant sizes, so
+ * that the compiler makes a kernel of it. */
+ALWAYS_INLINE int make_block(const struct block *block, bool is_int8, int left)
+{
+    int channels = left >= MOST_TILE_CHANNELS ? MOST_TILE_CHANNELS : MIN(left, 3);
+    if (channels == MOST_TILE_CHANNELS)
+        make_tiles(block, is_int8, MOST_TILE_CHANNELS);
+    else if (channels == 3)
+        make_tiles(block, is_int8, 3);
+    else if (channels == 2)
+        make_tiles(block, is_int8, 2);
+    else
+        make_tiles(block, is_int8, 1);
+    return channels;
+}
+
+static __attribute__((noinline)) int make_float_block(struct block block, int left)
+{
+    return make_block(&block, false, left);
+}
+
+static __attribute__((noinline)) int make_int8_block(struct block block, int left)
+{
+    return make_block(&block, true, left);
+}
+
+static void make_band(const struct convolution *convolution, const struct stage *stage, int group,
+                      int first_row, int rows, float *out)
+{
+    int channels = convolution->shape.out_channels / convolution->shape.groups;
+    ptrdiff_t out_plane = (ptrdiff_t)stage->out.width * stage->out.height;
+    const struct level_words *levels = &convolution->level_words;
+    for (int c = group * channels, end = c + channels; c < end;) {
+        struct block block = {stage, .bias = convolution->bias + c,
+                              .out = out + c * out_plane + (ptrdiff_t)first_row * stage->out.width,
+                              .out_plane = out_plane, .pixels = rows * stage->out.width};
+        ptrdiff_t row = (ptrdiff_t)c * stage->terms;
+        if (convolution->weights) {
+            block.weights = (const uint32_t *)convolution->weights + row;
+            c += make_float_block(block, end - c);
+        } else {
+            block.weights = (TAPS_IN_WORD == 4 ? levels->fours : levels->pairs) + row;
+            block.scales = convolution->scales + c;
+            block.level_sums = levels->sums + c;
+            c += make_int8_block(block, end - c);
+        }
+    }
+}
+
+static int convolve_in_tiles(const struct convolution *convolution, const float *in,
+                             struct extent size, float *out, struct buffer *scratch,
+                             struct prong_error *err)
+{
+    struct stage stage;
+    if (stage_open(&stage, &convolution->shape, size, scratch, err) < 0)
+        return -1;
+    ptrdiff_t group_values = (ptrdiff_t)stage.channels * size.width * size.height;
+    for (int group = 0; group < convolution->shape.groups; group++)
+        for (int row = 0; row < stage.out.height; row += stage.band_rows) {
+            int rows = MIN(stage.band_rows, stage.out.height - row);
+            stage_band(&stage, in + group * group_values, row, rows);
+            make_band(convolution, &stage, group, row, rows, out);
+        }
+    return 0;
+}
+
+#endif
