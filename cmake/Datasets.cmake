@@ -8,7 +8,8 @@ prong_sources(prong_core
   io/pack/record.c
   io/pack/tiled_crop.c
   io/pack/tiled_encode.c
-  io/pack/tiled_source.c)
+  io/pack/tiled_source.c
+  io/retry.c)
 prong_sources(prong_samples
   io/dataset.c
   src/job/dataset_keys.c)

@@ -54,7 +54,8 @@ int dataset_open(struct dataset *dataset, const struct dataset_settings *setting
                  struct buffer *description, struct prong_error *err)
 {
     const char *path = settings->path;
-    *dataset = (struct dataset){.path = strdup(path), .description = *description};
+    *dataset = (struct dataset){*settings, strdup(path), .description = *description};
+    dataset->settings.path = dataset->path;
     *description = (struct buffer){0};
     const struct buffer *own = &dataset->description;
     if (!dataset->path)
@@ -64,7 +65,7 @@ int dataset_open(struct dataset *dataset, const struct dataset_settings *setting
     dataset->source = dataset->path;
     if (!describes_pack(own))
         return catalog_open(&dataset->catalog, own->data, own->size, err);
-    if (pack_index_open(&dataset->index, path, own->data, own->size, err) < 0)
+    if (pack_index_view(&dataset->index, own->data, own->size, err) < 0)
         return -1;
     dataset->source = dataset->index.source;
     dataset->catalog = dataset->index.catalog;

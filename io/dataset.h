@@ -8,6 +8,7 @@
 #include "io/pack/tiled_source.h"
 
 struct dataset {
+    struct dataset_settings settings;
     char *path;
     const char *source; /* the folder that names are relative to: for a pack, the one packed */
     struct catalog catalog;
@@ -21,7 +22,8 @@ struct dataset {
 int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
                      struct prong_error *err);
 
-/* Takes over the description. Close the dataset after a failure too. */
+/* Takes over the description. The text of the settings, but for `path`, must outlive the dataset.
+ * Close the dataset after a failure too. */
 int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
                  struct buffer *description, struct prong_error *err);
 void dataset_close(struct dataset *dataset);

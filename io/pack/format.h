@@ -17,7 +17,7 @@
 
 #define PACK_PART_REMEDY "copy it again, or remove it and run prong pack (or the caching job) again"
 
-enum { PACK_VERSION = 1, PACK_ALIGNMENT = 64, PACK_MOST_PARTS = 512 };
+enum { PACK_VERSION = 2, PACK_OLDEST_VERSION = 1, PACK_ALIGNMENT = 64, PACK_MOST_PARTS = 512 };
 
 struct pack_header {
     char magic[8];
@@ -45,7 +45,8 @@ struct pack_entry {
     uint64_t offset;
     uint64_t checksum; /* of a tiled record's head, or of all of any other */
     uint32_t size;
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t orientation; /* EXIF's, from 1 to 8; 0 in version 1, which did not record it */
     uint32_t width, height;
 };
 

@@ -6,12 +6,16 @@
 
 #include <string.h>
 
-enum { CHECKED_FROM = offsetof(struct pack_header, version) };
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { CHECKED_FROM = offsetof(struct pack_header, version), MOST_ORIENTATION = 8 };
 
 static bool entry_is_sound(const struct pack_entry *entry)
 {
     uint64_t pixels = (uint64_t)entry->width * entry->height;
-    if (entry->kind >= RECORD_KIND_COUNT || entry->offset > INT64_MAX / 2)
+    if (entry->kind >= RECORD_KIND_COUNT || entry->orientation > MOST_ORIENTATION ||
+        entry->offset > INT64_MAX / 2)
         return false;
     if (entry->kind == RECORD_RAW_GREY || entry->kind == RECORD_RAW_RGB)
         if (entry->size != pixels * (entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS))
@@ -19,9 +23,10 @@ static bool entry_is_sound(const struct pack_entry *entry)
     return entry->kind == RECORD_BAD || (pixels > 0 && pixels <= IMAGE_MOST_PIXELS);
 }
 
-static int open_contents(struct pack_index *index, const struct pack_header *header, size_t size,
-                         struct prong_error *err)
+int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
+                    struct prong_error *err)
 {
+    const struct pack_header *header = (const struct pack_header *)bytes;
     const uint8_t *at = (const uint8_t *)(header + 1);
     size_t left = size - sizeof *header;
     if (header->source_bytes == 0 || header->source_bytes % 8 || header->source_bytes > left ||
@@ -44,29 +49,61 @@ static int open_contents(struct pack_index *index, const struct pack_header *hea
     return 0;
 }
 
-int pack_index_open(struct pack_index *index, const char *path, const uint8_t *bytes, size_t size,
-                    struct prong_error *err)
+static int blame_index(const char *path, struct prong_error *err)
 {
-    const struct pack_header *header = (const struct pack_header *)bytes;
-    int result;
-    if (size < sizeof *header || memcmp(header->magic, PACK_MAGIC, sizeof header->magic) != 0)
-        result = fail_with(err, "it does not begin as a pack's index does");
-    else if (hash_bytes(bytes + CHECKED_FROM, size - CHECKED_FROM) != header->checksum)
-        result = fail_with(err, "its %zu bytes do not match their checksum", size);
-    else if (header->version != PACK_VERSION)
-        return fail_with(err,
-                         "%s has pack format %u, and this Prong reads format %d; use a newer "
-                         "Prong",
-                         path, header->version, PACK_VERSION);
-    else
-        result = open_contents(index, header, size, err);
-    if (result == 0)
-        return 0;
     struct prong_error cause = *err;
     return fail_with(err,
                      "%s is damaged: %.200s; copy it again, or remove the pack and make a new one "
                      "with prong pack",
                      path, cause.text);
+}
+
+static int check_header(const struct pack_header *header, const char *path, size_t size,
+                        uint64_t checksum, struct prong_error *err)
+{
+    if (size < sizeof *header || memcmp(header->magic, PACK_MAGIC, sizeof header->magic) != 0)
+        error_set(err, false, "it does not begin as a pack's index does");
+    else if (checksum != header->checksum)
+        error_set(err, false, "its %zu bytes do not match their checksum", size);
+    else if (header->version < PACK_OLDEST_VERSION || header->version > PACK_VERSION)
+        return fail_with(err,
+                         "%s has pack format %u, and this Prong reads up to format %d; use a newer "
+                         "Prong",
+                         path, header->version, PACK_VERSION);
+    else
+        return 0;
+    return blame_index(path, err);
+}
+
+int pack_index_open(struct pack_index *index, const char *path, const uint8_t *bytes, size_t size,
+                    struct prong_error *err)
+{
+    uint64_t checksum =
+        size < CHECKED_FROM ? 0 : hash_bytes(bytes + CHECKED_FROM, size - CHECKED_FROM);
+    if (check_header((const struct pack_header *)bytes, path, size, checksum, err) < 0)
+        return -1;
+    return pack_index_view(index, bytes, size, err) < 0 ? blame_index(path, err) : 0;
+}
+
+int pack_index_read_header(struct pack_header *header, const char *path, struct prong_error *err)
+{
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail_errno(err, "open", path);
+    *header = (struct pack_header){.version = 0};
+    size_t size = fread(header, 1, sizeof *header, stream);
+    XXH3_state_t hash;
+    XXH3_64bits_reset(&hash);
+    XXH3_64bits_update(&hash, (const char *)header + CHECKED_FROM, sizeof *header - CHECKED_FROM);
+    for (char piece[1 << 16]; !feof(stream) && !ferror(stream);) {
+        size_t got = fread(piece, 1, sizeof piece, stream);
+        XXH3_64bits_update(&hash, piece, got);
+        size += got;
+    }
+    int result = ferror(stream) ? fail_errno(err, "read", path)
+                                : check_header(header, path, size, XXH3_64bits_digest(&hash), err);
+    fclose(stream);
+    return result;
 }
 
 int pack_index_load(struct pack_index *index, const char *path, struct buffer *bytes,
@@ -86,17 +123,29 @@ int pack_index_save(const struct pack_index *index, const char *path, struct pro
                                  .part_samples = (uint64_t)index->part_samples,
                                  .source_stamp = index->source_stamp};
     memcpy(header.magic, PACK_MAGIC, sizeof header.magic);
-    struct buffer out = {0};
-    int result = -1;
-    if (buffer_append(&out, &header, sizeof header, err) == 0 &&
-        buffer_append(&out, index->source, source_length, err) == 0 &&
-        buffer_append(&out, NULL, header.source_bytes - source_length, err) == 0 &&
-        buffer_append(&out, index->entries, header.entries * sizeof *index->entries, err) == 0 &&
-        buffer_append(&out, index->catalog.bytes, index->catalog.size, err) == 0) {
-        ((struct pack_header *)out.data)->checksum =
-            hash_bytes(out.data + CHECKED_FROM, out.size - CHECKED_FROM);
-        result = file_save(path, out.data, out.size, err);
-    }
-    buffer_free(&out);
-    return result;
+    const char padding[8] = {0};
+    const struct {
+        const void *bytes;
+        size_t size;
+    } pieces[] = {
+        {(const char *)&header + CHECKED_FROM, sizeof header - CHECKED_FROM},
+        {index->source, source_length},
+        {padding, header.source_bytes - source_length},
+        {index->entries ? (const void *)index->entries : padding,
+         header.entries * sizeof *index->entries},
+        {index->catalog.bytes, index->catalog.size},
+    };
+    XXH3_state_t hash;
+    XXH3_64bits_reset(&hash);
+    for (size_t i = 0; i < COUNT_OF(pieces); i++)
+        XXH3_64bits_update(&hash, pieces[i].bytes, pieces[i].size);
+    header.checksum = XXH3_64bits_digest(&hash);
+    FILE *stream = file_begin(path, err);
+    if (!stream)
+        return -1;
+    /* file_finish sees a failure. */
+    fwrite(&header, 1, CHECKED_FROM, stream);
+    for (size_t i = 0; i < COUNT_OF(pieces); i++)
+        fwrite(pieces[i].bytes, 1, pieces[i].size, stream);
+    return file_finish(stream, path, err);
 }

@@ -18,6 +18,13 @@ struct pack_index {
 int pack_index_open(struct pack_index *index, const char *path, const uint8_t *bytes, size_t size,
                     struct prong_error *err);
 
+/* Opens bytes that `pack_index_open` has taken before, with no second pass for the checksum. */
+int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
+                    struct prong_error *err);
+
+/* Checks a whole file against its checksum, and keeps only the header. */
+int pack_index_read_header(struct pack_header *header, const char *path, struct prong_error *err);
+
 /* Reads a file into `bytes`, and opens it. */
 int pack_index_load(struct pack_index *index, const char *path, struct buffer *bytes,
                     struct prong_error *err);

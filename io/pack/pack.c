@@ -1,5 +1,6 @@
 #include "io/pack/pack.h"
 
+#include "io/retry.h"
 #include "src/base/files.h"
 
 #include <fcntl.h>
@@ -53,18 +54,24 @@ void pack_close(struct pack *pack)
     free(pack);
 }
 
+static int open_part(struct part *part, struct prong_error *err)
+{
+    int fd = open(part->path, O_RDONLY | O_CLOEXEC), unopened = -1;
+    if (fd < 0)
+        return fail_errno(err, "open", part->path);
+    /* The system's own read-ahead would fetch the images that merely lie next. */
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    if (!atomic_compare_exchange_strong(&part->fd, &unopened, fd))
+        close(fd);
+    return 0;
+}
+
 int pack_record(struct pack *pack, int64_t id, struct record *record, struct prong_error *err)
 {
     struct part *part = &pack->parts[id / pack->index.part_samples];
-    if (part->fd < 0) {
-        int fd = open(part->path, O_RDONLY | O_CLOEXEC), unopened = -1;
-        if (fd < 0)
-            return fail_errno(err, "open", part->path);
-        /* The system's own read-ahead would fetch the images that merely lie next. */
-        posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-        if (!atomic_compare_exchange_strong(&part->fd, &unopened, fd))
-            close(fd);
-    }
+    for (int failures = 0; part->fd < 0 && open_part(part, err) < 0;)
+        if (!retry_after_pause(&failures, err))
+            return -1;
     *record = (struct record){pack->index.entries[id], part->path, part->fd, NULL};
     return 0;
 }

@@ -1,9 +1,23 @@
 #include "io/pack/record.h"
 
+#include "io/retry.h"
 #include "src/base/files.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
+
+/* A descriptor can go stale for good. A fresh one takes over its number, which other threads may be
+ * using at this moment. */
+static void reopen(const struct record *record)
+{
+    int fresh = open(record->path, O_RDONLY | O_CLOEXEC);
+    if (fresh < 0)
+        return;
+    posix_fadvise(fresh, 0, 0, POSIX_FADV_RANDOM);
+    dup3(fresh, record->fd, O_CLOEXEC);
+    close(fresh);
+}
 
 int record_read(const struct record *record, size_t offset, size_t size, struct buffer *out,
                 struct prong_error *err)
@@ -12,10 +26,17 @@ int record_read(const struct record *record, size_t offset, size_t size, struct 
         return fail_damaged(record, 0, record->entry.size, err);
     if (buffer_reserve(out, size, err) < 0)
         return -1;
-    if (!record->memory)
-        return file_read_at(record->fd, record->path, out->data, size,
-                            record->entry.offset + offset, err);
-    memcpy(out->data, record->memory + record->entry.offset + offset, size);
+    uint64_t start = record->entry.offset + offset;
+    if (record->memory) {
+        memcpy(out->data, record->memory + start, size);
+        return 0;
+    }
+    for (int failures = 0;
+         file_read_at(record->fd, record->path, out->data, size, start, err) < 0;) {
+        if (!retry_after_pause(&failures, err))
+            return -1;
+        reopen(record);
+    }
     return 0;
 }
 

@@ -109,11 +109,10 @@ int tiled_encode(const struct coefficients *image, const struct kernels *kernels
             if (result <= 0)
                 return result;
         }
-    *entry = (struct pack_entry){0,
-                                 kernels->hash(out->data, layout.head_bytes),
-                                 (uint32_t)out->size,
-                                 image->kind,
-                                 (uint32_t)image->size.width,
-                                 (uint32_t)image->size.height};
+    *entry = (struct pack_entry){.checksum = kernels->hash(out->data, layout.head_bytes),
+                                 .size = (uint32_t)out->size,
+                                 .kind = image->kind,
+                                 .width = (uint32_t)image->size.width,
+                                 .height = (uint32_t)image->size.height};
     return 1;
 }

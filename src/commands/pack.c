@@ -7,17 +7,15 @@
 #include "src/packing/packer.h"
 #include "src/run/console.h"
 
-static int pack(struct rank *rank, const struct arguments *arguments, struct prong_error *err)
+static int pack(struct rank *rank, const struct dataset_settings *source,
+                const struct arguments *arguments, struct prong_error *err)
 {
     const char *folder = arguments->operands[1];
     bool is_root = comm_rank(rank->comm) == 0;
-    struct dataset_settings source = dataset_defaults;
-    source.path = arguments->operands[0];
     uint64_t stamp = 0;
-    if (agree(rank->comm, class_folders_check_outside(arguments->operands[0], folder, err), err) <
-            0 ||
+    if (agree(rank->comm, class_folders_check_outside(source->path, folder, err), err) < 0 ||
         rank_place(rank, (int)arguments->threads, err) < 0 ||
-        shared_dataset_open(&rank->dataset, rank->comm, &source, err) < 0 ||
+        shared_dataset_open(&rank->dataset, rank->comm, source, err) < 0 ||
         agree(rank->comm, is_root ? dataset_stamp(&rank->dataset, &stamp, err) : 0, err) < 0)
         return -1;
     int result = packer_run(rank, rank->comm, folder, stamp, false, err);
@@ -29,7 +27,16 @@ static int pack(struct rank *rank, const struct arguments *arguments, struct pro
 int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
     struct rank rank = {.comm = comm};
-    int result = pack(&rank, arguments, err);
+    struct dataset_settings source;
+    struct node *tree;
+    int result =
+        agree(comm,
+              dataset_settings_read(&source, arguments->operands[0], arguments->assignments,
+                                    arguments->assignment_count, &tree, err),
+              err);
+    if (result == 0)
+        result = pack(&rank, &source, arguments, err);
     rank_free(&rank);
+    node_free(tree);
     return result;
 }

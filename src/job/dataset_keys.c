@@ -1,4 +1,8 @@
 #include "src/job/job.h"
+#include "src/job/yaml_tree.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 #define AT(member) offsetof(struct job, dataset.member)
 
@@ -14,3 +18,48 @@ const struct field dataset_fields[] = {
     {"cache", FIELD_TEXT, .offset = AT(cache)},
     {0},
 };
+
+struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *settings,
+                                                 const char *path)
+{
+    struct dataset_settings packed = dataset_defaults;
+    packed.path = path;
+    packed.on_error = settings->on_error;
+    packed.bad_budget = settings->bad_budget;
+    packed.exif_orientation = settings->exif_orientation;
+    return packed;
+}
+
+static int add_path(struct node *tree, const char *path, struct prong_error *err)
+{
+    struct node *section = node_add(tree, "dataset", "SOURCE", 0, err);
+    struct node *node = section ? node_add(section, "path", "SOURCE", 0, err) : NULL;
+    if (!node)
+        return -1;
+    tree->kind = section->kind = NODE_MAP;
+    node->kind = NODE_SCALAR;
+    node->text = strdup(path);
+    return node->text ? 0 : fail_memory(err);
+}
+
+int dataset_settings_read(struct dataset_settings *settings, const char *path,
+                          const char *const *assignments, int assignment_count, struct node **tree,
+                          struct prong_error *err)
+{
+    static const struct field sections[] = {{"dataset", FIELD_SECTION, .fields = dataset_fields},
+                                            {0}};
+    *tree = node_add(NULL, NULL, "SOURCE", 0, err);
+    if (!*tree || add_path(*tree, path, err) < 0)
+        return -1;
+    for (int i = 0; i < assignment_count; i++)
+        if (yaml_tree_set(*tree, assignments[i], err) < 0)
+            return -1;
+    struct job *job = calloc(1, sizeof *job);
+    if (!job)
+        return fail_memory(err);
+    job->dataset = dataset_defaults;
+    int result = fields_read(sections, *tree, job, err);
+    *settings = job->dataset;
+    free(job);
+    return result;
+}

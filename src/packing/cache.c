@@ -25,8 +25,11 @@ static int name_pack(struct pack_name *name, const struct dataset *dataset, stru
     const char *place = realpath(dataset->source, resolved) ? resolved : dataset->source;
     if (dataset_stamp(dataset, &name->stamp, err) < 0)
         return -1;
+    /* A pack of an older format is made again too, since it may lack what a job needs. */
+    const uint32_t version = PACK_VERSION;
     snprintf(name->text, sizeof name->text, "pack-%016llx-%016llx",
-             (unsigned long long)hash_bytes(place, strlen(place)), (unsigned long long)name->stamp);
+             (unsigned long long)hash_bytes(place, strlen(place)),
+             (unsigned long long)hash_extend(name->stamp, &version, sizeof version));
     return 0;
 }
 
@@ -116,8 +119,7 @@ int cache_use(struct rank *rank, int *hold, struct prong_error *err)
         result = path_format(path, err, "%s/%s", folder, name.text);
     if (result == 0) {
         dataset_close(&rank->dataset);
-        struct dataset_settings packed = rank->job->dataset;
-        packed.path = path;
+        struct dataset_settings packed = dataset_settings_of_pack(&rank->job->dataset, path);
         result = shared_dataset_open(&rank->dataset, group, &packed, err);
     }
     MPI_Comm_free(&group);

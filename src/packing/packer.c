@@ -59,15 +59,16 @@ static int lock_folder(struct packer *packer, bool is_cached, struct prong_error
 /* Returns 1 if the index at `path` is of this source, and adopts its parts; 0 if not; or -1. */
 static int adopt_index(struct packer *packer, const char *path, struct prong_error *err)
 {
-    struct buffer bytes = {0};
-    struct pack_index earlier;
-    int result = pack_index_load(&earlier, path, &bytes, err);
-    if (result == 0 && earlier.source_stamp == packer->index.source_stamp) {
-        packer->index.part_samples = earlier.part_samples;
-        result = 1;
-    }
-    buffer_free(&bytes);
-    return result;
+    struct pack_header earlier;
+    if (pack_index_read_header(&earlier, path, err) < 0)
+        return -1;
+    uint64_t count = (uint64_t)packer->index.catalog.count;
+    if (earlier.source_stamp != packer->index.source_stamp ||
+        earlier.part_samples < DIVIDE_UP(count, PACK_MOST_PARTS) ||
+        earlier.part_samples > INT64_MAX / 2)
+        return 0;
+    packer->index.part_samples = (int64_t)earlier.part_samples;
+    return 1;
 }
 
 static int survey_parts(struct packer *packer, bool is_cached, struct prong_error *err)

@@ -2,9 +2,9 @@
 #include "tests/unit/support/index_bytes.h"
 
 static const struct pack_entry sound_entries[] = {
-    {64, 1, 5000, RECORD_TILED_420, 500, 375},
-    {64, 2, 3072, RECORD_RAW_RGB, 32, 32},
-    {64, 3, 17, RECORD_BAD, 0, 0},
+    {64, 1, 5000, RECORD_TILED_420, 1, 500, 375},
+    {64, 2, 3072, RECORD_RAW_RGB, 1, 32, 32},
+    {64, 3, 17, RECORD_BAD, 1, 0, 0},
 };
 
 static struct buffer bytes;
@@ -103,13 +103,14 @@ TEST(counts_must_agree)
 TEST(impossible_entries_are_refused)
 {
     static const struct pack_entry impossible[] = {
-        {64, 0, 100, RECORD_KIND_COUNT, 10, 10},
-        {UINT64_MAX - 50, 0, 100, RECORD_ORIGINAL, 10, 10},
-        {64, 0, 99, RECORD_RAW_GREY, 10, 10},
-        {64, 0, 100, RECORD_RAW_RGB, 10, 10},
-        {64, 0, 0, RECORD_RAW_GREY, 1 << 16, 1 << 16},
-        {64, 0, 100, RECORD_TILED_444, 0, 10},
-        {64, 0, 100, RECORD_TILED_444, 20000, 20000},
+        {64, 0, 100, RECORD_KIND_COUNT, 1, 10, 10},
+        {UINT64_MAX - 50, 0, 100, RECORD_ORIGINAL, 1, 10, 10},
+        {64, 0, 99, RECORD_RAW_GREY, 1, 10, 10},
+        {64, 0, 100, RECORD_RAW_RGB, 1, 10, 10},
+        {64, 0, 0, RECORD_RAW_GREY, 1, 1 << 16, 1 << 16},
+        {64, 0, 100, RECORD_TILED_444, 1, 0, 10},
+        {64, 0, 100, RECORD_TILED_444, 1, 20000, 20000},
+        {64, 0, 100, RECORD_TILED_444, 9, 10, 10},
     };
     for (size_t i = 0; i < COUNT_OF(impossible); i++) {
         make_index((struct pack_entry[]){sound_entries[0], impossible[i]}, 2);
