@@ -14,7 +14,7 @@ static bool describes_pack(const struct buffer *description)
     return memcmp(description->data, PACK_MAGIC, strlen(PACK_MAGIC)) == 0;
 }
 
-static int describe_pack(const char *folder, struct buffer *description, struct prong_error *err)
+int dataset_describe_pack(const char *folder, struct buffer *description, struct prong_error *err)
 {
     char path[PATH_MAX];
     struct pack_index index;
@@ -41,7 +41,7 @@ int dataset_describe(const struct dataset_settings *settings, struct buffer *des
                          path);
     if (folder_holds(path, PACK_INDEX) || folder_holds(path, PACK_UNFINISHED) ||
         folder_holds(path, "part-00000.prong"))
-        return describe_pack(path, description, err);
+        return dataset_describe_pack(path, description, err);
     struct catalog_builder builder = {0};
     int result = class_folders_scan(path, &builder, err);
     if (result == 0)
@@ -120,6 +120,7 @@ struct image_source *dataset_open_record(struct dataset_reader *reader, const st
                                          struct prong_error *err)
 {
     const struct pack_entry *entry = &record->entry;
+    reader->decoder.orientation = entry->orientation;
     if (entry->kind >= RECORD_TILED_GREY)
         return tiled_source_open(&reader->tiled, record, reader->decoder.kernels);
     if (record_read_head(record, entry->size, reader->decoder.kernels, &reader->bytes, err) < 0)

@@ -22,6 +22,9 @@ struct dataset {
 int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
                      struct prong_error *err);
 
+/* The same for a pack, with none of the libraries that the other sources need. */
+int dataset_describe_pack(const char *folder, struct buffer *description, struct prong_error *err);
+
 /* Takes over the description. The text of the settings, but for `path`, must outlive the dataset.
  * Close the dataset after a failure too. */
 int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,

@@ -8,6 +8,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/packing/part_crew.h"
+#include "src/run/bad_files.h"
 #include "src/run/console.h"
 
 #include <stdlib.h>
@@ -172,10 +173,11 @@ static int write_parts(const struct packer *packer, struct prong_error *err)
 
 static void summarize(const struct packer *packer, double seconds)
 {
-    int64_t kinds[RECORD_KIND_COUNT] = {0}, count = packer->index.catalog.count;
+    int64_t kinds[RECORD_KIND_COUNT] = {0}, count = packer->index.catalog.count, turned = 0;
     double bytes = 0;
     for (int64_t id = 0; id < count; id++) {
         kinds[packer->index.entries[id].kind]++;
+        turned += packer->index.entries[id].orientation > ORIENTATION_UPRIGHT;
         bytes += packer->index.entries[id].size;
     }
     int64_t raw = kinds[RECORD_RAW_GREY] + kinds[RECORD_RAW_RGB];
@@ -184,9 +186,20 @@ static void summarize(const struct packer *packer, double seconds)
         (long long)count, packer->folder, seconds, bytes / 1e6,
         (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
         (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
+    if (turned)
+        say("images with an EXIF orientation: %lld", (long long)turned);
 }
 
-static int write_index(struct packer *packer, struct prong_error *err)
+/* A job holds its own budget. The parts stay, so packing again with a larger one ends at once. */
+static int check_budget(const struct packer *packer, struct prong_error *err)
+{
+    int64_t count = packer->index.catalog.count, bad = 0;
+    for (int64_t id = 0; id < count; id++)
+        bad += packer->index.entries[id].kind == RECORD_BAD;
+    return bad_budget_check(&packer->rank->dataset.settings, count, bad, err);
+}
+
+static int write_index(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     struct pack_entry *entries = (struct pack_entry *)packer->entries.data;
     for (int64_t i = 0; i < packer->survey.missing_count; i++)
@@ -199,7 +212,8 @@ static int write_index(struct packer *packer, struct prong_error *err)
         if (pack_part_path(path, packer->folder, part, err) == 0)
             unlink(path);
     packer->index.entries = entries;
-    if (pack_index_save(&packer->index, packer->index_path, err) < 0)
+    if ((!is_cached && check_budget(packer, err) < 0) ||
+        pack_index_save(&packer->index, packer->index_path, err) < 0)
         return -1;
     unlink(packer->unfinished_path);
     return 0;
@@ -232,7 +246,7 @@ static int pack(struct packer *packer, bool is_cached, struct prong_error *err)
         say("going on with %s, which already holds %lld images", packer->folder, (long long)kept);
     double start = clock_now();
     if (shared_folder_check(comm, packer->folder, err) < 0 || write_parts(packer, err) < 0 ||
-        agree(comm, is_root ? write_index(packer, err) : 0, err) < 0)
+        agree(comm, is_root ? write_index(packer, is_cached, err) : 0, err) < 0)
         return -1;
     if (is_root)
         summarize(packer, clock_now() - start);
