@@ -16,7 +16,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(source ${PROJECT_SOURCE_DIR}/src/convolve/neon.c)
   target_sources(prong_core PRIVATE ${source})
-  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -mtune=cortex-a53)
+  # GCC's first scheduling pass loads all weights early, and then runs out of registers.
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS
+    "-mtune=cortex-a53;$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>")
 endif()
 
 add_executable(bench_convolve EXCLUDE_FROM_ALL bench/convolve.c)

@@ -33,7 +33,7 @@ enum { TAPS_IN_WORD = 2, LEVEL_OFFSET = 0 };
 
 /* A cast between the two keeps the bits. */
 typedef float floats __attribute__((vector_size(4 * LANES)));
-typedef uint32_t words __attribute__((vector_size(4 * LANES)));
+typedef int32_t integers __attribute__((vector_size(4 * LANES)));
 
 ALWAYS_INLINE floats load(const void *from)
 {
@@ -62,9 +62,9 @@ ALWAYS_INLINE void store_part(float *to, floats value, int count)
 
 ALWAYS_INLINE floats splat(const void *from)
 {
-    uint32_t word;
+    int32_t word;
     memcpy(&word, from, sizeof word);
-    return (floats)((words){0} + word);
+    return (floats)((integers){0} + word);
 }
 
 #ifdef __aarch64__
@@ -74,14 +74,14 @@ ALWAYS_INLINE floats add_product(floats sum, floats a, floats b)
     return vfmaq_f32(sum, a, b);
 }
 
-ALWAYS_INLINE floats add_level_products(floats sum, floats inputs, floats weights)
+ALWAYS_INLINE integers add_level_products(integers sum, floats inputs, floats weights)
 {
-    return (floats)vpadalq_s16((int32x4_t)sum, vmulq_s16((int16x8_t)inputs, (int16x8_t)weights));
+    return vpadalq_s16(sum, vmulq_s16((int16x8_t)inputs, (int16x8_t)weights));
 }
 
-ALWAYS_INLINE floats integers_to_floats(floats integers)
+ALWAYS_INLINE floats integers_to_floats(integers values)
 {
-    return vcvtq_f32_s32((int32x4_t)integers);
+    return vcvtq_f32_s32(values);
 }
 
 ALWAYS_INLINE floats even_lanes(floats low, floats high)
@@ -96,25 +96,25 @@ ALWAYS_INLINE floats add_product(floats sum, floats a, floats b)
     return X86(fmadd_ps)(a, b, sum);
 }
 
-ALWAYS_INLINE floats add_level_products(floats sum, floats inputs, floats weights)
+ALWAYS_INLINE integers add_level_products(integers sum, floats inputs, floats weights)
 {
 #ifdef __AVX512VNNI__
-    return (floats)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)inputs, (__m512i)weights);
+    return (integers)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)inputs, (__m512i)weights);
 #else
     x86_integers products = X86(madd_epi16)((x86_integers)inputs, (x86_integers)weights);
-    return (floats)X86(add_epi32)((x86_integers)sum, products);
+    return sum + (integers)products;
 #endif
 }
 
-ALWAYS_INLINE floats integers_to_floats(floats integers)
+ALWAYS_INLINE floats integers_to_floats(integers values)
 {
-    return X86(cvtepi32_ps)((x86_integers)integers);
+    return X86(cvtepi32_ps)((x86_integers)values);
 }
 
 ALWAYS_INLINE floats even_lanes(floats low, floats high)
 {
 #ifdef __AVX512BW__
-    const words even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    const integers even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
     return _mm512_permutex2var_ps(low, (__m512i)even, high);
 #else
     return (floats)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(low, high, 0x88), 0xD8);

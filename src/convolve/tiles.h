@@ -26,13 +26,16 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
     const uint32_t *staged = block->stage->words + first, *weights = block->weights;
     const ptrdiff_t *offsets = block->stage->offsets, terms = block->stage->terms;
     floats sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
+    integers level_sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
     UNROLL
     for (int c = 0; c < channels; c++) {
-        uint32_t start = is_int8 ? (uint32_t)block->level_sums[c] * (uint32_t)-LEVEL_OFFSET
-                                 : bits_of_float(block->bias[c]);
         UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[c][v] = splat(&start);
+            if (is_int8) /* this may wrap, and the products then wrap it back */
+                level_sums[c][v] =
+                    (integers){0} + (int32_t)((uint32_t)block->level_sums[c] * -LEVEL_OFFSET);
+            else
+                sums[c][v] = splat(block->bias + c);
     }
 
     for (ptrdiff_t k = 0; k < terms; k++) {
@@ -43,8 +46,10 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
             UNROLL
             for (int v = 0; v < vectors; v++) {
                 floats input = load(inputs + v * LANES);
-                sums[c][v] = is_int8 ? add_level_products(sums[c][v], input, weight)
-                                     : add_product(sums[c][v], input, weight);
+                if (is_int8)
+                    level_sums[c][v] = add_level_products(level_sums[c][v], input, weight);
+                else
+                    sums[c][v] = add_product(sums[c][v], input, weight);
             }
         }
     }
@@ -54,10 +59,10 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
         float *out = block->out + c * block->out_plane + first;
         UNROLL
         for (int v = 0; v < vectors; v++) {
-            floats sum = sums[c][v];
-            if (is_int8)
-                sum = add_product(splat(block->bias + c), integers_to_floats(sum),
-                                  splat(block->scales + c));
+            floats sum =
+                is_int8 ? add_product(splat(block->bias + c), integers_to_floats(level_sums[c][v]),
+                                      splat(block->scales + c))
+                        : sums[c][v];
             sum += 0.0F; /* float_output */
             if (vectors > 1)
                 store(out + v * LANES, sum);
