@@ -8,7 +8,7 @@
 #include "src/base/buffer.h"
 
 /* The release is part of it, since the two sides must make the same pixels. */
-#define CSD_GREETING "prong-csd " PRONG_VERSION " protocol 1"
+#define CSD_GREETING "prong-csd " PRONG_VERSION " protocol 2"
 
 enum message_type {
     /* From the rank. */

@@ -20,7 +20,8 @@ struct sample_note {
     struct sample_facts facts;
     /* Where `facts.valid` is 0: the bad image, and what is wrong with it. */
     int64_t bad_id;
-    char bad_reason[200];
+    char bad_reason[204];
+    int32_t orientation;
 };
 
 /* A piece in memory, as it lies in its file. The images follow the notes, on the next page. */

@@ -62,7 +62,8 @@ static int make_piece(const struct spool *spool, struct hand *hand, const struct
             sampler_render(sampler, image, err) < 0)
             return -1;
         struct sample_note *note = &piece->notes[i];
-        *note = (struct sample_note){sampler->facts};
+        *note = (struct sample_note){sampler->facts,
+                                     .orientation = sampler->reader.decoder.orientation};
         if (!sampler->facts.valid) {
             note->bad_id = sampler->bad_id;
             snprintf(note->bad_reason, sizeof note->bad_reason, "%.*s",

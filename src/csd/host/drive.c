@@ -2,6 +2,7 @@
 
 #include "mpi/agree.h"
 #include "src/base/clock.h"
+#include "src/base/stop.h"
 #include "src/csd/host/courier.h"
 #include "src/csd/host/link.h"
 #include "src/run/console.h"
@@ -45,6 +46,8 @@ static void warn_of_drop(const struct drive_parts *parts, const struct prong_err
     struct drive_record *record = parts->record;
     snprintf(record->drop_reason, sizeof record->drop_reason, "%.*s",
              (int)sizeof record->drop_reason - 1, why->text);
+    if (stop_signal()) /* which ends the filling of a partition, and may have reached the agent */
+        return;
     say("warning: rank %d goes on without its %sCSD: %s", comm_rank(parts->rank->comm),
         record->is_emulated ? "emulated " : "", why->text);
 }
@@ -337,12 +340,12 @@ static int unpack(struct drive *drive, struct parcel *parcel, struct slice *slic
     for (int64_t i = skipped; i < range.count; i++) {
         const struct sample_note *note = &parcel->piece->notes[i];
         shard->facts[range.first + i] = note->facts;
+        bad_files_note_orientation(drive->parts.bad_files, note->facts.id, note->orientation);
         if (note->facts.valid)
             continue;
         if (note->bad_id < 0 || note->bad_id >= dataset->catalog.count)
             return fail_with(err, "the agent named an image that the dataset does not have");
-        if (bad_files_add(drive->parts.bad_files, dataset, note->bad_id, note->bad_reason,
-                          shard->epoch, err) < 0)
+        if (bad_files_note_bad(drive->parts.bad_files, note->bad_id, note->bad_reason, err) < 0)
             return -1;
     }
     consignment->collected++;
