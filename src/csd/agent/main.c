@@ -68,9 +68,8 @@ static int keep_strings(struct agent *agent, const char *text, size_t size, stru
 static int open_pack(struct agent *agent, const char *path, uint64_t stamp, struct prong_error *err)
 {
     struct buffer description = {0};
-    struct dataset_settings packed = agent->job->dataset;
-    packed.path = path;
-    int result = dataset_describe(&packed, &description, err);
+    struct dataset_settings packed = dataset_settings_of_pack(&agent->job->dataset, path);
+    int result = dataset_describe_pack(path, &description, err);
     if (result == 0)
         result = dataset_open(&agent->dataset, &packed, &description, err);
     buffer_free(&description);
