@@ -152,6 +152,7 @@ static void copy_strided(uint32_t *to, const uint32_t *from, int count, int stri
         for (int i = 0; i < count; i += LANES)
             store(to + i, even_lanes(load(from + 2 * i), load(from + 2 * i + LANES)));
     else
+#pragma GCC unroll 4
         for (int i = 0; i < count; i++)
             to[i] = from[(ptrdiff_t)i * stride];
 }

@@ -6,7 +6,7 @@
 #include "src/convolve/levels.h"
 #include "src/convolve/stage.h"
 
-enum { TILE_SUMS = REGISTERS * 3 / 4, MOST_TILE_CHANNELS = TILE_SUMS / 3, MOST_TILE_VECTORS = 8 };
+enum { MOST_TILE_CHANNELS = REGISTERS == 32 ? 8 : 6, MOST_TILE_VECTORS = 8 };
 
 /* Some output channels of one band. */
 struct block {
@@ -19,7 +19,7 @@ struct block {
     int pixels;
 };
 
-/* Makes `count` pixels from `first`: all of `vectors`, or part of a single one. */
+/* Makes pixels from `first`. The last vector holds only `count`. */
 ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bool is_int8,
                              int channels, int vectors)
 {
@@ -64,10 +64,10 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
                                       splat(block->scales + c))
                         : sums[c][v];
             sum += 0.0F; /* float_output */
-            if (vectors > 1)
+            if (v < vectors - 1 || count == LANES)
                 store(out + v * LANES, sum);
             else
-                store_part(out, sum, count);
+                store_part(out + v * LANES, sum, count);
         }
     }
 }
@@ -76,19 +76,26 @@ ALWAYS_INLINE void make_tiles(const struct block *block, bool is_int8, int chann
 {
     /* The inputs of a term need registers too. */
     int vectors = MIN((REGISTERS - 1) / (channels + 1), MOST_TILE_VECTORS), first = 0;
-    for (; first + vectors * LANES <= block->pixels; first += vectors * LANES)
-        make_tile(block, first, vectors * LANES, is_int8, channels, vectors);
-    for (; first < block->pixels; first += LANES)
-        make_tile(block, first, MIN(block->pixels - first, LANES), is_int8, channels, 1);
+    /* A tile of one vector waits for its loads, so two of two are better than three and one. */
+    int pixels = block->pixels, left = DIVIDE_UP(pixels, LANES);
+    for (; first + vectors * LANES <= pixels && !(vectors == 3 && left == 4);
+         first += vectors * LANES, left -= vectors)
+        make_tile(block, first, LANES, is_int8, channels, vectors);
+    for (; left >= 2; first += 2 * LANES, left -= 2)
+        make_tile(block, first, MIN(pixels - first - LANES, LANES), is_int8, channels, 2);
+    if (left)
+        make_tile(block, first, pixels - first, is_int8, channels, 1);
 }
 
 /* Makes the first channels of the `left`, and returns how many. Each call has constant sizes, so
  * that the compiler makes a kernel of it. */
 ALWAYS_INLINE int make_block(const struct block *block, bool is_int8, int left)
 {
-    int channels = left >= MOST_TILE_CHANNELS ? MOST_TILE_CHANNELS : MIN(left, 3);
+    int channels = left >= MOST_TILE_CHANNELS ? MOST_TILE_CHANNELS : MIN(left, 4);
     if (channels == MOST_TILE_CHANNELS)
         make_tiles(block, is_int8, MOST_TILE_CHANNELS);
+    else if (channels == 4)
+        make_tiles(block, is_int8, 4);
     else if (channels == 3)
         make_tiles(block, is_int8, 3);
     else if (channels == 2)
