@@ -8,7 +8,7 @@
 #include <mpi.h>
 
 struct arguments {
-    const char *operands[2];
+    const char *operands[2];  /* NULL if optional and not given */
     const char **assignments; /* of --set */
     int assignment_count;
     int64_t epoch;
@@ -19,6 +19,7 @@ struct arguments {
 int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_verify(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 
 /* These run without MPI: `comm` is MPI_COMM_NULL. */
 int command_status(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);

@@ -4,6 +4,7 @@
 #include "io/output/hdf5_rows.h"
 #include "mpi/agree.h"
 #include "mpi/startup.h"
+#include "src/base/stop.h"
 #include "src/base/text.h"
 #include "src/run/console.h"
 
@@ -14,28 +15,37 @@
 
 enum { EXIT_USAGE = 2 };
 
+enum trait {
+    USES_MPI = 1,
+    HEEDS_STOP = 2,       /* it ends by itself on SIGUSR1 and SIGTERM */
+    OPERAND_OPTIONAL = 4, /* the last one */
+};
+
 struct command {
     const char *name, *usage, *summary;
     int operands;
     const char *options; /* the letters of those in `options` below */
-    bool uses_mpi;
+    unsigned traits;
     int (*run)(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 };
 
 static const struct command commands[] = {
     {"run", "JOB [--set KEY=VALUE]...",
-     "Stages the job's batches. Run again, it goes on where it stopped.", 1, "s", true,
-     command_run},
+     "Stages the job's batches. Run again, it goes on where it stopped.", 1, "s",
+     USES_MPI | HEEDS_STOP, command_run},
     {"explain", "JOB [--epoch E] [--set KEY=VALUE]...",
-     "Prints what each sample of an epoch is made of, as JSON lines.", 1, "se", false,
-     command_explain},
+     "Prints what each sample of an epoch is made of, as JSON lines.", 1, "se", 0, command_explain},
     {"pack", "SOURCE PACK [--threads N] [--set dataset.KEY=VALUE]...",
-     "Makes a pack: the same pixels, decoded several times faster.", 2, "ts", true, command_pack},
-    {"status", "OUT", "Shows how far a job and its trainers are, and who waits for whom.", 1, "",
-     false, command_status},
+     "Makes a pack: the same pixels, decoded several times faster.", 2, "ts", USES_MPI | HEEDS_STOP,
+     command_pack},
+    {"status", "OUT", "Shows how far a job and its trainers are, and who waits for whom.", 1, "", 0,
+     command_status},
     {"release", "OUT CONSUMER", "Lets a job's window move on without a trainer that has gone.", 2,
-     "", false, command_release},
-    {"verify", "OUT", "Checks an output against its checksums.", 1, "", true, command_verify},
+     "", 0, command_release},
+    {"verify", "OUT", "Checks an output against its checksums.", 1, "", USES_MPI, command_verify},
+    {"doctor", "[JOB | FOLDER] [--set KEY=VALUE]...",
+     "Tries MPI, binding, the file system, the GPU and the CSD, and says what to change.", 1, "s",
+     USES_MPI | OPERAND_OPTIONAL, command_doctor},
 };
 
 static const struct option options[] = {
@@ -95,7 +105,10 @@ static int read_arguments(const struct command *command, int count, char **words
     }
     if (count - optind > command->operands)
         return fail_with(err, "'%s' is one argument too many", words[optind + command->operands]);
-    for (int i = 0; i < command->operands; i++) {
+    int operands = command->operands;
+    if (command->traits & OPERAND_OPTIONAL && count - optind < operands)
+        operands--;
+    for (int i = 0; i < operands; i++) {
         if (optind + i >= count || !*words[optind + i])
             return fail_with(err, "an argument is missing");
         arguments->operands[i] = words[optind + i];
@@ -147,6 +160,9 @@ static int run_with_mpi(const struct command *command, const struct arguments *a
                         int status, struct prong_error *err)
 {
     MPI_Comm comm;
+    /* MPI takes seconds to start, and a signal may come meanwhile. */
+    if (command && command->traits & HEEDS_STOP)
+        stop_catch_signals();
     hdf5_begin();
     if (startup_begin(&comm, err) < 0)
         return exit_with(EXIT_FAILURE, true, err);
@@ -186,7 +202,7 @@ int main(int count, char **words)
         text_append(err.text, sizeof err.text, "; usage: prong %s %s", command->name,
                     command->usage);
 
-    if (!command || command->uses_mpi)
+    if (!command || command->traits & USES_MPI)
         status = run_with_mpi(command, &arguments, status, &err);
     else if (status == EXIT_SUCCESS && speaks)
         status = conclude(command->run(&arguments, MPI_COMM_NULL, &err), true, &err);
