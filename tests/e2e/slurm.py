@@ -110,7 +110,14 @@ class BatchJob:
             time.sleep(0.2)
 
     def wait(self, state="COMPLETED"):
-        self.wait_for(lambda: self.field("JobState") in ENDED, "its end")
+        def has_ended():
+            # Only the backfill scheduler starts a heterogeneous job, and it sleeps until something
+            # changes. A real cluster has other jobs to wake it.
+            if (state := self.field("JobState")) == "PENDING":
+                self.cluster.admit_jobs(True)
+            return state in ENDED
+
+        self.wait_for(has_ended, "its end")
         assert self.field("JobState") == state, self.log
 
     def signal(self, *flags):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import NORMALIZE, ROOT, SMALL_RECIPE
-from outputs import Output, digest
+from outputs import Output
 from slurm import Cluster
 
 slow = pytest.mark.slow
@@ -156,8 +156,7 @@ def test_packing_is_requeued_and_resumes(cluster, prong, large, launcher):
     cluster.admit_jobs(True)
     batch.wait()
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
-    files = [{p.name: digest(p) for p in f.glob("*.prong")} for f in (pack, prong.pack(dataset))]
-    assert files[0] == files[1]
+    assert prong.stage(prong.job(pack)).digests() == prong.stage(prong.job(dataset)).digests()
 
 
 @slow
@@ -226,7 +225,9 @@ class Training:
                 expected |= {(name, epoch, position): image for position, image in rows}
         for run in (0, 1):
             assert all(np.array_equal(image, expected[place]) for place, image, _ in self.seen(run))
-        after_checkpoint = [place for place in expected if place >= ("train", 0, checkpoint_position)]
+        after_checkpoint = [
+            place for place in expected if place >= ("train", 0, checkpoint_position)
+        ]
         assert sorted(place for place, _, _ in self.seen(1)) == sorted(after_checkpoint)
         assert {node for _, _, node in self.seen(1)} == nodes
 
@@ -287,3 +288,12 @@ def test_a_template_says_what_it_lacks(env, message):
     )
     assert result.returncode == 1
     assert message in result.stderr
+
+
+@slow
+@pytest.mark.parametrize("launcher", [("srun", "--mpi=pmix"), ("mpirun", "--bind-to", "none")])
+def test_doctor_under_a_launcher(cluster, prong, small, launcher):
+    allocation = ("salloc", "--nodes=2", "--ntasks-per-node=2")
+    report = cluster.call(*allocation, *launcher, prong.binary, "doctor", prong.job(small))
+    assert "ranks: 4, nodes: 2" in report
+    assert "No problem found" in report
