@@ -1,0 +1,3 @@
+repo:
+  namespace: prong
+  api: v2.0
