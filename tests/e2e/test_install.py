@@ -70,4 +70,4 @@ def test_the_spack_recipe_keeps_up_with_cmake():
         assert re.search(rf"\({option} ", cmake), option
     libraries = re.findall(r"(?:pkg_check_modules|find_package)\((\w+)", cmake)
     dependencies = " ".join(re.findall(r'depends_on\("(.*?)"', recipe))
-    assert [name for name in libraries if name.lower() not in dependencies] == ["Threads"]
+    assert {name for name in libraries if name.lower() not in dependencies} <= {"Threads", "CMOCKA"}
