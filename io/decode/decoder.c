@@ -1,25 +1,45 @@
 #include "io/decode/decoder.h"
 
+#include "io/decode/formats.h"
+#include "io/decode/ifd.h"
 #include "io/decode/jpeg.h"
-#include "io/decode/png.h"
+#include "io/decode/other_formats.h"
 
-#include <string.h>
-
-static bool starts_with(const uint8_t *bytes, size_t size, const char *signature)
+static format_reader *find_reader(struct bytes file)
 {
-    return size >= strlen(signature) && memcmp(bytes, signature, strlen(signature)) == 0;
+    if (bytes_start_with(file, "\x89PNG\r\n\x1A\n"))
+        return png_read;
+    if (bytes_start_with(file, "RIFF") && bytes_hold_at(file, 8, BYTES_OF("WEBPVP8")))
+        return webp_read;
+    if (file.size >= 2 && file.data[0] == 'P' && file.data[1] && strchr("123456f", file.data[1]))
+        return pnm_read;
+    if (ifd_has_signature(file))
+        return tiff_read;
+    return bmp_has_signature(file) ? bmp_read : NULL;
 }
 
 struct image_source *decoder_open(struct decoder *decoder, const uint8_t *bytes, size_t size,
                                   struct prong_error *err)
 {
+    struct bytes file = {bytes, size};
     decoder->orientation = ORIENTATION_UPRIGHT;
-    if (starts_with(bytes, size, JPEG_SIGNATURE))
-        return jpeg_source_open(decoder, bytes, size, err);
-    if (starts_with(bytes, size, "\x89PNG\r\n\x1A\n"))
-        return png_source_open(decoder, bytes, size, err);
-    error_set(err, true, size ? "it is neither a JPEG nor a PNG" : "the file is empty");
-    return NULL;
+    if (bytes_start_with(file, JPEG_SIGNATURE))
+        return jpeg_source_open(decoder, file, err);
+    format_reader *read = find_reader(file);
+    if (!read) {
+        other_format_refuse(file, err);
+        return NULL;
+    }
+    decoder->raster.raster = (struct raster){.top_row = NULL};
+    if (read(decoder, file, &decoder->raster.raster, err) < 0)
+        return NULL;
+    struct image_source *source = raster_source_open(&decoder->raster, decoder->kernels);
+    if (read != tiff_read)
+        return source;
+    /* Pillow turns a TIFF as it loads it, which leaves nothing for exif_transpose to do. */
+    source = decoder_upright(decoder, source, err);
+    decoder->orientation = ORIENTATION_UPRIGHT;
+    return source;
 }
 
 struct image_source *decoder_upright(struct decoder *decoder, struct image_source *stored,
@@ -35,17 +55,27 @@ struct image_source *decoder_upright(struct decoder *decoder, struct image_sourc
 
 void decoder_free(struct decoder *decoder)
 {
-    turned_source_free(&decoder->turned);
     jpeg_source_free(decoder->jpeg);
     decoder->jpeg = NULL;
-    buffer_free(&decoder->interleaved);
-    buffer_free(&decoder->planar);
+    raster_source_free(&decoder->raster);
+    turned_source_free(&decoder->turned);
+    buffer_free(&decoder->pixels);
+    buffer_free(&decoder->scratch);
+    buffer_free(&decoder->exif);
 }
 
-int decoder_check_size(uint64_t width, uint64_t height, struct prong_error *err)
+int decoder_take_size(const struct decoder *decoder, int64_t width, int64_t height,
+                      struct extent *size, struct prong_error *err)
 {
-    if (width * height <= IMAGE_MOST_PIXELS)
-        return 0;
-    return fail_bad_image(err, "its %llu x %llu pixels are more than the limit of %d",
-                          (unsigned long long)width, (unsigned long long)height, IMAGE_MOST_PIXELS);
+    uint64_t most = decoder->most_pixels ? decoder->most_pixels : IMAGE_MOST_PIXELS;
+    if (width <= 0 || height <= 0)
+        return fail_bad_image(err, "it has no width or no height");
+    if ((uint64_t)width > most / (uint64_t)height)
+        return fail_bad_image(err, "its %lld x %lld pixels are more than the limit of %llu",
+                              (long long)width, (long long)height, (unsigned long long)most);
+    if (width > IMAGE_LONGEST_SIDE || height > IMAGE_LONGEST_SIDE)
+        return fail_bad_image(err, "its %lld x %lld pixels have a side longer than the limit of %d",
+                              (long long)width, (long long)height, IMAGE_LONGEST_SIDE);
+    *size = (struct extent){(int)width, (int)height};
+    return 0;
 }

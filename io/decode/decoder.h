@@ -1,23 +1,28 @@
-/* Decodes an image file as Pillow's convert("RGB") does, telling its format by its content. */
+/* Decodes an image file as Pillow's convert("RGB") does, telling its format by its content. A file
+ * is bad if Pillow would refuse it. docs/images.md has the exceptions. */
 #ifndef PRONG_IO_DECODE_DECODER_H
 #define PRONG_IO_DECODE_DECODER_H
 
 #include "io/decode/orientation.h"
-#include "src/kernels/kernels.h"
+#include "io/decode/raster.h"
 
 /* Pillow refuses more. */
 #define IMAGE_MOST_PIXELS 178956970
+/* Rows are padded, so a longer and thinner image could take many times its pixels' memory. */
+#define IMAGE_LONGEST_SIDE 1000000
 #define IMAGE_MOST_BYTES ((size_t)1 << 31)
 
 /* One thread's state. Starts as zeros but for `kernels`. */
 struct decoder {
     const struct kernels *kernels;
-    bool libjpeg_only; /* for checking our own JPEG kernels against it */
-    int orientation;   /* of the last image opened */
-    struct turned_source turned;
+    bool libjpeg_only;    /* for checking our own JPEG kernels against it */
+    uint64_t most_pixels; /* 0 for IMAGE_MOST_PIXELS; fuzzers take less */
+    int orientation;      /* of the last image opened */
+
     struct jpeg_source *jpeg;
-    struct memory_source whole; /* for formats that decode all at once */
-    struct buffer interleaved, planar;
+    struct raster_source raster; /* for every other format */
+    struct turned_source turned;
+    struct buffer pixels, scratch, exif;
 };
 
 /* Whether an image is bad is settled here, so that it cannot depend on the crop. The source reads
@@ -30,8 +35,5 @@ struct image_source *decoder_upright(struct decoder *decoder, struct image_sourc
                                      struct prong_error *err);
 
 void decoder_free(struct decoder *decoder);
-
-/* For the decoders of each format. */
-int decoder_check_size(uint64_t width, uint64_t height, struct prong_error *err);
 
 #endif

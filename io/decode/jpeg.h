@@ -3,11 +3,12 @@
 #ifndef PRONG_IO_DECODE_JPEG_H
 #define PRONG_IO_DECODE_JPEG_H
 
+#include "io/decode/bytes.h"
 #include "io/decode/decoder.h"
 
 #define JPEG_SIGNATURE "\xFF\xD8\xFF"
 
-struct image_source *jpeg_source_open(struct decoder *decoder, const uint8_t *bytes, size_t size,
+struct image_source *jpeg_source_open(struct decoder *decoder, struct bytes file,
                                       struct prong_error *err);
 void jpeg_source_free(struct jpeg_source *jpeg);
 

@@ -1,12 +1,12 @@
 #include "io/decode/jpeg_session.h"
 
-#include "io/decode/decoder.h"
+#include "io/decode/jpeg_markers.h"
+#include "src/base/numbers.h"
 
 #include <jerror.h>
 #include <stdlib.h>
 
-/* Real files have about ten. Each one costs a pass over the whole image. */
-enum { MOST_SCANS = 500 };
+enum { PILLOW_BLOCK_SIZE = 65536 };
 
 /* libjpeg-turbo's vector kernels overflow differently from each other on corrupt data, and a
  * sample may not depend on the machine. The usual JPEG does not use them anyway. This runs before
@@ -25,23 +25,49 @@ static void on_error(j_common_ptr info)
     longjmp(session->escape, 1);
 }
 
-/* Pillow passes over libjpeg's warnings, but refuses a file that ends early. */
+/* Pillow passes over libjpeg's warnings. */
 static void on_message(j_common_ptr info, int level)
 {
-    if (level < 0 && info->err->msg_code == JWRN_JPEG_EOF)
-        on_error(info);
+    (void)info;
+    (void)level;
 }
 
+/* The scans have been counted already, unless damage makes libjpeg see others than we did. */
 static void on_progress(j_common_ptr info)
 {
     struct jpeg_session *session = (struct jpeg_session *)info;
-    if (session->info.input_scan_number > MOST_SCANS) {
-        error_set(session->err, true, "it has more than %d scans", MOST_SCANS);
+    if (session->info.input_scan_number > JPEG_MOST_SCANS) {
+        error_set(session->err, true, "it has more than the limit of %d scans", JPEG_MOST_SCANS);
         longjmp(session->escape, 1);
     }
 }
 
-void jpeg_session_start(struct jpeg_session *session, const uint8_t *bytes, size_t size)
+static void on_start_or_end(j_decompress_ptr info)
+{
+    (void)info;
+}
+
+static boolean on_end_of_file(j_decompress_ptr info)
+{
+    static const JOCTET end_of_image[] = {0xFF, JPEG_EOI};
+    struct jpeg_session *session = (struct jpeg_session *)info;
+    if (!session->may_end_early) {
+        error_set(session->err, true, "the file is cut short");
+        longjmp(session->escape, 1);
+    }
+    session->input.next_input_byte = end_of_image;
+    session->input.bytes_in_buffer = sizeof end_of_image;
+    return TRUE;
+}
+
+static void on_skip(j_decompress_ptr info, long count)
+{
+    size_t skipped = MIN((size_t)MAX(count, 0), info->src->bytes_in_buffer);
+    info->src->next_input_byte += skipped;
+    info->src->bytes_in_buffer -= skipped;
+}
+
+void jpeg_session_start(struct jpeg_session *session, struct bytes file)
 {
     struct jpeg_decompress_struct *info = &session->info;
     jpeg_session_end(session);
@@ -51,17 +77,76 @@ void jpeg_session_start(struct jpeg_session *session, const uint8_t *bytes, size
     jpeg_create_decompress(info);
     session->progress.progress_monitor = on_progress;
     info->progress = &session->progress;
-    jpeg_mem_src(info, bytes, size);
-    jpeg_read_header(info, TRUE);
+    session->file = file;
+    session->may_end_early = false;
+    session->input = (struct jpeg_source_mgr){file.data,      file.size, on_start_or_end,
+                                              on_end_of_file, on_skip,   jpeg_resync_to_restart,
+                                              on_start_or_end};
+    info->src = &session->input;
+    while (jpeg_read_header(info, FALSE) == JPEG_HEADER_TABLES_ONLY)
+        continue;
     /* Its guess at the missing scans of a progressive file varies with its version and the crop. */
     info->do_block_smoothing = FALSE;
-    if (info->data_precision != 8)
-        ERREXIT1(info, JERR_BAD_PRECISION, info->data_precision);
-    if (decoder_check_size(info->image_width, info->image_height, session->err) < 0)
-        longjmp(session->escape, 1);
+}
+
+struct bytes jpeg_session_rest(const struct jpeg_session *session)
+{
+    return (struct bytes){session->input.next_input_byte, session->input.bytes_in_buffer};
 }
 
 void jpeg_session_end(struct jpeg_session *session)
 {
     jpeg_destroy_decompress(&session->info);
+}
+
+static boolean suspend(j_decompress_ptr info)
+{
+    (void)info;
+    return FALSE;
+}
+
+/* Shows libjpeg the file up to the end of the block that holds byte `at`. */
+static void show_block(struct jpeg_session *session, size_t at)
+{
+    size_t end = MIN(ROUND_UP(at + 1, PILLOW_BLOCK_SIZE), session->file.size);
+    session->input.bytes_in_buffer =
+        end - (size_t)(session->input.next_input_byte - session->file.data);
+}
+
+/* Pillow needs every row, but after the last it looks at markers only in the block that it has. */
+static int rehearse(struct jpeg_session *session, struct bytes file)
+{
+    struct jpeg_decompress_struct *info = &session->info;
+    if (setjmp(session->escape))
+        return -1;
+    jpeg_session_start(session, file);
+    session->input.fill_input_buffer = info->arith_code ? on_end_of_file : suspend;
+    /* The arithmetic decoder cannot wait for more, which is why Pillow fails on long ones. */
+    if (!info->arith_code)
+        show_block(session, file.size - session->input.bytes_in_buffer - 1);
+    info->scale_denom = DCTSIZE; /* the same bits are read, for far less work */
+    jpeg_start_decompress(info);
+    JSAMPARRAY row =
+        info->mem->alloc_sarray((j_common_ptr)info, JPOOL_IMAGE,
+                                info->output_width * (JDIMENSION)info->output_components, 1);
+    while (info->output_scanline < info->output_height) {
+        if (jpeg_read_scanlines(info, row, 1))
+            continue;
+        size_t shown =
+            (size_t)(session->input.next_input_byte - file.data) + session->input.bytes_in_buffer;
+        if (shown == file.size)
+            on_end_of_file(info);
+        show_block(session, shown);
+    }
+    session->input.fill_input_buffer = suspend;
+    jpeg_finish_decompress(info);
+    return 0;
+}
+
+int jpeg_session_rehearse(struct bytes file, struct prong_error *err)
+{
+    struct jpeg_session session = {.err = err};
+    int result = rehearse(&session, file);
+    jpeg_session_end(&session);
+    return result;
 }

@@ -2,10 +2,10 @@
 #ifndef PRONG_IO_DECODE_JPEG_SESSION_H
 #define PRONG_IO_DECODE_JPEG_SESSION_H
 
+#include "io/decode/bytes.h"
 #include "src/base/error.h"
 
 #include <setjmp.h>
-#include <stdint.h>
 #include <stdio.h>
 
 #include <jpeglib.h>
@@ -15,14 +15,24 @@ struct jpeg_session {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
+    struct jpeg_source_mgr input;
+    struct bytes file;
+    bool may_end_early; /* if set, the end of the file stands for an end of image */
     jmp_buf escape;
     struct prong_error *err;
 };
 
 /* Reads the header. Every image gets a new decompressor: libjpeg keeps tables from one to the
  * next, so a file that lacks its own would depend on which came before. */
-void jpeg_session_start(struct jpeg_session *session, const uint8_t *bytes, size_t size);
+void jpeg_session_start(struct jpeg_session *session, struct bytes file);
+
+/* The file from where libjpeg has read to. */
+struct bytes jpeg_session_rest(const struct jpeg_session *session);
 
 void jpeg_session_end(struct jpeg_session *session);
+
+/* Reads a file of one scan to its last row, feeding libjpeg as Pillow does, to find out whether
+ * Pillow would refuse it. */
+int jpeg_session_rehearse(struct bytes file, struct prong_error *err);
 
 #endif

@@ -32,7 +32,7 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
     blocks->session.err = err;
     if (setjmp(blocks->session.escape))
         return err->bad_image ? 0 : -1;
-    jpeg_session_start(&blocks->session, bytes, size);
+    jpeg_session_start(&blocks->session, (struct bytes){bytes, size});
     struct coefficients image = {jpeg_tiled_kind(info),
                                  {(int)info->image_width, (int)info->image_height},
                                  .block_row = jpeg_block_row,
@@ -103,8 +103,8 @@ static int append_pixels(struct buffer *out, const struct planes *image, struct 
     return 0;
 }
 
-int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
-              struct pack_entry *entry, struct prong_error *err)
+static int make_record(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
+                       struct pack_entry *entry, struct prong_error *err)
 {
     struct planes image = {.width = 0};
     struct image_source *source = decoder_open(&transcoder->decoder, bytes, size, err);
@@ -137,6 +137,14 @@ int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
                             .kind = kind,
                             .width = (uint32_t)image.width,
                             .height = (uint32_t)image.height};
+    return result;
+}
+
+int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
+              struct pack_entry *entry, struct prong_error *err)
+{
+    int result = make_record(transcoder, bytes, size, entry, err);
+    entry->orientation = (uint16_t)transcoder->decoder.orientation;
     return result;
 }
 

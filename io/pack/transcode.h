@@ -14,7 +14,8 @@ struct transcoder {
 };
 
 /* Leaves the record in `transcoder->record`, and fills all of `entry` but its offset. A bad image
- * is no error here: it becomes a record of the reason. */
+ * is no error here: it becomes a record of the reason. Images are recorded as they are stored, so
+ * that one pack serves a job whether or not it turns them upright. */
 int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
               struct pack_entry *entry, struct prong_error *err);
 

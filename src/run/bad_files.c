@@ -65,17 +65,18 @@ int bad_budget_check(const struct dataset_settings *settings, int64_t count, int
                      struct prong_error *err)
 {
     if (bad && settings->on_error == ON_ERROR_FAIL)
-        return fail_with(err, "the dataset has bad images; mend or remove them, or set "
-                              "dataset.on_error to replace");
+        return fail_bad_image(err, "the dataset has bad images; mend or remove them, or set "
+                                   "dataset.on_error to replace");
     /* The margin keeps 0.29 of 100 from being 28. */
     int64_t share = (int64_t)(settings->bad_budget * (double)count + 1e-6);
     int64_t most = settings->bad_budget > 0 ? MAX(share, LEAST_BUDGET) : 0;
     if (bad <= most)
         return 0;
-    return fail_with(err,
-                     "more than %lld of the %lld images are bad, which is past dataset.bad_budget "
-                     "(%g); mend or remove them, or raise the budget",
-                     (long long)most, (long long)count, settings->bad_budget);
+    return fail_bad_image(
+        err,
+        "more than %lld of the %lld images are bad, which is past dataset.bad_budget "
+        "(%g); mend or remove them, or raise the budget",
+        (long long)most, (long long)count, settings->bad_budget);
 }
 
 static size_t count_listed(const struct bad_files *files)
@@ -95,7 +96,7 @@ static int check_budget(const struct bad_files *files, const char *path, struct 
                          (int64_t)count_listed(files), err) == 0)
         return 0;
     struct prong_error cause = *err;
-    return fail_with(err, "%.500s. %.1000s lists those met so far", cause.text, path);
+    return fail_bad_image(err, "%.500s. %.1000s lists those met so far", cause.text, path);
 }
 
 static json_t *describe(const struct bad_files *files, const struct bad_file *file)

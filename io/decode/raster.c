@@ -1,0 +1,168 @@
+#include "io/decode/raster.h"
+
+#include "io/decode/bytes.h"
+#include "src/base/numbers.h"
+
+enum { STRIP_ROWS = 16 };
+
+uint8_t *raster_allocate(struct raster *raster, struct buffer *buffer, struct prong_error *err)
+{
+    size_t stride = raster_row_bytes(raster, (size_t)raster->size.width);
+    if (buffer_reserve(buffer, stride * (size_t)raster->size.height, err) < 0)
+        return NULL;
+    raster->top_row = buffer->data;
+    raster->stride = (ptrdiff_t)stride;
+    return buffer->data;
+}
+
+void raster_flip(struct raster *raster)
+{
+    raster->top_row += (raster->size.height - 1) * raster->stride;
+    raster->stride = -raster->stride;
+}
+
+static uint8_t clip_sample(const struct raster *raster, const uint8_t *at)
+{
+    uint32_t word = (uint32_t)number_at(at, raster->bits / 8, raster->big_endian);
+    if (raster->type == SAMPLE_FLOAT) {
+        float value;
+        memcpy(&value, &word, sizeof value);
+        return value >= 255 ? 255 : value > 0 ? (uint8_t)value : 0;
+    }
+    return word >> (raster->bits - 1) ? 0 : (uint8_t)MIN(word, 255);
+}
+
+static void unpack_words(uint8_t *out, const uint8_t *in, size_t pixels, int green_bits)
+{
+    uint32_t most_green = (1u << green_bits) - 1;
+    for (size_t x = 0; x < pixels; x++, out += RGB_CHANNELS) {
+        uint32_t word = little_endian_at(in + 2 * x, 2);
+        out[0] = (uint8_t)((word >> (5 + green_bits) & 31) * 255 / 31);
+        out[1] = (uint8_t)((word >> 5 & most_green) * 255 / most_green);
+        out[2] = (uint8_t)((word & 31) * 255 / 31);
+    }
+}
+
+static bool has_words(const struct raster *raster)
+{
+    return raster->type == SAMPLE_RGB555 || raster->type == SAMPLE_RGB565;
+}
+
+/* Gives each of `count` samples, from the row's sample `first` on, a byte. */
+static void unpack_samples(uint8_t *out, const struct raster *raster, const uint8_t *row,
+                           size_t first, size_t count)
+{
+    size_t bits = (size_t)raster->bits, bit = first * bits;
+    if (has_words(raster)) {
+        unpack_words(out, row + bit / 8, count, raster->type == SAMPLE_RGB565 ? 6 : 5);
+    } else if (raster->type != SAMPLE_UNSIGNED) {
+        for (size_t i = 0; i < count; i++, bit += bits)
+            out[i] = clip_sample(raster, row + bit / 8);
+    } else if (bits == 8) {
+        memcpy(out, row + first, count);
+    } else if (bits == 16) {
+        for (size_t i = 0; i < count; i++)
+            out[i] = row[2 * (first + i) + !raster->big_endian];
+    } else if (bits == 12) {
+        for (size_t i = 0; i < count; i++, bit += bits)
+            out[i] = (uint8_t)(big_endian_at(row + bit / 8, 2) >> (8 - bit % 8));
+    } else {
+        for (size_t i = 0; i < count; i++, bit += bits)
+            out[i] = row[bit / 8] >> (8 - bits - bit % 8) & ((1u << bits) - 1);
+    }
+}
+
+static void make_channel(uint8_t *out, const struct raster *raster, int channel, const uint8_t *in,
+                         size_t step, size_t width)
+{
+    const uint8_t *own = in + raster->order[channel];
+    switch (raster->colours) {
+    case COLOURS_RGB:
+        for (size_t x = 0; x < width; x++)
+            out[x] = own[x * step];
+        break;
+    case COLOURS_PREMULTIPLIED_RGB:
+        for (size_t x = 0; x < width; x++) {
+            int alpha = in[x * step + 3];
+            out[x] = alpha ? (uint8_t)MIN(own[x * step] * 255 / alpha, 255) : 0;
+        }
+        break;
+    case COLOURS_CMYK:
+        for (size_t x = 0; x < width; x++)
+            out[x] = ink_to_light(own[x * step], 255 - in[x * step + 3]);
+        break;
+    default:
+        for (size_t x = 0; x < width; x++)
+            out[x] = raster->palette[channel][in[x * step]];
+    }
+}
+
+static int select_region(struct image_source *source, struct region region, struct prong_error *err)
+{
+    struct raster_source *own = (struct raster_source *)source;
+    own->region = region;
+    size_t samples = (size_t)region.width * (size_t)MAX(own->raster.samples, RGB_CHANNELS);
+    struct extent strip = {region.width, MIN(region.height, STRIP_ROWS)};
+    if (buffer_reserve(&own->samples, samples, err) < 0)
+        return -1;
+    return planes_allocate(&own->strip, &own->strip_memory, strip, source->channels, err);
+}
+
+static int next_strip(struct image_source *source, struct planes *strip, struct prong_error *err)
+{
+    (void)err;
+    struct raster_source *own = (struct raster_source *)source;
+    const struct raster *raster = &own->raster;
+    size_t width = (size_t)own->region.width, samples = (size_t)raster->samples;
+    size_t step = has_words(raster) ? RGB_CHANNELS : samples;
+    const uint8_t *order = raster->order;
+    *strip = own->strip;
+    strip->height = MIN(own->region.height, STRIP_ROWS);
+    for (int y = 0; y < strip->height; y++) {
+        unpack_samples(own->samples.data, raster,
+                       raster->top_row + (own->region.top + y) * raster->stride,
+                       (size_t)own->region.left * samples, width * samples);
+        ptrdiff_t row = y * strip->stride;
+        /* Both orders of three samples, RGB and BGR, are their own inverses. */
+        if (raster->colours == COLOURS_RGB && step == RGB_CHANNELS)
+            own->kernels->split_rgb(strip->plane[order[0]] + row, strip->plane[order[1]] + row,
+                                    strip->plane[order[2]] + row, own->samples.data, width);
+        else
+            for (int c = 0; c < strip->channels; c++)
+                make_channel(strip->plane[c] + row, raster, c, own->samples.data, step, width);
+    }
+    own->region.top += strip->height;
+    own->region.height -= strip->height;
+    return 0;
+}
+
+static bool is_grey(const struct raster *raster)
+{
+    if (raster->colours == COLOURS_PALETTE)
+        return memcmp(raster->palette[0], raster->palette[1], sizeof raster->palette[0]) == 0 &&
+               memcmp(raster->palette[0], raster->palette[2], sizeof raster->palette[0]) == 0;
+    return raster->colours == COLOURS_GREY || raster->colours == COLOURS_INVERTED_GREY;
+}
+
+struct image_source *raster_source_open(struct raster_source *own, const struct kernels *kernels)
+{
+    struct raster *raster = &own->raster;
+    if (is_grey(raster) && raster->colours != COLOURS_PALETTE) {
+        int most = (1 << MIN(raster->bits, 8)) - 1, step = 255 / most;
+        for (int i = 0; i <= most; i++)
+            raster->palette[0][i] =
+                (uint8_t)((raster->colours == COLOURS_GREY ? i : most - i) * step);
+    }
+    if (raster->order[0] == raster->order[1])
+        memcpy(raster->order, (uint8_t[]){0, 1, 2}, sizeof raster->order);
+    own->kernels = kernels;
+    own->source = (struct image_source){raster->size, is_grey(raster) ? 1 : RGB_CHANNELS,
+                                        select_region, next_strip};
+    return &own->source;
+}
+
+void raster_source_free(struct raster_source *own)
+{
+    buffer_free(&own->strip_memory);
+    buffer_free(&own->samples);
+}
