@@ -9,12 +9,12 @@ prong_sources(prong_core
 # The flags of each level are those of Kernels.cmake.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foreach(level avx2 avx512 avx512icl)
-    set(source ${PROJECT_SOURCE_DIR}/src/convolve/${level}.c)
+    set(source ${PROJECT_SOURCE_DIR}/src/kernels/convolve/${level}.c)
     target_sources(prong_core PRIVATE ${source})
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${${level}_flags};-mfma")
   endforeach()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(source ${PROJECT_SOURCE_DIR}/src/convolve/neon.c)
+  set(source ${PROJECT_SOURCE_DIR}/src/kernels/convolve/neon.c)
   target_sources(prong_core PRIVATE ${source})
   # GCC's first scheduling pass loads all weights early, and then runs out of registers.
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS

@@ -1,10 +1,10 @@
 /* The vector convolution: a staged band times the weights, in tiles of sums that stay in registers.
  * Each lane makes one output from its first term to its last, which keeps arithmetic.h's order. */
-#ifndef PRONG_CONVOLVE_TILES_H
-#define PRONG_CONVOLVE_TILES_H
+#ifndef PRONG_KERNELS_CONVOLVE_TILES_H
+#define PRONG_KERNELS_CONVOLVE_TILES_H
 
 #include "src/convolve/levels.h"
-#include "src/convolve/stage.h"
+#include "src/kernels/convolve/stage.h"
 
 enum { MOST_TILE_CHANNELS = REGISTERS == 32 ? 8 : 6, MOST_TILE_VECTORS = 8 };
 
@@ -38,6 +38,7 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
                 sums[c][v] = splat(block->bias + c);
     }
 
+#pragma GCC unroll 2
     for (ptrdiff_t k = 0; k < terms; k++) {
         const uint32_t *inputs = staged + offsets[k];
         UNROLL

@@ -1,7 +1,7 @@
 /* The few vector operations of a convolution, for the instruction set that the including file is
  * compiled for. A lane is one pixel, and its word holds one float or TAPS_IN_WORD int8 levels. */
-#ifndef PRONG_CONVOLVE_LANES_H
-#define PRONG_CONVOLVE_LANES_H
+#ifndef PRONG_KERNELS_CONVOLVE_LANES_H
+#define PRONG_KERNELS_CONVOLVE_LANES_H
 
 #include <stdint.h>
 #include <string.h>

@@ -3,11 +3,11 @@
  * striding, which leaves a plain matrix product.
  *
  * Each kernel column has planes of its own. Kernel rows that read the same input rows share one. */
-#ifndef PRONG_CONVOLVE_STAGE_H
-#define PRONG_CONVOLVE_STAGE_H
+#ifndef PRONG_KERNELS_CONVOLVE_STAGE_H
+#define PRONG_KERNELS_CONVOLVE_STAGE_H
 
 #include "src/convolve/convolution.h"
-#include "src/convolve/lanes.h"
+#include "src/kernels/convolve/lanes.h"
 
 /* A band stays in the second-level cache. It is larger where the weights are many, since each band
  * reads them all. */

@@ -1,6 +1,6 @@
-#include "src/convolve/tiles.h"
+#include "src/kernels/convolve/tiles.h"
 
-int convolve_avx2(const struct convolution *convolution, const float *in, struct extent size,
+int convolve_neon(const struct convolution *convolution, const float *in, struct extent size,
                   float *out, struct buffer *scratch, struct prong_error *err)
 {
     return convolve_in_tiles(convolution, in, size, out, scratch, err);

@@ -1,4 +1,4 @@
-#include "src/convolve/tiles.h"
+#include "src/kernels/convolve/tiles.h"
 
 int convolve_avx512icl(const struct convolution *convolution, const float *in, struct extent size,
                        float *out, struct buffer *scratch, struct prong_error *err)
