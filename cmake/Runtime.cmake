@@ -3,7 +3,9 @@ prong_sources(prong_core src/base/stop.c)
 prong_sources(prong
   io/output/file_access.c
   io/output/folder.c
+  io/output/identity.c
   io/output/json.c
+  io/output/lease.c
   io/output/manifest.c
   mpi/agree.c
   mpi/core_share.c
@@ -21,11 +23,14 @@ prong_sources(prong
   src/run/costs.c
   src/run/legs.c
   src/run/meter.c
+  src/run/pulse.c
   src/run/rank.c
   src/run/read_ahead.c
   src/run/report.c
   src/run/shard_lists.c
   src/run/staging.c
+  src/run/ticker.c
+  src/run/watchdog.c
   src/run/work.c
   src/run/workers.c
   src/stream/cursors.c
@@ -34,3 +39,9 @@ prong_sources(prong
 
 prong_unit_test(claim PORTABLE)
 prong_unit_test(core_share SOURCES mpi/core_share.c LIBRARIES PkgConfig::HWLOC)
+
+# The end-to-end tests compile this themselves. Here it gets the warnings and the linter.
+if(PRONG_TESTS AND TARGET prong)
+  add_library(odd_system OBJECT tests/e2e/odd_system.c)
+  target_link_libraries(odd_system PRIVATE MPI::MPI_C)
+endif()

@@ -6,11 +6,12 @@
 #include "src/base/hash.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-/* A name that no one has looked up before, so that no file system has cached its absence. */
-static int token_path(MPI_Comm comm, const char *folder, char *path, struct prong_error *err)
+uint64_t shared_folder_token(MPI_Comm comm)
 {
     struct {
         char host[64];
@@ -21,8 +22,28 @@ static int token_path(MPI_Comm comm, const char *folder, char *path, struct pron
     clock_gettime(CLOCK_REALTIME, &unique.time);
     uint64_t token = hash_bytes(&unique, sizeof unique);
     MPI_Bcast(&token, 1, MPI_UINT64_T, 0, comm);
+    return token;
+}
+
+/* A name that no one has looked up before, so that no file system has cached its absence. */
+static int token_path(MPI_Comm comm, const char *folder, char *path, struct prong_error *err)
+{
     return path_format(path, err, "%s/" PRIVATE_PREFIX "token-%016llx", folder,
-                       (unsigned long long)token);
+                       (unsigned long long)shared_folder_token(comm));
+}
+
+/* The folder itself may have been looked for before it was made, and NFS remembers that for up to a
+ * minute. Opening each folder on the way makes it ask the server what has changed. */
+static void forget_cached_absence(const char *path)
+{
+    char prefix[PATH_MAX];
+    for (const char *end = path; end; end = strchr(end + 1, '/')) {
+        snprintf(prefix, sizeof prefix, "%.*s%s", (int)(end - path), path,
+                 *path == '/' || end > path ? "/" : ".");
+        int fd = open(prefix, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (fd >= 0)
+            close(fd);
+    }
 }
 
 int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *err)
@@ -35,6 +56,7 @@ int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *e
     if (agree(comm, result, err) < 0)
         return -1;
     char target[16];
+    forget_cached_absence(path);
     if (readlink(path, target, sizeof target) < 0)
         result = fail_with(err,
                            "%s is not the folder that rank 0 sees there; choose a path on a "

@@ -5,6 +5,10 @@
 #include "src/base/error.h"
 
 #include <mpi.h>
+#include <stdint.h>
+
+/* Collective. A number that no other call gives, anywhere. */
+uint64_t shared_folder_token(MPI_Comm comm);
 
 /* Collective. Fails unless every rank's `folder` is rank 0's, which must exist. */
 int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *err);

@@ -82,6 +82,9 @@ static void adjust_settings(void)
 int startup_begin(MPI_Comm *comm, struct prong_error *err)
 {
     adjust_settings();
+    /* Else HDF5 1.14 refuses independent writes where MPICH asks for syncs, as it does on NFS.
+     * Nothing reads a segment before every rank has closed and synced it. */
+    setenv("HDF5_DO_MPI_FILE_SYNC", "FALSE", 0);
     int level;
     if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level) != MPI_SUCCESS)
         return fail_with(err, "MPI did not start; check that a small MPI program runs here");

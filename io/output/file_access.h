@@ -3,6 +3,7 @@
 #define PRONG_IO_OUTPUT_FILE_ACCESS_H
 
 #include <hdf5.h>
+#include <stdbool.h>
 
 /* Room for HDF5's own structures, which it writes as the file closes. */
 enum { METADATA_BYTES = 16384 };
@@ -10,7 +11,13 @@ enum { METADATA_BYTES = 16384 };
 /* Zeros leave it to the file system. */
 struct striping {
     int64_t count, bytes;
+    bool is_remote; /* nodes cache their writes, and learn of a full disk only as they flush */
+    char file_system[8];
 };
+
+/* Fills in what suits the folder's file system, where `count` or `bytes` is 0. All ranks must use
+ * the same. `bytes` places the datasets in the file, and so never depends on the ranks. */
+struct striping striping_choose(const char *folder, int ranks, int64_t count, int64_t bytes);
 
 /* A file access list, for the caller to close. */
 hid_t file_access_make(MPI_Comm comm, const struct striping *striping);

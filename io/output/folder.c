@@ -1,5 +1,6 @@
 #include "io/output/folder.h"
 
+#include "io/output/identity.h"
 #include "io/output/segment_format.h"
 #include "mpi/agree.h"
 #include "mpi/shared_folder.h"
@@ -13,7 +14,13 @@
 
 #define PATHS_FILE "paths.jsonl"
 
-enum { SEGMENT_BYTES = 1 << 30, LEAST_SHARDS_FOR_A_RANK = 4, LEAST_SEGMENTS_IN_A_WINDOW = 4 };
+/* All ranks open and close a segment together, so each should have much to write in between. */
+enum {
+    LEAST_SEGMENT_BYTES = 1 << 30,
+    LEAST_BYTES_FOR_A_RANK = 256 << 20,
+    LEAST_SHARDS_FOR_A_RANK = 4,
+    LEAST_SEGMENTS_IN_A_WINDOW = 4,
+};
 
 static int64_t largest_sample_bytes(const struct phases *phases)
 {
@@ -27,7 +34,8 @@ static struct schedule new_schedule(const struct phases *phases, int64_t samples
 {
     const struct job *job = phases->base;
     int64_t shard_bytes = job->batch_size * largest_sample_bytes(phases);
-    int64_t shards = MAX(SEGMENT_BYTES / shard_bytes, (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
+    int64_t bytes = MAX(LEAST_SEGMENT_BYTES, (int64_t)LEAST_BYTES_FOR_A_RANK * ranks);
+    int64_t shards = MAX(bytes / shard_bytes, (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
     if (job->window.bytes)
         shards = CLAMP(job->window.bytes / LEAST_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
     if (job->segment_samples)
@@ -96,13 +104,11 @@ static int lock_folder(struct output *output, const struct job *job, int ranks,
     int is_own = check_owner(job, err);
     if (is_own < 0)
         return -1;
-    int locked = folder_try_lock(folder, &output->lock, err);
-    if (locked == 0)
-        return fail_with(
-            err, "another prong run is writing to %s; wait for it, or choose another folder",
-            folder);
-    if (locked < 0 || !is_own)
-        return MIN(locked, 0);
+    output->lease = lease_take(folder, err);
+    if (!output->lease)
+        return -1;
+    if (!is_own)
+        return 0;
     output->heartbeat = heartbeat_start(folder, ranks, err);
     return output->heartbeat ? 0 : -1;
 }
@@ -110,10 +116,38 @@ static int lock_folder(struct output *output, const struct job *job, int ranks,
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
                 struct prong_error *err)
 {
-    bool is_due = comm_rank(comm) == 0 && output->lock < 0 && !output->heartbeat;
-    if (agree(comm, is_due ? lock_folder(output, job, comm_size(comm), err) : 0, err) < 0)
+    bool is_root = comm_rank(comm) == 0;
+    if (agree(comm, is_root ? lock_folder(output, job, comm_size(comm), err) : 0, err) < 0 ||
+        shared_folder_check(comm, job->output_path, err) < 0)
         return fail_in(err, "output.path");
     return 0;
+}
+
+static int check_identity(const struct output *output, const struct phases *phases,
+                          const struct dataset *dataset, const json_t *theirs,
+                          const struct schedule *earlier, struct prong_error *err)
+{
+    const struct job *job = phases->base;
+    json_t *ours =
+        manifest_make(phases, dataset, output->content, &output->schedule, output->deferred);
+    if (!ours)
+        return fail_memory(err);
+    struct difference difference;
+    bool differs = identity_differs(job, ours, theirs, &difference);
+    json_decref(ours);
+    if (!differs && job->segment_samples &&
+        output->schedule.segment_samples != earlier->segment_samples) {
+        differs = true;
+        difference.key = "output.segment_samples";
+        snprintf(difference.detail, sizeof difference.detail, "it is %lld there and %lld here",
+                 (long long)earlier->segment_samples, (long long)output->schedule.segment_samples);
+    }
+    if (!differs)
+        return 0;
+    return fail_with(err,
+                     "%s holds the batches of another job, with a different %s; %s. Choose another "
+                     "output.path, or remove that folder",
+                     job->output_path, difference.key, difference.detail);
 }
 
 /* Adopts the schedule of the output that is there, if it has data or readers: it then must be this
@@ -129,21 +163,11 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
         theirs ? output_find_published(job->output_path, &earlier, &output->published, err) : -1;
     if (result == 0 && (memchr(output->published.data, true, output->published.size) ||
                         folder_holds(job->output_path, CONSUMERS_FOLDER))) {
-        json_t *ours = manifest_make(phases, dataset, &output->schedule, output->deferred);
-        const char *difference = manifest_difference(ours, theirs);
-        if (!difference && job->segment_samples &&
-            output->schedule.segment_samples != earlier.segment_samples)
-            difference = "output.segment_samples";
-        if (!ours)
-            result = fail_memory(err);
-        else if (difference)
-            result = fail_with(err,
-                               "%s holds the batches of another job, with a different %s; choose "
-                               "another output.path, or remove that folder",
-                               job->output_path, difference);
-        else
-            result = 1;
-        json_decref(ours);
+        result = check_identity(output, phases, dataset, theirs, &earlier, err) < 0 ? -1 : 1;
+        const char *content =
+            json_string_value(json_object_get(json_object_get(theirs, "dataset"), "content"));
+        if (!output->content && content)
+            output->content = strtoull(content, NULL, 16);
         output->schedule.segment_samples = earlier.segment_samples;
         if (!job->window.size_node)
             output->schedule.epochs = MAX(earlier.epochs, job->epochs);
@@ -200,9 +224,12 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
     char paths[PATH_MAX];
     if (!adopted && path_format(paths, err, "%s/" PATHS_FILE, folder) == 0)
         unlink(paths);
-    json_t *manifest = manifest_make(phases, dataset, &output->schedule, output->deferred);
+    json_t *manifest =
+        manifest_make(phases, dataset, output->content, &output->schedule, output->deferred);
     int result = json_save(manifest, folder, MANIFEST_FILE, err);
     json_decref(manifest);
+    output->folder = folder;
+    output->striping = striping_choose(folder, ranks, job->stripe_count, job->stripe_mib << 20);
     /* The manifest keeps the epochs of a longer job before this one, which stages only its own. */
     output->schedule.epochs = job->epochs;
     if (result < 0 ||
@@ -229,22 +256,24 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
     const struct job *job = phases->base;
     output->schedule = new_schedule(phases, dataset->catalog.count, comm_size(comm));
     if (agree(comm, describe_deferred(output, &job->recipe, err), err) < 0 ||
-        shared_folder_check(comm, job->output_path, err) < 0 ||
         agree(comm,
               comm_rank(comm) == 0 ? take_folder(output, comm_size(comm), phases, dataset, err) : 0,
               err) < 0)
         return fail_in(err, "output.path");
     MPI_Bcast(&output->schedule, sizeof output->schedule, MPI_BYTE, 0, comm);
+    MPI_Bcast(&output->striping, sizeof output->striping, MPI_BYTE, 0, comm);
     return 0;
 }
 
 void output_close(struct output *output, int result, const struct prong_error *err)
 {
+    /* The message asks the user to mend them, which must not make the dataset another. */
+    if (result < 0 && err->bad_image && output->folder)
+        manifest_forget_content(output->folder);
     enum runtime_state unfinished = result < 0 ? RUNTIME_FAILED : RUNTIME_STOPPED;
     heartbeat_stop(output->heartbeat, result ? unfinished : RUNTIME_FINISHED,
                    result ? err->text : NULL);
-    if (output->lock >= 0)
-        close(output->lock);
+    lease_release(output->lease);
     buffer_free(&output->published);
     free(output->deferred);
 }

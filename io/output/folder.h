@@ -2,6 +2,8 @@
 #ifndef PRONG_IO_OUTPUT_FOLDER_H
 #define PRONG_IO_OUTPUT_FOLDER_H
 
+#include "io/output/file_access.h"
+#include "io/output/lease.h"
 #include "io/output/manifest.h"
 #include "src/stream/heartbeat.h"
 
@@ -11,17 +13,19 @@ struct output {
     struct schedule schedule;
     struct buffer published; /* a byte for each segment: whether to pass over it. Set on rank 0 */
     char *deferred;          /* the steps left to the reader, as JSON */
-    int lock;
+    struct striping striping;
+    uint64_t content;            /* the dataset's stamp, or 0 */
+    const char *folder;          /* on rank 0, once its manifest is this job's */
+    struct lease *lease;         /* on rank 0 */
     struct heartbeat *heartbeat; /* on rank 0, while the folder may be this job's */
 };
 
-/* Collective, and does nothing a second time. Locks a folder that is new or Prong's, and starts the
- * heartbeat unless it may be another job's. The output starts as zeros, but for a `lock` of -1. */
+/* Collective. Locks a folder that is new or Prong's and that all ranks share, and starts the
+ * heartbeat unless it may be another job's. The output starts as zeros. */
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
                 struct prong_error *err);
 
-/* Collective. Checks that the locked folder is new or this job's and that all ranks share it, and
- * writes the manifest. */
+/* Collective. Checks that the locked folder is new or this job's, and writes the manifest. */
 int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err);
 

@@ -1,5 +1,6 @@
 #include "io/output/manifest.h"
 
+#include "io/output/identity.h"
 #include "io/output/job_description.h"
 #include "io/output/segment_format.h"
 #include "src/base/files.h"
@@ -9,14 +10,15 @@
 
 #define MANIFEST_FORMAT "prong-output"
 
-static json_t *describe_dataset(const struct dataset *dataset)
+static json_t *describe_dataset(const struct dataset *dataset, uint64_t content)
 {
-    char fingerprint[17], source[PATH_MAX];
+    char fingerprint[17], stamp[17], source[PATH_MAX];
+    snprintf(stamp, sizeof stamp, "%016llx", (unsigned long long)content);
     snprintf(fingerprint, sizeof fingerprint, "%016llx",
              (unsigned long long)dataset_fingerprint(dataset));
-    return json_pack("{so ss}", "source",
+    return json_pack("{so ss ss*}", "source",
                      json_text(realpath(dataset->source, source) ? source : dataset->source),
-                     "fingerprint", fingerprint);
+                     "fingerprint", fingerprint, "content", content ? stamp : NULL);
 }
 
 /* Whether the first epoch's files serve for every epoch. */
@@ -25,7 +27,7 @@ static bool is_repeatable(const struct job *job, const struct schedule *schedule
     return !job_is_random(job) && !job->shuffle && !job->size_schedule && !schedule->window;
 }
 
-json_t *manifest_make(const struct phases *phases, const struct dataset *dataset,
+json_t *manifest_make(const struct phases *phases, const struct dataset *dataset, uint64_t content,
                       const struct schedule *schedule, const char *deferred)
 {
     const struct job *job = phases->base;
@@ -47,7 +49,7 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         {"consumers", consumers},
         {"repeatable", json_boolean(is_repeatable(job, schedule))},
         {"images", describe_images(phases, deferred)},
-        {"dataset", describe_dataset(dataset)},
+        {"dataset", describe_dataset(dataset, content)},
         {"job", describe_job(job)},
         {"classes", classes},
     };
@@ -106,42 +108,20 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
     return manifest;
 }
 
-/* Compares values as they are saved, since that rounds numbers. */
-static bool saved_alike(const json_t *a, const json_t *b)
-{
-    const size_t flags = JSON_ENCODE_ANY | JSON_SORT_KEYS | JSON_REAL_PRECISION(15);
-    char *a_text = json_dumps(a, flags), *b_text = json_dumps(b, flags);
-    bool alike = a_text && b_text && strcmp(a_text, b_text) == 0;
-    free(a_text);
-    free(b_text);
-    return alike;
-}
-
 bool manifest_is_of(const json_t *manifest, const struct job *job)
 {
     json_t *own = describe_job(job);
-    bool alike = saved_alike(own, json_object_get(manifest, "job"));
+    bool alike = json_saved_alike(own, json_object_get(manifest, "job"));
     json_decref(own);
     return alike;
 }
 
-const char *manifest_difference(const json_t *a, const json_t *b)
+void manifest_forget_content(const char *output)
 {
-    static const struct {
-        const char *section, *key, *name;
-    } identity[] = {
-        {"dataset", "fingerprint", "dataset"},
-        {"job", "recipe", "recipe"},
-        {"job", "seed", "seed"},
-        {"job", "shuffle", "shuffle"},
-        {"job", "batch_size", "batch_size"},
-        {"images", "dtype", "output.dtype"},
-        {"images", "layout", "output.layout"},
-        {"images", "shapes_from_epoch", "size_schedule"},
-    };
-    for (size_t i = 0; i < COUNT_OF(identity); i++)
-        if (!saved_alike(json_object_get(json_object_get(a, identity[i].section), identity[i].key),
-                         json_object_get(json_object_get(b, identity[i].section), identity[i].key)))
-            return identity[i].name;
-    return NULL;
+    struct schedule schedule;
+    struct prong_error ignored;
+    json_t *manifest = manifest_load(output, &schedule, &ignored);
+    if (json_object_del(json_object_get(manifest, "dataset"), "content") == 0)
+        json_save(manifest, output, MANIFEST_FILE, &ignored);
+    json_decref(manifest);
 }

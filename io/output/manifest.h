@@ -9,8 +9,9 @@
 
 #define MANIFEST_FILE "manifest.json"
 
-/* `deferred` is the JSON of the steps left to the reader. Returns NULL if memory runs out. */
-json_t *manifest_make(const struct phases *phases, const struct dataset *dataset,
+/* `content` is the dataset's stamp, or 0. `deferred` is the JSON of the steps left to the reader.
+ * Returns NULL if memory runs out. */
+json_t *manifest_make(const struct phases *phases, const struct dataset *dataset, uint64_t content,
                       const struct schedule *schedule, const char *deferred);
 
 /* Reads the manifest of an output folder, and the schedule that it states. */
@@ -19,7 +20,7 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
 /* Whether the manifest was written for a job with all the same keys. */
 bool manifest_is_of(const json_t *manifest, const struct job *job);
 
-/* The name of the first thing that would make their samples differ, or NULL. */
-const char *manifest_difference(const json_t *a, const json_t *b);
+/* Lets the next run go on with images whose contents have changed. */
+void manifest_forget_content(const char *output);
 
 #endif

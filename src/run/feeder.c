@@ -1,6 +1,7 @@
 #include "src/run/feeder.h"
 
 #include "src/base/clock.h"
+#include "src/run/activity.h"
 #include "src/run/console.h"
 
 #include <stdlib.h>
@@ -101,7 +102,7 @@ static int fill_draft(struct feeder *feeder, struct draft *draft, struct prong_e
     long mark = read_ahead_mark();
     draft_begin(draft);
     for (int64_t i = portion.first; i < portion.first + portion.count; i++) {
-        if (sampler_choose(sampler, shard->epoch, shard->first_position + i, err) < 0)
+        if (crew_choose(sampler, shard, i, err) < 0)
             return -1;
         int added = draft_add(draft, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
         if (added < 0)
@@ -136,6 +137,7 @@ static enum feeder_outcome submit_batch(struct feeder *feeder, struct portion *f
     feeder->running[feeder->submitted++ % STATION_LANES] = slice;
 
     struct prong_error why;
+    activity_step("giving a batch to the accelerator at", feeder->accelerator->device.bus_id);
     struct gpu_order order = draft_finish(&lane->draft, slice->images);
     if (feeder->accelerator->backend->submit(lane->lane, &order, &why) < 0)
         give_up_device(feeder, &why);
@@ -149,7 +151,7 @@ static int spot_check(struct feeder *feeder, const struct slice *slice, struct p
     int64_t i = slice->first + feeder->collected / SPOT_CHECK_PERIOD % slice->count;
     int64_t position = shard->first_position + i;
     if (buffer_reserve(&feeder->spot_sample, sampler->job->store.sample_bytes, err) < 0 ||
-        sampler_choose(sampler, shard->epoch, position, err) < 0 ||
+        crew_choose(sampler, shard, i, err) < 0 ||
         sampler_render(sampler, feeder->spot_sample.data, err) < 0)
         return -1;
     if (sampler->facts.image_hash != shard->facts[i].image_hash) {
@@ -184,6 +186,7 @@ static enum feeder_outcome collect_batch(struct feeder *feeder, struct portion *
     struct slice *slice = feeder->running[feeder->collected % STATION_LANES];
     struct gpu_seconds device_seconds = {0};
     struct prong_error why;
+    activity_step("waiting for the accelerator at", accelerator->device.bus_id);
     if (!accelerator->failed &&
         accelerator->backend->finish(oldest_lane(feeder), &device_seconds, &why) < 0)
         give_up_device(feeder, &why);

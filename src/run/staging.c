@@ -5,6 +5,7 @@
 #include "mpi/rounds.h"
 #include "src/base/clock.h"
 #include "src/base/stop.h"
+#include "src/run/activity.h"
 #include "src/run/claims.h"
 #include "src/run/console.h"
 #include "src/run/shard_lists.h"
@@ -19,6 +20,7 @@ enum { SECONDS_IN_AN_HOUR = 3600 };
 /* Each span of the agenda is opened, left by all ranks, closed and published, in that order. */
 struct staging {
     const struct rank *rank;
+    const struct lease *lease;
     struct window *window;
     struct rank_record *record;
     struct segment_spec spec;
@@ -99,11 +101,21 @@ static struct tally own_tally(struct staging *staging)
     return own;
 }
 
+static void note_segment(const char *verb, struct segment_place place)
+{
+    char name[64];
+    snprintf(name, sizeof name, EPOCH_FOLDER "/" SEGMENT_FILE, (long long)place.epoch,
+             (long long)place.index);
+    activity_joint_step(verb, name);
+}
+
 /* Collective, and fails on all ranks or on none. */
 static int open_span(struct staging *staging, struct prong_error *err)
 {
     struct span *span = span_at(staging, staging->opened);
     struct segment_place place = agenda_segment(&staging->agenda, staging->opened);
+    lease_confirm(staging->lease);
+    note_segment("creating", place);
     span->segment = segment_create(staging->rank->comm, &staging->spec, place, err);
     if (!span->segment)
         return -1;
@@ -119,6 +131,7 @@ static void close_span(struct staging *staging)
     const struct agenda *agenda = &staging->agenda;
     int64_t number = staging->closed++;
     struct span *span = span_at(staging, number);
+    note_segment("closing", agenda_segment(agenda, number));
     if (bad_files_settle(staging->bad_files, &err) < 0)
         work_fail(&staging->work, &err);
     if (staging->is_root && agenda_ends_stretch(agenda, number))
@@ -128,6 +141,18 @@ static void close_span(struct staging *staging)
                         agenda_segment(agenda, number), (int64_t *)span->shards.data, &err) < 0)
         work_fail(&staging->work, &err);
     if (segment_close(span->segment, &err) < 0)
+        work_fail(&staging->work, &err);
+}
+
+static void publish_span(struct staging *staging)
+{
+    struct prong_error err;
+    struct segment_place place = agenda_segment(&staging->agenda, staging->published++);
+    if (!staging->is_root)
+        return;
+    note_segment("publishing", place);
+    lease_confirm(staging->lease);
+    if (segment_publish(staging->spec.output, place, &err) < 0)
         work_fail(&staging->work, &err);
 }
 
@@ -141,11 +166,8 @@ static void follow_round(struct staging *staging, const struct tally *all)
     staging->claims.others_rate =
         (double)(all->samples_per_hour - staging->rounds.sent.samples_per_hour) /
         SECONDS_IN_AN_HOUR;
-    for (; staging->published < all->settled; staging->published++)
-        if (staging->is_root &&
-            segment_publish(staging->spec.output,
-                            agenda_segment(&staging->agenda, staging->published), &err) < 0)
-            work_fail(&staging->work, &err);
+    while (staging->published < all->settled)
+        publish_span(staging);
     int64_t wanted = MIN(MIN(all->wanted, all->settled + QUEUE_SPANS), staging->agenda.spans);
     while (staging->opened < wanted && !all->stopping &&
            staging->agenda.span[staging->opened].segment < all->end_segment)
@@ -175,6 +197,7 @@ static void stage(struct staging *staging)
     struct prong_error err;
     struct claims *claims = &staging->claims;
     double last_news = clock_now();
+    activity_joint_step("writing to", staging->spec.output);
     follow_window(staging, 0);
     for (double rest = 0; staging->published < staging->agenda.spans;) {
         struct slice *slices = work_collect(&staging->work, rest);
@@ -201,6 +224,7 @@ static void stage(struct staging *staging)
             /* Segments that are whole are worth the round that it takes to publish them. */
             if (all.stopping && staging->published == staging->closed)
                 return;
+            activity_joint_step("writing to", staging->spec.output);
             follow_window(staging, all.samples);
             progress_update(&staging->progress, all.samples);
             meter_poll(&staging->meter);
@@ -254,6 +278,7 @@ static void start_devices(struct staging *staging)
     struct prong_error err;
     claims->work = &staging->work;
     dispatch_begin(&claims->dispatch, &staging->agenda, comm_size(rank->comm));
+    activity_phase("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
     claims->drive = drive_open(&(struct drive_parts){rank, claims->work, &claims->dispatch,
                                                      bad_files, &staging->record->drive},
                                staging->csd_pack);
@@ -271,7 +296,10 @@ static void start_devices(struct staging *staging)
 static void stop_devices(struct staging *staging)
 {
     struct claims *claims = &staging->claims;
+    /* A worker that hangs is named for what it does, and not as this thread's wait for it. */
+    activity_rest();
     staging->record->workers = workers_stop(claims->workers);
+    activity_phase("ending", "its reading ahead and its CSD");
     read_ahead_stop(claims->read_ahead);
     drive_stop(claims->drive);
     claims_end(claims);
@@ -292,6 +320,7 @@ static int run(struct staging *staging, struct prong_error *err)
     progress_end(&staging->progress);
 
     stop_devices(staging);
+    activity_phase("closing the segments of", staging->spec.output);
     if (bad_files_settle(staging->bad_files, err) < 0)
         work_fail(&staging->work, err);
     *err = staging->work.error;
@@ -301,11 +330,13 @@ static int run(struct staging *staging, struct prong_error *err)
     struct prong_error ignored;
     for (; staging->closed < staging->opened; staging->closed++)
         segment_close(span_at(staging, staging->closed)->segment, &ignored);
+    lease_confirm(staging->lease);
     for (int64_t span = staging->published; staging->is_root && span < staging->opened; span++)
         segment_discard(staging->spec.output, agenda_segment(&staging->agenda, span));
     work_end(&staging->work);
     rounds_end(&staging->rounds);
     queue_end(&staging->claims.queue);
+    activity_phase("looking at", staging->spec.output);
     return result;
 }
 
@@ -327,13 +358,15 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                 struct prong_error *err)
 {
     const struct job *job = rank->job;
-    struct staging staging = {rank,
-                              window,
-                              record,
-                              {job->output_path, &job->store, job->batch_size, output->deferred},
-                              .is_root = comm_rank(rank->comm) == 0,
-                              .csd_pack = csd_pack,
-                              .bad_files = bad_files};
+    struct staging staging = {
+        rank,
+        output->lease,
+        window,
+        record,
+        {job->output_path, &job->store, job->batch_size, output->deferred, output->striping},
+        .is_root = comm_rank(rank->comm) == 0,
+        .csd_pack = csd_pack,
+        .bad_files = bad_files};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);
     for (int span = 0; span < QUEUE_SPANS; span++)
         buffer_free(&staging.ring[span].shards);

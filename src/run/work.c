@@ -1,6 +1,7 @@
 #include "src/run/work.h"
 
 #include "src/base/clock.h"
+#include "src/run/activity.h"
 
 #include <stdlib.h>
 
@@ -34,6 +35,8 @@ static int64_t untaken_of(const struct shard *shard)
 
 struct slice *work_get_slice(struct work *work, struct shelf *shelf, bool wait)
 {
+    if (wait)
+        activity_rest();
     pthread_mutex_lock(&work->lock);
     while (wait && !shelf->free && !work->stopping)
         pthread_cond_wait(&work->has_room, &work->lock);
@@ -46,6 +49,8 @@ struct slice *work_get_slice(struct work *work, struct shelf *shelf, bool wait)
 
 bool work_take(struct work *work, struct slice *slice, int64_t most_samples, bool wait)
 {
+    if (wait)
+        activity_rest();
     pthread_mutex_lock(&work->lock);
     while (wait && !work->untaken && !work->stopping)
         pthread_cond_wait(&work->has_shards, &work->lock);

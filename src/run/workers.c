@@ -1,6 +1,7 @@
 #include "src/run/workers.h"
 
 #include "src/base/clock.h"
+#include "src/run/activity.h"
 #include "src/run/feeder.h"
 
 #include <semaphore.h>
@@ -54,6 +55,16 @@ static int stock_shelf(struct worker *worker, struct prong_error *err)
     return 0;
 }
 
+int crew_choose(struct sampler *sampler, const struct shard *shard, int64_t index,
+                struct prong_error *err)
+{
+    int64_t position = shard->first_position + index;
+    activity_step("reading or making",
+                  catalog_name(&sampler->reader.dataset->catalog,
+                               sampler_id_at(sampler, shard->epoch, position)));
+    return sampler_choose(sampler, shard->epoch, position, err);
+}
+
 static int fill_slice(const struct crew *crew, struct sampler *sampler, struct slice *slice,
                       struct prong_error *err)
 {
@@ -61,7 +72,7 @@ static int fill_slice(const struct crew *crew, struct sampler *sampler, struct s
     uint8_t *out = slice->images;
     long mark = read_ahead_mark();
     for (int64_t i = slice->first; i < slice->first + slice->count; i++) {
-        if (sampler_choose(sampler, shard->epoch, shard->first_position + i, err) < 0 ||
+        if (crew_choose(sampler, shard, i, err) < 0 ||
             bad_files_note_sample(crew->bad_files, sampler, err) < 0 ||
             sampler_render(sampler, out, err) < 0)
             return -1;

@@ -19,6 +19,10 @@ struct crew {
     struct read_ahead *read_ahead;
 };
 
+/* `sampler_choose` for a worker, which also tells the watchdog what image it is at. */
+int crew_choose(struct sampler *sampler, const struct shard *shard, int64_t index,
+                struct prong_error *err);
+
 struct workers;
 
 struct workers *workers_start(const struct crew *crew, struct prong_error *err);

@@ -3,29 +3,27 @@
 #include "io/output/json.h"
 #include "src/base/files.h"
 #include "src/base/numbers.h"
+#include "src/run/ticker.h"
 
 #include <math.h>
-#include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { HEARTBEAT_VERSION = 1, BEAT_MILLISECONDS = 1000 };
+enum { HEARTBEAT_VERSION = 1 };
 
 static const char *const state_names[] = {"running", "waiting", "finished", "failed", "stopped"};
 
 struct heartbeat {
     const char *folder;
-    int ranks, stop;
+    int ranks;
     json_int_t beats;
     _Atomic enum runtime_state state;
     _Atomic double rate;
     json_t *earlier;
-    pthread_t thread;
+    struct ticker ticker;
 };
 
 static json_t *load(const char *folder)
@@ -53,20 +51,14 @@ static int beat(struct heartbeat *heartbeat, const char *message, struct prong_e
 
 /* A beat that cannot be written is passed over: the writer meets the same trouble, and reports it.
  */
-static void *heartbeat_main(void *argument)
+static void tick(void *heartbeat)
 {
-    struct heartbeat *heartbeat = argument;
     struct prong_error ignored;
-    struct pollfd stop = {heartbeat->stop, POLLIN, 0};
-    while (poll(&stop, 1, BEAT_MILLISECONDS) <= 0)
-        beat(heartbeat, NULL, &ignored);
-    return NULL;
+    beat(heartbeat, NULL, &ignored);
 }
 
 static void destroy(struct heartbeat *heartbeat)
 {
-    if (heartbeat->stop >= 0)
-        close(heartbeat->stop);
     json_decref(heartbeat->earlier);
     free(heartbeat);
 }
@@ -78,15 +70,10 @@ struct heartbeat *heartbeat_start(const char *folder, int ranks, struct prong_er
         (void)fail_memory(err);
         return NULL;
     }
-    *heartbeat =
-        (struct heartbeat){folder, ranks, eventfd(0, EFD_CLOEXEC), .earlier = load(folder)};
-    if (beat(heartbeat, NULL, err) == 0) {
-        if (heartbeat->stop >= 0 &&
-            pthread_create(&heartbeat->thread, NULL, heartbeat_main, heartbeat) == 0)
-            return heartbeat;
-        error_set(err, false,
-                  "cannot start a thread; raise the limits on processes and open files");
-    }
+    *heartbeat = (struct heartbeat){folder, ranks, .earlier = load(folder)};
+    if (beat(heartbeat, NULL, err) == 0 &&
+        ticker_start(&heartbeat->ticker, 1, tick, heartbeat, err) == 0)
+        return heartbeat;
     destroy(heartbeat);
     return NULL;
 }
@@ -99,18 +86,12 @@ void heartbeat_set(struct heartbeat *heartbeat, enum runtime_state state, double
     heartbeat->rate = rate;
 }
 
-static void join(struct heartbeat *heartbeat)
-{
-    eventfd_write(heartbeat->stop, 1);
-    pthread_join(heartbeat->thread, NULL);
-}
-
 void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const char *message)
 {
     if (!heartbeat)
         return;
     struct prong_error ignored;
-    join(heartbeat);
+    ticker_stop(&heartbeat->ticker);
     heartbeat->state = state;
     beat(heartbeat, message, &ignored);
     destroy(heartbeat);
@@ -122,7 +103,7 @@ void heartbeat_withdraw(struct heartbeat *heartbeat)
         return;
     char path[PATH_MAX];
     struct prong_error ignored;
-    join(heartbeat);
+    ticker_stop(&heartbeat->ticker);
     if (heartbeat->earlier)
         json_save(heartbeat->earlier, heartbeat->folder, HEARTBEAT_FILE, &ignored);
     else if (path_format(path, &ignored, "%s/" HEARTBEAT_FILE, heartbeat->folder) == 0)

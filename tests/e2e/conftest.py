@@ -2,17 +2,19 @@
 
 PRONG            the program, by default build/prong
 PRONG_ASAN       a build with sanitizers; without it, the tests that need one are skipped
+PRONG_TSAN       the same, for ThreadSanitizer
 PRONG_TEST_DATA  a folder with photos/ and formats/, each of class folders; optional
 
 The datasets are shared by all tests: copy one before changing it.
 """
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "outputs", "replay")
+pytest.register_assert_rewrite("harness", "kills", "outputs", "replay")
 
 import images  # noqa: E402
 from harness import ROOT, Prong  # noqa: E402
@@ -45,6 +47,27 @@ def sanitized_prong(tmp_path):
     if not os.environ.get("PRONG_ASAN"):
         pytest.skip("PRONG_ASAN is not set")
     yield from _runner(Path(os.environ["PRONG_ASAN"]), tmp_path)
+
+
+@pytest.fixture
+def thread_sanitized_prong(tmp_path):
+    if not os.environ.get("PRONG_TSAN"):
+        pytest.skip("PRONG_TSAN is not set")
+    yield from _runner(Path(os.environ["PRONG_TSAN"]), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def odd_system(tmp_path_factory):
+    """Gives the environment that preloads odd_system.c, from its settings in lower case."""
+    library = tmp_path_factory.mktemp("odd") / "odd_system.so"
+    source = ROOT / "tests/e2e/odd_system.c"
+    subprocess.run(
+        ["mpicc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True
+    )
+    return lambda **settings: {
+        "LD_PRELOAD": str(library),
+        **{f"ODD_{name.upper()}": str(value) for name, value in settings.items()},
+    }
 
 
 @pytest.fixture(scope="session")

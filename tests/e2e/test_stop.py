@@ -20,7 +20,7 @@ def state_of(job):
 
 
 def assert_stopped(process, ranks, message):
-    result = process.wait()
+    result = process.wait(30)
     assert process.statuses() == [STOPPED] * ranks, result.stderr
     assert result.stderr.count("prong: stopped by") == 1, result.stderr
     assert message in result.stderr
@@ -67,3 +67,30 @@ def test_while_waiting_for_trainers(prong, small, window):
     process.signal_rank(1, signal.SIGTERM)
     assert_stopped(process, 2, "SIGTERM to rank 1")
     assert len(job.output.segments()) == min(window, 4)
+
+
+@pytest.mark.parametrize(
+    ("command", "call", "keys"),
+    [
+        ("run", "readdir", {}),
+        ("run", "open", {"cache": "cache"}),
+        ("run", "open", {"csd": {"partition": "drive{rank}"}}),
+        ("pack", "readdir", {}),
+        ("pack", "open", {}),
+    ],
+    ids=["scan", "cache", "partition", "scan to pack", "pack"],
+)
+def test_before_staging(prong, large, odd_system, command, call, keys):
+    """Left alone, each of these phases would outlast the test's patience."""
+    job = long_job(prong, large, **keys)
+    words = ("run", job) if command == "run" else ("pack", large, "pack", "--threads", 1)
+    mark = prong.folder / "slow"
+    slow = odd_system(call=call, path=large, seconds=0.05, mark=mark)
+    process = prong.start_recorded(*words, ranks=2, env=slow)
+    process.wait_for(mark.exists, "the slow phase")
+    if call == "open":
+        process.wait_for(lambda: list(prong.folder.rglob("part-*")), "the packing")
+    process.signal_rank(1, signal.SIGTERM)
+    assert_stopped(process, 2, "SIGTERM to rank 1")
+    assert not job.output.segments()
+    prong.succeed(*words)

@@ -1,0 +1,214 @@
+#include "io/output/identity.h"
+
+#include "io/output/job_description.h"
+#include "mpi/agree.h"
+#include "src/base/hash.h"
+#include "src/base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SAVED_FORM = JSON_ENCODE_ANY | JSON_SORT_KEYS | JSON_REAL_PRECISION(15), PATH_BYTES = 256 };
+
+static const struct identity_key {
+    const char *name;
+    const char *place[3];    /* in a manifest */
+    const char *when_absent; /* as JSON: what an earlier version did, which had no such key */
+} identity_keys[] = {
+    {"recipe", {"job", "recipe"}},
+    {"seed", {"job", "seed"}},
+    {"shuffle", {"job", "shuffle"}},
+    {"repeats", {"job", "repeats"}, "1"},
+    {"batch_size", {"job", "batch_size"}},
+    {"dataset.exif_orientation", {"job", "dataset", "exif_orientation"}, "false"},
+    {"output.dtype", {"images", "dtype"}},
+    {"output.layout", {"images", "layout"}},
+    {"size_schedule", {"images", "shapes_from_epoch"}},
+};
+
+bool json_saved_alike(const json_t *a, const json_t *b)
+{
+    char *a_text = json_dumps(a, SAVED_FORM), *b_text = json_dumps(b, SAVED_FORM);
+    bool alike = a_text && b_text && strcmp(a_text, b_text) == 0;
+    free(a_text);
+    free(b_text);
+    return alike;
+}
+
+/* A new reference, or NULL. */
+static json_t *value_of(const json_t *manifest, const struct identity_key *key)
+{
+    json_t *value = json_object_get(manifest, key->place[0]);
+    for (size_t i = 1; i < COUNT_OF(key->place) && key->place[i]; i++)
+        value = json_object_get(value, key->place[i]);
+    if (!value && key->when_absent)
+        return json_loads(key->when_absent, JSON_DECODE_ANY, NULL);
+    return json_incref(value);
+}
+
+/* An op is a map of its name alone. */
+static const char *op_name(const json_t *value)
+{
+    return json_object_size(value) == 1 ? json_object_iter_key(json_object_iter((json_t *)value))
+                                        : NULL;
+}
+
+static void append_value(struct difference *difference, const json_t *value, bool is_op)
+{
+    char *text = is_op ? NULL : json_dumps(value, SAVED_FORM);
+    const char *shown = is_op ? op_name(value) : text;
+    text_append(difference->detail, sizeof difference->detail, "%.200s", shown ? shown : "absent");
+    free(text);
+}
+
+static bool differ_at(const char *path, const json_t *own, const json_t *saved, bool is_op,
+                      struct difference *difference)
+{
+    snprintf(difference->detail, sizeof difference->detail, "%s is ", path);
+    append_value(difference, saved, is_op);
+    text_append(difference->detail, sizeof difference->detail, " there and ");
+    append_value(difference, own, is_op);
+    text_append(difference->detail, sizeof difference->detail, " here");
+    return true;
+}
+
+static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
+                       const struct node *node, struct difference *difference);
+
+static bool is_op_list(const json_t *value)
+{
+    return op_name(json_array_get(value, 0)) != NULL;
+}
+
+/* `node` is what the job file says of `own`, or NULL. */
+/* NOLINTNEXTLINE(misc-no-recursion): ops nest, no deeper than a job file may */
+static bool arguments_differ(const char *path, const json_t *own, const json_t *saved,
+                             const struct node *node, struct difference *difference)
+{
+    if (is_op_list(own) && is_op_list(saved))
+        return ops_differ(path, own, saved, node, difference);
+    if (!json_is_object(own) || !json_is_object(saved))
+        return !json_saved_alike(own, saved) && differ_at(path, own, saved, false, difference);
+    const char *key;
+    json_t *value;
+    char inner[PATH_BYTES];
+    json_object_foreach((json_t *)own, key, value)
+    {
+        const struct node *given = node && node->kind == NODE_MAP ? node_find(node, key) : NULL;
+        const json_t *theirs = json_object_get(saved, key);
+        snprintf(inner, sizeof inner, "%.180s.%.64s", path, key);
+        /* An argument that is newer than the output does by default what was done before. */
+        if ((theirs || given) && arguments_differ(inner, value, theirs, given, difference))
+            return true;
+    }
+    json_object_foreach((json_t *)saved, key, value)
+    {
+        snprintf(inner, sizeof inner, "%.180s.%.64s", path, key);
+        if (!json_object_get(own, key))
+            return differ_at(inner, NULL, value, false, difference);
+    }
+    return false;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as above */
+static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
+                       const struct node *node, struct difference *difference)
+{
+    const struct node *item = node && node->kind == NODE_LIST ? node->first : NULL;
+    for (size_t i = 0; i < MAX(json_array_size(own), json_array_size(saved)); i++) {
+        const json_t *ours = json_array_get(own, i), *theirs = json_array_get(saved, i);
+        char inner[PATH_BYTES];
+        snprintf(inner, sizeof inner, "%.180s.%zu", path, i);
+        if (!op_name(ours) || !op_name(theirs) || strcmp(op_name(ours), op_name(theirs)) != 0)
+            return differ_at(inner, ours, theirs, true, difference);
+        if (arguments_differ(inner, ours, theirs, item, difference))
+            return true;
+        item = item ? item->next : NULL;
+    }
+    return false;
+}
+
+static bool members_alike(const json_t *a, const json_t *b, const char *key)
+{
+    return json_saved_alike(json_object_get(a, key), json_object_get(b, key));
+}
+
+static bool dataset_differs(const json_t *own, const json_t *saved, struct difference *difference)
+{
+    const json_t *ours = json_object_get(own, "dataset"),
+                 *theirs = json_object_get(saved, "dataset");
+    const char *source = json_string_value(json_object_get(theirs, "source"));
+    const char *what = NULL;
+    difference->key = "dataset";
+    if (!members_alike(own, saved, "samples"))
+        return differ_at("the number of images", json_object_get(own, "samples"),
+                         json_object_get(saved, "samples"), false, difference);
+    if (!members_alike(own, saved, "classes"))
+        what = "classes";
+    else if (!members_alike(ours, theirs, "fingerprint"))
+        what = "names or labels";
+    /* Outputs and packs of earlier versions do not know their content. */
+    else if (json_is_string(json_object_get(ours, "content")) &&
+             json_is_string(json_object_get(theirs, "content")) &&
+             !members_alike(ours, theirs, "content"))
+        what = "contents";
+    if (what)
+        snprintf(difference->detail, sizeof difference->detail,
+                 "the images' %s are not those that it found in %.500s", what,
+                 source ? source : "its dataset");
+    return what;
+}
+
+bool identity_differs(const struct job *job, const json_t *own, const json_t *saved,
+                      struct difference *difference)
+{
+    bool differs = dataset_differs(own, saved, difference);
+    for (size_t i = 0; !differs && i < COUNT_OF(identity_keys); i++) {
+        const struct identity_key *key = &identity_keys[i];
+        json_t *ours = value_of(own, key), *theirs = value_of(saved, key);
+        difference->key = key->name;
+        if (is_op_list(ours) && is_op_list(theirs))
+            differs =
+                ops_differ(key->name, ours, theirs, node_find(job->tree, key->name), difference);
+        else if (!json_saved_alike(ours, theirs))
+            differs = differ_at(key->name, ours, theirs, false, difference);
+        json_decref(ours);
+        json_decref(theirs);
+    }
+    return differs;
+}
+
+static uint64_t hash_of_key(const json_t *manifest, const struct identity_key *key)
+{
+    json_t *value = value_of(manifest, key);
+    char *text = json_dumps(value, SAVED_FORM);
+    uint64_t hash = text ? hash_bytes(text, strlen(text)) : 0;
+    free(text);
+    json_decref(value);
+    return hash;
+}
+
+int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err)
+{
+    const struct job *job = phases->base;
+    enum { JOINT_KEYS = 3, KEYS = JOINT_KEYS + COUNT_OF(identity_keys) };
+    const char *names[KEYS] = {"dataset.cache", "hang_timeout", "trace"};
+    uint64_t own[KEYS] = {job->dataset.cache != NULL, (uint64_t)(job->hang_timeout * 1000),
+                          job->trace};
+    uint64_t roots[KEYS];
+    json_t *manifest =
+        json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases, "[]"));
+    for (size_t i = 0; i < COUNT_OF(identity_keys); i++) {
+        names[JOINT_KEYS + i] = identity_keys[i].name;
+        own[JOINT_KEYS + i] = hash_of_key(manifest, &identity_keys[i]);
+    }
+    int result = manifest ? 0 : fail_memory(err);
+    json_decref(manifest);
+    memcpy(roots, own, sizeof own);
+    MPI_Bcast(roots, KEYS, MPI_UINT64_T, 0, comm);
+    for (int i = 0; result == 0 && i < KEYS; i++)
+        if (own[i] != roots[i])
+            result = fail_with(err, "its %s differs from rank 0's; give every rank the same job",
+                               names[i]);
+    return agree(comm, result, err);
+}

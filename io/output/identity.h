@@ -1,0 +1,27 @@
+/* What decides the bytes of an output, so that two runs, or two ranks, must agree on it. */
+#ifndef PRONG_IO_OUTPUT_IDENTITY_H
+#define PRONG_IO_OUTPUT_IDENTITY_H
+
+#include "src/job/phases.h"
+
+#include <jansson.h>
+#include <mpi.h>
+
+struct difference {
+    const char *key;
+    char detail[700]; /* such as "seed is 0 there and 1 here" */
+};
+
+/* Finds the first thing in which the samples of `job`, whose manifest is `own`, would differ from
+ * those of a saved manifest. */
+bool identity_differs(const struct job *job, const json_t *own, const json_t *saved,
+                      struct difference *difference);
+
+/* Collective. A launcher can give each rank other arguments. Paths and devices may differ; the
+ * samples may not, nor the keys that ranks act on together. */
+int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err);
+
+/* Compares values as they are saved, since that rounds numbers. */
+bool json_saved_alike(const json_t *a, const json_t *b);
+
+#endif

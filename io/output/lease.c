@@ -1,0 +1,223 @@
+#include "io/output/lease.h"
+
+#include "mpi/shared_folder.h"
+#include "src/base/clock.h"
+#include "src/base/files.h"
+#include "src/base/hash.h"
+#include "src/base/numbers.h"
+#include "src/base/stop.h"
+#include "src/run/console.h"
+#include "src/run/watchdog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CLAIM_FILE PRIVATE_PREFIX "claim"
+
+static const double beat_seconds = 1, lease_seconds = 10, nap = 0.1;
+
+/* The file's contents. */
+struct holder {
+    uint64_t token, beats;
+    uint64_t machine;      /* the same only where process ids mean the same */
+    uint64_t pid, started; /* ids are reused, but not within a tick of the clock */
+    char host[64];
+};
+
+struct lease {
+    char path[PATH_MAX];
+    const char *folder;
+    uint64_t token;
+    struct holder own;
+    int flock;
+    struct ticker ticker;
+};
+
+static void read_small_file(const char *path, char *text, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[got > 0 ? got : 0] = '\0';
+    if (fd >= 0)
+        close(fd);
+}
+
+/* When a process started, or 0 if it does not run. */
+static uint64_t start_of_process(uint64_t pid)
+{
+    enum { FIELDS_FROM_NAME_TO_START = 20 };
+    char path[64], text[1024];
+    snprintf(path, sizeof path, "/proc/%llu/stat", (unsigned long long)pid);
+    read_small_file(path, text, sizeof text);
+    const char *field = strrchr(text, ')');
+    if (!field || !field[1] || field[2] == 'Z')
+        return 0;
+    for (int i = 0; field && i < FIELDS_FROM_NAME_TO_START; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+static struct holder describe_self(void)
+{
+    struct holder own = {shared_folder_token(MPI_COMM_SELF), .pid = (uint64_t)getpid()};
+    gethostname(own.host, sizeof own.host - 1);
+    own.started = start_of_process(own.pid);
+    /* /proc may hide the processes of other users. */
+    struct {
+        char boot[64], processes[64];
+        uint64_t user;
+    } place = {.user = getuid()};
+    read_small_file("/proc/sys/kernel/random/boot_id", place.boot, sizeof place.boot);
+    bool is_known = *place.boot && own.started &&
+                    readlink("/proc/self/ns/pid", place.processes, sizeof place.processes) > 0;
+    own.machine = is_known
+                      ? hash_extend(hash_bytes(&place, sizeof place), own.host, sizeof own.host)
+                      : own.token;
+    return own;
+}
+
+/* Returns 1, 0 if there is no claim, or -1. One that is still being written reads as zeros. */
+static int read_claim(const char *path, struct holder *holder, struct prong_error *err)
+{
+    *holder = (struct holder){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : fail_errno(err, "open", path);
+    int result = read(fd, holder, sizeof *holder) < 0 ? fail_errno(err, "read", path) : 1;
+    close(fd);
+    holder->host[sizeof holder->host - 1] = '\0';
+    return result;
+}
+
+/* Returns 1, 0 if there is a claim already, or -1. */
+static int create_claim(const struct lease *lease, struct prong_error *err)
+{
+    int fd = open(lease->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno == EEXIST ? 0 : fail_errno(err, "create", lease->path);
+    int result = file_write_at(fd, lease->path, &lease->own, sizeof lease->own, 0, err);
+    if (close(fd) < 0 && result == 0)
+        result = fail_errno(err, "write", lease->path);
+    if (result < 0)
+        unlink(lease->path);
+    return result < 0 ? -1 : 1;
+}
+
+static int refuse(const struct lease *lease, struct prong_error *err)
+{
+    struct holder holder;
+    char who[128] = "";
+    if (read_claim(lease->path, &holder, err) > 0 && holder.token)
+        snprintf(who, sizeof who, " (process %llu on %s)", (unsigned long long)holder.pid,
+                 holder.host);
+    return fail_with(err,
+                     "another prong run is writing to %s%s; wait for it, or choose another folder",
+                     lease->folder, who);
+}
+
+/* Returns 1 if the holder lives, 0 if it is dead or gone, or -1. Time is counted in naps, by this
+ * machine alone, since the clocks of nodes differ. */
+static int holder_lives(const struct lease *lease, struct prong_error *err)
+{
+    struct holder first, now;
+    int found = read_claim(lease->path, &first, err);
+    if (found <= 0)
+        return found;
+    if (first.machine == lease->own.machine)
+        return start_of_process(first.pid) == first.started;
+    for (int naps = 0; naps < (int)(lease_seconds / nap); naps++) {
+        if (naps == (int)(2 * beat_seconds / nap))
+            say("%s was last claimed on %s; waiting up to %g s to see that that run is dead",
+                lease->folder, *first.host ? first.host : "another node", lease_seconds);
+        clock_sleep(nap);
+        found = stop_check(err) < 0 ? -1 : read_claim(lease->path, &now, err);
+        if (found <= 0 || now.token != first.token || now.beats != first.beats)
+            return found;
+    }
+    return 0;
+}
+
+/* Two runtimes may clear a dead claim at once, and one of them then the other's new claim. That
+ * other finds out in `lease_confirm`. */
+static int claim(const struct lease *lease, struct prong_error *err)
+{
+    int made = create_claim(lease, err);
+    if (made == 0) {
+        int lives = holder_lives(lease, err);
+        if (lives < 0)
+            return -1;
+        if (!lives && unlink(lease->path) < 0 && errno != ENOENT)
+            return fail_errno(err, "remove", lease->path);
+        made = lives ? 0 : create_claim(lease, err);
+    }
+    return made == 0 ? refuse(lease, err) : MIN(made, 0);
+}
+
+/* A claim that cannot be read is not known to be lost. */
+static bool is_lost(const struct lease *lease)
+{
+    struct holder holder;
+    struct prong_error ignored;
+    return read_claim(lease->path, &holder, &ignored) >= 0 && holder.token != lease->token;
+}
+
+void lease_confirm(const struct lease *lease)
+{
+    if (lease && is_lost(lease))
+        watchdog_end_process("this run has lost its claim on %s: the folder was removed, or "
+                             "another prong run took it over while this one stood still",
+                             lease->folder);
+}
+
+/* Only the count is written, so a beat that comes too late cannot take the claim back. */
+static void renew(void *context)
+{
+    struct lease *lease = context;
+    struct prong_error ignored;
+    lease_confirm(lease);
+    int fd = open(lease->path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    lease->own.beats++;
+    file_write_at(fd, lease->path, &lease->own.beats, sizeof lease->own.beats,
+                  offsetof(struct holder, beats), &ignored);
+    close(fd);
+}
+
+struct lease *lease_take(const char *folder, struct prong_error *err)
+{
+    struct lease *lease = malloc(sizeof *lease);
+    if (!lease) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    *lease = (struct lease){.folder = folder, .own = describe_self(), .flock = -1};
+    lease->token = lease->own.token;
+    int locked = path_format(lease->path, err, "%s/" CLAIM_FILE, folder) < 0
+                     ? -1
+                     : folder_try_lock(folder, &lease->flock, err);
+    if (locked == LOCK_BUSY)
+        locked = refuse(lease, err);
+    if (locked > 0 && claim(lease, err) == 0 &&
+        ticker_start(&lease->ticker, beat_seconds, renew, lease, err) == 0)
+        return lease;
+    lease_release(lease);
+    return NULL;
+}
+
+void lease_release(struct lease *lease)
+{
+    if (!lease)
+        return;
+    struct holder holder;
+    struct prong_error ignored;
+    ticker_stop(&lease->ticker);
+    if (read_claim(lease->path, &holder, &ignored) > 0 && holder.token == lease->token)
+        unlink(lease->path);
+    if (lease->flock >= 0)
+        close(lease->flock);
+    free(lease);
+}

@@ -1,0 +1,22 @@
+/* A runtime's claim on an output folder, which holds on any file system and ends with its holder.
+ *
+ * flock alone will not do: Lustre and NFS may be mounted without it, or with locks that stay within
+ * a node. So the holder also counts up in a file. A claim of this machine is dead if its process
+ * is, and one of another machine if its count stands still for the length of a lease. */
+#ifndef PRONG_IO_OUTPUT_LEASE_H
+#define PRONG_IO_OUTPUT_LEASE_H
+
+#include "src/base/error.h"
+
+struct lease;
+
+/* Makes the folder. May wait for a lease to run out. */
+struct lease *lease_take(const char *folder, struct prong_error *err);
+
+/* Ends the process if the claim is no longer its own, as after a freeze that outlasted the lease:
+ * even tidying up would then harm the new holder. A thread does this every second, and the holder
+ * should before it creates or publishes a file. These two accept NULL. */
+void lease_confirm(const struct lease *lease);
+void lease_release(struct lease *lease);
+
+#endif

@@ -1,0 +1,54 @@
+#include "src/run/watchdog.h"
+
+#include "mpi/shared_stop.h"
+#include "src/base/numbers.h"
+#include "src/run/activity.h"
+#include "src/run/console.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Half of what Slurm leaves between SIGTERM and SIGKILL by default. */
+static const double seconds_to_stop = 15;
+
+void watchdog_end_process(const char *format, ...)
+{
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    say("error: %s", text);
+    _exit(EXIT_FAILURE);
+}
+
+/* Time is counted in looks, so a job that is suspended as a whole does not hang. */
+static void look(void *context)
+{
+    struct watchdog *watchdog = context;
+    char hang[512], host[64] = "";
+    if (activity_find_hang(watchdog->period, watchdog->timeout, hang, sizeof hang)) {
+        gethostname(host, sizeof host - 1);
+        watchdog_end_process("rank %d on %s %s; " HANG_ADVICE, watchdog->rank, host, hang);
+    }
+    watchdog->stopping_seconds += stop_signal() ? watchdog->period : 0;
+    if (watchdog->stopping_seconds > seconds_to_stop) {
+        say("stopped by a signal; rank %d did not wait beyond %g s for the rest of the job. What "
+            "was finished is kept, and the same command goes on from there",
+            watchdog->rank, seconds_to_stop);
+        _exit(EXIT_STOPPED);
+    }
+}
+
+int watchdog_start(struct watchdog *watchdog, int rank, double timeout, struct prong_error *err)
+{
+    *watchdog = (struct watchdog){rank, timeout, MIN(timeout / 10, 1)};
+    return ticker_start(&watchdog->ticker, watchdog->period, look, watchdog, err);
+}
+
+void watchdog_stop(struct watchdog *watchdog)
+{
+    ticker_stop(&watchdog->ticker);
+}

@@ -1,0 +1,9 @@
+"""A few rounds of the campaign in kills.py."""
+
+import pytest
+from kills import Campaign
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("emulated", 1), ("wrr", 2), ("mixed", 3)])
+def test_kills_and_restarts_give_the_undisturbed_stream(prong, kind, seed):
+    assert Campaign(prong, seed).stage(kind, most_kills=2) > 0
