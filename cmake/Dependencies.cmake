@@ -30,7 +30,12 @@ endif()
 find_package(MPI 3 REQUIRED COMPONENTS C)
 set(HDF5_PREFER_PARALLEL ON)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
-if(NOT HDF5_IS_PARALLEL)
+# FindHDF5 takes a parallel HDF5 2 for a serial one, so ask the header.
+set(CMAKE_REQUIRED_INCLUDES ${HDF5_INCLUDE_DIRS})
+unset(HDF5_HAS_MPI CACHE)
+check_symbol_exists(H5_HAVE_PARALLEL H5pubconf.h HDF5_HAS_MPI)
+unset(CMAKE_REQUIRED_INCLUDES)
+if(NOT HDF5_HAS_MPI)
   message(FATAL_ERROR "The HDF5 in ${HDF5_INCLUDE_DIRS} is serial. Set HDF5_ROOT to a parallel build.")
 endif()
 
