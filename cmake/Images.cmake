@@ -30,3 +30,18 @@ if(TARGET prong_samples)
 endif()
 
 prong_unit_test(baseline LIBRARIES prong_samples)
+
+# For a long run, in tests/fuzz of the build:
+#   mkdir -p corpus && ./fuzz_image corpus seeds/image -max_total_time=600
+prong_fuzzer(image 20000)
+if(PRONG_FUZZES)
+  add_executable(make_image_seeds tests/fuzz/make_image_seeds.c)
+  target_link_libraries(make_image_seeds PRIVATE test_inputs prong_samples)
+  set(seeds ${PROJECT_BINARY_DIR}/tests/fuzz/seeds/image)
+  add_custom_command(OUTPUT ${seeds}.stamp DEPENDS make_image_seeds
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${seeds}
+    COMMAND make_image_seeds ${seeds}
+    COMMAND ${CMAKE_COMMAND} -E touch ${seeds}.stamp)
+  add_custom_target(image_seeds DEPENDS ${seeds}.stamp)
+  add_dependencies(fuzz_seeds image_seeds)
+endif()

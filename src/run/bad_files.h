@@ -27,9 +27,6 @@ struct bad_files {
     /* On rank 0, those of all ranks. */
     struct buffer listed; /* a bit for each id */
     struct buffer all;    /* of struct bad_file */
-
-    int64_t epoch_to_name;
-    struct buffer list;
 };
 
 /* Rank 0 takes over the files that earlier runs listed and that are still bad, and fails if those
@@ -59,11 +56,5 @@ int64_t bad_files_count_oriented(struct bad_files *files);
 /* Fails if `bad` of `count` files are more than the settings allow. */
 int bad_budget_check(const struct dataset_settings *settings, int64_t count, int64_t bad,
                      struct prong_error *err);
-
-int bad_files_note(struct bad_files *files, const struct sampler *sampler, int64_t epoch,
-                   struct prong_error *err);
-int bad_files_add(struct bad_files *files, const struct dataset *dataset, int64_t id,
-                  const char *reason, int64_t epoch, struct prong_error *err);
-int bad_files_insert(struct buffer *list, const struct bad_file *file, struct prong_error *err);
 
 #endif
