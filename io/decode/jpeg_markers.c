@@ -51,11 +51,15 @@ static bool take_segment(struct bytes *rest, struct bytes *segment)
     return true;
 }
 
+bool jpeg_marker_is_frame(int marker)
+{
+    return marker >= MARKER_SOF0 && marker < MARKER_RST0 && marker != MARKER_DHT &&
+           marker != MARKER_JPG && marker != MARKER_DAC;
+}
+
 static int check_segment(int marker, struct bytes segment, struct prong_error *err)
 {
-    bool is_frame = marker < MARKER_RST0 && marker != MARKER_DHT && marker != MARKER_JPG &&
-                    marker != MARKER_DAC;
-    if (is_frame && segment.size && segment.data[0] != 8)
+    if (jpeg_marker_is_frame(marker) && segment.size && segment.data[0] != 8)
         return fail_bad_image(err, "it is a JPEG of %d bits a sample, and only 8 can be read",
                               segment.data[0]);
     if (marker == MARKER_SOF_LOSSLESS)

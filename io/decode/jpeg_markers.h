@@ -8,6 +8,8 @@
 /* Real files have about ten. Each one costs a pass over the whole image. */
 enum { JPEG_MOST_SCANS = 500 };
 
+bool jpeg_marker_is_frame(int marker);
+
 /* Makes the checks that Pillow makes before libjpeg sees the file, on the markers up to the first
  * scan. Returns the orientation, or -1. `exif` is scratch. */
 int jpeg_markers_read_head(struct bytes file, struct buffer *exif, struct prong_error *err);

@@ -139,7 +139,9 @@ static int rehearse(struct jpeg_session *session, struct bytes file)
         show_block(session, shown);
     }
     session->input.fill_input_buffer = suspend;
-    jpeg_finish_decompress(info);
+    /* From version 3, libjpeg-turbo refuses a second frame header without waiting for all of it. */
+    if (!jpeg_finish_decompress(info) && jpeg_marker_is_frame(info->unread_marker))
+        ERREXIT(info, JERR_SOF_DUPLICATE);
     return 0;
 }
 
