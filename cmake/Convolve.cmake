@@ -10,15 +10,20 @@ prong_sources(prong_core
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foreach(level avx2 avx512 avx512icl)
     set(source ${PROJECT_SOURCE_DIR}/src/kernels/convolve/${level}.c)
-    target_sources(prong_core PRIVATE ${source})
+    list(APPEND convolve_kernels ${source})
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "${${level}_flags};-mfma")
   endforeach()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(source ${PROJECT_SOURCE_DIR}/src/kernels/convolve/neon.c)
-  target_sources(prong_core PRIVATE ${source})
+  list(APPEND convolve_kernels ${source})
   # GCC's first scheduling pass loads all weights early, and then runs out of registers.
   set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS
     "-mtune=cortex-a53;$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>")
+endif()
+target_sources(prong_core PRIVATE ${convolve_kernels})
+# With a sanitizer's checks in them, the unrolled tiles take minutes to compile.
+if(PRONG_SANITIZE)
+  set_source_files_properties(${convolve_kernels} PROPERTIES COMPILE_DEFINITIONS ROLLED_TILES)
 endif()
 
 add_executable(bench_convolve EXCLUDE_FROM_ALL bench/convolve.c)

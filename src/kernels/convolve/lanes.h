@@ -6,8 +6,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifdef ROLLED_TILES
+#define ALWAYS_INLINE static inline
+#define UNROLL
+#else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #ifdef __aarch64__
 #include <arm_neon.h>
