@@ -30,6 +30,7 @@ add_executable(bench_convolve EXCLUDE_FROM_ALL bench/convolve.c)
 target_link_libraries(bench_convolve PRIVATE prong_core)
 
 prong_unit_test(convolve PORTABLE)
+prong_unit_test(convolve_files PORTABLE)
 
 prong_fuzzer(npy 30000)
 if(PRONG_FUZZES)
