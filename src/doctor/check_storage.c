@@ -18,7 +18,6 @@
 
 enum { ROW_BYTES = 1 << 20, MOST_ROWS_OF_A_RANK = 32, MOST_ROWS = 4096 };
 
-static const double gigabyte = 1e9;
 /* About what a core makes from JPEG files. From a pack it is several times more. */
 static const double samples_of_a_worker = 1000;
 
@@ -51,12 +50,12 @@ static double check_room(struct doctor *doctor, const char *folder)
     }
     MPI_Bcast(&room, 2, MPI_DOUBLE, 0, doctor->rank.comm);
     if (doctor->output_bytes == 0)
-        findings_add(&doctor->findings, VERDICT_OK, "%.3g GB are free, quotas aside",
-                     room.free / gigabyte);
+        findings_add(&doctor->findings, VERDICT_OK, "%s are free, quotas aside",
+                     findings_size(room.free).text);
     else
         findings_add(&doctor->findings, room.needed > room.free ? VERDICT_PROBLEM : VERDICT_OK,
-                     "%.3g GB are free, quotas aside, and the job needs about %.3g GB more%s",
-                     room.free / gigabyte, room.needed / gigabyte,
+                     "%s are free, quotas aside, and the job needs about %s more%s",
+                     findings_size(room.free).text, findings_size(room.needed).text,
                      room.needed <= room.free    ? ""
                      : job->dtype == DTYPE_UINT8 ? ". Set a smaller output.window, or make room"
                                                  : ". Set output.dtype to uint8, set a smaller "
@@ -72,9 +71,9 @@ static double check_size_limit(struct doctor *doctor)
     double bytes = (double)limit.rlim_cur;
     findings_add(&doctor->findings,
                  limit.rlim_cur == RLIM_INFINITY ? VERDICT_NONE : VERDICT_WARNING,
-                 "no file may pass %.3g GB. Raise ulimit -f, or keep segments below that with "
+                 "no file may pass %s. Raise ulimit -f, or keep segments below that with "
                  "output.segment_samples",
-                 bytes / gigabyte);
+                 findings_size(bytes).text);
     MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_DOUBLE, MPI_MIN, doctor->rank.comm);
     return bytes;
 }
@@ -190,8 +189,8 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     double samples_a_second = bytes / seconds / sample_bytes;
     bool is_slow = samples_a_second < workers * samples_of_a_worker;
     findings_add(&doctor->findings, is_slow ? VERDICT_WARNING : VERDICT_OK,
-                 "%.0f MB were written and synced at %.0f MB/s: %.0f samples/s of %.3g kB%s",
-                 bytes / 1e6, bytes / 1e6 / seconds, samples_a_second, sample_bytes / 1e3,
+                 "%s were written and synced at %s/s: %.0f samples/s of %s%s",
+                 findings_size(bytes).text, findings_size(bytes / seconds).text, samples_a_second, findings_size(sample_bytes).text,
                  is_slow ? ". The workers may well make more: use output.dtype uint8, a larger "
                            "output.stripe_count, more ranks or a faster file system"
                          : "");

@@ -5,18 +5,13 @@ PRONG_OTHER_MPIEXEC  its launcher
 """
 
 import os
-import signal
 
 import h5py
 import numpy as np
 import pytest
 from harness import NORMALIZE, SMALL_RECIPE, Prong
+from test_slurm import cluster, finish_soon, running_cluster, submit_endless  # noqa: F401
 
-# Each MPI reads its own variables. Ranks then behave as on separate nodes.
-NETWORKS = {
-    "memory": {},
-    "network": {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_osc": "^sm", "MPIR_CVAR_NOLOCAL": "1"},
-}
 KEYS = {"epochs": 2, "segment_samples": 16}
 
 
@@ -27,8 +22,8 @@ def other(tmp_path):
     runner.kill_all()
 
 
-def launched(ranks, network="memory"):
-    env = {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", **NETWORKS[network]}
+def launched(ranks):
+    env = {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}
     launcher = (os.environ["PRONG_OTHER_MPIEXEC"], "--bind-to", "none", "-n", ranks)
     return {"wrapper": launcher, "env": env}
 
@@ -47,24 +42,24 @@ def assert_same(output, expected):
                 np.testing.assert_equal(dict(one[key].attrs), dict(two[key].attrs))
 
 
-@pytest.mark.parametrize("network", NETWORKS)
-def test_doctor(other, small, network):
-    print(other.succeed("doctor", other.job(small), **launched(2, network)).stdout)
+def test_doctor(other, small):
+    report = other.succeed("doctor", other.job(small), **launched(2)).stdout
+    assert "ranks: 2" in report
+    print(report)
 
 
 def test_alone(prong, other, small):
     assert_same(other.stage(prong.job(small, **KEYS)), prong.stage(prong.job(small, **KEYS)))
 
 
-@pytest.mark.parametrize("network", NETWORKS)
 @pytest.mark.parametrize("dtype", ["uint8", "float16"])
-def test_three_ranks(prong, other, zoo, network, dtype):
+def test_three_ranks(prong, other, zoo, dtype):
     jobs = [prong.job(zoo, [*SMALL_RECIPE, NORMALIZE], dtype=dtype, **KEYS) for _ in range(2)]
-    output = other.stage(jobs[0], **launched(3, network))
+    output = other.stage(jobs[0], **launched(3))
     assert len(output.report["samples_by_rank"]) == 3
     assert_same(output, prong.stage(jobs[1]))
     prong.succeed("verify", output)
-    other.succeed("verify", jobs[1].output, **launched(2, network))
+    other.succeed("verify", jobs[1].output, **launched(2))
 
 
 def test_a_pack_and_a_csd(prong, other, zoo):
@@ -73,13 +68,15 @@ def test_a_pack_and_a_csd(prong, other, zoo):
     assert_same(other.stage(job, **launched(2)), prong.stage(prong.job(zoo, **KEYS)))
 
 
-def test_a_stop_and_a_resume(prong, other, small):
-    job = prong.job(small, epochs=5000, segment_samples=16)
-    process = other.start("run", job, **launched(2))
-    process.wait_for(job.output.segments, "a segment")
-    os.kill(process.family()[0], signal.SIGUSR1)
-    result = process.wait()
-    assert result.status == 75, result.stderr
-    epochs = int(job.output.segments()[-1].parent.name.removeprefix("epoch-")) + 3
-    output = other.stage(job, "--set", f"epochs={epochs}", **launched(3))
-    assert_same(output, prong.stage(prong.job(small, epochs=epochs, segment_samples=16)))
+def test_a_requeue_on_two_slurm_nodes(cluster, prong, other, small):  # noqa: F811
+    mpirun = prong.folder / "mpirun"
+    mpirun.write_text('#!/bin/sh\nexec "$PRONG_OTHER_MPIEXEC" "$@"\n')
+    mpirun.chmod(0o755)
+    env = {"PATH": f"{prong.folder}:{other.binary.parent}:{os.environ['PATH']}"}
+    job, batch = submit_endless(cluster, other, small, launcher="mpirun", env=env)
+    cluster.admit_jobs(False)
+    batch.signal()
+    batch.wait_for_requeue()
+    assert "SIGUSR1" in batch.log
+    epochs = finish_soon(cluster, job, batch)
+    assert_same(job.output, prong.stage(prong.job(small, epochs=epochs, segment_samples=16)))

@@ -38,7 +38,7 @@ def test_a_job_on_several_ranks_over_tcp(prong, small):
     assert "ranks: 3" in lines(result, "ok", "mpi")[0]
     assert "claims on rank 0 work" in lines(result, "ok", "mpi")[1]
     assert lines(result, "ok", "dataset") == ["samples: 45, classes: 3; the first can be made"]
-    assert f"needs about {45 * 3 * 24 * 24 / 1e9:.3g} GB more" in result.stdout
+    assert f"needs about {45 * 3 * 24 * 24 / 1000:.1f} kB more" in result.stdout
     assert "a lock of rank 0 keeps others out" in lines(result, "ok", "storage")
     assert "emulated agent made a sample" in lines(result, "ok", "csd")[0]
     assert {path.name[:4] for path in prong.folder.iterdir()} == {"log-", "job-"}
@@ -47,7 +47,7 @@ def test_a_job_on_several_ranks_over_tcp(prong, small):
 def test_an_output_is_left_as_it_was(prong, small):
     job = prong.job(small)
     before = snapshot(prong.stage(job).path)
-    assert "needs about 0 GB more" in prong.succeed("doctor", job).stdout
+    assert "needs about 0 bytes more" in prong.succeed("doctor", job).stdout
     prong.succeed("doctor", job.output)
     assert snapshot(job.output.path) == before
 

@@ -57,8 +57,8 @@ def submit_endless(cluster, prong, dataset, template="stage", args=(), **setting
     return job, batch
 
 
-def check_resumes(cluster, prong, dataset, job, batch):
-    """Lets a requeued job go on for two more epochs."""
+def finish_soon(cluster, job, batch):
+    """Lets a requeued job go on for two more epochs, and returns how many it then has."""
     kept = {path: path.stat().st_mtime_ns for path in job.output.segments()}
     epochs = int(max(kept).parent.name.removeprefix("epoch-")) + 3
     job.path.write_text(json.dumps(json.loads(job.path.read_text()) | {"epochs": epochs}))
@@ -67,6 +67,11 @@ def check_resumes(cluster, prong, dataset, job, batch):
     assert batch.restarts == 1
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     assert len(job.output.report["samples_by_rank"]) == 4
+    return epochs
+
+
+def check_resumes(cluster, prong, dataset, job, batch):
+    epochs = finish_soon(cluster, job, batch)
     undisturbed = prong.stage(prong.job(dataset, epochs=epochs, segment_samples=16))
     assert job.output.digests() == undisturbed.digests()
 
