@@ -36,6 +36,7 @@ prong_nap() {
 }
 
 prong_start_ranks() {
+    set -- "${@/#\~\//"$HOME/"}" # the shell leaves a quoted ~ alone
     # Without SLURM_OVERLAP, the step in which mpirun starts its daemons would keep trainers out.
     if [[ $launcher == mpirun ]]; then
         SLURM_OVERLAP=1 mpirun --bind-to none prong "$@" &
@@ -103,6 +104,7 @@ prong_step() {
 # are the tasks of the second component.
 prong_start_trainer() {
     local nodes=$SLURM_JOB_NODELIST cpus=${SLURM_CPUS_PER_TASK:-} where=() hosts address
+    set -- "${@/#\~\//"$HOME/"}"
     if ((${SLURM_HET_SIZE:-1} > 1)); then
         nodes=${SLURM_JOB_NODELIST_HET_GROUP_1:?} cpus=${SLURM_CPUS_PER_TASK_HET_GROUP_1:-}
         where=(--het-group=1)

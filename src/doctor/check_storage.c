@@ -89,10 +89,11 @@ static void check_locks(struct doctor *doctor, const char *scratch)
     else if (state == LOCK_BUSY)
         findings_add(&doctor->findings, VERDICT_OK, "a lock of rank 0 keeps others out");
     else
-        findings_add(&doctor->findings, VERDICT_WARNING,
-                     "%s, so take care that only one job uses an output or a cache at a time. Ask "
-                     "for Lustre's mount option flock, or for NFS without nolock and local_lock",
-                     state == LOCK_TAKEN ? "locks do not reach other nodes" : "there are no locks");
+        findings_add(
+            &doctor->findings, VERDICT_WARNING,
+            "%s. Outputs are safe without them, but two jobs must not make one pack at once. Ask "
+            "for Lustre's mount option flock, or for NFS without nolock and local_lock",
+            state == LOCK_TAKEN ? "locks do not reach other nodes" : "there are no locks");
     if (held >= 0)
         close(held);
     if (second >= 0)
@@ -190,7 +191,8 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     bool is_slow = samples_a_second < workers * samples_of_a_worker;
     findings_add(&doctor->findings, is_slow ? VERDICT_WARNING : VERDICT_OK,
                  "%s were written and synced at %s/s: %.0f samples/s of %s%s",
-                 findings_size(bytes).text, findings_size(bytes / seconds).text, samples_a_second, findings_size(sample_bytes).text,
+                 findings_size(bytes).text, findings_size(bytes / seconds).text, samples_a_second,
+                 findings_size(sample_bytes).text,
                  is_slow ? ". The workers may well make more: use output.dtype uint8, a larger "
                            "output.stripe_count, more ranks or a faster file system"
                          : "");

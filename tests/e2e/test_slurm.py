@@ -152,7 +152,8 @@ def test_packing_is_requeued_and_resumes(cluster, prong, large, launcher):
     dataset, pack = prong.folder / f"{AWKWARD} images", prong.folder / AWKWARD
     for copy in range(4):
         shutil.copytree(large, dataset / str(copy), symlinks=True)
-    batch = cluster.submit(prong, "pack", dataset=dataset, pack=pack, launcher=launcher)
+    settings = {"dataset": dataset, "pack": f"~/{AWKWARD}", "launcher": launcher}
+    batch = cluster.submit(prong, "pack", env={"HOME": str(prong.folder)}, **settings)
     batch.wait_for(lambda: any(pack.glob("part-*.prong")), "a part")
     cluster.admit_jobs(False)
     batch.signal()
@@ -302,3 +303,18 @@ def test_doctor_under_a_launcher(cluster, prong, small, launcher):
     report = cluster.call(*allocation, *launcher, prong.binary, "doctor", prong.job(small))
     assert "ranks: 4, nodes: 2" in report
     assert "No problem found" in report
+
+
+@slow
+def test_a_runtime_job_feeds_a_separate_job(cluster, prong, small):
+    job = prong.job(small, epochs=3, segment_samples=8)
+    window = ("--set", "output.window=2")
+    batch = cluster.submit(prong, "stage", *window, job=job.path, out=job.output.path)
+    reader = (
+        "import prong, sys; loader = prong.Loader(sys.argv[1], batch_size=5, timeout=None);"
+        "print(sum(batch.valid.sum() for _ in range(3) for batch in loader))"
+    )
+    srun = ("srun", "--partition=gpu", f"--dependency=after:{batch.number}", sys.executable)
+    env = {"PYTHONPATH": str(ROOT / "python")}
+    assert cluster.call(*srun, "-c", reader, job.output.path, env=env) == "135\n"
+    batch.wait()
