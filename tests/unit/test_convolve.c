@@ -139,9 +139,13 @@ TEST(levels_agree_across_bands)
     static const struct convolution_axis downs[] = {
         {3, 1, 1, 1, 1}, {3, 2, 1, 2, 0}, {2, 1, 40, 9, 3}, {3, 4, 6, 0, 5}};
     struct dice dice = {3};
-    for (int i = 0; i < 8; i++) {
-        struct convolution_shape shape = {
-            {5, 1, 1, 2, 2}, downs[i / 2], 2, 1, 1, i % 2 ? PRECISION_INT8 : PRECISION_FP32};
+    for (int i = 0; i < 16; i++) {
+        struct convolution_shape shape = {{5, i < 8 ? 1 : 3, 1, 2, 2},
+                                          downs[i / 2 % 4],
+                                          2,
+                                          1,
+                                          1,
+                                          i % 2 ? PRECISION_INT8 : PRECISION_FP32};
         expect_levels_alike(trial_of(&dice, shape, (struct extent){601, 101}, 1, 1), i);
     }
 }

@@ -1,17 +1,17 @@
-/* The vector convolution: a staged band times the weights, in tiles of sums that stay in registers.
+/* The vector convolution: a band times the weights, in tiles of sums that stay in registers.
  * Each lane makes one output from its first term to its last, which keeps arithmetic.h's order. */
 #ifndef PRONG_KERNELS_CONVOLVE_TILES_H
 #define PRONG_KERNELS_CONVOLVE_TILES_H
 
 #include "src/convolve/levels.h"
-#include "src/kernels/convolve/stage.h"
+#include "src/kernels/convolve/band.h"
 
 enum { MOST_TILE_CHANNELS = REGISTERS == 32 ? 8 : 6, MOST_TILE_VECTORS = 8 };
 
 /* Some output channels of one band. */
 struct block {
-    const struct stage *stage;
-    const uint32_t *weights; /* a row of the stage's terms for each channel */
+    const struct band *band;
+    const uint32_t *weights; /* a row of the band's terms for each channel */
     const float *scales, *bias;
     const int32_t *level_sums;
     float *out;
@@ -23,8 +23,10 @@ struct block {
 ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bool is_int8,
                              int channels, int vectors)
 {
-    const uint32_t *staged = block->stage->words + first, *weights = block->weights;
-    const ptrdiff_t *offsets = block->stage->offsets, terms = block->stage->terms;
+    ptrdiff_t vector_step = block->band->vector_step;
+    const uint32_t *words = block->band->words + first / LANES * vector_step,
+                   *weights = block->weights;
+    const ptrdiff_t *offsets = block->band->offsets, terms = block->band->terms;
     floats sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
     integers level_sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
     UNROLL
@@ -40,13 +42,13 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
 
 #pragma GCC unroll 2
     for (ptrdiff_t k = 0; k < terms; k++) {
-        const uint32_t *inputs = staged + offsets[k];
+        const uint32_t *inputs = words + offsets[k];
         UNROLL
         for (int c = 0; c < channels; c++) {
             floats weight = splat(weights + c * terms + k);
             UNROLL
             for (int v = 0; v < vectors; v++) {
-                floats input = load(inputs + v * LANES);
+                floats input = load(inputs + v * vector_step);
                 if (is_int8)
                     level_sums[c][v] = add_level_products(level_sums[c][v], input, weight);
                 else
@@ -116,17 +118,17 @@ static __attribute__((noinline)) int make_int8_block(struct block block, int lef
     return make_block(&block, true, left);
 }
 
-static void make_band(const struct convolution *convolution, const struct stage *stage, int group,
+static void make_band(const struct convolution *convolution, const struct band *band, int group,
                       int first_row, int rows, float *out)
 {
     int channels = convolution->shape.out_channels / convolution->shape.groups;
-    ptrdiff_t out_plane = (ptrdiff_t)stage->out.width * stage->out.height;
+    ptrdiff_t out_plane = (ptrdiff_t)band->out.width * band->out.height;
     const struct level_words *levels = &convolution->level_words;
     for (int c = group * channels, end = c + channels; c < end;) {
-        struct block block = {stage, .bias = convolution->bias + c,
-                              .out = out + c * out_plane + (ptrdiff_t)first_row * stage->out.width,
-                              .out_plane = out_plane, .pixels = rows * stage->out.width};
-        ptrdiff_t row = (ptrdiff_t)c * stage->terms;
+        struct block block = {band, .bias = convolution->bias + c,
+                              .out = out + c * out_plane + (ptrdiff_t)first_row * band->out.width,
+                              .out_plane = out_plane, .pixels = rows * band->out.width};
+        ptrdiff_t row = (ptrdiff_t)c * band->terms;
         if (convolution->weights) {
             block.weights = (const uint32_t *)convolution->weights + row;
             c += make_float_block(block, end - c);
@@ -143,15 +145,15 @@ static int convolve_in_tiles(const struct convolution *convolution, const float 
                              struct extent size, float *out, struct buffer *scratch,
                              struct prong_error *err)
 {
-    struct stage stage;
-    if (stage_open(&stage, &convolution->shape, size, scratch, err) < 0)
+    struct band band;
+    if (band_open(&band, &convolution->shape, size, scratch, err) < 0)
         return -1;
-    ptrdiff_t group_values = (ptrdiff_t)stage.channels * size.width * size.height;
+    ptrdiff_t group_values = (ptrdiff_t)band.channels * size.width * size.height;
     for (int group = 0; group < convolution->shape.groups; group++)
-        for (int row = 0; row < stage.out.height; row += stage.band_rows) {
-            int rows = MIN(stage.band_rows, stage.out.height - row);
-            stage_band(&stage, in + group * group_values, row, rows);
-            make_band(convolution, &stage, group, row, rows, out);
+        for (int row = 0; row < band.out.height; row += band.most_rows) {
+            int rows = MIN(band.most_rows, band.out.height - row);
+            band_fill(&band, in + group * group_values, row, rows);
+            make_band(convolution, &band, group, row, rows, out);
         }
     return 0;
 }
