@@ -64,10 +64,9 @@ static int make_recipe(struct workload *load, struct prong_error *err)
     flip->text = strdup("random_horizontal_flip");
     if (!size->text || !flip->text)
         return fail_memory(err);
-    if (recipe_read(&load->recipe, load->ops, true, err) < 0)
+    if (recipe_read(&load->recipe, load->ops, true, NULL, err) < 0)
         return -1;
-    store_prepare(&load->store, &load->recipe, DTYPE_UINT8, LAYOUT_NCHW);
-    return 0;
+    return store_prepare(&load->store, &load->recipe, DTYPE_UINT8, LAYOUT_NCHW, err);
 }
 
 /* Other records would need an image library. */
@@ -122,7 +121,7 @@ static int choose_sample(struct runner *runner, int64_t position, struct prong_e
                             load->bytes.data};
     struct extent size = tiled_source_open(&runner->tiled, &record, &load->kernels)->size;
     struct steps steps;
-    if (recipe_draw(&load->recipe, key, size, &steps, err) < 0)
+    if (recipe_draw(&load->recipe, 0, key, size, &steps, err) < 0)
         return -1;
     plan_compile(&runner->plan, size, &steps);
     return 0;

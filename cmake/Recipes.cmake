@@ -1,5 +1,7 @@
 # Job files, ops, and carrying them out on the CPU.
+file(GLOB op_sources CONFIGURE_DEPENDS src/recipe/ops/*.c)
 prong_sources(prong_core
+  ${op_sources}
   src/base/buffer.c
   src/base/error.c
   src/base/files.c
@@ -10,19 +12,26 @@ prong_sources(prong_core
   src/job/node.c
   src/kernels/kernels.c
   src/kernels/plain.c
+  src/kernels/plain_stages.c
+  src/plan/fold.c
+  src/plan/narrow.c
   src/plan/plan.c
-  src/recipe/ops/center_crop.c
-  src/recipe/ops/normalize.c
-  src/recipe/ops/random_crop.c
-  src/recipe/ops/random_flip.c
-  src/recipe/ops/random_resized_crop.c
-  src/recipe/ops/resize.c
+  src/plan/stage.c
+  src/recipe/adjust.c
+  src/recipe/augmentation.c
+  src/recipe/geometry.c
+  src/recipe/op.c
+  src/recipe/portable_math.c
   src/recipe/random.c
   src/recipe/recipe.c
   src/recipe/step.c
+  src/recipe/stored_steps.c
+  src/render/pass.c
   src/render/render.c
+  src/render/stages.c
   src/render/store.c
-  src/render/taps.c)
+  src/render/taps.c
+  src/render/write_view.c)
 prong_sources(prong_samples
   src/csd/settings.c
   src/csd/spool.c

@@ -1,6 +1,7 @@
 #include "io/output/job_description.h"
 
 #include "io/output/json.h"
+#include "src/convolve/convolution.h"
 
 static json_t *describe_recipe(const struct recipe *recipe);
 
@@ -71,20 +72,68 @@ static json_t *describe_fields(const struct field *fields, const void *source)
     return map;
 }
 
-static json_t *describe_recipe(const struct recipe *recipe)
+/* Weights count by their values, wherever their files lie. */
+static void describe_weights(json_t *arguments, const struct convolution *convolution)
+{
+    json_object_set_new(arguments, "weights",
+                        json_sprintf("xxh3:%016llx", (unsigned long long)convolution->hash));
+    json_object_del(arguments, "bias");
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the job file */
+static json_t *describe_ops(const struct op_list *ops, int first, int end,
+                            const struct chain *chain)
 {
     json_t *list = json_array();
-    for (const struct op *op = recipe->op; op < recipe->op + recipe->count; op++)
-        json_array_append_new(list, json_pack("{so}", op->type->name,
-                                              describe_fields(op->type->fields, op->arguments)));
+    int convolutions = 0;
+    for (int i = 0; i < end; i++) {
+        const struct op *op = &ops->op[i];
+        const struct nest *nest = op->arguments;
+        json_t *arguments = describe_fields(op->type->fields, op->arguments);
+        if (op->type->nests)
+            json_object_set_new(arguments, "transforms",
+                                describe_ops(&nest->ops, 0, nest->ops.count, chain));
+        if (op->type == &op_convolve)
+            describe_weights(arguments, chain->convolution[convolutions++]);
+        if (i >= first)
+            json_array_append_new(list, json_pack("{sO}", op->type->name, arguments));
+        json_decref(arguments);
+    }
     return list;
 }
 
-static json_t *describe_shape(const struct store *store)
+/* The ops after `views` are shown in each of its entries. */
+static json_t *describe_recipe(const struct recipe *recipe)
 {
-    int height = store->size.height, width = store->size.width;
-    return store->layout == LAYOUT_NCHW ? json_pack("[iii]", RGB_CHANNELS, height, width)
-                                        : json_pack("[iii]", height, width, RGB_CHANNELS);
+    const struct view_recipe *kind = recipe->kind;
+    json_t *list = describe_ops(&kind->ops, 0, recipe->shared_ops, &kind->result);
+    if (!recipe->has_views)
+        return list;
+    json_t *views = json_array();
+    for (; kind < recipe->kind + recipe->kind_count; kind++)
+        json_array_append_new(views, json_pack("{si so}", "count", kind->count, "recipe",
+                                               describe_ops(&kind->ops, recipe->shared_ops,
+                                                            kind->ops.count, &kind->result)));
+    json_array_append_new(list, json_pack("{so}", "views", views));
+    return list;
+}
+
+static json_t *describe_shape(const struct store *store, int index)
+{
+    const struct view_store *view = &store->view[index];
+    int height = view->size.height, width = view->size.width;
+    return store->layout == LAYOUT_NCHW ? json_pack("[iii]", view->channels, height, width)
+                                        : json_pack("[iii]", height, width, view->channels);
+}
+
+static json_t *describe_further_views(const struct store *store)
+{
+    json_t *views = json_array();
+    for (int v = 1; v < store->view_count; v++)
+        json_array_append_new(views,
+                              json_pack("{so so}", "shape", describe_shape(store, v), "deferred",
+                                        json_loads(store->view[v].deferred, 0, NULL)));
+    return views;
 }
 
 json_t *describe_images(const struct phases *phases, const char *deferred)
@@ -95,11 +144,12 @@ json_t *describe_images(const struct phases *phases, const char *deferred)
          phase++) {
         char epoch[24];
         snprintf(epoch, sizeof epoch, "%lld", (long long)phase->first_epoch);
-        json_object_set_new(shapes, epoch, describe_shape(&phase->job->store));
+        json_object_set_new(shapes, epoch, describe_shape(&phase->job->store, 0));
     }
-    return json_pack("{so so ss ss so}", "shape", describe_shape(store), "shapes_from_epoch",
+    return json_pack("{so so ss ss so so}", "shape", describe_shape(store, 0), "shapes_from_epoch",
                      shapes, "dtype", dtype_names[store->dtype], "layout",
-                     layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL));
+                     layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL),
+                     "further_views", describe_further_views(store));
 }
 
 /* An optional section that the job leaves out has no defaults to show. */

@@ -79,9 +79,9 @@ static bool create_contents(struct segment *segment, struct segment_place place)
 {
     const struct store *store = segment->spec->store;
     hsize_t samples = (hsize_t)place.samples, shards = (hsize_t)place.shards;
-    hsize_t height = (hsize_t)store->size.height, width = (hsize_t)store->size.width;
-    hsize_t planar[] = {samples, RGB_CHANNELS, height, width};
-    hsize_t interleaved[] = {samples, height, width, RGB_CHANNELS};
+    hsize_t height = (hsize_t)store->view->size.height, width = (hsize_t)store->view->size.width;
+    hsize_t planar[] = {samples, (hsize_t)store->view->channels, height, width};
+    hsize_t interleaved[] = {samples, height, width, (hsize_t)store->view->channels};
     hid_t file = segment->file;
     segment->checksums = create_dataset(file, "checksums", H5T_STD_U64LE, 1, &shards);
     bool made = segment->checksums >= 0;

@@ -25,6 +25,24 @@ struct planes {
 int planes_allocate(struct planes *planes, struct buffer *buffer, struct extent size, int channels,
                     struct prong_error *err);
 
+/* Lays three planes out in `buffer`, with no gap between rows. */
+int planes_allocate_dense(struct planes *planes, struct buffer *buffer, struct extent size,
+                          struct prong_error *err);
+
+static inline struct planes planes_without_gaps(uint8_t *first, struct extent size)
+{
+    size_t pixels = (size_t)size.width * (size_t)size.height;
+    struct planes planes = {{first, first + pixels, first + 2 * pixels},
+                            size.width,
+                            size.width,
+                            size.height,
+                            RGB_CHANNELS};
+    return planes;
+}
+
+/* Gives a grey image three equal planes, for which it has room. */
+void planes_add_color(struct planes *planes);
+
 static inline struct planes planes_crop(struct planes planes, struct region region)
 {
     for (int c = 0; c < planes.channels; c++)
@@ -52,6 +70,10 @@ struct memory_source {
 };
 
 struct image_source *memory_source_open(struct memory_source *memory, struct planes planes);
+
+/* Copies the selected region of `source` into `planes`, which are of its size. */
+int image_read_strips(struct image_source *source, const struct planes *planes,
+                      struct prong_error *err);
 
 /* Copies a region of `source` into `buffer`. */
 int image_read_region(struct image_source *source, struct region region, struct buffer *buffer,

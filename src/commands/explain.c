@@ -6,7 +6,7 @@
 #include "src/job/phases.h"
 #include "src/render/sampler.h"
 
-static int write_sample(const struct sampler *sampler, struct prong_error *err)
+static int write_sample(struct sampler *sampler, struct prong_error *err)
 {
     const struct sample_facts *facts = &sampler->facts;
     char path[PATH_MAX];
@@ -18,8 +18,17 @@ static int write_sample(const struct sampler *sampler, struct prong_error *err)
     printf(", \"label\": %lld, ", (long long)facts->label);
     if (!facts->valid)
         printf("\"valid\": false, \"replaces\": %lld, ", (long long)sampler->bad_id);
-    fputs("\"steps\": ", stdout);
-    steps_write_json(stdout, &sampler->steps);
+    if (sampler->job->dataset.exif_orientation && sampler->reader.decoder.orientation > 1)
+        fputs("\"exif_transpose\": true, ", stdout);
+    for (int view = 0; view < sampler->job->recipe.view_count; view++) {
+        if (sampler_draw(sampler, view, err) < 0)
+            return -1;
+        if (view == 0)
+            fputs("\"steps\": ", stdout);
+        else
+            printf(", \"steps_%d\": ", view);
+        steps_write_json(stdout, &sampler->steps);
+    }
     return puts("}") < 0 ? fail_errno(err, "write to", "standard output") : 0;
 }
 

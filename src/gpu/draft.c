@@ -1,5 +1,7 @@
 #include "src/gpu/draft.h"
 
+#include "src/plan/fold.h"
+
 #include <string.h>
 
 enum {
@@ -7,7 +9,7 @@ enum {
     /* Nearest sums its way to each position, so beyond this length the CPU's one sum is faster. */
     LONGEST_NEAREST = 1 << 16,
     /* Launches go in this order. From GPU_ACROSS on, each pass has a pair. */
-    MOST_LAUNCHES = GPU_ACROSS + 2 * COUNT_OF(((struct plan *)NULL)->pass),
+    MOST_LAUNCHES = GPU_ACROSS + 2 * (3 * MOST_STEPS + 2),
 };
 
 _Static_assert((int)MOST_LAUNCHES <= GPU_MOST_LAUNCHES, "the longest plan fits in an order");
@@ -222,10 +224,17 @@ static void add_passes(struct draft *draft, const struct plan *plan, struct gpu_
 {
     const struct store *store = draft->store;
     int rows = plan->region.height;
-    for (int i = 0; i < plan->count; i++) {
-        const struct pass *pass = &plan->pass[i];
+    struct pass last = fold_begin(store->view->size);
+    if (plan->view->flips_x)
+        fold_flip(&last, false);
+    if (plan->view->flips_y)
+        fold_flip(&last, true);
+    int count =
+        plan->stage_count + (!plan->stage_count || plan->view->flips_x || plan->view->flips_y);
+    for (int i = 0; i < count; i++) {
+        const struct pass *pass = i < plan->stage_count ? &plan->stage[i].pass : &last;
         struct gpu_down_job *job = add_pass(draft, i, pass, image, rows);
-        if (i < plan->count - 1) {
+        if (i < count - 1) {
             rows = pass->y.length;
             image = take_planes(&draft->used.scratch, (struct extent){pass->x.length, rows},
                                 RGB_CHANNELS);
@@ -239,13 +248,15 @@ static void add_passes(struct draft *draft, const struct plan *plan, struct gpu_
     }
 }
 
-static bool suits_device(const struct plan *plan)
+static bool suits_device(const struct plan *plan, const struct store *store)
 {
-    for (const struct pass *pass = plan->pass; pass < plan->pass + plan->count; pass++)
-        if (pass->filter == FILTER_NEAREST &&
-            MAX(pass->x.scaled_length, pass->y.scaled_length) > LONGEST_NEAREST)
+    const struct view_store *view = store->view;
+    for (const struct stage *stage = plan->stage; stage < plan->stage + plan->stage_count; stage++)
+        if (stage->kind != STAGE_PASS ||
+            (stage->pass.filter == FILTER_NEAREST &&
+             MAX(stage->pass.x.scaled_length, stage->pass.y.scaled_length) > LONGEST_NEAREST))
             return false;
-    return true;
+    return view->bytes == store->sample_bytes && !view->chain && !plan->view->has_table;
 }
 
 void draft_begin(struct draft *draft)
@@ -254,7 +265,7 @@ void draft_begin(struct draft *draft)
     draft->samples = 0;
     /* The store's table comes first. */
     draft->used = (struct draft_usage){
-        .upload = sizeof store->table,
+        .upload = sizeof store->view->table,
         .scratch = draft->upload_capacity + (size_t)draft->most_samples * store->sample_bytes};
 }
 
@@ -279,10 +290,10 @@ static int try_to_add(struct draft *draft, struct image_source *source, struct t
 int draft_add(struct draft *draft, struct image_source *source, struct tiled_source *tiled,
               const struct plan *plan, struct prong_error *err)
 {
-    if (draft->samples == draft->most_samples || !suits_device(plan))
+    if (draft->samples == draft->most_samples || !suits_device(plan, draft->store))
         return 0;
     /* A decode for each component and the colour, then two tables and two resizes for each pass. */
-    size_t most_jobs = RGB_CHANNELS + 1 + 4 * (size_t)plan->count;
+    size_t most_jobs = RGB_CHANNELS + 1 + 4 * ((size_t)plan->stage_count + 1);
     draft->jobs.size = draft->used.jobs * sizeof(struct listed_job);
     if (buffer_append(&draft->jobs, NULL, most_jobs * sizeof(struct listed_job), err) < 0)
         return -1;
@@ -315,7 +326,7 @@ static struct gpu_launch gather_launch(struct draft *draft, int index)
 
 struct gpu_order draft_finish(struct draft *draft, uint8_t *images)
 {
-    memcpy(draft->upload, draft->store->table, sizeof draft->store->table);
+    memcpy(draft->upload, draft->store->view->table, sizeof draft->store->view->table);
     take(&draft->used.upload, 0);
     int count = 0;
     size_t gathered = 0;

@@ -2,6 +2,7 @@
 
 #include "src/csd/spool.h"
 #include "src/job/yaml_tree.h"
+#include "src/recipe/stored_steps.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,9 +10,13 @@
 
 #define AT(member) offsetof(struct job, member)
 
+#define MOST_SAMPLE_BYTES ((size_t)3 << 30)
+
 /* Not a dtype: the recipe decides. */
 static const enum dtype dtype_left_out = DTYPE_COUNT;
 
+const char *const goal_names[] = {"time", "energy", NULL};
+const char *const cut_names[] = {"auto", "before_decode", "after_decode", "after_resize", NULL};
 static const char *const accelerator_names[] = {"auto", "gpu", "emulated", "none", NULL};
 
 static const struct field output_fields[] = {
@@ -50,11 +55,20 @@ static const struct field watts_fields[] = {
     {0},
 };
 
+static const struct field plan_fields[] = {
+    {"fuse", FIELD_SWITCH, .offset = AT(plan.fuses)},
+    {"goal", FIELD_CHOICE, AT(plan.goal), .choices = goal_names},
+    {"strip_kib", FIELD_INTEGER, AT(plan.strip_kib), 0, 1 << 20, .may_be_auto = true},
+    {"cut", FIELD_CHOICE, AT(plan.cut), .choices = cut_names},
+    {0},
+};
+
 const struct field job_fields[] = {
     {"dataset", FIELD_SECTION, .required = true, .fields = dataset_fields},
     {"seed", FIELD_INTEGER, AT(seed), .most = (double)INT64_MAX},
     {"epochs", FIELD_INTEGER, AT(epochs), 1, .most = MOST_EPOCHS},
     {"shuffle", FIELD_SWITCH, .offset = AT(shuffle)},
+    {"repeats", FIELD_INTEGER, AT(repeats), 1, .most = 1024},
     {"batch_size", FIELD_INTEGER, AT(batch_size), 1, .most = 1 << 20},
     {"threads", FIELD_INTEGER, AT(threads), 1, MOST_THREADS, .may_be_auto = true},
     {"accelerator", FIELD_CHOICE, AT(accelerator), .choices = accelerator_names},
@@ -64,6 +78,7 @@ const struct field job_fields[] = {
     {"csd", FIELD_SECTION, .fields = csd_fields},
     {"watts", FIELD_SECTION, .fields = watts_fields},
     {"recipe", FIELD_NODE, AT(recipe_node), .required = true},
+    {"plan", FIELD_SECTION, .fields = plan_fields},
     {"size_schedule", FIELD_NODE, .offset = AT(size_schedule)},
     {"output", FIELD_SECTION, .required = true, .fields = output_fields},
     {0},
@@ -121,6 +136,14 @@ static int check_csd(const struct job *job, struct prong_error *err)
     return check_csd_text(csd, section, err);
 }
 
+static bool needs_floats(const struct recipe *recipe)
+{
+    for (int v = 0; v < recipe->view_count; v++)
+        if (recipe->view[v]->result.normalizes || recipe->view[v]->result.convolution_count)
+            return true;
+    return false;
+}
+
 static int read_job(struct job *job, const char *const *assignments, int assignment_count,
                     struct prong_error *err)
 {
@@ -133,24 +156,46 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
         expand_home(job->tree, "csd", "partition", err) < 0 ||
         fields_read(job_fields, job->tree, job, err) < 0 ||
         window_settings_read(&job->window, err) < 0 ||
-        recipe_read(&job->recipe, job->recipe_node, job->dtype == DTYPE_UINT8, err) < 0)
+        recipe_read(&job->recipe, job->recipe_node, job->dtype == DTYPE_UINT8, &job->attachments,
+                    err) < 0)
         return -1;
+    if (job->repeats > 1 && !job->shuffle)
+        return fail_at(node_find(job->tree, "repeats"), err,
+                       "needs shuffle, or most images would never be seen; remove one of them");
     if (job->dtype == dtype_left_out)
-        job->dtype = job->recipe.normalizes ? DTYPE_FLOAT32 : DTYPE_UINT8;
-    store_prepare(&job->store, &job->recipe, job->dtype, job->layout);
+        job->dtype = needs_floats(&job->recipe) ? DTYPE_FLOAT32 : DTYPE_UINT8;
+    if (store_prepare(&job->store, &job->recipe, job->dtype, job->layout, err) < 0)
+        return -1;
+    if (job->store.sample_bytes > MOST_SAMPLE_BYTES)
+        return fail_at(job->recipe_node, err, "gives samples of %zu MiB; keep them within %zu",
+                       job->store.sample_bytes >> 20, MOST_SAMPLE_BYTES >> 20);
+    if (job->recipe.view[0]->result.normalizes)
+        job->recipe.normalization = normalize_step(&job->recipe.view[0]->result);
     return check_csd(job, err);
 }
 
 struct job *job_parse(const char *name, const void *text, size_t size,
                       const char *const *assignments, int assignment_count, struct prong_error *err)
 {
+    return job_parse_attached(name, text, size, assignments, assignment_count,
+                              (struct attachments){0}, err);
+}
+
+struct job *job_parse_attached(const char *name, const void *text, size_t size,
+                               const char *const *assignments, int assignment_count,
+                               struct attachments attachments, struct prong_error *err)
+{
     struct job *job = malloc(sizeof *job);
     if (!job) {
+        attachments_free(&attachments);
         (void)fail_memory(err);
         return NULL;
     }
     *job = (struct job){.dataset = dataset_defaults,
                         .epochs = 1,
+                        .repeats = 1,
+                        .plan = {true, .strip_kib = STRIP_AUTO},
+                        .attachments = attachments,
                         .hang_timeout = 600,
                         .batch_size = 256,
                         .shuffle = true,
@@ -174,8 +219,8 @@ struct job *job_parse(const char *name, const void *text, size_t size,
 
 bool job_is_random(const struct job *job)
 {
-    for (int i = 0; i < job->recipe.count; i++)
-        if (job->recipe.op[i].type->is_random)
+    for (int v = 0; v < job->recipe.view_count; v++)
+        if (job->recipe.view[v]->result.is_random)
             return true;
     return false;
 }
@@ -185,6 +230,7 @@ void job_free(struct job *job)
     if (!job)
         return;
     recipe_free(&job->recipe);
+    attachments_free(&job->attachments);
     node_free(job->tree);
     free(job->text);
     free(job);

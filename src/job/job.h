@@ -4,6 +4,7 @@
 
 #include "io/dataset_settings.h"
 #include "src/csd/settings.h"
+#include "src/job/attachments.h"
 #include "src/recipe/recipe.h"
 #include "src/render/store.h"
 #include "src/stream/settings.h"
@@ -17,10 +18,28 @@ struct watts {
     double node, core, gpu, csd;
 };
 
+enum goal { GOAL_TIME, GOAL_ENERGY };
+
+/* Where the CPU hands a sample to the GPU. A file that the GPU cannot decode goes after_decode. */
+enum cut { CUT_AUTO, CUT_BEFORE_DECODE, CUT_AFTER_DECODE, CUT_AFTER_RESIZE, CUT_COUNT };
+
+enum { STRIP_AUTO = -1 };
+
+/* How the recipe is carried out. None of it changes a byte. */
+struct plan_settings {
+    bool fuses;
+    enum goal goal;
+    int64_t strip_kib; /* 0 for no strips */
+    enum cut cut;
+};
+
+extern const char *const goal_names[], *const cut_names[];
+
 struct job {
     struct dataset_settings dataset;
     int64_t seed, epochs, batch_size;
     bool shuffle;
+    int64_t repeats; /* positions in a row that show one image */
     int64_t threads; /* 0 for auto */
     enum accelerator_wish accelerator;
     int64_t accelerator_memory_mib; /* of the device, for each rank */
@@ -29,6 +48,8 @@ struct job {
     struct csd_settings csd;
     struct watts watts;
     struct recipe recipe;
+    struct plan_settings plan;
+    struct attachments attachments;
     const char *output_path;
     enum dtype dtype;
     enum layout layout;
@@ -52,6 +73,10 @@ struct job {
 struct job *job_parse(const char *name, const void *text, size_t size,
                       const char *const *assignments, int assignment_count,
                       struct prong_error *err);
+/* The same with the files that it names already read. Takes them over, after a failure too. */
+struct job *job_parse_attached(const char *name, const void *text, size_t size,
+                               const char *const *assignments, int assignment_count,
+                               struct attachments attachments, struct prong_error *err);
 void job_free(struct job *job);
 
 /* Whether any op draws. */

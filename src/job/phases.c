@@ -3,13 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static int find_sizing_op(const struct recipe *recipe)
+/* The last op that sets the size, or -1. */
+static int find_sizing_op(const struct op_list *ops)
 {
-    for (int i = recipe->count - 1; i > 0; i--)
-        for (const struct field *field = recipe->op[i].type->fields; field->name; field++)
-            if (strcmp(field->name, "size") == 0)
+    for (int i = ops->count - 1; i >= 0; i--)
+        for (const struct field *field = ops->op[i].type->fields; field->name; field++)
+            if (ops->op[i].type->classes == CLASS_GEOMETRY && strcmp(field->name, "size") == 0)
                 return i;
-    return 0;
+    return -1;
 }
 
 static int read_entry(struct phase *phase, const struct job *job, const struct node *entry,
@@ -26,10 +27,15 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
     const struct field field = SIZE_FIELD(struct entry, true);
     if (field_read(&field, entry, &own, err) < 0)
         return -1;
-    int op = find_sizing_op(&job->recipe);
+    const struct op_list *ops = &job->recipe.view[0]->ops;
+    int op = find_sizing_op(ops);
+    if (op < 0 || job->recipe.has_views)
+        return fail_at(entry->parent, err,
+                       "needs a recipe of one view, whose crop or resize stands directly in it; "
+                       "remove the schedule");
     struct extent size = size_argument(&own.size);
     snprintf(phase->size_assignment, sizeof phase->size_assignment, "recipe.%d.%.64s.size=[%d, %d]",
-             op, job->recipe.op[op].node->key, size.height, size.width);
+             op, ops->op[op].node->key, size.height, size.width);
     return 0;
 }
 

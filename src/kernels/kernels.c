@@ -59,3 +59,16 @@ int kernels_from_environment(struct kernels *kernels, struct prong_error *err)
     return fail_with(err, "PRONG_SIMD is '%s', but this processor runs: %s. Use one, or unset it",
                      forced, names);
 }
+
+size_t stage_scratch_bytes(const struct stage *stage, struct extent in)
+{
+    enum { WARP_MARGINS = 4, SPARE_BYTES = 4096 };
+    size_t width = (size_t)in.width, height = (size_t)in.height;
+    if (stage->kind == STAGE_WARP)
+        return (width + WARP_MARGINS) * (height + WARP_MARGINS) * sizeof(uint32_t);
+    if (stage_traits[stage->kind].op_class != CLASS_STENCIL)
+        return width * sizeof(float);
+    struct extent reach = stage_reach(stage);
+    return 2 * (width + 2 * (size_t)reach.width) * (height + 2 * (size_t)reach.height) +
+           SPARE_BYTES;
+}

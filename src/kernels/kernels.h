@@ -7,7 +7,7 @@
 
 #include "src/base/image.h"
 #include "src/kernels/tile.h"
-#include "src/plan/pass.h"
+#include "src/plan/stage.h"
 
 enum {
     /* Tables are padded to whole groups of outputs, and with zero weights to whole runs of taps. */
@@ -30,6 +30,19 @@ struct tile_run {
     const uint16_t *steps;  /* the quantisation table, in the order of tile_coefficient */
     int first_row, end_row; /* other rows may be left unwritten */
 };
+
+struct kernels;
+
+/* A stage that is not a pass. Rows have no gaps, `out` has room for three planes, and the channels
+ * of `in` are all that the stage needs. A colour mix is never given grey. */
+struct stage_work {
+    const struct kernels *kernels;
+    const struct stage *stage;
+    struct planes in, out;
+    uint8_t *scratch; /* aligned, and of `stage_scratch_bytes` */
+};
+
+size_t stage_scratch_bytes(const struct stage *stage, struct extent in);
 
 struct kernels {
     const char *level;
@@ -60,6 +73,13 @@ struct kernels {
     /* out[i] = table[i % tables * 256 + in[i]], as 2 or 4 bytes, where `tables` is 1 or 3. */
     void (*look_up)(void *out, size_t value_bytes, const uint8_t *in, size_t count,
                     const uint32_t *table, int tables);
+
+    void (*stage[STAGE_KIND_COUNT])(const struct stage_work *work);
+    /* out[i] = table[in[i]]. */
+    void (*map_levels)(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table);
+    void (*reverse)(uint8_t *out, const uint8_t *in, size_t count);
+    /* `patch_value` for `count` pixels of a row, from (x, y). */
+    void (*patch_row)(float *out, const struct patch *patch, int channel, int x, int y, int count);
 
     /* XXH3, 64 bits. */
     uint64_t (*hash)(const void *bytes, size_t size);

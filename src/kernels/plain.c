@@ -146,6 +146,7 @@ static void look_up(void *out, size_t value_bytes, const uint8_t *in, size_t cou
 void kernels_add_plain(struct kernels *kernels)
 {
     add_portable(kernels);
+    kernels_add_plain_stages(kernels);
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;

@@ -47,6 +47,11 @@ ANY_DEVICE int axis_is_padding(const struct pass_axis *axis, int output)
     return position < axis->keep_start || position >= axis->keep_end;
 }
 
+ANY_DEVICE int axis_pads(const struct pass_axis *axis)
+{
+    return axis_is_padding(axis, 0) || axis_is_padding(axis, axis->length - 1);
+}
+
 /* The scaled position that an output shows. Constant padding gets the edge's, to be painted over.
  */
 ANY_DEVICE int axis_position(const struct pass_axis *axis, enum padding_mode mode, int output)

@@ -1,5 +1,5 @@
 /* An op is one of torchvision's transforms: it reads its arguments, and draws steps. Each lives in
- * a file of src/recipe/ops/ and has a row in the table of recipe.c. */
+ * a file of src/recipe/ops/ and has a row in op_table.h. */
 #ifndef PRONG_RECIPE_OP_H
 #define PRONG_RECIPE_OP_H
 
@@ -7,29 +7,88 @@
 #include "src/recipe/random.h"
 #include "src/recipe/step.h"
 
-enum { LARGEST_SIDE = 16384 };
+enum { LARGEST_SIDE = 16384, MOST_OPS = 32, MOST_CONVOLUTIONS = 8 };
+
+/* What the ops of one view so far give, as far as that is known before any draw. */
+struct chain {
+    struct extent size; /* zeros if it differs between samples */
+    int channels;
+    int most_steps;
+    bool is_random;
+
+    /* What the store does. */
+    bool normalizes;
+    double mean[RGB_CHANNELS], std[RGB_CHANNELS];
+    int erasure_count;
+    struct patch erasure[MOST_ERASURES]; /* with no box or seed */
+    struct extent pixel_size;            /* of the input of the first convolution */
+    int pixel_channels, convolution_count;
+    const struct convolution *convolution[MOST_CONVOLUTIONS];
+
+    bool stores_levels; /* output.dtype is uint8, so normalize is deferred */
+    bool is_nested;     /* within an op that holds others */
+    struct attachments *files;
+};
 
 struct op_type {
     const char *name;
+    unsigned classes; /* of enum op_class: all that its steps may have */
     const struct field *fields;
     const void *defaults;
     size_t arguments_size;
+    /* Optional. The size of a struct that starts with the arguments, and goes on with zeros. */
+    size_t state_size;
 
     /* Whether the result is the same before and after normalisation. */
     bool ignores_values;
-    bool is_random;
+    /* Whether its arguments start with a `struct nest`. */
+    bool nests;
 
-    /* Optional. Checks the arguments together, and turns `size` from the input's into the
-     * result's. Zeros stand for a size that differs between images. */
-    int (*prepare)(void *arguments, struct extent *size, struct prong_error *err);
+    /* Optional. Checks the arguments together, and says in `chain` what the op changes: the shape,
+     * whether there are draws, and any steps after its first. */
+    int (*prepare)(void *arguments, struct chain *chain, struct prong_error *err);
+    /* Optional. Frees what `prepare` made, after a failure too. */
+    void (*release)(void *arguments);
 
-    /* Adds at most two steps. */
     int (*draw)(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err);
 };
 
-extern const struct op_type op_random_resized_crop, op_resize, op_center_crop, op_random_crop,
-    op_random_horizontal_flip, op_random_vertical_flip, op_normalize;
+#define OP(name, classes, fields, defaults) name, classes, fields, &(defaults), sizeof(defaults)
+
+#define OP_ROW(name) extern const struct op_type op_##name;
+#include "src/recipe/op_table.h"
+#undef OP_ROW
+
+struct op {
+    const struct op_type *type;
+    void *arguments;
+    const struct node *node;
+    bool deferred;
+};
+
+struct op_list {
+    int count;
+    struct op op[MOST_OPS];
+};
+
+/* The `transforms` of an op that holds others. */
+struct nest {
+    const struct node *node;
+    struct op_list ops;
+};
+
+/* Whether an item of a list names this op, in our spelling or in torchvision's. */
+bool op_is_named(const struct node *item, const char *name);
+
+/* Reads an item such as "name: {argument: value}", which must outlive the list, and adds it to the
+ * list and the chain. Free the list after a failure too. */
+int op_list_add(struct op_list *list, const struct node *item, struct chain *chain,
+                struct prong_error *err);
+void op_list_free(struct op_list *list);
+
+int op_draw(const struct op *op, struct random *random, struct steps *steps,
+            struct prong_error *err);
 
 /* One side, or [height, width]. */
 #define SIZE_FIELD(type, is_required)                                                   \
@@ -38,16 +97,46 @@ extern const struct op_type op_random_resized_crop, op_resize, op_center_crop, o
             .required = (is_required)                                                   \
     }
 
+#define FILTER_FIELD(type)                                                             \
+    {                                                                                  \
+        "interpolation", FIELD_CHOICE, offsetof(type, filter), .choices = filter_names \
+    }
+
 /* Pillow always antialiases, so `antialias` is accepted and has no effect, as in torchvision. */
-#define INTERPOLATION_FIELDS(type)                                                    \
-    {"interpolation", FIELD_CHOICE, offsetof(type, filter), .choices = filter_names}, \
-    {                                                                                 \
-        "antialias", FIELD_SWITCH, .offset = offsetof(type, antialias)                \
+#define INTERPOLATION_FIELDS(type)                                     \
+    FILTER_FIELD(type),                                                \
+    {                                                                  \
+        "antialias", FIELD_SWITCH, .offset = offsetof(type, antialias) \
+    }
+
+#define FILL_FIELD(type)                                                                \
+    {                                                                                   \
+        "fill", FIELD_INTEGERS, offsetof(type, fill), 0, 255, .counts = COUNTS(1, 3, 3) \
+    }
+
+#define CHANCE_FIELD(type)                              \
+    {                                                   \
+        "p", FIELD_NUMBER, offsetof(type, p), .most = 1 \
     }
 
 static inline struct extent size_argument(const struct numbers *size)
 {
     return (struct extent){(int)numbers_at(size, 1), (int)numbers_at(size, 0)};
+}
+
+/* Fails unless each pair is [least, most]. */
+int check_range(const char *name, const struct numbers *range, struct prong_error *err);
+
+/* Fails if three values are given for an image of one channel. */
+int check_channels(const struct chain *chain, const char *name, const struct numbers *values,
+                   struct prong_error *err);
+
+/* The `prepare` of an op whose arguments start with the chance `p`. */
+int prepare_chance(void *arguments, struct chain *chain, struct prong_error *err);
+
+static inline double draw_within(struct random *random, const struct numbers *range)
+{
+    return random_uniform(random, numbers_at(range, 0), numbers_at(range, 1));
 }
 
 #endif

@@ -1,19 +1,15 @@
 #include "src/recipe/random.h"
 
-#include <math.h>
-
 #define R123_USE_SSE 0
 #include <Random123/philox.h>
 
 enum {
-    /* Ops take the streams from 0, one each. */
+    /* Ops take the streams from 0, one for each op of each view. */
     SHUFFLE_STREAM = 0xFFFF,
     SHUFFLE_ROUNDS = 8,
     /* A Feistel network on fewer bits favours some permutations. */
     SHUFFLE_LEAST_HALF_BITS = 4,
 };
-
-static const double ln2 = 0.6931471805599453;
 
 static uint64_t philox_bits(struct sample_key key, uint32_t stream, uint32_t draw)
 {
@@ -36,6 +32,16 @@ int random_below(struct random *random, int count)
     return (int)(philox_bits(random->key, random->stream, random->drawn++) % (uint64_t)count);
 }
 
+bool random_chance(struct random *random, double p)
+{
+    return random_uniform(random, 0, 1) < p;
+}
+
+uint32_t random_seed(struct random *random)
+{
+    return (uint32_t)philox_bits(random->key, random->stream, random->drawn++);
+}
+
 /* A Feistel network permutes the next power of four. Applying it until the result is in range
  * ("cycle walking") permutes the range itself. */
 int64_t random_shuffle(struct sample_key key, int64_t count)
@@ -54,26 +60,4 @@ int64_t random_shuffle(struct sample_key key, int64_t count)
         value = left << half_bits | right;
     } while (value >= count);
     return value;
-}
-
-double portable_exp(double x)
-{
-    double doublings = rint(x / ln2), rest = x - doublings * ln2, sum = 1;
-    for (int n = 14; n > 0; n--)
-        sum = 1 + sum * rest / n;
-    return ldexp(sum, (int)doublings);
-}
-
-double portable_log(double x)
-{
-    int exponent;
-    double mantissa = frexp(x, &exponent);
-    if (mantissa < 0.75) {
-        mantissa *= 2;
-        exponent--;
-    }
-    double z = (mantissa - 1) / (mantissa + 1), sum = 0;
-    for (int n = 25; n > 0; n -= 2)
-        sum = 1.0 / n + sum * z * z;
-    return 2 * z * sum + exponent * ln2;
 }

@@ -1,8 +1,10 @@
-/* Every random choice, as a pure function of the seed and its place in the stream. Nothing here
- * uses a libm function that may round differently on another platform. */
+/* Every random choice, as a pure function of the seed and its place in the stream. */
 #ifndef PRONG_RECIPE_RANDOM_H
 #define PRONG_RECIPE_RANDOM_H
 
+#include "src/recipe/portable_math.h"
+
+#include <stdbool.h>
 #include <stdint.h>
 
 struct sample_key {
@@ -21,10 +23,13 @@ double random_uniform(struct random *random, double low, double high);
 /* From 0 to count - 1. */
 int random_below(struct random *random, int count);
 
+/* True with probability `p`. */
+bool random_chance(struct random *random, double p);
+
+/* For the noise of src/plan/noise.h. */
+uint32_t random_seed(struct random *random);
+
 /* The sample at `key.position` in the epoch's permutation of `count` samples. */
 int64_t random_shuffle(struct sample_key key, int64_t count);
-
-double portable_exp(double x);
-double portable_log(double x);
 
 #endif

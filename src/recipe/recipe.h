@@ -1,32 +1,33 @@
-/* The ops of a job, in order. */
+/* The ops of a job, in order, for each view of a sample. */
 #ifndef PRONG_RECIPE_RECIPE_H
 #define PRONG_RECIPE_RECIPE_H
 
 #include "src/recipe/op.h"
 
-struct op {
-    const struct op_type *type;
-    void *arguments;
-    const struct node *node;
-    bool deferred;
+/* The ops before `views`, those of one of its entries, and those after it. */
+struct view_recipe {
+    struct op_list ops;
+    struct chain result;
+    int count; /* of the views that it makes */
 };
 
 struct recipe {
-    int count;
-    struct op op[MOST_OPS];
-    struct extent size; /* of every sample */
-    bool normalizes;
+    int view_count, kind_count;
+    int shared_ops; /* come before `views`, and draw the same for all */
+    bool has_views;
+    struct view_recipe *kind;
+    const struct view_recipe *view[MOST_VIEWS];
     struct step normalization;
 };
 
-/* Reads a list of ops, which must outlive the recipe. With `defer`, normalisation is left to the
- * reader. Free the recipe after a failure too. */
-int recipe_read(struct recipe *recipe, const struct node *list, bool defer,
-                struct prong_error *err);
+/* Reads a list of ops, which must outlive the recipe. With `stores_levels`, normalisation is left
+ * to the reader. Free the recipe after a failure too. */
+int recipe_read(struct recipe *recipe, const struct node *list, bool stores_levels,
+                struct attachments *files, struct prong_error *err);
 void recipe_free(struct recipe *recipe);
 
-/* Draws the steps of one sample, from an image of the given size. */
-int recipe_draw(const struct recipe *recipe, struct sample_key key, struct extent image,
+/* Draws the steps of one view of a sample, from an image of the given size. */
+int recipe_draw(const struct recipe *recipe, int view, struct sample_key key, struct extent image,
                 struct steps *steps, struct prong_error *err);
 
 #endif

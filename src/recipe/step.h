@@ -2,49 +2,69 @@
 #ifndef PRONG_RECIPE_STEP_H
 #define PRONG_RECIPE_STEP_H
 
-#include "src/base/image.h"
-#include "src/plan/pass.h"
+#include "src/plan/stage.h"
 
 #include <stdio.h>
 
-enum { MOST_OPS = 32, MOST_STEPS = 2 * MOST_OPS };
+enum {
+    MOST_STEPS = 64, /* of a view */
+    MOST_VIEWS = 32,
+    MOST_SAMPLE_STEPS = 512,
+    MOST_ERASURES = 4, /* after normalize */
+};
 
 enum step_kind {
+    STEP_NOTHING, /* a call that changes no pixel */
     STEP_RESIZED_CROP,
     STEP_RESIZE,
     STEP_CROP,
-    STEP_CENTER_CROP,
-    STEP_PAD,
     STEP_HORIZONTAL_FLIP,
     STEP_VERTICAL_FLIP,
-    STEP_NORMALIZE,
+    STEP_STAGE,        /* `stage` does it */
+    STEP_STORE,        /* the same for every sample, so the store has it already */
+    STEP_STORED_ERASE, /* `stage.patch`, in the stored values */
+};
+
+/* What `prong explain` shows. `args` is like "size=[#, #], mode=$, fill=@", where each # is the
+ * next number, each $ the next word, and @ is the step's fill. After a ; come keys that are no
+ * arguments.
+ */
+struct call {
+    const char *fn, *args;
+    double number[12];
+    const char *word[3];
 };
 
 struct step {
     enum step_kind kind;
     bool deferred;
     struct extent size; /* of the result */
-    /* The part of the input that a crop keeps. That of a pad or a centre crop may reach outside. */
+    /* The part of the input that a crop keeps. What reaches outside is padding. */
     struct region region;
-    int padding[4]; /* left, top, right, bottom */
+    int channels; /* of the result */
     enum filter filter;
     enum padding_mode padding_mode;
     uint8_t fill[RGB_CHANNELS];
-    double mean[RGB_CHANNELS], std[RGB_CHANNELS];
+    int erasure; /* which of the view's stored erasures this is */
+    struct call call;
+    struct stage stage;
 };
 
 struct steps {
     struct extent size; /* after the last step */
-    int count;
+    int channels, count;
     struct step step[MOST_STEPS];
 };
 
 extern const char *const filter_names[], *const padding_mode_names[];
 
-/* A step with no size keeps that of its input. */
+/* A step with no size, or no channels, keeps those of its input. */
 void steps_add(struct steps *steps, struct step step);
 
-/* Writes a JSON list of {"fn": ..., "args": {...}}. */
+/* Writes {"fn": ..., "args": {...}}. */
+void step_write_json(FILE *stream, const struct step *step);
+
+/* Writes a JSON list of them. */
 void steps_write_json(FILE *stream, const struct steps *steps);
 
 #endif

@@ -1,121 +1,154 @@
-#include "src/render/render.h"
-
-#include "src/render/taps.h"
+#include "src/base/clock.h"
+#include "src/render/parts.h"
 
 #include <string.h>
 
-static void paint_padding(const struct planes *image, const struct pass *pass)
+/* The input of a view's next stage: a source with its region selected, or else `image`. */
+struct flow {
+    struct image_source *source;
+    struct planes image;
+};
+
+void renderer_charge(struct renderer *renderer, int work)
 {
-    int left = 0, right = image->width;
-    while (left < right && axis_is_padding(&pass->x, left))
-        left++;
-    while (left < right && axis_is_padding(&pass->x, right - 1))
-        right--;
-    if (left == 0 && right == image->width && !axis_is_padding(&pass->y, 0) &&
-        !axis_is_padding(&pass->y, image->height - 1))
-        return;
-    for (int c = 0; c < RGB_CHANNELS; c++)
-        for (int y = 0; y < image->height; y++) {
-            uint8_t *row = image->plane[c] + y * image->stride;
-            memset(row, pass->fill[c], (size_t)(axis_is_padding(&pass->y, y) ? right : left));
-            memset(row + right, pass->fill[c], (size_t)(image->width - right));
+    double now = clock_now();
+    renderer->seconds[work] += now - renderer->mark;
+    renderer->mark = now;
+}
+
+int planes_beside(struct planes *out, struct buffer pair[2], const struct planes *in,
+                  struct extent size, struct prong_error *err)
+{
+    bool is_in_first = (uintptr_t)in->plane[0] - (uintptr_t)pair[0].data < pair[0].capacity;
+    if (planes_allocate_dense(out, &pair[is_in_first], size, err) < 0)
+        return -1;
+    out->channels = in->channels;
+    return 0;
+}
+
+void planes_move(const struct kernels *kernels, const struct planes *out, const struct planes *in,
+                 bool flips_x, bool flips_y)
+{
+    bool is_one_row = in->stride == in->width && !flips_x && !flips_y;
+    int rows = is_one_row ? 1 : in->height;
+    size_t length = (size_t)in->width * (size_t)(in->height / rows);
+    for (int c = 0; c < out->channels; c++)
+        for (int y = 0; y < rows; y++) {
+            const uint8_t *row =
+                in->plane[c % in->channels] + (flips_y ? rows - 1 - y : y) * in->stride;
+            if (flips_x)
+                kernels->reverse(out->plane[c] + y * out->stride, row, length);
+            else
+                memcpy(out->plane[c] + y * out->stride, row, length);
         }
 }
 
-/* Reads all of the source, and leaves it resized across in `narrowed`. */
-static int resize_across(struct renderer *renderer, struct image_source *source, int rows,
-                         const struct pass *pass, int spare_rows, struct planes *narrowed,
-                         struct prong_error *err)
+static int decode_whole(struct renderer *renderer, struct flow *flow, struct prong_error *err)
 {
-    struct tap_table table;
-    struct extent room = {pass->x.length, rows + spare_rows};
-    if (taps_build(&table, &renderer->across_taps, renderer->kernels, pass, &pass->x, err) < 0 ||
-        planes_allocate(narrowed, &renderer->narrowed, room, source->channels, err) < 0)
+    struct planes *image = &flow->image;
+    if (planes_allocate_dense(image, &renderer->decoded,
+                              (struct extent){image->width, image->height}, err) < 0)
         return -1;
-    narrowed->height = rows;
-    struct planes strip;
-    for (int top = 0; top < rows; top += strip.height) {
-        if (source->next_strip(source, &strip, err) < 0)
-            return -1;
-        struct planes out =
-            planes_crop(*narrowed, (struct region){0, top, room.width, strip.height});
-        renderer->kernels->resize_across(&out, &strip, &table);
-    }
+    image->channels = flow->source->channels;
+    if (image_read_strips(flow->source, image, err) < 0)
+        return -1;
+    flow->source = NULL;
+    renderer_charge(renderer, WORK_DECODE);
     return 0;
 }
 
-/* The result is three planes with no gaps: in `out`, or else in the renderer. The source is done
- * with before they are written, so it may be the result of the pass before. */
-static int render_pass(struct renderer *renderer, struct image_source *source, int rows,
-                       const struct pass *pass, uint8_t *out, struct planes *result,
+static int moved_start(const struct pass_axis *axis)
+{
+    return axis->source_start + axis->origin - (axis->direction < 0 ? axis->length - 1 : 0);
+}
+
+/* `stored` is where the result goes if it is the view's, and stored as it is. */
+static int run_pass(struct renderer *renderer, struct flow *flow, const struct stage *stage,
+                    uint8_t *stored, struct prong_error *err)
+{
+    const struct pass *pass = &stage->pass;
+    struct extent size = {pass->x.length, pass->y.length};
+    struct planes in = flow->image, *out = &flow->image;
+    if (stored)
+        *out = planes_without_gaps(stored, size);
+    else if (planes_beside(out, renderer->result, &in, size, err) < 0)
+        return -1;
+    struct memory_source memory;
+    struct image_source *source = flow->source;
+    flow->source = NULL;
+    if (source || !pass_only_moves(pass))
+        return render_pass(renderer, source ? source : memory_source_open(&memory, in), in.height,
+                           stage, out, err);
+    in = planes_crop(
+        in, (struct region){moved_start(&pass->x), moved_start(&pass->y), size.width, size.height});
+    out->channels = in.channels;
+    planes_move(renderer->kernels, out, &in, pass->x.direction < 0, pass->y.direction < 0);
+    renderer_charge(renderer, STAGE_PASS);
+    return 0;
+}
+
+static int render_view(struct renderer *renderer, struct flow flow, const struct plan *plan,
+                       const struct store *store, int index, uint8_t *sample,
                        struct prong_error *err)
 {
-    struct tap_table table;
-    struct planes narrowed;
-    size_t pixels = (size_t)pass->x.length * (size_t)pass->y.length;
-    if (taps_build(&table, &renderer->down_taps, renderer->kernels, pass, &pass->y, err) < 0 ||
-        resize_across(renderer, source, rows, pass, table.taps, &narrowed, err) < 0 ||
-        (!out && buffer_reserve(&renderer->result, RGB_CHANNELS * pixels, err) < 0))
-        return -1;
-    if (!out)
-        out = renderer->result.data;
-    *result = (struct planes){{out, out + pixels, out + 2 * pixels},
-                              pass->x.length,
-                              pass->x.length,
-                              pass->y.length,
-                              RGB_CHANNELS};
-    renderer->kernels->resize_down(result, &narrowed, &table);
-    for (int c = narrowed.channels; c < RGB_CHANNELS; c++)
-        memcpy(result->plane[c], out, pixels);
-    if (pass->padding_mode == PADDING_CONSTANT)
-        paint_padding(result, pass);
-    return 0;
-}
-
-static int store_sample(struct renderer *renderer, const struct planes *image,
-                        const struct store *store, uint8_t *out, struct prong_error *err)
-{
-    const struct kernels *kernels = renderer->kernels;
-    size_t pixels = (size_t)image->width * (size_t)image->height;
-    if (store->layout == LAYOUT_NCHW) {
-        for (size_t c = 0; c < RGB_CHANNELS; c++)
-            kernels->look_up(out + c * pixels * store->value_bytes, store->value_bytes,
-                             image->plane[c], pixels, store->table + c * 256, 1);
-        return 0;
+    const struct view_plan *own = &plan->view[index];
+    const struct view_store *view = &store->view[index];
+    const struct stage *stage = &plan->stage[own->first], *end = stage + own->count;
+    uint8_t *out = sample + view->offset;
+    bool is_stored_as_is = store->dtype == DTYPE_UINT8 && store->layout == LAYOUT_NCHW &&
+                           view->channels == RGB_CHANNELS && !own->has_table && !own->flips_x &&
+                           !own->flips_y;
+    while (stage < end) {
+        const struct stage *next = stage + 1;
+        while (stage->kind != STAGE_PASS && next < end && next->kind != STAGE_PASS)
+            next++;
+        if ((stage->kind == STAGE_PASS
+                 ? run_pass(renderer, &flow, stage, is_stored_as_is && next == end ? out : NULL,
+                            err)
+                 : render_stages(renderer, stage, (int)(next - stage), &flow.image, err)) < 0)
+            return -1;
+        stage = next;
     }
-    bool converts = store->dtype != DTYPE_UINT8;
-    if (converts && buffer_reserve(&renderer->merged, RGB_CHANNELS * pixels, err) < 0)
+    if (flow.image.plane[0] == out)
+        planes_add_color(&flow.image);
+    else if (render_store(renderer, flow.image, own, store, view, out, err) < 0)
         return -1;
-    uint8_t *merged = converts ? renderer->merged.data : out;
-    kernels->merge_rgb(merged, image->plane[0], image->plane[1], image->plane[2], pixels);
-    if (converts)
-        kernels->look_up(out, store->value_bytes, merged, RGB_CHANNELS * pixels, store->table,
-                         RGB_CHANNELS);
+    store_erasures(view, own->erasure, sample);
+    renderer_charge(renderer, WORK_STORE);
     return 0;
 }
 
 int render_sample(struct renderer *renderer, struct image_source *source, const struct plan *plan,
                   const struct store *store, void *out, struct prong_error *err)
 {
-    bool stored_as_is = store->dtype == DTYPE_UINT8 && store->layout == LAYOUT_NCHW;
-    struct planes image = {.height = plan->region.height};
-    struct memory_source earlier;
+    struct flow decoded = {source, {.width = plan->region.width, .height = plan->region.height}};
+    renderer->mark = clock_now();
     if (source->select(source, plan->region, err) < 0)
         return -1;
-    for (int i = 0; i < plan->count; i++) {
-        uint8_t *direct = stored_as_is && i == plan->count - 1 ? out : NULL;
-        if (render_pass(renderer, source, image.height, &plan->pass[i], direct, &image, err) < 0)
+    renderer_charge(renderer, WORK_READ);
+    if (plan->view_count == 1 && plan->stage_count && plan->stage[0].kind == STAGE_PASS &&
+        !pass_only_moves(&plan->stage[0].pass))
+        return render_view(renderer, decoded, plan, store, 0, out, err);
+    if (decode_whole(renderer, &decoded, err) < 0)
+        return -1;
+    for (int v = 0; v < plan->view_count; v++) {
+        struct flow flow = {NULL, planes_crop(decoded.image, plan->view[v].region)};
+        if (render_view(renderer, flow, plan, store, v, out, err) < 0)
             return -1;
-        source = memory_source_open(&earlier, image);
     }
-    return stored_as_is ? 0 : store_sample(renderer, &image, store, out, err);
+    return 0;
 }
 
 void renderer_free(struct renderer *renderer)
 {
+    buffer_free(&renderer->decoded);
     buffer_free(&renderer->across_taps);
     buffer_free(&renderer->down_taps);
     buffer_free(&renderer->narrowed);
-    buffer_free(&renderer->result);
-    buffer_free(&renderer->merged);
+    buffer_free(&renderer->scratch);
+    for (int i = 0; i < 2; i++) {
+        buffer_free(&renderer->result[i]);
+        buffer_free(&renderer->strip[i]);
+        buffer_free(&renderer->stored[i]);
+    }
 }

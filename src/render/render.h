@@ -1,5 +1,5 @@
-/* Carries out a plan on the CPU. Each strip from the decoder is resized across while it is still
- * in cache, so the decoded image never exists whole. */
+/* Carries out a plan on the CPU. With one view, each strip from the decoder is resized across while
+ * it is still in cache, so the decoded image never exists whole. */
 #ifndef PRONG_RENDER_RENDER_H
 #define PRONG_RENDER_RENDER_H
 
@@ -7,15 +7,33 @@
 #include "src/plan/plan.h"
 #include "src/render/store.h"
 
+/* What a renderer spends its time on: the kinds of stage, and then these. */
+enum {
+    WORK_READ = STAGE_KIND_COUNT,
+    WORK_DECODE,
+    WORK_PLAN,
+    WORK_STORE,
+    WORK_CONVOLVE,
+    WORK_COUNT
+};
+
 /* One thread's scratch memory. Starts as zeros but for `kernels`. */
 struct renderer {
     const struct kernels *kernels;
-    struct buffer across_taps, down_taps, narrowed, result, merged;
+    /* A chain of stencils on a larger image is cut into strips of this size. 0 cuts none. */
+    size_t strip_bytes;
+
+    double seconds[WORK_COUNT], mark;
+    struct buffer decoded, across_taps, down_taps, narrowed, scratch;
+    struct buffer result[2], strip[2], stored[2];
 };
 
 /* Writes `store->sample_bytes` to `out`. */
 int render_sample(struct renderer *renderer, struct image_source *source, const struct plan *plan,
                   const struct store *store, void *out, struct prong_error *err);
+
+/* Counts the time since the last call, or since `mark` was set, as spent on `work`. */
+void renderer_charge(struct renderer *renderer, int work);
 
 void renderer_free(struct renderer *renderer);
 

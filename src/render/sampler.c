@@ -1,8 +1,11 @@
 #include "src/render/sampler.h"
 
+#include "src/base/clock.h"
+
+#include <limits.h>
 #include <stdlib.h>
 
-enum { MOST_STAND_INS = 1000 };
+enum { MOST_STAND_INS = 1000, USUAL_STRIP_BYTES = 256 << 10 };
 
 struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
                                const struct kernels *kernels)
@@ -13,6 +16,10 @@ struct sampler *sampler_create(const struct job *job, const struct dataset *data
     sampler->job = job;
     sampler->reader.dataset = dataset;
     sampler->reader.decoder.kernels = sampler->renderer.kernels = kernels;
+    if (job->plan.fuses)
+        sampler->renderer.strip_bytes = job->plan.strip_kib == STRIP_AUTO
+                                            ? USUAL_STRIP_BYTES
+                                            : (size_t)job->plan.strip_kib << 10;
     return sampler;
 }
 
@@ -25,18 +32,25 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
+static int64_t id_in_order(const struct sampler *sampler, int64_t epoch, int64_t place)
+{
+    struct sample_key key = {sampler->job->seed, epoch, place};
+    return sampler->job->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
+                                 : place;
+}
+
 int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t position)
 {
-    struct sample_key key = {sampler->job->seed, epoch, position};
-    return sampler->job->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
-                                 : position;
+    return id_in_order(sampler, epoch, position / sampler->job->repeats);
 }
 
 int sampler_blame(const struct sampler *sampler, struct prong_error *err)
 {
-    const struct dataset *dataset = sampler->reader.dataset;
-    return fail_in(err, "%s/%s", dataset->source,
-                   catalog_name(&dataset->catalog, sampler->facts.id));
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    if (dataset_file_path(sampler->reader.dataset, sampler->facts.id, path, &ignored) < 0)
+        return -1;
+    return fail_in(err, "%s", path);
 }
 
 static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
@@ -44,7 +58,7 @@ static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
     const char *way_out = sampler->job->dataset.on_error == ON_ERROR_FAIL
                               ? "mend or remove it, or set dataset.on_error to replace"
                               : "the images after it are bad too, so check dataset.path";
-    error_set(err, false, "bad image: %.500s; %s", sampler->bad_reason.text, way_out);
+    error_set(err, true, "bad image: %.500s; %s", sampler->bad_reason.text, way_out);
     sampler->facts.id = sampler->bad_id;
     return sampler_blame(sampler, err);
 }
@@ -57,7 +71,8 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
     int64_t tries =
         sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MOST_STAND_INS);
     for (int64_t ahead = 0; ahead < tries; ahead++) {
-        int64_t id = sampler_id_at(sampler, epoch, (position + ahead) % catalog->count);
+        int64_t id = id_in_order(sampler, epoch,
+                                 (position / sampler->job->repeats + ahead) % catalog->count);
         sampler->facts = (struct sample_facts){0, catalog->labels[id], id, position, ahead == 0};
         sampler->source = dataset_open_image(&sampler->reader, id, err);
         if (sampler->source)
@@ -72,16 +87,43 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
     return refuse_bad_image(sampler, err);
 }
 
+int sampler_draw(struct sampler *sampler, int view, struct prong_error *err)
+{
+    if (recipe_draw(&sampler->job->recipe, view, sampler->key, sampler->source->size,
+                    &sampler->steps, err) < 0)
+        return sampler_blame(sampler, err);
+    return 0;
+}
+
 int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
                    struct prong_error *err)
 {
+    const struct job *job = sampler->job;
+    sampler->renderer.mark = clock_now();
     if (open_image(sampler, epoch, position, err) < 0)
         return -1;
-    struct sample_key key = {sampler->job->seed, epoch, position};
-    if (recipe_draw(&sampler->job->recipe, key, sampler->source->size, &sampler->steps, err) < 0)
+    if (job->dataset.exif_orientation)
+        sampler->source = decoder_upright(&sampler->reader.decoder, sampler->source, err);
+    if (!sampler->source)
         return sampler_blame(sampler, err);
-    plan_compile(&sampler->plan, sampler->source->size, &sampler->steps);
+    renderer_charge(&sampler->renderer, WORK_READ);
+    sampler->key = (struct sample_key){job->seed, epoch, position};
+    plan_begin(&sampler->plan);
+    for (int view = 0; view < job->recipe.view_count; view++) {
+        if (sampler_draw(sampler, view, err) < 0)
+            return -1;
+        plan_add_view(&sampler->plan, sampler->source->size, &sampler->steps, job->plan.fuses);
+    }
+    renderer_charge(&sampler->renderer, WORK_PLAN);
     return 0;
+}
+
+static void add_up_seconds(struct sampler *sampler)
+{
+    const double *seconds = sampler->renderer.seconds;
+    sampler->seconds = (struct sample_seconds){seconds[WORK_READ], seconds[WORK_DECODE]};
+    for (int work = 0; work < WORK_COUNT; work++)
+        sampler->seconds.ops += work == WORK_READ || work == WORK_DECODE ? 0 : seconds[work];
 }
 
 int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
@@ -90,5 +132,7 @@ int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
     if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0)
         return sampler_blame(sampler, err);
     sampler->facts.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);
+    renderer_charge(&sampler->renderer, WORK_STORE);
+    add_up_seconds(sampler);
     return 0;
 }

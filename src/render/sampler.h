@@ -8,16 +8,22 @@
 #include "src/job/job.h"
 #include "src/render/render.h"
 
+struct sample_seconds {
+    double read, decode, ops;
+};
+
 /* One thread's state. */
 struct sampler {
     const struct job *job;
     struct dataset_reader reader;
     struct renderer renderer;
+    struct sample_seconds seconds; /* so far */
 
     /* What `sampler_choose` chose. The source is open, with no region selected yet. */
     struct sample_facts facts; /* all but the hash */
     struct image_source *source;
-    struct steps steps;
+    struct sample_key key;
+    struct steps steps; /* of the view drawn last */
     struct plan plan;
     /* Where `facts.valid` is 0: the bad image that this one stands in for, and what is wrong with
      * it. */
@@ -36,6 +42,9 @@ int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t posi
 /* Opens the image, draws its steps and plans them. */
 int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
                    struct prong_error *err);
+
+/* Draws the steps of one view of the chosen sample again. */
+int sampler_draw(struct sampler *sampler, int view, struct prong_error *err);
 
 /* Writes the chosen sample to `out`, and completes `facts`. */
 int sampler_render(struct sampler *sampler, void *out, struct prong_error *err);

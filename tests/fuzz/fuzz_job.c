@@ -4,16 +4,19 @@
 #include "src/render/render.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_SETS = 8, MOST_RENDERED_SIDE = 100 };
+enum { MOST_SETS = 8, MOST_RENDERED_SIDE = 100, MOST_RENDERED_BYTES = 1 << 18 };
 
-static bool is_quick(const struct plan *plan)
+static bool is_quick(const struct plan *plan, const struct store *store)
 {
     int longest = MAX(plan->region.width, plan->region.height);
-    for (const struct pass *pass = plan->pass; pass < plan->pass + plan->count; pass++) {
-        longest = MAX(longest, MAX(pass->x.length, pass->x.source_length));
-        longest = MAX(longest, MAX(pass->y.length, pass->y.source_length));
+    for (const struct stage *stage = plan->stage; stage < plan->stage + plan->stage_count;
+         stage++) {
+        longest = MAX(longest, MAX(stage->in.width, stage->in.height));
+        longest = MAX(longest, MAX(stage->keep.width, stage->keep.height));
+        if (stage->kind == STAGE_PASS)
+            longest = MAX(longest, MAX(stage->pass.x.source_length, stage->pass.y.source_length));
     }
-    return longest <= MOST_RENDERED_SIDE;
+    return longest <= MOST_RENDERED_SIDE && store->sample_bytes <= MOST_RENDERED_BYTES;
 }
 
 static void render(const struct job *job, struct extent size, const struct plan *plan)
@@ -40,17 +43,23 @@ static void use_job(const struct job *job, struct extent image)
     static struct steps steps;
     static struct plan plan;
     struct prong_error err = {0};
-    if (recipe_draw(&job->recipe, (struct sample_key){job->seed, 0, 0}, image, &steps, &err) < 0) {
-        require_message(&err);
-        return;
+    plan_begin(&plan);
+    for (int v = 0; v < job->recipe.view_count; v++) {
+        const struct view_store *view = &job->store.view[v];
+        if (recipe_draw(&job->recipe, v, (struct sample_key){job->seed, 0, 0}, image, &steps,
+                        &err) < 0) {
+            require_message(&err);
+            return;
+        }
+        require(steps.count <= job->recipe.view[v]->result.most_steps &&
+                steps.channels == view->channels);
+        require(steps.size.width == view->size.width && steps.size.height == view->size.height);
+        plan_add_view(&plan, image, &steps, job->plan.fuses);
     }
-    plan_compile(&plan, image, &steps);
-    const struct pass *last = &plan.pass[plan.count - 1];
     struct region region = plan.region;
-    require(last->x.length == job->store.size.width && last->y.length == job->store.size.height);
     require(region.left >= 0 && region.width > 0 && region.left + region.width <= image.width);
     require(region.top >= 0 && region.height > 0 && region.top + region.height <= image.height);
-    if (MAX(image.width, image.height) <= MOST_RENDERED_SIDE && is_quick(&plan))
+    if (MAX(image.width, image.height) <= MOST_RENDERED_SIDE && is_quick(&plan, &job->store))
         render(job, image, &plan);
 }
 
@@ -67,7 +76,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             sets[count++] = text + i + 1;
 
     struct prong_error err = {0};
-    struct job *job = job_parse("job.yaml", text, strlen(text), sets, count, &err);
+    struct job *job = job_parse_attached("job.yaml", text, strlen(text), sets, count,
+                                         (struct attachments){.is_closed = true}, &err);
     if (!job)
         require_message(&err);
     for (size_t i = 0; job && i < COUNT_OF(images); i++)

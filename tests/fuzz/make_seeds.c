@@ -34,8 +34,10 @@ static void save_seed(const char *target, const void *bytes, size_t size)
 static void save_pack(enum record_kind kind, struct extent image, const void *record, size_t size)
 {
     static uint8_t turn;
-    struct pack_entry entry = {
-        0, 0, (uint32_t)size, kind, (uint32_t)image.width, (uint32_t)image.height};
+    struct pack_entry entry = {.size = (uint32_t)size,
+                               .kind = kind,
+                               .width = (uint32_t)image.width,
+                               .height = (uint32_t)image.height};
     struct buffer index = {0}, seed = {0};
     require(index_bytes_make(&index, &entry, 1, &err) == 0);
     struct pack_choices choices = {(uint16_t)index.size, .level = turn, .filter = turn,

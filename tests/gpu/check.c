@@ -131,7 +131,7 @@ static void add_resize(struct steps *steps, struct extent size)
 /* Pads, and keeps a window of `size` that may show any part of the padding. */
 static void add_pad(struct steps *steps, struct extent size)
 {
-    struct step step = {STEP_PAD, .size = size, .region = {0, 0, size.width, size.height}};
+    struct step step = {STEP_CROP, .size = size, .region = {0, 0, size.width, size.height}};
     step.region.left = between(-size.width, steps->size.width);
     step.region.top = between(-size.height, steps->size.height) / 2;
     step.padding_mode = (enum padding_mode)between(PADDING_CONSTANT, PADDING_SYMMETRIC);
@@ -156,7 +156,7 @@ static void add_chain(struct steps *steps, struct extent size)
 
 static int make_sample(struct rig *rig, const struct trial *trial, struct prong_error *err)
 {
-    struct extent out = rig->store.size, size = any_extent(MOST_SIDE);
+    struct extent out = rig->store.view->size, size = any_extent(MOST_SIDE);
     if (trial->steps == CROP)
         size = (struct extent){MAX(size.width, out.width), MAX(size.height, out.height)};
     struct steps steps = {.size = size};
@@ -190,8 +190,8 @@ static int compare_batch(struct rig *rig, struct prong_error *err)
     for (size_t i = 0; i < rig->expected.size; i++)
         if (images[i] != rig->expected.data[i])
             return fail_with(err, "byte %zu of sample %zu (%d x %d, %s, %s) is %d, not %d",
-                             i % sample_bytes, i / sample_bytes, rig->store.size.width,
-                             rig->store.size.height, dtype_names[rig->store.dtype],
+                             i % sample_bytes, i / sample_bytes, rig->store.view->size.width,
+                             rig->store.view->size.height, dtype_names[rig->store.dtype],
                              layout_names[rig->store.layout], images[i], rig->expected.data[i]);
     rig->compared += lane->draft.samples;
     rig->expected.size = 0;
@@ -224,13 +224,11 @@ static int add_sample(struct rig *rig, struct prong_error *err)
 static int run_batch(struct rig *rig, const struct trial *trial, int number,
                      struct prong_error *err)
 {
-    struct recipe recipe = {.size = any_extent(MOST_SIDE / 2),
-                            .normalizes = true,
-                            .normalization = {.mean = {0.4, 0.5, 0.6}, .std = {0.2, 0.3, 0.25}}};
-    recipe.size.width = ROUND_UP(recipe.size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
+    struct extent size = any_extent(MOST_SIDE / 2);
+    size.width = ROUND_UP(size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
     int format = trial->any_store ? number / 2 : 0;
-    store_prepare(&rig->store, &recipe, (enum dtype)(format % DTYPE_COUNT),
-                  (enum layout)(format / DTYPE_COUNT % 2));
+    store_prepare_plain(&rig->store, size, (enum dtype)(format % DTYPE_COUNT),
+                        (enum layout)(format / DTYPE_COUNT % 2));
 
     struct accelerator_needs needs = {&rig->store, 1, BATCH_SAMPLES,
                                       trial->tight_memory ? 400 << 10 : 16 << 20};

@@ -68,7 +68,7 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
 {
     struct node *tree = make_tree(text);
     struct recipe recipe;
-    require(recipe_read(&recipe, tree, false, &err) == 0);
+    require(recipe_read(&recipe, tree, false, NULL, &err) == 0);
     struct tiled_source tiled = {.kernels = NULL};
     struct renderer renderer = {.kernels = kernels};
     struct buffer sample = {0};
@@ -79,8 +79,8 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
         struct steps steps;
         struct plan plan;
         struct store store;
-        store_prepare(&store, &recipe, i % DTYPE_COUNT, i / DTYPE_COUNT % 2);
-        require(recipe_draw(&recipe, key, source->size, &steps, &err) == 0);
+        require(store_prepare(&store, &recipe, i % DTYPE_COUNT, i / DTYPE_COUNT % 2, &err) == 0);
+        require(recipe_draw(&recipe, 0, key, source->size, &steps, &err) == 0);
         plan_compile(&plan, source->size, &steps);
         require(buffer_reserve(&sample, store.sample_bytes, &err) == 0 &&
                 render_sample(&renderer, source, &plan, &store, sample.data, &err) == 0);

@@ -30,8 +30,8 @@ static const char *const no_sets[] = {NULL};
 
 static void expect_size(int width, int height)
 {
-    assert_int_equal(job->recipe.size.width, width);
-    assert_int_equal(job->recipe.size.height, height);
+    assert_int_equal(job->store.view->size.width, width);
+    assert_int_equal(job->store.view->size.height, height);
 }
 
 TEST(three_keys_make_a_job)
@@ -61,11 +61,11 @@ TEST(values_take_their_usual_spellings)
 TEST(normalize_gives_floats_or_is_deferred)
 {
     expect_success(parse(TRAINING, no_sets));
-    const struct step *step = &job->recipe.normalization;
-    assert_true(job->dtype == DTYPE_FLOAT32 && !step->deferred);
-    assert_true(step->mean[2] == 0.5 && step->std[1] == 2 && step->std[2] == 0.75);
+    const struct chain *chain = &job->recipe.view[0]->result;
+    assert_true(job->dtype == DTYPE_FLOAT32 && strcmp(job->store.view->deferred, "[]") == 0);
+    assert_true(chain->mean[2] == 0.5 && chain->std[1] == 2 && chain->std[2] == 0.75);
     expect_success(parse(TRAINING, SETS("output.dtype=uint8")));
-    assert_true(job->dtype == DTYPE_UINT8 && job->recipe.normalization.deferred);
+    assert_true(job->dtype == DTYPE_UINT8 && strstr(job->store.view->deferred, "normalize"));
 }
 
 TEST(set_replaces_adds_and_clears)
@@ -92,7 +92,7 @@ TEST(set_names_an_op_by_number_or_by_name)
     for (int position = 0; position < 40; position++) {
         struct steps steps;
         expect_success(parse(TRAINING, SETS(flips[position % 2])));
-        expect_success(recipe_draw(&job->recipe, (struct sample_key){0, 0, position},
+        expect_success(recipe_draw(&job->recipe, 0, (struct sample_key){0, 0, position},
                                    (struct extent){50, 50}, &steps, &err));
         assert_int_equal(steps.step[1].kind, STEP_HORIZONTAL_FLIP);
     }

@@ -128,16 +128,24 @@ static struct extent roll_size(struct dice *dice, struct extent size)
 static void add_random_step(struct dice *dice, struct steps *steps)
 {
     struct extent in = steps->size;
-    struct step step = {.kind = roll(dice, STEP_RESIZED_CROP, STEP_VERTICAL_FLIP)};
+    static const enum step_kind kinds[] = {STEP_RESIZED_CROP, STEP_RESIZE, STEP_CROP,
+                                           STEP_CROP,         STEP_CROP,   STEP_HORIZONTAL_FLIP,
+                                           STEP_VERTICAL_FLIP};
+    struct step step = {kinds[roll(dice, 0, COUNT_OF(kinds) - 1)]};
+    enum {
+        INSIDE,
+        CENTERED,
+        PADDED
+    } crop = step.kind == STEP_CROP ? roll(dice, INSIDE, PADDED) : INSIDE;
     if (step.kind == STEP_RESIZED_CROP || step.kind == STEP_CROP)
         step.region = roll_region(dice, in);
-    if (step.kind == STEP_CENTER_CROP) {
+    if (crop == CENTERED) {
         struct extent size = roll_size(dice, in);
         step.region = (struct region){(in.width - size.width) / 2, (in.height - size.height) / 2,
                                       size.width, size.height};
     }
-    if (step.kind == STEP_PAD) {
-        int *sides = step.padding;
+    if (crop == PADDED) {
+        int sides[4];
         for (int i = 0; i < 4; i++)
             sides[i] = roll_edgy(dice, 0, 12);
         step.region = (struct region){-sides[0], -sides[1], in.width + sides[0] + sides[2],
@@ -150,6 +158,11 @@ static void add_random_step(struct dice *dice, struct steps *steps)
         step.size = roll_size(dice, step.region.width ? step.size : in);
         step.filter = roll(dice, FILTER_NEAREST, FILTER_BICUBIC);
     }
+    step.call = (struct call){"step",
+                              "kind=#, region=[#, #, #, #], size=[#, #], filter=#, mode=#",
+                              {step.kind, step.region.left, step.region.top, step.region.width,
+                               step.region.height, step.size.width, step.size.height, step.filter,
+                               step.padding_mode}};
     steps_add(steps, step);
 }
 
@@ -172,14 +185,11 @@ static void check_levels(struct dice *dice, const struct planes *image, const st
             memcpy(pixel_at(&part, c, region.left, y), pixel_at(image, c, region.left, y),
                    (size_t)region.width);
 
-    struct store store = {.dtype = DTYPE_UINT8, .layout = LAYOUT_NCHW, .size = steps->size};
-    size_t pixels = (size_t)store.size.width * (size_t)store.size.height;
+    struct store store;
+    store_prepare_plain(&store, steps->size, DTYPE_UINT8, LAYOUT_NCHW);
+    size_t pixels = (size_t)steps->size.width * (size_t)steps->size.height;
     expect_success(buffer_reserve(&out, RGB_CHANNELS * pixels, &err));
-    struct planes actual = {{out.data, out.data + pixels, out.data + 2 * pixels},
-                            store.size.width,
-                            store.size.width,
-                            store.size.height,
-                            RGB_CHANNELS};
+    struct planes actual = planes_without_gaps(out.data, steps->size);
     for (int level = 0; level < kernels_level_count(); level++) {
         struct kernels kernels;
         struct memory_source source;
@@ -239,7 +249,7 @@ static void expect_one_pass(const struct steps *steps, struct region region)
 {
     struct plan plan;
     plan_compile(&plan, (struct extent){512, 512}, steps);
-    assert_int_equal(plan.count, 1);
+    assert_int_equal(plan.stage_count, 1);
     expect(memcmp(&plan.region, &region, sizeof region) == 0, "it decodes %d x %d at (%d, %d)",
            plan.region.width, plan.region.height, plan.region.left, plan.region.top);
 }
@@ -251,12 +261,12 @@ TEST(the_usual_recipes_take_one_pass_and_decode_no_more_than_it_reads)
     steps_add(&training, (struct step){STEP_RESIZED_CROP, .size = {224, 224}, crop,
                                        .filter = FILTER_BILINEAR});
     steps_add(&training, (struct step){.kind = STEP_HORIZONTAL_FLIP});
-    steps_add(&training, (struct step){.kind = STEP_NORMALIZE});
+    steps_add(&training, (struct step){.kind = STEP_STORE});
     expect_one_pass(&training, crop);
 
     steps_add(&evaluation,
               (struct step){STEP_RESIZE, .size = {256, 256}, .filter = FILTER_BILINEAR});
-    steps_add(&evaluation, (struct step){STEP_CENTER_CROP, .size = {224, 224}, {16, 16, 224, 224}});
+    steps_add(&evaluation, (struct step){STEP_CROP, .size = {224, 224}, {16, 16, 224, 224}});
     expect_one_pass(&evaluation, (struct region){31, 31, 450, 450});
 }
 

@@ -1,4 +1,5 @@
 /* Rounding to the 16-bit floats, and the types and layouts of a stored sample. */
+#include "src/plan/floats.h"
 #include "src/recipe/recipe.h"
 #include "src/render/render.h"
 #include "tests/unit/support/harness.h"
@@ -63,7 +64,7 @@ static double stored_value(const uint8_t *at, enum dtype dtype)
     return (half >> 15 ? -1 : 1) * value_of(half & 0x7FFF, dtype == DTYPE_FLOAT16 ? 10 : 7);
 }
 
-static void check_sample(const struct planes *image, const struct recipe *recipe,
+static void check_sample(const struct planes *image, const struct chain *chain,
                          const struct store *store, const uint8_t *sample)
 {
     static const double tolerance[DTYPE_COUNT] = {0, 1e-6, 0x1p-10, 0x1p-7};
@@ -74,8 +75,8 @@ static void check_sample(const struct planes *image, const struct recipe *recipe
             double wanted = *pixel_at(image, c, x, y);
             if (store->dtype != DTYPE_UINT8)
                 wanted /= 255;
-            if (store->dtype != DTYPE_UINT8 && recipe->normalizes)
-                wanted = (wanted - recipe->normalization.mean[c]) / recipe->normalization.std[c];
+            if (store->dtype != DTYPE_UINT8 && chain->normalizes)
+                wanted = (wanted - chain->mean[c]) / chain->std[c];
             size_t index = store->layout == LAYOUT_NCHW ? c * pixels + i : i * RGB_CHANNELS + c;
             double got = stored_value(sample + index * store->value_bytes, store->dtype);
             expect(fabs(got - wanted) <= tolerance[store->dtype] * MAX(fabs(wanted), 1),
@@ -89,24 +90,26 @@ TEST(each_dtype_and_layout_holds_the_pixels)
     struct prong_error err;
     struct dice dice = {1};
     struct buffer memory = {0};
-    struct recipe recipe = {.size = {37, 11},
-                            .normalization = {.mean = {0.2, 0.5, 0.7}, .std = {0.25, 0.5, 2}}};
+    struct view_recipe view = {
+        .result = {{37, 11}, RGB_CHANNELS, .mean = {0.2, 0.5, 0.7}, .std = {0.25, 0.5, 2}}};
+    struct recipe recipe = {.view_count = 1, .view = {&view}};
     struct kernels kernels;
     struct renderer renderer = {.kernels = &kernels};
     struct plan plan;
     kernels_select(&kernels, kernels_level_count() - 1);
-    plan_compile(&plan, recipe.size, &(struct steps){.size = recipe.size});
+    plan_compile(&plan, view.result.size, &(struct steps){.size = view.result.size});
     for (int choice = 0; choice < DTYPE_COUNT * 4; choice++) {
-        struct planes image = roll_picture(&dice, &memory, recipe.size, RGB_CHANNELS);
+        struct planes image = roll_picture(&dice, &memory, view.result.size, RGB_CHANNELS);
         struct memory_source source;
         struct store store;
-        recipe.normalizes = choice & 1;
-        store_prepare(&store, &recipe, choice / 4, choice & 2 ? LAYOUT_NHWC : LAYOUT_NCHW);
+        view.result.normalizes = choice & 1;
+        expect_success(store_prepare(&store, &recipe, choice / 4,
+                                     choice & 2 ? LAYOUT_NHWC : LAYOUT_NCHW, &err));
         uint8_t *sample = malloc(store.sample_bytes);
         expect(sample, "out of memory");
         expect_success(render_sample(&renderer, memory_source_open(&source, image), &plan, &store,
                                      sample, &err));
-        check_sample(&image, &recipe, &store, sample);
+        check_sample(&image, &view.result, &store, sample);
         free(sample);
     }
     renderer_free(&renderer);

@@ -1,11 +1,18 @@
 #include "src/kernels/arm/color.h"
+#include "src/kernels/arm/levels_map.h"
 #include "src/kernels/arm/resize.h"
 #include "src/kernels/arm/tiles.h"
 #include "src/kernels/levels.h"
+#include "src/kernels/stencil_stages.h"
+#include "src/kernels/warp_stage.h"
 
 void kernels_add_neon(struct kernels *kernels)
 {
     add_portable(kernels);
+    add_point_stages(kernels);
+    add_stencil_stages(kernels);
+    kernels->stage[STAGE_WARP] = warp_image;
+    kernels->map_levels = map_levels;
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;

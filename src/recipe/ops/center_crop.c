@@ -11,10 +11,10 @@ static const struct arguments defaults;
 
 static const struct field fields[] = {SIZE_FIELD(struct arguments, true), {0}};
 
-static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     (void)err;
-    *size = size_argument(&((const struct arguments *)arguments)->size);
+    chain->size = size_argument(&((const struct arguments *)arguments)->size);
     return 0;
 }
 
@@ -32,9 +32,11 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     struct extent size = size_argument(&((const struct arguments *)arguments)->size);
     struct region region = {crop_start(steps->size.width, size.width),
                             crop_start(steps->size.height, size.height), size.width, size.height};
-    steps_add(steps, (struct step){.kind = STEP_CENTER_CROP, .size = size, .region = region});
+    steps_add(steps, (struct step){
+                         STEP_CROP, .size = size, .region = region,
+                         .call = {"center_crop", "output_size=[#, #]", {size.height, size.width}}});
     return 0;
 }
 
-const struct op_type op_center_crop = {"center_crop",      fields,      &defaults, sizeof defaults,
+const struct op_type op_center_crop = {OP("center_crop", CLASS_GEOMETRY, fields, defaults),
                                        .prepare = prepare, .draw = draw};

@@ -1,8 +1,10 @@
 /* Normalize, on pixels that are first scaled to [0, 1]. */
 #include "src/recipe/op.h"
+#include "src/recipe/stored_steps.h"
 
 struct arguments {
     struct numbers mean, std;
+    struct step step;
 };
 
 static const struct arguments defaults;
@@ -15,19 +17,31 @@ static const struct field fields[] = {
     {0},
 };
 
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    if (chain->normalizes)
+        return fail_with(err, "the recipe normalises twice; keep one");
+    if (check_channels(chain, "mean", &own->mean, err) < 0 ||
+        check_channels(chain, "std", &own->std, err) < 0)
+        return -1;
+    chain->normalizes = true;
+    for (int c = 0; c < RGB_CHANNELS; c++) {
+        chain->mean[c] = numbers_at(&own->mean, c);
+        chain->std[c] = numbers_at(&own->std, c);
+    }
+    own->step = normalize_step(chain);
+    return 0;
+}
+
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
     (void)random;
     (void)err;
-    const struct arguments *own = arguments;
-    struct step step = {.kind = STEP_NORMALIZE};
-    for (int c = 0; c < RGB_CHANNELS; c++) {
-        step.mean[c] = numbers_at(&own->mean, c);
-        step.std[c] = numbers_at(&own->std, c);
-    }
-    steps_add(steps, step);
+    steps_add(steps, ((const struct arguments *)arguments)->step);
     return 0;
 }
 
-const struct op_type op_normalize = {"normalize", fields, &defaults, sizeof defaults, .draw = draw};
+const struct op_type op_normalize = {OP("normalize", CLASS_STORE, fields, defaults),
+                                     .prepare = prepare, .draw = draw};

@@ -1,4 +1,5 @@
 /* RandomCrop: pads first, if asked to. */
+#include "src/recipe/geometry.h"
 #include "src/recipe/op.h"
 
 struct arguments {
@@ -15,7 +16,7 @@ static const struct field fields[] = {
     SIZE_FIELD(struct arguments, true),
     {"padding", FIELD_INTEGERS, AT(padding), 0, LARGEST_SIDE, .counts = COUNTS(1, 2, 4)},
     {"pad_if_needed", FIELD_SWITCH, .offset = AT(pad_if_needed)},
-    {"fill", FIELD_INTEGERS, AT(fill), 0, 255, .counts = COUNTS(1, 3, 3)},
+    FILL_FIELD(struct arguments),
     {"padding_mode", FIELD_CHOICE, AT(padding_mode), .choices = padding_mode_names},
     {0},
 };
@@ -24,8 +25,7 @@ static int make_pad(const struct arguments *own, struct extent image, struct ste
                     struct prong_error *err)
 {
     struct extent crop = size_argument(&own->size);
-    *pad = (struct step){.kind = STEP_PAD, .padding_mode = own->padding_mode};
-    int *sides = pad->padding;
+    int sides[4];
     for (int i = 0; i < 4; i++)
         sides[i] = (int)numbers_at(&own->padding, i);
     int lacking[2] = {crop.width - image.width - sides[0] - sides[2],
@@ -37,21 +37,20 @@ static int make_pad(const struct arguments *own, struct extent image, struct ste
                          crop.width, crop.height, image.width, image.height);
     for (int i = 0; i < 4; i++)
         sides[i] += MAX(lacking[i % 2], 0);
-    for (int c = 0; c < RGB_CHANNELS; c++)
-        pad->fill[c] = (uint8_t)numbers_at(&own->fill, c);
-    pad->size =
-        (struct extent){image.width + sides[0] + sides[2], image.height + sides[1] + sides[3]};
-    pad->region = (struct region){-sides[0], -sides[1], pad->size.width, pad->size.height};
+    *pad = pad_step(image, sides, own->padding_mode, &own->fill);
     return 0;
 }
 
-static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     const struct arguments *own = arguments;
     struct step pad;
-    if (size->width && make_pad(own, *size, &pad, err) < 0)
+    if (check_channels(chain, "fill", &own->fill, err) < 0 ||
+        (chain->size.width && make_pad(own, chain->size, &pad, err) < 0))
         return -1;
-    *size = size_argument(&own->size);
+    chain->is_random = true;
+    chain->most_steps++;
+    chain->size = size_argument(&own->size);
     return 0;
 }
 
@@ -68,10 +67,12 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     int top = random_below(random, pad.size.height - size.height + 1);
     int left = random_below(random, pad.size.width - size.width + 1);
     struct region region = {left, top, size.width, size.height};
-    steps_add(steps, (struct step){.kind = STEP_CROP, .size = size, .region = region});
+    steps_add(steps, (struct step){STEP_CROP, .size = size, .region = region,
+                                   .call = {"crop",
+                                            "top=#, left=#, height=#, width=#",
+                                            {top, left, size.height, size.width}}});
     return 0;
 }
 
-const struct op_type op_random_crop = {
-    "random_crop",     fields,      &defaults, sizeof defaults, .prepare = prepare,
-    .is_random = true, .draw = draw};
+const struct op_type op_random_crop = {OP("random_crop", CLASS_GEOMETRY, fields, defaults),
+                                       .prepare = prepare, .draw = draw};

@@ -4,29 +4,27 @@
 struct arguments {
     double p;
     enum step_kind kind;
+    const char *fn;
 };
 
-static const struct arguments horizontal = {0.5, STEP_HORIZONTAL_FLIP};
-static const struct arguments vertical = {0.5, STEP_VERTICAL_FLIP};
+static const struct arguments horizontal = {0.5, STEP_HORIZONTAL_FLIP, "horizontal_flip"};
+static const struct arguments vertical = {0.5, STEP_VERTICAL_FLIP, "vertical_flip"};
 
-static const struct field fields[] = {
-    {"p", FIELD_NUMBER, offsetof(struct arguments, p), .most = 1},
-    {0},
-};
+static const struct field fields[] = {CHANCE_FIELD(struct arguments), {0}};
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
     (void)err;
     const struct arguments *own = arguments;
-    if (random_uniform(random, 0, 1) < own->p)
-        steps_add(steps, (struct step){.kind = own->kind});
+    if (random_chance(random, own->p))
+        steps_add(steps, (struct step){own->kind, .call = {own->fn}});
     return 0;
 }
 
 const struct op_type op_random_horizontal_flip = {
-    "random_horizontal_flip", fields,      &horizontal, sizeof horizontal, .ignores_values = true,
-    .is_random = true,        .draw = draw};
+    OP("random_horizontal_flip", CLASS_GEOMETRY, fields, horizontal), .ignores_values = true,
+    .prepare = prepare_chance, .draw = draw};
 const struct op_type op_random_vertical_flip = {
-    "random_vertical_flip", fields,      &vertical, sizeof vertical, .ignores_values = true,
-    .is_random = true,      .draw = draw};
+    OP("random_vertical_flip", CLASS_GEOMETRY, fields, vertical), .ignores_values = true,
+    .prepare = prepare_chance, .draw = draw};

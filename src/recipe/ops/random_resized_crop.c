@@ -28,16 +28,15 @@ static const struct field fields[] = {
     {0},
 };
 
-static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     struct arguments *own = arguments;
-    if (own->scale.value[0] > own->scale.value[1])
-        return fail_with(err, "scale must be [least, most]: swap its values");
-    if (own->ratio.value[0] > own->ratio.value[1])
-        return fail_with(err, "ratio must be [least, most]: swap its values");
+    if (check_range("scale", &own->scale, err) < 0 || check_range("ratio", &own->ratio, err) < 0)
+        return -1;
+    chain->is_random = true;
     for (int i = 0; i < 2; i++)
         own->log_ratio[i] = portable_log(own->ratio.value[i]);
-    *size = size_argument(&own->size);
+    chain->size = size_argument(&own->size);
     return 0;
 }
 
@@ -47,7 +46,7 @@ static struct region draw_region(const struct arguments *own, struct random *ran
 {
     double image_area = (double)image.width * image.height;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        double area = image_area * random_uniform(random, own->scale.value[0], own->scale.value[1]);
+        double area = image_area * draw_within(random, &own->scale);
         double ratio = portable_exp(random_uniform(random, own->log_ratio[0], own->log_ratio[1]));
         int width = (int)rint(sqrt(area * ratio)), height = (int)rint(sqrt(area / ratio));
         if (width > 0 && width <= image.width && height > 0 && height <= image.height) {
@@ -70,13 +69,17 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 {
     (void)err;
     const struct arguments *own = arguments;
-    steps_add(steps, (struct step){.kind = STEP_RESIZED_CROP,
-                                   .size = size_argument(&own->size),
-                                   .region = draw_region(own, random, steps->size),
-                                   .filter = own->filter});
+    struct region crop = draw_region(own, random, steps->size);
+    struct extent size = size_argument(&own->size);
+    steps_add(steps,
+              (struct step){
+                  STEP_RESIZED_CROP, .size = size, .region = crop, .filter = own->filter,
+                  .call = {"resized_crop",
+                           "top=#, left=#, height=#, width=#, size=[#, #], interpolation=$",
+                           {crop.top, crop.left, crop.height, crop.width, size.height, size.width},
+                           {filter_names[own->filter]}}});
     return 0;
 }
 
 const struct op_type op_random_resized_crop = {
-    "random_resized_crop", fields,      &defaults, sizeof defaults, .prepare = prepare,
-    .is_random = true,     .draw = draw};
+    OP("random_resized_crop", CLASS_GEOMETRY, fields, defaults), .prepare = prepare, .draw = draw};

@@ -48,7 +48,7 @@ static int resize_extent(const struct arguments *own, struct extent *size, struc
     return 0;
 }
 
-static int prepare(void *arguments, struct extent *size, struct prong_error *err)
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     const struct arguments *own = arguments;
     if (own->size.count == 0 && own->max_size == 0)
@@ -57,7 +57,7 @@ static int prepare(void *arguments, struct extent *size, struct prong_error *err
         return fail_with(err, "max_size needs a size of one number; remove one of them");
     if (own->max_size && (double)own->max_size <= own->size.value[0])
         return fail_with(err, "max_size must be greater than size");
-    return resize_extent(own, size, err);
+    return resize_extent(own, &chain->size, err);
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
@@ -68,9 +68,13 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     struct step step = {.kind = STEP_RESIZE, .size = steps->size, .filter = own->filter};
     if (resize_extent(own, &step.size, err) < 0)
         return -1;
+    step.call = (struct call){"resize",
+                              "size=[#, #], interpolation=$",
+                              {step.size.height, step.size.width},
+                              {filter_names[own->filter]}};
     steps_add(steps, step);
     return 0;
 }
 
-const struct op_type op_resize = {"resize",           fields,      &defaults, sizeof defaults,
+const struct op_type op_resize = {OP("resize", CLASS_GEOMETRY, fields, defaults),
                                   .prepare = prepare, .draw = draw};

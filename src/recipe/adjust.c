@@ -1,0 +1,89 @@
+#include "src/recipe/adjust.h"
+
+void add_table(struct steps *steps, const char *fn, const char *args, double amount,
+               int (*map)(int level, double amount))
+{
+    struct step step = {STEP_STAGE, .call = {fn, args, {amount}}, .stage = {STAGE_TABLE}};
+    for (int level = 0; level < LEVELS; level++)
+        step.stage.table[level] = (uint8_t)map(level, amount);
+    steps_add(steps, step);
+}
+
+static void add_blend(struct steps *steps, const char *fn, const char *args, double factor,
+                      enum stage_kind kind)
+{
+    steps_add(steps,
+              (struct step){factor == 1 ? STEP_NOTHING : STEP_STAGE, .call = {fn, args, {factor}},
+                            .stage = {kind, .factor = (float)factor}});
+}
+
+static int brighten(int level, double factor)
+{
+    return blend_levels(0, level, (float)factor);
+}
+
+void add_brightness(struct steps *steps, double amount)
+{
+    add_table(steps, "adjust_brightness", "brightness_factor=#", amount, brighten);
+}
+
+void add_contrast(struct steps *steps, double amount)
+{
+    add_blend(steps, "adjust_contrast", "contrast_factor=#", amount, STAGE_CONTRAST);
+}
+
+void add_saturation(struct steps *steps, double amount)
+{
+    add_blend(steps, "adjust_saturation", "saturation_factor=#", amount, STAGE_SATURATION);
+}
+
+void add_sharpness(struct steps *steps, double amount)
+{
+    add_blend(steps, "adjust_sharpness", "sharpness_factor=#", amount, STAGE_SHARPNESS);
+}
+
+/* Even a shift of 0 changes pixels, on the way through HSV. */
+void add_hue(struct steps *steps, double amount)
+{
+    steps_add(steps, (struct step){STEP_STAGE, .call = {"adjust_hue", "hue_factor=#", {amount}},
+                                   .stage = {STAGE_HUE, .hue_shift = (int32_t)(amount * 255)}});
+}
+
+static int solarize(int level, double threshold)
+{
+    return level < threshold ? level : 255 - level;
+}
+
+void add_solarize(struct steps *steps, double amount)
+{
+    add_table(steps, "solarize", "threshold=#", amount, solarize);
+}
+
+static int posterize(int level, double bits)
+{
+    return level & 0xFF00 >> (int)bits;
+}
+
+void add_posterize(struct steps *steps, double amount)
+{
+    add_table(steps, "posterize", "bits=#", (int)amount, posterize);
+}
+
+void add_invert(struct steps *steps, double amount)
+{
+    (void)amount;
+    add_table(steps, "invert", NULL, 0, solarize);
+}
+
+void add_equalize(struct steps *steps, double amount)
+{
+    (void)amount;
+    steps_add(steps, (struct step){STEP_STAGE, .call = {"equalize"}, .stage = {STAGE_EQUALIZE}});
+}
+
+void add_autocontrast(struct steps *steps, double amount)
+{
+    (void)amount;
+    steps_add(steps,
+              (struct step){STEP_STAGE, .call = {"autocontrast"}, .stage = {STAGE_AUTOCONTRAST}});
+}

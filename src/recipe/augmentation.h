@@ -1,0 +1,50 @@
+/* The moves that RandAugment, TrivialAugment and AutoAugment choose from. */
+#ifndef PRONG_RECIPE_AUGMENTATION_H
+#define PRONG_RECIPE_AUGMENTATION_H
+
+#include "src/recipe/op.h"
+
+enum move {
+    IDENTITY,
+    /* These take a random sign. */
+    SHEAR_X,
+    SHEAR_Y,
+    TRANSLATE_X,
+    TRANSLATE_Y,
+    ROTATE,
+    BRIGHTNESS,
+    COLOR,
+    CONTRAST,
+    SHARPNESS,
+    /* These do not. */
+    POSTERIZE,
+    SOLARIZE,
+    AUTOCONTRAST,
+    EQUALIZE,
+    INVERT,
+};
+
+enum {
+    AUGMENTATION_CLASSES =
+        CLASS_GEOMETRY | CLASS_TABLE | CLASS_MIX | CLASS_STENCIL | CLASS_STATISTIC
+};
+
+struct augmentation {
+    enum filter filter;
+    struct numbers fill;
+};
+
+/* `amount` is what the move's function takes: a factor, pixels, degrees, bits or a threshold. */
+void augmentation_add(const struct augmentation *own, struct steps *steps, enum move move,
+                      double amount);
+
+/* One of torchvision's magnitudes. */
+struct magnitude {
+    int bin, bins;
+    bool is_wide; /* TrivialAugmentWide's ranges */
+};
+
+void augmentation_draw(const struct augmentation *own, struct random *random, struct steps *steps,
+                       enum move move, struct magnitude magnitude);
+
+#endif

@@ -1,0 +1,190 @@
+#include "src/recipe/geometry.h"
+
+#include "src/recipe/portable_math.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double pi = 3.141592653589793;
+
+static void set_fill(struct step *step, const struct numbers *fill)
+{
+    for (int c = 0; c < RGB_CHANNELS; c++)
+        step->fill[c] = (uint8_t)numbers_at(fill, c);
+}
+
+struct step pad_step(struct extent image, const int sides[4], enum padding_mode mode,
+                     const struct numbers *fill)
+{
+    struct extent size = {image.width + sides[0] + sides[2], image.height + sides[1] + sides[3]};
+    struct step step = {STEP_CROP, .size = size,
+                        .region = {-sides[0], -sides[1], size.width, size.height},
+                        .padding_mode = mode,
+                        .call = {"pad",
+                                 "padding=[#, #, #, #], fill=@, padding_mode=$",
+                                 {sides[0], sides[1], sides[2], sides[3]},
+                                 {padding_mode_names[mode]}}};
+    set_fill(&step, fill);
+    return step;
+}
+
+static double radians(double degrees)
+{
+    return degrees * (pi / 180);
+}
+
+double shear_degrees(double factor)
+{
+    return portable_atan(factor) * (180 / pi);
+}
+
+static bool fits_fixed_point(const double *m, struct extent size)
+{
+    for (int corner = 0; corner < 4; corner++) {
+        int x = corner % 2 * size.width, y = corner / 2 * size.height;
+        if (fabs(x * m[0] + y * m[1] + m[2]) >= 32768 || fabs(x * m[3] + y * m[4] + m[5]) >= 32768)
+            return false;
+    }
+    return true;
+}
+
+static int32_t to_fixed(double value)
+{
+    return (int32_t)CLAMP(floor(value * 65536 + 0.5), INT32_MIN, INT32_MAX);
+}
+
+static void choose_mode(struct warp *warp, struct extent size)
+{
+    const double *m = warp->matrix;
+    if (warp->filter != FILTER_NEAREST)
+        return;
+    warp->mode = (m[1] != 0 || m[3] != 0) && fits_fixed_point(m, size) ? WARP_FIXED : WARP_SUMMED;
+    for (int row = 0; row < 6; row += 3) {
+        warp->fixed[row] = to_fixed(m[row]);
+        warp->fixed[row + 1] = to_fixed(m[row + 1]);
+        warp->fixed[row + 2] = to_fixed(m[row + 2] + m[row] * 0.5 + m[row + 1] * 0.5);
+    }
+}
+
+static bool is_whole_number(double value)
+{
+    return fabs(value) < 1e6 && value == rint(value);
+}
+
+/* A shift by whole pixels is a crop that reaches outside, whatever the filter. */
+static void add_warp(struct steps *steps, struct step step, const struct affine *affine,
+                     const double m[6])
+{
+    struct extent in = steps->size, out = step.size;
+    set_fill(&step, &affine->fill);
+    if (m[0] == 1 && m[1] == 0 && m[3] == 0 && m[4] == 1 && is_whole_number(m[2]) &&
+        is_whole_number(m[5])) {
+        step.kind = STEP_CROP;
+        step.region = (struct region){(int)m[2], (int)m[5], out.width, out.height};
+    } else {
+        struct warp warp = {.filter = affine->filter,
+                            .whole = in,
+                            .in = {0, 0, in.width, in.height},
+                            .out = {0, 0, out.width, out.height}};
+        memcpy(warp.matrix, m, sizeof warp.matrix);
+        memcpy(warp.fill, step.fill, sizeof step.fill);
+        choose_mode(&warp, out);
+        step.kind = STEP_STAGE;
+        step.stage = (struct stage){STAGE_WARP, .warp = warp};
+    }
+    steps_add(steps, step);
+}
+
+static struct warp_point center_of(const struct affine *affine, struct extent image)
+{
+    if (affine->center.count)
+        return (struct warp_point){affine->center.value[0], affine->center.value[1]};
+    return (struct warp_point){image.width * 0.5, image.height * 0.5};
+}
+
+#define AFFINE_ARGUMENTS "angle=#, translate=[#, #], scale=#, shear=[#, #], interpolation=$, fill=@"
+
+/* The inverse of a rotation, a scale and a shear about the centre, and a shift. It rounds as
+ * torchvision's does. */
+void add_affine(struct steps *steps, const struct affine *affine)
+{
+    double turn = radians(affine->angle), shear_y = radians(affine->shear[1]);
+    double slant = portable_tan(radians(affine->shear[0])), stretch = portable_cos(shear_y);
+    double xx = portable_cos(turn - shear_y) / stretch, yx = portable_sin(turn - shear_y) / stretch;
+    double xy = -(xx * slant + portable_sin(turn)), yy = portable_cos(turn) - yx * slant;
+    double scale = affine->scale, m[6] = {yy / scale, -xy / scale, 0, -yx / scale, xx / scale, 0};
+    struct warp_point center = center_of(affine, steps->size);
+    struct warp_point moved = {center.x + affine->translate[0], center.y + affine->translate[1]};
+    m[2] = center.x - m[0] * moved.x - m[1] * moved.y;
+    m[5] = center.y - m[3] * moved.x - m[4] * moved.y;
+    struct call call = {"affine",
+                        affine->center.count ? AFFINE_ARGUMENTS ", center=[#, #]"
+                                             : AFFINE_ARGUMENTS,
+                        {affine->angle, affine->translate[0], affine->translate[1], scale,
+                         affine->shear[0], affine->shear[1], center.x, center.y},
+                        {filter_names[affine->filter]}};
+    add_warp(steps, (struct step){.size = steps->size, .call = call}, affine, m);
+}
+
+/* Python's round(value, 15), which goes by the exact product. */
+static double round_to_15_places(double value)
+{
+    double scaled = value * 1e15, lost = fma(value, 1e15, -scaled), whole = rint(scaled);
+    if (fabs(scaled - whole) == 0.5 && lost != 0)
+        whole = scaled + copysign(0.5, lost);
+    return whole / 1e15;
+}
+
+static struct warp_point apply_matrix(const double m[6], double x, double y)
+{
+    return (struct warp_point){m[0] * x + m[1] * y + m[2], m[3] * x + m[4] * y + m[5]};
+}
+
+static struct extent expand_to_fit(double m[6], struct extent image)
+{
+    struct warp_point least = apply_matrix(m, 0, 0), most = least;
+    for (int corner = 1; corner < 4; corner++) {
+        int x = corner % 2 * image.width, y = corner / 2 * image.height;
+        struct warp_point point = apply_matrix(m, x, y);
+        least = (struct warp_point){MIN(least.x, point.x), MIN(least.y, point.y)};
+        most = (struct warp_point){MAX(most.x, point.x), MAX(most.y, point.y)};
+    }
+    struct extent size = {(int)(ceil(most.x) - floor(least.x)),
+                          (int)(ceil(most.y) - floor(least.y))};
+    struct warp_point corner =
+        apply_matrix(m, (image.width - size.width) / 2.0, (image.height - size.height) / 2.0);
+    m[2] = corner.x;
+    m[5] = corner.y;
+    return size;
+}
+
+void add_rotate(struct steps *steps, const struct affine *affine, bool expands)
+{
+    static const char *const arguments[2][2] = {
+        {"angle=#, interpolation=$, fill=@", "angle=#, interpolation=$, fill=@, center=[#, #]"},
+        {"angle=#, interpolation=$, fill=@, expand=true",
+         "angle=#, interpolation=$, fill=@, expand=true, center=[#, #]"}};
+    struct extent size = steps->size;
+    struct warp_point center = center_of(affine, size);
+    double angle = fmod(affine->angle, 360);
+    angle += angle < 0 ? 360 : 0;
+    double cosine = round_to_15_places(portable_cos(-radians(angle)));
+    double sine = round_to_15_places(portable_sin(-radians(angle)));
+    double m[6] = {cosine, sine, 0, -sine, cosine, 0};
+    struct warp_point corner = apply_matrix(m, -center.x, -center.y);
+    m[2] = corner.x + center.x;
+    m[5] = corner.y + center.y;
+    if (expands && !affine->center.count && (angle == 90 || angle == 270)) {
+        /* Pillow transposes, which is tighter than its general fit where one side is odd. */
+        m[2] = angle == 90 ? size.width : 0;
+        m[5] = angle == 90 ? 0 : size.height;
+        size = (struct extent){size.height, size.width};
+    } else if (expands) {
+        size = expand_to_fit(m, size);
+    }
+    struct call call = {"rotate",
+                        arguments[expands][affine->center.count > 0],
+                        {affine->angle, center.x, center.y},
+                        {filter_names[affine->filter]}};
+    add_warp(steps, (struct step){.size = size, .call = call}, affine, m);
+}

@@ -1,0 +1,28 @@
+/* The steps of torchvision's pad, affine and rotate, which several ops draw. */
+#ifndef PRONG_RECIPE_GEOMETRY_H
+#define PRONG_RECIPE_GEOMETRY_H
+
+#include "src/job/fields.h"
+#include "src/recipe/step.h"
+
+/* `sides` are left, top, right and bottom. */
+struct step pad_step(struct extent image, const int sides[4], enum padding_mode mode,
+                     const struct numbers *fill);
+
+/* Angles are in degrees. */
+struct affine {
+    double angle, translate[2], scale, shear[2];
+    struct numbers center; /* left out: the image's */
+    enum filter filter;
+    struct numbers fill;
+};
+
+void add_affine(struct steps *steps, const struct affine *affine);
+
+/* Takes the angle, centre, filter and fill. */
+void add_rotate(struct steps *steps, const struct affine *affine, bool expands);
+
+/* The angle that shears by `factor` pixels for each pixel. */
+double shear_degrees(double factor);
+
+#endif

@@ -1,0 +1,168 @@
+#include "src/recipe/op.h"
+
+#include "src/base/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct op_type *const op_types[] = {
+#define OP_ROW(name) &op_##name,
+#include "src/recipe/op_table.h"
+#undef OP_ROW
+};
+
+static const char *name_of(const struct node *item)
+{
+    if (item->kind == NODE_SCALAR)
+        return item->text;
+    return item->kind == NODE_MAP && node_count(item) == 1 ? item->first->key : NULL;
+}
+
+/* "RandomResizedCrop" is "random_resized_crop". */
+bool op_is_named(const struct node *item, const char *name)
+{
+    for (const char *own = name_of(item); own; own++, name++) {
+        own += strspn(own, "_");
+        name += strspn(name, "_");
+        if (tolower((unsigned char)*own) != *name)
+            return false;
+        if (!*own)
+            return true;
+    }
+    return false;
+}
+
+static int find_type(struct op *op, const struct node *item, struct prong_error *err)
+{
+    const char *names[COUNT_OF(op_types) + 1] = {NULL}, *name = name_of(item);
+    if (!name)
+        return fail_at(item, err,
+                       "write each op as '- name: {argument: value}', or indent its "
+                       "arguments under its name");
+    for (size_t i = 0; i < COUNT_OF(op_types); i++) {
+        names[i] = op_types[i]->name;
+        if (op_is_named(item, names[i])) {
+            op->type = op_types[i];
+            return 0;
+        }
+    }
+    if (op_is_named(item, "to_tensor") || op_is_named(item, "to_image") ||
+        op_is_named(item, "to_dtype") || op_is_named(item, "pil_to_tensor"))
+        return fail_at(item, err,
+                       "remove '%s': normalize scales to [0, 1] itself, and "
+                       "output.dtype sets the type",
+                       name);
+    if (op_is_named(item, "views"))
+        return fail_at(item, err, "views may stand only once, directly in the recipe; move it");
+    char help[1024];
+    return fail_at(item, err, "unknown op '%s'; %s", name,
+                   text_suggest(help, sizeof help, name, names));
+}
+
+/* After normalize there are no pixels any more, only the values that the store makes. */
+static int check_place(const struct op_type *type, const struct chain *chain,
+                       struct prong_error *err)
+{
+    if (type->classes == CLASS_STORE && chain->is_nested)
+        return fail_with(err, "%s must apply to every sample; move it out of this list",
+                         type->name);
+    if (chain->convolution_count && type != &op_convolve)
+        return fail_with(err, "%s cannot follow convolve; move it before", type->name);
+    if (!chain->normalizes || type->classes & CLASS_STORE)
+        return 0;
+    if (chain->stores_levels || !type->ignores_values || chain->erasure_count)
+        return fail_with(err, "%s cannot follow %snormalize; move it before", type->name,
+                         chain->stores_levels ? "a deferred " : "");
+    return 0;
+}
+
+int op_list_add(struct op_list *list, const struct node *item, struct chain *chain,
+                struct prong_error *err)
+{
+    if (list->count == MOST_OPS)
+        return fail_at(item, err, "a recipe may hold %d ops", MOST_OPS);
+    struct op *op = &list->op[list->count];
+    bool is_bare = item->kind == NODE_SCALAR;
+    if (find_type(op, item, err) < 0)
+        return -1;
+    op->node = is_bare ? item : item->first;
+    op->arguments = calloc(1, MAX(op->type->arguments_size, op->type->state_size));
+    if (!op->arguments)
+        return fail_memory(err);
+    memcpy(op->arguments, op->type->defaults, op->type->arguments_size);
+    list->count++;
+
+    struct node none = {
+        .key = item->text, .parent = item->parent, .origin = item->origin, .line = item->line};
+    if (check_place(op->type, chain, err) < 0) {
+        node_blame(op->node, err);
+        return -1;
+    }
+    if (fields_read(op->type->fields, is_bare ? &none : op->node, op->arguments, err) < 0)
+        return -1;
+    chain->most_steps += !op->type->nests;
+    if (op->type->prepare && op->type->prepare(op->arguments, chain, err) < 0) {
+        /* An op within has named its own line. */
+        if (!op->type->nests)
+            node_blame(op->node, err);
+        return -1;
+    }
+    op->deferred = chain->normalizes && chain->stores_levels;
+    if (chain->most_steps > MOST_STEPS)
+        return fail_at(op->node, err, "the ops up to here may take over %d steps; remove some",
+                       MOST_STEPS);
+    return 0;
+}
+
+void op_list_free(struct op_list *list) /* NOLINT(misc-no-recursion): as deep as the job file */
+{
+    for (struct op *op = list->op; op < list->op + list->count; op++) {
+        if (op->type->nests)
+            op_list_free(&((struct nest *)op->arguments)->ops);
+        if (op->type->release)
+            op->type->release(op->arguments);
+        free(op->arguments);
+    }
+    list->count = 0;
+}
+
+int op_draw(const struct op *op, struct random *random, struct steps *steps,
+            struct prong_error *err)
+{
+    int first = steps->count;
+    if (op->type->draw(op->arguments, random, steps, err) < 0) {
+        if (!op->type->nests)
+            node_blame(op->node, err);
+        return -1;
+    }
+    for (int s = first; s < steps->count; s++)
+        steps->step[s].deferred = op->deferred;
+    return 0;
+}
+
+int check_range(const char *name, const struct numbers *range, struct prong_error *err)
+{
+    for (int i = 0; i + 1 < range->count; i += 2)
+        if (range->value[i] > range->value[i + 1])
+            return fail_with(err, "%s must be [least, most]: swap its values", name);
+    return 0;
+}
+
+int check_channels(const struct chain *chain, const char *name, const struct numbers *values,
+                   struct prong_error *err)
+{
+    if (chain->channels == 1 && values->count > 1)
+        return fail_with(err,
+                         "%s has %d values, and after grayscale there is one channel; give one",
+                         name, values->count);
+    return 0;
+}
+
+int prepare_chance(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    (void)err;
+    double p = *(const double *)arguments;
+    chain->is_random |= p > 0 && p < 1;
+    return 0;
+}

@@ -1,0 +1,61 @@
+/* ColorJitter: up to four adjustments, in a random order. */
+#include "src/recipe/adjust.h"
+#include "src/recipe/op.h"
+
+enum { JITTERS = 4, HUE = 3 };
+
+struct arguments {
+    struct numbers range[JITTERS];
+};
+
+static const struct arguments defaults;
+
+#define AT(index) offsetof(struct arguments, range[index])
+
+static const struct field fields[] = {
+    {"brightness", FIELD_NUMBERS, AT(0), 0, LARGEST_FACTOR, .counts = COUNTS(1, 2, 2)},
+    {"contrast", FIELD_NUMBERS, AT(1), 0, LARGEST_FACTOR, .counts = COUNTS(1, 2, 2)},
+    {"saturation", FIELD_NUMBERS, AT(2), 0, LARGEST_FACTOR, .counts = COUNTS(1, 2, 2)},
+    {"hue", FIELD_NUMBERS, AT(HUE), -0.5, 0.5, .counts = COUNTS(1, 2, 2)},
+    {0},
+};
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    for (int i = 0; i < JITTERS; i++) {
+        struct numbers *range = &own->range[i];
+        double neutral = i == HUE ? 0 : 1, reach = range->value[0];
+        if (range->count == 1 && reach < 0)
+            return fail_with(err, "hue as one number must not be negative; write [least, most]");
+        if (range->count == 1)
+            *range = (struct numbers){2, {MAX(neutral - reach, fields[i].least), neutral + reach}};
+        if (check_range(fields[i].name, range, err) < 0)
+            return -1;
+        if (range->value[0] == neutral && range->value[1] == neutral)
+            range->count = 0;
+    }
+    chain->is_random = true;
+    chain->most_steps += JITTERS - 1;
+    return 0;
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)err;
+    static adjustment *const add[] = {add_brightness, add_contrast, add_saturation, add_hue};
+    const struct arguments *own = arguments;
+    int waiting[] = {0, 1, 2, HUE};
+    for (int left = JITTERS; left > 0; left--) {
+        int place = random_below(random, left), i = waiting[place];
+        waiting[place] = waiting[left - 1];
+        if (own->range[i].count)
+            add[i](steps, draw_within(random, &own->range[i]));
+    }
+    return 0;
+}
+
+const struct op_type op_color_jitter = {
+    OP("color_jitter", CLASS_TABLE | CLASS_MIX | CLASS_STATISTIC, fields, defaults),
+    .prepare = prepare, .draw = draw};

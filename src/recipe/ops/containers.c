@@ -1,0 +1,131 @@
+/* RandomApply, RandomChoice and Compose: ops that hold others, which share their draws. */
+#include "src/recipe/op.h"
+
+struct arguments {
+    struct nest nest;
+    double p;
+    const struct node *weights;
+    double weight[MOST_OPS];
+};
+
+static const struct arguments sometimes = {.p = 0.5}, always = {.p = 1};
+
+#define TRANSFORMS_FIELD                                                                  \
+    {                                                                                     \
+        "transforms", FIELD_NODE, offsetof(struct arguments, nest.node), .required = true \
+    }
+
+static const struct field compose_fields[] = {TRANSFORMS_FIELD, {0}};
+static const struct field apply_fields[] = {TRANSFORMS_FIELD, CHANCE_FIELD(struct arguments), {0}};
+static const struct field choice_fields[] = {
+    TRANSFORMS_FIELD,
+    {"p", FIELD_NODE, .offset = offsetof(struct arguments, weights)},
+    {0},
+};
+
+static int check_transforms(const struct node *list, struct prong_error *err)
+{
+    if (list->kind == NODE_LIST && list->first)
+        return 0;
+    return fail_at(list, err, "must be a list of one or more ops, such as '[invert, equalize]'");
+}
+
+/* Makes `chain` say what holds whether the ops of `chain` or those of `other` are drawn. */
+static int join(struct chain *chain, const struct chain *other, const struct node *list,
+                struct prong_error *err)
+{
+    if (chain->channels != other->channels)
+        return fail_at(list, err,
+                       "may give one channel or three, and a batch needs one shape; give grayscale "
+                       "num_output_channels: 3, or move it out of this list");
+    if (chain->size.width != other->size.width || chain->size.height != other->size.height)
+        chain->size = (struct extent){0};
+    chain->most_steps = MAX(chain->most_steps, other->most_steps);
+    chain->is_random = true;
+    return 0;
+}
+
+static int prepare_all(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    if (check_transforms(own->nest.node, err) < 0)
+        return -1;
+    struct chain skipped = *chain;
+    chain->is_nested = true;
+    for (const struct node *item = own->nest.node->first; item; item = item->next)
+        if (op_list_add(&own->nest.ops, item, chain, err) < 0)
+            return -1;
+    chain->is_nested = skipped.is_nested;
+    return own->p < 1 ? join(chain, &skipped, own->nest.node, err) : 0;
+}
+
+static int draw_all(const void *arguments, struct random *random, struct steps *steps,
+                    struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    if (!random_chance(random, own->p))
+        return 0;
+    for (int i = 0; i < own->nest.ops.count; i++)
+        if (op_draw(&own->nest.ops.op[i], random, steps, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Leaves their running sum. */
+static int read_weights(struct arguments *own, struct prong_error *err)
+{
+    static const struct field field = {"p", FIELD_NUMBER, .most = 1e9};
+    const struct node *list = own->weights, *item = list ? list->first : NULL;
+    int count = own->nest.ops.count;
+    if (list && (list->kind != NODE_LIST || node_count(list) != count))
+        return fail_at(list, err, "must be a list of %d weights, one for each transform", count);
+    double sum = 0;
+    for (int i = 0; i < count; i++, item = item ? item->next : NULL) {
+        double weight = 1;
+        if (item && field_read(&field, item, &weight, err) < 0)
+            return -1;
+        sum += weight;
+        own->weight[i] = sum;
+    }
+    return sum > 0 ? 0 : fail_at(list, err, "must have a weight above 0");
+}
+
+static int prepare_choice(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    const struct node *list = own->nest.node;
+    if (check_transforms(list, err) < 0)
+        return -1;
+    const struct chain before = *chain;
+    for (const struct node *item = list->first; item; item = item->next) {
+        struct chain chosen = before;
+        chosen.is_nested = true;
+        if (op_list_add(&own->nest.ops, item, &chosen, err) < 0)
+            return -1;
+        if (item == list->first)
+            *chain = chosen;
+        else if (join(chain, &chosen, list, err) < 0)
+            return -1;
+    }
+    chain->is_nested = before.is_nested;
+    return read_weights(own, err);
+}
+
+static int draw_choice(const void *arguments, struct random *random, struct steps *steps,
+                       struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    int chosen = 0, last = own->nest.ops.count - 1;
+    double point = random_uniform(random, 0, own->weight[last]);
+    while (chosen < last && point >= own->weight[chosen])
+        chosen++;
+    return op_draw(&own->nest.ops.op[chosen], random, steps, err);
+}
+
+const struct op_type op_compose = {OP("compose", 0, compose_fields, always), .nests = true,
+                                   .prepare = prepare_all, .draw = draw_all};
+const struct op_type op_random_apply = {OP("random_apply", 0, apply_fields, sometimes),
+                                        .nests = true, .prepare = prepare_all, .draw = draw_all};
+const struct op_type op_random_choice = {OP("random_choice", 0, choice_fields, always),
+                                         .nests = true, .prepare = prepare_choice,
+                                         .draw = draw_choice};

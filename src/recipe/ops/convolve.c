@@ -1,0 +1,79 @@
+/* torch's conv2d with the user's weights, on the stored values. src/convolve does the work. */
+#include "src/convolve/convolution.h"
+#include "src/recipe/op.h"
+
+#include <math.h>
+
+struct arguments {
+    struct convolution_settings settings;
+    struct convolution *convolution;
+    struct step step;
+};
+
+static double largest_input(const struct chain *chain)
+{
+    if (chain->convolution_count)
+        return chain->convolution[chain->convolution_count - 1]->largest_output;
+    double largest = chain->normalizes ? 0 : 1;
+    for (int c = 0; chain->normalizes && c < chain->channels; c++) {
+        largest = MAX(largest, MAX(fabs(chain->mean[c]), fabs(1 - chain->mean[c])) / chain->std[c]);
+        for (const struct patch *patch = chain->erasure;
+             patch < chain->erasure + chain->erasure_count; patch++)
+            largest = MAX(largest, fabsf(patch->value[c]) + patch->sigma * LARGEST_NOISE);
+    }
+    return largest;
+}
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    if (chain->stores_levels)
+        return fail_with(
+            err,
+            "its results do not fit in uint8; set output.dtype to float32, float16 or bfloat16");
+    if (chain->size.width == 0)
+        return fail_with(err, "needs images of one size; crop or resize before it");
+    if (chain->convolution_count == MOST_CONVOLUTIONS)
+        return fail_with(err, "a recipe may convolve %d times", MOST_CONVOLUTIONS);
+    if (chain->convolution_count == 0) {
+        chain->pixel_size = chain->size;
+        chain->pixel_channels = chain->channels;
+    }
+    own->convolution =
+        convolution_load(&own->settings, chain->files, chain->channels, largest_input(chain), err);
+    if (!own->convolution || convolution_resize(own->convolution, &chain->size, err) < 0)
+        return -1;
+    const struct convolution_shape *shape = &own->convolution->shape;
+    chain->convolution[chain->convolution_count++] = own->convolution;
+    chain->channels = shape->out_channels;
+    own->step = (struct step){
+        STEP_STORE, .size = chain->size, .channels = chain->channels,
+        .call = {"convolve",
+                 own->settings.bias ? "weights=$, stride=[#, #], padding=[#, #, #, #], "
+                                      "dilation=[#, #], groups=#, precision=$, bias=$"
+                                    : "weights=$, stride=[#, #], padding=[#, #, #, #], "
+                                      "dilation=[#, #], groups=#, precision=$",
+                 {shape->y.stride, shape->x.stride, shape->x.before, shape->y.before,
+                  shape->x.after, shape->y.after, shape->y.dilation, shape->x.dilation,
+                  shape->groups},
+                 {own->settings.weights, precision_names[shape->precision], own->settings.bias}}};
+    return 0;
+}
+
+static void release(void *arguments)
+{
+    convolution_free(((struct arguments *)arguments)->convolution);
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)random;
+    (void)err;
+    steps_add(steps, ((const struct arguments *)arguments)->step);
+    return 0;
+}
+
+const struct op_type op_convolve = {
+    OP("convolve", CLASS_STORE, convolution_fields, convolution_defaults),
+    .state_size = sizeof(struct arguments), .prepare = prepare, .release = release, .draw = draw};

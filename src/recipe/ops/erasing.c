@@ -1,0 +1,136 @@
+/* RandomErasing, and DeVries and Taylor's cutout. Before normalize they paint levels, and after it
+ * the stored values. */
+#include "src/recipe/op.h"
+#include "src/recipe/stored_steps.h"
+
+#include <math.h>
+#include <strings.h>
+
+enum { ATTEMPTS = 10 };
+
+struct arguments {
+    double p;
+    struct numbers scale, ratio, size;
+    const struct node *value;
+    bool inplace;
+    struct step step; /* with no box */
+};
+
+static const struct arguments erasing = {0.5, {2, {0.02, 0.33}}, {2, {0.3, 3.3}}};
+static const struct arguments cutout = {1, .size = {1, {16}}};
+
+#define AT(member) offsetof(struct arguments, member)
+
+static const struct field erasing_fields[] = {
+    CHANCE_FIELD(struct arguments),
+    {"scale", FIELD_NUMBERS, AT(scale), 0, 1, .counts = COUNTS(2, 2, 2)},
+    {"ratio", FIELD_NUMBERS, AT(ratio), 1e-3, 1e3, .counts = COUNTS(2, 2, 2)},
+    {"value", FIELD_NODE, .offset = AT(value)},
+    {"inplace", FIELD_SWITCH, .offset = AT(inplace)},
+    {0},
+};
+
+static const struct field cutout_fields[] = {
+    SIZE_FIELD(struct arguments, false),
+    CHANCE_FIELD(struct arguments),
+    {"value", FIELD_NODE, .offset = AT(value)},
+    {0},
+};
+
+static int read_value(struct patch *patch, const struct node *node, const struct chain *chain,
+                      struct prong_error *err)
+{
+    const struct field stored = {"value", FIELD_NUMBERS, 0, -1e6, 1e6, .counts = COUNTS(1, 3, 3)};
+    const struct field levels = {"value", FIELD_NUMBERS, 0, 0, 255, .counts = COUNTS(1, 3, 3)};
+    struct numbers value = {0};
+    if (node && node->text && strcasecmp(node->text, "random") == 0)
+        patch->sigma = 1;
+    else if (node && field_read(chain->normalizes ? &stored : &levels, node, &value, err) < 0)
+        return fail_with(err, "value must be random, or one or three numbers%s",
+                         chain->normalizes ? "" : " from 0 to 255");
+    patch->channels = chain->channels;
+    for (int c = 0; c < RGB_CHANNELS; c++) {
+        patch->value[c] = (float)numbers_at(&value, c);
+        if (!chain->normalizes && patch->value[c] != floorf(patch->value[c]))
+            return fail_with(err, "before normalize, value is in whole levels from 0 to 255; round "
+                                  "it, or erase after normalize");
+    }
+    return check_channels(chain, "value", &value, err);
+}
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    own->step = (struct step){STEP_STAGE, .stage = {STAGE_ERASE}};
+    if (check_range("scale", &own->scale, err) < 0 || check_range("ratio", &own->ratio, err) < 0 ||
+        read_value(&own->step.stage.patch, own->value, chain, err) < 0)
+        return -1;
+    chain->is_random = true;
+    if (!chain->normalizes)
+        return 0;
+    if (chain->erasure_count == MOST_ERASURES)
+        return fail_with(err, "only %d ops may erase after normalize; remove some", MOST_ERASURES);
+    own->step.kind = STEP_STORED_ERASE;
+    own->step.erasure = chain->erasure_count;
+    chain->erasure[chain->erasure_count++] = own->step.stage.patch;
+    return 0;
+}
+
+static void add_erase(const struct arguments *own, struct random *random, struct steps *steps,
+                      struct region box)
+{
+    if (box.width == 0 || box.height == 0)
+        return;
+    struct step step = own->step;
+    step.stage.patch.box = box;
+    step.stage.patch.seed = random_seed(random);
+    step.call = erase_call(&step.stage.patch);
+    steps_add(steps, step);
+}
+
+static int draw_erasing(const void *arguments, struct random *random, struct steps *steps,
+                        struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    if (!random_chance(random, own->p))
+        return 0;
+    struct extent image = steps->size;
+    double least = portable_log(own->ratio.value[0]), most = portable_log(own->ratio.value[1]);
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        double area = (double)image.width * image.height * draw_within(random, &own->scale);
+        double ratio = portable_exp(random_uniform(random, least, most));
+        double height = rint(sqrt(area * ratio)), width = rint(sqrt(area / ratio));
+        if (height < image.height && width < image.width) {
+            int top = random_below(random, image.height - (int)height + 1);
+            int left = random_below(random, image.width - (int)width + 1);
+            add_erase(own, random, steps, (struct region){left, top, (int)width, (int)height});
+            break;
+        }
+    }
+    return 0;
+}
+
+/* The centre is anywhere in the image, and what falls outside is lost. */
+static int draw_cutout(const void *arguments, struct random *random, struct steps *steps,
+                       struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    if (!random_chance(random, own->p))
+        return 0;
+    struct extent image = steps->size, size = size_argument(&own->size);
+    int top = random_below(random, image.height) - size.height / 2;
+    int left = random_below(random, image.width) - size.width / 2;
+    struct region box = {MAX(left, 0), MAX(top, 0)};
+    box.width = MIN(left + size.width, image.width) - box.left;
+    box.height = MIN(top + size.height, image.height) - box.top;
+    add_erase(own, random, steps, box);
+    return 0;
+}
+
+const struct op_type op_random_erasing = {
+    OP("random_erasing", CLASS_PAINT | CLASS_STORE, erasing_fields, erasing), .prepare = prepare,
+    .draw = draw_erasing};
+const struct op_type op_cutout = {OP("cutout", CLASS_PAINT | CLASS_STORE, cutout_fields, cutout),
+                                  .prepare = prepare, .draw = draw_cutout};

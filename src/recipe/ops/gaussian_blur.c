@@ -1,0 +1,95 @@
+/* GaussianBlur. */
+#include "src/recipe/op.h"
+
+#include <math.h>
+
+/* Of 65536. Outer taps that add up to less move to the centre, which shifts no pixel by 0.1. */
+enum { LEAST_TAIL = 8 };
+
+struct arguments {
+    struct numbers kernel_size, sigma;
+};
+
+static const struct arguments defaults = {.sigma = {2, {0.1, 2.0}}};
+
+static const struct field fields[] = {
+    {"kernel_size", FIELD_INTEGERS, offsetof(struct arguments, kernel_size), 1,
+     2 * LARGEST_GAUSSIAN_RADIUS + 1, COUNTS(1, 2, 2), .required = true},
+    {"sigma", FIELD_NUMBERS, offsetof(struct arguments, sigma), 1e-6, 1e6,
+     .counts = COUNTS(1, 2, 2)},
+    {0},
+};
+
+/* Unlike a size, a kernel gives its width first. */
+static struct extent kernel_of(const struct arguments *own)
+{
+    return (struct extent){(int)numbers_at(&own->kernel_size, 0),
+                           (int)numbers_at(&own->kernel_size, 1)};
+}
+
+static int check_fit(struct extent kernel, struct extent image, struct prong_error *err)
+{
+    if (kernel.width / 2 < image.width && kernel.height / 2 < image.height)
+        return 0;
+    return fail_with(err,
+                     "a kernel of %d x %d cannot reflect within an image of %d x %d; use a smaller "
+                     "kernel_size, or resize first",
+                     kernel.width, kernel.height, image.width, image.height);
+}
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    struct extent kernel = kernel_of(own);
+    if (kernel.width % 2 == 0 || kernel.height % 2 == 0)
+        return fail_with(err, "kernel_size must be odd; add 1");
+    if (chain->size.width && check_fit(kernel, chain->size, err) < 0)
+        return -1;
+    chain->is_random |= numbers_at(&own->sigma, 0) != numbers_at(&own->sigma, 1);
+    return check_range("sigma", &own->sigma, err);
+}
+
+static void weigh_axis(struct gaussian_axis *axis, int kernel_size, double sigma)
+{
+    double bell[LARGEST_GAUSSIAN_RADIUS + 1], sum = 1, tail = 0;
+    int radius = kernel_size / 2, center = 1 << 15;
+    for (int k = 1; k <= radius; k++) {
+        bell[k] = portable_exp(MAX(-k * k / (2 * sigma * sigma), -50));
+        sum += 2 * bell[k];
+    }
+    for (int k = radius; k > 0; k--) {
+        double weight = bell[k] / sum * 65536;
+        tail += weight;
+        if (tail < LEAST_TAIL)
+            continue;
+        axis->radius = MAX(axis->radius, k);
+        axis->weight[k] = (uint16_t)rint(weight);
+        center -= axis->weight[k];
+    }
+    axis->weight[0] = (uint16_t)center;
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    struct extent kernel = kernel_of(own);
+    if (check_fit(kernel, steps->size, err) < 0)
+        return -1;
+    double sigma = draw_within(random, &own->sigma);
+    struct step step = {STEP_STAGE,
+                        .call = {"gaussian_blur",
+                                 "kernel_size=[#, #], sigma=[#, #]",
+                                 {kernel.width, kernel.height, sigma, sigma}},
+                        .stage = {STAGE_GAUSSIAN, .gaussian = {{0}}}};
+    struct gaussian *gaussian = &step.stage.gaussian;
+    weigh_axis(&gaussian->x, kernel.width, sigma);
+    weigh_axis(&gaussian->y, kernel.height, sigma);
+    if (gaussian->x.radius == 0 && gaussian->y.radius == 0)
+        step.kind = STEP_NOTHING;
+    steps_add(steps, step);
+    return 0;
+}
+
+const struct op_type op_gaussian_blur = {OP("gaussian_blur", CLASS_STENCIL, fields, defaults),
+                                         .prepare = prepare, .draw = draw};

@@ -1,0 +1,43 @@
+/* Grayscale and RandomGrayscale. */
+#include "src/recipe/op.h"
+
+struct arguments {
+    double p;
+    int64_t channels; /* 0 keeps those of the input */
+};
+
+static const struct arguments always = {1, 1}, sometimes = {0.1, 0};
+
+static const struct field always_fields[] = {
+    {"num_output_channels", FIELD_INTEGER, offsetof(struct arguments, channels), 1, .most = 3},
+    {0},
+};
+
+static const struct field sometimes_fields[] = {CHANCE_FIELD(struct arguments), {0}};
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    chain->channels = (int)own->channels;
+    return own->channels == 2 ? fail_with(err, "num_output_channels must be 1 or 3") : 0;
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    int channels = own->channels ? (int)own->channels : steps->channels;
+    if (random_chance(random, own->p))
+        steps_add(steps,
+                  (struct step){STEP_STAGE, .channels = channels,
+                                .call = {"rgb_to_grayscale", "num_output_channels=#", {channels}},
+                                .stage = {STAGE_GREY}});
+    return 0;
+}
+
+const struct op_type op_grayscale = {OP("grayscale", CLASS_MIX, always_fields, always),
+                                     .prepare = prepare, .draw = draw};
+const struct op_type op_random_grayscale = {
+    OP("random_grayscale", CLASS_MIX, sometimes_fields, sometimes), .prepare = prepare_chance,
+    .draw = draw};

@@ -1,0 +1,47 @@
+/* Pad. */
+#include "src/recipe/geometry.h"
+#include "src/recipe/op.h"
+
+struct arguments {
+    struct numbers padding, fill;
+    enum padding_mode padding_mode;
+};
+
+static const struct arguments defaults = {.fill = {1, {0}}};
+
+static const struct field fields[] = {
+    {"padding", FIELD_INTEGERS, offsetof(struct arguments, padding), 0, LARGEST_SIDE,
+     COUNTS(1, 2, 4), .required = true},
+    FILL_FIELD(struct arguments),
+    {"padding_mode", FIELD_CHOICE, offsetof(struct arguments, padding_mode),
+     .choices = padding_mode_names},
+    {0},
+};
+
+static struct step make_step(const struct arguments *own, struct extent image)
+{
+    int sides[4];
+    for (int i = 0; i < 4; i++)
+        sides[i] = (int)numbers_at(&own->padding, i);
+    return pad_step(image, sides, own->padding_mode, &own->fill);
+}
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    if (chain->size.width)
+        chain->size = make_step(own, chain->size).size;
+    return check_channels(chain, "fill", &own->fill, err);
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)random;
+    (void)err;
+    steps_add(steps, make_step(arguments, steps->size));
+    return 0;
+}
+
+const struct op_type op_pad = {OP("pad", CLASS_GEOMETRY, fields, defaults), .prepare = prepare,
+                               .draw = draw};

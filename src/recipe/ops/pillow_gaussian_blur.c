@@ -1,0 +1,55 @@
+/* Pillow's ImageFilter.GaussianBlur, which DINO and MoCo use: three box blurs. */
+#include "src/recipe/op.h"
+
+#include <math.h>
+
+struct arguments {
+    double p;
+    struct numbers radius;
+};
+
+static const struct arguments defaults = {1, {2, {0.1, 2.0}}};
+
+static const struct field fields[] = {
+    {"radius", FIELD_NUMBERS, offsetof(struct arguments, radius), 0, 100,
+     .counts = COUNTS(1, 2, 2)},
+    CHANCE_FIELD(struct arguments),
+    {0},
+};
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    chain->is_random = true;
+    return check_range("radius", &own->radius, err);
+}
+
+/* Gwosdek and others' extended box, whose passes add up to the variance. Which values are floats
+ * decides the weights' last bits, and follows Pillow. */
+static struct box_blur box_of(float sigma)
+{
+    float variance = sigma * sigma / BOX_PASSES, length = (float)sqrt(12.0 * variance + 1);
+    float whole = (float)floor((length - 1.0) / 2), next = whole + 1;
+    float part = (2 * whole + 1) * (whole * next - 3 * variance) / (6 * (variance - next * next));
+    float radius = whole + part;
+    uint32_t one = 1 << BOX_WEIGHT_BITS, weight = (uint32_t)((float)one / (radius * 2 + 1));
+    return (struct box_blur){(int32_t)radius, weight,
+                             (one - ((uint32_t)radius * 2 + 1) * weight) / 2};
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    if (!random_chance(random, own->p))
+        return 0;
+    double radius = draw_within(random, &own->radius);
+    steps_add(steps,
+              (struct step){STEP_STAGE, .call = {"pillow_gaussian_blur", "radius=#", {radius}},
+                            .stage = {STAGE_BOX_BLUR, .box_blur = box_of((float)radius)}});
+    return 0;
+}
+
+const struct op_type op_pillow_gaussian_blur = {
+    OP("pillow_gaussian_blur", CLASS_STENCIL, fields, defaults), .prepare = prepare, .draw = draw};

@@ -1,0 +1,56 @@
+/* torchvision's RandAugment and TrivialAugmentWide. */
+#include "src/recipe/augmentation.h"
+
+struct arguments {
+    int64_t num_ops, magnitude, bins;
+    bool is_trivial;
+    enum filter filter;
+    struct numbers fill;
+};
+
+static const struct arguments rand_defaults = {2, 9, 31}, trivial_defaults = {1, 0, 31, true};
+
+#define AT(member) offsetof(struct arguments, member)
+
+/* TrivialAugmentWide has all but the first two. */
+static const struct field fields[] = {
+    {"num_ops", FIELD_INTEGER, AT(num_ops), .most = 32},
+    {"magnitude", FIELD_INTEGER, AT(magnitude), .most = 9999},
+    {"num_magnitude_bins", FIELD_INTEGER, AT(bins), 2, .most = 10000},
+    FILTER_FIELD(struct arguments),
+    FILL_FIELD(struct arguments),
+    {0},
+};
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    if (own->magnitude >= own->bins)
+        return fail_with(err, "magnitude must be less than num_magnitude_bins, which is %lld",
+                         (long long)own->bins);
+    chain->is_random = true;
+    chain->most_steps += (int)own->num_ops - 1;
+    return check_channels(chain, "fill", &own->fill, err);
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    struct augmentation augmentation = {own->filter, own->fill};
+    for (int i = 0; i < own->num_ops; i++) {
+        enum move move = random_below(random, EQUALIZE + 1);
+        int bin = own->is_trivial ? random_below(random, (int)own->bins) : (int)own->magnitude;
+        augmentation_draw(&augmentation, random, steps, move,
+                          (struct magnitude){bin, (int)own->bins, own->is_trivial});
+    }
+    return 0;
+}
+
+const struct op_type op_rand_augment = {
+    OP("rand_augment", AUGMENTATION_CLASSES, fields, rand_defaults), .prepare = prepare,
+    .draw = draw};
+const struct op_type op_trivial_augment_wide = {
+    OP("trivial_augment_wide", AUGMENTATION_CLASSES, fields + 2, trivial_defaults),
+    .prepare = prepare, .draw = draw};

@@ -1,0 +1,103 @@
+/* RandomAffine and RandomRotation. */
+#include "src/recipe/geometry.h"
+#include "src/recipe/op.h"
+
+#include <math.h>
+
+enum { LARGEST_ANGLE = 36000, FARTHEST_CENTER = 1000000 };
+
+struct arguments {
+    struct numbers degrees, translate, scale, shear, center, fill;
+    enum filter filter;
+    bool expand;
+};
+
+static const struct arguments defaults = {.fill = {1, {0}}};
+
+#define AT(member) offsetof(struct arguments, member)
+#define SHARED_FIELDS                                                   \
+    {"degrees",     FIELD_NUMBERS,   AT(degrees),     -LARGEST_ANGLE,   \
+     LARGEST_ANGLE, COUNTS(1, 2, 2), .required = true},                 \
+        {"center",         FIELD_NUMBERS,   AT(center),                 \
+         -FARTHEST_CENTER, FARTHEST_CENTER, .counts = COUNTS(2, 2, 2)}, \
+        FILTER_FIELD(struct arguments), FILL_FIELD(struct arguments)
+
+static const struct field rotation_fields[] = {
+    SHARED_FIELDS,
+    {"expand", FIELD_SWITCH, .offset = AT(expand)},
+    {0},
+};
+
+static const struct field affine_fields[] = {
+    SHARED_FIELDS,
+    {"translate", FIELD_NUMBERS, AT(translate), 0, 1, .counts = COUNTS(2, 2, 2)},
+    {"scale", FIELD_NUMBERS, AT(scale), 1e-3, 1e3, .counts = COUNTS(2, 2, 2)},
+    {"shear", FIELD_NUMBERS, AT(shear), -180, 180, .counts = COUNTS(1, 2, 4)},
+    {0},
+};
+
+/* One angle stands for that much either way. */
+static int read_angles(const char *name, struct numbers *angles, struct prong_error *err)
+{
+    double angle = angles->value[0];
+    if (angles->count == 1 && angle < 0)
+        return fail_with(err, "%s as one number must not be negative; write [least, most]", name);
+    if (angles->count == 1)
+        *angles = (struct numbers){2, {0 - angle, angle}};
+    return check_range(name, angles, err);
+}
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *own = arguments;
+    if (read_angles("degrees", &own->degrees, err) < 0 ||
+        read_angles("shear", &own->shear, err) < 0 || check_range("scale", &own->scale, err) < 0)
+        return -1;
+    chain->is_random = true;
+    if (own->expand)
+        chain->size = (struct extent){0};
+    return check_channels(chain, "fill", &own->fill, err);
+}
+
+static struct affine draw_angle(const struct arguments *own, struct random *random)
+{
+    return (struct affine){draw_within(random, &own->degrees), .scale = 1, .center = own->center,
+                           .filter = own->filter, .fill = own->fill};
+}
+
+static int draw_rotation(const void *arguments, struct random *random, struct steps *steps,
+                         struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    if (own->expand && MAX(steps->size.width, steps->size.height) > 1 << 28)
+        return fail_with(err, "an image of %d x %d pixels is too large to expand; resize it first",
+                         steps->size.width, steps->size.height);
+    struct affine affine = draw_angle(own, random);
+    add_rotate(steps, &affine, own->expand);
+    return 0;
+}
+
+static int draw_affine(const void *arguments, struct random *random, struct steps *steps,
+                       struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    struct affine affine = draw_angle(own, random);
+    const double *shear = own->shear.value;
+    for (int axis = 0; axis < 2; axis++, shear += 2) {
+        double most = own->translate.value[axis] * (axis ? steps->size.height : steps->size.width);
+        affine.translate[axis] = (int)rint(random_uniform(random, -most, most));
+        affine.shear[axis] = random_uniform(random, shear[0], shear[1]);
+    }
+    if (own->scale.count)
+        affine.scale = draw_within(random, &own->scale);
+    add_affine(steps, &affine);
+    return 0;
+}
+
+const struct op_type op_random_rotation = {
+    OP("random_rotation", CLASS_GEOMETRY, rotation_fields, defaults), .prepare = prepare,
+    .draw = draw_rotation};
+const struct op_type op_random_affine = {
+    OP("random_affine", CLASS_GEOMETRY, affine_fields, defaults), .prepare = prepare,
+    .draw = draw_affine};

@@ -1,0 +1,110 @@
+/* timm's RandAugment, which DeiT and most later recipes use. Its magnitudes run to 10, each move is
+ * made only with a chance, and the moves differ from torchvision's. */
+#include "src/recipe/adjust.h"
+#include "src/recipe/augmentation.h"
+
+enum {
+    FULL_MAGNITUDE = 10,
+    UNIFORM_ABOVE = 100, /* a larger magnitude_std draws evenly from 0 to the magnitude */
+    RANDOM_FILTER = FILTER_BICUBIC + 1,
+};
+
+struct arguments {
+    int64_t num_layers;
+    double magnitude, magnitude_std, magnitude_max, p, translate_pct;
+    bool increasing;
+    int filter;
+    struct numbers fill;
+};
+
+static const struct arguments defaults = {
+    2, FULL_MAGNITUDE, 0, FULL_MAGNITUDE, 0.5, 0.45, .filter = RANDOM_FILTER, .fill = {1, {128}}};
+
+static const char *const filters[] = {"nearest", "bilinear", "bicubic", "random", NULL};
+
+#define AT(member) offsetof(struct arguments, member)
+
+static const struct field fields[] = {
+    {"magnitude", FIELD_NUMBER, AT(magnitude), .most = 100},
+    {"num_layers", FIELD_INTEGER, AT(num_layers), .most = 32},
+    {"magnitude_std", FIELD_NUMBER, AT(magnitude_std), .most = 1e6},
+    {"magnitude_max", FIELD_NUMBER, AT(magnitude_max), 1, .most = 100},
+    {"increasing", FIELD_SWITCH, .offset = AT(increasing)},
+    CHANCE_FIELD(struct arguments),
+    {"translate_pct", FIELD_NUMBER, AT(translate_pct), .most = 1},
+    {"interpolation", FIELD_CHOICE, AT(filter), .choices = filters},
+    FILL_FIELD(struct arguments),
+    {0},
+};
+
+static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    const struct arguments *own = arguments;
+    chain->is_random = true;
+    chain->most_steps += (int)own->num_layers - 1;
+    return check_channels(chain, "fill", &own->fill, err);
+}
+
+/* As a share of the full magnitude. */
+static double draw_strength(const struct arguments *own, struct random *random)
+{
+    double magnitude = own->magnitude_std > UNIFORM_ABOVE
+                           ? random_uniform(random, 0, own->magnitude)
+                           : own->magnitude + own->magnitude_std * noise_at(random_seed(random), 0);
+    return CLAMP(magnitude, 0, own->magnitude_max) / FULL_MAGNITUDE;
+}
+
+static double amount_of(const struct arguments *own, enum move move, double strength, double sign,
+                        struct extent image)
+{
+    int bits = (int)(strength * 4), threshold = MIN((int)(strength * 256), 256);
+    switch (move) {
+    case SHEAR_X:
+    case SHEAR_Y:
+        return sign * strength * 0.3;
+    case TRANSLATE_X:
+    case TRANSLATE_Y:
+        return sign * strength * own->translate_pct *
+               (move == TRANSLATE_X ? image.width : image.height);
+    case ROTATE:
+        return sign * strength * 30;
+    case POSTERIZE:
+        return CLAMP(own->increasing ? 4 - bits : bits, 0, 8);
+    case SOLARIZE:
+        return own->increasing ? 256 - threshold : threshold;
+    default:
+        return own->increasing ? MAX(1 + sign * strength * 0.9, 0.1) : strength * 1.8 + 0.1;
+    }
+}
+
+static int lighten_darks(int level, double addition)
+{
+    return level < 128 ? level + (int)addition : level;
+}
+
+static int draw(const void *arguments, struct random *random, struct steps *steps,
+                struct prong_error *err)
+{
+    (void)err;
+    const struct arguments *own = arguments;
+    for (int layer = 0; layer < own->num_layers; layer++) {
+        if (!random_chance(random, own->p))
+            continue;
+        enum move move = random_below(random, INVERT + 1);
+        double strength = draw_strength(own, random), sign = random_chance(random, 0.5) ? -1 : 1;
+        int filter =
+            own->filter == RANDOM_FILTER ? FILTER_BILINEAR + random_below(random, 2) : own->filter;
+        /* timm has SolarizeAdd where torchvision has the identity. */
+        if (move == IDENTITY)
+            add_table(steps, "solarize_add", "add=#", MIN((int)(strength * 110), 128),
+                      lighten_darks);
+        else
+            augmentation_add(&(struct augmentation){filter, own->fill}, steps, move,
+                             amount_of(own, move, strength, sign, steps->size));
+    }
+    return 0;
+}
+
+const struct op_type op_timm_rand_augment = {
+    OP("timm_rand_augment", AUGMENTATION_CLASSES, fields, defaults), .prepare = prepare,
+    .draw = draw};
