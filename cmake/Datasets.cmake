@@ -1,7 +1,7 @@
 # The sources of a dataset, and the pack.
 prong_sources(prong_core
+  io/bulk.c
   io/catalog.c
-  io/class_folders.c
   io/pack/index.c
   io/pack/pack.c
   io/pack/part.c
@@ -11,9 +11,42 @@ prong_sources(prong_core
   io/pack/tiled_source.c
   io/retry.c)
 prong_sources(prong_samples
+  io/containers.c
   io/dataset.c
+  io/scan.c
   src/job/dataset_keys.c)
+
+# Finding the samples. The CSD's agent reads only packs, and so needs none of these libraries.
+set(scan_sources
+  io/class_folders.c
+  io/parallel.c
+  io/source/byte_file.c
+  io/source/class_list.c
+  io/source/describe.c
+  io/source/formats.c
+  io/source/labeler.c
+  io/source/list_file.c
+  io/source/list_layout.c
+  io/source/list_paths.c
+  io/source/names.c
+  io/source/pattern.c
+  io/source/pixel_files.c
+  io/source/saved_scan.c
+  io/source/table.c
+  io/source/tar_members.c
+  io/source/tar_shards.c
+  io/source/text_file.c
+  io/source/webdataset.c
+  io/stamps.c)
+set(scan_libraries PkgConfig::ARCHIVE PkgConfig::JANSSON ZLIB::ZLIB Threads::Threads)
+if(TARGET prong)
+  add_library(prong_scans STATIC ${scan_sources})
+  target_link_libraries(prong_scans PUBLIC prong_samples ${scan_libraries})
+  target_link_libraries(prong PRIVATE prong_scans)
+endif()
+
 prong_sources(prong
+  mpi/node_bytes.c
   mpi/shared_dataset.c
   src/commands/pack.c
   src/packing/cache.c

@@ -1,5 +1,7 @@
 #include "io/catalog.h"
 
+#include "io/bulk.h"
+
 #include <string.h>
 
 enum { WORD = sizeof(uint64_t), HEADER_WORDS = 2 };
@@ -33,9 +35,9 @@ static int add_name(struct buffer *text, struct buffer *offsets, const char *nam
                     struct prong_error *err)
 {
     uint64_t offset = text->size;
-    if (buffer_append(offsets, &offset, sizeof offset, err) < 0)
+    if (bulk_append(offsets, &offset, sizeof offset, err) < 0)
         return -1;
-    return buffer_append(text, name, strlen(name) + 1, err);
+    return bulk_append(text, name, strlen(name) + 1, err);
 }
 
 int catalog_add_class(struct catalog_builder *builder, const char *name, struct prong_error *err)
@@ -46,22 +48,47 @@ int catalog_add_class(struct catalog_builder *builder, const char *name, struct 
 int catalog_add_sample(struct catalog_builder *builder, const char *name, int64_t label,
                        struct prong_error *err)
 {
-    if (buffer_append(&builder->labels, &label, sizeof label, err) < 0)
+    if (bulk_append(&builder->labels, &label, sizeof label, err) < 0)
         return -1;
     return add_name(&builder->text, &builder->name_offsets, name, err);
 }
 
-int catalog_finish(const struct catalog_builder *builder, struct buffer *out,
-                   struct prong_error *err)
+size_t catalog_builder_bytes(const struct catalog_builder *builder)
+{
+    return (size_t)HEADER_WORDS * WORD + builder->labels.size + builder->name_offsets.size +
+           builder->class_offsets.size + builder->text.size;
+}
+
+int catalog_finish(struct catalog_builder *builder, struct buffer *out, struct prong_error *err)
 {
     uint64_t header[HEADER_WORDS] = {builder->labels.size / WORD,
                                      builder->class_offsets.size / WORD};
-    const struct buffer *parts[] = {&builder->labels, &builder->name_offsets,
-                                    &builder->class_offsets, &builder->text};
-    int result = buffer_append(out, header, sizeof header, err);
+    struct buffer *parts[] = {&builder->labels, &builder->name_offsets, &builder->class_offsets,
+                              &builder->text};
+    int result = bulk_append(out, header, sizeof header, err);
     for (int i = 0; i < 4 && result == 0; i++)
-        result = buffer_append(out, parts[i]->data, parts[i]->size, err);
+        result = bulk_move(out, parts[i], err);
     return result;
+}
+
+int catalog_replace_classes(struct buffer *block, size_t start, const char *names, size_t size,
+                            struct prong_error *err)
+{
+    uint64_t count = 0;
+    for (size_t at = 0; at < size; at += strlen(names + at) + 1)
+        count++;
+    if (bulk_make_room(block, count * WORD + size, err) < 0)
+        return -1;
+    uint64_t *words = (uint64_t *)(block->data + start);
+    uint64_t *offsets = words + HEADER_WORDS + 2 * words[0];
+    size_t text_size = block->size - (size_t)((uint8_t *)(offsets + words[1]) - block->data);
+    uint8_t *text = memmove(offsets + count, offsets + words[1], text_size);
+    memcpy(text + text_size, names, size);
+    for (size_t at = 0; at < size; at += strlen(names + at) + 1)
+        *offsets++ = text_size + at;
+    words[1] = count;
+    block->size = (size_t)(text - block->data) + text_size + size;
+    return 0;
 }
 
 void catalog_builder_free(struct catalog_builder *builder)

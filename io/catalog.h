@@ -5,6 +5,8 @@
 
 #include "src/base/buffer.h"
 
+enum { NO_LABEL = -1 };
+
 /* A view of a block, which must outlive it. */
 struct catalog {
     int64_t count, class_count;
@@ -19,7 +21,7 @@ struct catalog {
 int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
                  struct prong_error *err);
 
-/* Relative to the dataset's folder. */
+/* Relative to the dataset's folder, unless it is absolute. */
 static inline const char *catalog_name(const struct catalog *catalog, int64_t id)
 {
     return catalog->text + catalog->offsets[id];
@@ -39,9 +41,15 @@ int catalog_add_class(struct catalog_builder *builder, const char *name, struct 
 int catalog_add_sample(struct catalog_builder *builder, const char *name, int64_t label,
                        struct prong_error *err);
 
-/* Appends the block to `out`. */
-int catalog_finish(const struct catalog_builder *builder, struct buffer *out,
-                   struct prong_error *err);
+size_t catalog_builder_bytes(const struct catalog_builder *builder);
+
+/* Moves the block to the end of `out`. */
+int catalog_finish(struct catalog_builder *builder, struct buffer *out, struct prong_error *err);
 void catalog_builder_free(struct catalog_builder *builder);
+
+/* Gives other classes to the sound catalog that ends `block`, from byte `start` on, and leaves its
+ * labels as they are. `names` is `size` bytes of names, each ending in NUL. */
+int catalog_replace_classes(struct buffer *block, size_t start, const char *names, size_t size,
+                            struct prong_error *err);
 
 #endif

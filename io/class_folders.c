@@ -1,165 +1,259 @@
 #include "io/class_folders.h"
 
+#include "io/parallel.h"
+#include "io/source/labeler.h"
 #include "src/base/files.h"
 #include "src/base/numbers.h"
+#include "src/base/stop.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-/* A growing list of paths, relative to the root, that owns them. */
-struct paths {
-    struct buffer pointers;
+struct folder {
+    const struct folder *parent; /* to notice a link back to a folder above */
+    size_t class;
+    struct stat status;
+    struct names images, folders;
+    struct names dangling; /* links, which become folders when their disk is mounted */
+    char path[];           /* from the root, which has an empty one */
 };
 
 struct walk {
     const char *root;
-    const char *folder;        /* relative to the root */
-    const struct walk *parent; /* to notice a link back to a folder above */
-    struct stat status;
-    struct paths *found;
+    struct buffer folders; /* of pointers, by depth */
+    size_t first;          /* of those being listed */
 };
 
-static size_t paths_count(const struct paths *paths)
-{
-    return paths->pointers.size / sizeof(char *);
-}
-
-static char **paths_items(const struct paths *paths)
-{
-    return (char **)paths->pointers.data;
-}
-
-static int paths_add(struct paths *paths, const char *path, struct prong_error *err)
-{
-    if (buffer_append(&paths->pointers, NULL, sizeof(char *), err) < 0)
-        return -1;
-    char **last = paths_items(paths) + paths_count(paths) - 1;
-    *last = strdup(path);
-    return *last ? 0 : fail_memory(err);
-}
-
-static void paths_free(struct paths *paths)
-{
-    for (size_t i = 0; i < paths_count(paths); i++)
-        free(paths_items(paths)[i]);
-    buffer_free(&paths->pointers);
-}
-
-/* ImageFolder sorts by folder and then by name, which is not the order of whole paths. */
-static int compare_paths(const void *left, const void *right)
-{
-    const char *a = *(char *const *)left, *b = *(char *const *)right;
-    const char *a_slash = strrchr(a, '/'), *b_slash = strrchr(b, '/');
-    size_t a_folder = a_slash ? (size_t)(a_slash - a) : 0,
-           b_folder = b_slash ? (size_t)(b_slash - b) : 0;
-    int order = memcmp(a, b, MIN(a_folder, b_folder));
-    if (order == 0 && a_folder != b_folder)
-        order = a_folder < b_folder ? -1 : 1;
-    return order ? order : strcmp(a, b);
-}
-
-static void paths_sort(struct paths *paths)
-{
-    if (paths_count(paths))
-        qsort(paths_items(paths), paths_count(paths), sizeof(char *), compare_paths);
-}
-
-static bool has_image_extension(const char *name)
-{
-    static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm", ".bmp",
-                                             ".pgm", ".tif",  ".tiff", ".webp"};
-    const char *dot = strrchr(name, '.');
-    for (size_t i = 0; dot && i < COUNT_OF(extensions); i++)
-        if (strcasecmp(dot, extensions[i]) == 0)
-            return true;
-    return false;
-}
-
-static bool is_clutter(const char *name)
-{
-    return name[0] == '.' || strcmp(name, "__MACOSX") == 0;
-}
-
-static bool is_folder(const char *root, const char *relative, unsigned char type)
-{
-    if (type != DT_LNK && type != DT_UNKNOWN)
-        return type == DT_DIR;
+struct listing {
+    struct folder *folder;
     char path[PATH_MAX];
-    struct stat status;
-    struct prong_error ignored;
-    return path_format(path, &ignored, "%s/%s", root, relative) == 0 && stat(path, &status) == 0 &&
-           S_ISDIR(status.st_mode);
+};
+
+static size_t folder_count(const struct walk *walk)
+{
+    return walk->folders.size / sizeof(struct folder *);
 }
 
-static int walk_folder(struct walk walk, struct prong_error *err);
+static struct folder *folder_at(const struct walk *walk, size_t index)
+{
+    return ((struct folder **)walk->folders.data)[index];
+}
 
-static int visit_sample(void *context, const char *name, unsigned char type,
-                        struct prong_error *err)
+static int path_within(char *path, const struct folder *folder, const char *name,
+                       struct prong_error *err)
+{
+    return path_format(path, err, "%s%s%s", folder->path, *folder->path ? "/" : "", name);
+}
+
+static int add_folder(struct walk *walk, const struct folder *parent, size_t class,
+                      const char *path, struct prong_error *err)
+{
+    struct folder *folder = calloc(1, sizeof *folder + strlen(path) + 1);
+    if (!folder ||
+        buffer_append(&walk->folders, (const void *)&folder, sizeof(struct folder *), err) < 0) {
+        free(folder);
+        return fail_memory(err);
+    }
+    folder->parent = parent;
+    folder->class = class;
+    memcpy(folder->path, path, strlen(path) + 1);
+    return 0;
+}
+
+/* A link with an image's name is taken at its word: many datasets are a million of them. */
+static int visit_entry(void *context, const char *name, unsigned char type, struct prong_error *err)
+{
+    const struct listing *listing = context;
+    struct folder *folder = listing->folder;
+    bool is_image = name_is_folder_image(name);
+    if (name_is_clutter(name))
+        return stop_check(err);
+    if (type == DT_UNKNOWN || (type == DT_LNK && !is_image)) {
+        char path[PATH_MAX];
+        struct stat status;
+        if (path_format(path, err, "%s/%s", listing->path, name) < 0)
+            return -1;
+        if ((is_image ? lstat(path, &status) : stat(path, &status)) < 0)
+            return errno == ENOENT || errno == ELOOP || errno == ENOTDIR
+                       ? names_add(&folder->dangling, name, err)
+                       : fail_errno(err, "look at", path);
+        type = S_ISDIR(status.st_mode) ? DT_DIR : DT_REG;
+    }
+    if ((type == DT_DIR || is_image) &&
+        names_add(type == DT_DIR ? &folder->folders : &folder->images, name, err) < 0)
+        return -1;
+    return stop_check(err);
+}
+
+static int list_folder(void *context, size_t index, struct prong_error *err)
 {
     const struct walk *walk = context;
-    char relative[PATH_MAX];
-    if (is_clutter(name))
-        return 0;
-    if (path_format(relative, err, "%s/%s", walk->folder, name) < 0)
+    struct folder *folder = folder_at(walk, walk->first + index);
+    struct listing listing = {.folder = folder};
+    if (path_format(listing.path, err, "%s%s%s", walk->root, *folder->path ? "/" : "",
+                    folder->path) < 0)
         return -1;
-    if (is_folder(walk->root, relative, type))
-        return walk_folder((struct walk){walk->root, relative, walk, .found = walk->found}, err);
-    return has_image_extension(name) ? paths_add(walk->found, relative, err) : 0;
-}
-
-static int walk_folder(struct walk walk, struct prong_error *err)
-{
-    char path[PATH_MAX];
-    if (path_format(path, err, "%s/%s", walk.root, walk.folder) < 0)
-        return -1;
-    if (stat(path, &walk.status) < 0)
-        return fail_errno(err, "open the folder", path);
-    for (const struct walk *above = walk.parent; above; above = above->parent)
-        if (above->status.st_ino == walk.status.st_ino &&
-            above->status.st_dev == walk.status.st_dev)
+    if (stat(listing.path, &folder->status) < 0)
+        return fail_errno(err, "open the folder", listing.path);
+    for (const struct folder *above = folder->parent; above; above = above->parent)
+        if (above->status.st_ino == folder->status.st_ino &&
+            above->status.st_dev == folder->status.st_dev)
             return 0;
-    return folder_visit(path, visit_sample, &walk, err);
+    if (folder_visit(listing.path, visit_entry, &listing, err) < 0)
+        return -1;
+    names_sort(&folder->images);
+    names_sort(&folder->folders);
+    return 0;
 }
 
-static int visit_class(void *context, const char *name, unsigned char type, struct prong_error *err)
+static int add_children(struct walk *walk, const struct folder *parent, struct prong_error *err)
 {
-    const struct walk *walk = context;
-    return !is_clutter(name) && is_folder(walk->root, name, type)
-               ? paths_add(walk->found, name, err)
-               : 0;
+    for (size_t i = 0; i < names_count(&parent->folders); i++) {
+        char path[PATH_MAX];
+        if (path_within(path, parent, names_at(&parent->folders, i), err) < 0 ||
+            add_folder(walk, parent, parent->parent ? parent->class : i, path, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
-static int scan_class(const struct walk *top, const char *name, int64_t label,
-                      struct catalog_builder *builder, struct prong_error *err)
+static int walk_all(struct walk *walk, struct prong_error *err)
 {
-    struct paths files = {{0}};
-    int result = catalog_add_class(builder, name, err);
-    if (result == 0)
-        result = walk_folder((struct walk){top->root, name, top, .found = &files}, err);
-    if (result == 0)
-        paths_sort(&files);
-    for (size_t i = 0; result == 0 && i < paths_count(&files); i++)
-        result = catalog_add_sample(builder, paths_items(&files)[i], label, err);
-    paths_free(&files);
+    if (add_folder(walk, NULL, 0, "", err) < 0)
+        return -1;
+    for (size_t end; walk->first < (end = folder_count(walk));) {
+        if (parallel_for(end - walk->first, list_folder, walk, err) < 0)
+            return -1;
+        for (; walk->first < end; walk->first++)
+            if (add_children(walk, folder_at(walk, walk->first), err) < 0)
+                return -1;
+    }
+    return 0;
+}
+
+static void walk_free(struct walk *walk)
+{
+    for (size_t i = 0; i < folder_count(walk); i++) {
+        struct folder *folder = folder_at(walk, i);
+        names_free(&folder->images);
+        names_free(&folder->folders);
+        names_free(&folder->dangling);
+        free(folder);
+    }
+    buffer_free(&walk->folders);
+}
+
+/* ImageFolder sorts by class, by folder and then by name, which is not the order of whole paths. */
+static int compare_folders(const void *left, const void *right)
+{
+    const struct folder *a = *(struct folder *const *)left, *b = *(struct folder *const *)right;
+    return a->class != b->class ? (a->class > b->class) - (a->class < b->class)
+                                : strcmp(a->path, b->path);
+}
+
+static int add_witnesses(const struct folder *folder, struct scan_builder *builder,
+                         struct prong_error *err)
+{
+    for (size_t i = 0; i < names_count(&folder->dangling); i++) {
+        char path[PATH_MAX];
+        if (path_within(path, folder, names_at(&folder->dangling, i), err) < 0 ||
+            scan_add_witness(builder, path, (struct witness){0}, err) < 0)
+            return -1;
+    }
+    return scan_add_witness(builder, folder->path, witness_of(&folder->status), err);
+}
+
+static int add_images(struct folder *folder, int64_t label, struct scan_builder *builder,
+                      struct prong_error *err)
+{
+    for (size_t i = 0; i < names_count(&folder->images); i++) {
+        char path[PATH_MAX];
+        if (path_within(path, folder, names_at(&folder->images, i), err) < 0 ||
+            catalog_add_sample(&builder->catalog, path, label, err) < 0)
+            return -1;
+    }
+    names_free(&folder->images);
+    return 0;
+}
+
+static int start_class(const struct walk *walk, const struct folder *folder, enum label_kind wish,
+                       int64_t *label, struct scan_builder *builder, struct prong_error *err)
+{
+    if (wish != LABELS_NUMBERS) {
+        *label = (int64_t)folder->class;
+        return catalog_add_class(&builder->catalog, folder->path, err);
+    }
+    if (label_parse_number(folder->path, label))
+        return 0;
+    return fail_with(err, "the name of %s/%s is not a number; rename it, or remove dataset.labels",
+                     walk->root, folder->path);
+}
+
+static int warn_of_layout(const struct walk *walk, struct scan_builder *builder,
+                          struct prong_error *err)
+{
+    static const char *const splits[] = {"train", "val", "valid", "validation", "test", NULL};
+    const struct folder *root = folder_at(walk, 0);
+    size_t loose = names_count(&root->images), classes = names_count(&root->folders), split = 0;
+    while (split < classes && name_is_among(names_at(&root->folders, split), splits))
+        split++;
+    if (split == classes &&
+        scan_warn(builder, err, "the classes of %s look like splits; did you mean %s/%s?",
+                  walk->root, walk->root, names_at(&root->folders, 0)) < 0)
+        return -1;
+    if (names_count(&root->dangling) &&
+        scan_warn(builder, err, "%s/%s is a link to nothing, and so is no class", walk->root,
+                  names_at(&root->dangling, 0)) < 0)
+        return -1;
+    return loose ? scan_warn(builder, err,
+                             "images beside the class folders are left out: %zu, such as %s/%s; "
+                             "set dataset.labels to none to take all images",
+                             loose, walk->root, names_at(&root->images, 0))
+                 : 0;
+}
+
+static int take_walk(struct walk *walk, enum label_kind wish, struct scan_builder *builder,
+                     struct prong_error *err)
+{
+    bool has_folders = false;
+    for (size_t i = 1; i < folder_count(walk); i++)
+        has_folders |= names_count(&folder_at(walk, i)->images) > 0;
+    bool has_labels = has_folders && wish != LABELS_NONE;
+    qsort(walk->folders.data, folder_count(walk), sizeof(struct folder *), compare_folders);
+    if (has_labels && warn_of_layout(walk, builder, err) < 0)
+        return -1;
+    int64_t label = NO_LABEL;
+    for (size_t i = 0; i < folder_count(walk); i++) {
+        struct folder *folder = folder_at(walk, i);
+        bool is_class = has_labels && folder->parent && !folder->parent->parent;
+        if (add_witnesses(folder, builder, err) < 0 ||
+            (is_class && start_class(walk, folder, wish, &label, builder, err) < 0) ||
+            ((folder->parent || !has_labels) && add_images(folder, label, builder, err) < 0))
+            return -1;
+    }
+    return has_folders;
+}
+
+int class_folders_scan(const char *root, enum label_kind wish, struct scan_builder *builder,
+                       struct prong_error *err)
+{
+    struct walk walk = {.root = root};
+    int result = walk_all(&walk, err) < 0 ? -1 : take_walk(&walk, wish, builder, err);
+    walk_free(&walk);
     return result;
 }
 
-int class_folders_scan(const char *root, struct catalog_builder *builder, struct prong_error *err)
+int class_folders_list(const char *root, struct names *classes, struct prong_error *err)
 {
-    struct paths classes = {{0}};
-    struct walk top = {.root = root, .folder = "", .found = &classes};
-    int result = stat(root, &top.status) < 0 ? fail_errno(err, "open the folder", root)
-                                             : folder_visit(root, visit_class, &top, err);
-    if (result == 0)
-        paths_sort(&classes);
-    for (size_t i = 0; result == 0 && i < paths_count(&classes); i++)
-        result = scan_class(&top, paths_items(&classes)[i], (int64_t)i, builder, err);
-    paths_free(&classes);
-    if (result == 0 && builder->labels.size == 0)
-        return fail_with(err, "%s has no images in class folders; lay it out as %s/CLASS/IMAGE.jpg",
-                         root, root);
+    struct walk walk = {.root = root};
+    int result = add_folder(&walk, NULL, 0, "", err) < 0 ? -1 : list_folder(&walk, 0, err);
+    if (result == 0) {
+        *classes = folder_at(&walk, 0)->folders;
+        folder_at(&walk, 0)->folders = (struct names){0};
+    }
+    walk_free(&walk);
     return result;
 }
 
@@ -177,16 +271,29 @@ static int resolve(const char *path, char *resolved, struct prong_error *err)
     return path_format(resolved, err, "%s/%s", known, path + used + strspn(path + used, "/"));
 }
 
+/* The part of `inner` below `outer`, from its slash on, or NULL. */
+static const char *part_within(char *resolved, const char *inner, const char *outer)
+{
+    char known[PATH_MAX];
+    struct prong_error ignored;
+    if (!realpath(outer, known) || resolve(inner, resolved, &ignored) < 0)
+        return NULL;
+    size_t length = strlen(known);
+    return strncmp(resolved, known, length) == 0 && resolved[length] == '/' ? resolved + length
+                                                                            : NULL;
+}
+
+bool folder_lies_within(const char *inner, const char *outer)
+{
+    char resolved[PATH_MAX];
+    return part_within(resolved, inner, outer) != NULL;
+}
+
 int class_folders_check_outside(const char *root, const char *folder, struct prong_error *err)
 {
-    char outer[PATH_MAX], inner[PATH_MAX];
-    if (!realpath(root, outer))
-        return 0;
-    if (resolve(folder, inner, err) < 0)
-        return -1;
-    size_t length = strlen(outer);
-    if (strncmp(inner, outer, length) != 0 || inner[length] != '/' || !inner[length + 1] ||
-        strstr(inner + length, "/."))
+    char resolved[PATH_MAX];
+    const char *part = part_within(resolved, folder, root);
+    if (!part || !part[1] || strstr(part, "/."))
         return 0;
     return fail_with(err,
                      "%s is inside the dataset %s, where it would count as a class next time; "

@@ -1,10 +1,21 @@
-/* A folder for each class, numbered and labelled as torchvision's ImageFolder does it. */
+/* A folder for each class, numbered and labelled as torchvision's ImageFolder does it, or a folder
+ * of images with no labels. The folders of each depth are listed at the same time. */
 #ifndef PRONG_IO_CLASS_FOLDERS_H
 #define PRONG_IO_CLASS_FOLDERS_H
 
-#include "io/catalog.h"
+#include "io/dataset_settings.h"
+#include "io/scan.h"
+#include "io/source/names.h"
 
-int class_folders_scan(const char *root, struct catalog_builder *builder, struct prong_error *err);
+/* Returns 1 if there are images in folders below `root`, 0 if all or none are in it, or -1. */
+int class_folders_scan(const char *root, enum label_kind wish, struct scan_builder *builder,
+                       struct prong_error *err);
+
+/* Only the names of the classes, in their order. */
+int class_folders_list(const char *root, struct names *classes, struct prong_error *err);
+
+/* `inner` need not exist yet. */
+bool folder_lies_within(const char *inner, const char *outer);
 
 /* Fails if a scan of `root` would find `folder`, which need not exist yet, and so take it for a
  * class or a part of one. */

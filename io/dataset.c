@@ -1,17 +1,18 @@
 #include "io/dataset.h"
 
-#include "io/class_folders.h"
+#include "io/retry.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-/* A description is a pack's index, or else a bare catalog, whose first word is never this large. */
-static bool describes_pack(const struct buffer *description)
+bool dataset_is_pack(const uint8_t *description)
 {
-    return memcmp(description->data, PACK_MAGIC, strlen(PACK_MAGIC)) == 0;
+    return memcmp(description, PACK_MAGIC, strlen(PACK_MAGIC)) == 0;
 }
 
 int dataset_describe_pack(const char *folder, struct buffer *description, struct prong_error *err)
@@ -29,42 +30,34 @@ int dataset_describe_pack(const char *folder, struct buffer *description, struct
     return pack_check_parts(folder, &index, err);
 }
 
-int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
-                     struct prong_error *err)
+static int open_scan(struct dataset *dataset, struct prong_error *err)
 {
-    const char *path = settings->path;
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return fail_errno(err, "open the dataset", path);
-    if (!S_ISDIR(status.st_mode))
-        return fail_with(err, "the dataset %s is a file; name a folder of class folders, or a pack",
-                         path);
-    if (folder_holds(path, PACK_INDEX) || folder_holds(path, PACK_UNFINISHED) ||
-        folder_holds(path, "part-00000.prong"))
-        return dataset_describe_pack(path, description, err);
-    struct catalog_builder builder = {0};
-    int result = class_folders_scan(path, &builder, err);
-    if (result == 0)
-        result = catalog_finish(&builder, description, err);
-    catalog_builder_free(&builder);
-    return result;
+    struct scan *scan = &dataset->scan;
+    char folder[PATH_MAX];
+    if (scan_open(scan, dataset->description.data, dataset->description.size, err) < 0 ||
+        scan_folder(folder, dataset->path, scan->header->climb, dataset->settings.root, err) < 0)
+        return -1;
+    dataset->catalog = scan->catalog;
+    dataset->source = dataset->folder = strdup(folder);
+    if (!dataset->folder)
+        return fail_memory(err);
+    if (scan->header->kind == SCAN_FILES)
+        return 0;
+    dataset->containers = containers_open(dataset->folder, scan, err);
+    return dataset->containers ? 0 : -1;
 }
 
-int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
-                 struct buffer *description, struct prong_error *err)
+static int open_description(struct dataset *dataset, struct prong_error *err)
 {
-    const char *path = settings->path;
-    *dataset = (struct dataset){*settings, strdup(path), .description = *description};
-    dataset->settings.path = dataset->path;
-    *description = (struct buffer){0};
     const struct buffer *own = &dataset->description;
+    char path[PATH_MAX];
+    if (scan_folder(path, dataset->settings.path, 0, NULL, err) < 0)
+        return -1;
+    dataset->settings.path = dataset->path = strdup(path);
     if (!dataset->path)
         return fail_memory(err);
-    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
-        dataset->path[end - 1] = '\0';
-    dataset->source = dataset->path;
-    if (!describes_pack(own))
-        return catalog_open(&dataset->catalog, own->data, own->size, err);
+    if (!dataset_is_pack(own->data))
+        return open_scan(dataset, err);
     if (pack_index_view(&dataset->index, own->data, own->size, err) < 0)
         return -1;
     dataset->source = dataset->index.source;
@@ -73,10 +66,31 @@ int dataset_open(struct dataset *dataset, const struct dataset_settings *setting
     return dataset->pack ? 0 : -1;
 }
 
+int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
+                 struct buffer *description, struct prong_error *err)
+{
+    *dataset = (struct dataset){*settings, .description = *description};
+    *description = (struct buffer){0};
+    return open_description(dataset, err);
+}
+
+int dataset_open_mapped(struct dataset *dataset, const struct dataset_settings *settings,
+                        void *description, size_t size, struct prong_error *err)
+{
+    *dataset =
+        (struct dataset){*settings, .description = {description, size, size}, .is_mapped = true};
+    return open_description(dataset, err);
+}
+
 void dataset_close(struct dataset *dataset)
 {
     pack_close(dataset->pack);
-    buffer_free(&dataset->description);
+    containers_close(dataset->containers);
+    if (dataset->is_mapped)
+        munmap(dataset->description.data, dataset->description.size);
+    else
+        buffer_free(&dataset->description);
+    free(dataset->folder);
     free(dataset->path);
     *dataset = (struct dataset){0};
 }
@@ -86,34 +100,80 @@ uint64_t dataset_fingerprint(const struct dataset *dataset)
     return hash_bytes(dataset->catalog.bytes, dataset->catalog.size);
 }
 
-int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
-{
-    *stamp = dataset->pack ? dataset->index.source_stamp : dataset_fingerprint(dataset);
-    for (int64_t id = 0; !dataset->pack && id < dataset->catalog.count; id++) {
-        char path[PATH_MAX];
-        struct stat status;
-        if (dataset_file_path(dataset, id, path, err) < 0)
-            return -1;
-        if (stat(path, &status) < 0)
-            return fail_errno(err, "open", path);
-        int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-        *stamp = hash_extend(*stamp, facts, sizeof facts);
-    }
-    return 0;
-}
-
 int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
                       struct prong_error *err)
 {
-    return path_format(path, err, "%s/%s", dataset->source, catalog_name(&dataset->catalog, id));
+    const char *name = catalog_name(&dataset->catalog, id);
+    return *name == '/' ? path_format(path, err, "%s", name)
+                        : path_format(path, err, "%s/%s", dataset->source, name);
+}
+
+bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entry)
+{
+    const struct scan_header *header = dataset->scan.header;
+    if (header->kind < SCAN_GREY_PIXELS)
+        return false;
+    *entry = (struct pack_entry){.size = dataset->scan.places->size,
+                                 .kind = header->kind == SCAN_GREY_PIXELS ? RECORD_RAW_GREY
+                                                                          : RECORD_RAW_RGB,
+                                 .orientation = ORIENTATION_UPRIGHT,
+                                 .width = header->width,
+                                 .height = header->height};
+    return true;
+}
+
+/* A file that ends before its size would pass for a truncated image, so that is an error too. */
+static int read_open_file(int fd, const char *path, struct buffer *out, struct prong_error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return fail_errno(err, "read", path);
+    if (!S_ISREG(status.st_mode))
+        return fail_with(err, "cannot read %s: it is not an ordinary file", path);
+    if ((size_t)status.st_size > IMAGE_MOST_BYTES)
+        return fail_bad_image(err, "it is larger than the limit of %zu bytes", IMAGE_MOST_BYTES);
+    if (buffer_reserve(out, (size_t)status.st_size, err) < 0)
+        return -1;
+    out->size = (size_t)status.st_size;
+    return file_read_at(fd, path, out->data, out->size, 0, err);
+}
+
+static int read_once(struct dataset_reader *reader, int64_t id, struct prong_error *err)
+{
+    const struct dataset *dataset = reader->dataset;
+    char path[PATH_MAX];
+    if (dataset->containers)
+        return containers_read(dataset->containers, id, &reader->bytes, err);
+    if (dataset_file_path(dataset, id, path, err) < 0)
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return fail_errno(err, "open", path);
+    int result = read_open_file(fd, path, &reader->bytes, err);
+    close(fd);
+    return result;
 }
 
 int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_error *err)
 {
-    char path[PATH_MAX];
-    if (dataset_file_path(reader->dataset, id, path, err) < 0)
-        return -1;
-    return file_read(path, IMAGE_MOST_BYTES, &reader->bytes, err);
+    for (int failures = 0; read_once(reader, id, err) < 0;)
+        if (!retry_after_pause(&failures, err))
+            return -1;
+    return 0;
+}
+
+static struct image_source *open_pixels(struct dataset_reader *reader,
+                                        const struct pack_entry *entry)
+{
+    struct planes image = {{NULL},
+                           entry->width,
+                           (int)entry->width,
+                           (int)entry->height,
+                           entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS};
+    for (int c = 0; c < image.channels; c++)
+        image.plane[c] = reader->bytes.data + c * image.stride * image.height;
+    reader->decoder.orientation = entry->orientation;
+    return memory_source_open(&reader->raw, image);
 }
 
 struct image_source *dataset_open_record(struct dataset_reader *reader, const struct record *record,
@@ -132,14 +192,7 @@ struct image_source *dataset_open_record(struct dataset_reader *reader, const st
         error_set(err, true, "%.*s", (int)MIN(entry->size, sizeof err->text), (const char *)bytes);
         return NULL;
     }
-    struct planes image = {{NULL},
-                           entry->width,
-                           (int)entry->width,
-                           (int)entry->height,
-                           entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS};
-    for (int c = 0; c < image.channels; c++)
-        image.plane[c] = bytes + c * image.stride * image.height;
-    return memory_source_open(&reader->raw, image);
+    return open_pixels(reader, entry);
 }
 
 struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
@@ -152,6 +205,8 @@ struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t i
                    : dataset_open_record(reader, &record, err);
     if (dataset_read_file(reader, id, err) < 0)
         return NULL;
+    if (dataset_holds_pixels(reader->dataset, &record.entry))
+        return open_pixels(reader, &record.entry);
     return decoder_open(&reader->decoder, reader->bytes.data, reader->bytes.size, err);
 }
 

@@ -2,6 +2,7 @@
 #ifndef PRONG_IO_DATASET_H
 #define PRONG_IO_DATASET_H
 
+#include "io/containers.h"
 #include "io/dataset_settings.h"
 #include "io/decode/decoder.h"
 #include "io/pack/pack.h"
@@ -12,32 +13,47 @@ struct dataset {
     char *path;
     const char *source; /* the folder that names are relative to: for a pack, the one packed */
     struct catalog catalog;
+
     struct pack_index index;
-    struct pack *pack; /* NULL for loose files */
+    struct pack *pack; /* NULL unless it is a pack */
+
+    struct scan scan;              /* unless it is a pack */
+    struct containers *containers; /* NULL unless samples lie within larger files */
+
+    char *folder;
     struct buffer description;
+    bool is_mapped;
 };
 
+typedef void dataset_teller(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Scans or reads what the settings name. Only one rank need do this: the description is plain
- * bytes. */
+ * bytes, a scan or a pack's index. `tell` gets each line that the user should see. */
+int dataset_describe_aloud(const struct dataset_settings *settings, struct buffer *description,
+                           dataset_teller *tell, struct prong_error *err);
 int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
                      struct prong_error *err);
 
 /* The same for a pack, with none of the libraries that the other sources need. */
 int dataset_describe_pack(const char *folder, struct buffer *description, struct prong_error *err);
 
+bool dataset_is_pack(const uint8_t *description);
+
 /* Takes over the description. The text of the settings, but for `path`, must outlive the dataset.
  * Close the dataset after a failure too. */
 int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
                  struct buffer *description, struct prong_error *err);
+
+/* The same for a description from mmap. */
+int dataset_open_mapped(struct dataset *dataset, const struct dataset_settings *settings,
+                        void *description, size_t size, struct prong_error *err);
+
 void dataset_close(struct dataset *dataset);
 
 /* Stands for the names, labels and classes. A pack has that of its source. */
 uint64_t dataset_fingerprint(const struct dataset *dataset);
 
-/* Stands for the names, sizes and times of the files. Looks at each loose one. */
-int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err);
-
-/* Where the image's file is, or was when it was packed. */
+/* Where the image's file is, or was when it was packed: FILE#PART for one within a larger file. */
 int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
                       struct prong_error *err);
 
@@ -50,7 +66,11 @@ struct dataset_reader {
     struct buffer bytes;
 };
 
-/* Reads a loose file into `reader->bytes`. */
+/* Whether a dataset that is no pack holds pixels, and not image files. If so, `entry` gets the kind
+ * and size of each as a record. */
+bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entry);
+
+/* Reads a sample that is in no pack into `reader->bytes`. A read that fails is tried again. */
 int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_error *err);
 
 /* The source lasts until the next call. The message for a bad image is the bare reason. */

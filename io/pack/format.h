@@ -27,6 +27,7 @@ struct pack_header {
     uint64_t entries;
     uint64_t part_samples;
     uint64_t source_stamp;
+    uint64_t content_stamp; /* version 1 ends its header before this */
 };
 
 enum record_kind {

@@ -27,8 +27,10 @@ int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
                     struct prong_error *err)
 {
     const struct pack_header *header = (const struct pack_header *)bytes;
-    const uint8_t *at = (const uint8_t *)(header + 1);
-    size_t left = size - sizeof *header;
+    bool is_first = header->version == 1;
+    const uint8_t *at =
+        bytes + (is_first ? offsetof(struct pack_header, content_stamp) : sizeof *header);
+    size_t left = size - (size_t)(at - bytes);
     if (header->source_bytes == 0 || header->source_bytes % 8 || header->source_bytes > left ||
         at[header->source_bytes - 1] != '\0' || header->part_samples == 0 ||
         header->part_samples > INT64_MAX / 2 ||
@@ -37,7 +39,8 @@ int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
     const struct pack_entry *entries = (const struct pack_entry *)(at + header->source_bytes);
     const uint8_t *catalog = (const uint8_t *)(entries + header->entries);
     *index = (struct pack_index){(int64_t)header->part_samples, header->source_stamp,
-                                 (const char *)at, .entries = header->entries ? entries : NULL};
+                                 is_first ? 0 : header->content_stamp, (const char *)at,
+                                 .entries = header->entries ? entries : NULL};
     if (catalog_open(&index->catalog, catalog, left - (size_t)(catalog - at), err) < 0)
         return -1;
     if ((header->entries && header->entries != (uint64_t)index->catalog.count) ||
@@ -121,7 +124,8 @@ int pack_index_save(const struct pack_index *index, const char *path, struct pro
                                  .source_bytes = (uint32_t)ROUND_UP(source_length + 1, 8),
                                  .entries = index->entries ? (uint64_t)index->catalog.count : 0,
                                  .part_samples = (uint64_t)index->part_samples,
-                                 .source_stamp = index->source_stamp};
+                                 .source_stamp = index->source_stamp,
+                                 .content_stamp = index->content_stamp};
     memcpy(header.magic, PACK_MAGIC, sizeof header.magic);
     const char padding[8] = {0};
     const struct {

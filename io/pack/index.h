@@ -8,8 +8,9 @@
 /* A view of an index file's bytes, which must outlive it. */
 struct pack_index {
     int64_t part_samples;
-    uint64_t source_stamp; /* stands for the names, sizes and times of the source's files */
-    const char *source;    /* the folder that was packed */
+    uint64_t source_stamp;  /* stands for the names, sizes and times of the source's files */
+    uint64_t content_stamp; /* 0 if it is not known */
+    const char *source;     /* the folder that was packed */
     const struct pack_entry *entries; /* NULL in an unfinished pack */
     struct catalog catalog;
 };

@@ -2,8 +2,10 @@
 #include "src/commands/commands.h"
 
 #include "io/class_folders.h"
+#include "io/stamps.h"
 #include "mpi/agree.h"
 #include "mpi/shared_dataset.h"
+#include "mpi/shared_stop.h"
 #include "src/packing/packer.h"
 #include "src/run/console.h"
 
@@ -29,6 +31,7 @@ int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_
     struct rank rank = {.comm = comm};
     struct dataset_settings source;
     struct node *tree;
+    shared_stop_begin(comm);
     int result =
         agree(comm,
               dataset_settings_read(&source, arguments->operands[0], arguments->assignments,
@@ -38,5 +41,5 @@ int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_
         result = pack(&rank, &source, arguments, err);
     rank_free(&rank);
     node_free(tree);
-    return result;
+    return shared_stop_end(result, err);
 }

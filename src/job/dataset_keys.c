@@ -1,12 +1,18 @@
 #include "src/job/job.h"
 #include "src/job/yaml_tree.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define AT(member) offsetof(struct job, dataset.member)
 
+const char *const dataset_format_names[] = {"auto",    "folders",  "list", "tar",
+                                            "cifar10", "cifar100", "idx",  NULL};
+
 static const char *const on_error_names[] = {"replace", "fail", NULL};
+static const char *const label_names[] = {"auto", "numbers", "names", "none", NULL};
+static const char *const separator_names[] = {"auto", "tab", "comma", "semicolon", "space", NULL};
 
 const struct dataset_settings dataset_defaults = {.bad_budget = 0.01};
 
@@ -16,6 +22,16 @@ const struct field dataset_fields[] = {
     {"bad_budget", FIELD_NUMBER, AT(bad_budget), .most = 1},
     {"exif_orientation", FIELD_SWITCH, .offset = AT(exif_orientation)},
     {"cache", FIELD_TEXT, .offset = AT(cache)},
+    {"scans", FIELD_TEXT, .offset = AT(scans)},
+    {"format", FIELD_CHOICE, AT(format), .choices = dataset_format_names},
+    {"labels", FIELD_CHOICE, AT(labels), .choices = label_names},
+    {"classes", FIELD_NODE, .offset = AT(classes)},
+    {"image_field", FIELD_TEXT, .offset = AT(image_field)},
+    {"label_field", FIELD_TEXT, .offset = AT(label_field)},
+    {"root", FIELD_TEXT, .offset = AT(root)},
+    {"suffix", FIELD_TEXT, .offset = AT(suffix)},
+    {"separator", FIELD_CHOICE, AT(separator), .choices = separator_names},
+    {"header", FIELD_SWITCH, .offset = AT(has_header)},
     {0},
 };
 
@@ -28,6 +44,25 @@ struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *
     packed.bad_budget = settings->bad_budget;
     packed.exif_orientation = settings->exif_orientation;
     return packed;
+}
+
+int dataset_expand_home(struct node *tree, struct prong_error *err)
+{
+    static const char *const keys[] = {"path",        "cache", "scans", "classes",
+                                       "label_field", "root",  NULL};
+    const struct node *section = node_find(tree, "dataset");
+    const char *home = getenv("HOME");
+    for (const char *const *key = keys; section && home && *key; key++) {
+        struct node *node = node_find(section, *key);
+        char *expanded;
+        if (!node || !node->text || strncmp(node->text, "~/", 2) != 0)
+            continue;
+        if (asprintf(&expanded, "%s%s", home, node->text + 1) < 0)
+            return fail_memory(err);
+        free(node->text);
+        node->text = expanded;
+    }
+    return 0;
 }
 
 static int add_path(struct node *tree, const char *path, struct prong_error *err)
@@ -54,6 +89,8 @@ int dataset_settings_read(struct dataset_settings *settings, const char *path,
     for (int i = 0; i < assignment_count; i++)
         if (yaml_tree_set(*tree, assignments[i], err) < 0)
             return -1;
+    if (dataset_expand_home(*tree, err) < 0)
+        return -1;
     struct job *job = calloc(1, sizeof *job);
     if (!job)
         return fail_memory(err);

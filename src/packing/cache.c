@@ -1,11 +1,13 @@
 #include "src/packing/cache.h"
 
+#include "io/stamps.h"
 #include "mpi/agree.h"
 #include "mpi/shared_dataset.h"
 #include "mpi/shared_folder.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
+#include "src/base/stop.h"
 #include "src/packing/packer.h"
 #include "src/run/console.h"
 
@@ -85,8 +87,11 @@ static int remove_if_stale(void *context, const char *name, unsigned char type,
 static int hold_pack(struct cache *cache, int *hold, struct prong_error *err)
 {
     int held;
-    while ((held = try_hold(cache->folder, cache->name, false, hold, err)) == 0)
+    while ((held = try_hold(cache->folder, cache->name, false, hold, err)) == 0) {
+        if (stop_check(err) < 0)
+            return -1;
         clock_sleep(0.1);
+    }
     return held < 0 ? -1 : folder_visit(cache->folder, remove_if_stale, cache, err);
 }
 

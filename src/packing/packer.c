@@ -1,12 +1,14 @@
 #include "src/packing/packer.h"
 
 #include "io/pack/part.h"
+#include "io/stamps.h"
 #include "mpi/agree.h"
 #include "mpi/queue.h"
 #include "mpi/rounds.h"
 #include "mpi/shared_folder.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/base/stop.h"
 #include "src/packing/part_crew.h"
 #include "src/run/bad_files.h"
 #include "src/run/console.h"
@@ -52,7 +54,7 @@ static int lock_folder(struct packer *packer, bool is_cached, struct prong_error
         say("waiting for another job to finish the pack %s", folder);
     while (locked == 0) {
         clock_sleep(lock_nap);
-        locked = folder_try_lock(folder, &packer->lock, err);
+        locked = stop_check(err) < 0 ? -1 : folder_try_lock(folder, &packer->lock, err);
     }
     return MIN(locked, 0);
 }
@@ -157,6 +159,8 @@ static int write_parts(const struct packer *packer, struct prong_error *err)
     progress_begin(&progress, "images packed", packer->survey.missing_samples,
                    comm_rank(packer->rank->comm) == 0);
     for (struct tally all = {0}; !all.finished && !all.failed; clock_sleep(nap)) {
+        if (!shift.own.failed)
+            shift.own.failed = stop_check(err) < 0;
         if (!shift.own.finished && !shift.own.failed)
             shift.own.failed = tend_crew(packer, &shift, err) < 0;
         if (rounds_poll(&rounds, &shift.own, &all))
@@ -213,6 +217,7 @@ static int write_index(struct packer *packer, bool is_cached, struct prong_error
             unlink(path);
     packer->index.entries = entries;
     if ((!is_cached && check_budget(packer, err) < 0) ||
+        dataset_content_stamp(&packer->rank->dataset, &packer->index.content_stamp, err) < 0 ||
         pack_index_save(&packer->index, packer->index_path, err) < 0)
         return -1;
     unlink(packer->unfinished_path);

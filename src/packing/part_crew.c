@@ -2,11 +2,14 @@
 
 #include "io/pack/part.h"
 #include "io/pack/transcode.h"
+#include "src/run/activity.h"
 #include "src/run/console.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct part_crew {
     const struct rank *rank;
@@ -38,21 +41,42 @@ static int copy_record(struct dataset_reader *reader, int64_t id, struct buffer 
     return tiled_crop_read(crop, reader->decoder.kernels, err);
 }
 
+static int make_record(struct dataset_reader *reader, struct transcoder *transcoder, int64_t id,
+                       struct pack_entry *entry, struct prong_error *err)
+{
+    struct buffer *record = &transcoder->record, *bytes = &reader->bytes;
+    record->size = 0;
+    if (reader->dataset->pack)
+        return copy_record(reader, id, record, entry, err);
+    if (dataset_read_file(reader, id, err) < 0) {
+        if (!err->bad_image)
+            return -1;
+        *entry = (struct pack_entry){.size = (uint32_t)strlen(err->text), .kind = RECORD_BAD};
+        if (buffer_append(record, err->text, entry->size, err) < 0)
+            return -1;
+    } else if (!dataset_holds_pixels(reader->dataset, entry)) {
+        return transcode(transcoder, bytes->data, bytes->size, entry, err);
+    } else if (buffer_append(record, bytes->data, bytes->size, err) < 0) {
+        return -1;
+    }
+    entry->checksum = reader->decoder.kernels->hash(record->data, record->size);
+    return 0;
+}
+
 static int pack_image(struct part_crew *crew, struct dataset_reader *reader,
                       struct transcoder *transcoder, int64_t place, struct prong_error *err)
 {
-    const struct dataset *source = reader->dataset;
     int64_t id = crew->first_id + place;
+    char path[PATH_MAX];
     struct pack_entry entry;
-    if (source->pack
-            ? copy_record(reader, id, &transcoder->record, &entry, err) < 0
-            : dataset_read_file(reader, id, err) < 0 ||
-                  transcode(transcoder, reader->bytes.data, reader->bytes.size, &entry, err) < 0)
+    if (dataset_file_path(reader->dataset, id, path, err) < 0)
+        return -1;
+    activity_step("packing", path);
+    if (make_record(reader, transcoder, id, &entry, err) < 0)
         return -1;
     /* A job names bad images as it meets them. */
     if (entry.kind == RECORD_BAD && !crew->rank->job)
-        say("warning: %s/%s: bad image: %.*s; the pack marks it so", source->source,
-            catalog_name(&source->catalog, id), (int)entry.size,
+        say("warning: %s: bad image: %.*s; the pack marks it so", path, (int)entry.size,
             (const char *)transcoder->record.data);
     return part_add(crew->writer, place, entry, transcoder->record.data, err);
 }
