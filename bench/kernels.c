@@ -140,7 +140,7 @@ static void run_look_up(const struct kernels *kernels, struct workload *work)
                          work->table + c * 256, 1);
 }
 
-static const struct stage {
+static const struct timed_kernel {
     const char *name;
     void (*run)(const struct kernels *kernels, struct workload *work);
 } stages[] = {
@@ -206,7 +206,7 @@ static void make_workload(struct workload *work, const struct kernels *kernels)
 }
 
 /* Seconds for one sample. The first run warms the caches and the vector units. */
-static double take_turn(const struct stage *stage, const struct kernels *kernels,
+static double take_turn(const struct timed_kernel *stage, const struct kernels *kernels,
                         struct workload *work)
 {
     stage->run(kernels, work);
@@ -250,7 +250,7 @@ int main(int argc, char **argv)
         printf("----------:|");
     make_workload(&work, &kernels[0]);
 
-    for (const struct stage *stage = stages; stage < stages + COUNT_OF(stages); stage++) {
+    for (const struct timed_kernel *stage = stages; stage < stages + COUNT_OF(stages); stage++) {
         for (int round = 0; round < rounds; round++)
             for (int level = 0; level < levels; level++)
                 seconds[level][round] = take_turn(stage, &kernels[level], &work);

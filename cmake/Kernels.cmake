@@ -17,3 +17,6 @@ endif()
 
 add_executable(bench_kernels EXCLUDE_FROM_ALL bench/kernels.c tests/unit/support/dice.c)
 target_link_libraries(bench_kernels PRIVATE prong_core)
+add_executable(bench_stages EXCLUDE_FROM_ALL
+  bench/stages.c tests/unit/support/dice.c tests/unit/support/recipe_words.c)
+target_link_libraries(bench_stages PRIVATE prong_core)

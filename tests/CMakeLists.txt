@@ -1,6 +1,7 @@
 # Seeded inputs, for the tests and the fuzzers.
 add_library(test_inputs STATIC
-  unit/support/dice.c unit/support/index_bytes.c unit/support/synthetic_jpeg.c)
+  unit/support/dice.c unit/support/index_bytes.c unit/support/recipe_words.c
+  unit/support/synthetic_jpeg.c)
 target_link_libraries(test_inputs PUBLIC prong_core)
 
 add_library(test_support STATIC unit/support/pictures.c unit/support/twins.c)
@@ -15,11 +16,12 @@ if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(test_support PUBLIC EMULATED)
 endif()
 
-# Every build on every processor must give this one value. It changes only when the draws, the
+# Every build on every processor must give these values. They change only when the draws, the
 # pixels or the pack format do, and then old outputs and packs no longer match new ones.
 add_executable(test_digest unit/test_digest.c)
 target_link_libraries(test_digest PRIVATE test_inputs)
 add_test(NAME digest COMMAND test_digest da6501a7463e0b92)
+add_test(NAME digest_heavy COMMAND test_digest 81db6b9de2274210 heavy)
 
 if(PRONG_FUZZES)
   add_subdirectory(fuzz)

@@ -31,15 +31,22 @@ ANY_DEVICE int32_t level_of_share(float share)
     return (int32_t)((double)share * 255.0);
 }
 
+/* Compilers turn nested conditions into branches. */
+ANY_DEVICE int32_t pick(int32_t condition, int32_t yes, int32_t no)
+{
+    return no ^ ((yes ^ no) & -condition);
+}
+
 ANY_DEVICE int32_t hue_of(struct rgb in, int32_t most, int32_t least)
 {
     /* Of the two channels after the largest, one is the least, and counts as 1. */
-    int32_t next = in.red == most ? in.green : in.green == most ? in.blue : in.red;
-    int32_t last = in.red == most ? in.blue : in.green == most ? in.red : in.green;
-    float start = in.red == most ? 0.0f : in.green == most ? 2.0f : 4.0f;
+    int32_t next = pick(in.red == most, in.green, pick(in.green == most, in.blue, in.red));
+    int32_t last = pick(in.red == most, in.blue, pick(in.green == most, in.red, in.green));
+    int32_t start = pick(in.red == most, 0, pick(in.green == most, 2, 4));
+    int32_t way = pick(next >= last, 1, -1);
     float middle = (float)(most - MAX(next, last)) / (float)MAX(most - least, 1);
-    float sixths = next >= last ? (start + 1.0f) - middle : (start - 1.0f) + middle;
-    float lap = sixths < 0.0f ? 1.0f : 0.0f;
+    float sixths = (float)(start + way) - (float)way * middle;
+    int32_t lap = pick(start + way < 0, 1, 0);
     return level_of_share((float)((double)sixths * (1.0 / 6.0) + (double)lap));
 }
 
@@ -54,10 +61,12 @@ ANY_DEVICE struct rgb shift_hue_of(struct rgb in, int32_t shift)
     int32_t drop = saturation * (sector & 1 ? along : 255 - along);
     int32_t low = (int32_t)((float)(most * (255 - saturation)) * (1.0f / 255) + 0.5f);
     int32_t middle = (int32_t)((double)(most * (65025 - drop)) * (1.0 / 65025) + 0.5);
-    struct rgb out;
-    out.red = (sector == 1) | (sector == 4) ? middle : (sector == 2) | (sector == 3) ? low : most;
-    out.green = (sector == 1) | (sector == 2) ? most : (sector == 4) | (sector == 5) ? low : middle;
-    out.blue = (sector == 2) | (sector == 5) ? middle : (sector == 3) | (sector == 4) ? most : low;
+    /* In each third of the circle the channels have the same three parts, passed on by one. */
+    int32_t falling = pick(sector & 1, middle, most), rising = pick(sector & 1, most, middle);
+    int32_t is_second = sector >> 1 == 1, is_third = sector >> 1 == 2;
+    struct rgb out = {pick(is_second, low, pick(is_third, rising, falling)),
+                      pick(is_second, falling, pick(is_third, low, rising)),
+                      pick(is_second, rising, pick(is_third, falling, low))};
     return out;
 }
 

@@ -105,6 +105,9 @@ static void add_flip(struct compiler *own, bool is_vertical)
 static void add_effect(struct compiler *own, const struct step *step)
 {
     struct stage *stage = last_stage(own);
+    if (stage > &own->plan->stage[own->view->first] && stage->kind == STAGE_PASS &&
+        pass_only_moves(&stage->pass))
+        stage--;
     if (own->fuses && step->stage.kind == STAGE_TABLE &&
         class_of(stage) & (CLASS_TABLE | CLASS_STATISTIC)) {
         for (int level = 0; level < LEVELS; level++)

@@ -1,19 +1,19 @@
 /* Renders seeded recipes from seeded tiled records, and prints one digest of all the samples. It
- * must be the same on every processor, compiler and level: tests/CMakeLists.txt holds the value. */
+ * must be the same on every processor, compiler and level: tests/CMakeLists.txt holds the value.
+ * A second argument chooses the heavy recipes. */
 #include "io/pack/tiled_source.h"
 #include "src/base/hash.h"
 #include "src/recipe/recipe.h"
 #include "src/render/render.h"
+#include "tests/unit/support/recipe_words.h"
 #include "tests/unit/support/synthetic_jpeg.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { IMAGES = 12, SAMPLES = 16 };
 
-/* Words are ops or their arguments. A cross build has no YAML library. */
-static const char *const recipes[] = {
+static const char *const light_recipes[] = {
     "random_resized_crop size=64 random_horizontal_flip "
     "normalize mean=0.485,0.456,0.406 std=0.229,0.224,0.225",
     "random_resized_crop size=13,21 scale=0.01,1 ratio=0.2,5 interpolation=bicubic",
@@ -21,6 +21,19 @@ static const char *const recipes[] = {
     "resize size=37 interpolation=nearest random_crop size=40 padding=5 padding_mode=reflect "
     "resize size=75,9 interpolation=bicubic",
     "random_crop size=70 pad_if_needed=true fill=10,20,30 normalize mean=0.1 std=0.003",
+    NULL,
+};
+
+static const char *const heavy_recipes[] = {
+    "random_resized_crop size=48 color_jitter brightness=0.8 contrast=0.8 saturation=0.8 hue=0.2 "
+    "random_grayscale gaussian_blur kernel_size=23 pillow_gaussian_blur gaussian_noise",
+    "random_resized_crop size=40 timm_rand_augment num_layers=8 magnitude=7 magnitude_std=1 "
+    "normalize mean=0.5 std=0.25 random_erasing value=random cutout",
+    "random_rotation degrees=180 expand=true center_crop size=50 rand_augment num_ops=6 "
+    "trivial_augment_wide interpolation=bilinear auto_augment",
+    "random_affine degrees=9 translate=0.1,0.1 scale=0.5,2 shear=9 interpolation=bicubic "
+    "center_crop size=30 grayscale pad padding=3",
+    NULL,
 };
 
 static struct prong_error err;
@@ -33,40 +46,10 @@ static void require(bool success)
     exit(EXIT_FAILURE);
 }
 
-static struct node *add_node(struct node *parent, const char *key, enum node_kind kind,
-                             const char *text)
-{
-    struct node *node = node_add(parent, key, "the recipes", 1, &err);
-    require(node);
-    node->kind = kind;
-    node->text = text ? strdup(text) : NULL;
-    return node;
-}
-
-static struct node *make_tree(const char *recipe)
-{
-    char copy[256], *words = copy;
-    snprintf(copy, sizeof copy, "%s", recipe);
-    struct node *list = add_node(NULL, NULL, NODE_LIST, NULL), *op = list;
-    while (words) {
-        char *values = strsep(&words, " "), *name = strsep(&values, "=");
-        if (!values) {
-            op = add_node(add_node(list, NULL, NODE_MAP, NULL), name, NODE_MAP, NULL);
-        } else if (!strchr(values, ',')) {
-            add_node(op, name, NODE_SCALAR, values);
-        } else {
-            struct node *numbers = add_node(op, name, NODE_LIST, NULL);
-            while (values)
-                add_node(numbers, NULL, NODE_SCALAR, strsep(&values, ","));
-        }
-    }
-    return list;
-}
-
 static uint64_t digest_recipe(uint64_t digest, const char *text, const struct record *records,
                               const struct kernels *kernels)
 {
-    struct node *tree = make_tree(text);
+    struct node *tree = recipe_from_words(text);
     struct recipe recipe;
     require(recipe_read(&recipe, tree, false, NULL, &err) == 0);
     struct tiled_source tiled = {.kernels = NULL};
@@ -95,7 +78,7 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
 }
 
 /* The records count too: a pack must not depend on the machine that made it. */
-static uint64_t digest_level(const struct kernels *kernels)
+static uint64_t digest_level(const struct kernels *kernels, const char *const *recipes)
 {
     struct dice dice = {1};
     struct buffer memory[IMAGES] = {{0}};
@@ -112,7 +95,7 @@ static uint64_t digest_level(const struct kernels *kernels)
         digest = hash_extend(digest, memory[i].data, memory[i].size);
         synthetic_jpeg_free(&jpeg);
     }
-    for (size_t i = 0; i < COUNT_OF(recipes); i++)
+    for (size_t i = 0; recipes[i]; i++)
         digest = digest_recipe(digest, recipes[i], records, kernels);
     for (int i = 0; i < IMAGES; i++)
         buffer_free(&memory[i]);
@@ -125,7 +108,7 @@ int main(int argc, char **argv)
     for (int level = 0; level < kernels_level_count(); level++) {
         struct kernels kernels;
         kernels_select(&kernels, level);
-        uint64_t digest = digest_level(&kernels);
+        uint64_t digest = digest_level(&kernels, argc > 2 ? heavy_recipes : light_recipes);
         printf("%016" PRIx64 " %s\n", digest, kernels.level);
         if (argc > 1 && digest != strtoull(argv[1], NULL, 16)) {
             printf("expected %s\n", argv[1]);
