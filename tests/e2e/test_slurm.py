@@ -1,4 +1,4 @@
-"""The sbatch templates on a real Slurm cluster of two nodes. One case is quick; the rest are slow."""
+"""The sbatch templates on a real Slurm cluster of two nodes."""
 
 import contextlib
 import json
@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from batch_jobs import Cluster
 from harness import NORMALIZE, ROOT, SMALL_RECIPE
 from outputs import Output
-from slurm import Cluster
 
 slow = pytest.mark.slow
 LAUNCHERS = ["srun", "mpirun"]
@@ -290,6 +290,7 @@ def test_a_template_says_what_it_lacks(env, message):
         [shutil.which("bash"), ROOT / "slurm/stage.sbatch"],
         env={"PATH": str(ROOT / "slurm"), "USER": "someone", **env},
         capture_output=True,
+        check=False,
         text=True,
     )
     assert result.returncode == 1

@@ -47,11 +47,12 @@ class Cluster:
 
     def call(self, *words, cwd=None, env=None):
         result = subprocess.run(
-            list(map(str, words)),
+            [os.fspath(w) if isinstance(w, os.PathLike) else str(w) for w in words],
             cwd=cwd,
             env=self.env | (env or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
+            check=False,
             text=True,
             timeout=TIMEOUT,
         )
