@@ -3,6 +3,7 @@
 #ifndef PRONG_COMMANDS_COMMANDS_H
 #define PRONG_COMMANDS_COMMANDS_H
 
+#include "io/dataset.h"
 #include "src/job/job.h"
 
 #include <mpi.h>
@@ -12,7 +13,8 @@ struct arguments {
     const char **assignments; /* of --set */
     int assignment_count;
     int64_t epoch;
-    int64_t threads; /* 0 for auto */
+    const char *output;              /* may be NULL */
+    int64_t threads, count, columns; /* 0 for auto */
 };
 
 /* Collective, and they fail on all ranks or on none. */
@@ -25,9 +27,17 @@ int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct pron
 int command_status(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_release(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_explain(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_preview(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 
 /* Reads the job that the first operand names. Collective unless `comm` is MPI_COMM_NULL. */
 struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
                              struct prong_error *err);
+
+/* Not collective. Reads that job as it is in the arguments' epoch, opens its dataset, and returns
+ * the result of `use`. */
+typedef int dataset_user(const struct arguments *arguments, const struct job *job,
+                         const struct dataset *dataset, struct prong_error *err);
+int command_with_dataset(const struct arguments *arguments, dataset_user *use,
+                         struct prong_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "mpi/agree.h"
 #include "src/base/files.h"
+#include "src/job/phases.h"
 #include "src/job/yaml_tree.h"
 
 struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
@@ -23,4 +24,26 @@ struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
         return NULL;
     }
     return job;
+}
+
+int command_with_dataset(const struct arguments *arguments, dataset_user *use,
+                         struct prong_error *err)
+{
+    struct job *job = command_load_job(arguments, MPI_COMM_NULL, err);
+    if (!job)
+        return -1;
+    struct buffer description = {0};
+    struct dataset dataset = {0};
+    struct phases phases;
+    int result = phases_make(&phases, job, err);
+    if (result == 0 && (dataset_describe(&job->dataset, &description, err) < 0 ||
+                        dataset_open(&dataset, &job->dataset, &description, err) < 0))
+        result = fail_in(err, "dataset.path");
+    if (result == 0)
+        result = use(arguments, phases_at(&phases, arguments->epoch)->job, &dataset, err);
+    phases_free(&phases);
+    buffer_free(&description);
+    dataset_close(&dataset);
+    job_free(job);
+    return result;
 }

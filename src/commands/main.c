@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MOST_PREVIEWED = 1000000 };
 
 enum trait {
     USES_MPI = 1,
@@ -35,6 +35,9 @@ static const struct command commands[] = {
      USES_MPI | HEEDS_STOP, command_run},
     {"explain", "JOB [--epoch E] [--set KEY=VALUE]...",
      "Prints what each sample of an epoch is made of, as JSON lines.", 1, "se", 0, command_explain},
+    {"preview", "JOB [-o FILE.png] [--epoch E] [--count N] [--columns N] [--set KEY=VALUE]...",
+     "Draws a sheet of an epoch's first samples, and stages nothing.", 1, "soenc", 0,
+     command_preview},
     {"pack", "SOURCE PACK [--threads N] [--set dataset.KEY=VALUE]...",
      "Makes a pack: the same pixels, decoded several times faster.", 2, "ts", USES_MPI | HEEDS_STOP,
      command_pack},
@@ -52,6 +55,9 @@ static const struct option options[] = {
     {"set", required_argument, NULL, 's'},
     {"epoch", required_argument, NULL, 'e'},
     {"threads", required_argument, NULL, 't'},
+    {"output", required_argument, NULL, 'o'},
+    {"count", required_argument, NULL, 'n'},
+    {"columns", required_argument, NULL, 'c'},
     {0},
 };
 
@@ -81,26 +87,47 @@ static int read_count(const char *option, int64_t least, int64_t most, int64_t *
     return 0;
 }
 
+static int read_option(const struct option *option, struct arguments *arguments,
+                       struct prong_error *err)
+{
+    switch (option->val) {
+    case 's':
+        arguments->assignments[arguments->assignment_count++] = optarg;
+        return 0;
+    case 'o':
+        arguments->output = optarg;
+        return 0;
+    case 'e':
+        return read_count(option->name, 0, MOST_EPOCHS - 1, &arguments->epoch, err);
+    case 'n':
+        return read_count(option->name, 1, MOST_PREVIEWED, &arguments->count, err);
+    case 'c':
+        return read_count(option->name, 1, MOST_PREVIEWED, &arguments->columns, err);
+    default:
+        if (strcmp(optarg, "auto") == 0)
+            return 0;
+        return read_count(option->name, 1, MOST_THREADS, &arguments->threads, err);
+    }
+}
+
 /* `words` starts with the command's name. */
 static int read_arguments(const struct command *command, int count, char **words,
                           struct arguments *arguments, struct prong_error *err)
 {
     opterr = 0;
-    for (int letter, which; (letter = getopt_long(count, words, ":", options, &which)) != -1;) {
+    for (int letter; (letter = getopt_long(count, words, ":o:", options, NULL)) != -1;) {
         if (letter == ':')
             return fail_with(err, "%s needs a value", words[optind - 1]);
         if (letter == '?' && optopt)
             return fail_with(err, "unknown option -%c", optopt);
         if (letter == '?')
             return fail_with(err, "unknown option %s", words[optind - 1]);
+        const struct option *option = options;
+        while (option->val != letter)
+            option++;
         if (!strchr(command->options, letter))
-            return fail_with(err, "%s takes no --%s", command->name, options[which].name);
-        if (letter == 's')
-            arguments->assignments[arguments->assignment_count++] = optarg;
-        if (letter == 'e' && read_count("epoch", 0, MOST_EPOCHS - 1, &arguments->epoch, err) < 0)
-            return -1;
-        if (letter == 't' && strcmp(optarg, "auto") != 0 &&
-            read_count("threads", 1, MOST_THREADS, &arguments->threads, err) < 0)
+            return fail_with(err, "%s takes no --%s", command->name, option->name);
+        if (read_option(option, arguments, err) < 0)
             return -1;
     }
     if (count - optind > command->operands)
