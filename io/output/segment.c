@@ -12,14 +12,40 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    /* Twice what HDF5 needs to describe a view with the longest list of deferred steps. */
+    METADATA_BYTES_PER_VIEW = 4096,
+    /* Copying an image of up to this size costs less than a call of H5Dwrite for it alone. */
+    LARGEST_GATHERED_BYTES = 128 << 10,
+    ERASURE_WORDS = sizeof(struct stored_erasure) / sizeof(uint32_t),
+};
+
+struct view_datasets {
+    hid_t images, erasures;
+    /* Has a row for each sample, and keeps a shard's draws until one write can take them all. The
+     * pages of other ranks' shards are never touched. */
+    struct buffer draws;
+};
+
 struct segment {
     MPI_Comm comm;
     const struct segment_spec *spec;
     char path[PATH_MAX];
     int fd; /* the same file, for syncing */
-    hid_t file, image_type, images, columns[FACT_COLUMNS], checksums;
-    struct buffer column;
+    hid_t file, image_type, columns[FACT_COLUMNS], checksums;
+    struct view_datasets view[MOST_VIEWS];
+    struct buffer gathered;
 };
+
+static size_t metadata_bytes(const struct store *store)
+{
+    return METADATA_BYTES + (size_t)(store->view_count - 1) * METADATA_BYTES_PER_VIEW;
+}
+
+static size_t erasure_bytes(const struct view_store *view)
+{
+    return (size_t)view->erasure_count * sizeof(struct stored_erasure);
+}
 
 static hid_t make_image_type(enum dtype dtype)
 {
@@ -74,14 +100,36 @@ static bool add_text(hid_t owner, const char *name, const char *text)
     return written;
 }
 
+static bool create_view(struct segment *segment, int index, hsize_t samples)
+{
+    const struct store *store = segment->spec->store;
+    const struct view_store *view = &store->view[index];
+    struct view_datasets *datasets = &segment->view[index];
+    bool made = true;
+    if (view->erasure_count) {
+        hsize_t shape[] = {samples, (hsize_t)view->erasure_count, ERASURE_WORDS};
+        datasets->erasures =
+            create_dataset(segment->file, view_dataset_name(ERASURES_DATASET, index).text,
+                           H5T_STD_U32LE, 3, shape);
+        made = datasets->erasures >= 0;
+    }
+    hsize_t height = (hsize_t)view->size.height, width = (hsize_t)view->size.width;
+    hsize_t planar[] = {samples, (hsize_t)view->channels, height, width};
+    hsize_t interleaved[] = {samples, height, width, (hsize_t)view->channels};
+    datasets->images =
+        create_dataset(segment->file, view_dataset_name(IMAGES_DATASET, index).text,
+                       segment->image_type, 4, store->layout == LAYOUT_NCHW ? planar : interleaved);
+    made &= add_text(datasets->images, "dtype", dtype_names[store->dtype]);
+    made &= add_text(datasets->images, "layout", layout_names[store->layout]);
+    made &= add_text(datasets->images, "deferred", view->deferred);
+    return made;
+}
+
 /* Makes every call even after a failure: they are collective. */
 static bool create_contents(struct segment *segment, struct segment_place place)
 {
     const struct store *store = segment->spec->store;
     hsize_t samples = (hsize_t)place.samples, shards = (hsize_t)place.shards;
-    hsize_t height = (hsize_t)store->view->size.height, width = (hsize_t)store->view->size.width;
-    hsize_t planar[] = {samples, (hsize_t)store->view->channels, height, width};
-    hsize_t interleaved[] = {samples, height, width, (hsize_t)store->view->channels};
     hid_t file = segment->file;
     segment->checksums = create_dataset(file, "checksums", H5T_STD_U64LE, 1, &shards);
     bool made = segment->checksums >= 0;
@@ -91,23 +139,32 @@ static bool create_contents(struct segment *segment, struct segment_place place)
         segment->columns[c] = create_dataset(file, fact_columns[c].name, type, 1, &samples);
         made &= segment->columns[c] >= 0;
     }
-    made &= add_number(file, "format_version", OUTPUT_VERSION);
+    made &= add_number(file, "format_version", output_version(store));
     made &= add_number(file, "epoch", place.epoch);
     made &= add_number(file, "segment", place.index);
     made &= add_number(file, "first_position", place.first_position);
     made &= add_number(file, "batch_size", segment->spec->batch_size);
     segment->image_type = make_image_type(store->dtype);
-    segment->images = create_dataset(file, "images", segment->image_type, 4,
-                                     store->layout == LAYOUT_NCHW ? planar : interleaved);
-    made &= add_text(segment->images, "dtype", dtype_names[store->dtype]);
-    made &= add_text(segment->images, "layout", layout_names[store->layout]);
-    made &= add_text(segment->images, "deferred", segment->spec->deferred);
+    for (int v = 0; v < store->view_count; v++)
+        made &= create_view(segment, v, samples);
     return made;
+}
+
+/* All of HDF5's own structures share one block, which stays at the file's start only if it is too
+ * small to be aligned. */
+static hid_t make_access(const struct segment *segment)
+{
+    hid_t access = file_access_make(segment->comm, &segment->spec->striping);
+    hsize_t bytes = metadata_bytes(segment->spec->store), alignment = 1;
+    H5Pget_alignment(access, NULL, &alignment);
+    H5Pset_alignment(access, bytes + 1, alignment);
+    H5Pset_meta_block_size(access, bytes);
+    return access;
 }
 
 static int create_file(struct segment *segment, struct segment_place place, struct prong_error *err)
 {
-    hid_t access = file_access_make(segment->comm, &segment->spec->striping);
+    hid_t access = make_access(segment);
     /* With no times in it, the whole file is the same from run to run. */
     hid_t creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_obj_track_times(creation, false);
@@ -134,6 +191,12 @@ static int prepare(struct segment *segment, struct segment_place place, struct p
 {
     if (partial_path(segment->path, segment->spec->output, place, err) < 0)
         return -1;
+    const struct store *store = segment->spec->store;
+    for (int v = 0; v < store->view_count; v++)
+        if (store->view[v].erasure_count &&
+            buffer_reserve(&segment->view[v].draws,
+                           (size_t)place.samples * erasure_bytes(&store->view[v]), err) < 0)
+            return -1;
     if (comm_rank(segment->comm) != 0)
         return 0;
     /* A rank of a run that was killed may still have the old file open. */
@@ -145,15 +208,41 @@ static int prepare(struct segment *segment, struct segment_place place, struct p
 
 /* Takes the first pages now, where running out of room is an error that all ranks can agree on.
  * In the middle of a collective close it would leave the other ranks waiting. */
+static int reserve_metadata(struct segment *segment, struct prong_error *err)
+{
+    struct buffer *zeros = &segment->gathered;
+    size_t bytes = metadata_bytes(segment->spec->store);
+    if (buffer_reserve(zeros, bytes, err) < 0 ||
+        file_write_at(segment->fd, segment->path, memset(zeros->data, 0, bytes), bytes, 0, err) < 0)
+        return -1;
+    /* Zeros that stayed in this node's cache could land on top of another node's metadata. */
+    unsigned flush =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    if (segment->spec->striping.is_remote &&
+        sync_file_range(segment->fd, 0, (off_t)bytes, flush) < 0 && errno != ENOSYS &&
+        errno != EINVAL)
+        return fail_errno(err, "write", segment->path);
+    return 0;
+}
+
 static int open_for_syncing(struct segment *segment, struct prong_error *err)
 {
-    static const char zeros[METADATA_BYTES];
     segment->fd = open(segment->path, O_WRONLY | O_CLOEXEC);
     if (segment->fd < 0)
         return fail_errno(err, "open", segment->path);
-    if (comm_rank(segment->comm) != 0)
-        return 0;
-    return file_write_at(segment->fd, segment->path, zeros, sizeof zeros, 0, err);
+    return comm_rank(segment->comm) == 0 ? reserve_metadata(segment, err) : 0;
+}
+
+static void destroy(struct segment *segment)
+{
+    if (!segment)
+        return;
+    if (segment->fd >= 0)
+        close(segment->fd);
+    for (int v = 0; v < MOST_VIEWS; v++)
+        buffer_free(&segment->view[v].draws);
+    buffer_free(&segment->gathered);
+    free(segment);
 }
 
 struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
@@ -163,14 +252,13 @@ struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
     if (segment)
         *segment = (struct segment){.comm = comm, .spec = spec, .fd = -1};
     if (agree(comm, segment ? prepare(segment, place, err) : fail_memory(err), err) < 0) {
-        free(segment);
+        destroy(segment);
         return NULL;
     }
     int result = create_file(segment, place, err);
     if (agree(comm, result < 0 ? -1 : open_for_syncing(segment, err), err) == 0)
         return segment;
-    struct prong_error ignored;
-    segment_close(segment, &ignored);
+    segment_abandon(segment);
     if (comm_rank(comm) == 0)
         segment_discard(spec->output, place);
     return NULL;
@@ -189,19 +277,78 @@ static int write_rows(struct segment *segment, hid_t dataset, hid_t type, int64_
     return -1;
 }
 
+static void gather(uint8_t *to, const uint8_t *from, size_t bytes, size_t stride, int64_t count)
+{
+    for (size_t i = 0; i < (size_t)count; i++)
+        memcpy(to + i * bytes, from + i * stride, bytes);
+}
+
+/* HDF5 is only ever given contiguous memory. It would take a strided selection row by row. */
+static int write_view(struct segment *segment, int index, int64_t first, int64_t count,
+                      const uint8_t *samples, struct prong_error *err)
+{
+    const struct store *store = segment->spec->store;
+    size_t bytes = store->view[index].bytes, stride = store->sample_bytes;
+    const uint8_t *from = samples + store->view[index].offset;
+    hid_t images = segment->view[index].images, type = segment->image_type;
+    if (bytes == stride || count == 1)
+        return write_rows(segment, images, type, first, count, from, err);
+    if (bytes > LARGEST_GATHERED_BYTES) {
+        for (int64_t i = 0; i < count; i++)
+            if (write_rows(segment, images, type, first + i, 1, from + (size_t)i * stride, err) < 0)
+                return -1;
+        return 0;
+    }
+    if (buffer_reserve(&segment->gathered, (size_t)count * bytes, err) < 0)
+        return -1;
+    gather(segment->gathered.data, from, bytes, stride, count);
+    return write_rows(segment, images, type, first, count, segment->gathered.data, err);
+}
+
+static uint8_t *draws_at(const struct segment *segment, int view, int64_t row)
+{
+    return segment->view[view].draws.data +
+           (size_t)row * erasure_bytes(&segment->spec->store->view[view]);
+}
+
 int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
                          struct prong_error *err)
 {
-    return write_rows(segment, segment->images, segment->image_type, first, count, images, err);
+    const struct store *store = segment->spec->store;
+    const uint8_t *samples = images;
+    for (int v = 0; v < store->view_count; v++) {
+        const struct view_store *view = &store->view[v];
+        if (view->erasure_count)
+            gather(draws_at(segment, v, first), samples + view->erasure_offset, erasure_bytes(view),
+                   store->sample_bytes, count);
+        if (write_view(segment, v, first, count, samples, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int finish_view(struct segment *segment, int index, int64_t first, int64_t count,
+                       struct prong_error *err)
+{
+    const struct view_store *view = &segment->spec->store->view[index];
+    const struct view_datasets *datasets = &segment->view[index];
+    /* Starts the way to the disk, so that little is left for the sync at the end. */
+    off_t bytes = (off_t)view->bytes;
+    sync_file_range(segment->fd, (off_t)H5Dget_offset(datasets->images) + first * bytes,
+                    count * bytes, SYNC_FILE_RANGE_WRITE);
+    if (!view->erasure_count)
+        return 0;
+    return write_rows(segment, datasets->erasures, H5T_STD_U32LE, first, count,
+                      draws_at(segment, index, first), err);
 }
 
 int segment_write_facts(struct segment *segment, int64_t shard, struct sample_facts *facts,
                         int64_t count, struct prong_error *err)
 {
     int64_t first = shard * segment->spec->batch_size;
-    if (buffer_reserve(&segment->column, (size_t)count * sizeof(int64_t), err) < 0)
+    if (buffer_reserve(&segment->gathered, (size_t)count * sizeof(int64_t), err) < 0)
         return -1;
-    int64_t *values = (int64_t *)segment->column.data;
+    int64_t *values = (int64_t *)segment->gathered.data;
     for (int c = 0; c < FACT_COLUMNS; c++) {
         for (int64_t i = 0; i < count; i++)
             values[i] = *fact_of(&facts[i], &fact_columns[c]);
@@ -209,31 +356,43 @@ int segment_write_facts(struct segment *segment, int64_t shard, struct sample_fa
                        values, err) < 0)
             return -1;
     }
-    /* Starts the way to the disk, so that little is left for the sync at the end. */
-    off_t sample_bytes = (off_t)segment->spec->store->sample_bytes;
-    sync_file_range(segment->fd, (off_t)H5Dget_offset(segment->images) + first * sample_bytes,
-                    count * sample_bytes, SYNC_FILE_RANGE_WRITE);
+    for (int v = 0; v < segment->spec->store->view_count; v++)
+        if (finish_view(segment, v, first, count, err) < 0)
+            return -1;
     uint64_t checksum = hash_bytes(facts, (size_t)count * sizeof *facts);
     return write_rows(segment, segment->checksums, H5T_NATIVE_UINT64, shard, 1, &checksum, err);
 }
 
-int segment_close(struct segment *segment, struct prong_error *err)
+static int close_file(struct segment *segment, struct prong_error *err)
 {
-    H5Dclose(segment->images);
+    const struct store *store = segment->spec->store;
+    for (int v = 0; v < store->view_count; v++) {
+        H5Dclose(segment->view[v].images);
+        if (store->view[v].erasure_count)
+            H5Dclose(segment->view[v].erasures);
+    }
     H5Dclose(segment->checksums);
     for (int c = 0; c < FACT_COLUMNS; c++)
         H5Dclose(segment->columns[c]);
     H5Tclose(segment->image_type);
     errno = 0;
-    int result = H5Fclose(segment->file) < 0 ? fail_hdf5(err, "close", segment->path) : 0;
-    if (segment->fd >= 0) {
-        if (result == 0 && fsync(segment->fd) < 0)
-            result = fail_errno(err, "write", segment->path);
-        close(segment->fd);
-    }
-    buffer_free(&segment->column);
-    free(segment);
+    return H5Fclose(segment->file) < 0 ? fail_hdf5(err, "close", segment->path) : 0;
+}
+
+int segment_close(struct segment *segment, struct prong_error *err)
+{
+    int result = close_file(segment, err);
+    if (result == 0 && fsync(segment->fd) < 0)
+        result = fail_errno(err, "write", segment->path);
+    destroy(segment);
     return result;
+}
+
+void segment_abandon(struct segment *segment)
+{
+    struct prong_error ignored;
+    close_file(segment, &ignored);
+    destroy(segment);
 }
 
 void segment_discard(const char *output, struct segment_place place)

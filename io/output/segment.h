@@ -13,7 +13,7 @@ struct segment_spec {
     const char *output;
     const struct store *store;
     int64_t batch_size;
-    const char *deferred; /* the steps left to the reader, as JSON */
+    const char *deferred; /* unused */
     struct striping striping;
 };
 
@@ -23,7 +23,7 @@ struct segment;
 struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
                                struct segment_place place, struct prong_error *err);
 
-/* `first` counts samples from the segment's start. */
+/* Takes whole samples, laid out as the store says. `first` counts from the segment's start. */
 int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
                          struct prong_error *err);
 
@@ -34,6 +34,9 @@ int segment_write_facts(struct segment *segment, int64_t shard, struct sample_fa
 /* Collective. Closes the file, syncs this rank's writes, and frees the segment. May fail on one
  * rank alone. */
 int segment_close(struct segment *segment, struct prong_error *err);
+
+/* Collective. The same with no sync, for a file that is to be discarded. */
+void segment_abandon(struct segment *segment);
 
 /* For one rank to call, once all have closed the segment. */
 int segment_publish(const char *output, struct segment_place place, struct prong_error *err);

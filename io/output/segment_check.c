@@ -5,10 +5,18 @@
 
 #include <errno.h>
 
+/* A dataset that holds a part of each sample. */
+struct part {
+    hid_t dataset, type;
+    size_t offset;
+};
+
 struct check {
     char path[PATH_MAX];
     const struct kernels *kernels;
-    hid_t file, images, image_type;
+    hid_t file;
+    int part_count;
+    struct part part[2 * MOST_VIEWS]; /* in the order in which a sample's hash covers them */
     size_t sample_bytes;
     struct buffer facts, values;
 };
@@ -46,9 +54,10 @@ static int check_shard(struct check *check, int64_t shard, int64_t first, int64_
     }
     bool images_match = true;
     for (int64_t i = 0; i < count; i++) {
-        if (hdf5_read_rows(check->images, check->image_type, first + i, 1, values, check->path,
-                           err) < 0)
-            return -1;
+        for (const struct part *part = check->part; part < check->part + check->part_count; part++)
+            if (hdf5_read_rows(part->dataset, part->type, first + i, 1,
+                               check->values.data + part->offset, check->path, err) < 0)
+                return -1;
         images_match &= facts[i].image_hash == check->kernels->hash(values, check->sample_bytes);
     }
     uint64_t stored;
@@ -72,22 +81,54 @@ static bool attribute_is(hid_t file, const char *name, int64_t expected)
     return value == expected;
 }
 
+static int fail_misplaced(const struct check *check, struct prong_error *err)
+{
+    return fail_with(err, "%s is not the segment that belongs under that name", check->path);
+}
+
+/* Returns 0 if the view has no such dataset, and 1 if it has. */
+static int add_part(struct check *check, const char *stem, int view, int64_t samples,
+                    struct prong_error *err)
+{
+    struct dataset_name name = view_dataset_name(stem, view);
+    htri_t exists = H5Lexists(check->file, name.text, H5P_DEFAULT);
+    if (exists == 0)
+        return 0;
+    hid_t dataset = H5Dopen2(check->file, name.text, H5P_DEFAULT);
+    if (dataset < 0)
+        return fail_hdf5(err, "read", check->path);
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    check->part[check->part_count++] = (struct part){dataset, type, check->sample_bytes};
+    hsize_t shape[H5S_MAX_RANK] = {0};
+    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
+    H5Sclose(space);
+    size_t bytes = H5Tget_size(type);
+    bool fits = shape[0] == (hsize_t)samples;
+    for (int i = 1; fits && i < rank; i++)
+        fits = !__builtin_mul_overflow(bytes, shape[i], &bytes);
+    fits = fits && !__builtin_add_overflow(check->sample_bytes, bytes, &check->sample_bytes);
+    return fits ? 1 : fail_misplaced(check, err);
+}
+
+/* A dataset that is lost shows as hashes that do not match. */
+static int find_parts(struct check *check, int64_t samples, struct prong_error *err)
+{
+    int views = 0, found = 0;
+    while (views < MOST_VIEWS && (found = add_part(check, IMAGES_DATASET, views, samples, err)) > 0)
+        views++;
+    for (int view = 0; found >= 0 && view < views; view++)
+        found = add_part(check, ERASURES_DATASET, view, samples, err);
+    return found < 0 ? -1 : 0;
+}
+
 static int check_file(struct check *check, const struct schedule *schedule,
                       struct segment_place place, struct prong_error *err)
 {
-    check->images = H5Dopen2(check->file, "images", H5P_DEFAULT);
-    if (check->images < 0)
-        return fail_hdf5(err, "read", check->path);
-    check->image_type = H5Dget_type(check->images);
-    hsize_t shape[H5S_MAX_RANK] = {0};
-    hid_t space = H5Dget_space(check->images);
-    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
-    H5Sclose(space);
-    if (rank != 4 || shape[0] != (hsize_t)place.samples ||
-        !attribute_is(check->file, "epoch", place.epoch) ||
+    if (find_parts(check, place.samples, err) < 0)
+        return -1;
+    if (!attribute_is(check->file, "epoch", place.epoch) ||
         !attribute_is(check->file, "first_position", place.first_position))
-        return fail_with(err, "%s is not the segment that belongs under that name", check->path);
-    check->sample_bytes = H5Tget_size(check->image_type) * shape[1] * shape[2] * shape[3];
+        return fail_misplaced(check, err);
     for (int64_t shard = 0; shard < place.shards; shard++) {
         int64_t first = shard * schedule->batch_size;
         if (check_shard(check, shard, first, MIN(schedule->batch_size, place.samples - first),
@@ -110,8 +151,10 @@ int segment_check(const char *output, const struct schedule *schedule, struct se
     int result = check.file < 0 ? fail_hdf5(err, "read", check.path)
                                 : check_file(&check, schedule, place, err);
     H5Pclose(access);
-    H5Tclose(check.image_type);
-    H5Dclose(check.images);
+    for (int i = 0; i < check.part_count; i++) {
+        H5Tclose(check.part[i].type);
+        H5Dclose(check.part[i].dataset);
+    }
     H5Fclose(check.file);
     buffer_free(&check.facts);
     buffer_free(&check.values);

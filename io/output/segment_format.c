@@ -2,6 +2,8 @@
 
 #include "src/base/files.h"
 
+#include <stdio.h>
+
 const struct fact_column fact_columns[FACT_COLUMNS] = {
     {"image_hashes", offsetof(struct sample_facts, image_hash), FACT_UNSIGNED},
     {"labels", offsetof(struct sample_facts, label), FACT_SIGNED},
@@ -9,6 +11,21 @@ const struct fact_column fact_columns[FACT_COLUMNS] = {
     {"positions", offsetof(struct sample_facts, position), FACT_SIGNED},
     {"valid", offsetof(struct sample_facts, valid), FACT_BYTE},
 };
+
+int output_version(const struct store *store)
+{
+    return store->view_count > 1 || store->view->erasure_count ? 2 : 1;
+}
+
+struct dataset_name view_dataset_name(const char *stem, int view)
+{
+    struct dataset_name name;
+    if (view == 0)
+        snprintf(name.text, sizeof name.text, "%s", stem);
+    else
+        snprintf(name.text, sizeof name.text, "%s_%d", stem, view);
+    return name;
+}
 
 int segment_path(char *path, const char *output, struct segment_place place,
                  struct prong_error *err)

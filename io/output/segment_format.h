@@ -4,10 +4,24 @@
 
 #include "io/output/schedule.h"
 #include "src/base/error.h"
+#include "src/render/store.h"
 
 #include <stddef.h>
 
-enum { OUTPUT_VERSION = 1 };
+enum { OUTPUT_VERSION = 1, NEWEST_OUTPUT_VERSION = 2 };
+
+/* The oldest format that holds such samples, so that older readers take all that they can. */
+int output_version(const struct store *store);
+
+/* The datasets of a view: "images", "images_1" and so on. */
+#define IMAGES_DATASET "images"
+#define ERASURES_DATASET "erasures"
+
+struct dataset_name {
+    char text[24];
+};
+
+struct dataset_name view_dataset_name(const char *stem, int view);
 
 /* A shard's checksum is the XXH3 of these, one for each of its samples. */
 struct sample_facts {
