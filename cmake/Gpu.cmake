@@ -21,7 +21,7 @@ target_compile_definitions(prong_gpu PRIVATE PRONG_BACKEND_FOLDER="${backend_fol
 target_link_libraries(prong_gpu PUBLIC prong_core Threads::Threads ${CMAKE_DL_LIBS})
 
 if(TARGET prong)
-  target_sources(prong PRIVATE mpi/device_share.c src/run/feeder.c)
+  target_sources(prong PRIVATE mpi/device_share.c src/gpu/measure.c src/run/feeder.c)
   target_link_libraries(prong PRIVATE prong_gpu)
 endif()
 
@@ -62,7 +62,7 @@ function(prong_backend name)
     COMMENT "Building libprong-${name}.so"
     VERBATIM)
   add_custom_target(prong_${name} ALL DEPENDS ${library})
-  install(PROGRAMS ${library} DESTINATION ${backend_folder})
+  install(PROGRAMS ${library} DESTINATION ${backend_folder} COMPONENT gpu)
 endfunction()
 
 # The GPU compilers make code for the build machine, and with none of its sanitizers.

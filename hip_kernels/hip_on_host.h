@@ -3,6 +3,7 @@
  *
  * PRONG_TEST_GPU_COUNT says how many devices to list. PRONG_TEST_GPU_FAULT makes one misbehave:
  *   crash:N  it dies instead of making its Nth download, and every later call fails
+ *   hang     it never makes a download
  *   wrong    it downloads wrong bytes, and reports nothing
  *   full     it has no memory left */
 #ifndef PRONG_HIP_KERNELS_HIP_ON_HOST_H
@@ -15,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define RUNTIME_NAME "emulated"
 #define __global__
@@ -95,6 +97,8 @@ static void host_launch(const struct host_command *command)
 
 static void host_download(const struct host_command *command)
 {
+    while (host_fault("hang"))
+        pause();
     const char *crash = host_fault("crash:");
     if (crash && ++host_device.downloads == strtol(crash, NULL, 10)) {
         host_device.crashed = true;

@@ -62,6 +62,22 @@ static int open_station(const struct accelerator *accelerator, struct station *s
     return 0;
 }
 
+struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
+                                              int threads)
+{
+    return (struct accelerator_needs){
+        &job->store, threads,       job->batch_size, (size_t)job->accelerator_memory_mib << 20,
+        kernels,     job->plan.cut, !job->plan.fuses};
+}
+
+void accelerator_set_cut(struct accelerator *accelerator, enum cut cut)
+{
+    accelerator->cut = cut == CUT_AUTO ? CUT_BEFORE_DECODE : cut;
+    for (int s = 0; s < accelerator->station_count; s++)
+        for (int i = 0; i < STATION_LANES; i++)
+            accelerator->stations[s].lanes[i].draft.cut = accelerator->cut;
+}
+
 struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
                                      const struct accelerator_needs *needs, struct prong_error *err)
 {
@@ -79,6 +95,7 @@ struct accelerator *accelerator_open(const struct gpu_survey *survey, int device
             accelerator_close(accelerator);
             return NULL;
         }
+    accelerator_set_cut(accelerator, needs->cut);
     return accelerator;
 }
 

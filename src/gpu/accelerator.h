@@ -29,6 +29,7 @@ struct accelerator {
     const struct gpu_backend *backend;
     struct gpu_device device;
     int batch_samples, station_count;
+    enum cut cut;
     struct station stations[MOST_STATIONS];
     _Atomic double busy_until;
     /* Whoever sets this fills in `failure`, which may be read once all the threads have ended. */
@@ -41,12 +42,21 @@ struct accelerator_needs {
     int threads;
     int64_t shard_samples;
     size_t most_device_bytes;
+    const struct kernels *kernels; /* for CUT_AFTER_RESIZE; must outlive the accelerator */
+    enum cut cut;
+    bool is_unfused;
 };
+
+struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
+                                              int threads);
 
 /* Opens one of the survey's devices. */
 struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
                                      const struct accelerator_needs *needs,
                                      struct prong_error *err);
+
+/* Only while no thread uses the accelerator. CUT_AUTO stands for CUT_BEFORE_DECODE. */
+void accelerator_set_cut(struct accelerator *accelerator, enum cut cut);
 
 /* Returns how much of a batch's time, by `clock_now`, follows that of all batches counted before.
  * So the sum over all threads is the time for which the device was busy, however they overlap. */

@@ -24,9 +24,24 @@ static int survey_backend(struct gpu_survey *survey, const struct gpu_backend *b
     return survey->count < 0 ? -1 : 0;
 }
 
+/* Slurm may name a rank's cards in several variables. ROCm would apply each to what the one before
+ * has left, and so find no card at all. */
+static void drop_repeated_device_lists(void)
+{
+    static const char *const names[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
+                                        "GPU_DEVICE_ORDINAL"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *first = getenv("ROCR_VISIBLE_DEVICES"), *again = getenv(names[i]);
+        if (first && again && strcmp(first, again) == 0)
+            unsetenv(names[i]);
+    }
+}
+
 /* A library is never closed: the runtimes leave threads and exit handlers behind. */
 static int survey_library(struct gpu_survey *survey, const char *path, struct prong_error *err)
 {
+    if (strstr(path, "libprong-hip"))
+        drop_repeated_device_lists();
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return fail_with(err, "the GPU back end does not load: %s", dlerror());

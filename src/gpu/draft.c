@@ -272,7 +272,7 @@ void draft_begin(struct draft *draft)
 static int try_to_add(struct draft *draft, struct image_source *source, struct tiled_source *tiled,
                       const struct plan *plan, struct prong_error *err)
 {
-    if (source != &tiled->source) {
+    if (source != &tiled->source || draft->cut != CUT_BEFORE_DECODE) {
         struct extent size = {plan->region.width, plan->region.height};
         struct gpu_planes image = take_planes(&draft->used.upload, size, source->channels);
         add_passes(draft, plan, image);

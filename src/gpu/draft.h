@@ -7,6 +7,7 @@
 
 #include "hip_kernels/backend.h"
 #include "io/pack/tiled_source.h"
+#include "src/job/job.h"
 #include "src/plan/plan.h"
 #include "src/render/store.h"
 
@@ -17,6 +18,7 @@ struct draft {
     size_t upload_capacity; /* a multiple of DRAFT_ALIGNMENT */
     size_t lane_bytes;      /* less than 2 GiB */
     int most_samples;
+    enum cut cut;
 
     int samples;
     struct draft_usage {
