@@ -37,7 +37,7 @@ class Shape:
     padding: int
 
     def __str__(self) -> str:
-        return f"3→{self.channels} {self.kernel}×{self.kernel} stride {self.stride}"
+        return f"3 to {self.channels} channels, {self.kernel}x{self.kernel}, stride {self.stride}"
 
 
 SHAPES = (Shape(3, 5, 1, 2), Shape(64, 7, 2, 3), Shape(768, 16, 16, 0))
@@ -81,7 +81,7 @@ def describe_error(output: torch.Tensor, exact: torch.Tensor) -> str:
 
 def compare(prong: Prong, shape: Shape, images: torch.Tensor, rounds: int, seconds: float) -> None:
     layer = torch.nn.Conv2d(3, shape.channels, shape.kernel)
-    weights, bias = layer.weight.detach(), layer.bias.detach()  # type: ignore[union-attr]
+    weights, bias = layer.weight.detach(), layer.bias.detach()
     np.save(prong.folder / f"weights{shape.channels}.npy", weights.numpy())
     np.save(prong.folder / f"bias{shape.channels}.npy", bias.numpy())
     convolve = partial(conv2d, stride=shape.stride, padding=shape.padding)

@@ -129,7 +129,7 @@ static int fill(struct convolution *convolution, const float *weights, const flo
         convolution->weights = calloc(channels * terms, sizeof(float));
     }
     if (!convolution->bias ||
-        !(convolution->weights || (convolution->levels && convolution->scales)))
+        (is_int8 ? !convolution->levels || !convolution->scales : !convolution->weights))
         return fail_memory(err);
 
     largest_input = MAX(largest_input, 1e-30);

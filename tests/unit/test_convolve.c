@@ -167,7 +167,7 @@ TEST(int8_sums_reach_the_end_of_32_bits)
         kernels_select(&kernels, level);
         expect_success(convolution_apply(convolution, &kernels, ones, (struct extent){8, 1}, &out,
                                          &scratch, &err));
-        expect(fabs(out - terms) < 0.05, "level %d sums %d ones to %g", level, terms, out);
+        expect(fabs((double)out - terms) < 0.05, "level %d sums %d ones to %g", level, terms, out);
     }
     shape.in_channels++;
     expect_error(convolution_make(shape, ones, NULL, 1, &err) ? 0 : -1, "int8 can add 133144");

@@ -75,8 +75,7 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
 
     /* Rows are copied and read in whole vectors. An odd number of cache lines spreads the planes
      * over the cache's sets. */
-    ptrdiff_t used = (ptrdiff_t)(plane_rows(band, 0, band->most_rows) - 1) * band->out.width +
-                     ROUND_UP(band->out.width, LANES);
+    ptrdiff_t used = (ptrdiff_t)plane_rows(band, 0, band->most_rows) * band->out.width + LANES;
     band->plane_words = (DIVIDE_UP(used, WORDS_IN_CACHE_LINE) | 1) * WORDS_IN_CACHE_LINE;
     band->vector_step = LANES;
     size_t band_words = (size_t)plane_start(band, band->channels, 0, 0);
@@ -191,15 +190,28 @@ static void copy_line(const struct band *band, uint32_t *restrict planes, int ro
     }
 }
 
+/* The lanes after the last pixel are multiplied too, and stale words there could be subnormal,
+ * which is slow. */
+static void clear_last_lanes(const struct band *band, uint32_t *planes, ptrdiff_t pixels)
+{
+    planes += band->is_by_vector ? (pixels - 1) / LANES * band->vector_step : pixels;
+    for (int j = 0; j < band->columns; j++)
+        store(planes + j * band->plane_words, (floats){0});
+}
+
 /* `in` is the first plane of a group. */
 static void band_fill(const struct band *band, const float *in, int first_row, int rows)
 {
     const struct convolution_axis *y = &band->shape->y;
     for (int c = 0; c < band->channels; c++, in += (ptrdiff_t)band->in.width * band->in.height)
-        for (int plane = 0; plane < band->period; plane++)
-            for (int r = 0; r < plane_rows(band, plane, rows); r++)
-                copy_line(band, band->words + plane_start(band, c, plane, 0), r,
+        for (int plane = 0; plane < band->period; plane++) {
+            uint32_t *planes = band->words + plane_start(band, c, plane, 0);
+            int count = plane_rows(band, plane, rows);
+            clear_last_lanes(band, planes, (ptrdiff_t)count * band->out.width);
+            for (int r = 0; r < count; r++)
+                copy_line(band, planes, r,
                           make_line(band, in, convolution_source(y, first_row + r, plane)));
+        }
 }
 
 #endif
