@@ -22,8 +22,9 @@ enum message_type {
     MESSAGE_FAILED, /* with the reason as its text */
 };
 
-/* The strings of MESSAGE_SETUP. The job's --set arguments follow them. */
-enum { SETUP_PACK, SETUP_SPOOL, SETUP_CPUS, SETUP_JOB, SETUP_STRINGS };
+/* The strings of MESSAGE_SETUP. The job's --set arguments follow them. SETUP_ATTACHMENTS is the
+ * `spool_attachments_mark` of the job's files, which are in the spool. */
+enum { SETUP_PACK, SETUP_SPOOL, SETUP_CPUS, SETUP_ATTACHMENTS, SETUP_JOB, SETUP_STRINGS };
 
 struct setup {
     uint64_t dataset_stamp;

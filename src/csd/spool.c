@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define SHARD_PREFIX "shard-"
+#define ATTACHMENTS_NAME PRIVATE_PREFIX "attachments"
 
 enum {
     PAGE_BYTES = 4096,
@@ -147,6 +148,48 @@ int spool_read(const struct spool *spool, const struct order *order, int64_t ind
                          "its file system is one that two machines can share",
                          (long long)index, path);
     return result;
+}
+
+void spool_attachments_mark(const struct attachments *attachments,
+                            char mark[ATTACHMENTS_MARK_BYTES])
+{
+    const struct buffer *bundle = &attachments->bundle;
+    *mark = '\0';
+    if (bundle->size)
+        snprintf(mark, ATTACHMENTS_MARK_BYTES, "%016llx",
+                 (unsigned long long)hash_bytes(bundle->data, bundle->size));
+}
+
+int spool_write_attachments(const char *folder, const struct attachments *attachments,
+                            struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (!attachments->bundle.size)
+        return 0;
+    if (path_format(path, err, "%s/" ATTACHMENTS_NAME, folder) < 0)
+        return -1;
+    return file_save(path, attachments->bundle.data, attachments->bundle.size, err);
+}
+
+int spool_read_attachments(const char *folder, const char *mark, struct attachments *attachments,
+                           struct prong_error *err)
+{
+    char path[PATH_MAX], found[ATTACHMENTS_MARK_BYTES];
+    *attachments = (struct attachments){.is_closed = true};
+    if (!*mark)
+        return 0;
+    if (path_format(path, err, "%s/" ATTACHMENTS_NAME, folder) == 0 &&
+        file_read(path, MOST_ATTACHED_BYTES, &attachments->bundle, err) == 0) {
+        spool_attachments_mark(attachments, found);
+        if (strcmp(found, mark) == 0)
+            return 0;
+        error_set(err, false,
+                  "the weights in %s are not the rank's; check the drive, and that its file system "
+                  "is one that two machines can share",
+                  path);
+    }
+    attachments_free(attachments);
+    return -1;
 }
 
 static int remove_own_file(void *folder, const char *name, unsigned char type,

@@ -7,6 +7,7 @@
 
 #include "io/output/segment_format.h"
 #include "src/csd/protocol.h"
+#include "src/job/attachments.h"
 #include "src/kernels/kernels.h"
 
 #include <limits.h>
@@ -54,6 +55,16 @@ int spool_write(const struct spool *spool, const struct order *order, int64_t in
 /* Fails unless every byte is sound, and the samples are the ones that were ordered. */
 int spool_read(const struct spool *spool, const struct order *order, int64_t index,
                const struct kernels *kernels, struct piece *piece, struct prong_error *err);
+
+/* The files that the job names go to the drive in the spool, as one. Their mark is their hash as
+ * text, or "" if there are none. Reading fails unless what it finds has that mark. */
+enum { ATTACHMENTS_MARK_BYTES = 17 };
+void spool_attachments_mark(const struct attachments *attachments,
+                            char mark[ATTACHMENTS_MARK_BYTES]);
+int spool_write_attachments(const char *folder, const struct attachments *attachments,
+                            struct prong_error *err);
+int spool_read_attachments(const char *folder, const char *mark, struct attachments *attachments,
+                           struct prong_error *err);
 
 /* Removes a spool's files and its folder, as far as it can. */
 void spool_remove_folder(const char *folder);

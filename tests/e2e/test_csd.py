@@ -314,3 +314,18 @@ def test_the_aarch64_agent_gives_the_same_bytes(prong, request, tmp_path, datase
     output = prong.stage(prong.job(dataset, **keys, csd=csd))
     assert output.report["samples_by_device"]["csd"] == output.report["samples"]
     assert output.digests() == prong.stage(prong.job(dataset, **keys)).digests()
+
+
+def test_the_pack_is_named_once_for_all_sizes_of_a_job(prong, small, tmp_path):
+    """Naming it looks at every file. Each launch changes one, so a second look would show."""
+    dataset = shutil.copytree(small, tmp_path / "dataset")
+    (tmp_path / "drive").mkdir()
+    script = 'echo drive/pack-* >> packs && echo >> "$1" && exec "$0"'
+    image = min(dataset.glob("*/*"))
+    launch = f"sh -c {shlex.quote(script)} {agent_of(prong)} {shlex.quote(str(image))}"
+    csd = {"partition": "drive", "launch": launch, "strategy": "csd_only"}
+    output = prong.stage(prong.job(dataset, epochs=2, size_schedule={"1": 16}, csd=csd))
+    assert output.report["samples_by_device"]["csd"] == output.report["samples"]
+    prong.stage(prong.job(dataset, csd=csd))
+    first, second, next_job = (tmp_path / "packs").read_text().splitlines()
+    assert first == second != next_job

@@ -97,15 +97,6 @@ static int set_up(struct agent *agent, const struct message *message, const char
     if (count < 0)
         return -1;
     const char *const *strings = (const char *const *)agent->strings.data;
-    agent->job = job_parse("the job", strings[SETUP_JOB], strlen(strings[SETUP_JOB]),
-                           strings + SETUP_STRINGS, count - SETUP_STRINGS, err);
-    if (!agent->job || kernels_from_environment(&agent->kernels, err) < 0)
-        return -1;
-    if (setup->sample_bytes != (int64_t)agent->job->store.sample_bytes ||
-        setup->piece_samples < 1 || setup->piece_samples > agent->job->batch_size ||
-        setup->threads < 0 || setup->threads > MOST_THREADS)
-        return fail_with(err, "the rank reads the job otherwise; build both from the same source");
-
     agent->spool = (struct spool){"", setup->sample_bytes, setup->piece_samples};
     if (path_format(agent->spool.folder, err, "%s", strings[SETUP_SPOOL]) < 0)
         return -1;
@@ -115,6 +106,21 @@ static int set_up(struct agent *agent, const struct message *message, const char
                          "csd.partition",
                          agent->spool.folder);
     agent->has_spool = true;
+
+    struct attachments attachments;
+    if (spool_read_attachments(agent->spool.folder, strings[SETUP_ATTACHMENTS], &attachments, err) <
+        0)
+        return -1;
+    agent->job =
+        job_parse_attached("the job", strings[SETUP_JOB], strlen(strings[SETUP_JOB]),
+                           strings + SETUP_STRINGS, count - SETUP_STRINGS, attachments, err);
+    if (!agent->job || kernels_from_environment(&agent->kernels, err) < 0)
+        return -1;
+    if (setup->sample_bytes != (int64_t)agent->job->store.sample_bytes ||
+        setup->piece_samples < 1 || setup->piece_samples > agent->job->batch_size ||
+        setup->threads < 0 || setup->threads > MOST_THREADS)
+        return fail_with(err, "the rank reads the job otherwise; build both from the same source");
+
     int cpus = bind_to(strings[SETUP_CPUS], err);
     if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0)
         return -1;

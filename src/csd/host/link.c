@@ -48,10 +48,12 @@ static int send_setup(struct link *link, const struct job *job, const struct par
                       struct prong_error *err)
 {
     const struct csd_settings *csd = &job->csd;
-    char cpus[PATH_MAX];
+    char cpus[PATH_MAX], mark[ATTACHMENTS_MARK_BYTES];
+    spool_attachments_mark(&job->attachments, mark);
     const char *strings[SETUP_STRINGS] = {[SETUP_PACK] = partition->pack_on_drive,
                                           [SETUP_SPOOL] = partition->spool_on_drive,
                                           [SETUP_CPUS] = cpus,
+                                          [SETUP_ATTACHMENTS] = mark,
                                           [SETUP_JOB] = job->text};
     struct buffer text = {0};
     int result = csd_expand(csd->cpus ? csd->cpus : "", values, cpus, err);

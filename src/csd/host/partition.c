@@ -77,6 +77,7 @@ int partition_open(struct partition *partition, const struct rank *rank,
     if (csd->launch && !path_exists(folder))
         return fail_with(err, "there is no %s; mount the drive there, or set csd.per_node", folder);
     if (make_spool_in_turn(partition, folder, csd->timeout, err) < 0 ||
+        spool_write_attachments(partition->spool, &rank->job->attachments, err) < 0 ||
         path_format(partition->pack_on_drive, err, "%s/%s", on_drive, pack->text) < 0 ||
         path_format(partition->spool_on_drive, err, "%s%s", on_drive,
                     partition->spool + strlen(folder)) < 0)
