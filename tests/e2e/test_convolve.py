@@ -162,7 +162,7 @@ def test_ranks_that_read_different_weights_are_refused(prong, small, tmp_path):
         rank.cwd.mkdir()
         np.save(rank.cwd / "w.npy", np.full((1, 3, 1, 1), number + 1.0))
     job = prong.job(small, [*CROP, {"convolve": {"weights": "w.npy"}}])
-    prong.fail("run", job, ranks=ranks, match="rank 1 .*(other|differ)")
+    prong.fail("run", job, ranks=ranks, match="rank 1: its recipe differs")
     assert not job.output.segments()
 
 
@@ -200,5 +200,10 @@ def test_errors_name_their_line(prong, small, lines, dtype, message):
 
 def test_each_size_of_a_schedule_is_convolved(prong, small):
     recipe = [*SMALL_RECIPE, layer(prong, (2, 3, 4, 4), stride=4)]
-    output = prong.stage(prong.job(small, recipe, epochs=2, size_schedule={"1": 16}))
+    keys = {"epochs": 2, "size_schedule": {"1": 16}}
+    output = prong.stage(prong.job(small, recipe, **keys))
     assert [output.epoch(epoch).images.shape[1:] for epoch in (0, 1)] == [(2, 6, 6), (2, 4, 4)]
+    csd = {"partition": "drive", "strategy": "csd_only"}
+    on_drive = prong.stage(prong.job(small, recipe, **keys, csd=csd))
+    assert on_drive.report["samples_by_device"]["cpu"] == 0
+    assert on_drive.digests() == output.digests()
