@@ -1,6 +1,7 @@
 #include "io/dataset.h"
 
 #include "io/retry.h"
+#include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
 
@@ -162,6 +163,15 @@ int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_er
     return 0;
 }
 
+static struct image_source *open_file(struct dataset_reader *reader, size_t size,
+                                      struct prong_error *err)
+{
+    double start = clock_now();
+    struct image_source *source = decoder_open(&reader->decoder, reader->bytes.data, size, err);
+    reader->decode_seconds += clock_now() - start;
+    return source;
+}
+
 static struct image_source *open_pixels(struct dataset_reader *reader,
                                         const struct pack_entry *entry)
 {
@@ -187,7 +197,7 @@ struct image_source *dataset_open_record(struct dataset_reader *reader, const st
         return NULL;
     uint8_t *bytes = reader->bytes.data;
     if (entry->kind == RECORD_ORIGINAL)
-        return decoder_open(&reader->decoder, bytes, entry->size, err);
+        return open_file(reader, entry->size, err);
     if (entry->kind == RECORD_BAD) {
         error_set(err, true, "%.*s", (int)MIN(entry->size, sizeof err->text), (const char *)bytes);
         return NULL;
@@ -207,7 +217,7 @@ struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t i
         return NULL;
     if (dataset_holds_pixels(reader->dataset, &record.entry))
         return open_pixels(reader, &record.entry);
-    return decoder_open(&reader->decoder, reader->bytes.data, reader->bytes.size, err);
+    return open_file(reader, reader->bytes.size, err);
 }
 
 void dataset_reader_free(struct dataset_reader *reader)

@@ -64,6 +64,7 @@ struct dataset_reader {
     struct tiled_source tiled;
     struct memory_source raw;
     struct buffer bytes;
+    double decode_seconds; /* in all, while opening: some formats are decoded whole then */
 };
 
 /* Whether a dataset that is no pack holds pixels, and not image files. If so, `entry` gets the kind

@@ -72,7 +72,8 @@ static int render_region(struct image_source *source, const struct kernels *kern
                                     .filter = choices->filter % (FILTER_BICUBIC + 1)});
     plan_compile(&plan, image, &steps);
 
-    static const struct store store = {.dtype = DTYPE_UINT8, .layout = LAYOUT_NCHW};
+    static struct store store;
+    store_prepare_plain(&store, size, DTYPE_UINT8, LAYOUT_NCHW);
     uint8_t sample[RGB_CHANNELS * SAMPLE_SIDE * SAMPLE_SIDE];
     struct renderer renderer = {.kernels = kernels};
     int result = render_sample(&renderer, source, &plan, &store, sample, err);
