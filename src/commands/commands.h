@@ -28,6 +28,7 @@ int command_status(const struct arguments *arguments, MPI_Comm comm, struct pron
 int command_release(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_explain(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_preview(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_plan(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 
 /* Reads the job that the first operand names. Collective unless `comm` is MPI_COMM_NULL. */
 struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
