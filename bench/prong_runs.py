@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -15,6 +16,11 @@ from measurement import Measurement
 from workload import Workload
 
 SAMPLE_BYTES = 3 * 224 * 224
+_OTHER_SAMPLE_BYTES = {
+    "resnet-v2": 3 * 176 * 176,
+    "simclr": 2 * SAMPLE_BYTES,
+    "dino": 2 * SAMPLE_BYTES + 8 * 3 * 96 * 96,
+}
 REPOSITORY = Path(__file__).resolve().parent.parent
 _ALLOW_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
@@ -35,7 +41,7 @@ class Prong:
     ) -> Measurement:
         """Times a job on `ranks` x `threads` cores, from the first claim to the last rename."""
         expected = samples * epochs
-        needed = expected * SAMPLE_BYTES
+        needed = expected * _OTHER_SAMPLE_BYTES.get(job, SAMPLE_BYTES)
         if shutil.disk_usage(self.output).free < needed:
             raise BenchError(
                 f"{self.output} needs {needed / 1e9:.1f} GB free: use --output or fewer --samples"
@@ -44,12 +50,27 @@ class Prong:
         launcher = ["mpirun", "--bind-to", "none", "-np", ranks] if ranks > 1 else []
         with tempfile.TemporaryDirectory(prefix="prong-bench-", dir=self.output) as scratch:
             out = Path(scratch) / "out"
-            settings = [f"dataset.path={dataset}", f"output.path={out}", f"threads={threads}"]
-            command = [*launcher, self.program, "run", REPOSITORY / f"jobs/imagenet-{job}.yaml"]
-            for setting in [*settings, f"epochs={epochs}", *self.settings]:
-                command += ["--set", setting]
-            machine.run_pinned(command, ranks * threads, _ALLOW_ROOT)
-            return _read_report(out, expected, ranks)
+            command = self._command("run", job, dataset, out, threads, epochs)
+            machine.run_pinned([*launcher, *command], ranks * threads, _ALLOW_ROOT)
+            return _read_report(out, expected, needed, ranks)
+
+    def predict(self, job: str, dataset: Path) -> Measurement:
+        """What `prong plan` expects of one core, as the samples of one second."""
+        text = machine.run_pinned(self._command("plan", job, dataset, self.output / "out", 1, 1), 1)
+        found = re.search(r"^  in all +([0-9.]+)", text, re.MULTILINE)
+        if not found:
+            raise BenchError(f"prong plan gave no rate:\n{text}")
+        return Measurement(round(float(found[1])), 1)
+
+    def _command(
+        self, verb: str, job: str, dataset: Path, out: Path, threads: int, epochs: int
+    ) -> list[object]:
+        name = f"imagenet-{job}" if job in ("train", "eval") else job
+        command: list[object] = [self.program, verb, REPOSITORY / f"jobs/{name}.yaml"]
+        settings = [f"dataset.path={dataset}", f"output.path={out}", f"threads={threads}"]
+        for setting in [*settings, f"epochs={epochs}", *self.settings]:
+            command += ["--set", setting]
+        return command
 
     def pack(self, workload: Workload, cores: int) -> float:
         """Packs the workload afresh, and returns the seconds that the whole command took."""
@@ -72,7 +93,7 @@ def _pack_stamp(workload: Workload) -> Path:
     return workload.folder / "pack.complete"
 
 
-def _read_report(out: Path, expected: int, ranks: int) -> Measurement:
+def _read_report(out: Path, expected: int, expected_bytes: int, ranks: int) -> Measurement:
     report = json.loads((out / "report.json").read_text())
     if report["samples"] != expected:
         raise BenchError(f"Prong reports {report['samples']} samples, not {expected}")
@@ -81,6 +102,6 @@ def _read_report(out: Path, expected: int, ranks: int) -> Measurement:
         raise BenchError(f"Prong reports {len(peaks)} ranks, not {ranks}: is mpirun from its MPI?")
     # Segments start sparse, so blocks show what was written where sizes would not.
     written = sum(segment.stat().st_blocks * 512 for segment in out.glob("epoch-*/segment-*.h5"))
-    if written < expected * SAMPLE_BYTES:
+    if written < expected_bytes:
         raise BenchError(f"Prong's segments hold {written} bytes, too few for {expected} samples")
     return Measurement(expected, report["seconds"]["staging"], peaks)

@@ -42,8 +42,16 @@ prong_sources(prong_samples
   src/stream/settings.c)
 prong_sources(prong
   io/output/job_description.c
-  src/commands/explain.c)
+  src/commands/explain.c
+  src/commands/plan.c
+  src/cost/choice.c
+  src/cost/division.c
+  src/cost/model.c
+  src/cost/show_stages.c
+  src/cost/storage.c
+  src/cost/strips.c)
 
+prong_unit_test(division PORTABLE SOURCES src/cost/division.c)
 prong_unit_test(job LIBRARIES prong_samples)
 prong_unit_test(kernels_levels PORTABLE)
 prong_unit_test(kernels_resize PORTABLE)

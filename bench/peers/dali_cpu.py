@@ -49,10 +49,10 @@ def batches(task: steady.Task) -> Iterator[Any]:
     pipeline.build()
     while True:
         images, _ = pipeline.run()
-        yield _Batch(images)
+        yield Batch(images)
 
 
-class _Batch:
+class Batch:
     """Describes a TensorList as an array, without the copy that making one could take."""
 
     def __init__(self, images: Any) -> None:

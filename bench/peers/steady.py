@@ -23,9 +23,14 @@ RATIO = (3 / 4, 4 / 3)
 @dataclass(frozen=True)
 class Task:
     dataset: Path
-    train: bool
+    job: str
     cores: int
+    batch: int
     overrides: dict[str, Any]
+
+    @property
+    def train(self) -> bool:
+        return self.job != "eval"
 
     def setting(self, name: str, default: Any) -> Any:
         """A tuning choice. `--set name=JSON` tries another value."""
@@ -43,8 +48,9 @@ def list_samples(dataset: Path) -> tuple[list[str], list[int]]:
     return paths, labels
 
 
-def _check(batch: Any) -> None:
-    shapes = [(BATCH, 3, SIZE, SIZE), (BATCH, SIZE, SIZE, 3)]
+def _check(batch: Any, task: Task) -> None:
+    side = 176 if task.job == "resnet-v2" else SIZE
+    shapes = [(task.batch, 3, side, side), (task.batch, side, side, 3)]
     if tuple(batch.shape) not in shapes or "uint8" not in str(batch.dtype):
         raise SystemExit(f"expected uint8 batches of {shapes[0]}, got {batch.dtype} {batch.shape}")
 
@@ -59,19 +65,20 @@ def _peak_rss_bytes(pid: int) -> list[int]:
     return peaks
 
 
-def _time(batches: Iterator[Any], cores: int, samples: int, cap: float) -> tuple[int, float]:
+def _time(batches: Iterator[Any], task: Task, samples: int, cap: float) -> tuple[int, float]:
     # Workers that each make whole batches deliver in bursts, so the window opens and closes after
     # the same place in a burst. The warm-up is deeper than any peer's queue, so batches made during
     # start-up are gone when it opens, and a consumer that does no work keeps the queue empty.
+    cores = task.cores
     for _ in range(cores * max(3, 6 // cores)):
-        _check(next(batches))
+        _check(next(batches), task)
     done = 0
     seconds = 0.0
     start = time.perf_counter()
     while done < samples and seconds < cap:
         for _ in range(cores):
             next(batches)
-        done += cores * BATCH
+        done += cores * task.batch
         seconds = time.perf_counter() - start
     return done, seconds
 
@@ -80,16 +87,17 @@ def main(make_batches: Callable[[Task], Iterator[Any]], version: str) -> None:
     """Times a peer on the cores that it is bound to, and prints one line of JSON."""
     parser = argparse.ArgumentParser()
     parser.add_argument("dataset", type=Path)
-    parser.add_argument("--job", choices=["train", "eval"], default="train")
+    parser.add_argument("--job", default="train")
+    parser.add_argument("--batch", type=int, default=BATCH)
     parser.add_argument("--samples", type=int, default=20000)
     parser.add_argument("--seconds", type=float, default=float("inf"))
     parser.add_argument("--set", action="append", default=[], metavar="NAME=JSON")
     args = parser.parse_args()
     overrides = {name: json.loads(value) for name, value in (s.split("=", 1) for s in args.set)}
-    task = Task(args.dataset, args.job == "train", len(os.sched_getaffinity(0)), overrides)
+    task = Task(args.dataset, args.job, len(os.sched_getaffinity(0)), args.batch, overrides)
 
     batches = make_batches(task)
-    samples, seconds = _time(batches, task.cores, args.samples, args.seconds)
+    samples, seconds = _time(batches, task, args.samples, args.seconds)
     peaks = _peak_rss_bytes(os.getpid())
     result = {"samples": samples, "seconds": seconds, "peak_rss_bytes": peaks, "version": version}
     print(json.dumps(result), flush=True)

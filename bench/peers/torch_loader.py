@@ -24,7 +24,7 @@ def batches(task: steady.Task, decode: Callable[[str], Any], steps: list[Any]) -
     workers = task.setting("workers", task.cores if task.cores > 1 else 0)
     loader = torch.utils.data.DataLoader(
         dataset,
-        batch_size=steady.BATCH,
+        batch_size=task.batch,
         # One endless epoch spares the loader the stall at each epoch's end.
         sampler=itertools.chain.from_iterable(itertools.repeat(epoch)),
         num_workers=workers,

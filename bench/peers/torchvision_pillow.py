@@ -10,14 +10,14 @@ import torchvision
 from torchvision.transforms import v2
 
 
-def _decode(path: str) -> Any:
+def decode(path: str) -> Any:
     image = PIL.Image.open(path)
     # convert() copies an image that is already RGB.
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def batches(task: steady.Task) -> Iterator[Any]:
-    return torch_loader.batches(task, _decode, [*torch_loader.recipe(task), v2.PILToTensor()])
+    return torch_loader.batches(task, decode, [*torch_loader.recipe(task), v2.PILToTensor()])
 
 
 if __name__ == "__main__":

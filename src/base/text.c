@@ -91,3 +91,13 @@ void text_write_json(FILE *stream, const char *text)
     }
     putc('"', stream);
 }
+
+const char *text_of_bytes(char *text, size_t size, double bytes)
+{
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < sizeof units / sizeof *units; unit++)
+        bytes /= 1000;
+    snprintf(text, size, "%.3g %s", bytes, units[unit]);
+    return text;
+}

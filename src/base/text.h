@@ -19,4 +19,7 @@ int text_utf8_length(const char *text);
  * byte is written as the lone surrogate that Python's os.fsdecode gives it. */
 void text_write_json(FILE *stream, const char *text);
 
+/* Writes a size such as "1.5 GB" to `text`, and returns that. */
+const char *text_of_bytes(char *text, size_t size, double bytes);
+
 #endif

@@ -3,7 +3,6 @@
 
 #include "src/base/files.h"
 #include "src/base/text.h"
-#include "src/job/phases.h"
 #include "src/render/sampler.h"
 
 static int write_sample(struct sampler *sampler, struct prong_error *err)
@@ -32,8 +31,8 @@ static int write_sample(struct sampler *sampler, struct prong_error *err)
     return puts("}") < 0 ? fail_errno(err, "write to", "standard output") : 0;
 }
 
-static int explain(const struct job *job, const struct dataset *dataset, int64_t epoch,
-                   struct prong_error *err)
+static int explain(const struct arguments *arguments, const struct job *job,
+                   const struct dataset *dataset, struct prong_error *err)
 {
     struct kernels kernels;
     if (kernels_from_environment(&kernels, err) < 0)
@@ -41,8 +40,9 @@ static int explain(const struct job *job, const struct dataset *dataset, int64_t
     struct sampler *sampler = sampler_create(job, dataset, &kernels);
     int result = sampler ? 0 : fail_memory(err);
     for (int64_t position = 0; result == 0 && position < dataset->catalog.count; position++)
-        result =
-            sampler_choose(sampler, epoch, position, err) < 0 ? -1 : write_sample(sampler, err);
+        result = sampler_choose(sampler, arguments->epoch, position, err) < 0
+                     ? -1
+                     : write_sample(sampler, err);
     sampler_destroy(sampler);
     if (result == 0 && fflush(stdout) != 0)
         return fail_errno(err, "write to", "standard output");
@@ -51,22 +51,6 @@ static int explain(const struct job *job, const struct dataset *dataset, int64_t
 
 int command_explain(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
-    struct job *job = command_load_job(arguments, comm, err);
-    if (!job)
-        return -1;
-    struct buffer description = {0};
-    struct dataset dataset = {0};
-    struct phases phases;
-    int result = phases_make(&phases, job, err);
-    if (result == 0 && (dataset_describe(&job->dataset, &description, err) < 0 ||
-                        dataset_open(&dataset, &job->dataset, &description, err) < 0))
-        result = fail_in(err, "dataset.path");
-    if (result == 0)
-        result =
-            explain(phases_at(&phases, arguments->epoch)->job, &dataset, arguments->epoch, err);
-    phases_free(&phases);
-    buffer_free(&description);
-    dataset_close(&dataset);
-    job_free(job);
-    return result;
+    (void)comm;
+    return command_with_dataset(arguments, explain, err);
 }

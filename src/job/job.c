@@ -144,17 +144,30 @@ static bool needs_floats(const struct recipe *recipe)
     return false;
 }
 
+static int settle_plan(struct job *job, struct prong_error *err)
+{
+    enum { USUAL_STRIP_KIB = 256 };
+    struct plan_settings *plan = &job->plan;
+    if (plan->fuses)
+        plan->strip_bytes =
+            (size_t)(plan->strip_kib == STRIP_AUTO ? USUAL_STRIP_KIB : plan->strip_kib) << 10;
+    if (plan->goal == GOAL_ENERGY && job->watts.node + job->watts.core == 0)
+        return fail_at(
+            node_find(node_find(job->tree, "plan"), "goal"), err,
+            "energy is modelled from the job's watts; set watts.node, watts.core and watts.gpu");
+    return 0;
+}
+
 static int read_job(struct job *job, const char *const *assignments, int assignment_count,
                     struct prong_error *err)
 {
     for (int i = 0; i < assignment_count; i++)
         if (yaml_tree_set(job->tree, assignments[i], err) < 0)
             return -1;
-    if (expand_home(job->tree, "dataset", "path", err) < 0 ||
-        expand_home(job->tree, "dataset", "cache", err) < 0 ||
+    if (dataset_expand_home(job->tree, err) < 0 ||
         expand_home(job->tree, "output", "path", err) < 0 ||
         expand_home(job->tree, "csd", "partition", err) < 0 ||
-        fields_read(job_fields, job->tree, job, err) < 0 ||
+        fields_read(job_fields, job->tree, job, err) < 0 || settle_plan(job, err) < 0 ||
         window_settings_read(&job->window, err) < 0 ||
         recipe_read(&job->recipe, job->recipe_node, job->dtype == DTYPE_UINT8, &job->attachments,
                     err) < 0)

@@ -31,6 +31,7 @@ struct plan_settings {
     enum goal goal;
     int64_t strip_kib; /* 0 for no strips */
     enum cut cut;
+    size_t strip_bytes; /* in force: the usual size until the cost model has chosen */
 };
 
 extern const char *const goal_names[], *const cut_names[];

@@ -6,6 +6,8 @@
 #include "src/base/image.h"
 #include "src/base/numbers.h"
 
+#include <math.h>
+
 /* No noise is larger in magnitude. */
 #define LARGEST_NOISE 5.8f
 
@@ -56,8 +58,8 @@ ANY_DEVICE float cos_of_turn(float turn)
 ANY_DEVICE float noise_at(uint32_t seed, uint32_t index)
 {
     uint32_t first = scramble(scramble(index) ^ seed), second = scramble(first + 0x9E3779B9u);
-    return __builtin_sqrtf(-2.0f * log_of_unit(unit_of_bits(first))) *
-           cos_of_turn(unit_of_bits(second));
+    /* hipcc makes the builtin an instruction that may be off by one bit. */
+    return sqrtf(-2.0f * log_of_unit(unit_of_bits(first))) * cos_of_turn(unit_of_bits(second));
 }
 
 ANY_DEVICE uint32_t patch_index(const struct patch *patch, int channel, int x, int y)

@@ -101,6 +101,7 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
     }
     if (fields_read(op->type->fields, is_bare ? &none : op->node, op->arguments, err) < 0)
         return -1;
+    chain->classes |= op->type->classes;
     chain->most_steps += !op->type->nests;
     if (op->type->prepare && op->type->prepare(op->arguments, chain, err) < 0) {
         /* An op within has named its own line. */

@@ -14,6 +14,7 @@ struct chain {
     struct extent size; /* zeros if it differs between samples */
     int channels;
     int most_steps;
+    unsigned classes; /* of all its ops */
     bool is_random;
 
     /* What the store does. */

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { MOST_STAND_INS = 1000, USUAL_STRIP_BYTES = 256 << 10 };
+enum { MOST_STAND_INS = 1000 };
 
 struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
                                const struct kernels *kernels)
@@ -16,10 +16,7 @@ struct sampler *sampler_create(const struct job *job, const struct dataset *data
     sampler->job = job;
     sampler->reader.dataset = dataset;
     sampler->reader.decoder.kernels = sampler->renderer.kernels = kernels;
-    if (job->plan.fuses)
-        sampler->renderer.strip_bytes = job->plan.strip_kib == STRIP_AUTO
-                                            ? USUAL_STRIP_BYTES
-                                            : (size_t)job->plan.strip_kib << 10;
+    sampler->renderer.strip_bytes = job->plan.strip_bytes;
     return sampler;
 }
 
@@ -89,9 +86,21 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
 
 int sampler_draw(struct sampler *sampler, int view, struct prong_error *err)
 {
-    if (recipe_draw(&sampler->job->recipe, view, sampler->key, sampler->source->size,
-                    &sampler->steps, err) < 0)
-        return sampler_blame(sampler, err);
+    return recipe_draw(&sampler->job->recipe, view, sampler->key, sampler->source->size,
+                       &sampler->steps, err);
+}
+
+int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent image,
+                 struct prong_error *err)
+{
+    const struct job *job = sampler->job;
+    sampler->key = key;
+    plan_begin(&sampler->plan);
+    for (int view = 0; view < job->recipe.view_count; view++) {
+        if (recipe_draw(&job->recipe, view, key, image, &sampler->steps, err) < 0)
+            return -1;
+        plan_add_view(&sampler->plan, image, &sampler->steps, job->plan.fuses);
+    }
     return 0;
 }
 
@@ -99,7 +108,9 @@ int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
                    struct prong_error *err)
 {
     const struct job *job = sampler->job;
+    double *seconds = sampler->renderer.seconds;
     sampler->renderer.mark = clock_now();
+    sampler->reader.decode_seconds = 0;
     if (open_image(sampler, epoch, position, err) < 0)
         return -1;
     if (job->dataset.exif_orientation)
@@ -107,13 +118,11 @@ int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
     if (!sampler->source)
         return sampler_blame(sampler, err);
     renderer_charge(&sampler->renderer, WORK_READ);
-    sampler->key = (struct sample_key){job->seed, epoch, position};
-    plan_begin(&sampler->plan);
-    for (int view = 0; view < job->recipe.view_count; view++) {
-        if (sampler_draw(sampler, view, err) < 0)
-            return -1;
-        plan_add_view(&sampler->plan, sampler->source->size, &sampler->steps, job->plan.fuses);
-    }
+    seconds[WORK_READ] -= sampler->reader.decode_seconds;
+    seconds[WORK_DECODE] += sampler->reader.decode_seconds;
+    if (sampler_plan(sampler, (struct sample_key){job->seed, epoch, position},
+                     sampler->source->size, err) < 0)
+        return sampler_blame(sampler, err);
     renderer_charge(&sampler->renderer, WORK_PLAN);
     return 0;
 }

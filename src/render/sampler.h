@@ -43,6 +43,10 @@ int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t posi
 int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
                    struct prong_error *err);
 
+/* Draws and plans for an image of any size, with none open. */
+int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent image,
+                 struct prong_error *err);
+
 /* Draws the steps of one view of the chosen sample again. */
 int sampler_draw(struct sampler *sampler, int view, struct prong_error *err);
 

@@ -41,6 +41,7 @@ static int join(struct chain *chain, const struct chain *other, const struct nod
     if (chain->size.width != other->size.width || chain->size.height != other->size.height)
         chain->size = (struct extent){0};
     chain->most_steps = MAX(chain->most_steps, other->most_steps);
+    chain->classes |= other->classes;
     chain->is_random = true;
     return 0;
 }
