@@ -182,6 +182,20 @@ def test_the_agent_ends_with_a_killed_rank(prong, small, drive, agent_is_stopped
     assert not list(drive.glob("spool-*"))
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_a_stop_that_reaches_the_agent_first_drops_no_drive(prong, small, drive, number):
+    """Slurm signals every process. Under csd_only each further epoch shows that the agent lives."""
+    run, rank, agent = start_endless(prong, small, drive, slowdown=1, strategy="csd_only")
+    os.kill(agent, number)
+    later = len(list(prong.folder.glob("out-*/epoch-*"))) + 40
+    run.wait_for(lambda: list(prong.folder.glob(f"out-*/epoch-{later:05}")), "more epochs")
+    assert is_alive(agent)
+    os.kill(rank, number)
+    assert run.wait().status == 75 and "goes on without" not in run.stderr
+    wait_until(lambda: not is_alive(agent), "the agent to end")
+    assert not list(drive.glob("spool-*"))
+
+
 def test_the_agent_ends_when_its_rank_falls_silent(prong, small, drive):
     """As when the link is cut. The rank, once it is back, goes on alone."""
     run, rank, agent = start_endless(prong, small, drive, timeout=2, slowdown=1)

@@ -193,12 +193,14 @@ static int arrange_signals(void)
     signal(SIGXFSZ, SIG_IGN);
     /* An agent that was stopped must wake to see that its rank has gone. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
-    sigset_t ending;
+    sigset_t ending, left_to_rank;
     sigemptyset(&ending);
     sigaddset(&ending, SIGHUP);
     sigaddset(&ending, SIGINT);
     sigaddset(&ending, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &ending, NULL);
+    pthread_sigmask(SIG_BLOCK, &ending, &left_to_rank);
+    if (sigismember(&left_to_rank, SIGTERM))
+        sigdelset(&ending, SIGTERM);
     return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 

@@ -25,11 +25,17 @@ static int spawn(pid_t *id, char **arguments, int input, int output)
     /* MPI leaves sockets open across exec. */
     posix_spawn_file_actions_addclosefrom_np(&streams, STDERR_FILENO + 1);
 #endif
-    posix_spawnattr_t own_group;
-    posix_spawnattr_init(&own_group);
-    posix_spawnattr_setflags(&own_group, POSIX_SPAWN_SETPGROUP);
-    int status = posix_spawnp(id, arguments[0], &streams, &own_group, arguments, environ);
-    posix_spawnattr_destroy(&own_group);
+    /* Slurm sends these to every process of a step. They are for the rank, which ends its agent. */
+    sigset_t stopping;
+    sigemptyset(&stopping);
+    sigaddset(&stopping, SIGTERM);
+    sigaddset(&stopping, SIGUSR1);
+    posix_spawnattr_t apart;
+    posix_spawnattr_init(&apart);
+    posix_spawnattr_setsigmask(&apart, &stopping);
+    posix_spawnattr_setflags(&apart, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    int status = posix_spawnp(id, arguments[0], &streams, &apart, arguments, environ);
+    posix_spawnattr_destroy(&apart);
     posix_spawn_file_actions_destroy(&streams);
     return status;
 }
