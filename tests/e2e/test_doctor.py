@@ -89,13 +89,25 @@ def test_a_write_that_fails(prong):
     assert "trial.h5" in problem(prong, "hdf5", wrapper=limit, mpi_may_speak=True)
 
 
-def test_a_file_system_with_no_locks(prong):
-    (prong.folder / "flock.c").write_text(
-        "#include <errno.h>\nint flock(int fd, int how) { errno = ENOSYS; return -1; }\n"
-    )
-    subprocess.run(["cc", "-shared", "-fPIC", "flock.c"], cwd=prong.folder, check=True)
-    result = prong.succeed("doctor", env={"LD_PRELOAD": str(prong.folder / "a.out")})
-    assert any("there are no locks" in line for line in lines(result, "warning", "storage"))
+def preloading(prong, name, source):
+    library = prong.folder / name
+    compiler = ["cc", "-shared", "-fPIC", "-include", "errno.h", "-x", "c", "-", "-o", library]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    return {"LD_PRELOAD": str(library)}
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [("errno = ENOSYS; return -1;", "there are no locks"), ("return 0;", "locks do not reach")],
+)
+def test_a_file_system_with_poor_locks(prong, body, advice):
+    env = preloading(prong, "locks.so", f"int flock(int fd, int how) {{ {body} }}")
+    result = prong.succeed("doctor", env=env)
+    assert any(advice in line for line in lines(result, "warning", "storage"))
+
+
+def test_a_second_mpi_library(prong):
+    assert "two MPI" in problem(prong, "mpi", env=preloading(prong, "libmpich.so.99", "int other;"))
 
 
 def test_a_dataset_that_one_rank_lacks(prong, small):
