@@ -29,7 +29,9 @@ prong_sources(prong
   src/run/report.c
   src/run/shard_lists.c
   src/run/staging.c
+  src/run/summary.c
   src/run/ticker.c
+  src/run/trace.c
   src/run/watchdog.c
   src/run/work.c
   src/run/workers.c
@@ -38,6 +40,7 @@ prong_sources(prong
   src/stream/window.c)
 
 prong_unit_test(claim PORTABLE)
+prong_unit_test(summary SOURCES src/run/summary.c)
 prong_unit_test(core_share SOURCES mpi/core_share.c LIBRARIES PkgConfig::HWLOC)
 
 # The end-to-end tests compile this themselves. Here it gets the warnings and the linter.

@@ -13,6 +13,7 @@
 #include "src/run/legs.h"
 #include "src/run/pulse.h"
 #include "src/run/report.h"
+#include "src/run/trace.h"
 #include "src/run/watchdog.h"
 
 #include <string.h>
@@ -68,17 +69,20 @@ static int stage_and_report(struct run *run, struct prong_error *err)
     struct rank_record record = {.shards = 0};
     activity_phase("preparing", folder);
     int result = agree(rank->comm, bad_files_open(&bad_files, rank, err), err);
+    if (result == 0 && rank->job->trace)
+        result = trace_begin(rank->comm, err);
     if (result == 0)
         result = legs_run(rank, &run->phases, &run->output, &bad_files, &record, err);
     if (result == 0 && is_root)
         say("%s is already complete%s", folder,
             run->output.schedule.window ? ": every consumer has finished or is released" : "");
     if (result > 0)
-        result = report_write(rank, &record, &bad_files, run->start, err);
+        result = report_write(rank, &run->output, &record, &bad_files, run->start, err);
     /* Whoever ran out of time wants to know where it went. */
     struct prong_error ignored;
     if (result < 0 && shared_stop_is_requested(rank->comm) && record.staging_seconds > 0)
-        report_write(rank, &record, &bad_files, run->start, &ignored);
+        report_write(rank, &run->output, &record, &bad_files, run->start, &ignored);
+    trace_end();
     bad_files_close(&bad_files);
     return result;
 }

@@ -3,6 +3,7 @@
 #include "src/base/clock.h"
 #include "src/run/activity.h"
 #include "src/run/console.h"
+#include "src/run/trace.h"
 
 #include <stdlib.h>
 
@@ -121,6 +122,7 @@ static enum feeder_outcome submit_batch(struct feeder *feeder, struct portion *f
                                         struct prong_error *err)
 {
     struct station_lane *lane = &feeder->station->lanes[feeder->submitted % STATION_LANES];
+    double start = clock_now();
     if (fill_draft(feeder, &lane->draft, err) < 0)
         return FEEDER_FAILED;
     if (lane->draft.samples == 0) { /* this one is too large */
@@ -141,6 +143,7 @@ static enum feeder_outcome submit_batch(struct feeder *feeder, struct portion *f
     struct gpu_order order = draft_finish(&lane->draft, slice->images);
     if (feeder->accelerator->backend->submit(lane->lane, &order, &why) < 0)
         give_up_device(feeder, &why);
+    trace_note(TRACE_FEED, start, batch.count, NULL);
     return FEEDER_ADVANCED;
 }
 
@@ -193,6 +196,7 @@ static enum feeder_outcome collect_batch(struct feeder *feeder, struct portion *
     double start = feeder->submitted_at[feeder->collected % STATION_LANES];
     feeder->seconds->accelerator +=
         accelerator_count_busy(accelerator, start, start + device_seconds.total);
+    trace_note(TRACE_WAIT_FOR_ACCELERATOR, feeder->time, 0, NULL);
     feeder->time = clock_now(); /* it may have slept */
     if (!accelerator->failed && check_batch(feeder, slice, err) < 0)
         return FEEDER_FAILED;
@@ -228,9 +232,11 @@ static enum feeder_outcome advance(struct feeder *feeder, struct portion *for_cp
 
     if (!feeder->spare)
         feeder->spare = work_get_slice(feeder->crew->work, &feeder->shelf, !running);
+    trace_note(TRACE_WAIT_FOR_WRITER, feeder->time, 0, NULL);
     charge(feeder, &feeder->seconds->waiting_for_writer);
     if (feeder->spare && !feeder->in_hand.count)
         take_portion(feeder, &feeder->in_hand, accelerator->batch_samples, !running);
+    trace_note(TRACE_WAIT_FOR_SHARD, feeder->time, 0, NULL);
     charge(feeder, &feeder->seconds->waiting_for_shards);
     if (feeder->spare && feeder->in_hand.count)
         return submit_batch(feeder, for_cpu, err);

@@ -86,8 +86,11 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
         if (result == 0)
             result = staging_run(rank, output, window, &csd_pack, bad_files, record, err);
         add_earlier_legs(record, &earlier);
+        window_end_wait(&roots);
         if (result < 0)
-            return -1;
+            break;
     }
-    return found < 0 ? -1 : has_staged;
+    record->trainer_seconds = roots.waiting_seconds;
+    record->seconds_between_legs = roots.seconds_between_legs;
+    return found != 0 ? -1 : has_staged;
 }

@@ -5,6 +5,8 @@
 #include "src/base/files.h"
 #include "src/run/console.h"
 #include "src/run/costs.h"
+#include "src/run/summary.h"
+#include "src/run/trace.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,9 +62,79 @@ static json_t *describe_rank(const struct rank_report *own)
                      costs_describe_drive(&own->record));
 }
 
-static int save_report(const struct rank *rank, const struct rank_report *reports,
-                       const struct bad_files *bad_files, int64_t oriented, double start,
-                       struct prong_error *err)
+/* `sum` is over the ranks, and has the longest staging time. `roots` is rank 0's. */
+static struct summary summarize(const struct rank *rank, const struct rank_record *sum,
+                                const struct rank_record *roots, const struct costs *costs,
+                                int threads)
+{
+    const struct worker_seconds *workers = &sum->workers;
+    int ranks = comm_size(rank->comm);
+    double seconds = sum->staging_seconds + roots->seconds_between_legs;
+    double of_workers = seconds * threads, of_writers = seconds * ranks;
+    /* To a worker, a wait for the trainers is one for a shard. */
+    double held_back = (roots->trainer_seconds - roots->seconds_between_legs) * threads;
+    double computing = workers->busy - workers->samples.read;
+    struct summary summary = {
+        .read = workers->samples.read / of_workers,
+        .decode = workers->samples.decode / of_workers,
+        .ops = workers->samples.ops / of_workers,
+        .waiting_for_writer = workers->waiting_for_writer / of_workers,
+        .waiting_for_shards = MAX(workers->waiting_for_shards - held_back, 0) / of_workers,
+        .waiting_for_trainers = roots->trainer_seconds / seconds,
+        .write = sum->writing_seconds / of_writers,
+        .open_and_close = sum->collective_seconds / of_writers,
+        .seconds = seconds,
+        .core_share = computing > 0 ? MIN(costs->cpu_seconds / computing, 1) : 1,
+        .ranks = ranks,
+        .threads = threads,
+        .is_packed = rank->dataset.pack != NULL,
+        .is_uint8 = rank->job->dtype == DTYPE_UINT8,
+        .has_accelerator = sum->samples[DEVICE_GPU] > 0};
+    summary.other =
+        MAX(1 - summary.read - summary.decode - summary.ops - summary.waiting_for_writer -
+                summary.waiting_for_shards - summary.waiting_for_trainers,
+            0);
+    summary_advise(&summary);
+    return summary;
+}
+
+static json_t *describe_summary(const struct summary *summary)
+{
+    json_t *workers =
+        json_pack("{sf sf sf sf sf sf sf}", "read", rounded(summary->read), "decode",
+                  rounded(summary->decode), "ops", rounded(summary->ops), "waiting_for_writer",
+                  rounded(summary->waiting_for_writer), "waiting_for_shards",
+                  rounded(summary->waiting_for_shards), "waiting_for_trainers",
+                  rounded(summary->waiting_for_trainers), "other", rounded(summary->other));
+    json_t *writers = json_pack("{sf sf}", "write", rounded(summary->write), "open_and_close",
+                                rounded(summary->open_and_close));
+    return json_pack("{so so ss?}", "workers", workers, "writers", writers, "advice",
+                     *summary->advice ? summary->advice : NULL);
+}
+
+static void say_summary(const struct summary *summary)
+{
+    say("workers: read %.0f%%, decode %.0f%%, ops %.0f%%, other %.0f%%; waiting for trainers "
+        "%.0f%%, "
+        "for the writer %.0f%%, for shards %.0f%%",
+        100 * summary->read, 100 * summary->decode, 100 * summary->ops, 100 * summary->other,
+        100 * summary->waiting_for_trainers, 100 * summary->waiting_for_writer,
+        100 * summary->waiting_for_shards);
+    say("writers: write %.0f%%, open and close %.0f%%", 100 * summary->write,
+        100 * summary->open_and_close);
+    if (*summary->advice)
+        say("advice: %s", summary->advice);
+}
+
+static json_t *describe_striping(const struct striping *striping)
+{
+    return json_pack("{ss sI sI}", "type", striping->file_system, "stripe_count",
+                     (json_int_t)striping->count, "stripe_bytes", (json_int_t)striping->bytes);
+}
+
+static int save_report(const struct rank *rank, const struct output *output,
+                       const struct rank_report *reports, const struct bad_files *bad_files,
+                       int64_t oriented, double start, struct prong_error *err)
 {
     struct rank_record sum = {.shards = 0};
     struct costs costs = {.nodes = 0};
@@ -80,10 +152,13 @@ static int save_report(const struct rank *rank, const struct rank_report *report
     double rate = (double)samples_of(&sum) / sum.staging_seconds;
     json_t *bad = bad_files_describe(bad_files);
     size_t bad_count = json_array_size(bad);
-    json_t *seconds = json_pack("{sf sf sf sf sf}", "total", rounded(clock_now() - start),
-                                "staging", rounded(sum.staging_seconds), "computing",
-                                rounded(sum.workers.busy), "writing", rounded(sum.writing_seconds),
-                                "opening_and_closing", rounded(sum.collective_seconds));
+    json_t *seconds =
+        json_pack("{sf sf sf sf sf sf sf sf sf}", "total", rounded(clock_now() - start), "staging",
+                  rounded(sum.staging_seconds), "computing", rounded(sum.workers.busy), "read",
+                  rounded(sum.workers.samples.read), "decode", rounded(sum.workers.samples.decode),
+                  "ops", rounded(sum.workers.samples.ops), "waiting_for_trainers",
+                  rounded(reports->record.trainer_seconds), "writing", rounded(sum.writing_seconds),
+                  "opening_and_closing", rounded(sum.collective_seconds));
     json_t *stalls =
         json_pack("{sf sf}", "waiting_for_shards", rounded(sum.workers.waiting_for_shards),
                   "waiting_for_writer", rounded(sum.workers.waiting_for_writer));
@@ -96,6 +171,9 @@ static int save_report(const struct rank *rank, const struct rank_report *report
                   "samples_by_rank", samples, "samples_by_device", devices,
                   "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
     json_object_set_new(report, "files_with_orientation", json_integer(oriented));
+    struct summary summary = summarize(rank, &sum, &reports->record, &costs, threads);
+    json_object_set_new(report, "summary", describe_summary(&summary));
+    json_object_set_new(report, "file_system", describe_striping(&output->striping));
     costs_describe(&costs, &rank->job->watts, report);
     int result = json_save(report, rank->job->output_path, "report.json", err);
     json_decref(report);
@@ -104,6 +182,7 @@ static int save_report(const struct rank *rank, const struct rank_report *report
     say("staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
         (long long)samples_of(&sum), rank->job->output_path, sum.staging_seconds, rate, count,
         threads, reports->simd);
+    say_summary(&summary);
     costs_say(&costs, &rank->job->watts);
     if (bad_count)
         say("bad images replaced: %zu; report.json lists them", bad_count);
@@ -115,16 +194,19 @@ static int save_report(const struct rank *rank, const struct rank_report *report
     return 0;
 }
 
-int report_write(const struct rank *rank, const struct rank_record *record,
-                 struct bad_files *bad_files, double start, struct prong_error *err)
+int report_write(const struct rank *rank, const struct output *output,
+                 const struct rank_record *record, struct bad_files *bad_files, double start,
+                 struct prong_error *err)
 {
     struct rank_report own = own_report(rank, record);
     struct buffer reports = {0};
     int64_t oriented = bad_files_count_oriented(bad_files);
     int result = gather_bytes(rank->comm, &own, sizeof own, &reports, err);
     if (result == 0 && comm_rank(rank->comm) == 0)
-        result = save_report(rank, (const struct rank_report *)reports.data, bad_files, oriented,
-                             start, err);
+        result = save_report(rank, output, (const struct rank_report *)reports.data, bad_files,
+                             oriented, start, err);
     buffer_free(&reports);
-    return agree(rank->comm, result, err);
+    if (agree(rank->comm, result, err) < 0)
+        return -1;
+    return trace_save(rank->comm, rank->job->output_path, err);
 }

@@ -1,11 +1,12 @@
-/* report.json, and the closing summary. */
+/* report.json, the trace, and the closing summary. */
 #ifndef PRONG_RUN_REPORT_H
 #define PRONG_RUN_REPORT_H
 
 #include "src/run/staging.h"
 
 /* Collective. `start` is when the command began, by `clock_now`. */
-int report_write(const struct rank *rank, const struct rank_record *record,
-                 struct bad_files *bad_files, double start, struct prong_error *err);
+int report_write(const struct rank *rank, const struct output *output,
+                 const struct rank_record *record, struct bad_files *bad_files, double start,
+                 struct prong_error *err);
 
 #endif

@@ -9,6 +9,7 @@
 #include "src/run/claims.h"
 #include "src/run/console.h"
 #include "src/run/shard_lists.h"
+#include "src/run/trace.h"
 
 #include <string.h>
 
@@ -51,6 +52,7 @@ static struct span *span_at(struct staging *staging, int64_t span)
 
 static int write_slice(struct staging *staging, struct slice *slice, struct prong_error *err)
 {
+    double start = clock_now();
     struct shard *shard = slice->shard;
     struct span *span = span_at(staging, shard->span);
     int64_t batch_size = staging->spec.batch_size;
@@ -63,6 +65,7 @@ static int write_slice(struct staging *staging, struct slice *slice, struct pron
         ((int64_t *)span->shards.data)[shard->index] = shard->first_position / batch_size;
         staging->record->shards++;
     }
+    trace_note(TRACE_WRITE_CPU + slice->device, start, slice->count, NULL);
     staging->record->samples[slice->device] += slice->count;
     claims_release(&staging->claims, slice);
     return claims_advance(&staging->claims, err);
@@ -101,12 +104,14 @@ static struct tally own_tally(struct staging *staging)
     return own;
 }
 
-static void note_segment(const char *verb, struct segment_place place)
+/* Tells the watchdog, and returns the time. */
+static double note_segment(const char *verb, struct segment_place place)
 {
     char name[64];
     snprintf(name, sizeof name, EPOCH_FOLDER "/" SEGMENT_FILE, (long long)place.epoch,
              (long long)place.index);
     activity_joint_step(verb, name);
+    return clock_now();
 }
 
 /* Collective, and fails on all ranks or on none. */
@@ -115,8 +120,9 @@ static int open_span(struct staging *staging, struct prong_error *err)
     struct span *span = span_at(staging, staging->opened);
     struct segment_place place = agenda_segment(&staging->agenda, staging->opened);
     lease_confirm(staging->lease);
-    note_segment("creating", place);
+    double start = note_segment("creating", place);
     span->segment = segment_create(staging->rank->comm, &staging->spec, place, err);
+    trace_note(TRACE_CREATE, start, 0, NULL);
     if (!span->segment)
         return -1;
     memset(span->shards.data, 0, (size_t)place.shards * sizeof(int64_t));
@@ -131,7 +137,7 @@ static void close_span(struct staging *staging)
     const struct agenda *agenda = &staging->agenda;
     int64_t number = staging->closed++;
     struct span *span = span_at(staging, number);
-    note_segment("closing", agenda_segment(agenda, number));
+    double start = note_segment("closing", agenda_segment(agenda, number));
     if (bad_files_settle(staging->bad_files, &err) < 0)
         work_fail(&staging->work, &err);
     if (staging->is_root && agenda_ends_stretch(agenda, number))
@@ -142,6 +148,7 @@ static void close_span(struct staging *staging)
         work_fail(&staging->work, &err);
     if (segment_close(span->segment, &err) < 0)
         work_fail(&staging->work, &err);
+    trace_note(TRACE_CLOSE, start, 0, NULL);
 }
 
 static void publish_span(struct staging *staging)
@@ -150,10 +157,11 @@ static void publish_span(struct staging *staging)
     struct segment_place place = agenda_segment(&staging->agenda, staging->published++);
     if (!staging->is_root)
         return;
-    note_segment("publishing", place);
+    double start = note_segment("publishing", place);
     lease_confirm(staging->lease);
     if (segment_publish(staging->spec.output, place, &err) < 0)
         work_fail(&staging->work, &err);
+    trace_note(TRACE_PUBLISH, start, 0, NULL);
 }
 
 /* Does what a round has made safe. Every rank makes the same collective calls whatever fails on it
@@ -345,10 +353,7 @@ void rank_record_add(struct rank_record *sum, const struct rank_record *record)
     for (int device = 0; device < DEVICE_COUNT; device++)
         sum->samples[device] += record->samples[device];
     sum->shards += record->shards;
-    sum->workers.busy += record->workers.busy;
-    sum->workers.accelerator += record->workers.accelerator;
-    sum->workers.waiting_for_shards += record->workers.waiting_for_shards;
-    sum->workers.waiting_for_writer += record->workers.waiting_for_writer;
+    worker_seconds_add(&sum->workers, &record->workers);
     sum->writing_seconds += record->writing_seconds;
     sum->collective_seconds += record->collective_seconds;
 }

@@ -14,6 +14,8 @@ struct rank_record {
     int64_t samples[DEVICE_COUNT], shards;
     struct worker_seconds workers;
     double staging_seconds, writing_seconds, collective_seconds;
+    /* Rank 0's: all waiting for trainers, and the part of it that is no part of staging. */
+    double trainer_seconds, seconds_between_legs;
     enum strategy strategy;
     struct drive_record drive;
     struct host_costs host;

@@ -3,6 +3,7 @@
 #include "src/base/clock.h"
 #include "src/run/activity.h"
 #include "src/run/feeder.h"
+#include "src/run/trace.h"
 
 #include <semaphore.h>
 #include <stdlib.h>
@@ -90,15 +91,26 @@ static double lap(double *since)
     return *since - start;
 }
 
+static double lap_waiting(enum trace_kind kind, double *since)
+{
+    trace_note(kind, *since, 0, NULL);
+    return lap(since);
+}
+
 /* `time` is when the worker's seconds were last counted. */
 static int make_slice(struct worker *worker, struct sampler *sampler, struct slice *slice,
                       double *time, struct prong_error *err)
 {
     const struct workers *all = worker->all;
+    struct sample_seconds before = sampler->seconds;
     if (fill_slice(&all->crew, sampler, slice, err) < 0)
         return -1;
     if (all->slowdown > 1)
         clock_sleep((clock_now() - *time) * (all->slowdown - 1));
+    struct sample_seconds parts = {sampler->seconds.read - before.read,
+                                   sampler->seconds.decode - before.decode,
+                                   sampler->seconds.ops - before.ops};
+    trace_note(TRACE_MAKE, *time, slice->count, &parts);
     worker->seconds.busy += lap(time);
     work_deliver(all->crew.work, slice);
     lap(time); /* the writer may have had this core meanwhile */
@@ -112,10 +124,11 @@ static int work_until_stopped(struct worker *worker, struct sampler *sampler,
     struct work *work = all->crew.work;
     double time = clock_now();
     for (struct slice *slice; (slice = work_get_slice(work, &worker->shelf, true));) {
-        worker->seconds.waiting_for_writer += lap(&time);
-        if (!work_take(work, slice, all->slice_samples, true))
+        worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
+        bool has_work = work_take(work, slice, all->slice_samples, true);
+        worker->seconds.waiting_for_shards += lap_waiting(TRACE_WAIT_FOR_SHARD, &time);
+        if (!has_work)
             break;
-        worker->seconds.waiting_for_shards += lap(&time);
         if (make_slice(worker, sampler, slice, &time, err) < 0)
             return -1;
     }
@@ -129,7 +142,7 @@ static int make_portion(struct worker *worker, struct sampler *sampler, struct p
     double time = clock_now();
     for (struct slice *slice;
          portion.count && (slice = work_get_slice(all->crew.work, &worker->shelf, true));) {
-        worker->seconds.waiting_for_writer += lap(&time);
+        worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
         struct portion part = portion_split(&portion, all->slice_samples);
         slice->shard = part.shard;
         slice->first = part.first;
@@ -180,10 +193,13 @@ static void *worker_main(void *argument)
     const struct crew *crew = &worker->all->crew;
     const struct rank *rank = crew->rank;
     placement_bind_worker(rank->placement, worker->index);
+    trace_as_worker(worker->index);
     struct prong_error err;
     struct sampler *sampler = sampler_create(rank->job, &rank->dataset, &rank->kernels);
     if ((sampler ? run_worker(worker, sampler, &err) : fail_memory(&err)) < 0)
         work_fail(crew->work, &err);
+    if (sampler)
+        worker->seconds.samples = sampler->seconds;
     sampler_destroy(sampler);
     return NULL;
 }
@@ -232,6 +248,17 @@ int64_t workers_appetite(const struct workers *workers)
     return batches + MAX(rank->job->batch_size / 2, 2 * workers->slice_samples * workers->started);
 }
 
+void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds *seconds)
+{
+    sum->busy += seconds->busy;
+    sum->waiting_for_shards += seconds->waiting_for_shards;
+    sum->waiting_for_writer += seconds->waiting_for_writer;
+    sum->samples.read += seconds->samples.read;
+    sum->samples.decode += seconds->samples.decode;
+    sum->samples.ops += seconds->samples.ops;
+    sum->accelerator += seconds->accelerator;
+}
+
 struct worker_seconds workers_stop(struct workers *workers)
 {
     struct worker_seconds sum = {0};
@@ -243,10 +270,7 @@ struct worker_seconds workers_stop(struct workers *workers)
          worker++) {
         pthread_join(worker->thread, NULL);
         buffer_free(&worker->images);
-        sum.accelerator += worker->seconds.accelerator;
-        sum.busy += worker->seconds.busy;
-        sum.waiting_for_shards += worker->seconds.waiting_for_shards;
-        sum.waiting_for_writer += worker->seconds.waiting_for_writer;
+        worker_seconds_add(&sum, &worker->seconds);
     }
     /* Until the last thread has ended, the list of delivered slices may end in any feeder. */
     for (int i = 0; i < workers->started; i++)

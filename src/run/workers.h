@@ -8,8 +8,11 @@
 /* Summed over the workers. */
 struct worker_seconds {
     double busy, waiting_for_shards, waiting_for_writer;
-    double accelerator; /* for which at least one batch was on the device */
+    struct sample_seconds samples; /* parts of `busy` */
+    double accelerator;            /* for which at least one batch was on the device */
 };
+
+void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds *seconds);
 
 /* What the workers share, all of which must outlive them. */
 struct crew {

@@ -5,6 +5,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
+#include "src/run/trace.h"
 #include "src/stream/cursors.h"
 
 #include <errno.h>
@@ -75,17 +76,30 @@ static int sweep(struct window *window, int64_t end, struct prong_error *err)
     return 0;
 }
 
+void window_end_wait(struct window *window)
+{
+    if (window->waiting_since == 0)
+        return;
+    trace_note(TRACE_WAIT_FOR_TRAINERS, window->waiting_since, 0, NULL);
+    window->waiting_seconds += clock_now() - window->waiting_since;
+    window->waiting_since = 0;
+}
+
 static void report_state(struct window *window, bool is_waiting)
 {
     double now = clock_now();
     window->busy_seconds += is_waiting ? 0 : now - window->last_poll;
     window->last_poll = now;
+    if (!is_waiting)
+        window_end_wait(window);
+    else if (window->waiting_since == 0)
+        window->waiting_since = now;
     double samples = (double)(window->earlier_samples + window->leg_samples);
     heartbeat_set(window->heartbeat, is_waiting ? RUNTIME_WAITING : RUNTIME_RUNNING,
                   window->busy_seconds > 0 ? samples / window->busy_seconds : 0);
 }
 
-int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
+static int await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
                      struct prong_error *err)
 {
     int64_t segments = schedule_segments(&window->schedule);
@@ -117,6 +131,16 @@ int window_await_leg(struct window *window, struct buffer *skipped, int64_t *seg
         report_state(window, true);
         clock_sleep(MAX(window->next_look - clock_now(), 0));
     }
+}
+
+int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
+                     struct prong_error *err)
+{
+    double earlier = window->waiting_seconds;
+    int result = await_leg(window, skipped, segment, err);
+    window_end_wait(window);
+    window->seconds_between_legs += window->waiting_seconds - earlier;
+    return result;
 }
 
 int window_poll(struct window *window, struct leg_state leg, struct prong_error *err)

@@ -26,6 +26,8 @@ struct window {
     struct consumer consumers[MOST_CONSUMERS]; /* as last seen */
     /* For the rate: the time spent making samples, as against waiting. */
     double busy_seconds, last_poll;
+    double waiting_since; /* 0 while it does not wait */
+    double waiting_seconds, seconds_between_legs;
     int64_t earlier_samples, leg_samples;
 };
 
@@ -33,6 +35,9 @@ struct window {
  * when there will be no more; or -1. `skipped` gets a SEGMENT_ byte for each segment. */
 int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
                      struct prong_error *err);
+
+/* After a leg, which may have ended while it waited: brings `waiting_seconds` up to date. */
+void window_end_wait(struct window *window);
 
 struct leg_state {
     int64_t unpublished; /* the leg's first segment that is not published */

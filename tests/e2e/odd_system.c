@@ -28,8 +28,10 @@ static void hold_up(const char *call, const char *path)
     const char *seconds = getenv("ODD_SECONDS"), *mark = getenv("ODD_MARK");
     if (!wanted || !part || strcmp(wanted, call) != 0 || !strstr(path, part))
         return;
+    int earlier_error = errno;
     if (mark)
         mknod(mark, S_IFREG | 0600, 0);
+    errno = earlier_error;
     if (seconds)
         usleep((useconds_t)(strtod(seconds, NULL) * 1e6));
     else

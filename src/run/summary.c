@@ -1,0 +1,71 @@
+#include "src/run/summary.h"
+
+#include "src/base/numbers.h"
+#include "src/base/text.h"
+
+#include <math.h>
+
+static const double least_seconds = 1, large_share = 0.25, least_core_share = 0.7;
+
+#define ADVISE(summary, ...) text_append((summary)->advice, sizeof(summary)->advice, __VA_ARGS__)
+
+static void advise_on_trainers(struct summary *summary)
+{
+    /* With a tenth to spare. */
+    int enough = (int)ceil(summary->ranks * (1 - summary->waiting_for_trainers) * 1.1);
+    ADVISE(summary, "the trainers set the pace");
+    if (enough < summary->ranks)
+        ADVISE(summary, "; %d of the %d ranks would keep them fed", MAX(enough, 1), summary->ranks);
+    else
+        ADVISE(summary, ", so nothing here needs to be faster");
+}
+
+static void advise_on_waits(struct summary *summary)
+{
+    if (summary->open_and_close > MAX(summary->write, large_share))
+        ADVISE(summary, "opening, syncing and closing segments is the limit; raise "
+                        "output.segment_samples in a new output, or use a faster file system");
+    else if (summary->waiting_for_shards > summary->waiting_for_writer && summary->write < 0.5)
+        ADVISE(summary, "workers wait for shards; look for a slow rank in samples_by_rank of "
+                        "report.json, or raise batch_size or output.window");
+    else if (!summary->is_uint8)
+        ADVISE(summary, "writing is the limit; output.dtype: uint8 stages fewer bytes, and leaves "
+                        "normalize to the reader");
+    else if (summary->threads > summary->ranks)
+        ADVISE(summary, "writing is the limit, and each rank has one writer; start more ranks with "
+                        "fewer threads, or raise output.stripe_count");
+    else
+        ADVISE(summary,
+               "writing is the limit; raise output.stripe_count, or use a faster file system");
+}
+
+static void advise_on_work(struct summary *summary)
+{
+    const char *pack = "make a pack with prong pack, or set dataset.cache";
+    if (summary->read > MAX(summary->decode, summary->ops))
+        ADVISE(summary, "reading is the limit; %s to a folder on each node's own disk",
+               summary->is_packed ? "set dataset.cache" : pack);
+    else if (summary->core_share < least_core_share)
+        ADVISE(summary,
+               "threads had a core for only %.0f%% of their work; give the job cores of its "
+               "own, or lower threads",
+               100 * summary->core_share);
+    else if (summary->decode > summary->ops && !summary->is_packed)
+        ADVISE(summary, "decoding is the limit; %s", pack);
+    else
+        ADVISE(summary, "the workers are the limit; add cores or ranks%s",
+               summary->has_accelerator ? "" : ", or an accelerator");
+}
+
+void summary_advise(struct summary *summary)
+{
+    summary->advice[0] = '\0';
+    if (summary->seconds < least_seconds)
+        return;
+    if (summary->waiting_for_trainers > large_share)
+        advise_on_trainers(summary);
+    else if (summary->waiting_for_writer + summary->waiting_for_shards > large_share)
+        advise_on_waits(summary);
+    else
+        advise_on_work(summary);
+}

@@ -1,0 +1,24 @@
+/* Where a run's time went, and what to change. */
+#ifndef PRONG_RUN_SUMMARY_H
+#define PRONG_RUN_SUMMARY_H
+
+#include <stdbool.h>
+
+/* What the advice rests on. The shares are of the run's time, for the average thread. */
+struct summary {
+    /* Of a worker. `other` is the rest: its start and end, and waiting for the accelerator. */
+    double read, decode, ops, waiting_for_writer, waiting_for_shards, waiting_for_trainers, other;
+    /* Of a writer, which works at the same time. */
+    double write, open_and_close;
+
+    double seconds;
+    double core_share; /* of the time that threads wanted a core, for which they had one */
+    int ranks, threads;
+    bool is_packed, is_uint8, has_accelerator;
+    char advice[320]; /* "" for a run too short to judge */
+};
+
+/* Sets `advice` from the rest. */
+void summary_advise(struct summary *summary);
+
+#endif
