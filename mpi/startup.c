@@ -65,7 +65,9 @@ static void adjust_settings(void)
          * such processes would share one scratch folder, and each would delete it. */
         setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-        setenv("OMPI_MCA_sharedfp", "^sm,lockedfile", 0); /* these two need that folder */
+        /* sm needs that folder. That leaves lockedfile, and where there are no locks individual,
+         * which leaks a kilobyte for each file that is opened. */
+        setenv("OMPI_MCA_sharedfp", "^sm", 0);
         setenv("OMPI_MCA_pml", "ob1", 0);
         setenv("OMPI_MCA_btl", "self", 0);
     }

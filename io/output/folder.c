@@ -5,6 +5,7 @@
 #include "mpi/agree.h"
 #include "mpi/shared_folder.h"
 #include "src/base/files.h"
+#include "src/base/stop.h"
 #include "src/base/text.h"
 #include "src/stream/cursors.h"
 
@@ -128,8 +129,7 @@ static int check_identity(const struct output *output, const struct phases *phas
                           const struct schedule *earlier, struct prong_error *err)
 {
     const struct job *job = phases->base;
-    json_t *ours =
-        manifest_make(phases, dataset, output->content, &output->schedule, output->deferred);
+    json_t *ours = manifest_make(phases, dataset, output->content, &output->schedule);
     if (!ours)
         return fail_memory(err);
     struct difference difference;
@@ -205,6 +205,29 @@ static int save_paths(const char *folder, const struct catalog *catalog, struct 
     return file_finish(stream, path, err);
 }
 
+/* MPI-IO keeps files of its own beside a segment, whose names start with the segment's. */
+static int remove_if_partial(void *folder, const char *name, unsigned char type,
+                             struct prong_error *err)
+{
+    (void)type;
+    char path[PATH_MAX];
+    if (strncmp(name, "segment-", strlen("segment-")) == 0 && strstr(name, PARTIAL_SUFFIX) &&
+        path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
+        unlink(path);
+    return 0;
+}
+
+/* Removes what a killed run left unfinished in an epoch's folder. */
+static int tidy_epoch(void *folder, const char *name, unsigned char type, struct prong_error *err)
+{
+    (void)type;
+    char path[PATH_MAX];
+    if (strncmp(name, "epoch-", strlen("epoch-")) == 0 &&
+        path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
+        folder_visit(path, remove_if_partial, path, err);
+    return stop_check(err);
+}
+
 static int take_folder(struct output *output, int ranks, const struct phases *phases,
                        const struct dataset *dataset, struct prong_error *err)
 {
@@ -219,13 +242,13 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
     }
     if (!output->heartbeat)
         output->heartbeat = heartbeat_start(folder, ranks, err);
-    if (!output->heartbeat || fit_window(&output->schedule, phases, err) < 0)
+    if (!output->heartbeat || fit_window(&output->schedule, phases, err) < 0 ||
+        folder_visit(folder, tidy_epoch, (void *)folder, err) < 0)
         return -1;
     char paths[PATH_MAX];
     if (!adopted && path_format(paths, err, "%s/" PATHS_FILE, folder) == 0)
         unlink(paths);
-    json_t *manifest =
-        manifest_make(phases, dataset, output->content, &output->schedule, output->deferred);
+    json_t *manifest = manifest_make(phases, dataset, output->content, &output->schedule);
     int result = json_save(manifest, folder, MANIFEST_FILE, err);
     json_decref(manifest);
     output->folder = folder;
@@ -238,25 +261,11 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
     return output_find_published(folder, &output->schedule, &output->published, err);
 }
 
-static int describe_deferred(struct output *output, const struct recipe *recipe,
-                             struct prong_error *err)
-{
-    struct steps steps = {.count = recipe->normalization.deferred, .step = {recipe->normalization}};
-    size_t size;
-    FILE *stream = open_memstream(&output->deferred, &size);
-    if (!stream)
-        return fail_memory(err);
-    steps_write_json(stream, &steps);
-    return fclose(stream) == 0 ? 0 : fail_memory(err);
-}
-
 int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err)
 {
-    const struct job *job = phases->base;
     output->schedule = new_schedule(phases, dataset->catalog.count, comm_size(comm));
-    if (agree(comm, describe_deferred(output, &job->recipe, err), err) < 0 ||
-        agree(comm,
+    if (agree(comm,
               comm_rank(comm) == 0 ? take_folder(output, comm_size(comm), phases, dataset, err) : 0,
               err) < 0)
         return fail_in(err, "output.path");
@@ -275,5 +284,4 @@ void output_close(struct output *output, int result, const struct prong_error *e
                    result ? err->text : NULL);
     lease_release(output->lease);
     buffer_free(&output->published);
-    free(output->deferred);
 }

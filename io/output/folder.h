@@ -12,7 +12,6 @@
 struct output {
     struct schedule schedule;
     struct buffer published; /* a byte for each segment: whether to pass over it. Set on rank 0 */
-    char *deferred;          /* the steps left to the reader, as JSON */
     struct striping striping;
     uint64_t content;            /* the dataset's stamp, or 0 */
     const char *folder;          /* on rank 0, once its manifest is this job's */

@@ -75,6 +75,11 @@ static bool differ_at(const char *path, const json_t *own, const json_t *saved, 
 static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
                        const struct node *node, struct difference *difference);
 
+static const struct node *first_item(const struct node *node)
+{
+    return node && node->kind == NODE_LIST ? node->first : NULL;
+}
+
 static bool is_op_list(const json_t *value)
 {
     return op_name(json_array_get(value, 0)) != NULL;
@@ -87,11 +92,21 @@ static bool arguments_differ(const char *path, const json_t *own, const json_t *
 {
     if (is_op_list(own) && is_op_list(saved))
         return ops_differ(path, own, saved, node, difference);
+    char inner[PATH_BYTES];
+    if (json_is_object(json_array_get(own, 0)) && json_array_size(own) == json_array_size(saved)) {
+        const struct node *item = first_item(node);
+        for (size_t i = 0; i < json_array_size(own); i++, item = item ? item->next : NULL) {
+            snprintf(inner, sizeof inner, "%.180s.%zu", path, i);
+            if (arguments_differ(inner, json_array_get(own, i), json_array_get(saved, i), item,
+                                 difference))
+                return true;
+        }
+        return false;
+    }
     if (!json_is_object(own) || !json_is_object(saved))
         return !json_saved_alike(own, saved) && differ_at(path, own, saved, false, difference);
     const char *key;
     json_t *value;
-    char inner[PATH_BYTES];
     json_object_foreach((json_t *)own, key, value)
     {
         const struct node *given = node && node->kind == NODE_MAP ? node_find(node, key) : NULL;
@@ -114,7 +129,7 @@ static bool arguments_differ(const char *path, const json_t *own, const json_t *
 static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
                        const struct node *node, struct difference *difference)
 {
-    const struct node *item = node && node->kind == NODE_LIST ? node->first : NULL;
+    const struct node *item = first_item(node);
     for (size_t i = 0; i < MAX(json_array_size(own), json_array_size(saved)); i++) {
         const json_t *ours = json_array_get(own, i), *theirs = json_array_get(saved, i);
         char inner[PATH_BYTES];

@@ -28,7 +28,7 @@ static bool is_repeatable(const struct job *job, const struct schedule *schedule
 }
 
 json_t *manifest_make(const struct phases *phases, const struct dataset *dataset, uint64_t content,
-                      const struct schedule *schedule, const char *deferred)
+                      const struct schedule *schedule)
 {
     const struct job *job = phases->base;
     json_t *classes = json_array(), *consumers = json_array();
@@ -48,7 +48,7 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         {"window", schedule->window ? json_integer(schedule->window) : json_null()},
         {"consumers", consumers},
         {"repeatable", json_boolean(is_repeatable(job, schedule))},
-        {"images", describe_images(phases, deferred)},
+        {"images", describe_images(phases, phases->phase[0].job->store.view[0].deferred)},
         {"dataset", describe_dataset(dataset, content)},
         {"job", describe_job(job)},
         {"classes", classes},

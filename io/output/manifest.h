@@ -9,10 +9,10 @@
 
 #define MANIFEST_FILE "manifest.json"
 
-/* `content` is the dataset's stamp, or 0. `deferred` is the JSON of the steps left to the reader.
+/* `content` is the dataset's stamp, or 0.
  * Returns NULL if memory runs out. */
 json_t *manifest_make(const struct phases *phases, const struct dataset *dataset, uint64_t content,
-                      const struct schedule *schedule, const char *deferred);
+                      const struct schedule *schedule);
 
 /* Reads the manifest of an output folder, and the schedule that it states. */
 json_t *manifest_load(const char *output, struct schedule *schedule, struct prong_error *err);

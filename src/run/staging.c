@@ -363,15 +363,18 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                 struct prong_error *err)
 {
     const struct job *job = rank->job;
-    struct staging staging = {
-        rank,
-        output->lease,
-        window,
-        record,
-        {job->output_path, &job->store, job->batch_size, output->deferred, output->striping},
-        .is_root = comm_rank(rank->comm) == 0,
-        .csd_pack = csd_pack,
-        .bad_files = bad_files};
+    struct staging staging = {rank,
+                              output->lease,
+                              window,
+                              record,
+                              {.output = job->output_path,
+                               .store = &job->store,
+                               .batch_size = job->batch_size,
+                               .deferred = job->store.view[0].deferred,
+                               .striping = output->striping},
+                              .is_root = comm_rank(rank->comm) == 0,
+                              .csd_pack = csd_pack,
+                              .bad_files = bad_files};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);
     for (int span = 0; span < QUEUE_SPANS; span++)
         buffer_free(&staging.ring[span].shards);

@@ -39,6 +39,8 @@ ENVIRONMENT = {
 # The section of each key that Prong.job takes by its last name.
 SECTIONS = {
     "on_error": "dataset",
+    "bad_budget": "dataset",
+    "exif_orientation": "dataset",
     "cache": "dataset",
     "dtype": "output",
     "layout": "output",
@@ -205,6 +207,7 @@ class Prong:
       ranks  None to run alone, a count for mpirun, or a list of Rank
       mpi    mpirun's flags
       env    further environment variables
+      wrapper, launcher  words to put before prong, and before mpirun
     """
 
     def __init__(self, binary, folder):
@@ -231,10 +234,12 @@ class Prong:
         path.write_text(json.dumps(tree, default=os.fspath, ensure_ascii=False), encoding="utf-8")
         return Job(path, Output(self.folder / out))
 
-    def start(self, *args, ranks=None, mpi=SHARED_MEMORY, env=None, wrapper=(), stderr=None):
+    def start(
+        self, *args, ranks=None, mpi=SHARED_MEMORY, env=None, wrapper=(), launcher=(), stderr=None
+    ):
         command = [*wrapper, self.binary, *args]
         if ranks is not None:
-            command = ["mpirun", "--oversubscribe", *mpi, *_rank_words(command, ranks)]
+            command = [*launcher, "mpirun", "--oversubscribe", *mpi, *_rank_words(command, ranks)]
         words = [os.fspath(w) if isinstance(w, os.PathLike) else str(w) for w in command]
         environment = {**os.environ, **ENVIRONMENT, **(env or {})}
         self._processes.append(

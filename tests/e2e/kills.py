@@ -66,7 +66,7 @@ class Witness:
         assert self.seen.keys() == self.digests.keys()
         for epoch in range(KEYS["epochs"]):
             assert sorted(self.output.epoch(epoch).positions) == list(range(SAMPLES))
-        left = [*self.output.path.rglob("*.partial"), *self.output.path.glob(".prong-[cp]*")]
+        left = [*self.output.path.rglob("*.partial*"), *self.output.path.glob(".prong-[cp]*")]
         assert not left, left
 
 

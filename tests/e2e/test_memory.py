@@ -48,3 +48,19 @@ def test_pack_of_ten_times_the_samples_costs_only_its_index(prong, small, tmp_pa
         return peak(output) - (pack / "index.prong").stat().st_size
 
     assert peak_with(5000) - peak_with(500) < 4 * MIB
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_flat_over_a_million_samples(prong, tmp_path, ranks):
+    """In 2,000 segments, so that 500 bytes lost for each would show, as would one for a sample."""
+    tiny = images.write_files(tmp_path / "tiny", images.plain_files(10, size=(16, 16)))
+    dataset = prong.pack(images.repeat_files(tmp_path / "data", sorted(tiny.glob("*/*")), 5000))
+    keys = {"batch_size": 100, "segment_samples": 500, "threads": 1}
+    recipe = [{"random_crop": {"size": 4}}]
+    few, many = (
+        peak(prong.stage(prong.job(dataset, recipe, epochs=epochs, **keys), ranks=ranks))
+        for epochs in (20, 200)
+    )
+    print(f"peak memory: {few} bytes for 100,000 samples, and {many} for a million")
+    assert many - few < MIB

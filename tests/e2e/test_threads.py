@@ -1,0 +1,42 @@
+"""The threads of a rank and of its CSD's agent, under ThreadSanitizer."""
+
+import signal
+
+import pytest
+
+# MPI and HDF5 are not instrumented, so their own synchronisation cannot be seen.
+TSAN = {"TSAN_OPTIONS": "halt_on_error=1:exitcode=99:ignore_noninstrumented_modules=1"}
+KEYS = {"epochs": 3, "segment_samples": 32, "threads": 3, "bad_budget": 1}
+
+
+@pytest.mark.parametrize(
+    ("ranks", "keys"),
+    [
+        (2, {"trace": True, "hang_timeout": 20}),
+        (None, {"cache": "cache"}),
+        (None, {"accelerator": "emulated", "trace": True}),
+        (None, {"csd": {"partition": "drive", "strategy": "wrr", "threads": 2}}),
+        (None, {"csd": {"partition": "drive", "strategy": "meet", "threads": 2}}),
+    ],
+    ids=["two ranks", "cache", "accelerator", "wrr", "meet"],
+)
+def test_no_race_while_staging(thread_sanitized_prong, damaged, ranks, keys):
+    prong = thread_sanitized_prong
+    job = prong.job(damaged, **KEYS, **keys)
+    result = prong.succeed("run", job, ranks=ranks, env=TSAN)
+    assert "ThreadSanitizer" not in result.stderr and "goes on without" not in result.stderr
+    prong.succeed("verify", job.output, env=TSAN)
+
+
+def test_no_race_in_a_failure(thread_sanitized_prong, damaged):
+    prong = thread_sanitized_prong
+    prong.fail("run", prong.job(damaged, **KEYS, on_error="fail"), env=TSAN, match="bad image")
+
+
+def test_no_race_in_a_stop(thread_sanitized_prong, small):
+    prong = thread_sanitized_prong
+    job = prong.job(small, epochs=1000, threads=3, hang_timeout=10)
+    process = prong.start("run", job, env=TSAN)
+    process.wait_for(lambda: len(job.output.segments()) > 20, "some segments")
+    process.signal(signal.SIGTERM)
+    assert process.wait().status == 75, process.stderr
