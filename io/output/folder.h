@@ -13,7 +13,7 @@ struct output {
     struct schedule schedule;
     struct buffer published; /* a byte for each segment: whether to pass over it. Set on rank 0 */
     struct striping striping;
-    uint64_t content;            /* the dataset's stamp, or 0 */
+    uint64_t content;            /* the dataset's stamp, or 0; the caller sets it */
     const char *folder;          /* on rank 0, once its manifest is this job's */
     struct lease *lease;         /* on rank 0 */
     struct heartbeat *heartbeat; /* on rank 0, while the folder may be this job's */

@@ -38,7 +38,7 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         json_array_append_new(consumers, json_string(job->window.consumers[i]));
     const struct json_member members[] = {
         {"format", json_string(MANIFEST_FORMAT)},
-        {"format_version", json_integer(OUTPUT_VERSION)},
+        {"format_version", json_integer(output_version(&job->store))},
         {"prong_version", json_string(PRONG_VERSION)},
         {"samples", json_integer(schedule->samples)},
         {"epochs", json_integer(schedule->epochs)},
@@ -64,10 +64,11 @@ static int read_schedule(json_t *manifest, const char *path, struct schedule *sc
     if (json_unpack(manifest, "{ss sI}", "format", &format, "format_version", &version) < 0 ||
         strcmp(format, MANIFEST_FORMAT) != 0)
         return fail_with(err, "%s is not Prong's; name another folder", path);
-    if (version != OUTPUT_VERSION)
+    if (version < 1 || version > NEWEST_OUTPUT_VERSION)
         return fail_with(
-            err, "%s has output format %lld, and this Prong reads format %d; use a newer Prong",
-            path, (long long)version, OUTPUT_VERSION);
+            err,
+            "%s has output format %lld, and this Prong reads formats up to %d; use a newer Prong",
+            path, (long long)version, NEWEST_OUTPUT_VERSION);
     bool sound = json_unpack(manifest, "{sI sI sI sI}", "samples", &values[0], "epochs", &values[1],
                              "batch_size", &values[2], "segment_samples", &values[3]) == 0;
     for (int i = 0; sound && i < 4; i++)

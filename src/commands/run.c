@@ -51,7 +51,8 @@ static int open_inputs(struct run *run, struct prong_error *err)
     if (rank_place(rank, (int)job->threads, err) < 0 || rank_open_accelerator(rank, err) < 0)
         return -1;
     activity_phase("scanning", job->dataset.path);
-    if (shared_dataset_open(&rank->dataset, rank->comm, &job->dataset, err) < 0)
+    if (shared_dataset_open(&rank->dataset, rank->comm, &job->dataset, err) < 0 ||
+        shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
         return fail_in(err, "dataset.path");
     return 0;
 }

@@ -74,8 +74,8 @@ int rank_open_accelerator(struct rank *rank, struct prong_error *err)
     int device;
     if (choose_device(rank, &survey, &device, err) < 0)
         return -1;
-    struct accelerator_needs needs = {&job->store, placement_threads(rank->placement),
-                                      job->batch_size, (size_t)job->accelerator_memory_mib << 20};
+    struct accelerator_needs needs =
+        accelerator_needs_of(job, &rank->kernels, placement_threads(rank->placement));
     if (survey.count)
         rank->accelerator = accelerator_open(&survey, device, &needs, &why);
 

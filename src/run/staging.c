@@ -335,9 +335,8 @@ static int run(struct staging *staging, struct prong_error *err)
     bool is_cut_short = staging->published < staging->agenda.spans;
     int result = agree(rank->comm,
                        staging->work.failed || (is_cut_short && stop_check(err) < 0) ? -1 : 0, err);
-    struct prong_error ignored;
     for (; staging->closed < staging->opened; staging->closed++)
-        segment_close(span_at(staging, staging->closed)->segment, &ignored);
+        segment_abandon(span_at(staging, staging->closed)->segment);
     lease_confirm(staging->lease);
     for (int64_t span = staging->published; staging->is_root && span < staging->opened; span++)
         segment_discard(staging->spec.output, agenda_segment(&staging->agenda, span));
@@ -370,7 +369,7 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                               {.output = job->output_path,
                                .store = &job->store,
                                .batch_size = job->batch_size,
-                               .deferred = job->store.view[0].deferred,
+
                                .striping = output->striping},
                               .is_root = comm_rank(rank->comm) == 0,
                               .csd_pack = csd_pack,

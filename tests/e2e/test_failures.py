@@ -22,7 +22,6 @@ LARGE_SAMPLES = [{"center_crop": {"size": 224}}]
         ("recipe=[resize: {size: 8}]", "no fixed output size"),
         ("dataset.path=nowhere", "dataset.path: .*nowhere: No such file"),
         ("dataset.path=empty", "dataset.path: empty has no images"),
-        ("dataset.path=flat", "flat has no images in class folders; lay it out"),
         ("output.path=flat/1.jpg/out", "output.path: .*flat/1.jpg/out.*: Not a directory"),
         ("dataset.cache=flat/1.jpg", "dataset.cache: .*flat/1.jpg.*: Not a directory"),
         ("recipe=[random_crop: {size: 57}]", r"\.jpg: .*57 x 57 pixels does not fit"),

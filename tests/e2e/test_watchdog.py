@@ -71,11 +71,17 @@ def test_stuck_read_names_its_file(prong, large, odd_system, keys, doing):
     name = str(sorted(large.glob("*/*"))[7].relative_to(large))
     job = prong.job(large, RECIPE, shuffle=False, **HANG, **keys)
     process = prong.start("run", job, env=odd_system(call="open", path=name))
-    assert_named(process, rf"rank 0 on \S+ has been stuck {doing} {name} for 2 s")
+    assert_named(process, rf"rank 0 on \S+ has been stuck {doing} \S*{name} for 2 s")
+
+
+def test_stuck_accelerator(prong, small):
+    job = prong.job(small, accelerator="emulated", **HANG)
+    process = prong.start("run", job, env={"PRONG_TEST_GPU_FAULT": "hang"})
+    assert_named(process, r"rank 0 on \S+ has been stuck waiting for the accelerator at")
 
 
 def test_long_scan_is_no_hang(prong, small, odd_system):
-    slow = odd_system(call="readdir", path=small.name, seconds=0.1)
+    slow = odd_system(call="readdir", path=small.name, seconds=0.2)
     output = prong.stage(prong.job(small, **HANG), ranks=2, env=slow)
     assert output.report["seconds"]["total"] > 2 * HANG["hang_timeout"]
 
