@@ -8,6 +8,7 @@
 #include "mpi/shared_folder.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/base/text.h"
 #include "src/doctor/scratch.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#define BYTES(count) text_of_bytes((char[32]){0}, 32, count)
 
 enum { ROW_BYTES = 1 << 20, MOST_ROWS_OF_A_RANK = 32, MOST_ROWS = 4096 };
 
@@ -50,12 +53,11 @@ static double check_room(struct doctor *doctor, const char *folder)
     }
     MPI_Bcast(&room, 2, MPI_DOUBLE, 0, doctor->rank.comm);
     if (doctor->output_bytes == 0)
-        findings_add(&doctor->findings, VERDICT_OK, "%s are free, quotas aside",
-                     findings_size(room.free).text);
+        findings_add(&doctor->findings, VERDICT_OK, "%s are free, quotas aside", BYTES(room.free));
     else
         findings_add(&doctor->findings, room.needed > room.free ? VERDICT_PROBLEM : VERDICT_OK,
                      "%s are free, quotas aside, and the job needs about %s more%s",
-                     findings_size(room.free).text, findings_size(room.needed).text,
+                     BYTES(room.free), BYTES(room.needed),
                      room.needed <= room.free    ? ""
                      : job->dtype == DTYPE_UINT8 ? ". Set a smaller output.window, or make room"
                                                  : ". Set output.dtype to uint8, set a smaller "
@@ -73,7 +75,7 @@ static double check_size_limit(struct doctor *doctor)
                  limit.rlim_cur == RLIM_INFINITY ? VERDICT_NONE : VERDICT_WARNING,
                  "no file may pass %s. Raise ulimit -f, or keep segments below that with "
                  "output.segment_samples",
-                 findings_size(bytes).text);
+                 BYTES(bytes));
     MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_DOUBLE, MPI_MIN, doctor->rank.comm);
     return bytes;
 }
@@ -190,9 +192,8 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     double samples_a_second = bytes / seconds / sample_bytes;
     bool is_slow = samples_a_second < workers * samples_of_a_worker;
     findings_add(&doctor->findings, is_slow ? VERDICT_WARNING : VERDICT_OK,
-                 "%s were written and synced at %s/s: %.0f samples/s of %s%s",
-                 findings_size(bytes).text, findings_size(bytes / seconds).text, samples_a_second,
-                 findings_size(sample_bytes).text,
+                 "%s were written and synced at %s/s: %.0f samples/s of %s%s", BYTES(bytes),
+                 BYTES(bytes / seconds), samples_a_second, BYTES(sample_bytes),
                  is_slow ? ". The workers may well make more: use output.dtype uint8, a larger "
                            "output.stripe_count, more ranks or a faster file system"
                          : "");

@@ -116,14 +116,3 @@ enum verdict findings_add(struct findings *findings, enum verdict verdict, const
     fflush(stdout);
     return worst;
 }
-
-struct size_text findings_size(double bytes)
-{
-    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB", "PB", "EB"};
-    size_t unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
-        bytes /= 1000;
-    struct size_text size;
-    snprintf(size.text, sizeof size.text, "%.3g %s", bytes, units[unit]);
-    return size;
-}

@@ -27,12 +27,6 @@ void findings_begin_topic(struct findings *findings, const char *topic, double s
 enum verdict findings_add(struct findings *findings, enum verdict verdict, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Such as "1.5 GB". */
-struct size_text {
-    char text[32];
-};
-struct size_text findings_size(double bytes);
-
 /* Stops the clock of the last topic. */
 void findings_end(void);
 
