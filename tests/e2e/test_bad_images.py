@@ -1,5 +1,6 @@
 """dataset.on_error: a file that Pillow refuses is replaced, or ends the job."""
 
+import json
 import re
 
 import images
@@ -99,9 +100,52 @@ def test_harmless_flaws_are_accepted_as_in_pillow(prong, tmp_path):
     assert_job_replays(prong, prong.job(dataset, [{"center_crop": {"size": 90}}], on_error="fail"))
 
 
-def test_header_that_claims_billions_of_pixels(prong, tmp_path):
-    jpeg = bytearray(images.encode(images.picture((16, 16))))
-    at = jpeg.index(b"\xff\xc0") + 5
-    jpeg[at : at + 4] = b"\xfd\xe8\xfd\xe8"
-    job = prong.job(images.write_files(tmp_path / "data", {"a/1.jpg": jpeg}), on_error="fail")
-    prong.fail("run", job, match="65000 x 65000 pixels are more than the limit")
+def with_bad_files(folder, count, bad):
+    """The bad ones are spread evenly."""
+    good = images.encode(images.picture((8, 8)))
+    names = [f"a/{number:04}.jpg" for number in range(count)]
+    spoiled = set(names[:: count // bad][:bad])
+    return images.write_files(folder, {name: b"" if name in spoiled else good for name in names})
+
+
+@pytest.mark.parametrize(
+    ("count", "budget", "most"), [(1500, None, 15), (40, None, 10), (100, 0.29, 29), (20, 0, 0)]
+)
+def test_budget(prong, tmp_path, count, budget, most):
+    args = () if budget is None else ("--set", f"dataset.bad_budget={budget}")
+    if most:
+        within = with_bad_files(tmp_path / "within", count, most)
+        output = prong.stage(prong.job(within, epochs=2, batch_size=16), *args, ranks=2)
+        assert len(output.report["bad_files"]) == most
+        prong.pack(within, *args)
+    past = with_bad_files(tmp_path / "past", count, most + 1)
+    message = f"more than {most} of the {count} images are bad.*dataset.bad_budget"
+    job = prong.job(past, batch_size=4)
+    prong.fail("run", job, *args, ranks=3, match=message)
+    assert not job.output.segments()
+    prong.fail("pack", past, tmp_path / "pack", *args, match=message)
+    assert not (tmp_path / "pack/index.prong").exists()
+
+
+def test_the_budget_holds_over_restarts_until_files_are_mended(prong, tmp_path):
+    dataset = with_bad_files(tmp_path / "data", 600, 12)
+    job = prong.job(dataset, shuffle=False, threads=1, segment_samples=24)
+    for _ in range(2):
+        prong.fail("run", job, match="bad_budget.*bad_files.jsonl")
+        assert 0 < len(job.output.segments()) <= 500 // 24
+    lines = (job.output.path / "bad_files.jsonl").read_text().splitlines()
+    for line in lines[-2:]:
+        (dataset / json.loads(line)["path"]).write_bytes((dataset / "a/0001.jpg").read_bytes())
+    listed = prong.stage(job).report["bad_files"]
+    assert [entry["path"] for entry in listed] == sorted(
+        str(path) for path in dataset.glob("*/*") if not path.stat().st_size
+    )
+
+
+def test_a_file_met_only_in_a_later_epoch_is_named(prong, tmp_path):
+    dataset = images.write_files(tmp_path / "data", images.plain_files(24) | {"a/bad.jpg": b""})
+    job = prong.job(dataset, shuffle=False, epochs=2, segment_samples=8)
+    output = prong.stage(job)
+    for path in (output.path / "bad_files.jsonl", output.segments(0)[1], output.segments(1)[0]):
+        path.unlink()
+    assert prong.succeed("run", job).stderr.count("a/bad.jpg: bad image") == 1

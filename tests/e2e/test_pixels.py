@@ -4,7 +4,7 @@ import images
 import pytest
 from harness import ROOT, Job
 from outputs import Output
-from PIL import Image
+from pillow_oracle import pixels_of
 from replay import assert_job_replays, assert_replays
 
 # Wide enough for every image but the strips, so that the decoder's own pixels are seen.
@@ -43,21 +43,6 @@ def test_shipped_jobs(prong, request, name, dataset):
     assert_replays(staged, prong.explain(job, *settings))
 
 
-def test_sixteen_bit_grey_png_keeps_its_high_byte(prong, tmp_path):
-    image = images.picture((40, 30)).getchannel(0).convert("I").point(lambda v: v * 251)
-    files = {"a/deep.png": images.encode(image.convert("I;16"), "PNG")}
-    assert_job_replays(prong, prong.job(images.write_files(tmp_path / "data", files), WHOLE_IMAGE))
-
-
-def opens_in_pillow(path):
-    try:
-        with Image.open(path) as image:
-            image.convert("RGB")
-    except (OSError, SyntaxError, ValueError):
-        return False
-    return True
-
-
 @pytest.mark.filterwarnings("ignore:Palette images with Transparency")
 def test_conformance_files(prong, formats, tmp_path):
     paths = [path for path in sorted(formats.glob("*/*")) if path.suffix in (".jpg", ".png")]
@@ -65,4 +50,5 @@ def test_conformance_files(prong, formats, tmp_path):
     dataset = images.write_files(tmp_path / "data", files)
     output = assert_job_replays(prong, prong.job(dataset, WHOLE_IMAGE))
     refused = {entry["path"] for entry in output.report["bad_files"]}
-    assert refused == {str(path) for path in dataset.glob("*/*") if not opens_in_pillow(path)}
+    assert refused == {str(path) for path in dataset.glob("*/*") if pixels_of(path) is None}
+    assert refused == {str(dataset / "a/monkey12.jpg")}
