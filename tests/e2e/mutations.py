@@ -35,7 +35,9 @@ def mutate(data, dice):
     markers = [match.start() for match in re.finditer(rb"\xff[^\0]", data)] or [0]
     near_marker = min(dice.choice(markers) + dice.randrange(8), size - 1)
     edge = dice.randrange(min(size, dice.choice([24, 200])))
-    at = dice.choice([dice.randrange(size), dice.randrange(size), edge, size - 1 - edge, near_marker])
+    at = dice.choice(
+        [dice.randrange(size), dice.randrange(size), edge, size - 1 - edge, near_marker]
+    )
     marker = bytes([0xFF, dice.choice([dice.randrange(1, 256), dice.randrange(0xC0, 0xE0)])])
     noise = dice.randbytes(dice.randint(1, 12))
     new, replaced = dice.choice(

@@ -30,7 +30,9 @@ def _convert(image, upright):
 
 def centre(pixels, side):
     """torchvision's center_crop, which pads with black."""
-    pads = [((side - n) // 2, (side - n + 1) // 2) if n < side else (0, 0) for n in pixels.shape[1:]]
+    pads = [
+        ((side - n) // 2, (side - n + 1) // 2) if n < side else (0, 0) for n in pixels.shape[1:]
+    ]
     pixels = np.pad(pixels, [(0, 0), *pads])
     top, left = (round((length - side) / 2) for length in pixels.shape[1:])
     return pixels[:, top : top + side, left : left + side]

@@ -102,7 +102,9 @@ def test_formats_that_only_pillow_reads_are_named(prong, tmp_path):
 
 
 def test_twelve_bit_jpeg(prong, tmp_path):
-    jpeg = images.encode(images.picture((9, 9))).replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c")
+    jpeg = images.encode(images.picture((9, 9))).replace(
+        b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"
+    )
     job = prong.job(images.write_files(tmp_path / "data", {"a/1.jpg": jpeg}), on_error="fail")
     prong.fail("run", job, match="1.jpg: bad image: it is a JPEG of 12 bits a sample")
 

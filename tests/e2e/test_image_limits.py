@@ -17,7 +17,12 @@ def claiming(width, height):
     """Files of a few hundred bytes that claim a size, and hold hardly any of it."""
     size, image = (width, height), images.picture((16, 16))
     canvas = (width - 1).to_bytes(3, "little") + (height - 1).to_bytes(3, "little")
-    animation = images.encode(image, "WEBP", save_all=True, append_images=[image.rotate(90)])
+    first, second = (images.picture((1, 16), seed) for seed in range(2))
+    webp = bytearray(
+        images.encode(first, "WEBP", lossless=True, save_all=True, append_images=[second])
+    )
+    frame = webp.index(b"VP8L") + 13
+    webp[24:30], webp[frame : frame + 8] = canvas, b"\xff" * 8
     sides = {256: [width], 257: [height], 278: [height]}
     files = {
         "png.png": image_forms.png(size, 16, 6, zlib.compress(bytes(99))),
@@ -30,10 +35,8 @@ def claiming(width, height):
         "deflate.tif": image_forms.tiff(2, 3, 16, sides, deflate=True),
         "zstd.tif": image_forms.tiff(2, 3, 16, sides | {259: [50000]}, deflate=True),
         "ycbcr.tif": image_forms.tiff(6, 3, 8, sides, deflate=True),
+        "webp.webp": bytes(webp),
     }
-    # The frame's first byte says how it is coded.
-    frame = animation.index(b"VP8 ") + 8
-    files["webp.webp"] = animation[:24] + canvas + animation[30:frame] + b"\xf0" + animation[frame + 1 :]
     for name in ("baseline", "progressive") if max(size) <= 65500 else ():
         jpeg = images.encode(image, progressive=name == "progressive")
         at = re.search(rb"\xff[\xc0\xc2]", jpeg).start() + 5
