@@ -186,7 +186,7 @@ static void put_byte(struct run_output *out, size_t length, uint8_t byte, bool h
 static void expand_runs(struct bytes file, const struct header *header, struct run_output *out)
 {
     bool has_nibbles = header->compression == RLE4;
-    size_t width = (size_t)header->width, per_byte = has_nibbles ? 2 : 1, x = 0;
+    size_t width = (size_t)MAX(header->width, 1), per_byte = has_nibbles ? 2 : 1, x = 0;
     for (size_t at = header->pixels_at; out->count < out->wanted && bytes_reach(file, at, 2);) {
         size_t length = file.data[at++];
         uint8_t byte = file.data[at++];

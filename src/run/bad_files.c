@@ -240,7 +240,7 @@ json_t *bad_files_describe(const struct bad_files *files)
     if (all)
         qsort(all, count_listed(files), sizeof *all, compare_ids);
     json_t *list = json_array();
-    for (size_t i = 0; i < count_listed(files); i++)
+    for (size_t i = 0; all && i < count_listed(files); i++)
         json_array_append_new(list, describe(files, &all[i]));
     return list;
 }
