@@ -212,7 +212,7 @@ int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct pron
                           job->trace};
     uint64_t roots[KEYS];
     json_t *manifest =
-        json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases, "[]"));
+        json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases));
     for (size_t i = 0; i < COUNT_OF(identity_keys); i++) {
         names[JOINT_KEYS + i] = identity_keys[i].name;
         own[JOINT_KEYS + i] = hash_of_key(manifest, &identity_keys[i]);

@@ -136,7 +136,7 @@ static json_t *describe_further_views(const struct store *store)
     return views;
 }
 
-json_t *describe_images(const struct phases *phases, const char *deferred)
+json_t *describe_images(const struct phases *phases)
 {
     const struct store *store = &phases->phase[0].job->store;
     json_t *shapes = json_object();
@@ -146,10 +146,10 @@ json_t *describe_images(const struct phases *phases, const char *deferred)
         snprintf(epoch, sizeof epoch, "%lld", (long long)phase->first_epoch);
         json_object_set_new(shapes, epoch, describe_shape(&phase->job->store, 0));
     }
-    return json_pack("{so so ss ss so so}", "shape", describe_shape(store, 0), "shapes_from_epoch",
-                     shapes, "dtype", dtype_names[store->dtype], "layout",
-                     layout_names[store->layout], "deferred", json_loads(deferred, 0, NULL),
-                     "further_views", describe_further_views(store));
+    return json_pack(
+        "{so so ss ss so so}", "shape", describe_shape(store, 0), "shapes_from_epoch", shapes,
+        "dtype", dtype_names[store->dtype], "layout", layout_names[store->layout], "deferred",
+        json_loads(store->view->deferred, 0, NULL), "further_views", describe_further_views(store));
 }
 
 /* An optional section that the job leaves out has no defaults to show. */

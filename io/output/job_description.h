@@ -9,6 +9,6 @@
 /* The keys as a job file would give them, with the defaults filled in. */
 json_t *describe_job(const struct job *job);
 
-json_t *describe_images(const struct phases *phases, const char *deferred);
+json_t *describe_images(const struct phases *phases);
 
 #endif

@@ -48,7 +48,7 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         {"window", schedule->window ? json_integer(schedule->window) : json_null()},
         {"consumers", consumers},
         {"repeatable", json_boolean(is_repeatable(job, schedule))},
-        {"images", describe_images(phases, phases->phase[0].job->store.view[0].deferred)},
+        {"images", describe_images(phases)},
         {"dataset", describe_dataset(dataset, content)},
         {"job", describe_job(job)},
         {"classes", classes},

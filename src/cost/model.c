@@ -14,6 +14,7 @@ struct fit {
     struct buffer sample;
     bool as_packed;
     int count;
+    double cpu_start;
     struct extent sizes[MOST_SAMPLES];
     double seconds[WORK_COUNT], units[WORK_COUNT];
 };
@@ -55,6 +56,31 @@ static void add_units(double *units, const struct fit *fit, struct extent image)
         units[plan->stage[i].kind] += stage_units(&plan->stage[i]);
 }
 
+static void start_sample(struct fit *fit)
+{
+    struct renderer *renderer = &fit->sampler->renderer;
+    memset(renderer->seconds, 0, sizeof renderer->seconds);
+    fit->cpu_start = clock_thread_seconds();
+    renderer->mark = clock_now();
+}
+
+/* A job has its cores to itself, and this measurement may not have had. A wait makes whatever it
+ * falls in the longest work. */
+static void remove_waits(double *seconds, double on_core)
+{
+    double waited = -on_core;
+    for (int work = 0; work < WORK_COUNT; work++)
+        waited += seconds[work];
+    for (int turn = 0; waited > 0 && turn < WORK_COUNT; turn++) {
+        double *longest = seconds;
+        for (int work = 1; work < WORK_COUNT; work++)
+            longest = seconds[work] > *longest ? &seconds[work] : longest;
+        double taken = MIN(waited, *longest);
+        *longest -= taken;
+        waited -= taken;
+    }
+}
+
 static int swap_in_record(struct fit *fit, struct record *record, struct prong_error *err)
 {
     struct sampler *sampler = fit->sampler;
@@ -65,7 +91,10 @@ static int swap_in_record(struct fit *fit, struct record *record, struct prong_e
         0)
         return -1;
     record->memory = fit->transcoder.record.data;
-    sampler->renderer.seconds[WORK_READ] = sampler->renderer.seconds[WORK_DECODE] = 0;
+    start_sample(fit);
+    if (sampler_plan(sampler, sampler->key, sampler->source->size, err) < 0)
+        return -1;
+    renderer_charge(&sampler->renderer, WORK_PLAN);
     sampler->source = dataset_open_record(reader, record, err);
     if (sampler->source && sampler->job->dataset.exif_orientation)
         sampler->source = decoder_upright(&reader->decoder, sampler->source, err);
@@ -79,13 +108,14 @@ static int measure_sample(struct fit *fit, int64_t number, bool counts, struct p
     /* Spread out, in case the job does not shuffle. */
     int64_t position = random_shuffle((struct sample_key){.position = number % samples}, samples);
     struct record record = {.path = "a record in memory", .fd = -1};
-    memset(sampler->renderer.seconds, 0, sizeof sampler->renderer.seconds);
+    start_sample(fit);
     if (sampler_choose(sampler, number / samples, position, err) < 0 ||
         (fit->as_packed && swap_in_record(fit, &record, err) < 0) ||
         sampler_render(sampler, fit->sample.data, err) < 0)
         return -1;
     if (!counts)
         return 0;
+    remove_waits(sampler->renderer.seconds, clock_thread_seconds() - fit->cpu_start);
     for (int work = 0; work < WORK_COUNT; work++)
         fit->seconds[work] += sampler->renderer.seconds[work];
     add_units(fit->units, fit, sampler->source->size);
@@ -109,15 +139,11 @@ static int measure(struct fit *fit, struct cost_model *model, double seconds,
     for (int i = 0; i < WARM_SAMPLES; i++)
         if (measure_sample(fit, MOST_SAMPLES + i, false, err) < 0)
             return -1;
-    double bytes = bytes_read_so_far(), start = clock_now(), cpu_start = clock_thread_seconds();
+    double bytes = bytes_read_so_far(), start = clock_now();
     while (fit->count < LEAST_SAMPLES ||
            (fit->count < MOST_SAMPLES && clock_now() - start < seconds))
         if (measure_sample(fit, fit->count, true, err) < 0)
             return -1;
-    /* A job has its cores to itself, and this measurement may not have had. */
-    double own_share = (clock_thread_seconds() - cpu_start) / (clock_now() - start);
-    for (int work = 0; work < WORK_COUNT; work++)
-        fit->seconds[work] *= MIN(own_share, 1);
     model->bytes_read = fit->as_packed ? 0 : (bytes_read_so_far() - bytes) / fit->count;
     model->measured = fit->count;
     return 0;

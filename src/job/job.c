@@ -2,7 +2,6 @@
 
 #include "src/csd/spool.h"
 #include "src/job/yaml_tree.h"
-#include "src/recipe/stored_steps.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -182,8 +181,6 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
     if (job->store.sample_bytes > MOST_SAMPLE_BYTES)
         return fail_at(job->recipe_node, err, "gives samples of %zu MiB; keep them within %zu",
                        job->store.sample_bytes >> 20, MOST_SAMPLE_BYTES >> 20);
-    if (job->recipe.view[0]->result.normalizes)
-        job->recipe.normalization = normalize_step(&job->recipe.view[0]->result);
     return check_csd(job, err);
 }
 

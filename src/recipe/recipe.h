@@ -17,7 +17,6 @@ struct recipe {
     bool has_views;
     struct view_recipe *kind;
     const struct view_recipe *view[MOST_VIEWS];
-    struct step normalization;
 };
 
 /* Reads a list of ops, which must outlive the recipe. With `stores_levels`, normalisation is left
