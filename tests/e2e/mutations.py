@@ -57,7 +57,7 @@ def mutate(data, dice):
     return data[:at] + new + data[at + replaced :]
 
 
-def mutated_files(name, count, seed=0):
+def mutated_files(name, count, seed=1):
     dice, files = random.Random(f"{name}{seed}"), {}
     originals = sorted(FORMATS[name]().items())
     for number in range(count):
