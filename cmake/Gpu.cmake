@@ -15,8 +15,12 @@ file(RELATIVE_PATH backend_folder_from_program
 add_library(prong_gpu STATIC
   hip_kernels/emulated.c
   src/gpu/accelerator.c
+  src/gpu/constants.c
   src/gpu/discover.c
-  src/gpu/draft.c)
+  src/gpu/draft.c
+  src/gpu/draft_decode.c
+  src/gpu/draft_view.c
+  src/gpu/slots.c)
 target_compile_definitions(prong_gpu PRIVATE PRONG_BACKEND_FOLDER="${backend_folder_from_program}")
 target_link_libraries(prong_gpu PUBLIC prong_core Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -54,11 +58,12 @@ function(prong_backend name)
   endif()
   message(STATUS "Building the ${name} back end")
   set(library ${PROJECT_BINARY_DIR}/libprong-${name}.so)
-  file(GLOB headers ${PROJECT_SOURCE_DIR}/hip_kernels/*.h ${PROJECT_SOURCE_DIR}/src/base/*.h)
+  file(GLOB headers ${PROJECT_SOURCE_DIR}/hip_kernels/*.h ${PROJECT_SOURCE_DIR}/src/base/*.h
+       ${PROJECT_SOURCE_DIR}/src/plan/*.h)
   add_custom_command(
     OUTPUT ${library}
     COMMAND ${ARGN} -shared ${backend_source} -o ${library}
-    DEPENDS ${backend_source} ${headers} src/kernels/tile.h src/plan/pass.h
+    DEPENDS ${backend_source} ${headers} src/kernels/tile.h src/convolve/arithmetic.h
     COMMENT "Building libprong-${name}.so"
     VERBATIM)
   add_custom_target(prong_${name} ALL DEPENDS ${library})
@@ -71,7 +76,7 @@ if(CMAKE_CROSSCOMPILING OR PRONG_SANITIZE)
   set(PRONG_CUDA OFF)
 endif()
 
-# Both compilers fuse multiplies and adds unless told not to, which would change the resize weights.
+# Both compilers fuse multiplies and adds unless told not to, which would change pixels.
 if(PRONG_HIP)
   find_program(PRONG_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/dtk /opt/rocm PATH_SUFFIXES bin)
 endif()
@@ -105,10 +110,10 @@ if(NOT PRONG_TESTS)
 endif()
 
 # These two are what scripts/gpu-test runs on a real device.
-add_executable(gpu_check tests/gpu/check.c)
-add_executable(gpu_bench bench/gpu_bench.c)
-target_link_libraries(gpu_check PRIVATE prong_gpu)
-target_link_libraries(gpu_bench PRIVATE prong_gpu)
+add_executable(gpu_check tests/gpu/check.c tests/gpu/random_words.c tests/gpu/word_job.c)
+add_executable(gpu_bench bench/gpu_bench.c tests/gpu/word_job.c)
+target_link_libraries(gpu_check PRIVATE prong_gpu test_inputs)
+target_link_libraries(gpu_bench PRIVATE prong_gpu test_inputs)
 add_custom_target(gpu_test DEPENDS gpu_check gpu_bench)
 add_test(NAME gpu_kernels_emulated COMMAND gpu_check emulated)
 

@@ -7,9 +7,8 @@
 
 enum {
     /* Raise it with any change to this file or to jobs.h. */
-    GPU_BACKEND_VERSION = 1,
+    GPU_BACKEND_VERSION = 2,
     GPU_MOST_DEVICES = 32,
-    GPU_MOST_LAUNCHES = 512,
 };
 
 struct gpu_device {
@@ -22,6 +21,7 @@ struct gpu_device {
 struct gpu_order {
     const uint8_t *upload; /* goes to the start of the lane's memory */
     size_t upload_bytes;
+    const void *constants; /* from `constants_create` */
     const struct gpu_launch *launches;
     int launch_count;
     uint8_t *download;
@@ -47,6 +47,10 @@ struct gpu_backend {
 
     void *(*pin)(int device, size_t bytes, struct prong_error *err);
     void (*unpin)(void *memory); /* accepts NULL */
+
+    /* Copies what every batch reads to the device, and returns where it is. */
+    void *(*constants_create)(int device, const void *from, size_t bytes, struct prong_error *err);
+    void (*constants_destroy)(int device, void *constants); /* accepts NULL */
 
     /* Also fails if the kernels were not compiled for this device. */
     struct gpu_lane *(*lane_create)(int device, size_t bytes, struct prong_error *err);

@@ -2,26 +2,37 @@
  * the host's build needs only a C compiler and runs these very lines. */
 #include "hip_kernels/backend.h"
 
+#include "hip_kernels/convolve.h"
 #include "hip_kernels/decode.h"
+#include "hip_kernels/points.h"
 #include "hip_kernels/resize.h"
+#include "hip_kernels/statistics.h"
+#include "hip_kernels/stencils.h"
+#include "hip_kernels/warp.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The start, the upload, the launches and the download. */
-enum { MOST_MARKS = GPU_MOST_LAUNCHES + 3 };
+struct mark {
+    hipEvent_t event;
+    enum gpu_kernel kernel; /* that ends at it, if one does */
+};
 
 struct gpu_lane {
     int device;
     hipStream_t stream;
     uint8_t *memory;
-    /* The order in hand: its events, and the kernel that ends at each. */
+    /* Of the order in hand. Events are kept for the next. */
     bool times_stages;
-    int mark_count;
-    hipEvent_t marks[MOST_MARKS];
-    enum gpu_kernel kernels[MOST_MARKS];
+    int mark_count, mark_capacity;
+    struct mark *marks;
 };
+
+#define KERNEL_ADDRESS(number, function) (const void *)function,
+static const void *const kernel_addresses[GPU_KERNEL_COUNT] = {GPU_KERNELS(KERNEL_ADDRESS)};
+
+#define ALLOCATE "allocate device memory (accelerator_memory_mib says how much)"
 
 static bool failed(hipError_t status, const char *action, struct prong_error *err)
 {
@@ -71,28 +82,35 @@ static void unpin(void *memory)
         (void)hipHostFree(memory);
 }
 
-static const void *kernel_address(enum gpu_kernel kernel)
+static void constants_destroy(int device, void *constants)
 {
-    switch (kernel) {
-    case GPU_DECODE:
-        return (const void *)decode_tiles;
-    case GPU_COLOR:
-        return (const void *)convert_color;
-    case GPU_TAPS:
-        return (const void *)build_taps;
-    case GPU_ACROSS:
-        return (const void *)resize_across;
-    default:
-        return (const void *)resize_down;
-    }
+    if (!constants)
+        return;
+    (void)hipSetDevice(device);
+    (void)hipFree(constants);
 }
 
-static hipError_t launch_kernel(struct gpu_lane *lane, const struct gpu_launch *launch)
+/* A copy from pageable memory may return early, and the lanes' streams would not wait for it. */
+static void *constants_create(int device, const void *from, size_t bytes, struct prong_error *err)
 {
-    struct grid grid = {lane->memory, launch->jobs, launch->job_count};
+    void *constants = NULL;
+    if (failed(hipSetDevice(device), "use the device", err) ||
+        failed(hipMalloc(&constants, bytes), ALLOCATE, err) ||
+        failed(hipMemcpy(constants, from, bytes, hipMemcpyHostToDevice), "upload tables", err) ||
+        failed(hipDeviceSynchronize(), "upload tables", err)) {
+        constants_destroy(device, constants);
+        return NULL;
+    }
+    return constants;
+}
+
+static hipError_t launch_kernel(struct gpu_lane *lane, const void *constants,
+                                const struct gpu_launch *launch)
+{
+    struct grid grid = {lane->memory, (const uint8_t *)constants, launch->jobs, launch->job_count};
     void *arguments[] = {&grid};
     dim3 blocks = {launch->blocks, 1, 1}, threads = {GPU_BLOCK_THREADS, 1, 1};
-    return hipLaunchKernel(kernel_address(launch->kernel), blocks, threads, arguments, 0,
+    return hipLaunchKernel(kernel_addresses[launch->kernel], blocks, threads, arguments, 0,
                            lane->stream);
 }
 
@@ -103,7 +121,7 @@ static hipError_t try_kernels(struct gpu_lane *lane)
     hipError_t status = hipMemsetAsync(lane->memory, 0, sizeof(struct gpu_job), lane->stream);
     for (int kernel = 0; kernel < GPU_KERNEL_COUNT && status == hipSuccess; kernel++) {
         struct gpu_launch launch = {(enum gpu_kernel)kernel, 0, 1, 1};
-        status = launch_kernel(lane, &launch);
+        status = launch_kernel(lane, NULL, &launch);
     }
     return status == hipSuccess ? hipStreamSynchronize(lane->stream) : status;
 }
@@ -117,8 +135,9 @@ static void lane_destroy(struct gpu_lane *lane)
         (void)hipStreamSynchronize(lane->stream);
         (void)hipStreamDestroy(lane->stream);
     }
-    for (int i = 0; i < MOST_MARKS && lane->marks[i]; i++)
-        (void)hipEventDestroy(lane->marks[i]);
+    for (int i = 0; i < lane->mark_capacity && lane->marks[i].event; i++)
+        (void)hipEventDestroy(lane->marks[i].event);
+    free(lane->marks);
     (void)hipFree(lane->memory);
     free(lane);
 }
@@ -134,8 +153,7 @@ static struct gpu_lane *lane_create(int device, size_t bytes, struct prong_error
     if (failed(hipSetDevice(device), "use the device", err) ||
         failed(hipStreamCreateWithFlags(&lane->stream, hipStreamNonBlocking), "make a stream",
                err) ||
-        failed(hipMalloc((void **)&lane->memory, bytes),
-               "allocate device memory (accelerator_memory_mib says how much)", err) ||
+        failed(hipMalloc((void **)&lane->memory, bytes), ALLOCATE, err) ||
         failed(try_kernels(lane), "run the kernels (were they built for this device?)", err)) {
         lane_destroy(lane);
         return NULL;
@@ -143,10 +161,22 @@ static struct gpu_lane *lane_create(int device, size_t bytes, struct prong_error
     return lane;
 }
 
+static hipError_t reserve_marks(struct gpu_lane *lane, int count)
+{
+    if (count <= lane->mark_capacity)
+        return hipSuccess;
+    struct mark *marks = (struct mark *)realloc(lane->marks, (size_t)count * sizeof *marks);
+    if (!marks)
+        return hipErrorOutOfMemory;
+    for (lane->marks = marks; lane->mark_capacity < count; lane->mark_capacity++)
+        marks[lane->mark_capacity].event = NULL;
+    return hipSuccess;
+}
+
 /* A thread that waits for one of these events sleeps, and leaves its core to the others. */
 static hipError_t mark(struct gpu_lane *lane)
 {
-    hipEvent_t *event = &lane->marks[lane->mark_count++];
+    hipEvent_t *event = &lane->marks[lane->mark_count++].event;
     hipError_t status = *event ? hipSuccess : hipEventCreateWithFlags(event, hipEventBlockingSync);
     return status == hipSuccess ? hipEventRecord(*event, lane->stream) : status;
 }
@@ -160,7 +190,9 @@ static int submit(struct gpu_lane *lane, const struct gpu_order *order, struct p
 {
     lane->times_stages = order->times_stages;
     lane->mark_count = 0;
-    if (failed(hipSetDevice(lane->device), "use the device", err) ||
+    /* The start, the upload, the launches and the download. */
+    if (failed(reserve_marks(lane, order->launch_count + 3), "start a batch", err) ||
+        failed(hipSetDevice(lane->device), "use the device", err) ||
         failed(mark(lane), "start a batch", err) ||
         failed(hipMemcpyAsync(lane->memory, order->upload, order->upload_bytes,
                               hipMemcpyHostToDevice, lane->stream),
@@ -168,8 +200,9 @@ static int submit(struct gpu_lane *lane, const struct gpu_order *order, struct p
         failed(mark_stage(lane), "time an upload", err))
         return -1;
     for (int i = 0; i < order->launch_count; i++) {
-        lane->kernels[lane->mark_count] = order->launches[i].kernel;
-        if (failed(launch_kernel(lane, &order->launches[i]), "launch a kernel", err) ||
+        lane->marks[lane->mark_count].kernel = order->launches[i].kernel;
+        if (failed(launch_kernel(lane, order->constants, &order->launches[i]), "launch a kernel",
+                   err) ||
             failed(mark_stage(lane), "time a kernel", err))
             return -1;
     }
@@ -183,22 +216,23 @@ static int submit(struct gpu_lane *lane, const struct gpu_order *order, struct p
 
 static bool is_running(struct gpu_lane *lane)
 {
-    return hipEventQuery(lane->marks[lane->mark_count - 1]) == hipErrorNotReady;
+    return hipEventQuery(lane->marks[lane->mark_count - 1].event) == hipErrorNotReady;
 }
 
 static int finish(struct gpu_lane *lane, struct gpu_seconds *seconds, struct prong_error *err)
 {
     int last = lane->mark_count - 1;
-    if (failed(hipEventSynchronize(lane->marks[last]), "finish a batch", err))
+    if (failed(hipEventSynchronize(lane->marks[last].event), "finish a batch", err))
         return -1;
     for (int i = 1; i <= last; i++) {
         float milliseconds = 0;
-        if (failed(hipEventElapsedTime(&milliseconds, lane->marks[i - 1], lane->marks[i]),
-                   "time a batch", err))
+        if (failed(
+                hipEventElapsedTime(&milliseconds, lane->marks[i - 1].event, lane->marks[i].event),
+                "time a batch", err))
             return -1;
         double *stage = i == 1      ? &seconds->upload
                         : i == last ? &seconds->download
-                                    : &seconds->kernel[lane->kernels[i]];
+                                    : &seconds->kernel[lane->marks[i].kernel];
         if (lane->times_stages)
             *stage += milliseconds * 1e-3;
         seconds->total += milliseconds * 1e-3;
@@ -209,7 +243,7 @@ static int finish(struct gpu_lane *lane, struct gpu_seconds *seconds, struct pro
 const struct gpu_backend *prong_gpu_backend(void)
 {
     static const struct gpu_backend backend = {
-        GPU_BACKEND_VERSION, RUNTIME_NAME, list_devices, pin,        unpin,
-        lane_create,         lane_destroy, submit,       is_running, finish};
+        GPU_BACKEND_VERSION, RUNTIME_NAME, list_devices, pin,    unpin,      constants_create,
+        constants_destroy,   lane_create,  lane_destroy, submit, is_running, finish};
     return &backend;
 }

@@ -1,5 +1,16 @@
-/* What all kernels share. No kernel uses shared memory, a barrier or a cross-lane operation, so
- * none depends on the wavefront's width or on the order in which threads run. */
+/* What all kernels share. No kernel uses a cross-lane operation, so none depends on the wavefront's
+ * width.
+ *
+ * A KERNEL is the work of one thread, which waits for no other. A BLOCK_KERNEL is that of a block
+ * whose threads work together through SHARED memory, in phases:
+ *
+ *     SHARED(uint32_t, counts, [LEVELS]);
+ *     PER_THREAD(uint32_t, sum, );
+ *     EACH_THREAD { counts[threadIdx.x] = ...; }
+ *     EACH_THREAD { OWN(sum) = counts[...]; }
+ *
+ * A barrier ends each phase, so none may be left by `break` or `return`. What is outside the phases
+ * is the same for all threads, and writes no memory. */
 #ifndef PRONG_HIP_KERNELS_GRID_H
 #define PRONG_HIP_KERNELS_GRID_H
 
@@ -8,6 +19,7 @@
 /* The one argument of every kernel. */
 struct grid {
     uint8_t *memory;
+    const uint8_t *constants;
     uint32_t jobs, job_count;
 };
 
@@ -21,14 +33,29 @@ struct grid {
 #endif
 
 #define KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS) void
+#define BLOCK_KERNEL KERNEL
 #define DEVICE static __device__ __forceinline__
 #define DEVICE_ARRAY(type, grid, offset) ((type *)((grid).memory + (offset)))
+#define CONSTANT_ARRAY(type, grid, offset) ((const type *)((grid).constants + (offset)))
+
+/* hip_on_host.h has its own. */
+#ifndef EACH_THREAD
+#define BEGIN_BLOCK()
+#define EACH_THREAD for (bool is_due = true; is_due; is_due = false, __syncthreads())
+#define SHARED(type, name, sizes) __shared__ type name sizes
+#define PER_THREAD(type, name, sizes) type name sizes
+#define OWN(name) name
+#endif
 
 /* Arrays stay in registers only if every index is a constant. */
 #if defined(__CUDACC__) || defined(__clang__)
 #define UNROLL _Pragma("unroll")
+#define UNROLL_TWICE _Pragma("unroll 2")
+#define ROLLED _Pragma("unroll 1")
 #else
 #define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL_TWICE _Pragma("GCC unroll 2")
+#define ROLLED _Pragma("GCC unroll 1")
 #endif
 
 /* Aligned, so that each moves in one instruction. */
@@ -40,16 +67,32 @@ struct __attribute__((aligned(16))) four_words {
     uint32_t word[4];
 };
 
-/* Finds this thread's job, and its number within it. Returns NULL for the spare threads of a job's
- * last block. A block has one job, so the search never diverges. */
-DEVICE const struct gpu_job *find_job(struct grid grid, uint32_t *thread)
+/* A block has one job, so the search never diverges. */
+DEVICE const struct gpu_job *search_jobs(struct grid grid)
 {
     const struct gpu_job *job = DEVICE_ARRAY(const struct gpu_job, grid, grid.jobs);
     for (uint32_t count = grid.job_count; count > 1; count -= count / 2)
         if (job[count / 2].first_block <= blockIdx.x)
             job += count / 2;
+    return job;
+}
+
+/* Finds this thread's job, and its number within it. Returns NULL for the spare threads of a job's
+ * last block. */
+DEVICE const struct gpu_job *find_job(struct grid grid, uint32_t *thread)
+{
+    const struct gpu_job *job = search_jobs(grid);
     *thread = (blockIdx.x - job->first_block) * GPU_BLOCK_THREADS + threadIdx.x;
     return *thread < job->threads ? job : NULL;
+}
+
+/* The same for a block, as the first call of a BLOCK_KERNEL. */
+DEVICE const struct gpu_job *find_block_job(struct grid grid, uint32_t *block)
+{
+    BEGIN_BLOCK();
+    const struct gpu_job *job = search_jobs(grid);
+    *block = blockIdx.x - job->first_block;
+    return job->threads ? job : NULL;
 }
 
 DEVICE int quad_pixel(uint32_t quad, int index)

@@ -7,6 +7,7 @@
 #define RUNTIME_NAME "CUDA"
 
 #define hipDeviceGetPCIBusId cudaDeviceGetPCIBusId
+#define hipDeviceSynchronize cudaDeviceSynchronize
 #define hipError_t cudaError_t
 #define hipErrorNoDevice cudaErrorNoDevice
 #define hipErrorNotReady cudaErrorNotReady
@@ -24,6 +25,7 @@
 #define hipGetErrorString cudaGetErrorString
 #define hipLaunchKernel cudaLaunchKernel
 #define hipMalloc cudaMalloc
+#define hipMemcpy cudaMemcpy
 #define hipMemcpyAsync cudaMemcpyAsync
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice

@@ -68,6 +68,31 @@ typedef struct host_stream {
 
 static _Thread_local dim3 blockIdx, threadIdx;
 
+/* One call of a BLOCK_KERNEL does the whole block. Each thread runs a phase to its end before the
+ * next starts, upwards in even blocks and downwards in odd ones. So a thread that needs another's
+ * work of the same phase, as where a barrier is missing, goes wrong in one or the other. Shared
+ * memory starts as rubbish. */
+static _Thread_local bool host_block_is_done;
+
+#define BEGIN_BLOCK() (host_block_is_done = true)
+#define EACH_THREAD for (uint32_t turn = 0; host_give_turn(turn); turn++)
+#define SHARED(type, name, sizes) \
+    type name sizes;              \
+    memset(name, 0xDB, sizeof(name))
+#define PER_THREAD(type, name, sizes) type name[GPU_BLOCK_THREADS] sizes
+#define OWN(name) (name)[threadIdx.x]
+
+static inline bool host_give_turn(uint32_t turn)
+{
+    threadIdx.x = blockIdx.x % 2 ? GPU_BLOCK_THREADS - 1 - turn : turn;
+    return turn < GPU_BLOCK_THREADS;
+}
+
+static inline void atomicAdd(uint32_t *shared, uint32_t value)
+{
+    *shared += value;
+}
+
 static struct {
     pthread_mutex_t lock; /* of all streams and events */
     pthread_cond_t changed;
@@ -90,9 +115,11 @@ static hipError_t host_status(void)
 /* Backwards, so that a thread that writes past its own share spoils finished work, and is seen. */
 static void host_launch(const struct host_command *command)
 {
-    for (blockIdx.x = command->blocks; blockIdx.x-- > 0;)
-        for (threadIdx.x = command->threads; threadIdx.x-- > 0;)
+    for (blockIdx.x = command->blocks; blockIdx.x-- > 0;) {
+        host_block_is_done = false;
+        for (threadIdx.x = command->threads; !host_block_is_done && threadIdx.x-- > 0;)
             command->kernel(command->grid);
+    }
 }
 
 static void host_download(const struct host_command *command)
@@ -254,6 +281,18 @@ static hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMe
     return host_enqueue(
         stream,
         (struct host_command){.to = to, .from = from, .bytes = bytes, .direction = direction});
+}
+
+static hipError_t hipMemcpy(void *to, const void *from, size_t bytes, hipMemcpyKind direction)
+{
+    (void)direction;
+    memcpy(to, from, bytes);
+    return host_status();
+}
+
+static hipError_t hipDeviceSynchronize(void)
+{
+    return host_status();
 }
 
 static hipError_t hipMemsetAsync(void *to, int value, size_t bytes, hipStream_t stream)

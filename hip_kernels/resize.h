@@ -1,9 +1,9 @@
-/* A pass, and the store after the last one. Crops, flips, padding and nearest are all a choice of
+/* A pass, which can also be the store. Crops, flips, padding and nearest are all a choice of
  * inputs in the tap tables, so they cost no kernel of their own. */
 #ifndef PRONG_HIP_KERNELS_RESIZE_H
 #define PRONG_HIP_KERNELS_RESIZE_H
 
-#include "hip_kernels/grid.h"
+#include "hip_kernels/pixels.h"
 
 DEVICE int nearest_input(const struct pass_axis *axis, int position)
 {
@@ -27,7 +27,6 @@ DEVICE struct tap_window fill_weights(int32_t *weights, const struct gpu_taps_jo
     return window;
 }
 
-/* The only floating point on the device. It must be compiled without fused multiply-adds. */
 KERNEL build_taps(struct grid grid)
 {
     uint32_t output;
@@ -80,61 +79,7 @@ KERNEL resize_across(struct grid grid)
     }
 }
 
-DEVICE void store_value(uint8_t *out, uint32_t value_bytes, uint32_t value)
-{
-    if (value_bytes == sizeof(uint8_t))
-        *out = (uint8_t)value;
-    else if (value_bytes == sizeof(uint16_t))
-        *(uint16_t *)out = (uint16_t)value;
-    else
-        *(uint32_t *)out = value;
-}
-
-/* `out` is aligned to all four values. */
-DEVICE void store_four(uint8_t *out, uint32_t value_bytes, struct four_words values)
-{
-    const uint32_t *v = values.word;
-    if (value_bytes == sizeof(uint8_t)) {
-        *(uint32_t *)out = v[0] | v[1] << 8 | v[2] << 16 | v[3] << 24;
-    } else if (value_bytes == sizeof(uint16_t)) {
-        struct two_words halves = {{v[0] | v[1] << 16, v[2] | v[3] << 16}};
-        *(struct two_words *)out = halves;
-    } else {
-        *(struct four_words *)out = values;
-    }
-}
-
-/* In either layout, a quad's twelve values are three runs of four. */
-DEVICE void store_quad(struct grid grid, const struct gpu_down_job *job, uint32_t x, uint32_t y,
-                       uint32_t values[RGB_CHANNELS][GPU_QUAD])
-{
-    uint32_t value_bytes = job->format.value_bytes, pixel = y * job->width + x;
-    bool interleaved = job->format.interleaved;
-    UNROLL
-    for (int run = 0; run < RGB_CHANNELS; run++) {
-        uint32_t first = interleaved ? pixel * RGB_CHANNELS + run * GPU_QUAD
-                                     : run * job->width * job->height + pixel;
-        uint8_t *out = grid.memory + job->out + first * value_bytes;
-        struct four_words four;
-        UNROLL
-        for (int i = 0; i < GPU_QUAD; i++) {
-            int place = run * GPU_QUAD + i;
-            uint32_t mixed = values[place % RGB_CHANNELS][place / RGB_CHANNELS];
-            uint32_t planar = values[run][i];
-            four.word[i] = interleaved ? mixed : planar;
-        }
-        if (job->width % GPU_QUAD == 0) {
-            store_four(out, value_bytes, four);
-            continue;
-        }
-        UNROLL
-        for (int i = 0; i < GPU_QUAD; i++)
-            if (x + (interleaved ? (run * GPU_QUAD + i) / RGB_CHANNELS : i) < job->width)
-                store_value(out + i * value_bytes, value_bytes, four.word[i]);
-    }
-}
-
-/* Also paints constant padding, normalises, casts and lays out. */
+/* Also paints constant padding. */
 KERNEL resize_down(struct grid grid)
 {
     uint32_t thread;
@@ -149,7 +94,7 @@ KERNEL resize_down(struct grid grid)
 
     int32_t sums[RGB_CHANNELS][GPU_QUAD] = {{0}};
     for (int t = 0; t < window.count; t++) {
-        int32_t weight = weights[t * job.height];
+        int32_t weight = weights[t * job.out.height];
         uint32_t place = job.in.first + (window.start + t) * job.in.stride + x;
         UNROLL
         for (int c = 0; c < RGB_CHANNELS; c++) {
@@ -160,19 +105,16 @@ KERNEL resize_down(struct grid grid)
         }
     }
 
-    const uint32_t *table = DEVICE_ARRAY(const uint32_t, grid, job.format.table);
-    uint32_t values[RGB_CHANNELS][GPU_QUAD];
+    uint32_t quads[RGB_CHANNELS] = {0};
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
         bool is_kept = x + i - job.kept.left < (uint32_t)job.kept.width &&
                        y - job.kept.top < (uint32_t)job.kept.height;
         UNROLL
-        for (int c = 0; c < RGB_CHANNELS; c++) {
-            uint32_t level = is_kept ? filter_round(sums[c][i]) : job.fill[c];
-            values[c][i] = job.format.value_bytes == 1 ? level : table[c * 256 + level];
-        }
+        for (int c = 0; c < RGB_CHANNELS; c++)
+            quads[c] |= (uint32_t)(is_kept ? filter_round(sums[c][i]) : job.fill[c]) << 8 * i;
     }
-    store_quad(grid, &job, x, y, values);
+    store_quads(grid, &job.out, x, y, quads);
 }
 
 #endif

@@ -30,6 +30,8 @@ struct accelerator {
     struct gpu_device device;
     int batch_samples, station_count;
     enum cut cut;
+    int number; /* among the survey's devices */
+    struct constants constants;
     struct station stations[MOST_STATIONS];
     _Atomic double busy_until;
     /* Whoever sets this fills in `failure`, which may be read once all the threads have ended. */

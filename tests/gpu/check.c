@@ -4,37 +4,56 @@
  * usage: gpu_check gpu|emulated [BATCHES] */
 #include "io/pack/tiled_encode.h"
 #include "src/gpu/accelerator.h"
-#include "src/recipe/recipe.h"
 #include "src/render/render.h"
+#include "tests/gpu/random_words.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { BATCH_SAMPLES = 9, MOST_SIDE = 200, MOST_BLOCKS = MOST_SIDE / BLOCK_SIDE, GUARD = 0xA5 };
+enum { MOST_ATTEMPTS = 200, USUAL_BATCHES = 32 };
+
+#define BIT(number) (1U << (number))
+#define RAW RECORD_RAW_GREY, RECORD_RAW_RGB
+#define ANY_RECORD RECORD_RAW_GREY, RECORD_TILED_420
 
 /* Each trial adds a kernel or a path to those before it, so the first to fail names the culprit. */
 static const struct trial {
     const char *name;
     enum record_kind first_kind, last_kind;
-    enum { CROP, RESIZE, CHAIN } steps;
+    enum { CROP, RESIZE, CHAIN, RECIPE } steps;
     bool any_store, tight_memory;
+    unsigned features; /* of a RECIPE */
+    bool any_plan;     /* unfused ones too, and every cut */
 } trials[] = {
-    {"crop of decoded pixels", RECORD_RAW_GREY, RECORD_RAW_RGB, CROP},
-    {"taps and resize", RECORD_RAW_GREY, RECORD_RAW_RGB, RESIZE},
-    {"pad, flip and chains of passes", RECORD_RAW_GREY, RECORD_RAW_RGB, CHAIN},
-    {"normalise, cast and layout", RECORD_RAW_GREY, RECORD_RAW_RGB, CROP, true},
+    {"crop of decoded pixels", RAW, CROP},
+    {"taps and resize", RAW, RESIZE},
+    {"pad, flip and chains of passes", RAW, CHAIN},
+    {"normalise, cast and layout", RAW, CROP, true},
     {"unpack and IDCT", RECORD_TILED_GREY, RECORD_TILED_GREY, CROP},
     {"colour", RECORD_TILED_444, RECORD_TILED_444, CROP},
     {"upsampling", RECORD_TILED_422, RECORD_TILED_420, CROP},
-    {"everything in one batch", RECORD_RAW_GREY, RECORD_TILED_420, CHAIN, true},
-    {"lanes that overflow", RECORD_RAW_GREY, RECORD_TILED_420, CHAIN, true, true},
+    {"all geometry in one batch", ANY_RECORD, CHAIN, true},
+    {"tables, mixes, noise and erasing", RAW, RECIPE, .features = HAS_POINTS},
+    {"warps", RAW, RECIPE, .features = HAS_WARPS},
+    {"stencils", RAW, RECIPE, .features = HAS_STENCILS},
+    {"statistics", RAW, RECIPE, .features = HAS_STATISTICS},
+    {"one channel, and stored erasing", RAW, RECIPE, true, .features = HAS_ERASING},
+    {"convolutions", RAW, RECIPE, true, .features = HAS_CONVOLUTIONS},
+    {"views with convolutions", RAW, RECIPE, true,
+     .features = HAS_VIEWS | HAS_ERASING | HAS_CONVOLUTIONS},
+    {"views, cuts and unfused plans", ANY_RECORD, RECIPE, true, false,
+     HAS_STAGES | HAS_ERASING | HAS_VIEWS, true},
+    {"lanes that overflow", ANY_RECORD, RECIPE, true, true, HAS_STAGES | HAS_ERASING, true},
 };
 
 struct rig {
     struct gpu_survey survey;
     struct kernels plain;
     struct renderer renderer;
-    struct store store;
+    struct word_job job; /* only its store, unless the trial has recipes */
+    char words[LONGEST_WORDS];
+    bool fuses;
     struct accelerator *accelerator;
 
     struct buffer image;
@@ -46,17 +65,14 @@ struct rig {
 
     struct buffer expected; /* of the samples in the draft */
     long compared, refused;
+    unsigned kernels_run, stages_run; /* a bit for each, over all trials */
 };
 
-static uint64_t random_state;
+static struct dice dice;
 
-/* SplitMix64: a failure must repeat on every machine. */
 static int between(int least, int most)
 {
-    uint64_t z = random_state += 0x9E3779B97F4A7C15;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
-    z = (z ^ z >> 27) * 0x94D049BB133111EB;
-    return least + (int)((z ^ z >> 31) % (uint64_t)(most - least + 1));
+    return roll(&dice, least, most);
 }
 
 /* Often tiny, where the edges meet. */
@@ -154,9 +170,21 @@ static void add_chain(struct steps *steps, struct extent size)
     }
 }
 
-static int make_sample(struct rig *rig, const struct trial *trial, struct prong_error *err)
+/* A draw fails where a blur or a warp does not suit the image's size. */
+static int plan_recipe(struct rig *rig, struct extent *size, struct prong_error *err)
 {
-    struct extent out = rig->store.view->size, size = any_extent(MOST_SIDE);
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        struct sample_key key = {0, 0, between(0, 1 << 30)};
+        *size = any_extent(MOST_SIDE);
+        if (word_job_plan(&rig->job, key, *size, rig->fuses, &rig->plan, err) == 0)
+            return 0;
+    }
+    return -1;
+}
+
+static struct extent plan_steps(struct rig *rig, const struct trial *trial)
+{
+    struct extent out = rig->job.store.view->size, size = any_extent(MOST_SIDE);
     if (trial->steps == CROP)
         size = (struct extent){MAX(size.width, out.width), MAX(size.height, out.height)};
     struct steps steps = {.size = size};
@@ -167,6 +195,16 @@ static int make_sample(struct rig *rig, const struct trial *trial, struct prong_
     else
         add_chain(&steps, out);
     plan_compile(&rig->plan, size, &steps);
+    return size;
+}
+
+static int make_sample(struct rig *rig, const struct trial *trial, struct prong_error *err)
+{
+    struct extent size;
+    if (trial->steps != RECIPE)
+        size = plan_steps(rig, trial);
+    else if (plan_recipe(rig, &size, err) < 0)
+        return -1;
     return make_image(rig, (enum record_kind)between(trial->first_kind, trial->last_kind), size,
                       err);
 }
@@ -177,7 +215,7 @@ static int compare_batch(struct rig *rig, struct prong_error *err)
     const struct gpu_backend *backend = rig->accelerator->backend;
     struct station_lane *lane = rig->accelerator->stations->lanes;
     uint8_t *images = rig->accelerator->stations->trays[0];
-    size_t sample_bytes = rig->store.sample_bytes;
+    size_t sample_bytes = rig->job.store.sample_bytes;
     if (lane->draft.samples == 0)
         return 0;
     memset(images, GUARD, rig->expected.size);
@@ -190,9 +228,11 @@ static int compare_batch(struct rig *rig, struct prong_error *err)
     for (size_t i = 0; i < rig->expected.size; i++)
         if (images[i] != rig->expected.data[i])
             return fail_with(err, "byte %zu of sample %zu (%d x %d, %s, %s) is %d, not %d",
-                             i % sample_bytes, i / sample_bytes, rig->store.view->size.width,
-                             rig->store.view->size.height, dtype_names[rig->store.dtype],
-                             layout_names[rig->store.layout], images[i], rig->expected.data[i]);
+                             i % sample_bytes, i / sample_bytes, rig->job.store.view->size.width,
+                             rig->job.store.view->size.height, dtype_names[rig->job.store.dtype],
+                             layout_names[rig->job.store.layout], images[i], rig->expected.data[i]);
+    for (int i = 0; i < order.launch_count; i++)
+        rig->kernels_run |= BIT(order.launches[i].kernel);
     rig->compared += lane->draft.samples;
     rig->expected.size = 0;
     draft_begin(&lane->draft);
@@ -212,32 +252,64 @@ static int add_sample(struct rig *rig, struct prong_error *err)
     }
     if (added <= 0)
         return added;
+    for (int i = 0; i < rig->plan.stage_count; i++)
+        rig->stages_run |= BIT(rig->plan.stage[i].kind);
     size_t place = rig->expected.size;
-    if (buffer_append(&rig->expected, NULL, rig->store.sample_bytes, err) < 0)
+    if (buffer_append(&rig->expected, NULL, rig->job.store.sample_bytes, err) < 0)
         return -1;
-    return render_sample(&rig->renderer, open_image(rig), &rig->plan, &rig->store,
+    return render_sample(&rig->renderer, open_image(rig), &rig->plan, &rig->job.store,
                          rig->expected.data + place, err);
+}
+
+static int make_recipe(struct rig *rig, const struct trial *trial, enum dtype dtype,
+                       enum layout layout, struct prong_error *err)
+{
+    if (trial->features & HAS_CONVOLUTIONS && dtype == DTYPE_UINT8)
+        dtype = DTYPE_FLOAT32;
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        struct extent size;
+        word_job_free(&rig->job);
+        random_words(rig->words, &dice, trial->features);
+        if (word_job_read(&rig->job, rig->words, dtype, layout, err) == 0 &&
+            plan_recipe(rig, &size, err) == 0)
+            return 0;
+    }
+    return -1;
 }
 
 /* The batch's number picks the store, so that sixteen batches cover them all, with widths that are
  * whole quads and widths that are not. */
+static int make_store(struct rig *rig, const struct trial *trial, int number,
+                      struct prong_error *err)
+{
+    int format = trial->any_store ? number / 2 : 0;
+    enum dtype dtype = (enum dtype)(format % DTYPE_COUNT);
+    enum layout layout = (enum layout)(format / DTYPE_COUNT % 2);
+    if (trial->steps == RECIPE)
+        return make_recipe(rig, trial, dtype, layout, err);
+    struct extent size = any_extent(MOST_SIDE / 2);
+    size.width = ROUND_UP(size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
+    store_prepare_plain(&rig->job.store, size, dtype, layout);
+    return 0;
+}
+
 static int run_batch(struct rig *rig, const struct trial *trial, int number,
                      struct prong_error *err)
 {
-    struct extent size = any_extent(MOST_SIDE / 2);
-    size.width = ROUND_UP(size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
-    int format = trial->any_store ? number / 2 : 0;
-    store_prepare_plain(&rig->store, size, (enum dtype)(format % DTYPE_COUNT),
-                        (enum layout)(format / DTYPE_COUNT % 2));
-
-    struct accelerator_needs needs = {&rig->store, 1, BATCH_SAMPLES,
-                                      trial->tight_memory ? 400 << 10 : 16 << 20};
+    rig->fuses = !trial->any_plan || between(0, 2);
+    if (make_store(rig, trial, number, err) < 0)
+        return -1;
+    struct accelerator_needs needs = {
+        &rig->job.store, 1,
+        BATCH_SAMPLES,   trial->tight_memory ? 600 << 10 : 64 << 20,
+        &rig->plain,     trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
+    int samples = trial->features & (HAS_CONVOLUTIONS | HAS_VIEWS) ? 3 : BATCH_SAMPLES;
     rig->accelerator = accelerator_open(&rig->survey, 0, &needs, err);
     if (!rig->accelerator)
         return -1;
     draft_begin(&rig->accelerator->stations->lanes->draft);
     int result = 0;
-    for (int i = 0; i < BATCH_SAMPLES && result == 0; i++)
+    for (int i = 0; i < samples && result == 0; i++)
         result = make_sample(rig, trial, err) < 0 ? -1 : add_sample(rig, err);
     if (result == 0)
         result = compare_batch(rig, err);
@@ -251,9 +323,10 @@ static int run_trial(struct rig *rig, const struct trial *trial, int batches,
     rig->compared = rig->refused = 0;
     rig->expected.size = 0;
     for (int number = 0; number < batches; number++) {
-        random_state = (uint64_t)(trial - trials) << 32 | (uint64_t)number;
+        rig->words[0] = '\0';
+        dice.state = (uint64_t)(trial - trials) << 32 | (uint64_t)number;
         if (run_batch(rig, trial, number, err) < 0)
-            return fail_in(err, "batch %d", number);
+            return fail_in(err, "batch %d [%.1500s]", number, rig->words);
     }
     if (!rig->compared || (rig->refused > 0) != trial->tight_memory)
         return fail_with(err, "%ld samples ran and %ld found no room, which misses the trial's aim",
@@ -278,7 +351,7 @@ int main(int argc, char **argv)
     rig.renderer.kernels = &rig.plain;
     printf("%s: %s\n", rig.survey.backend->name, rig.survey.devices->name);
 
-    int failures = 0, batches = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 32;
+    int failures = 0, batches = argc > 2 ? (int)strtol(argv[2], NULL, 10) : USUAL_BATCHES;
     for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
         bool passed = run_trial(&rig, trial, batches, &err) == 0;
         failures += !passed;
@@ -287,6 +360,13 @@ int main(int argc, char **argv)
         else
             printf("  %-32s FAILED: %s\n", trial->name, err.text);
     }
+    if (batches >= USUAL_BATCHES && !failures &&
+        (rig.kernels_run != BIT(GPU_KERNEL_COUNT) - 1 ||
+         rig.stages_run != BIT(STAGE_KIND_COUNT) - 1)) {
+        printf("  FAILED: no trial ran some kernel, or some kind of stage\n");
+        failures++;
+    }
+    word_job_free(&rig.job);
     renderer_free(&rig.renderer);
     tiled_source_free(&rig.tiled);
     buffer_free(&rig.image);

@@ -1,0 +1,108 @@
+/* The stages that read no neighbours, and the store. */
+#ifndef PRONG_HIP_KERNELS_POINTS_H
+#define PRONG_HIP_KERNELS_POINTS_H
+
+#include "hip_kernels/pixels.h"
+
+DEVICE uint32_t map_quad(const uint8_t *table, uint32_t quad)
+{
+    uint32_t mapped = 0;
+    UNROLL
+    for (int i = 0; i < GPU_QUAD; i++)
+        mapped |= (uint32_t)table[quad_pixel(quad, i)] << 8 * i;
+    return mapped;
+}
+
+DEVICE struct rgb mix_pixel(const struct gpu_point *point, struct rgb in)
+{
+    if (point->kind == STAGE_HUE)
+        return shift_hue_of(in, point->hue_shift);
+    int32_t grey = grey_of(in);
+    struct rgb out = {grey, grey, grey};
+    if (point->kind == STAGE_SATURATION) {
+        out.red = blend_levels(grey, in.red, point->factor);
+        out.green = blend_levels(grey, in.green, point->factor);
+        out.blue = blend_levels(grey, in.blue, point->factor);
+    }
+    return out;
+}
+
+DEVICE struct rgb paint_pixel(const struct gpu_point *point, struct rgb in, int x, int y)
+{
+    const struct patch *patch = &point->patch;
+    if ((uint32_t)(x - patch->box.left) >= (uint32_t)patch->box.width ||
+        (uint32_t)(y - patch->box.top) >= (uint32_t)patch->box.height)
+        return in;
+    int32_t kept = point->kind == STAGE_NOISE ? 0xFF : 0;
+    struct rgb out = {add_to_level(in.red & kept, patch_value(patch, 0, x, y), patch->clips),
+                      add_to_level(in.green & kept, patch_value(patch, 1, x, y), patch->clips),
+                      add_to_level(in.blue & kept, patch_value(patch, 2, x, y), patch->clips)};
+    return out;
+}
+
+/* The whole block has the same point, so only the edges of a patch diverge. */
+DEVICE void apply_point(struct grid grid, const struct gpu_point *point,
+                        uint32_t quads[RGB_CHANNELS], int x, int y, int direction)
+{
+    if (point->kind == STAGE_TABLE) {
+        UNROLL
+        for (int c = 0; c < RGB_CHANNELS; c++)
+            quads[c] = map_quad(grid.memory + (point->table + c * point->table_step), quads[c]);
+        return;
+    }
+    bool paints = point->kind == STAGE_NOISE || point->kind == STAGE_ERASE;
+    ROLLED
+    for (int i = 0; i < GPU_QUAD; i++) {
+        struct rgb pixel = rgb_of_quads(quads, 0);
+        pixel = paints ? paint_pixel(point, pixel, x + direction * i, y) : mix_pixel(point, pixel);
+        quads[0] = quads[0] >> 8 | (uint32_t)pixel.red << 24;
+        quads[1] = quads[1] >> 8 | (uint32_t)pixel.green << 24;
+        quads[2] = quads[2] >> 8 | (uint32_t)pixel.blue << 24;
+    }
+}
+
+/* A quad stays in registers through a whole run of points, which may be empty. */
+KERNEL map_points(struct grid grid)
+{
+    uint32_t thread;
+    const struct gpu_job *found = find_job(grid, &thread);
+    if (!found)
+        return;
+    const struct gpu_points_job job = found->points;
+    struct quad_place place = place_quad(thread, job.in.width);
+    int direction = job.flips_x ? -1 : 1;
+    int x = (int)(job.flips_x ? job.in.width - 1 - place.x : place.x);
+    int y = (int)(job.flips_y ? job.in.height - 1 - place.y : place.y);
+    uint32_t quads[RGB_CHANNELS];
+    UNROLL
+    for (int c = 0; c < RGB_CHANNELS; c++)
+        quads[c] = load_quad(grid, &job.in, c, x, y, direction);
+    const struct gpu_point *points = DEVICE_ARRAY(const struct gpu_point, grid, job.points);
+    for (uint32_t i = 0; i < job.point_count; i++)
+        apply_point(grid, &points[i], quads, x, y, direction);
+    store_quads(grid, &job.out, place.x, place.y, quads);
+}
+
+KERNEL erase_values(struct grid grid)
+{
+    uint32_t thread;
+    const struct gpu_job *found = find_job(grid, &thread);
+    if (!found)
+        return;
+    const struct gpu_erase_job *job = &found->erase;
+    const struct gpu_target out = job->out;
+    struct region box = job->patch.box;
+    int x = box.left + (int)thread % box.width, y = box.top + (int)thread / box.width;
+    for (uint32_t c = 0; c < out.channels; c++)
+        store_float(grid, &out, c, y * out.stride + x, patch_value(&job->patch, (int)c, x, y));
+}
+
+KERNEL copy_bytes(struct grid grid)
+{
+    uint32_t thread;
+    const struct gpu_job *found = find_job(grid, &thread);
+    if (found)
+        grid.memory[found->copy.to + thread] = grid.memory[found->copy.from + thread];
+}
+
+#endif

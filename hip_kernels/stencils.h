@@ -1,0 +1,108 @@
+/* The stages that read a pixel's neighbours. */
+#ifndef PRONG_HIP_KERNELS_STENCILS_H
+#define PRONG_HIP_KERNELS_STENCILS_H
+
+#include "hip_kernels/pixels.h"
+
+/* The input's column under a pixel of a quad. Those that only fill the quad repeat the last. */
+DEVICE int kept_column(const struct gpu_stencil_job *job, struct quad_place place, int index)
+{
+    return job->keep.left + MIN((int)place.x + index, job->keep.width - 1);
+}
+
+KERNEL sharpen(struct grid grid)
+{
+    uint32_t thread;
+    const struct gpu_job *found = find_job(grid, &thread);
+    if (!found)
+        return;
+    const struct gpu_stencil_job job = found->stencil;
+    struct quad_place place = place_quad(thread, job.out.stride);
+    int y = job.keep.top + (int)place.y, stride = (int)job.in.planes.stride;
+    for (uint32_t c = 0; c < job.out.channels; c++) {
+        const uint8_t *row = plane_of(grid, &job.in.planes, c) + y * stride;
+        uint32_t quad = 0;
+        UNROLL
+        for (int i = 0; i < GPU_QUAD; i++) {
+            int x = kept_column(&job, place, i);
+            bool is_border =
+                x == 0 || y == 0 || x == (int)job.in.width - 1 || y == (int)job.in.height - 1;
+            quad |= (uint32_t)(is_border ? row[x] : sharpen_at(row + x, stride, job.factor))
+                    << 8 * i;
+        }
+        store_levels(grid, &job.out, c, place, quad);
+    }
+}
+
+/* One of the six passes. */
+KERNEL blur_box(struct grid grid)
+{
+    uint32_t thread;
+    const struct gpu_job *found = find_job(grid, &thread);
+    if (!found)
+        return;
+    const struct gpu_stencil_job job = found->stencil;
+    struct quad_place place = place_quad(thread, job.out.stride);
+    int y = job.keep.top + (int)place.y, stride = (int)job.in.planes.stride;
+    for (uint32_t c = 0; c < job.out.channels; c++) {
+        const uint8_t *plane = plane_of(grid, &job.in.planes, c);
+        uint32_t quad = 0;
+        UNROLL
+        for (int i = 0; i < GPU_QUAD; i++) {
+            int x = kept_column(&job, place, i);
+            uint32_t level = job.goes_down
+                                 ? box_at(job.box, plane + x, stride, y, (int)job.in.height)
+                                 : box_at(job.box, plane + y * stride, 1, x, (int)job.in.width);
+            quad |= level << 8 * i;
+        }
+        store_levels(grid, &job.out, c, place, quad);
+    }
+}
+
+/* A tile and its margins are blurred down into shared memory, and across from there. */
+BLOCK_KERNEL blur_gaussian(struct grid grid)
+{
+    enum { WIDTH = GPU_GAUSSIAN_TILE_WIDTH, HEIGHT = GPU_GAUSSIAN_TILE_HEIGHT };
+    uint32_t block;
+    const struct gpu_job *found = find_block_job(grid, &block);
+    if (!found)
+        return;
+    const struct gpu_stencil_job job = found->stencil;
+    const struct gaussian *gaussian = DEVICE_ARRAY(const struct gaussian, grid, job.gaussian);
+    uint32_t channel = block % job.out.channels;
+    int tile = (int)(block / job.out.channels), tiles_across = DIVIDE_UP(job.keep.width, WIDTH);
+    int left = tile % tiles_across * WIDTH, top = tile / tiles_across * HEIGHT;
+    int width = MIN(job.keep.width - left, WIDTH), height = MIN(job.keep.height - top, HEIGHT);
+    int margin = gaussian->x.radius, length = width + 2 * margin;
+    const uint8_t *plane = plane_of(grid, &job.in.planes, channel);
+
+    SHARED(uint16_t, lines, [HEIGHT][WIDTH + 2 * LARGEST_GAUSSIAN_RADIUS]);
+    EACH_THREAD
+    {
+        for (int i = (int)threadIdx.x; i < height * length; i += GPU_BLOCK_THREADS) {
+            int x = reflect_within(job.keep.left + left - margin + i % length, (int)job.in.width);
+            lines[i / length][i % length] =
+                gaussian_down_at(&gaussian->y, plane + x, job.in.planes.stride,
+                                 job.keep.top + top + i / length, (int)job.in.height);
+        }
+    }
+    EACH_THREAD
+    {
+        for (int index = (int)threadIdx.x; index < height * DIVIDE_UP(width, GPU_QUAD);
+             index += GPU_BLOCK_THREADS) {
+            struct quad_place place = place_quad((uint32_t)index, (uint32_t)width);
+            uint32_t quad = 0;
+            UNROLL
+            for (int i = 0; i < GPU_QUAD; i++) {
+                int x = margin + MIN((int)place.x + i, width - 1);
+                quad |= (uint32_t)gaussian_across_at(&gaussian->x, lines[place.y], x, length)
+                        << 8 * i;
+            }
+            place.x += (uint32_t)left;
+            place.y += (uint32_t)top;
+            store_levels(grid, &job.out, channel, place, quad);
+        }
+    }
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* Rotations and other affine warps. */
+#ifndef PRONG_HIP_KERNELS_WARP_H
+#define PRONG_HIP_KERNELS_WARP_H
+
+#include "hip_kernels/pixels.h"
+
+/* `before` is the point of the pixel to the left, unless this one starts a quad. */
+DEVICE struct warp_point next_point(const struct warp *warp, struct warp_point before,
+                                    bool is_first, int x, int y)
+{
+    if (warp->mode == WARP_FILTERED)
+        return warp_point(warp, x, y);
+    if (warp->mode == WARP_FIXED) {
+        struct warp_point point = {(double)warp_fixed_point(warp, 0, x, y),
+                                   (double)warp_fixed_point(warp, 1, x, y)};
+        return point;
+    }
+    if (is_first)
+        return warp_summed_point(warp, x, y);
+    struct warp_point point = {before.x + warp->matrix[0], before.y + warp->matrix[3]};
+    return point;
+}
+
+KERNEL warp_image(struct grid grid)
+{
+    uint32_t thread;
+    const struct gpu_job *found = find_job(grid, &thread);
+    if (!found)
+        return;
+    const struct gpu_warp_job job = found->warp;
+    const struct warp *warp = DEVICE_ARRAY(const struct warp, grid, job.warp);
+    struct quad_place place = place_quad(thread, job.out.stride);
+    struct warp_point point = {0, 0};
+    uint32_t quads[RGB_CHANNELS] = {0};
+    ROLLED
+    for (int i = 0; i < GPU_QUAD; i++) {
+        point = next_point(warp, point, i == 0, warp->out.left + (int)place.x + i,
+                           warp->out.top + (int)place.y);
+        UNROLL
+        for (uint32_t c = 0; c < RGB_CHANNELS; c++) {
+            const uint8_t *plane = plane_of(grid, &job.in, c);
+            uint32_t level = warp->fill[c];
+            if (c < job.out.channels && warp_covers(warp, point))
+                level = warp->mode == WARP_FILTERED
+                            ? warp_filter_at(warp, plane, job.in.stride, point)
+                            : warp_nearest_at(warp, plane, job.in.stride, point);
+            quads[c] |= level << 8 * i;
+        }
+    }
+    UNROLL
+    for (uint32_t c = 0; c < RGB_CHANNELS; c++)
+        if (c < job.out.channels)
+            store_levels(grid, &job.out, c, place, quads[c]);
+}
+
+#endif

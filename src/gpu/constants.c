@@ -1,0 +1,140 @@
+#include "src/gpu/constants.h"
+
+#include "src/convolve/convolution.h"
+
+#include <string.h>
+
+enum {
+    CONSTANT_ALIGNMENT = 128,
+    /* Up to here, narrow tiles waste less than a wide one that is mostly empty. */
+    MOST_NARROW_CHANNELS = 16,
+};
+
+struct sheet {
+    struct buffer bytes;
+    size_t most_bytes;
+};
+
+/* Appends zeros. */
+static int take(struct sheet *sheet, size_t bytes, uint32_t *place, struct prong_error *err)
+{
+    bytes = ROUND_UP(bytes, CONSTANT_ALIGNMENT);
+    *place = (uint32_t)sheet->bytes.size;
+    if (sheet->bytes.size + bytes > sheet->most_bytes)
+        return fail_with(err,
+                         "the recipe's tables and weights need more than %zu KiB of the device, "
+                         "their share of accelerator_memory_mib",
+                         sheet->most_bytes >> 10);
+    return buffer_append(&sheet->bytes, NULL, bytes, err);
+}
+
+static void write_terms(struct gpu_term *terms, const struct gpu_convolution *record)
+{
+    const struct convolution_shape *shape = &record->shape;
+    for (int k = 0; k < convolution_terms(shape); k++) {
+        int row = k / shape->x.kernel, channel = row / shape->y.kernel;
+        int x = k % shape->x.kernel * shape->x.dilation;
+        int y = row % shape->y.kernel * shape->y.dilation;
+        terms[k] =
+            (struct gpu_term){(channel * record->in.height + y) * record->in.width + x, x, y};
+    }
+}
+
+static void write_weights(uint8_t *sheet, const struct gpu_convolution *record,
+                          const struct convolution *convolution, size_t tile_channels)
+{
+    size_t terms = (size_t)convolution_terms(&record->shape);
+    size_t group_channels = (size_t)(record->shape.out_channels / record->shape.groups);
+    for (size_t channel = 0; channel < (size_t)record->shape.out_channels; channel++) {
+        size_t row = channel / group_channels * record->channel_tiles * tile_channels +
+                     channel % group_channels;
+        uint32_t *words = (uint32_t *)(sheet + record->weights) +
+                          (row - row % tile_channels) * record->words + row % tile_channels;
+        for (size_t k = 0, from = channel * terms; k < terms; k++, from++)
+            if (convolution->levels)
+                words[k / GPU_INT8_WORD_TERMS * tile_channels] |=
+                    (uint32_t)(uint8_t)convolution->levels[from] << k % GPU_INT8_WORD_TERMS * 8;
+            else
+                words[k * tile_channels] = bits_of_float(convolution->weights[from]);
+        ((float *)(sheet + record->bias))[row] = convolution->bias[channel];
+        if (convolution->scales)
+            ((float *)(sheet + record->scales))[row] = convolution->scales[channel];
+    }
+}
+
+/* Turns `size` from the input's into the output's. */
+static int place_convolution(struct sheet *sheet, struct placed_convolution *placed,
+                             const struct convolution *convolution, struct extent *size,
+                             struct prong_error *err)
+{
+    const struct convolution_shape *shape = &convolution->shape;
+    struct gpu_convolution record = {*shape, *size};
+    if (convolution_resize(convolution, size, err) < 0)
+        return -1;
+    int group_channels = shape->out_channels / shape->groups;
+    bool is_int8 = shape->precision == PRECISION_INT8;
+    bool is_wide = group_channels > MOST_NARROW_CHANNELS;
+    int tile_channels = is_wide ? GPU_WIDE_CHANNELS : GPU_NARROW_CHANNELS;
+    int tile_pixels = is_wide ? GPU_WIDE_PIXELS : GPU_NARROW_PIXELS;
+    int word_terms = is_int8 ? GPU_INT8_WORD_TERMS : 1;
+    int words = DIVIDE_UP(convolution_terms(shape), word_terms);
+    record.out = *size;
+    record.words = (uint32_t)(is_wide ? ROUND_UP(words, GPU_WIDE_CHUNK_WORDS) : words);
+    record.channel_tiles = (uint32_t)DIVIDE_UP(group_channels, tile_channels);
+    record.pixel_tiles = (uint32_t)DIVIDE_UP(size->width * size->height, tile_pixels);
+
+    size_t tiles = (size_t)shape->groups * record.channel_tiles, rows = tiles * tile_channels;
+    size_t terms = (size_t)record.words * word_terms;
+    *placed = (struct placed_convolution){
+        .blocks = tiles * record.pixel_tiles, .in = record.in, .in_channels = shape->in_channels};
+    if (is_wide)
+        placed->kernel = is_int8 ? GPU_WIDE_INT8 : GPU_WIDE_FLOATS;
+    else
+        placed->kernel = is_int8 ? GPU_NARROW_INT8 : GPU_NARROW_FLOATS;
+    if (take(sheet, sizeof record, &placed->record, err) < 0 ||
+        take(sheet, terms * sizeof(struct gpu_term), &record.terms, err) < 0 ||
+        take(sheet, rows * record.words * sizeof(uint32_t), &record.weights, err) < 0 ||
+        take(sheet, rows * sizeof(float), &record.bias, err) < 0 ||
+        take(sheet, rows * sizeof(float), &record.scales, err) < 0)
+        return -1;
+    memcpy(sheet->bytes.data + placed->record, &record, sizeof record);
+    write_terms((struct gpu_term *)(sheet->bytes.data + record.terms), &record);
+    write_weights(sheet->bytes.data, &record, convolution, (size_t)tile_channels);
+    return 0;
+}
+
+static int place_view(struct sheet *sheet, struct view_constants *placed,
+                      const struct view_store *view, struct prong_error *err)
+{
+    if (take(sheet, sizeof view->table, &placed->table, err) < 0)
+        return -1;
+    memcpy(sheet->bytes.data + placed->table, view->table, sizeof view->table);
+    if (!view->chain)
+        return 0;
+    struct extent size = view->chain->pixel_size;
+    placed->convolution_count = view->chain->convolution_count;
+    for (int i = 0; i < placed->convolution_count; i++)
+        if (place_convolution(sheet, &placed->convolution[i], view->chain->convolution[i], &size,
+                              err) < 0)
+            return -1;
+    return 0;
+}
+
+int constants_create(struct constants *constants, const struct store *store, size_t most_bytes,
+                     const struct gpu_backend *backend, int device, struct prong_error *err)
+{
+    struct sheet sheet = {.most_bytes = MIN(most_bytes, (size_t)INT32_MAX)};
+    *constants = (struct constants){NULL};
+    int result = 0;
+    for (int v = 0; v < store->view_count && result == 0; v++)
+        if (v > 0 && store->view[v].chain && store->view[v].chain == store->view[v - 1].chain)
+            constants->view[v] = constants->view[v - 1];
+        else
+            result = place_view(&sheet, &constants->view[v], &store->view[v], err);
+    constants->bytes = sheet.bytes.size;
+    if (result == 0)
+        constants->on_device =
+            backend->constants_create(device, sheet.bytes.data, sheet.bytes.size, err);
+    buffer_free(&sheet.bytes);
+    return constants->on_device ? 0 : -1;
+}

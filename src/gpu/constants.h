@@ -1,0 +1,31 @@
+/* What is the same for every batch, and so is uploaded once: the store's tables, and the weights of
+ * its convolutions in the order that the kernels read them. */
+#ifndef PRONG_GPU_CONSTANTS_H
+#define PRONG_GPU_CONSTANTS_H
+
+#include "hip_kernels/backend.h"
+#include "src/render/store.h"
+
+struct placed_convolution {
+    enum gpu_kernel kernel;
+    uint32_t record; /* a `struct gpu_convolution` */
+    size_t blocks;   /* for one image */
+    struct extent in;
+    int in_channels;
+};
+
+struct constants {
+    void *on_device; /* for the back end's `constants_destroy` */
+    size_t bytes;
+    struct view_constants {
+        uint32_t table;
+        int convolution_count;
+        struct placed_convolution convolution[MOST_CONVOLUTIONS];
+    } view[MOST_VIEWS];
+};
+
+/* Leaves nothing to free after a failure. */
+int constants_create(struct constants *constants, const struct store *store, size_t most_bytes,
+                     const struct gpu_backend *backend, int device, struct prong_error *err);
+
+#endif

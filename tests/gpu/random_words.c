@@ -1,0 +1,135 @@
+#include "tests/gpu/random_words.h"
+
+#include "src/convolve/convolution.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+/* In an op's words, # is a number from `least` to `most`, @ a level, and $ a filter. */
+static const struct {
+    unsigned feature;
+    const char *words;
+    int least, most;
+} ops[] = {
+    {0, "random_horizontal_flip"},
+    {0, "random_vertical_flip"},
+    {0, "random_crop size=#,# pad_if_needed=true fill=@,@,@", 1, 150},
+    {0, "pad padding=#,# padding_mode=symmetric", 0, 9},
+    {0, "resize size=#,# interpolation=$", 1, 150},
+    {HAS_POINTS, "color_jitter brightness=0.# saturation=# hue=0.4#", 1, 3},
+    {HAS_POINTS, "random_grayscale p=0.5"},
+    {HAS_POINTS, "random_solarize threshold=@"},
+    {HAS_POINTS, "posterize bits=#", 3, 7},
+    {HAS_POINTS, "gaussian_noise sigma=0.#", 1, 9},
+    {HAS_POINTS, "gaussian_noise mean=0.# clip=false", 0, 9},
+    {HAS_POINTS, "random_erasing p=0.9 value=random"},
+    {HAS_POINTS, "cutout size=# value=@,@,@", 1, 60},
+    {HAS_POINTS, "cutout size=# value=@", 1, 60},
+    {HAS_WARPS, "random_rotation degrees=# interpolation=$ fill=@,@,@", 1, 180},
+    {HAS_WARPS, "random_affine degrees=# shear=# scale=0.6,1.7 interpolation=$ fill=@", 0, 40},
+    {HAS_WARPS, "random_affine degrees=0 scale=0.#,2 translate=0.#,0.#", 1, 9},
+    {HAS_STENCILS, "sharpness sharpness_factor=#.5", 0, 3},
+    {HAS_STENCILS, "gaussian_blur kernel_size=1,#3 sigma=0.3,20", 0, 12},
+    {HAS_STENCILS, "gaussian_blur kernel_size=#7,3 sigma=0.3,40", 0, 12},
+    {HAS_STENCILS, "gaussian_blur kernel_size=#5", 0, 2},
+    {HAS_STENCILS, "pillow_gaussian_blur radius=0,#", 1, 9},
+    {HAS_STATISTICS, "color_jitter brightness=0.9 contrast=#", 1, 3},
+    {HAS_STATISTICS, "color_jitter brightness=0.2,0.9 autocontrast"},
+    {HAS_STATISTICS, "random_equalize p=0.8 random_invert"},
+    {HAS_STAGES, "trivial_augment_wide interpolation=$"},
+    {HAS_STAGES, "timm_rand_augment interpolation=$ fill=@,@,@"},
+};
+
+static void __attribute__((format(printf, 2, 3))) add(char *words, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = strlen(words);
+    vsnprintf(words + length, LONGEST_WORDS - length, format, arguments);
+    va_end(arguments);
+}
+
+/* Fills the pattern in from left to right, so the rolls have one order on every compiler. */
+static void add_op(char *words, struct dice *dice, const char *pattern, int least, int most)
+{
+    for (; *pattern; pattern++)
+        if (*pattern == '#')
+            add(words, "%d", roll(dice, least, most));
+        else if (*pattern == '@')
+            add(words, "%d", roll(dice, 0, 255));
+        else if (*pattern == '$')
+            add(words, "%s", filter_names[roll(dice, FILTER_NEAREST, FILTER_BICUBIC)]);
+        else
+            add(words, "%c", *pattern);
+    add(words, " ");
+}
+
+static void add_ops(char *words, struct dice *dice, unsigned features, int count)
+{
+    while (count > 0) {
+        int i = roll(dice, 0, COUNT_OF(ops) - 1);
+        if (ops[i].feature & ~features || (!ops[i].feature && roll(dice, 0, 1)))
+            continue;
+        add_op(words, dice, ops[i].words, ops[i].least, ops[i].most);
+        count--;
+    }
+}
+
+/* Returns the channels of the result. Tiles end within the channels, the pixels and the terms. */
+static int add_convolution(char *words, struct dice *dice, int channels)
+{
+    int groups = roll(dice, 0, 3) ? 1 : channels;
+    int out = groups * (roll(dice, 0, 1) || groups > 3 ? roll(dice, 1, 6) : roll(dice, 7, 70));
+    int most_side = channels / groups > 8 ? 3 : 11;
+    int height = roll(dice, 1, most_side), width = roll(dice, 1, most_side);
+    add(words, "convolve weights=%dx%dx%dx%d groups=%d precision=%s ", out, channels / groups,
+        height, width, groups, precision_names[roll(dice, 0, PRECISION_COUNT - 1)]);
+    if (roll(dice, 0, 1))
+        add(words, "bias=%d ", out);
+    add_op(words, dice, "padding=#,#", 0, 5);
+    if (roll(dice, 0, 1))
+        add_op(words, dice, "stride=#,# dilation=#,#", 1, 3);
+    return out;
+}
+
+/* The crop at the end makes the stages before it work on a part, with margins. */
+static void add_view(char *words, struct dice *dice, unsigned features)
+{
+    int most_side = features & HAS_CONVOLUTIONS ? 44 : roll(dice, 0, 3) ? 70 : 170;
+    add_ops(words, dice, features, roll(dice, 0, 2) / 2);
+    add_op(words, dice, "random_resized_crop size=#,# interpolation=$", 1, most_side);
+    add_ops(words, dice, features, roll(dice, 0, 5));
+    if (features & HAS_CONVOLUTIONS || roll(dice, 0, 1))
+        add_op(words, dice, "random_crop size=#,# pad_if_needed=true", 1, most_side);
+    add_ops(words, dice, features & HAS_STAGES & ~HAS_WARPS, roll(dice, 0, 3) / 3);
+
+    int channels = features & (HAS_ERASING | HAS_CONVOLUTIONS) && !roll(dice, 0, 3) ? 1 : 3;
+    if (channels == 1)
+        add(words, "grayscale ");
+    if (features & HAS_ERASING) {
+        add_op(words, dice,
+               channels == 1 ? "normalize mean=0.# std=0.#"
+                             : "normalize mean=0.#,0.#,0.# std=0.#,0.#,0.#",
+               1, 9);
+        for (int left = roll(dice, 0, MOST_ERASURES); left > 0; left--)
+            add_op(words, dice,
+                   left % 2 ? "random_erasing p=0.8 value=random" : "cutout size=# value=-0.#", 1,
+                   30);
+    }
+    for (int left = features & HAS_CONVOLUTIONS ? roll(dice, 2, 6) / 2 : 0; left > 0; left--)
+        channels = add_convolution(words, dice, channels);
+}
+
+void random_words(char words[LONGEST_WORDS], struct dice *dice, unsigned features)
+{
+    words[0] = '\0';
+    if (!(features & HAS_VIEWS)) {
+        add_view(words, dice, features);
+        return;
+    }
+    for (int left = roll(dice, 1, 3); left > 0; left--) {
+        add_op(words, dice, "#:", 1, 2);
+        add_view(words, dice, features);
+        add(words, "%s", left > 1 ? "| " : "");
+    }
+}

@@ -1,0 +1,22 @@
+/* Seeded recipes for word_job.h. Some are impossible, and are for the caller to pass over. */
+#ifndef PRONG_TESTS_GPU_RANDOM_WORDS_H
+#define PRONG_TESTS_GPU_RANDOM_WORDS_H
+
+#include "tests/gpu/word_job.h"
+#include "tests/unit/support/dice.h"
+
+/* What a recipe may have beside crops, resizes, pads and flips. */
+enum {
+    HAS_POINTS = 1,
+    HAS_WARPS = 2,
+    HAS_STENCILS = 4,
+    HAS_STATISTICS = 8,
+    HAS_ERASING = 16, /* after normalize */
+    HAS_VIEWS = 32,
+    HAS_CONVOLUTIONS = 64,
+    HAS_STAGES = HAS_POINTS | HAS_WARPS | HAS_STENCILS | HAS_STATISTICS,
+};
+
+void random_words(char words[LONGEST_WORDS], struct dice *dice, unsigned features);
+
+#endif
