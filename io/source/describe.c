@@ -186,10 +186,9 @@ static int conclude_scan(const struct describer *describer, const struct name_se
     const char *end = scan.warnings + scan.header->section_bytes[SCAN_WARNINGS];
     for (const char *line = scan.warnings; line < end; line += strlen(line) + 1)
         describer->tell("warning: %s", line);
+    size_t start = (size_t)(scan.catalog.bytes - block->data);
     if (settings->classes)
-        return MIN(class_list_apply(classes, settings->labels, block,
-                                    (size_t)(scan.catalog.bytes - block->data), err),
-                   0);
+        return class_list_apply(classes, settings->labels, block, start, err) < 0 ? -1 : 0;
     bool is_folders = scan.header->kind == SCAN_FILES && scan.witness_count;
     if (is_folders)
         warn_of_empty_class(&scan.catalog, settings->path, describer->tell);

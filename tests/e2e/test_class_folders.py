@@ -7,6 +7,7 @@ import shutil
 import images
 import pytest
 from replay import assert_job_replays
+from sources import listed, refused
 from torchvision.datasets import ImageFolder
 
 ODD_NAMES = [
@@ -71,6 +72,29 @@ def test_clutter_and_loops_are_left_out(prong, tmp_path):
     output = prong.stage(prong.job(dataset))
     assert listed_paths(output) == ["a/1.jpg", "b/2.jpg"]
     assert output.manifest["classes"] == ["a", "b"]
+
+
+def test_flat_folder_has_no_labels(prong, tmp_path):
+    names = ["B.JPG", "a.webp", "c.TIFF", "d.bmp", "e.ppm", "f.pgm", "g.tif"]
+    dataset = dataset_of(tmp_path / "data", [*names, "._a.jpg", ".thumbs/1.jpg", "docs/a.txt"])
+    output = assert_job_replays(prong, prong.job(dataset, shuffle=False))
+    assert listed_paths(output) == names
+    assert output.epoch().labels.tolist() == [-1] * len(names)
+    assert output.manifest["classes"] == []
+    (dataset / "all.tar").touch()
+    refused(prong, dataset, "holds both images and tars; set dataset.format")
+    assert len(listed(prong, {"path": dataset, "format": "folders"})) == len(names)
+    refused(prong, dataset / "B.JPG", "is one image; name its folder")
+
+
+def test_layouts_that_may_be_mistakes(prong, tmp_path):
+    names = ["0.jpg", "train/a/1.jpg", "val/a/2.jpg"]
+    dataset = dataset_of(tmp_path / "data", names)
+    log = prong.succeed("run", prong.job(dataset)).stderr
+    assert f"look like splits; did you mean {dataset}/train?" in log
+    assert f"left out: 1, such as {dataset}/0.jpg" in log
+    unlabelled = listed(prong, {"path": dataset, "labels": "none"}, root=dataset)
+    assert unlabelled == [(name, -1) for name in names]
 
 
 def test_empty_class_keeps_its_label(prong, tmp_path):
