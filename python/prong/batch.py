@@ -27,6 +27,11 @@ class Batch(Generic[ArrayT]):
     epoch: int
     first_row: int
     """Where in the epoch this rank's share of the step begins."""
+    erasures: tuple[ArrayT, ...] = ()
+    """With `raw=True`, the erasing that is still to do. For each view, [rows, erasing steps, 5]:
+    top, left, height, width and seed. It is empty if no view has any."""
+    repeats: int = 1
+    """How many neighbouring rows are made from one image."""
 
     @property
     def images(self) -> ArrayT:

@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 
 from .errors import ProngError
-from .manifest import FORMAT_VERSION, Manifest
+from .manifest import Manifest
 from .pace import Pace
 from .steps import Steps
 
+CURSOR_VERSION = 1
 REPORT_SECONDS = 1.0
 
 
@@ -98,7 +99,7 @@ class Cursor:
             return
         pace, world = self._pace.report(), self._steps.world
         tree = {
-            "format_version": FORMAT_VERSION,
+            "format_version": CURSOR_VERSION,
             "rank": world.rank,
             "world_size": world.size,
             "step": self._steps.global_batch,

@@ -1,11 +1,13 @@
 """What differs between array libraries: where a batch is read to, and how it is finished."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from .batch import Array, ArrayT, Batch
+from .erasing import DRAW_WORDS
 from .errors import ProngError
 from .segment import ViewFormat
 
@@ -32,16 +34,37 @@ class Delivery(Protocol[ArrayT]):
         """Called in the trainer's thread."""
 
 
-def normalizations(view: ViewFormat) -> list[tuple[Array, Array]]:
-    """The mean and std of each deferred step, shaped to broadcast over a batch."""
+@dataclass(frozen=True)
+class Finishing:
+    """A view's deferred steps, in the order in which they apply."""
+
+    normalizations: list[tuple[Array, Array]]
+    """The mean and std of each, shaped to broadcast over a batch."""
+    erasing_values: list[Array | None]
+    """One value, or one for each channel. None stands for noise."""
+
+
+def finishing(view: ViewFormat) -> Finishing:
     shape = (-1, 1, 1) if view.layout == "nchw" else (-1,)
-    pairs = []
+    steps = Finishing([], [])
     for step in view.deferred:
-        if step["fn"] != "normalize":
+        if step["fn"] == "normalize" and not steps.erasing_values:
+            mean, std = (np.array(step["args"][key], np.float32) for key in ("mean", "std"))
+            steps.normalizations.append((mean.reshape(shape), std.reshape(shape)))
+        elif step["fn"] == "erase" and steps.normalizations:
+            value = step["args"]["v"]
+            steps.erasing_values.append(
+                None if value == "random" else np.array(value, np.float32).reshape(-1)
+            )
+        else:
             raise ProngError(
                 f"the job leaves {step['fn']} to the reader, and this one cannot apply it; "
                 "install the prong package that came with the runtime, or pass raw=True"
             )
-        mean, std = (np.array(step["args"][key], np.float32) for key in ("mean", "std"))
-        pairs.append((mean.reshape(shape), std.reshape(shape)))
-    return pairs
+    return steps
+
+
+def views_with_draws(host: HostBatch) -> Iterator[tuple[Array, ViewFormat, Array]]:
+    batch = host.batch
+    no_draws = [np.empty((len(batch), 0, DRAW_WORDS), np.int64)] * len(batch.views)
+    return zip(batch.views, host.formats, batch.erasures or no_draws, strict=True)

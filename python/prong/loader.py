@@ -155,6 +155,7 @@ class BaseLoader(Generic[ArrayT]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass go on from there, at any batch size and world size."""
         order = self._manifest.order
+        state = {"repeats": 1, **state}  # which the checkpoints of version 0.1 lack
         if missing := [key for key in (*Place._fields, *order) if key not in state]:
             raise ValueError(f"the state lacks {', '.join(missing)}; pass what state_dict returned")
         for key, value in order.items():

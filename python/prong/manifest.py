@@ -7,14 +7,14 @@ from typing import Any
 
 from .errors import DamagedOutputError, ProngError, is_missing
 
-FORMAT_VERSION = 1
+NEWEST_FORMAT = 2
 MANIFEST_FILE = "manifest.json"
 
 
 def check_format_version(path: Path, version: object) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, NEWEST_FORMAT + 1):
         raise ProngError(
-            f"{path} has format {version}, and this reader knows format {FORMAT_VERSION}; "
+            f"{path} has format {version}, and this reader knows formats up to {NEWEST_FORMAT}; "
             "install the prong package that came with the runtime"
         )
 
@@ -37,6 +37,7 @@ class Manifest:
     consumers: list[str]
     repeatable: bool
     classes: list[str]
+    views: int
     order: dict[str, Any]
     """What decides which sample is in which row, and so what a checkpoint depends on."""
     recipe: Any
@@ -60,14 +61,16 @@ class Manifest:
                 consumers=list(tree.get("consumers", [])),
                 repeatable=bool(tree.get("repeatable")),
                 classes=list(tree["classes"]),
+                views=1 + len(tree["images"].get("further_views", [])),
                 order={
                     "dataset": tree["dataset"]["fingerprint"],
                     "seed": job["seed"],
                     "shuffle": job["shuffle"],
+                    "repeats": job.get("repeats", 1),
                 },
                 recipe=job["recipe"],
             )
-        except (KeyError, TypeError, ValueError) as error:
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DamagedOutputError(
                 f"{path} is damaged or not Prong's ({error!r}); restore it, or name the job's "
                 "output.path"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .batch import Array, Batch
-from .delivery import UINT8_TO_UNIT, HostBatch, normalizations
+from .delivery import UINT8_TO_UNIT, HostBatch, finishing, views_with_draws
+from .erasing import erase
 from .loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
 from .segment import ViewFormat
 
@@ -24,7 +25,8 @@ class Loader(BaseLoader[Array]):
         rank: With `world_size`. Left out, they come from torch.distributed, torchrun, mpirun or
             srun.
         drop_last: Drop an epoch's last, short step. Otherwise it is padded, with `valid` false.
-        raw: Yield the images as stored, and leave the deferred steps to the caller.
+        raw: Yield the images as stored, and leave the deferred steps to the caller, who finds
+            their draws in `batch.erasures`.
         verify: Check everything that is read against the stored checksums.
         prefetch: How many batches to read ahead.
         timeout: Seconds to wait for a missing file while no runtime is alive, or None for ever.
@@ -67,19 +69,28 @@ class _NumpyDelivery:
 
     def prepare(self, host: HostBatch) -> None:
         if not self.raw:
-            host.batch.views = tuple(map(_finish, host.batch.views, host.formats))
+            host.batch.views = tuple(_finish(*view) for view in views_with_draws(host))
+            host.batch.erasures = ()
 
     def deliver(self, host: HostBatch) -> Batch[Array]:
         return host.batch
 
 
-def _finish(stored: Array, view: ViewFormat) -> Array:
+def _finish(stored: Array, view: ViewFormat, draws: Array) -> Array:
     if view.dtype == "bfloat16":
         # NumPy has no such type. It is the upper half of a float32.
         return (stored.astype(np.uint32) << 16).view(np.float32)
-    steps = normalizations(view)
-    if not steps:
+    steps = finishing(view)
+    if not steps.normalizations:
         return stored
+    images = _normalize(stored, view, steps.normalizations)
+    planes = images if view.layout == "nchw" else images.transpose(0, 3, 1, 2)
+    for number, value in enumerate(steps.erasing_values):
+        erase(planes, draws[:, number], value)
+    return images
+
+
+def _normalize(stored: Array, view: ViewFormat, steps: list[tuple[Array, Array]]) -> Array:
     # Repeated along a row of pixels, because NumPy is slow over an innermost axis of three.
     steps = [(_spread(mean, view), _spread(std, view)) for mean, std in steps]
     images = np.empty(stored.shape, np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 from .batch import Array, ArrayT, Batch
 from .cursor import Consumer, Cursor
 from .delivery import Delivery, HostBatch
+from .erasing import DRAW_WORDS
 from .errors import DamagedOutputError, ProngError, is_missing
 from .manifest import Manifest, SegmentPlace
 from .pace import Pace
@@ -72,7 +73,7 @@ class Reader:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         host = self._read_rows(*(range(int(run[0]), int(run[-1]) + 1) for run in runs))
         batch = host.batch
-        for array in (*batch.views, *(getattr(batch, name) for name in COLUMNS)):
+        for array in (*batch.views, *batch.erasures, *(getattr(batch, name) for name in COLUMNS)):
             array[:] = array[order]
         batch.valid[step.real_rows :] = False
         return host
@@ -115,7 +116,11 @@ class Reader:
             layout=formats[0].layout,
             epoch=step.epoch,
             first_row=step.share.start,
+            repeats=self._manifest.order["repeats"],
         )
+        counts = [view.erasing_steps for view in formats]
+        if any(counts):
+            batch.erasures = tuple(np.empty((size, k, DRAW_WORDS), np.int64) for k in counts)
         return HostBatch(batch, formats)
 
     def _move_to(self, row: int) -> None:
@@ -145,7 +150,7 @@ class Reader:
             if not place.path.exists():
                 return None
             self._manifest = self._manifest.read_again()
-            return Segment(place, self._verify)
+            return Segment(place, self._manifest.views, self._verify)
         except OSError as error:
             if not is_missing(error):
                 raise
@@ -184,7 +189,8 @@ def _copy_rows(segment: Segment, rows: range, host: HostBatch, at: int) -> None:
             "before it; remove the one that is another job's, and run the job again"
         )
     first, count = rows.start - segment.place.rows.start, len(rows)
-    for number, view in enumerate(host.batch.views):
-        segment.read_images(number, first, view[at : at + count])
+    segment.read_images(first, [view[at : at + count] for view in host.batch.views])
+    for number, draws in enumerate(host.batch.erasures):
+        draws[at : at + count] = segment.erasures[number][first : first + count]
     for name, column in segment.columns.items():
         getattr(host.batch, name)[at : at + count] = column[first : first + count]

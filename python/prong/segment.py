@@ -4,7 +4,6 @@ h5py gives the layout and the small columns. Images are contiguous, so they are 
 the file into the batch, with neither h5py's global lock nor the interpreter's held.
 """
 
-import itertools
 import json
 import os
 import threading
@@ -15,6 +14,7 @@ import h5py
 import numpy as np
 
 from .batch import Array
+from .erasing import DRAW_WORDS, boxes_fit
 from .errors import DamagedOutputError
 from .manifest import SegmentPlace, check_format_version
 from .xxh3 import find_xxh3
@@ -41,19 +41,25 @@ class ViewFormat:
     layout: str
     deferred: list[dict[str, Any]]
 
+    @property
+    def erasing_steps(self) -> int:
+        return sum(step["fn"] == "erase" for step in self.deferred)
+
 
 class Segment:
     """Raises FileNotFoundError if it is not staged. Once open, it outlives its deletion."""
 
-    def __init__(self, place: SegmentPlace, verify: bool) -> None:
+    def __init__(self, place: SegmentPlace, views: int, verify: bool) -> None:
         self.place = place
         self.formats: list[ViewFormat] = []
         self.columns: dict[str, Array] = {}
+        self.erasures: list[Array] = []
+        """The draws of each view: [rows, erasing steps, 5]."""
         self._offsets: list[int] = []
         self._image_hashes: Array | None = None
         self._file = place.path.open("rb", buffering=0)
         try:
-            self._read_metadata(verify)
+            self._read_metadata(views, verify)
         except BaseException:
             self.close()
             raise
@@ -61,30 +67,31 @@ class Segment:
     def close(self) -> None:
         self._file.close()
 
-    def read_images(self, view: int, first: int, into: Array) -> None:
-        """Fills `into` from row `first` of this segment."""
-        rest = into.data.cast("B")
-        offset = self._offsets[view] + first * into[0].nbytes
-        while rest:
-            count = os.preadv(self._file.fileno(), [rest], offset)
-            if count == 0:
-                raise self._damaged("it is cut short")
-            rest, offset = rest[count:], offset + count
-        if self._image_hashes is not None and view == 0:
-            xxh3 = find_xxh3()
-            for row, image in enumerate(into, first):
-                if xxh3(image) != int(self._image_hashes[row]):
-                    raise self._damaged(f"the image in row {row} does not match its checksum")
+    def read_images(self, first: int, views: list[Array]) -> None:
+        """Fills an array for each view, from row `first` of this segment."""
+        for start, into in zip(self._offsets, views, strict=True):
+            rest, offset = into.data.cast("B"), start + first * into[0].nbytes
+            while rest:
+                count = os.preadv(self._file.fileno(), [rest], offset)
+                if count == 0:
+                    raise self._damaged("it is cut short")
+                rest, offset = rest[count:], offset + count
+        if self._image_hashes is None:
+            return
+        xxh3, erasures = find_xxh3(), [draws[first:] for draws in self.erasures if draws.size]
+        for row, parts in enumerate(zip(*views, *erasures, strict=False), first):
+            if xxh3(_joined(parts)) != int(self._image_hashes[row]):
+                raise self._damaged(f"the image in row {row} does not match its checksum")
 
-    def _read_metadata(self, verify: bool) -> None:
+    def _read_metadata(self, views: int, verify: bool) -> None:
         try:
             # Given an open file, HDF5 takes no lock, which Lustre and NFS may refuse.
             with _inside_hdf5, h5py.File(self._file, "r") as file:
                 self._check_identity(file)
                 self.columns = {name: self._dataset(file, name)[:] for name in COLUMNS}
-                further_views = (f"images_{number}" for number in itertools.count(1))
-                for name in ["images", *itertools.takewhile(file.__contains__, further_views)]:
-                    self._add_view(self._dataset(file, name))
+                for suffix in ["", *(f"_{number}" for number in range(1, views))]:
+                    self._add_view(self._dataset(file, f"images{suffix}"))
+                    self._add_erasures(file, f"erasures{suffix}", self.formats[-1])
                 if verify:
                     self._verify_columns(file)
         except (OSError, KeyError, ValueError, RuntimeError) as error:
@@ -116,6 +123,15 @@ class Segment:
             ViewFormat(images.shape[1:], images.dtype, dtype, layout, json.loads(deferred))
         )
 
+    def _add_erasures(self, file: h5py.File, name: str, view: ViewFormat) -> None:
+        shape = (len(self.place.rows), view.erasing_steps, DRAW_WORDS)
+        draws = file[name][:] if view.erasing_steps else np.empty(shape, np.uint32)
+        height, width = view.shape[1:] if view.layout == "nchw" else view.shape[:2]
+        # Even without `verify`, since a GPU would answer a wild box with an error that ends it.
+        if draws.shape != shape or not boxes_fit(draws.astype(np.int64), height, width):
+            raise self._damaged(f"{name} does not fit its images")
+        self.erasures.append(draws)
+
     def _verify_columns(self, file: h5py.File) -> None:
         """Vouches for the hashes of the images too, so that each row can be checked alone."""
         hashes = self._dataset(file, "image_hashes")[:]
@@ -131,3 +147,9 @@ class Segment:
         return DamagedOutputError(
             f"{self.place.path} is damaged: {reason}; remove it and run the job again"
         )
+
+
+def _joined(parts: tuple[Array, ...]) -> Array:
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([part.reshape(-1).view(np.uint8) for part in parts])

@@ -48,7 +48,7 @@ class Heartbeat:
 
     def silent_since(self) -> float:
         """When the runtime ceased to count as alive. While it lives, that is in the future."""
-        if self.state in (None, "finished", "failed"):
+        if self.state in (None, "finished", "stopped", "failed"):
             return -math.inf
         return self._changed_at + STALE_SECONDS
 

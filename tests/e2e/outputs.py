@@ -18,6 +18,22 @@ class Epoch:
     ids: np.ndarray
     positions: np.ndarray
     valid: np.ndarray
+    views: list
+    erasures: list
+    """For each view. One with no deferred erasing has [n, 0, 5]."""
+
+
+def _read_segment(path):
+    with h5py.File(path, "r") as file:
+        columns = [file[name][:] for name in COLUMNS]
+        suffixes = ["", *(f"_{v}" for v in range(1, sum(n.startswith("images") for n in file)))]
+        views = [columns[0], *(file[f"images{suffix}"][:] for suffix in suffixes[1:])]
+        none = np.zeros((len(columns[0]), 0, 5), np.uint32)
+        return columns, views, [file.get(f"erasures{suffix}", none)[:] for suffix in suffixes]
+
+
+def _join(segments):
+    return [np.concatenate(parts) for parts in zip(*segments, strict=True)]
 
 
 @dataclass
@@ -42,11 +58,8 @@ class Output:
     def epoch(self, epoch=0):
         segments = self.segments(epoch)
         assert segments, f"{self.path} has no segment of epoch {epoch}"
-        parts = []
-        for path in segments:
-            with h5py.File(path, "r") as file:
-                parts.append([file[name][:] for name in COLUMNS])
-        return Epoch(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        columns, views, erasures = map(_join, zip(*map(_read_segment, segments), strict=True))
+        return Epoch(*columns, views, erasures)
 
     def digests(self):
         """Stands for every byte of every segment."""

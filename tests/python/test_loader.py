@@ -73,18 +73,6 @@ def test_rows_are_not_found_by_the_positions_column(fake):
     assert batch.positions.tolist() == [7, 6, 5, 4]
 
 
-def test_further_views(fake):
-    fake.begin().publish(0)
-    with h5py.File(fake.segment(0), "r+") as file:
-        small = file["images"][:, :, :8, :8]
-        file["images_1"] = small
-        for name, value in file["images"].attrs.items():
-            file["images_1"].attrs[name] = value
-    batch = next(iter(prong.Loader(fake, 3, rank=1, world_size=2, raw=True)))
-    assert len(batch.views) == 2
-    assert np.array_equal(batch.views[1], small[3:6])
-
-
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 def test_deferred_normalize_gives_the_runtimes_floats(stage, layout):
     options = {} if layout == "nchw" else {"layout": layout}

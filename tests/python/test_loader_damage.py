@@ -65,7 +65,7 @@ def test_pass_goes_on_when_a_segment_is_mended(fake):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "has format 2, and this reader knows format 1"),
+        ({"format_version": 3}, "has format 3, and this reader knows formats up to 2"),
         ({"format": "web-app"}, "is damaged or not Prong's"),
         ({"segment_samples": 0}, "is damaged or not Prong's"),
     ],
@@ -77,8 +77,8 @@ def test_unreadable_manifest(fake, change, message):
 
 def test_newer_segment(fake):
     with h5py.File(fake.begin().publish(0).segment(0), "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(prong.ProngError, match=r"segment-00000\.h5 has format 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(prong.ProngError, match=r"segment-00000\.h5 has format 3"):
         list(prong.Loader(fake, 4))
 
 

@@ -29,7 +29,9 @@ def test_no_runtime(fake):
         promptly(lambda: len(prong.Loader(fake, 4, timeout=0.05)))
 
 
-@pytest.mark.parametrize(("state", "told"), [("running", "stopped"), ("finished", "finished")])
+@pytest.mark.parametrize(
+    ("state", "told"), [("running", "stopped"), ("stopped", "stopped"), ("finished", "finished")]
+)
 def test_timeout_and_then_a_restart(fake, monkeypatch, state, told):
     monkeypatch.setattr(waiting, "STALE_SECONDS", 0.05)
     loader, seen = prong.Loader(fake.begin().publish(0).beat(state), 4, timeout=0.05), []

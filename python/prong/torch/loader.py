@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from .. import erasing as host_erasing
 from ..batch import Array, Batch
-from ..delivery import UINT8_TO_UNIT, HostBatch, normalizations
+from ..delivery import UINT8_TO_UNIT, HostBatch, finishing, views_with_draws
 from ..loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
 from ..segment import COLUMNS, ViewFormat
+from .erasing import erase
 
 
 class Loader(BaseLoader[torch.Tensor]):
@@ -80,8 +82,9 @@ class _TorchDelivery:
 
     def deliver(self, host: HostBatch) -> Batch[torch.Tensor]:
         columns = {name: self._send(getattr(host.batch, name)) for name in COLUMNS}
-        views = tuple(map(self._finish, map(self._send, host.batch.views), host.formats))
-        return replace(host.batch, views=views, **columns)
+        views = tuple(self._finish(*view) for view in views_with_draws(host))
+        erasures = tuple(map(self._constant, host.batch.erasures)) if self.raw else ()
+        return replace(host.batch, views=views, erasures=erasures, **columns)
 
     def _send(self, array: Array) -> torch.Tensor:
         # The tensor that `allocate` made, and not a new one over its memory: only then does
@@ -89,14 +92,23 @@ class _TorchDelivery:
         tensor: torch.Tensor = array.base
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
-    def _finish(self, images: torch.Tensor, view: ViewFormat) -> torch.Tensor:
+    def _finish(self, stored: Array, view: ViewFormat, draws: Array) -> torch.Tensor:
+        images = self._send(stored)
         if view.dtype == "bfloat16":
             return images.view(torch.bfloat16)
-        steps = [] if self.raw else normalizations(view)
-        if steps:
-            images = images.to(torch.float32).mul_(UINT8_TO_UNIT)
-        for mean, std in steps:
+        if self.raw or not view.deferred:
+            return images
+        steps = finishing(view)
+        images = images.to(torch.float32).mul_(UINT8_TO_UNIT)
+        for mean, std in steps.normalizations:
             images.sub_(self._constant(mean)).div_(self._constant(std))
+        planes = images if view.layout == "nchw" else images.permute(0, 3, 1, 2)
+        for number, value in enumerate(steps.erasing_values):
+            if self.device.type == "cpu":
+                # A CPU is quicker box by box, since it then needs no index for each pixel.
+                host_erasing.erase(planes.numpy(), draws[:, number], value)
+            else:
+                erase(planes, draws[:, number], value, self._constant)
         return images
 
     def _constant(self, values: Array) -> torch.Tensor:

@@ -1,7 +1,8 @@
 """MixUp and CutMix as torchvision does them, with draws that depend only on the seed and step.
 
 Each takes a batch and returns a new one, whose labels are probabilities: [batch, num_classes].
-Every sample is mixed with the one before it in the batch.
+Every sample is mixed with the one before it in the batch, passing over repeats of its own image.
+Erasing comes first, as it does in torchvision's and timm's recipes.
 """
 
 import math
@@ -33,11 +34,13 @@ class _Mixer:
             raise ValueError(f"a batch of {len(batch.views)} views cannot be mixed; pick one first")
         if batch.labels.ndim != 1:
             raise ValueError("this batch is mixed already; use MixUpOrCutMix to have both")
+        if batch.erasures:
+            raise ValueError("this batch must be erased before it is mixed; leave out raw=True")
         # No state, so a resumed run draws what an unbroken one does. Ranks differ in first_row.
         random = np.random.default_rng([self.seed, batch.epoch, batch.first_row])
         images, kept = self._mix(batch, random)
         labels = torch.nn.functional.one_hot(batch.labels, self.num_classes).float()
-        return replace(batch, views=(images,), labels=_blend(labels, kept))
+        return replace(batch, views=(images,), labels=_blend(labels, kept, _shift(batch)))
 
     def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
         """The new images, and how much of its own each has kept."""
@@ -77,8 +80,13 @@ class MixUpOrCutMix(_Mixer):
         return _cut_mix(batch, random, self.cutmix_alpha)
 
 
-def _blend(rows: torch.Tensor, kept: float) -> torch.Tensor:
-    return rows.roll(1, 0).mul_(1 - kept).add_(rows.mul(kept))
+def _shift(batch: TensorBatch) -> int:
+    """How far back each row's partner is."""
+    return max(1, min(batch.repeats, len(batch) // 2))
+
+
+def _blend(rows: torch.Tensor, kept: float, shift: int) -> torch.Tensor:
+    return rows.roll(shift, 0).mul_(1 - kept).add_(rows.mul(kept))
 
 
 def _mix_up(
@@ -90,7 +98,7 @@ def _mix_up(
             "normalize, and leave out raw=True"
         )
     kept = random.beta(alpha, alpha)
-    return _blend(batch.images, kept), kept
+    return _blend(batch.images, kept, _shift(batch)), kept
 
 
 def _cut_mix(
@@ -103,7 +111,7 @@ def _cut_mix(
     top, bottom = _span(random, height, side)
     left, right = _span(random, width, side)
     box = planes[..., top:bottom, left:right]
-    box.copy_(box.roll(1, 0))
+    box.copy_(box.roll(_shift(batch), 0))
     return images, 1 - (bottom - top) * (right - left) / (height * width)
 
 
