@@ -14,6 +14,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes 
 # let the compiler vectorise loops with comparisons and square roots.
 add_compile_options(-ffp-contract=off -fno-trapping-math -fno-math-errno)
 
+# Clang warns where it is told that a loop may be vectorised and is not, as under a sanitizer.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
 if(PRONG_WERROR)
   add_compile_options(-Werror)
 endif()

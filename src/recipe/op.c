@@ -69,7 +69,7 @@ static int check_place(const struct op_type *type, const struct chain *chain,
                          type->name);
     if (chain->convolution_count && type != &op_convolve)
         return fail_with(err, "%s cannot follow convolve; move it before", type->name);
-    if (!chain->normalizes || type->classes & CLASS_STORE)
+    if (!chain->normalizes || type->classes & CLASS_STORE || type->nests)
         return 0;
     if (chain->stores_levels || !type->ignores_values || chain->erasure_count)
         return fail_with(err, "%s cannot follow %snormalize; move it before", type->name,

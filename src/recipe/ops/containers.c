@@ -1,6 +1,8 @@
 /* RandomApply, RandomChoice and Compose: ops that hold others, which share their draws. */
 #include "src/recipe/op.h"
 
+#include <string.h>
+
 struct arguments {
     struct nest nest;
     double p;
@@ -91,6 +93,13 @@ static int read_weights(struct arguments *own, struct prong_error *err)
     return sum > 0 ? 0 : fail_at(list, err, "must have a weight above 0");
 }
 
+/* Every op that erases stored values has a place of its own, whether or not it is chosen. */
+static void keep_erasures(struct chain *chain, const struct chain *from)
+{
+    chain->erasure_count = from->erasure_count;
+    memcpy(chain->erasure, from->erasure, sizeof chain->erasure);
+}
+
 static int prepare_choice(void *arguments, struct chain *chain, struct prong_error *err)
 {
     struct arguments *own = arguments;
@@ -101,8 +110,10 @@ static int prepare_choice(void *arguments, struct chain *chain, struct prong_err
     for (const struct node *item = list->first; item; item = item->next) {
         struct chain chosen = before;
         chosen.is_nested = true;
+        keep_erasures(&chosen, chain);
         if (op_list_add(&own->nest.ops, item, &chosen, err) < 0)
             return -1;
+        keep_erasures(chain, &chosen);
         if (item == list->first)
             *chain = chosen;
         else if (join(chain, &chosen, list, err) < 0)
