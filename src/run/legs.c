@@ -2,7 +2,9 @@
 
 #include "mpi/agree.h"
 #include "src/base/stop.h"
+#include "src/cost/choice.h"
 #include "src/gpu/accelerator.h"
+#include "src/run/activity.h"
 
 #include <string.h>
 
@@ -44,9 +46,22 @@ static int next_leg(MPI_Comm comm, struct window *window, struct output *output,
     return agree_on_bytes(comm, &output->published, err) < 0 ? -1 : 1;
 }
 
+static void choose_plan(struct rank *rank, struct job *job)
+{
+    activity_phase("measuring", "its plans");
+    if (choice_make(job, &rank->dataset, &rank->kernels, placement_threads(rank->placement),
+                    rank->accelerator))
+        return;
+    accelerator_close(rank->accelerator);
+    rank->accelerator = NULL;
+    error_set(&rank->why_no_accelerator, false,
+              "the job measured better without it; set accelerator to gpu to use it all the same");
+}
+
 /* Collective. Keeps the leg within the phase of its first segment. */
 static int enter_phase(struct rank *rank, const struct phases *phases, struct output *output,
-                       struct window *window, int64_t segment, struct prong_error *err)
+                       struct window *window, int64_t segment, bool is_first,
+                       struct prong_error *err)
 {
     const struct schedule *schedule = &output->schedule;
     const struct phase *phase = phases_at(phases, schedule_place(schedule, segment).epoch);
@@ -57,13 +72,22 @@ static int enter_phase(struct rank *rank, const struct phases *phases, struct ou
             output->published.data[later] = SEGMENT_PASSED;
     if (window)
         window->staged = (int64_t)end;
-    if (rank->job == phase->job)
+    if (rank->job == phase->job && !is_first)
         return 0;
-    /* Its buffers are cut to the size of a sample. */
-    accelerator_close(rank->accelerator);
-    rank->accelerator = NULL;
-    rank->job = phase->job;
-    return rank_open_accelerator(rank, err);
+    if (rank->job != phase->job) {
+        /* Its buffers are cut to the size of a sample. */
+        accelerator_close(rank->accelerator);
+        rank->accelerator = NULL;
+        rank->job = phase->job;
+        if (rank_open_accelerator(rank, err) < 0)
+            return -1;
+    }
+    choose_plan(rank, phase->job);
+    /* A rank that had nothing to measure must not spin while the others do. */
+    agree(rank->comm, 0, err);
+    if (is_first)
+        rank_announce_accelerator(rank);
+    return 0;
 }
 
 int legs_run(struct rank *rank, const struct phases *phases, struct output *output,
@@ -79,10 +103,8 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
     while ((found = next_leg(rank->comm, window, output, &segment, err)) > 0) {
         struct rank_record earlier = *record;
         *record = (struct rank_record){.shards = 0};
-        if (!has_staged)
-            rank_announce_accelerator(rank);
+        int result = enter_phase(rank, phases, output, window, segment, !has_staged, err);
         has_staged = true;
-        int result = enter_phase(rank, phases, output, window, segment, err);
         if (result == 0)
             result = staging_run(rank, output, window, &csd_pack, bad_files, record, err);
         add_earlier_legs(record, &earlier);

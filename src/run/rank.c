@@ -106,8 +106,8 @@ void rank_describe_accelerator(const struct rank *rank, char *text, size_t size)
     if (!accelerator)
         snprintf(text, size, "none");
     else
-        snprintf(text, size, "%s: %s at %s%s%s", accelerator->backend->name,
-                 accelerator->device.name, accelerator->device.bus_id,
+        snprintf(text, size, "%s: %s, cut %s, at %s%s%s", accelerator->backend->name,
+                 accelerator->device.name, cut_names[accelerator->cut], accelerator->device.bus_id,
                  accelerator->failed ? "; failed: " : "", accelerator->failure.text);
 }
 

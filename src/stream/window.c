@@ -146,7 +146,7 @@ int window_await_leg(struct window *window, struct buffer *skipped, int64_t *seg
 int window_poll(struct window *window, struct leg_state leg, struct prong_error *err)
 {
     window->leg_samples = leg.samples;
-    report_state(window, leg.is_idle && leg.unpublished >= window->end);
+    report_state(window, window->schedule.window && leg.is_idle && leg.unpublished >= window->end);
     if (!window->schedule.window || clock_now() < window->next_look)
         return 0;
     if (look_at_consumers(window, err) < 0)

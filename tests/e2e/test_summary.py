@@ -14,7 +14,7 @@ def test_slow_reads(prong, small, odd_system):
     result = prong.succeed("run", job, env=slow)
     report = job.output.report
     assert report["seconds"]["read"] >= 45 * 0.03 > report["seconds"]["decode"] > 0
-    assert report["seconds"]["ops"] > 0
+    assert report["seconds"]["ops"] > report["seconds"]["waiting_for_trainers"] == 0
     assert sum(report["summary"]["workers"].values()) == pytest.approx(1, abs=0.05)
     assert f"workers: read {report['summary']['workers']['read'] * 100:.0f}"[:-1] in result.stderr
     assert report["summary"]["advice"].startswith("reading is the limit; make a pack")
