@@ -4,7 +4,9 @@ import argparse
 import dataclasses
 import json
 import math
+from pathlib import Path
 
+import chart
 import machine
 import options
 import tables
@@ -31,6 +33,7 @@ def _parse() -> argparse.Namespace:
         default=math.inf,
         help="cap the timed window of the peers (default: a full pass)",
     )
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the rates as SVG")
     return parser.parse_args()
 
 
@@ -77,6 +80,10 @@ def main() -> None:
     print(f"Samples a second on one core of {machine.cpu_model()}.", end=" ")
     print(f"Medians of {tables.count(args.rounds, 'round')}.\n")
     print(tables.markdown(header, [_row(job, runs) for job, runs in results.items()]))
+    if args.chart:
+        shown = [*PEERS, "loose", "pack"]
+        rates = {job: {n: median_rate(runs[n]) for n in shown} for job, runs in results.items()}
+        args.chart.write_text(chart.bars("Images a second on one CPU core", rates))
     if args.json:
         args.json.write_text(json.dumps(results, default=dataclasses.asdict, indent=2) + "\n")
 
