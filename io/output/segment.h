@@ -13,7 +13,6 @@ struct segment_spec {
     const char *output;
     const struct store *store;
     int64_t batch_size;
-    const char *deferred; /* unused */
     struct striping striping;
 };
 

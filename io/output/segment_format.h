@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-enum { OUTPUT_VERSION = 1, NEWEST_OUTPUT_VERSION = 2 };
+enum { NEWEST_OUTPUT_VERSION = 2 };
 
 /* The oldest format that holds such samples, so that older readers take all that they can. */
 int output_version(const struct store *store);

@@ -16,7 +16,7 @@ def open_image(path, exif_transpose=False):
     with Image.open(path) as image:
         is_deep = image.mode in ("I;16", "I;16B") or (image.mode, image.format) == ("I", "PPM")
         if exif_transpose:
-            image = ImageOps.exif_transpose(image)
+            ImageOps.exif_transpose(image, in_place=True)
         if is_deep:
             # The one deliberate difference: Pillow would clip these to 255, and Prong scales them.
             return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGB")
@@ -86,7 +86,7 @@ def replay(sample, deferred=False, view=0):
 
 
 def _allowed_error(steps):
-    """torchvision blurs in floating point. Later ops would magnify that level, so none may follow."""
+    """torchvision blurs in floating point. Later ops would magnify the level that may differ."""
     names = [step["fn"] for step in steps if not step.get("deferred")]
     assert "gaussian_blur" not in names[:-1], "only a last gaussian_blur can be replayed"
     return int("gaussian_blur" in names)

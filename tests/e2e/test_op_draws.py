@@ -339,12 +339,8 @@ def test_views_share_the_draws_before_them_and_no_others(prong, greys):
     turn = {"random_rotation": {"degrees": 90}}
     views = [{"count": 2, "recipe": [turn]}, {"recipe": [turn]}]
     samples = prong.explain(prong.job(greys, [turn, {"views": views}, turn, CENTRE]))
-    angles = np.array(
-        [
-            [[step["args"]["angle"] for step in steps_of(s, v)[:3]] for v in range(3)]
-            for s in samples
-        ]
-    )
+    steps = [steps_of(sample, view)[:3] for sample in samples for view in range(3)]
+    angles = np.reshape([[step["args"]["angle"] for step in each] for each in steps], (-1, 3, 3))
     assert (angles[:, :, 0] == angles[:, :1, 0]).all()
     series = [angles[:, 0, 0], *angles[:, :, 1:].reshape(IMAGES, -1).T]
     for a, b in itertools.combinations(series, 2):
