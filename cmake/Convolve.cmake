@@ -3,6 +3,7 @@ prong_sources(prong_core
   src/convolve/convolution.c
   src/convolve/load.c
   src/convolve/npy.c
+  src/convolve/panels.c
   src/convolve/plain.c
   src/job/attachments.c)
 

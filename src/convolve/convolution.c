@@ -53,36 +53,6 @@ static double quantize_row(struct convolution *convolution, int channel, const f
     return sum;
 }
 
-static uint32_t *join_weights(const struct convolution *convolution, int taps_in_word)
-{
-    const struct convolution_shape *shape = &convolution->shape;
-    size_t taps = (size_t)shape->x.kernel, columns = DIVIDE_UP(taps, taps_in_word);
-    size_t rows = (size_t)shape->out_channels * convolution_terms(shape) / taps;
-    uint32_t *words = calloc(rows * columns, sizeof *words), bits = 32U / taps_in_word;
-    for (size_t row = 0; words && row < rows; row++)
-        for (size_t tap = 0; tap < taps; tap++) {
-            uint32_t level =
-                (uint32_t)(int)convolution->levels[row * taps + tap] & ((1U << bits) - 1);
-            words[row * columns + tap / taps_in_word] |= level << tap % taps_in_word * bits;
-        }
-    return words;
-}
-
-static int make_level_words(struct convolution *convolution, struct prong_error *err)
-{
-    size_t channels = (size_t)convolution->shape.out_channels;
-    size_t terms = (size_t)convolution_terms(&convolution->shape);
-    struct level_words *words = &convolution->level_words;
-    words->pairs = join_weights(convolution, 2);
-    words->fours = join_weights(convolution, 4);
-    words->sums = calloc(channels, sizeof *words->sums);
-    if (!words->pairs || !words->fours || !words->sums)
-        return fail_memory(err);
-    for (size_t i = 0; i < channels * terms; i++)
-        words->sums[i / terms] += convolution->levels[i];
-    return 0;
-}
-
 static int check_ranges(const struct convolution_shape *shape, const float *weights,
                         double largest_input, struct prong_error *err)
 {
@@ -148,7 +118,7 @@ static int fill(struct convolution *convolution, const float *weights, const flo
                          "an output can be %g, which overflows float32; scale the weights down",
                          convolution->largest_output);
     convolution->hash = hash_of(convolution);
-    return is_int8 ? make_level_words(convolution, err) : 0;
+    return panels_make(&convolution->panels, convolution, err);
 }
 
 struct convolution *convolution_make(struct convolution_shape shape, const float *weights,
@@ -178,9 +148,7 @@ void convolution_free(struct convolution *convolution)
     free(convolution->levels);
     free(convolution->scales);
     free(convolution->bias);
-    free(convolution->level_words.pairs);
-    free(convolution->level_words.fours);
-    free(convolution->level_words.sums);
+    panels_free(&convolution->panels);
     free(convolution);
 }
 

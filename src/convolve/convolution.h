@@ -4,6 +4,7 @@
 #define PRONG_CONVOLVE_CONVOLUTION_H
 
 #include "src/convolve/arithmetic.h"
+#include "src/convolve/panels.h"
 #include "src/job/attachments.h"
 #include "src/job/fields.h"
 #include "src/kernels/kernels.h"
@@ -23,13 +24,6 @@ extern const struct field convolution_fields[];
 extern const struct convolution_settings convolution_defaults;
 extern const char *const precision_names[];
 
-/* int8's levels as the CPU's dot products take them. Each kernel row is padded with zeros to whole
- * words of two 16-bit or four 8-bit levels. */
-struct level_words {
-    uint32_t *pairs, *fours;
-    int32_t *sums; /* of each output channel's levels */
-};
-
 struct convolution {
     struct convolution_shape shape;
     /* A row of `convolution_terms` for each output channel. int8 has `levels` and `scales`, and
@@ -42,7 +36,7 @@ struct convolution {
     double largest_output;
     /* Of all the above, so of all that decides an output. */
     uint64_t hash;
-    struct level_words level_words;
+    struct panels panels;
 };
 
 /* Reads the weights through `files`. No input may be larger in magnitude than `largest_input`. */

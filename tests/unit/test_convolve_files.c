@@ -42,7 +42,7 @@ TEST(every_type_is_read_in_either_byte_order)
         struct prong_error err;
         struct npy_array array;
         char header[96], bytes[8];
-        int size = cases[i / 2].type[1] - '0';
+        int size = MIN(cases[i / 2].type[1] - '0', (int)sizeof bytes);
         for (int b = 0; b < size; b++)
             bytes[b] = cases[i / 2].big_endian[i % 2 ? b : size - 1 - b];
         snprintf(header, sizeof header, HEADER("%c%s", "(1,)"), "<>"[i % 2], cases[i / 2].type);

@@ -6,12 +6,15 @@
 #include "src/convolve/levels.h"
 #include "src/kernels/convolve/band.h"
 
-enum { MOST_TILE_CHANNELS = REGISTERS == 32 ? 8 : 6, MOST_TILE_VECTORS = 8 };
+enum {
+    MOST_TILE_CHANNELS = REGISTERS == 32 ? PANEL_CHANNELS : PANEL_CHANNELS / 2,
+    MOST_TILE_VECTORS = 8
+};
 
 /* Some output channels of one band. */
 struct block {
     const struct band *band;
-    const uint32_t *weights; /* a row of the band's terms for each channel */
+    const uint32_t *weights; /* within a panel */
     const float *scales, *bias;
     const int32_t *level_sums;
     float *out;
@@ -23,9 +26,13 @@ struct block {
 ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bool is_int8,
                              int channels, int vectors)
 {
-    ptrdiff_t vector_step = block->band->vector_step;
-    const uint32_t *words = block->band->words + first / LANES * vector_step,
-                   *weights = block->weights;
+    const uint32_t *weights = block->weights, *inputs[MOST_TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++) {
+        inputs[v] = block->band->words + (first / LANES + v) * block->band->vector_step;
+        /* Or the compiler derives each pointer from the one before, at every term. */
+        __asm__("" : "+r"(inputs[v]));
+    }
     const ptrdiff_t *offsets = block->band->offsets, terms = block->band->terms;
     floats sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
     integers level_sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
@@ -40,15 +47,15 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
                 sums[c][v] = splat(block->bias + c);
     }
 
-#pragma GCC unroll 2
+#pragma GCC unroll 4
     for (ptrdiff_t k = 0; k < terms; k++) {
-        const uint32_t *inputs = words + offsets[k];
+        __builtin_prefetch(weights + k * PANEL_CHANNELS + PREFETCHED_WORDS);
         UNROLL
         for (int c = 0; c < channels; c++) {
-            floats weight = splat(weights + c * terms + k);
+            floats weight = splat(weights + k * PANEL_CHANNELS + c);
             UNROLL
             for (int v = 0; v < vectors; v++) {
-                floats input = load(inputs + v * vector_step);
+                floats input = load(inputs[v] + offsets[k]);
                 if (is_int8)
                     level_sums[c][v] = add_level_products(level_sums[c][v], input, weight);
                 else
@@ -123,19 +130,18 @@ static void make_band(const struct convolution *convolution, const struct band *
 {
     int channels = convolution->shape.out_channels / convolution->shape.groups;
     ptrdiff_t out_plane = (ptrdiff_t)band->out.width * band->out.height;
-    const struct level_words *levels = &convolution->level_words;
+    const struct panels *panels = &convolution->panels;
     for (int c = group * channels, end = c + channels; c < end;) {
         struct block block = {band, .bias = convolution->bias + c,
                               .out = out + c * out_plane + (ptrdiff_t)first_row * band->out.width,
                               .out_plane = out_plane, .pixels = rows * band->out.width};
-        ptrdiff_t row = (ptrdiff_t)c * band->terms;
+        block.weights =
+            panels->words[band->taps_in_word] + panel_start(&convolution->shape, band->terms, c);
         if (convolution->weights) {
-            block.weights = (const uint32_t *)convolution->weights + row;
             c += make_float_block(block, end - c);
         } else {
-            block.weights = (TAPS_IN_WORD == 4 ? levels->fours : levels->pairs) + row;
             block.scales = convolution->scales + c;
-            block.level_sums = levels->sums + c;
+            block.level_sums = panels->level_sums + c;
             c += make_int8_block(block, end - c);
         }
     }
