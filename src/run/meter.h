@@ -9,6 +9,7 @@ enum { METER_MOST_ZONES = 32 };
 
 struct host_costs {
     double cpu_seconds;
+    double seconds_without_core; /* of the thread that keeps the meter */
     int64_t bytes_read; /* through read calls, whether from a disk or from the page cache */
     bool speaks_for_node, has_joules;
     double joules; /* of the node's processors and memory, whoever used them */
@@ -23,6 +24,9 @@ struct meter {
         int64_t microjoules, range;
     } zone[METER_MOST_ZONES];
 };
+
+/* How long this thread has been ready to run while others had the cores. 0 if it is not known. */
+double meter_seconds_without_core(void);
 
 /* One rank of each node speaks for it. */
 void meter_begin(struct meter *meter, bool speaks_for_node);

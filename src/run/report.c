@@ -73,7 +73,6 @@ static struct summary summarize(const struct rank *rank, const struct rank_recor
     double of_workers = seconds * threads, of_writers = seconds * ranks;
     /* To a worker, a wait for the trainers is one for a shard. */
     double held_back = (roots->trainer_seconds - roots->seconds_between_legs) * threads;
-    double computing = workers->busy - workers->samples.read;
     struct summary summary = {
         .read = workers->samples.read / of_workers,
         .decode = workers->samples.decode / of_workers,
@@ -84,7 +83,8 @@ static struct summary summarize(const struct rank *rank, const struct rank_recor
         .write = sum->writing_seconds / of_writers,
         .open_and_close = sum->collective_seconds / of_writers,
         .seconds = seconds,
-        .core_share = computing > 0 ? MIN(costs->cpu_seconds / computing, 1) : 1,
+        .running = costs->cpu_seconds / of_workers,
+        .without_core = (workers->without_core + sum->host.seconds_without_core) / of_workers,
         .ranks = ranks,
         .threads = threads,
         .is_packed = rank->dataset.pack != NULL,

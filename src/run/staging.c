@@ -353,6 +353,7 @@ void rank_record_add(struct rank_record *sum, const struct rank_record *record)
         sum->samples[device] += record->samples[device];
     sum->shards += record->shards;
     worker_seconds_add(&sum->workers, &record->workers);
+    sum->host.seconds_without_core += record->host.seconds_without_core;
     sum->writing_seconds += record->writing_seconds;
     sum->collective_seconds += record->collective_seconds;
 }

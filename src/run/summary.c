@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const double least_seconds = 1, large_share = 0.25, least_core_share = 0.7;
+static const double least_seconds = 1, large_share = 0.25;
 
 #define ADVISE(summary, ...) text_append((summary)->advice, sizeof(summary)->advice, __VA_ARGS__)
 
@@ -45,16 +45,17 @@ static void advise_on_work(struct summary *summary)
     if (summary->read > MAX(summary->decode, summary->ops))
         ADVISE(summary, "reading is the limit; %s to a folder on each node's own disk",
                summary->is_packed ? "set dataset.cache" : pack);
-    else if (summary->core_share < least_core_share)
-        ADVISE(summary,
-               "threads had a core for only %.0f%% of their work; give the job cores of its "
-               "own, or lower threads",
-               100 * summary->core_share);
     else if (summary->decode > summary->ops && !summary->is_packed)
         ADVISE(summary, "decoding is the limit; %s", pack);
     else
         ADVISE(summary, "the workers are the limit; add cores or ranks%s",
                summary->has_accelerator ? "" : ", or an accelerator");
+}
+
+/* Writers share the workers' cores, so as much waiting for a core as running can be in order. */
+static bool lacks_cores(const struct summary *summary)
+{
+    return summary->without_core > MAX(1.5 * summary->running, 0.5);
 }
 
 void summary_advise(struct summary *summary)
@@ -64,6 +65,11 @@ void summary_advise(struct summary *summary)
         return;
     if (summary->waiting_for_trainers > large_share)
         advise_on_trainers(summary);
+    else if (lacks_cores(summary))
+        ADVISE(summary,
+               "threads had a core for only %.0f%% of the time that they wanted one; give the job "
+               "cores of its own, or start fewer ranks or threads",
+               100 * summary->running / (summary->running + summary->without_core));
     else if (summary->waiting_for_writer + summary->waiting_for_shards > large_share)
         advise_on_waits(summary);
     else

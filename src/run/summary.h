@@ -12,7 +12,8 @@ struct summary {
     double write, open_and_close;
 
     double seconds;
-    double core_share; /* of the time that threads wanted a core, for which they had one */
+    /* The time for which all threads had a core, and wanted one in vain, for each worker. */
+    double running, without_core;
     int ranks, threads;
     bool is_packed, is_uint8, has_accelerator;
     char advice[320]; /* "" for a run too short to judge */

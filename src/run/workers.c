@@ -3,6 +3,7 @@
 #include "src/base/clock.h"
 #include "src/run/activity.h"
 #include "src/run/feeder.h"
+#include "src/run/meter.h"
 #include "src/run/trace.h"
 
 #include <semaphore.h>
@@ -200,6 +201,7 @@ static void *worker_main(void *argument)
         work_fail(crew->work, &err);
     if (sampler)
         worker->seconds.samples = sampler->seconds;
+    worker->seconds.without_core = meter_seconds_without_core();
     sampler_destroy(sampler);
     return NULL;
 }
@@ -256,6 +258,7 @@ void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds 
     sum->samples.read += seconds->samples.read;
     sum->samples.decode += seconds->samples.decode;
     sum->samples.ops += seconds->samples.ops;
+    sum->without_core += seconds->without_core;
     sum->accelerator += seconds->accelerator;
 }
 

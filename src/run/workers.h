@@ -9,7 +9,8 @@
 struct worker_seconds {
     double busy, waiting_for_shards, waiting_for_writer;
     struct sample_seconds samples; /* parts of `busy` */
-    double accelerator;            /* for which at least one batch was on the device */
+    double without_core;
+    double accelerator; /* for which at least one batch was on the device */
 };
 
 void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds *seconds);

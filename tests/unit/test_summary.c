@@ -8,7 +8,6 @@ static bool advises(struct summary summary, const char *words)
     summary.seconds = 60;
     summary.ranks = 8;
     summary.threads = summary.threads ? summary.threads : 8;
-    summary.core_share = summary.core_share > 0 ? summary.core_share : 1;
     summary_advise(&summary);
     return strstr(summary.advice, words) != NULL;
 }
@@ -28,7 +27,8 @@ static void each_limit_has_its_own_advice(void **state)
     ASSERT_ADVICE("faster file system", .waiting_for_writer = 0.6, .write = 0.9, .is_uint8 = true);
     ASSERT_ADVICE("reading is the limit; make a pack", .read = 0.8, .decode = 0.1);
     ASSERT_ADVICE("reading is the limit; set dataset.cache", .read = 0.8, .is_packed = true);
-    ASSERT_ADVICE("only 40%", .decode = 0.9, .core_share = 0.4);
+    ASSERT_ADVICE("only 20%", .waiting_for_shards = 0.6, .running = 0.2, .without_core = 0.8);
+    ASSERT_ADVICE("decoding", .decode = 0.9, .running = 1, .without_core = 0.9);
     ASSERT_ADVICE("decoding is the limit", .decode = 0.7, .ops = 0.2);
     ASSERT_ADVICE("add cores", .decode = 0.7, .ops = 0.2, .is_packed = true);
     ASSERT_ADVICE("add cores", .decode = 0.2, .ops = 0.7);
