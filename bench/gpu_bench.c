@@ -1,14 +1,15 @@
-/* Times the accelerator from a pack in memory to uint8 batches in host memory, with the ImageNet
- * training recipe. The host does all that a worker does: it draws, checks the tiles' checksums and
- * hashes the results. It needs no library, so that it builds wherever a GPU is.
+/* Times the accelerator from a pack in memory to batches in host memory. The host does all that a
+ * worker does: it draws, checks the tiles' checksums and hashes the results. It needs no library,
+ * so that it builds wherever a GPU is.
  *
- * usage: gpu_bench gpu|emulated PACK THREADS SECONDS */
+ * usage: gpu_bench gpu|emulated PACK THREADS SECONDS [RECIPE|all] */
+#include "bench/gpu_recipes.h"
 #include "io/pack/pack.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/gpu/accelerator.h"
-#include "src/recipe/recipe.h"
 #include "src/render/render.h"
+#include "tests/gpu/word_job.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -16,6 +17,9 @@
 
 enum {
     SHARD_SAMPLES = 256,
+    COMPARED_SHARDS = 4,
+    /* The emulation is too slow for more, or for the cache to matter. */
+    EMULATED_SAMPLES = 2,
     DEVICE_BYTES = 1 << 30,
     /* The pack is repeated up to this size, so that it comes from memory and not from a cache. */
     COLD_BYTES = 1 << 30,
@@ -23,10 +27,10 @@ enum {
 
 /* What the threads share. */
 struct workload {
+    struct gpu_survey survey;
+    bool is_emulated;
     struct kernels kernels;
-    struct node *ops;
-    struct recipe recipe;
-    struct store store;
+    struct word_job job;
     struct buffer bytes, entries; /* the tiled records, with offsets into `bytes` */
     int64_t images, records;
     struct accelerator *accelerator;
@@ -40,34 +44,13 @@ struct runner {
     pthread_t thread;
     struct tiled_source tiled;
     struct plan plan;
-    int64_t samples;
+    int64_t samples, batches, launches;
     uint64_t hashes;
     double reading_seconds, hashing_seconds;
     struct gpu_seconds device;
     int result;
     struct prong_error err;
 };
-
-static int make_recipe(struct workload *load, struct prong_error *err)
-{
-    struct node *crop = NULL, *size = NULL, *flip = NULL, *item = NULL;
-    if (!(load->ops = node_add(NULL, NULL, __FILE__, 1, err)) ||
-        !(item = node_add(load->ops, NULL, __FILE__, 1, err)) ||
-        !(crop = node_add(item, "random_resized_crop", __FILE__, 1, err)) ||
-        !(size = node_add(crop, "size", __FILE__, 1, err)) ||
-        !(flip = node_add(load->ops, NULL, __FILE__, 1, err)))
-        return -1;
-    load->ops->kind = NODE_LIST;
-    item->kind = crop->kind = NODE_MAP;
-    size->kind = flip->kind = NODE_SCALAR;
-    size->text = strdup("224");
-    flip->text = strdup("random_horizontal_flip");
-    if (!size->text || !flip->text)
-        return fail_memory(err);
-    if (recipe_read(&load->recipe, load->ops, true, NULL, err) < 0)
-        return -1;
-    return store_prepare(&load->store, &load->recipe, DTYPE_UINT8, LAYOUT_NCHW, err);
-}
 
 /* Other records would need an image library. */
 static int append_tiled_records(struct workload *load, struct pack *pack, int64_t count,
@@ -120,11 +103,7 @@ static int choose_sample(struct runner *runner, int64_t position, struct prong_e
     struct record record = {entries[random_shuffle(key, load->records)], "the pack", -1,
                             load->bytes.data};
     struct extent size = tiled_source_open(&runner->tiled, &record, &load->kernels)->size;
-    struct steps steps;
-    if (recipe_draw(&load->recipe, 0, key, size, &steps, err) < 0)
-        return -1;
-    plan_compile(&runner->plan, size, &steps);
-    return 0;
+    return word_job_plan(&load->job, key, size, true, &runner->plan, err);
 }
 
 /* Takes the samples from `first` on, as many as fit. Lane n downloads to tray n. */
@@ -146,6 +125,8 @@ static int submit_batch(struct runner *runner, int lane, int64_t first, bool tim
         return fail_with(err, "an image is too large for a lane; use fewer threads");
     struct gpu_order order = draft_finish(&own->draft, runner->station->trays[lane]);
     order.times_stages = times_stages;
+    runner->batches++;
+    runner->launches += order.launch_count;
     runner->reading_seconds += clock_now() - start;
     return runner->load->accelerator->backend->submit(own->lane, &order, err);
 }
@@ -157,7 +138,7 @@ static int collect_batch(struct runner *runner, int lane, struct prong_error *er
     if (load->accelerator->backend->finish(own->lane, &runner->device, err) < 0)
         return -1;
     double start = clock_now();
-    size_t bytes = load->store.sample_bytes;
+    size_t bytes = load->job.store.sample_bytes;
     for (size_t i = 0; i < (size_t)own->draft.samples; i++)
         runner->hashes ^= load->kernels.hash(runner->station->trays[lane] + i * bytes, bytes);
     runner->hashing_seconds += clock_now() - start;
@@ -168,7 +149,7 @@ static int collect_batch(struct runner *runner, int lane, struct prong_error *er
 static int compare_batch(struct runner *runner, int64_t first, struct renderer *renderer,
                          uint8_t *expected, struct prong_error *err)
 {
-    const struct store *store = &runner->load->store;
+    const struct store *store = &runner->load->job.store;
     const uint8_t *made = runner->station->trays[0];
     for (int64_t position = first; position < runner->samples; position++) {
         if (choose_sample(runner, position, err) < 0 ||
@@ -183,27 +164,30 @@ static int compare_batch(struct runner *runner, int64_t first, struct renderer *
 
 static void print_stages(const struct runner *runner)
 {
-    static const char *const kernel_names[GPU_KERNEL_COUNT] = {
-        "unpack and IDCT", "upsampling and colour", "tap tables", "resize across",
-        "resize down and store"};
+#define KERNEL_NAME(number, function) #function,
+    static const char *const kernel_names[] = {GPU_KERNELS(KERNEL_NAME)};
     const char *const line = "  %-32s %10.2f\n";
     double each = 1e6 / (double)runner->samples;
     printf("%lld samples identical to the CPU's\n", (long long)runner->samples);
-    printf("microseconds an image, with one batch at a time:\n");
+    printf("launches in a batch: %.1f\n", (double)runner->launches / (double)runner->batches);
+    printf("microseconds an image, with one batch of %lld at a time:\n",
+           (long long)(runner->samples / runner->batches));
     printf(line, "host: draw, check and copy", runner->reading_seconds * each);
     printf(line, "upload", runner->device.upload * each);
     for (int kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++)
-        printf(line, kernel_names[kernel], runner->device.kernel[kernel] * each);
+        if (runner->device.kernel[kernel] > 0)
+            printf(line, kernel_names[kernel], runner->device.kernel[kernel] * each);
     printf(line, "download", runner->device.download * each);
     printf(line, "host: hash", runner->hashing_seconds * each);
 }
 
 static int compare_and_time_stages(struct workload *load, int64_t samples, struct prong_error *err)
 {
-    struct runner runner = {load, load->accelerator->stations};
+    static struct runner runner;
+    runner = (struct runner){load, load->accelerator->stations};
     struct renderer renderer = {&load->kernels};
     struct buffer expected = {0};
-    int result = buffer_reserve(&expected, load->store.sample_bytes, err);
+    int result = buffer_reserve(&expected, load->job.store.sample_bytes, err);
     for (int64_t first = 0; result == 0 && first < samples; first = runner.samples)
         if (submit_batch(&runner, 0, first, true, err) < 0 || collect_batch(&runner, 0, err) < 0 ||
             compare_batch(&runner, first, &renderer, expected.data, err) < 0)
@@ -272,43 +256,80 @@ static int time_throughput(struct workload *load, double seconds, struct prong_e
     return result;
 }
 
-/* The emulation is too slow for the cache to matter, or to compare thousands of samples. */
-static int run(struct workload *load, bool emulated, const char *pack, int threads, double seconds,
-               struct prong_error *err)
+static int open_accelerator(struct workload *load, int threads, struct prong_error *err)
 {
-    struct gpu_survey survey;
-    if ((emulated ? gpu_discover_emulated : gpu_discover)(&survey, err) < 0 ||
-        kernels_from_environment(&load->kernels, err) < 0 || make_recipe(load, err) < 0 ||
-        load_pack(load, pack, emulated ? 0 : COLD_BYTES, err) < 0)
+    struct accelerator_needs needs = {&load->job.store, threads,
+                                      load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
+                                      DEVICE_BYTES};
+    accelerator_close(load->accelerator);
+    load->accelerator = accelerator_open(&load->survey, 0, &needs, err);
+    return load->accelerator ? 0 : -1;
+}
+
+/* One thread has all the memory for timing the stages, so that its batches fill the device. */
+static int time_recipe(struct workload *load, const struct bench_recipe *recipe, int threads,
+                       double seconds, struct prong_error *err)
+{
+    printf("\nrecipe: %s\n", recipe->name);
+    int64_t compared = load->is_emulated ? 1 : COMPARED_SHARDS * SHARD_SAMPLES;
+    bool failed =
+        word_job_read(&load->job, recipe->words, recipe->dtype, LAYOUT_NCHW, err) < 0 ||
+        open_accelerator(load, 1, err) < 0 || compare_and_time_stages(load, compared, err) < 0 ||
+        open_accelerator(load, threads, err) < 0 || time_throughput(load, seconds, err) < 0;
+    accelerator_close(load->accelerator);
+    load->accelerator = NULL;
+    word_job_free(&load->job);
+    return failed ? -1 : 0;
+}
+
+static bool is_chosen(const struct bench_recipe *recipe, const char *choice)
+{
+    return strcmp(choice, "all") == 0 || strcmp(choice, recipe->name) == 0;
+}
+
+static int run(struct workload *load, const char *pack, int threads, double seconds,
+               const char *choice, struct prong_error *err)
+{
+    if ((load->is_emulated ? gpu_discover_emulated : gpu_discover)(&load->survey, err) < 0 ||
+        kernels_from_environment(&load->kernels, err) < 0 ||
+        load_pack(load, pack, load->is_emulated ? 0 : COLD_BYTES, err) < 0)
         return -1;
-    struct accelerator_needs needs = {&load->store, threads, SHARD_SAMPLES, DEVICE_BYTES};
-    load->accelerator = accelerator_open(&survey, 0, &needs, err);
-    if (!load->accelerator)
-        return -1;
-    printf("%s: %s\n%lld tiled images, in %.0f MB of memory\n", survey.backend->name,
-           survey.devices->name, (long long)load->images, (double)load->bytes.size * 1e-6);
-    if (compare_and_time_stages(load, emulated ? 1 : 16 * SHARD_SAMPLES, err) < 0)
-        return -1;
-    return time_throughput(load, seconds, err);
+    printf("%s: %s\n%lld tiled images, in %.0f MB of memory\n", load->survey.backend->name,
+           load->survey.devices->name, (long long)load->images, (double)load->bytes.size * 1e-6);
+    for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
+        if (is_chosen(&bench_recipes[i], choice) &&
+            time_recipe(load, &bench_recipes[i], threads, seconds, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int print_usage(void)
+{
+    fprintf(stderr, "usage: gpu_bench gpu|emulated PACK THREADS SECONDS [RECIPE|all]\nrecipes:");
+    for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
+        fprintf(stderr, " %s", bench_recipes[i].name);
+    fprintf(stderr, "\n");
+    return 2;
 }
 
 int main(int argc, char **argv)
 {
     static struct workload load;
-    bool emulated = argc > 1 && strcmp(argv[1], "emulated") == 0;
-    long threads = argc == 5 ? strtol(argv[3], NULL, 10) : 0;
-    if (threads < 1 || (!emulated && strcmp(argv[1], "gpu") != 0)) {
-        fprintf(stderr, "usage: gpu_bench gpu|emulated PACK THREADS SECONDS\n");
-        return 2;
-    }
+    if (argc != 5 && argc != 6)
+        return print_usage();
+    load.is_emulated = strcmp(argv[1], "emulated") == 0;
+    long threads = strtol(argv[3], NULL, 10);
+    const char *choice = argc == 6 ? argv[5] : bench_recipes->name;
+    bool is_known = false;
+    for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
+        is_known |= is_chosen(&bench_recipes[i], choice);
+    if (threads < 1 || !is_known || (!load.is_emulated && strcmp(argv[1], "gpu") != 0))
+        return print_usage();
     struct prong_error err;
-    int result = run(&load, emulated, argv[2], (int)MIN(threads, MOST_STATIONS),
-                     strtod(argv[4], NULL), &err);
+    int result =
+        run(&load, argv[2], (int)MIN(threads, MOST_STATIONS), strtod(argv[4], NULL), choice, &err);
     if (result < 0)
         fprintf(stderr, "gpu_bench: %s\n", err.text);
-    accelerator_close(load.accelerator);
-    recipe_free(&load.recipe);
-    node_free(load.ops);
     buffer_free(&load.bytes);
     buffer_free(&load.entries);
     return result < 0;

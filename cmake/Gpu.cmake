@@ -142,4 +142,8 @@ if(TARGET prong)
   add_executable(test_device_share tests/gpu/test_device_share.c mpi/device_share.c)
   target_link_libraries(test_device_share PRIVATE prong_core PkgConfig::CMOCKA)
   add_test(NAME device_share COMMAND test_device_share)
+
+  add_executable(test_gpu_discover tests/gpu/test_discover.c)
+  target_link_libraries(test_gpu_discover PRIVATE prong_gpu test_support)
+  add_test(NAME gpu_discover COMMAND test_gpu_discover)
 endif()

@@ -6,11 +6,18 @@
 
 #include "hip_kernels/pixels.h"
 
+#include <assert.h>
+
 enum {
     /* A thread of a wide tile has 8 channels of 4 pixels, which lie WIDE_COLUMNS apart. */
     WIDE_OWN_CHANNELS = 8,
     WIDE_COLUMNS = GPU_WIDE_PIXELS / GPU_QUAD,
 };
+
+static_assert(GPU_WIDE_CHANNELS / WIDE_OWN_CHANNELS * WIDE_COLUMNS == GPU_BLOCK_THREADS &&
+                  GPU_WIDE_CHUNK_WORDS * GPU_WIDE_CHANNELS == 4 * GPU_BLOCK_THREADS &&
+                  GPU_NARROW_CHUNK_WORDS * GPU_INT8_WORD_TERMS <= GPU_BLOCK_THREADS,
+              "a block's threads cover a tile, and load a chunk's weights and terms at once");
 
 /* A block's share of a convolution. Operands and sums are kept as bits: a float's, or in int8 four
  * levels' and an integer's. */

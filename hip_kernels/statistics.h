@@ -5,6 +5,10 @@
 
 #include "hip_kernels/pixels.h"
 
+#include <assert.h>
+
+static_assert((int)LEVELS == (int)GPU_BLOCK_THREADS, "a thread takes a level");
+
 DEVICE void count_quad(struct grid grid, const struct gpu_statistic_job *job, uint32_t index,
                        uint32_t counts[RGB_CHANNELS][LEVELS])
 {
@@ -26,7 +30,6 @@ DEVICE void count_quad(struct grid grid, const struct gpu_statistic_job *job, ui
     }
 }
 
-/* Where a thread takes a level, the block has just as many. */
 BLOCK_KERNEL count_levels(struct grid grid)
 {
     uint32_t part;

@@ -1,12 +1,15 @@
 """The accelerator through the whole runtime. No test here has a GPU: the kernels are emulated."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import images
+import numpy as np
 import pytest
-from harness import NORMALIZE, SMALL_RECIPE, Rank
+from harness import NORMALIZE, ROOT, SMALL_RECIPE, Rank
+from outputs import Output
 
 PADDED = {"size": [30, 41], "padding": [9, 4], "pad_if_needed": True}
 RECIPES = {
@@ -78,6 +81,74 @@ def test_normalised_output(prong, small, dtype, layout):
     recipe = [*SMALL_RECIPE, NORMALIZE]
     report, _ = stage_like_the_cpu(prong, small, recipe, dtype=dtype, layout=layout)
     assert report["samples_by_device"]["gpu"] > 0
+
+
+@pytest.fixture(scope="module")
+def few(module_prong, tmp_path_factory):
+    files = images.plain_files(10, size=(320, 240))
+    loose = images.write_files(tmp_path_factory.mktemp("few"), files)
+    return {"loose": loose, "pack": module_prong.pack(loose)}
+
+
+def stage_shipped(prong, name, dataset, *settings):
+    """One thread, so that all samples are in batches that it gives to the device."""
+    output = Output(prong.fresh_path("out"))
+    settings = [f"dataset.path={dataset}", f"output.path={output.path}", "threads=1", *settings]
+    words = [word for setting in settings for word in ("--set", setting)]
+    prong.succeed("run", ROOT / "jobs" / f"{name}.yaml", *words)
+    return output
+
+
+def assert_all_on_the_device(output, reference):
+    assert output.digests() == reference.digests()
+    samples = reference.report["samples"]
+    assert output.report["samples_by_device"] == {"cpu": 0, "gpu": samples, "csd": 0}
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("jobs/*.yaml")))
+def test_a_shipped_job_runs_wholly_on_the_device(prong, few, name):
+    reference = stage_shipped(prong, name, few["pack"], "accelerator=none")
+    output = stage_shipped(prong, name, few["pack"], "accelerator=emulated")
+    assert_all_on_the_device(output, reference)
+
+
+@pytest.mark.parametrize("name, dtype", [("dino", "uint8"), ("deit", "float16")])
+def test_no_cut_changes_a_byte(prong, few, name, dtype):
+    dtype = f"output.dtype={dtype}"
+    reference = stage_shipped(prong, name, few["pack"], "accelerator=none", dtype)
+    for dataset, setting in [
+        ("pack", "plan.cut=before_decode"),
+        ("pack", "plan.cut=after_decode"),
+        ("pack", "plan.cut=after_resize"),
+        ("loose", "plan.cut=after_resize"),
+        ("loose", "plan.fuse=false"),
+    ]:
+        output = stage_shipped(prong, name, few[dataset], "accelerator=emulated", dtype, setting)
+        assert_all_on_the_device(output, reference)
+
+
+def convolve(folder, shape, **arguments):
+    path = folder / f"{'x'.join(map(str, shape))}.npy"
+    np.save(path, np.random.default_rng(0).normal(0, 0.1, shape).astype(np.float32))
+    return {"convolve": {"weights": path, **arguments}}
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16", "int8"])
+def test_a_chain_of_convolutions(prong, small, tmp_path, precision):
+    recipe = [
+        *SMALL_RECIPE,
+        NORMALIZE,
+        convolve(tmp_path, (3, 3, 5, 5), padding=2, precision=precision),
+        convolve(tmp_path, (64, 3, 7, 7), stride=2, padding=3, precision=precision),
+    ]
+    report, _ = stage_like_the_cpu(prong, small, recipe, batch_size=64, threads=1)
+    assert report["samples_by_device"]["gpu"] == report["samples"]
+
+
+def test_weights_count_towards_the_cap(prong, small, tmp_path):
+    recipe = [*SMALL_RECIPE, NORMALIZE, convolve(tmp_path, (768, 3, 16, 16))]
+    job = prong.job(small, recipe, accelerator="emulated", accelerator_memory_mib=2)
+    prong.fail("run", job, match="weights need more than 1024 KiB.*accelerator_memory_mib")
 
 
 def test_photographs(prong, photos):
@@ -213,3 +284,12 @@ def test_the_benchmark_checks_its_bytes(prong, small):
     )
     assert result.returncode == 1 and "differs from the CPU's" in result.stderr
     assert "images/s: " in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("recipe, most", [("imagenet-train", 5), ("simclr", 11), ("dino", 16)])
+def test_a_batch_takes_few_launches(prong, few, recipe, most):
+    command = [prong.binary.with_name("gpu_bench"), "emulated", few["pack"], "1", "0", recipe]
+    if not command[0].exists():
+        pytest.skip("gpu_bench was not built")
+    launches = re.search(r"launches in a batch: (.*)", subprocess.check_output(command, text=True))
+    assert 5 <= float(launches[1]) <= most

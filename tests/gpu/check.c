@@ -303,7 +303,7 @@ static int run_batch(struct rig *rig, const struct trial *trial, int number,
         &rig->job.store, 1,
         BATCH_SAMPLES,   trial->tight_memory ? 600 << 10 : 64 << 20,
         &rig->plain,     trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
-    int samples = trial->features & (HAS_CONVOLUTIONS | HAS_VIEWS) ? 3 : BATCH_SAMPLES;
+    int samples = trial->features & HAS_CONVOLUTIONS ? 2 : BATCH_SAMPLES;
     rig->accelerator = accelerator_open(&rig->survey, 0, &needs, err);
     if (!rig->accelerator)
         return -1;

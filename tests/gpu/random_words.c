@@ -79,8 +79,9 @@ static void add_ops(char *words, struct dice *dice, unsigned features, int count
 static int add_convolution(char *words, struct dice *dice, int channels)
 {
     int groups = roll(dice, 0, 3) ? 1 : channels;
-    int out = groups * (roll(dice, 0, 1) || groups > 3 ? roll(dice, 1, 6) : roll(dice, 7, 70));
-    int most_side = channels / groups > 8 ? 3 : 11;
+    int out = groups * (roll(dice, 0, 1) || groups > 3 ? roll(dice, 1, 6)
+                                                       : roll(dice, 7, channels > 3 ? 20 : 70));
+    int most_side = channels / groups > 8 ? 2 : channels == 3 && out > 6 ? 7 : 11;
     int height = roll(dice, 1, most_side), width = roll(dice, 1, most_side);
     add(words, "convolve weights=%dx%dx%dx%d groups=%d precision=%s ", out, channels / groups,
         height, width, groups, precision_names[roll(dice, 0, PRECISION_COUNT - 1)]);
@@ -95,7 +96,7 @@ static int add_convolution(char *words, struct dice *dice, int channels)
 /* The crop at the end makes the stages before it work on a part, with margins. */
 static void add_view(char *words, struct dice *dice, unsigned features)
 {
-    int most_side = features & HAS_CONVOLUTIONS ? 44 : roll(dice, 0, 3) ? 70 : 170;
+    int most_side = features & HAS_CONVOLUTIONS ? 38 : roll(dice, 0, 3) ? 70 : 170;
     add_ops(words, dice, features, roll(dice, 0, 2) / 2);
     add_op(words, dice, "random_resized_crop size=#,# interpolation=$", 1, most_side);
     add_ops(words, dice, features, roll(dice, 0, 5));
