@@ -4,6 +4,7 @@ import random
 
 INTERPOLATIONS = ["nearest", "bilinear", "bicubic"]
 PADDING_MODES = ["constant", "edge", "reflect", "symmetric"]
+CONTAINERS = ["random_apply", "random_choice", "compose"]
 
 
 def _side(rng):
@@ -115,7 +116,7 @@ def _pixel_ops(rng, channels, most, depth=0):
     ops = []
     for _ in range(rng.randint(min(depth, 1), most)):
         if depth < 2 and rng.random() < 0.15:
-            container = rng.choice(["random_apply", "random_choice", "compose"])
+            container = rng.choice(CONTAINERS)
             ops.append({container: {"transforms": _pixel_ops(rng, channels, 2, depth + 1)}})
         else:
             ops.append(_pixel_op(rng, channels))
@@ -138,7 +139,10 @@ def _heavy_view(rng, blurs):
     )
     if rng.random() < 0.7:
         ops.append({"normalize": {"mean": [0.4, 0.5, 0.45][:channels], "std": 0.25}})
-        ops += [_erasing(rng, [0.5, -1.25, 3][:channels]) for _ in range(rng.randint(0, 2))]
+        erasing = [_erasing(rng, [0.5, -1.25, 3][:channels]) for _ in range(rng.randint(0, 3))]
+        if erasing and rng.random() < 0.4:
+            erasing = [{rng.choice(CONTAINERS): {"transforms": erasing}}]
+        ops += erasing
     return ops
 
 

@@ -99,6 +99,16 @@ def test_no_plan_or_device_changes_a_byte(prong, loose, pack, levels, seed):
             pytest.fail(f"{name}: the images are the same, and the files are not")
 
 
+@pytest.mark.parametrize("seed", seeds(3, 40))
+def test_under_sanitizers(sanitized_prong, loose, pack, seed):
+    dtype, layout = STORES[seed * 3 % len(STORES)]
+    recipe, plan = heavy_recipe(3000 + seed, views=12), {"strip_kib": seed % 2}
+    job = sanitized_prong.job(
+        pack if seed % 3 else loose, recipe, dtype=dtype, layout=layout, plan=plan
+    )
+    sanitized_prong.succeed("verify", sanitized_prong.stage(job))
+
+
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
 def test_convolutions_replay(prong, loose, layout):
     def convolve(*shape, **arguments):

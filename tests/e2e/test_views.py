@@ -1,6 +1,7 @@
 """Segments of several views and of deferred erasing, and repeated augmentation."""
 
 import json
+from pathlib import Path
 
 import h5py
 import images
@@ -103,22 +104,24 @@ def test_hdf5_writes_its_own_structures_only_where_room_was_taken(prong, small, 
     assert np.flatnonzero(rest)[-1] < 16384 + (views - 1) * 4096
 
 
-@pytest.mark.parametrize("shuffle", [True, False])
-def test_repeats_are_neighbours_with_draws_of_their_own(prong, small, shuffle):
+def test_repeats_are_neighbours_with_draws_of_their_own(prong, small):
     """As with a RASampler, an epoch keeps its length, and so sees only a share of the images."""
-    keys = {"shuffle": shuffle, "epochs": 2}
-    plain = prong.stage(prong.job(small, **keys))
-    repeated = assert_job_replays(prong, prong.job(small, repeats=4, **keys))
+    plain = prong.stage(prong.job(small, epochs=2))
+    repeated = assert_job_replays(prong, prong.job(small, repeats=4, epochs=2))
     for epoch in range(2):
         staged = repeated.epoch(epoch)
         assert staged.ids.tolist() == np.repeat(plain.epoch(epoch).ids, 4)[:45].tolist()
         assert len({image.tobytes() for image in staged.images}) == 45
 
 
+def test_repeats_need_a_shuffle(prong, small):
+    prong.fail("run", prong.job(small, repeats=2, shuffle=False), match="repeats: needs shuffle")
+
+
 def test_all_repeats_of_a_bad_image_get_one_stand_in(prong, tmp_path):
-    files = images.plain_files(12)
-    files[min(files)] = b"no image"
-    dataset = {"path": images.write_files(tmp_path / "data", files), "bad_budget": 1}
-    staged = prong.stage(prong.job(dataset, repeats=3, shuffle=False)).epoch()
-    assert staged.ids.tolist() == [1] * 6 + [2] * 3 + [3] * 3
+    folder = images.write_files(tmp_path / "data", images.plain_files(12))
+    order = prong.explain(prong.job(folder))
+    Path(order[0]["path"]).write_bytes(b"no image")
+    staged = prong.stage(prong.job({"path": folder, "bad_budget": 1}, repeats=3)).epoch()
+    assert staged.ids.tolist() == [order[place]["id"] for place in (1, 1, 2, 3) for _ in range(3)]
     assert staged.valid.tolist() == [0] * 3 + [1] * 9

@@ -15,9 +15,8 @@ from streams import SAMPLES
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
 NOISE = {"random_erasing": {"p": 0.7, "value": "random"}}
 ERASING = [
-    NOISE,
-    {"cutout": {"size": [9, 14], "p": 0.5, "value": [1.5, -2, 0.1]}},
-    "cutout",
+    {"random_choice": {"transforms": [NOISE, {"cutout": {"size": 7, "value": 2}}]}},
+    {"random_apply": {"transforms": [{"cutout": {"size": [9, 14], "value": [1.5, -2, 0.1]}}]}},
 ]
 GREY = ["grayscale", {"normalize": {"mean": 0.4, "std": 0.3}}]
 VIEWS = [
