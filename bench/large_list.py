@@ -101,7 +101,9 @@ def main() -> None:
         dataset = options.folder / "train"
     elif options.source == "pack":
         if not (dataset.with_suffix(".pack") / "index.prong").exists():
-            subprocess.run([options.prong, "pack", dataset, dataset.with_suffix(".pack")], check=True)
+            subprocess.run(
+                [options.prong, "pack", dataset, dataset.with_suffix(".pack")], check=True
+            )
         dataset = dataset.with_suffix(".pack")
     for ranks in options.ranks:
         seconds, peak = measure(options.prong, dataset, options.folder / "out", ranks)
