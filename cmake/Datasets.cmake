@@ -58,8 +58,11 @@ prong_unit_test(pack_index PORTABLE)
 prong_unit_test(tiled PORTABLE)
 prong_fuzzer(pack 200000)
 
-prong_fuzzer(text 20000)
-prong_fuzzer(source 20000)
+# These write each input to a file, so a long run is quickest in a folder on tmpfs. With FUZZ for
+# tests/fuzz of the build:
+#   mkdir -p corpus && $FUZZ/fuzz_text corpus $FUZZ/seeds/text -max_total_time=600 -len_control=0
+prong_fuzzer(text 4000)
+prong_fuzzer(source 4000)
 if(PRONG_FUZZES)
   add_library(prong_scans_fuzzed OBJECT ${scan_sources} tests/fuzz/source_input.c)
   target_link_libraries(prong_scans_fuzzed PUBLIC prong_fuzzed ${scan_libraries})

@@ -11,13 +11,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A dangling link becomes a folder when its disk is mounted. */
+enum entry_kind { IMAGES, FOLDERS, DANGLING, ENTRY_KIND_COUNT };
+
+/* Sorted names, each ending in NUL. A dataset may have millions of folders, so these have no room
+ * to spare. */
+struct entries {
+    char *text;
+    size_t count;
+};
+
 struct folder {
     const struct folder *parent; /* to notice a link back to a folder above */
     size_t class;
     struct stat status;
-    struct names images, folders;
-    struct names dangling; /* links, which become folders when their disk is mounted */
-    char path[];           /* from the root, which has an empty one */
+    struct entries entries[ENTRY_KIND_COUNT];
+    char path[]; /* from the root, which has an empty one */
 };
 
 struct walk {
@@ -27,7 +36,7 @@ struct walk {
 };
 
 struct listing {
-    struct folder *folder;
+    struct names found[ENTRY_KIND_COUNT];
     char path[PATH_MAX];
 };
 
@@ -65,8 +74,7 @@ static int add_folder(struct walk *walk, const struct folder *parent, size_t cla
 /* A link with an image's name is taken at its word: many datasets are a million of them. */
 static int visit_entry(void *context, const char *name, unsigned char type, struct prong_error *err)
 {
-    const struct listing *listing = context;
-    struct folder *folder = listing->folder;
+    struct listing *listing = context;
     bool is_image = name_is_folder_image(name);
     if (name_is_clutter(name))
         return stop_check(err);
@@ -77,21 +85,39 @@ static int visit_entry(void *context, const char *name, unsigned char type, stru
             return -1;
         if ((is_image ? lstat(path, &status) : stat(path, &status)) < 0)
             return errno == ENOENT || errno == ELOOP || errno == ENOTDIR
-                       ? names_add(&folder->dangling, name, err)
+                       ? names_add(&listing->found[DANGLING], name, err)
                        : fail_errno(err, "look at", path);
         type = S_ISDIR(status.st_mode) ? DT_DIR : DT_REG;
     }
     if ((type == DT_DIR || is_image) &&
-        names_add(type == DT_DIR ? &folder->folders : &folder->images, name, err) < 0)
+        names_add(&listing->found[type == DT_DIR ? FOLDERS : IMAGES], name, err) < 0)
         return -1;
     return stop_check(err);
+}
+
+static int keep_sorted(struct entries *entries, struct names *names, struct prong_error *err)
+{
+    if (names_count(names) == 0)
+        return 0;
+    char *end = entries->text = malloc(names->text.size);
+    if (!end)
+        return fail_memory(err);
+    names_sort(names);
+    for (; entries->count < names_count(names); entries->count++)
+        end = stpcpy(end, names_at(names, entries->count)) + 1;
+    return 0;
+}
+
+static const char *after(const char *name)
+{
+    return name + strlen(name) + 1;
 }
 
 static int list_folder(void *context, size_t index, struct prong_error *err)
 {
     const struct walk *walk = context;
     struct folder *folder = folder_at(walk, walk->first + index);
-    struct listing listing = {.folder = folder};
+    struct listing listing = {.path = ""};
     if (path_format(listing.path, err, "%s%s%s", walk->root, *folder->path ? "/" : "",
                     folder->path) < 0)
         return -1;
@@ -101,18 +127,21 @@ static int list_folder(void *context, size_t index, struct prong_error *err)
         if (above->status.st_ino == folder->status.st_ino &&
             above->status.st_dev == folder->status.st_dev)
             return 0;
-    if (folder_visit(listing.path, visit_entry, &listing, err) < 0)
-        return -1;
-    names_sort(&folder->images);
-    names_sort(&folder->folders);
-    return 0;
+    int result = folder_visit(listing.path, visit_entry, &listing, err);
+    for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++) {
+        if (result == 0)
+            result = keep_sorted(&folder->entries[kind], &listing.found[kind], err);
+        names_free(&listing.found[kind]);
+    }
+    return result;
 }
 
 static int add_children(struct walk *walk, const struct folder *parent, struct prong_error *err)
 {
-    for (size_t i = 0; i < names_count(&parent->folders); i++) {
+    const char *name = parent->entries[FOLDERS].text;
+    for (size_t i = 0; i < parent->entries[FOLDERS].count; i++, name = after(name)) {
         char path[PATH_MAX];
-        if (path_within(path, parent, names_at(&parent->folders, i), err) < 0 ||
+        if (path_within(path, parent, name, err) < 0 ||
             add_folder(walk, parent, parent->parent ? parent->class : i, path, err) < 0)
             return -1;
     }
@@ -137,9 +166,8 @@ static void walk_free(struct walk *walk)
 {
     for (size_t i = 0; i < folder_count(walk); i++) {
         struct folder *folder = folder_at(walk, i);
-        names_free(&folder->images);
-        names_free(&folder->folders);
-        names_free(&folder->dangling);
+        for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++)
+            free(folder->entries[kind].text);
         free(folder);
     }
     buffer_free(&walk->folders);
@@ -156,9 +184,10 @@ static int compare_folders(const void *left, const void *right)
 static int add_witnesses(const struct folder *folder, struct scan_builder *builder,
                          struct prong_error *err)
 {
-    for (size_t i = 0; i < names_count(&folder->dangling); i++) {
+    const char *name = folder->entries[DANGLING].text;
+    for (size_t i = 0; i < folder->entries[DANGLING].count; i++, name = after(name)) {
         char path[PATH_MAX];
-        if (path_within(path, folder, names_at(&folder->dangling, i), err) < 0 ||
+        if (path_within(path, folder, name, err) < 0 ||
             scan_add_witness(builder, path, (struct witness){0}, err) < 0)
             return -1;
     }
@@ -168,13 +197,15 @@ static int add_witnesses(const struct folder *folder, struct scan_builder *build
 static int add_images(struct folder *folder, int64_t label, struct scan_builder *builder,
                       struct prong_error *err)
 {
-    for (size_t i = 0; i < names_count(&folder->images); i++) {
+    const char *name = folder->entries[IMAGES].text;
+    for (size_t i = 0; i < folder->entries[IMAGES].count; i++, name = after(name)) {
         char path[PATH_MAX];
-        if (path_within(path, folder, names_at(&folder->images, i), err) < 0 ||
+        if (path_within(path, folder, name, err) < 0 ||
             catalog_add_sample(&builder->catalog, path, label, err) < 0)
             return -1;
     }
-    names_free(&folder->images);
+    free(folder->entries[IMAGES].text);
+    folder->entries[IMAGES] = (struct entries){0};
     return 0;
 }
 
@@ -196,21 +227,22 @@ static int warn_of_layout(const struct walk *walk, struct scan_builder *builder,
 {
     static const char *const splits[] = {"train", "val", "valid", "validation", "test", NULL};
     const struct folder *root = folder_at(walk, 0);
-    size_t loose = names_count(&root->images), classes = names_count(&root->folders), split = 0;
-    while (split < classes && name_is_among(names_at(&root->folders, split), splits))
+    size_t loose = root->entries[IMAGES].count, classes = root->entries[FOLDERS].count, split = 0;
+    for (const char *name = root->entries[FOLDERS].text;
+         split < classes && name_is_among(name, splits); name = after(name))
         split++;
     if (split == classes &&
         scan_warn(builder, err, "the classes of %s look like splits; did you mean %s/%s?",
-                  walk->root, walk->root, names_at(&root->folders, 0)) < 0)
+                  walk->root, walk->root, root->entries[FOLDERS].text) < 0)
         return -1;
-    if (names_count(&root->dangling) &&
+    if (root->entries[DANGLING].count &&
         scan_warn(builder, err, "%s/%s is a link to nothing, and so is no class", walk->root,
-                  names_at(&root->dangling, 0)) < 0)
+                  root->entries[DANGLING].text) < 0)
         return -1;
     return loose ? scan_warn(builder, err,
                              "images beside the class folders are left out: %zu, such as %s/%s; "
                              "set dataset.labels to none to take all images",
-                             loose, walk->root, names_at(&root->images, 0))
+                             loose, walk->root, root->entries[IMAGES].text)
                  : 0;
 }
 
@@ -219,7 +251,7 @@ static int take_walk(struct walk *walk, enum label_kind wish, struct scan_builde
 {
     bool has_folders = false;
     for (size_t i = 1; i < folder_count(walk); i++)
-        has_folders |= names_count(&folder_at(walk, i)->images) > 0;
+        has_folders |= folder_at(walk, i)->entries[IMAGES].count > 0;
     bool has_labels = has_folders && wish != LABELS_NONE;
     qsort(walk->folders.data, folder_count(walk), sizeof(struct folder *), compare_folders);
     if (has_labels && warn_of_layout(walk, builder, err) < 0)
@@ -250,8 +282,9 @@ int class_folders_list(const char *root, struct names *classes, struct prong_err
     struct walk walk = {.root = root};
     int result = add_folder(&walk, NULL, 0, "", err) < 0 ? -1 : list_folder(&walk, 0, err);
     if (result == 0) {
-        *classes = folder_at(&walk, 0)->folders;
-        folder_at(&walk, 0)->folders = (struct names){0};
+        struct entries found = folder_at(&walk, 0)->entries[FOLDERS];
+        for (const char *name = found.text; result == 0 && found.count--; name = after(name))
+            result = names_add(classes, name, err);
     }
     walk_free(&walk);
     return result;

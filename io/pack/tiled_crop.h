@@ -3,6 +3,7 @@
 #define PRONG_IO_PACK_TILED_CROP_H
 
 #include "io/pack/record.h"
+#include "io/pack/tiled_layout.h"
 
 /* Starts as zeros, and serves one record after another. */
 struct tiled_crop {

@@ -3,6 +3,7 @@
 #define PRONG_IO_PACK_TILED_ENCODE_H
 
 #include "io/pack/record.h"
+#include "io/pack/tiled_layout.h"
 
 struct coefficients {
     enum record_kind kind;

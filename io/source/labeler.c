@@ -2,6 +2,7 @@
 
 #include "src/base/files.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -28,7 +29,7 @@ bool label_parse_number(const char *text, int64_t *number)
     size_t zeros = strspn(end + 1, "0");
     if ((*end == '.' || *end == ',') && !end[1 + zeros])
         return errno == 0 && zeros != 3;
-    if (*end != '.' || !strpbrk(end, "eE"))
+    if (!strpbrk(end, "eE"))
         return false;
     double value = strtod(text, &end);
     if (*end || !(fabs(value) < 0x1p53) || value != floor(value))
@@ -64,9 +65,34 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
     return 0;
 }
 
-int labeler_finish(struct labeler *labeler, struct catalog_builder *builder,
-                   struct prong_error *err)
+/* "Cat" and "cat." beside "cat" are mostly slips, and each makes a class and shifts the labels. */
+static int warn_of_twins(const struct names *classes, struct scan_builder *builder,
+                         struct prong_error *err)
 {
+    struct name_set seen = {0};
+    int64_t twin = 0;
+    size_t i = 0;
+    for (; i < names_count(classes); i++) {
+        char plain[256] = "";
+        size_t used = 0;
+        for (const char *at = names_at(classes, i); *at && used < sizeof plain - 1; at++)
+            if (!strchr(" ._-", *at) || isdigit((unsigned char)at[1]))
+                plain[used++] = (char)tolower((unsigned char)*at);
+        if ((twin = name_set_add(&seen, plain, err)) != (int64_t)i)
+            break;
+    }
+    name_set_free(&seen);
+    if (twin < 0 || i == names_count(classes))
+        return twin < 0 ? -1 : 0;
+    return scan_warn(
+        builder, err,
+        "the labels '%.200s' and '%.200s' are two classes; if they are one, spell them alike",
+        names_at(classes, (size_t)twin), names_at(classes, i));
+}
+
+int labeler_finish(struct labeler *labeler, struct scan_builder *scan, struct prong_error *err)
+{
+    struct catalog_builder *builder = &scan->catalog;
     size_t count = names_count(&labeler->classes.names);
     if (count == 0)
         return 0;
@@ -83,6 +109,8 @@ int labeler_finish(struct labeler *labeler, struct catalog_builder *builder,
     int64_t *labels = (int64_t *)builder->labels.data;
     for (size_t id = 0; result == 0 && id < builder->labels.size / sizeof *labels; id++)
         labels[id] = final[labels[id]];
+    if (result == 0)
+        result = warn_of_twins(&sorted, scan, err);
     names_free(&sorted);
     free(final);
     return result;

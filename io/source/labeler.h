@@ -3,8 +3,8 @@
 #ifndef PRONG_IO_SOURCE_LABELER_H
 #define PRONG_IO_SOURCE_LABELER_H
 
-#include "io/catalog.h"
 #include "io/dataset_settings.h"
+#include "io/scan.h"
 #include "io/source/names.h"
 
 /* Starts as zeros but for `wish`. */
@@ -19,8 +19,7 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label,
                  struct prong_error *err);
 
 /* Adds the classes, if there are names, and gives the samples their final labels. */
-int labeler_finish(struct labeler *labeler, struct catalog_builder *builder,
-                   struct prong_error *err);
+int labeler_finish(struct labeler *labeler, struct scan_builder *scan, struct prong_error *err);
 
 void labeler_free(struct labeler *labeler);
 

@@ -130,7 +130,7 @@ static int read_rows(struct reader *reader, struct prong_error *err)
             return -1;
         }
     }
-    return more < 0 ? -1 : labeler_finish(&reader->labeler, &reader->builder->catalog, err);
+    return more < 0 ? -1 : labeler_finish(&reader->labeler, reader->builder, err);
 }
 
 int list_file_scan(const struct dataset_settings *settings, struct scan_builder *builder,
@@ -144,6 +144,12 @@ int list_file_scan(const struct dataset_settings *settings, struct scan_builder 
     int result = table_open(&reader.table, settings->path, reader.layout.paths.separator, err);
     if (result == 0)
         result = read_rows(&reader, err);
+    if (result == 0 && reader.layout.label_column == LIST_NO_LABELS &&
+        settings->labels != LABELS_NONE)
+        result = scan_warn(
+            builder, err,
+            "%s has no labels, so all are -1; if that is right, set dataset.labels to none",
+            settings->path);
     table_close(&reader.table);
     labeler_free(&reader.labeler);
     return result;

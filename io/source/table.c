@@ -14,7 +14,9 @@ int table_open(struct table *table, const char *path, char separator, struct pro
     table->line = table->count = 0;
     if (text_file_open(&table->file, path, err) < 0)
         return -1;
-    return buffer_reserve(&table->text, 2 * (size_t)TEXT_LONGEST_LINE + 2, err);
+    const struct text_file *file = &table->file;
+    size_t longest = file->has_ended ? file->text.size : 2 * (size_t)TEXT_LONGEST_LINE;
+    return buffer_reserve(&table->text, longest + 2, err);
 }
 
 static bool is_blank(const struct table *table, char c)

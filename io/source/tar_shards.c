@@ -213,7 +213,7 @@ static int conclude(struct scanner *scanner, struct prong_error *err)
                   "', or dataset.labels to none",
                   settings->path) < 0)
         return -1;
-    return labeler_finish(&scanner->labeler, &builder->catalog, err);
+    return labeler_finish(&scanner->labeler, builder, err);
 }
 
 int tar_shards_scan(const struct file_set *files, const struct dataset_settings *settings,

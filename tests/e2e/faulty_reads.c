@@ -1,4 +1,4 @@
-/* Preloaded, this makes reading fail on the files whose paths contain FAULT_PATH.
+/* Preloaded, this makes reading fail on the files whose paths contain a word of FAULT_PATH.
  *
  * FAULT_KIND   "open", "read", "short" for a read that ends early, or "stale" for a descriptor that
  *              never reads again
@@ -23,10 +23,21 @@ static const char *setting(const char *name)
     return value ? value : "";
 }
 
+static bool is_target(const char *path)
+{
+    for (const char *word = setting("FAULT_PATH"); *word;) {
+        size_t length = strcspn(word, " ");
+        if (memmem(path, strlen(path), word, length))
+            return true;
+        word += length + strspn(word + length, " ");
+    }
+    return false;
+}
+
 static bool strikes(const char *kind, const char *path)
 {
     static atomic_long calls;
-    if (strcmp(kind, setting("FAULT_KIND")) != 0 || !strstr(path, setting("FAULT_PATH")))
+    if (strcmp(kind, setting("FAULT_KIND")) != 0 || !is_target(path))
         return false;
     long call = calls++ - strtol(setting("FAULT_SKIP"), NULL, 10);
     if (call < 0 || call >= strtol(setting("FAULT_COUNT"), NULL, 10))

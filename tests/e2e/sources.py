@@ -3,11 +3,12 @@
 import gzip
 import io
 import struct
+import subprocess
 import tarfile
 
 import images
 import numpy as np
-from harness import Rank
+from harness import ROOT
 from outputs import COLUMNS
 
 
@@ -45,6 +46,20 @@ def write_idx(path, array):
     return path
 
 
+def build_faulty_reads(folder):
+    """Gives a function from the settings of faulty_reads.c to the environment that preloads it."""
+    library, source = folder / "faulty_reads.so", ROOT / "tests/e2e/faulty_reads.c"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    return lambda path, kind, count, skip=0: {
+        "LD_PRELOAD": str(library),
+        "FAULT_PATH": path,
+        "FAULT_KIND": kind,
+        "FAULT_SKIP": str(skip),
+        "FAULT_COUNT": str(count),
+        "FAULT_LOG": "faults",
+    }
+
+
 def samples_of(folder):
     """The files of flat class folders, with their labels."""
     classes = sorted(folder.iterdir())
@@ -72,7 +87,7 @@ def assert_same_every_way(prong, dataset, expected, **keys):
     """In place on two ranks, from a pack, and from a cache that also fills a CSD."""
     sets = [f"--set=dataset.{key}={value}" for key, value in dataset.items() if key != "path"]
     job = prong.job(dataset, **keys)
-    assert_same_columns(prong.stage(job, ranks=[Rank(), Rank()]), expected)
+    assert_same_columns(prong.stage(job, ranks=2), expected)
     packed = prong.job(prong.pack(dataset["path"], *sets), **keys)
     assert prong.stage(packed).digests() == job.output.digests()
     assert packed.output.manifest["dataset"] == job.output.manifest["dataset"]

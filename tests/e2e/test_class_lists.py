@@ -50,7 +50,9 @@ def test_every_way_gives_the_same_labels(prong):
     assert "warning" not in prong.succeed("run", job).stderr
     assert job.output.epoch().labels.tolist() == [2, 0]
     assert job.output.manifest["classes"] == ["dog", "ant", "cat"]
-    output = assert_same_every_way(prong, {"path": plain, "classes": "classes"}, job.output, shuffle=False)
+    output = assert_same_every_way(
+        prong, {"path": plain, "classes": "classes"}, job.output, shuffle=False
+    )
     assert output.manifest["dataset"] == job.output.manifest["dataset"]
 
 

@@ -56,7 +56,7 @@ WITH_NUMBERS = {
     "label first": f"3 {A}\n0 {B}\n12 {C}\n",
     "label first with commas": f'3,{A}\n0,{B}\n12,"{C}"\n',
     "pandas": f',file,y\n0,{A},3.0\n1,{B},0.0\n2,"{C}",12.0\n',
-    "numpy": f"{A} 3.000e+00\n{B} 0.000e+00\n{C} 1.200e+01\n",
+    "numpy": f"{A} 3.000e+00\n{B} 0E+00\n{C} 1.200e+01\n",
     "more columns": f'id,text,path,label,w\n1,"x\n""y""",{A},3,\n2,,{B},0,1\n3,z,"{C}",12,1\n',
     "columns and spaces": f"path width label\n{A} 9 3\n{B} 9 0\n{C} 9 12\n",
     "backslashes": TABS.replace("/", "\\"),
@@ -83,6 +83,17 @@ def test_names_are_numbered_in_their_order(prong, write, content):
 @pytest.mark.parametrize("top", ["", "filename\n"])
 def test_no_labels(prong, write, top):
     assert listed(prong, write(top + "\n".join(NAMES))) == UNLABELLED
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (f"{A},cat\n{A},Dog\n{A},dog.\n", "the labels 'Dog' and 'dog.' are two classes"),
+        (f"path,label\n{A},\n", "list.txt has no labels, so all are -1"),
+    ],
+)
+def test_likely_slips_are_named(prong, write, content, warning):
+    assert warning in prong.succeed("run", prong.job(write(content))).stderr
 
 
 def test_where_paths_start(prong, write):
@@ -140,8 +151,18 @@ AMBIGUOUS = {
         {"labels": "names"},
         [(A, 0), (B, 1)],
     ),
-    "thousands": (f"{A};1.000\n", ":1: the label '1.000' is not one", {"labels": "none"}, [(A, -1)]),
-    "several labels": (f"{A},1 2\n", ":1: the label '1 2' is not one", {"labels": "none"}, [(A, -1)]),
+    "thousands": (
+        f"{A};1.000\n",
+        ":1: the label '1.000' is not one",
+        {"labels": "none"},
+        [(A, -1)],
+    ),
+    "several labels": (
+        f"{A},1 2\n",
+        ":1: the label '1 2' is not one",
+        {"labels": "none"},
+        [(A, -1)],
+    ),
     "captions": (
         f"file,caption\n{B},a cat\n",
         ":1: no heading is that of labels",

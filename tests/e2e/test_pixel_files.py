@@ -53,7 +53,9 @@ def test_cifar10(prong):
 def test_cifar100(prong):
     path = write_cifar(prong.folder / "train.bin", PLANES, COARSE, FINE)
     assert_holds(prong.stage(prong.job(path, **whole(PLANES))), PLANES, FINE)
-    assert [label for _, label in listed(prong, {"path": path, "label_field": "coarse"})] == [*COARSE]
+    assert [label for _, label in listed(prong, {"path": path, "label_field": "coarse"})] == [
+        *COARSE
+    ]
     refused(prong, {"path": path, "label_field": "rough"}, "fine and coarse")
     refused(prong, {"path": path, "format": "cifar10"}, "record 0 has label 19, and there are 10")
     path.write_bytes(path.read_bytes()[:-5])

@@ -1,32 +1,21 @@
 """Only content makes a file bad. A read that fails is tried again, and then stops the job."""
 
-import subprocess
 import time
 
 import pytest
-from harness import ROOT
-from sources import assert_same_columns, samples_of, write_shards
+from sources import assert_same_columns, build_faulty_reads, samples_of, write_shards
 
 FILES = {"loose": "0007.jpg", "tar": "train-001.tar", "pack": "part-00000.prong"}
 
 
 @pytest.fixture(scope="module")
 def fault(module_prong):
-    library = module_prong.folder / "faulty_reads.so"
-    source = ROOT / "tests/e2e/faulty_reads.c"
-    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    faulty_reads = build_faulty_reads(module_prong.folder)
 
     def environment(form, kind, count):
         """Spares the look that a start takes at each of so few samples."""
         reads_at_start = {"loose": 1, "tar": 1 if kind == "open" else 15, "pack": 0}
-        return {
-            "LD_PRELOAD": str(library),
-            "FAULT_PATH": FILES[form],
-            "FAULT_KIND": kind,
-            "FAULT_SKIP": str(reads_at_start[form]),
-            "FAULT_COUNT": str(count),
-            "FAULT_LOG": "faults",
-        }
+        return faulty_reads(FILES[form], kind, count, skip=reads_at_start[form])
 
     return environment
 

@@ -112,7 +112,10 @@ def test_a_damaged_scan_is_made_again(prong, data):
 
 def test_where_scans_go(prong, data):
     image = data / "b/3.jpg"
-    job, home = prong.job(data, [{"center_crop": {"size": 1}}], batch_size=4096), prong.folder / "home"
+    job, home = (
+        prong.job(data, [{"center_crop": {"size": 1}}], batch_size=4096),
+        prong.folder / "home",
+    )
     env = {"HOME": str(home), "XDG_CACHE_HOME": ""}
     old = images.write_files(home / ".cache/prong/scans", {f"scan-{'0' * 16}": b"", "mine": b""})
     for path in old.iterdir():

@@ -71,7 +71,9 @@ def test_long_and_odd_names(prong, form):
     members += [(f"{key}.cls", b"%d\n" % i) for i, key in reversed(list(enumerate(keys)))]
     shard = write_tar(prong.folder / "s.tar", members, form)
     assert members_of(prong, shard) == [(f"{key}.jpg", i) for i, key in enumerate(keys)]
-    loose = images.write_files(prong.folder / "d", {f"{i}/a.jpg": jpeg(i) for i in range(len(keys))})
+    loose = images.write_files(
+        prong.folder / "d", {f"{i}/a.jpg": jpeg(i) for i in range(len(keys))}
+    )
     steps = [[s["steps"] for s in prong.explain(prong.job(d))] for d in (shard, loose)]
     assert steps[0] == steps[1]
 
@@ -165,7 +167,10 @@ def test_what_tar_itself_writes(prong):
 
 
 def test_joined_tars_are_read_to_the_end(prong):
-    parts = [write_tar(prong.folder / "s.tar", [(name, IMAGE)]).read_bytes() for name in ("a.jpg", "b.jpg")]
+    parts = [
+        write_tar(prong.folder / "s.tar", [(name, IMAGE)]).read_bytes()
+        for name in ("a.jpg", "b.jpg")
+    ]
     (prong.folder / "s.tar").write_bytes(b"".join(parts))
     assert members_of(prong, prong.folder / "s.tar") == [("a.jpg", -1), ("b.jpg", -1)]
 

@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <unistd.h>
 
-static char folder[] = "/tmp/prong-fuzz-XXXXXX";
+static char folder[] = "files-XXXXXX";
 static int home = -1;
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
