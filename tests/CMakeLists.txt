@@ -21,7 +21,7 @@ endif()
 add_executable(test_digest unit/test_digest.c)
 target_link_libraries(test_digest PRIVATE test_inputs)
 add_test(NAME digest COMMAND test_digest da6501a7463e0b92)
-add_test(NAME digest_heavy COMMAND test_digest 81db6b9de2274210 heavy)
+add_test(NAME digest_heavy COMMAND test_digest 6c9c9198d67bdf7a heavy)
 
 if(PRONG_FUZZES)
   add_subdirectory(fuzz)

@@ -81,6 +81,9 @@ struct kernels {
     /* `patch_value` for `count` pixels of a row, from (x, y). */
     void (*patch_row)(float *out, const struct patch *patch, int channel, int x, int y, int count);
 
+    /* To the bits of float16, or of bfloat16. */
+    void (*halve_floats)(uint16_t *out, const float *in, size_t count, bool to_bfloat);
+
     /* XXH3, 64 bits. */
     uint64_t (*hash)(const void *bytes, size_t size);
 };

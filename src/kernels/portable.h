@@ -4,6 +4,7 @@
 #define PRONG_KERNELS_PORTABLE_H
 
 #include "src/kernels/kernels.h"
+#include "src/plan/floats.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -78,6 +79,15 @@ static void merge_rgb(uint8_t *restrict out, const uint8_t *red, const uint8_t *
     }
 }
 
+static void halve_floats(uint16_t *restrict out, const float *restrict in, size_t count,
+                         bool to_bfloat)
+{
+    for (size_t i = 0; to_bfloat && i < count; i++)
+        out[i] = bfloat16_bits(in[i]);
+    for (size_t i = 0; !to_bfloat && i < count; i++)
+        out[i] = float16_bits(in[i]);
+}
+
 static uint64_t hash(const void *bytes, size_t size)
 {
     return XXH3_64bits(bytes, size);
@@ -95,6 +105,7 @@ static void add_portable(struct kernels *kernels)
     kernels->split_rgb = split_rgb;
     if (!WIDE_MERGE_IS_SLOWER)
         kernels->merge_rgb = merge_rgb;
+    kernels->halve_floats = halve_floats;
     kernels->hash = hash;
 }
 

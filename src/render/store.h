@@ -40,7 +40,7 @@ struct store {
     struct view_store view[MOST_VIEWS];
 };
 
-/* The recipe must outlive the store. */
+/* The recipe must outlive the store, and have been read with `stores_levels` for uint8 alone. */
 int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
                   enum layout layout, struct prong_error *err);
 

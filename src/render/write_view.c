@@ -1,9 +1,11 @@
 /* The store: flips, a last table, normalisation, erasing, convolutions, cast and layout. */
 #include "src/convolve/convolution.h"
-#include "src/plan/floats.h"
 #include "src/render/parts.h"
 
 #include <string.h>
+
+/* Interleaving goes through all channels for this many pixels at a time. */
+enum { PIXELS_IN_CACHE = 64 };
 
 /* Dense values of any type, in either layout. */
 struct values {
@@ -66,22 +68,26 @@ static int write_pixels(struct renderer *renderer, const struct values *out,
 }
 
 /* Writes to consecutive pixels of one channel. */
-static void write_floats(const struct values *out, int channel, size_t pixel, const float *from,
-                         size_t count)
+static void write_floats(const struct kernels *kernels, const struct values *out, int channel,
+                         size_t pixel, const float *from, size_t count)
 {
-    bool is_planar = out->layout == LAYOUT_NCHW;
+    bool is_planar = out->layout == LAYOUT_NCHW, to_bfloat = out->dtype == DTYPE_BFLOAT16;
     size_t step = is_planar ? 1 : (size_t)out->channels;
     size_t first = pixel * step + (size_t)channel * (is_planar ? pixels_in(out->size) : 1);
-    uint16_t *halves = (uint16_t *)out->first + first;
-    if (out->dtype == DTYPE_FLOAT32)
+    if (out->dtype == DTYPE_FLOAT32) {
         for (size_t i = 0; i < count; i++)
             ((float *)out->first)[first + i * step] = from[i];
-    else if (out->dtype == DTYPE_FLOAT16)
-        for (size_t i = 0; i < count; i++)
-            halves[i * step] = float16_bits(from[i]);
-    else
-        for (size_t i = 0; i < count; i++)
-            halves[i * step] = bfloat16_bits(from[i]);
+        return;
+    }
+    uint16_t *halves = (uint16_t *)out->first + first, run[PIXELS_IN_CACHE];
+    if (is_planar)
+        kernels->halve_floats(halves, from, count, to_bfloat);
+    for (size_t done = 0; !is_planar && done < count; done += PIXELS_IN_CACHE) {
+        size_t length = MIN(count - done, PIXELS_IN_CACHE);
+        kernels->halve_floats(run, from + done, length, to_bfloat);
+        for (size_t i = 0; i < length; i++)
+            halves[(done + i) * step] = run[i];
+    }
 }
 
 static int erase(struct renderer *renderer, const struct values *out, const struct patch *patch,
@@ -94,7 +100,8 @@ static int erase(struct renderer *renderer, const struct values *out, const stru
     for (int c = 0; c < out->channels; c++)
         for (int y = box.top; y < box.top + box.height; y++) {
             renderer->kernels->patch_row(row, patch, c, box.left, y, box.width);
-            write_floats(out, c, (size_t)y * (size_t)out->size.width + (size_t)box.left, row,
+            write_floats(renderer->kernels, out, c,
+                         (size_t)y * (size_t)out->size.width + (size_t)box.left, row,
                          (size_t)box.width);
         }
     return 0;
@@ -113,7 +120,6 @@ static int reserve_floats(struct values *values, struct buffer *buffer, struct p
 static int convolve(struct renderer *renderer, const struct values *out, struct values in,
                     const struct chain *chain, struct prong_error *err)
 {
-    enum { PIXELS_IN_CACHE = 64 };
     renderer_charge(renderer, WORK_STORE);
     for (int i = 0; i < chain->convolution_count; i++) {
         const struct convolution *convolution = chain->convolution[i];
@@ -131,7 +137,8 @@ static int convolve(struct renderer *renderer, const struct values *out, struct 
     size_t pixels = pixels_in(in.size), run = out->layout == LAYOUT_NCHW ? pixels : PIXELS_IN_CACHE;
     for (size_t pixel = 0; in.first != out->first && pixel < pixels; pixel += run)
         for (int c = 0; c < in.channels; c++)
-            write_floats(out, c, pixel, (const float *)in.first + (size_t)c * pixels + pixel,
+            write_floats(renderer->kernels, out, c, pixel,
+                         (const float *)in.first + (size_t)c * pixels + pixel,
                          MIN(run, pixels - pixel));
     renderer_charge(renderer, WORK_CONVOLVE);
     return 0;

@@ -139,6 +139,23 @@ static void save_jobs(void)
                    "  resize: {size: 7, interpolation: nearest, antialias: false}]\n");
     SAVE_JOB(PATHS "recipe: [center_crop, random_horizontal_flip]\0recipe.center_crop.size=[8, 9]\0"
                    "recipe.1.random_horizontal_flip.p=1\0output.dtype=bfloat16");
+    SAVE_JOB(PATHS
+             "repeats: 2\nplan: {fuse: no, strip_kib: 1}\n"
+             "recipe: [center_crop: {size: 19}, views: [{count: 2, recipe: [grayscale]},\n"
+             "  {recipe: [random_apply: {p: 0.9, transforms: [invert, equalize]},\n"
+             "  random_choice: {p: [1, 2], transforms: [autocontrast, pad: {padding: 0}]}]}],\n"
+             "  normalize: {mean: 0, std: 1}, random_erasing: {value: random, p: 1}, cutout]\n");
+    SAVE_JOB(PATHS
+             "recipe: [random_rotation: {degrees: 90, expand: true, center: [1, 2]},\n"
+             "  random_affine: {degrees: [0, 9], translate: [0.1, 1], scale: [1, 2], shear: 5,\n"
+             "  interpolation: bicubic, fill: 9}, resize: {size: [12, 20]}, gaussian_noise,\n"
+             "  gaussian_blur: {kernel_size: 5, sigma: 1}, pillow_gaussian_blur: {radius: 3}]\n");
+    SAVE_JOB(PATHS
+             "recipe: [center_crop: {size: 9}, color_jitter: {brightness: 1, contrast: 2,\n"
+             "  saturation: [0, 3], hue: 0.5}, rand_augment: {num_ops: 5, magnitude: 30},\n"
+             "  timm_rand_augment: {p: 1, magnitude_std: 9, magnitude_max: 20}, auto_augment,\n"
+             "  trivial_augment_wide: {num_magnitude_bins: 2}, solarize: {threshold: 9},\n"
+             "  posterize: {bits: 0}, sharpness: {sharpness_factor: 9}, cutout: {value: 7}]\n");
     SAVE_JOB("\0dataset.path='in'\0output={path: out}\0recipe=[resize: {size: [2, 3]}]\0seed=");
 }
 

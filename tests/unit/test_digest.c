@@ -50,8 +50,6 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
                               const struct kernels *kernels)
 {
     struct node *tree = recipe_from_words(text);
-    struct recipe recipe;
-    require(recipe_read(&recipe, tree, false, NULL, &err) == 0);
     struct tiled_source tiled = {.kernels = NULL};
     struct renderer renderer = {.kernels = kernels};
     struct buffer sample = {0};
@@ -59,6 +57,8 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
         struct sample_key key = {(int64_t)(digest >> 1), i / IMAGES, i % IMAGES};
         struct image_source *source =
             tiled_source_open(&tiled, &records[random_shuffle(key, IMAGES)], kernels);
+        struct recipe recipe;
+        require(recipe_read(&recipe, tree, i % DTYPE_COUNT == DTYPE_UINT8, NULL, &err) == 0);
         struct steps steps;
         struct plan plan;
         struct store store;
@@ -68,11 +68,11 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
         require(buffer_reserve(&sample, store.sample_bytes, &err) == 0 &&
                 render_sample(&renderer, source, &plan, &store, sample.data, &err) == 0);
         digest = hash_extend(digest, sample.data, store.sample_bytes);
+        recipe_free(&recipe);
     }
     buffer_free(&sample);
     renderer_free(&renderer);
     tiled_source_free(&tiled);
-    recipe_free(&recipe);
     node_free(tree);
     return digest;
 }
