@@ -150,10 +150,11 @@ def test_a_failure_is_not_requeued(cluster, prong, launcher):
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_packing_is_requeued_and_resumes(cluster, prong, large, launcher):
     dataset, pack = prong.folder / f"{AWKWARD} images", prong.folder / AWKWARD
-    for copy in range(4):
+    for copy in range(2):
         shutil.copytree(large, dataset / str(copy), symlinks=True)
     settings = {"dataset": dataset, "pack": f"~/{AWKWARD}", "launcher": launcher}
-    batch = cluster.submit(prong, "pack", env={"HOME": str(prong.folder)}, **settings)
+    home, options = {"HOME": str(prong.folder)}, {"ntasks-per-node": 1, "cpus-per-task": 1}
+    batch = cluster.submit(prong, "pack", options=options, env=home, **settings)
     batch.wait_for(lambda: any(pack.glob("part-*.prong")), "a part")
     cluster.admit_jobs(False)
     batch.signal()
