@@ -3,7 +3,7 @@
 #ifndef PRONG_IO_DECODE_TILE_STRIPS_H
 #define PRONG_IO_DECODE_TILE_STRIPS_H
 
-#include "io/pack/format.h"
+#include "io/pack/tiled_layout.h"
 #include "src/kernels/kernels.h"
 
 /* Gives, for each component, the samples that a region depends on, and the tiles that hold them. */
