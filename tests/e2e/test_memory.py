@@ -1,5 +1,10 @@
 """Memory is bounded by the ranks and threads, and not by the work."""
 
+import itertools
+import re
+import statistics
+from pathlib import Path
+
 import images
 import pytest
 from harness import NORMALIZE
@@ -50,17 +55,22 @@ def test_pack_of_ten_times_the_samples_costs_only_its_index(prong, small, tmp_pa
     assert peak_with(5000) - peak_with(500) < 4 * MIB
 
 
+def private_bytes(pid):
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_flat_over_a_million_samples(prong, tmp_path, ranks):
-    """In 2,000 segments, so that 500 bytes lost for each would show, as would one for a sample."""
+    """A leak grows in every fifth of the run. One more segment open at once is a single step."""
     tiny = images.write_files(tmp_path / "tiny", images.plain_files(10, size=(16, 16)))
     dataset = prong.pack(images.repeat_files(tmp_path / "data", sorted(tiny.glob("*/*")), 5000))
-    keys = {"batch_size": 100, "segment_samples": 500, "threads": 1}
-    recipe = [{"random_crop": {"size": 4}}]
-    few, many = (
-        peak(prong.stage(prong.job(dataset, recipe, epochs=epochs, **keys), ranks=ranks))
-        for epochs in (20, 200)
-    )
-    print(f"peak memory: {few} bytes for 100,000 samples, and {many} for a million")
-    assert many - few < MIB
+    keys = {"epochs": 1000, "batch_size": 100, "segment_samples": 500, "threads": 1}
+    job = prong.job(dataset, [{"random_crop": {"size": 4}}], **keys)
+    process, sizes = prong.start("run", job, ranks=ranks), []
+    for epoch in range(10, 211, 40):
+        process.wait_for((job.output.path / f"epoch-{epoch:05}").exists, f"epoch {epoch}")
+        sizes.append(private_bytes(process.rank_pid(0) if ranks else process.family()[0]))
+    print("private memory, every 200,000 samples and 400 segments:", sizes)
+    assert statistics.median(b - a for a, b in itertools.pairwise(sizes)) < 128 * 1024
+    assert sizes[-1] - sizes[0] < 4 * MIB
