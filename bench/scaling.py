@@ -51,8 +51,8 @@ def main() -> None:
             for key in ("write", "open_and_close")
         )
         print(
-            f"| {layout} | {statistics.median(rates):,.0f} | {min(rates):,.0f} to {max(rates):,.0f} "
-            f"| {write:.0%} | {close:.0%} |"
+            f"| {layout} | {statistics.median(rates):,.0f} "
+            f"| {min(rates):,.0f} to {max(rates):,.0f} | {write:.0%} | {close:.0%} |"
         )
 
 

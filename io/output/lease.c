@@ -164,12 +164,18 @@ static bool is_lost(const struct lease *lease)
     return read_claim(lease->path, &holder, &ignored) >= 0 && holder.token != lease->token;
 }
 
-void lease_confirm(const struct lease *lease)
+static void end_if_lost(const struct lease *lease)
 {
-    if (lease && is_lost(lease))
+    if (is_lost(lease))
         watchdog_end_process("this run has lost its claim on %s: the folder was removed, or "
                              "another prong run took it over while this one stood still",
                              lease->folder);
+}
+
+void lease_confirm(const struct lease *lease)
+{
+    if (lease)
+        end_if_lost(lease);
 }
 
 /* Only the count is written, so a beat that comes too late cannot take the claim back. */
@@ -177,7 +183,7 @@ static void renew(void *context)
 {
     struct lease *lease = context;
     struct prong_error ignored;
-    lease_confirm(lease);
+    end_if_lost(lease);
     int fd = open(lease->path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return;

@@ -68,9 +68,10 @@ def test_flat_over_a_million_samples(prong, tmp_path, ranks):
     keys = {"epochs": 1000, "batch_size": 100, "segment_samples": 500, "threads": 1}
     job = prong.job(dataset, [{"random_crop": {"size": 4}}], **keys)
     process, sizes = prong.start("run", job, ranks=ranks), []
-    for epoch in range(10, 211, 40):
+    for epoch in range(10, 211, 10):
         process.wait_for((job.output.path / f"epoch-{epoch:05}").exists, f"epoch {epoch}")
         sizes.append(private_bytes(process.rank_pid(0) if ranks else process.family()[0]))
+    sizes = sizes[::4]
     print("private memory, every 200,000 samples and 400 segments:", sizes)
     assert statistics.median(b - a for a, b in itertools.pairwise(sizes)) < 128 * 1024
     assert sizes[-1] - sizes[0] < 4 * MIB
