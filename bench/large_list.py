@@ -63,7 +63,7 @@ def memory_of(family: list[int]) -> int:
 
 
 def measure(prong: Path, dataset: Path, out: Path, ranks: int) -> tuple[float, int]:
-    """The seconds from the launch to the first published segment, and the peak memory until then."""
+    """The seconds from the launch to the first segment, and the peak memory until then."""
     job = {
         "dataset": {"path": str(dataset), "scans": str(out.with_name("scans"))},
         "threads": 1,

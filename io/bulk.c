@@ -18,7 +18,7 @@ static void give_back(uint8_t *bytes, size_t size)
 
 static void drain(struct buffer *to, struct buffer *from)
 {
-    for (size_t done = 0; done < from->size; done += PIECE_BYTES) {
+    for (size_t done = 0; from->data && done < from->size; done += PIECE_BYTES) {
         size_t size = MIN(from->size - done, PIECE_BYTES);
         memcpy(to->data + to->size, from->data + done, size);
         to->size += size;

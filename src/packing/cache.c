@@ -15,22 +15,44 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PLACE_LENGTH = sizeof "pack-0123456789abcdef-" - 1 };
+#define PACK_PREFIX "pack-"
+
+enum { PLACE_LENGTH = sizeof PACK_PREFIX "0123456789abcdef-" - 1, NAME_LENGTH = PLACE_LENGTH + 16 };
 
 struct cache {
     const char *folder, *name;
 };
 
+/* Several datasets may lie in one folder, as lists and shards of train and val do, and one may be
+ * labelled in several ways. Each is a place of its own, so that none evicts another. */
+static uint64_t place_of(const struct dataset *dataset)
+{
+    const struct dataset_settings *settings = &dataset->settings;
+    const char *slash = strrchr(dataset->path, '/'), *last = slash ? slash + 1 : dataset->path;
+    /* A CSD's copy of a cached pack stands for the same source. */
+    if (dataset->pack && strlen(last) == NAME_LENGTH &&
+        strncmp(last, PACK_PREFIX, strlen(PACK_PREFIX)) == 0)
+        return strtoull(last + strlen(PACK_PREFIX), NULL, 16);
+    char resolved[PATH_MAX];
+    bool is_pattern = !realpath(dataset->path, resolved);
+    const char *texts[] = {!is_pattern || realpath(dataset->source, resolved) ? resolved
+                                                                              : dataset->source,
+                           is_pattern ? last : NULL, settings->image_field, settings->label_field,
+                           settings->classes ? "classes" : NULL};
+    uint64_t place = settings->labels;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        place = texts[i] ? hash_extend(place + i, texts[i], strlen(texts[i])) : place;
+    return place;
+}
+
 static int name_pack(struct pack_name *name, const struct dataset *dataset, struct prong_error *err)
 {
-    char resolved[PATH_MAX];
-    const char *place = realpath(dataset->source, resolved) ? resolved : dataset->source;
     if (dataset_stamp(dataset, &name->stamp, err) < 0)
         return -1;
     /* A pack of an older format is made again too, since it may lack what a job needs. */
     const uint32_t version = PACK_VERSION;
-    snprintf(name->text, sizeof name->text, "pack-%016llx-%016llx",
-             (unsigned long long)hash_bytes(place, strlen(place)),
+    snprintf(name->text, sizeof name->text, PACK_PREFIX "%016llx-%016llx",
+             (unsigned long long)place_of(dataset),
              (unsigned long long)hash_extend(name->stamp, &version, sizeof version));
     return 0;
 }

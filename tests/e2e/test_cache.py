@@ -7,6 +7,7 @@ import images
 import pytest
 from harness import Rank
 from outputs import snapshot
+from sources import jpeg, write_tar
 
 
 @pytest.fixture
@@ -74,6 +75,25 @@ def test_datasets_share_the_folder_with_other_files(prong, small, assorted):
         run_cached(prong, source)
     assert len(packs_in(cache)) == 2
     assert (cache / "notes.txt").read_bytes() == b"mine"
+
+
+def test_splits_in_one_folder_keep_their_own_packs(prong, source):
+    (source / "train.txt").write_text("class0/0000.jpg 0\n")
+    (source / "val.txt").write_text("class1/0001.jpg 1\n")
+    for split in ("train", "val"):
+        write_tar(source / f"{split}-0.tar", [(f"{split}.jpg", jpeg(0))])
+    for name in ("train.txt", "val.txt", "train-*.tar", "val-*.tar"):
+        prong.stage(prong.job(source / name, cache="cache"))
+    assert len(packs_in(prong.folder / "cache")) == 4
+
+
+def test_a_csd_drops_its_copy_of_an_old_cache(prong, source):
+    for _ in range(2):
+        os.utime(source / "class0/0000.jpg")
+        prong.stage(prong.job(source, cache="cache", csd={"partition": "drive"}))
+    assert [p.name for p in packs_in(prong.folder / "drive")] == [
+        p.name for p in packs_in(prong.folder / "cache")
+    ]
 
 
 def test_pack_is_copied(prong, source):
