@@ -159,6 +159,23 @@ DEVICE void store_sums(struct grid grid, const struct product *product,
     }
 }
 
+/* Eight loads are under way at once. More would not fit in the registers. */
+DEVICE void gather_chunk(const struct product *product, struct corner corner, uint32_t first,
+                         uint32_t inputs[GPU_WIDE_CHUNK_WORDS][GPU_WIDE_PIXELS])
+{
+    enum { STEP = GPU_BLOCK_THREADS / GPU_WIDE_PIXELS };
+    uint32_t span = GPU_WIDE_CHUNK_WORDS / word_terms(product);
+    ROLLED
+    for (uint32_t start = 0; start < GPU_WIDE_CHUNK_WORDS; start += span) {
+        UNROLL
+        for (uint32_t i = 0; i < span; i += STEP) {
+            uint32_t k = start + i + threadIdx.x / GPU_WIDE_PIXELS;
+            inputs[k][threadIdx.x % GPU_WIDE_PIXELS] =
+                gather_word(product, corner, product->terms + (first + k) * word_terms(product));
+        }
+    }
+}
+
 /* A thread loads four weights and gathers eight inputs of a chunk, and then makes 512 products from
  * them and from the others'. Reads of shared memory are adjacent or broadcast. */
 DEVICE void convolve_wide(struct grid grid, bool is_int8)
@@ -185,12 +202,7 @@ DEVICE void convolve_wide(struct grid grid, bool is_int8)
         EACH_THREAD
         {
             weights[threadIdx.x] = product.weights[first * ROW_FOURS + threadIdx.x];
-            UNROLL
-            for (uint32_t i = 0; i < CHUNK; i += GPU_BLOCK_THREADS / GPU_WIDE_PIXELS) {
-                uint32_t k = i + threadIdx.x / GPU_WIDE_PIXELS;
-                inputs[k][threadIdx.x % GPU_WIDE_PIXELS] = gather_word(
-                    &product, OWN(corner), product.terms + (first + k) * word_terms(&product));
-            }
+            gather_chunk(&product, OWN(corner), first, inputs);
         }
         EACH_THREAD
         {

@@ -33,7 +33,12 @@ struct grid {
 #endif
 
 #define KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS) void
+#ifdef __CUDACC__
+/* Left alone, nvcc spills to fit more blocks on a multiprocessor. */
+#define BLOCK_KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS, 2) void
+#else
 #define BLOCK_KERNEL KERNEL
+#endif
 #define DEVICE static __device__ __forceinline__
 #define DEVICE_ARRAY(type, grid, offset) ((type *)((grid).memory + (offset)))
 #define CONSTANT_ARRAY(type, grid, offset) ((const type *)((grid).constants + (offset)))
@@ -48,14 +53,14 @@ struct grid {
 #endif
 
 /* Arrays stay in registers only if every index is a constant. */
-#if defined(__CUDACC__) || defined(__clang__)
+#if defined(__CUDACC__) || defined(__HIPCC__)
 #define UNROLL _Pragma("unroll")
 #define UNROLL_TWICE _Pragma("unroll 2")
 #define ROLLED _Pragma("unroll 1")
 #else
-#define UNROLL _Pragma("GCC unroll 8")
-#define UNROLL_TWICE _Pragma("GCC unroll 2")
-#define ROLLED _Pragma("GCC unroll 1")
+#define UNROLL
+#define UNROLL_TWICE
+#define ROLLED
 #endif
 
 /* Aligned, so that each moves in one instruction. */

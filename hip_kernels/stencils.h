@@ -47,7 +47,7 @@ KERNEL blur_box(struct grid grid)
     for (uint32_t c = 0; c < job.out.channels; c++) {
         const uint8_t *plane = plane_of(grid, &job.in.planes, c);
         uint32_t quad = 0;
-        UNROLL
+        ROLLED
         for (int i = 0; i < GPU_QUAD; i++) {
             int x = kept_column(&job, place, i);
             uint32_t level = job.goes_down
