@@ -57,6 +57,4 @@ struct tile_row {
     uint32_t offset, size; /* within the record */
 };
 
-#include "io/pack/tiled_layout.h"
-
 #endif
