@@ -92,7 +92,8 @@ def test_no_plan_or_device_changes_a_byte(prong, loose, pack, levels, seed):
         "accelerator": stage([pack, loose][seed % 3 == 2], accelerator="emulated"),
         "csd": stage(pack, csd=drive),
     }
-    assert outputs["csd"].report["samples_by_device"]["cpu"] == 0
+    for name in ("accelerator", "csd"):
+        assert outputs[name].report["samples_by_device"]["cpu"] == 0, name
     for name, output in outputs.items():
         if output.digests() != reference.digests():
             assert_same_views(output.epoch(), reference.epoch(), name)
