@@ -44,8 +44,18 @@ def _measure(
     machine.warm(source)
     if name in PEERS:
         needs, script = PEERS[name]
-        command = [machine.cache_folder() / f"bench-{needs}/bin/python", PEERS_FOLDER / script]
-        command += [source, "--job", job, "--batch", 64, "--samples", dataset.samples]
+        python = machine.cache_folder() / f"bench-{needs}/bin/python"
+        command = [
+            python,
+            PEERS_FOLDER / script,
+            source,
+            "--job",
+            job,
+            "--batch",
+            64,
+            "--samples",
+            dataset.samples,
+        ]
         output = machine.run_pinned([*command, "--seconds", seconds], 1)
         return Measurement(**json.loads(output.splitlines()[-1]))
     # The peers do not repeat images, which would find them in the processor's cache.
