@@ -52,10 +52,11 @@ static void advise_on_work(struct summary *summary)
                summary->has_accelerator ? "" : ", or an accelerator");
 }
 
-/* Writers share the workers' cores, so as much waiting for a core as running can be in order. */
+/* Writers share the workers' cores, so as much waiting for a core as running can be in order. Reads
+ * take little of a core, so where they take most of the time, more cores would not help. */
 static bool lacks_cores(const struct summary *summary)
 {
-    return summary->without_core > MAX(1.5 * summary->running, 0.5);
+    return summary->without_core > MAX(1.5 * summary->running, 0.5) && summary->read < 0.5;
 }
 
 void summary_advise(struct summary *summary)

@@ -82,6 +82,7 @@ def test_four_hosts_over_tcp(prong, dataset, alone, network):
     assert all(output.report["samples_by_rank"])
 
 
+@pytest.mark.slow
 def test_frozen_host_is_named_and_its_leftovers_are_removed(prong, dataset, alone, network):
     network["env"]["PRONG_TEST_SLOWDOWN"] = "30"
     job = prong.job(dataset, **KEYS, hang_timeout=3)

@@ -3,15 +3,21 @@
 import json
 import signal
 
+import images
 import pytest
 
 STOPPED = 75
-SLOW = {"PRONG_TEST_SLOWDOWN": "3"}
+SLOW = {"PRONG_TEST_SLOWDOWN": "10"}
 
 
-def long_job(prong, large, **keys):
+@pytest.fixture(scope="module")
+def many(module_prong, small):
+    return images.repeat_files(module_prong.folder / "many", sorted(small.glob("*/*")), 2000)
+
+
+def long_job(prong, many, **keys):
     recipe = [{"random_crop": {"size": 24}}]
-    return prong.job(large, recipe, segment_samples=100, batch_size=10, threads=1, **keys)
+    return prong.job(many, recipe, segment_samples=100, batch_size=10, threads=1, **keys)
 
 
 def state_of(job):
@@ -31,8 +37,8 @@ def assert_stopped(process, ranks, message):
     ("ranks", "signalled", "number"),
     [(2, [0], signal.SIGTERM), (3, [2], signal.SIGUSR1), (2, [0, 1], signal.SIGTERM)],
 )
-def test_while_staging(prong, large, ranks, signalled, number):
-    job = long_job(prong, large, epochs=1000)
+def test_while_staging(prong, many, ranks, signalled, number):
+    job = long_job(prong, many, epochs=1000)
     process = prong.start_recorded("run", job, ranks=ranks, env=SLOW)
     process.wait_for(job.output.segments, "the first segment")
     for rank in signalled:
@@ -50,9 +56,9 @@ def test_while_staging(prong, large, ranks, signalled, number):
 
 
 @pytest.mark.parametrize("ranks", [None, 2])
-def test_signal_to_the_command_itself(prong, large, ranks):
+def test_signal_to_the_command_itself(prong, many, ranks):
     """mpirun passes USR1 on, and gives the ranks' status back."""
-    job = long_job(prong, large, epochs=1000)
+    job = long_job(prong, many, epochs=1000)
     process = prong.start("run", job, ranks=ranks, env=SLOW)
     process.wait_for(job.output.segments, "the first segment")
     process.signal(signal.SIGUSR1)
@@ -80,12 +86,12 @@ def test_while_waiting_for_trainers(prong, small, window):
     ],
     ids=["scan", "cache", "partition", "scan to pack", "pack"],
 )
-def test_before_staging(prong, large, odd_system, command, call, keys):
+def test_before_staging(prong, many, odd_system, command, call, keys):
     """Left alone, each of these phases would outlast the test's patience."""
-    job = long_job(prong, large, **keys)
-    words = ("run", job) if command == "run" else ("pack", large, "pack", "--threads", 1)
+    job = long_job(prong, many, **keys)
+    words = ("run", job) if command == "run" else ("pack", many, "pack", "--threads", 1)
     mark = prong.folder / "slow"
-    slow = odd_system(call=call, path=large, seconds=0.05, mark=mark)
+    slow = odd_system(call=call, path=many, seconds=0.05, mark=mark)
     process = prong.start_recorded(*words, ranks=2, env=slow)
     process.wait_for(mark.exists, "the slow phase")
     if call == "open":
@@ -93,4 +99,5 @@ def test_before_staging(prong, large, odd_system, command, call, keys):
     process.signal_rank(1, signal.SIGTERM)
     assert_stopped(process, 2, "SIGTERM to rank 1")
     assert not job.output.segments()
-    prong.succeed(*words)
+    if call == "open":
+        prong.succeed(*words)

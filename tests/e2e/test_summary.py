@@ -9,11 +9,11 @@ import pytest
 
 
 def test_slow_reads(prong, small, odd_system):
-    slow = odd_system(call="open", path=small, seconds=0.03)
+    slow = odd_system(call="open", path=small, seconds=0.06)
     job = prong.job(small, threads=1)
     result = prong.succeed("run", job, env=slow)
     report = job.output.report
-    assert report["seconds"]["read"] >= 45 * 0.03 > report["seconds"]["decode"] > 0
+    assert report["seconds"]["read"] >= 45 * 0.06 > report["seconds"]["decode"] > 0
     assert report["seconds"]["ops"] > report["seconds"]["waiting_for_trainers"] == 0
     assert sum(report["summary"]["workers"].values()) == pytest.approx(1, abs=0.05)
     assert f"workers: read {report['summary']['workers']['read'] * 100:.0f}"[:-1] in result.stderr
@@ -23,7 +23,7 @@ def test_slow_reads(prong, small, odd_system):
 
 
 def test_slow_syncs(prong, small, odd_system):
-    slow = odd_system(call="fsync", path=".h5.partial", seconds=0.3)
+    slow = odd_system(call="fsync", path=".h5.partial", seconds=0.6)
     summary = prong.stage(prong.job(small, segment_samples=8), env=slow).report["summary"]
     assert summary["writers"]["open_and_close"] > 0.5
     assert "raise output.segment_samples" in summary["advice"]

@@ -4,12 +4,18 @@ import re
 import signal
 import time
 
+import images
 import pytest
 from harness import Rank
 
 # Long enough that a loaded machine does not look like a hang.
 HANG = {"hang_timeout": 2, "segment_samples": 100, "batch_size": 10, "threads": 1}
 RECIPE = [{"random_crop": {"size": 24}}]
+
+
+@pytest.fixture(scope="module")
+def many(module_prong, small):
+    return images.repeat_files(module_prong.folder / "many", sorted(small.glob("*/*")), 2000)
 
 
 def assert_named(process, message):
@@ -20,8 +26,8 @@ def assert_named(process, message):
 
 
 @pytest.mark.parametrize(("frozen", "window"), [(0, None), (2, None), (1, 2)])
-def test_frozen_rank(prong, large, frozen, window):
-    job = prong.job(large, RECIPE, epochs=1000, window=window, **HANG)
+def test_frozen_rank(prong, many, frozen, window):
+    job = prong.job(many, RECIPE, epochs=1000, window=window, **HANG)
     process = prong.start("run", job, ranks=3, env={"PRONG_TEST_SLOWDOWN": "10"})
     process.wait_for(job.output.segments, "the first segment")
     process.signal_rank(frozen, signal.SIGSTOP)
@@ -30,11 +36,11 @@ def test_frozen_rank(prong, large, frozen, window):
     assert len(job.output.segments(0)) == 20
 
 
-def test_rank_that_freezes_while_the_others_are_in_a_collective_call(prong, large, odd_system):
+def test_rank_that_freezes_while_the_others_are_in_a_collective_call(prong, many, odd_system):
     """All of them create a segment, and the last is held in the middle of that."""
     mark = prong.folder / "creating"
     held = odd_system(call="open", path=".h5.partial", mark=mark)
-    job = prong.job(large, RECIPE, **HANG)
+    job = prong.job(many, RECIPE, **HANG)
     process = prong.start("run", job, ranks=[Rank(), Rank(), Rank(env=held)])
     process.wait_for(mark.exists, "the call")
     process.signal_rank(2, signal.SIGSTOP)
@@ -44,18 +50,18 @@ def test_rank_that_freezes_while_the_others_are_in_a_collective_call(prong, larg
 @pytest.mark.parametrize(
     ("rank", "call", "path", "doing"),
     [
-        (0, "readdir", "links", r"scanning \S+links"),
+        (0, "readdir", "many", r"scanning \S+many"),
         (1, "open", ".h5.partial", "creating epoch-00000/segment-00000.h5"),
         (0, "fsync", ".h5.partial", "closing epoch-00000/segment-00000.h5"),
         (1, "open", "drive/", "preparing its CSD's partition"),
     ],
 )
-def test_call_that_does_not_return(prong, large, odd_system, rank, call, path, doing):
+def test_call_that_does_not_return(prong, many, odd_system, rank, call, path, doing):
     ranks = [Rank(), Rank()]
     ranks[rank] = Rank(env=odd_system(call=call, path=path))
     if "CSD" in doing:
         ranks[rank].args = ("--set", "csd.partition=drive")
-    process = prong.start("run", prong.job(large, RECIPE, **HANG), ranks=ranks)
+    process = prong.start("run", prong.job(many, RECIPE, **HANG), ranks=ranks)
     assert_named(process, rf"rank {rank} on \S+ has been stuck {doing} for 2 s")
 
 
@@ -67,9 +73,9 @@ def test_call_that_does_not_return(prong, large, odd_system, rank, call, path, d
         ({"cache": "cache"}, "packing"),
     ],
 )
-def test_stuck_read_names_its_file(prong, large, odd_system, keys, doing):
-    name = str(sorted(large.glob("*/*"))[7].relative_to(large))
-    job = prong.job(large, RECIPE, shuffle=False, **HANG, **keys)
+def test_stuck_read_names_its_file(prong, many, odd_system, keys, doing):
+    name = str(sorted(many.glob("*/*"))[7].relative_to(many))
+    job = prong.job(many, RECIPE, shuffle=False, **HANG, **keys)
     process = prong.start("run", job, env=odd_system(call="open", path=name))
     assert_named(process, rf"rank 0 on \S+ has been stuck {doing} \S*{name} for 2 s")
 
@@ -100,10 +106,10 @@ def test_waiting_for_trainers_and_suspension_are_no_hang(prong, small):
 
 
 @pytest.mark.slow
-def test_stop_does_not_wait_for_a_stuck_read(prong, large, odd_system):
+def test_stop_does_not_wait_for_a_stuck_read(prong, many, odd_system):
     mark = prong.folder / "stuck"
-    stuck = odd_system(call="open", path=sorted(large.glob("*/*"))[7], mark=mark)
-    process = prong.start("run", prong.job(large, RECIPE, shuffle=False), env=stuck)
+    stuck = odd_system(call="open", path=sorted(many.glob("*/*"))[7], mark=mark)
+    process = prong.start("run", prong.job(many, RECIPE, shuffle=False), env=stuck)
     process.wait_for(mark.exists, "the read")
     process.signal(signal.SIGTERM)
     assert process.wait(60).status == 75

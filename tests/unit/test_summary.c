@@ -28,6 +28,7 @@ static void each_limit_has_its_own_advice(void **state)
     ASSERT_ADVICE("reading is the limit; make a pack", .read = 0.8, .decode = 0.1);
     ASSERT_ADVICE("reading is the limit; set dataset.cache", .read = 0.8, .is_packed = true);
     ASSERT_ADVICE("only 20%", .waiting_for_shards = 0.6, .running = 0.2, .without_core = 0.8);
+    ASSERT_ADVICE("reading", .read = 0.8, .running = 0.1, .without_core = 0.8);
     ASSERT_ADVICE("decoding", .decode = 0.9, .running = 1, .without_core = 0.9);
     ASSERT_ADVICE("decoding is the limit", .decode = 0.7, .ops = 0.2);
     ASSERT_ADVICE("add cores", .decode = 0.7, .ops = 0.2, .is_packed = true);
