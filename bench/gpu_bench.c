@@ -166,7 +166,7 @@ static void print_stages(const struct runner *runner)
 {
 #define KERNEL_NAME(number, function) #function,
     static const char *const kernel_names[] = {GPU_KERNELS(KERNEL_NAME)};
-    const char *const line = "  %-32s %10.2f\n";
+    const char *const line = "  %-32s %10.3f\n";
     double each = 1e6 / (double)runner->samples;
     printf("%lld samples identical to the CPU's\n", (long long)runner->samples);
     printf("launches in a batch: %.1f\n", (double)runner->launches / (double)runner->batches);

@@ -1,7 +1,7 @@
 """Times torchvision, DALI and PyTorch on the work that gpu_bench does, and prints the ratios.
 
-A recipe goes from JPEGs in memory to uint8 batches in host memory. It is also timed with its batches
-left on the device, which is how a trainer would use it. A convolution is timed alone, on the device.
+A recipe goes from JPEGs in memory to uint8 batches in host memory. It is also timed with its
+batches left on the device, which is how a trainer would use it. A convolution is timed alone.
 """
 
 import argparse
@@ -106,7 +106,9 @@ def dali_step(jpegs: Jpegs, args: argparse.Namespace, to_host: bool) -> Step:
 
     on_gpu, batch = args.device != "cpu", SCALES[args.device][0]
     # Only the dynamic executor can copy a result back to the host inside the pipeline.
-    pipeline = dali.Pipeline(batch, args.threads, device_id=0 if on_gpu else None, exec_dynamic=True)
+    pipeline = dali.Pipeline(
+        batch, args.threads, device_id=0 if on_gpu else None, exec_dynamic=True
+    )
     with pipeline:
         crops = fn.decoders.image_random_crop(
             fn.external_source(source=jpegs, no_copy=True),

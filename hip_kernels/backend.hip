@@ -29,7 +29,7 @@ struct gpu_lane {
     struct mark *marks;
 };
 
-#define KERNEL_ADDRESS(number, function) (const void *)function,
+#define KERNEL_ADDRESS(number, function) (const void *)(function),
 static const void *const kernel_addresses[GPU_KERNEL_COUNT] = {GPU_KERNELS(KERNEL_ADDRESS)};
 
 #define ALLOCATE "allocate device memory (accelerator_memory_mib says how much)"
