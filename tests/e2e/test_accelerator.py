@@ -252,12 +252,19 @@ def test_the_program_needs_no_gpu_runtime(prong):
     assert "libmpi" in needed and "hip" not in needed and "libcuda" not in needed
 
 
-@pytest.mark.parametrize("wish", ["auto", "gpu"])
-def test_a_loaded_back_end_is_used(prong, small, wish):
+def test_a_loaded_back_end_is_used(prong, small):
     options = {"env": library(prong, "emulated")}
-    report, stderr = stage_like_the_cpu(prong, small, options=options, accelerator=wish)
+    report, stderr = stage_like_the_cpu(prong, small, options=options, accelerator="gpu")
     assert report["samples_by_device"]["gpu"] > 0
     assert len(choices(stderr)) == 1 and "nearest GPU" in choices(stderr)[0]
+
+
+def test_auto_uses_a_loaded_back_end_or_says_that_it_does_not_pay(prong, small):
+    # Which it is depends on a measurement.
+    options = {"env": library(prong, "emulated")}
+    report, stderr = stage_like_the_cpu(prong, small, options=options, accelerator="auto")
+    [choice] = choices(stderr)
+    assert ("nearest GPU" if report["samples_by_device"]["gpu"] else "measure") in choice
 
 
 def test_a_full_card_stops_gpu_but_not_auto(prong, small):
