@@ -14,7 +14,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wstrict-prototypes 
 # let the compiler vectorise loops with comparisons and square roots.
 add_compile_options(-ffp-contract=off -fno-trapping-math -fno-math-errno)
 
-# Clang warns where it is told that a loop may be vectorised and is not, as under a sanitizer.
+# Clang warns where it is told that a loop may be vectorised and is not.
 add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 if(PRONG_WERROR)
@@ -22,6 +22,7 @@ if(PRONG_WERROR)
 endif()
 
 if(PRONG_SANITIZE)
+  add_compile_definitions(PRONG_SANITIZED)
   add_compile_options(-g -fsanitize=${PRONG_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PRONG_SANITIZE})
 endif()

@@ -4,7 +4,7 @@
 #define PRONG_COMMANDS_COMMANDS_H
 
 #include "io/dataset.h"
-#include "src/job/job.h"
+#include "src/job/phases.h"
 
 #include <mpi.h>
 
@@ -34,9 +34,9 @@ int command_plan(const struct arguments *arguments, MPI_Comm comm, struct prong_
 struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
                              struct prong_error *err);
 
-/* Not collective. Reads that job as it is in the arguments' epoch, opens its dataset, and returns
+/* Not collective. Reads that job, opens its dataset, and returns
  * the result of `use`. */
-typedef int dataset_user(const struct arguments *arguments, const struct job *job,
+typedef int dataset_user(const struct arguments *arguments, const struct phases *phases,
                          const struct dataset *dataset, struct prong_error *err);
 int command_with_dataset(const struct arguments *arguments, dataset_user *use,
                          struct prong_error *err);

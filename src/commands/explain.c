@@ -31,9 +31,10 @@ static int write_sample(struct sampler *sampler, struct prong_error *err)
     return puts("}") < 0 ? fail_errno(err, "write to", "standard output") : 0;
 }
 
-static int explain(const struct arguments *arguments, const struct job *job,
+static int explain(const struct arguments *arguments, const struct phases *phases,
                    const struct dataset *dataset, struct prong_error *err)
 {
+    const struct job *job = phases_at(phases, arguments->epoch)->job;
     struct kernels kernels;
     if (kernels_from_environment(&kernels, err) < 0)
         return -1;

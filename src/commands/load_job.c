@@ -2,8 +2,8 @@
 
 #include "mpi/agree.h"
 #include "src/base/files.h"
-#include "src/job/phases.h"
 #include "src/job/yaml_tree.h"
+#include "src/run/console.h"
 
 struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
                              struct prong_error *err)
@@ -36,11 +36,11 @@ int command_with_dataset(const struct arguments *arguments, dataset_user *use,
     struct dataset dataset = {0};
     struct phases phases;
     int result = phases_make(&phases, job, err);
-    if (result == 0 && (dataset_describe(&job->dataset, &description, err) < 0 ||
+    if (result == 0 && (dataset_describe_aloud(&job->dataset, &description, say, err) < 0 ||
                         dataset_open(&dataset, &job->dataset, &description, err) < 0))
         result = fail_in(err, "dataset.path");
     if (result == 0)
-        result = use(arguments, phases_at(&phases, arguments->epoch)->job, &dataset, err);
+        result = use(arguments, &phases, &dataset, err);
     phases_free(&phases);
     buffer_free(&description);
     dataset_close(&dataset);

@@ -154,21 +154,17 @@ static void show_bytes(const char *name, double bytes, const char *after)
     printf("  %-16s %9s%s\n", name, text_of_bytes(text, sizeof text, bytes), after);
 }
 
-static void show_disk(const struct forecast *own, double rate)
+static void show_disk(const struct forecast *own, const struct phases *phases, double rate)
 {
-    enum { USUAL_SEGMENT_BYTES = 1 << 30 };
     const struct job *job = &own->job;
     double samples = (double)own->dataset->catalog.count, sample = (double)job->store.sample_bytes;
-    double epoch = samples * sample, needed = epoch * (double)job->epochs;
-    double segment = MIN(epoch, job->segment_samples ? (double)job->segment_samples * sample
-                                                     : USUAL_SEGMENT_BYTES);
-    double window =
-        job->window.bytes ? (double)job->window.bytes : (double)job->window.segments * segment;
-    printf("\nDisk%s\n", job->size_schedule ? ", at this epoch's image size" : "");
+    double epoch = samples * sample,
+           needed = phases_disk_bytes(phases, own->dataset->catalog.count);
+    bool has_window = job->window.bytes || job->window.segments;
+    puts("\nDisk");
     show_bytes("a sample", sample, "");
     show_bytes("an epoch", epoch, "");
-    needed = window > 0 ? MIN(window, needed) : needed;
-    show_bytes("space needed", needed, window > 0 ? "  for the window" : "  for all epochs");
+    show_bytes("space needed", needed, has_window ? "  for the window" : "  for all epochs");
     show_bytes("space free", own->storage.free_bytes,
                needed > own->storage.free_bytes
                    ? "  which is too little: set output.window, or fewer epochs"
@@ -181,9 +177,10 @@ static void show_disk(const struct forecast *own, double rate)
            samples);
 }
 
-static int plan(const struct arguments *arguments, const struct job *job,
+static int plan(const struct arguments *arguments, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err)
 {
+    const struct job *job = phases_at(phases, arguments->epoch)->job;
     struct forecast own = {*job, dataset};
     if (measure(&own, err) < 0)
         return -1;
@@ -196,7 +193,7 @@ static int plan(const struct arguments *arguments, const struct job *job,
     double rate;
     if (forecast_rate(&own, &rate, err) < 0)
         return -1;
-    show_disk(&own, rate);
+    show_disk(&own, phases, rate);
     return fflush(stdout) == 0 ? 0 : fail_errno(err, "write to", "standard output");
 }
 

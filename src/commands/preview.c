@@ -99,9 +99,10 @@ static int save(const struct sheet *sheet, const char *path, struct prong_error 
     return result;
 }
 
-static int preview(const struct arguments *arguments, const struct job *job,
+static int preview(const struct arguments *arguments, const struct phases *phases,
                    const struct dataset *dataset, struct prong_error *err)
 {
+    const struct job *job = phases_at(phases, arguments->epoch)->job;
     const char *path = arguments->output ? arguments->output : "preview.png";
     struct sheet sheet = {
         .count = MIN(arguments->count ? arguments->count : USUAL_COUNT, dataset->catalog.count),

@@ -20,26 +20,6 @@ static int make_a_sample(const struct rank *rank, struct prong_error *err)
     return result;
 }
 
-static double most_bytes_on_disk(const struct phases *phases, int64_t samples)
-{
-    const struct job *job = phases->base;
-    double total = 0, largest_sample = 0;
-    for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
-         phase++) {
-        int64_t epochs = MIN(phases_end(phases, phase), job->epochs) - phase->first_epoch;
-        double sample_bytes = (double)phase->job->store.sample_bytes;
-        total += (double)MAX(epochs, 0) * (double)samples * sample_bytes;
-        largest_sample = MAX(largest_sample, sample_bytes);
-    }
-    /* Many ranks make automatic segments larger, so for them this errs low. */
-    const double automatic_segment_bytes = 1 << 30;
-    double segment = job->segment_samples ? (double)job->segment_samples * largest_sample
-                                          : automatic_segment_bytes;
-    double window = (double)job->window.bytes +
-                    (double)job->window.segments * MIN(segment, (double)samples * largest_sample);
-    return window > 0 ? MIN(total, window) : total;
-}
-
 void doctor_check_dataset(struct doctor *doctor)
 {
     struct findings *findings = &doctor->findings;
@@ -52,7 +32,7 @@ void doctor_check_dataset(struct doctor *doctor)
         return;
     }
     const struct catalog *catalog = &rank->dataset.catalog;
-    doctor->output_bytes = most_bytes_on_disk(doctor->phases, catalog->count);
+    doctor->output_bytes = phases_disk_bytes(doctor->phases, catalog->count);
     findings_begin_topic(findings, "dataset", doctor->patience);
     if (make_a_sample(rank, &err) < 0)
         findings_add(findings, VERDICT_PROBLEM, "%s", err.text);

@@ -107,3 +107,23 @@ int64_t phases_end(const struct phases *phases, const struct phase *phase)
 {
     return phase + 1 < phases->phase + phases->count ? phase[1].first_epoch : MOST_EPOCHS;
 }
+
+double phases_disk_bytes(const struct phases *phases, int64_t samples)
+{
+    const struct job *job = phases->base;
+    double total = 0, largest_sample = 0;
+    for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
+         phase++) {
+        int64_t epochs = MIN(phases_end(phases, phase), job->epochs) - phase->first_epoch;
+        double sample_bytes = (double)phase->job->store.sample_bytes;
+        total += (double)MAX(epochs, 0) * (double)samples * sample_bytes;
+        largest_sample = MAX(largest_sample, sample_bytes);
+    }
+    /* Many ranks make automatic segments larger, so for them this errs low. */
+    const double automatic_segment_bytes = 1 << 30;
+    double segment = job->segment_samples ? (double)job->segment_samples * largest_sample
+                                          : automatic_segment_bytes;
+    double window = (double)job->window.bytes +
+                    (double)job->window.segments * MIN(segment, (double)samples * largest_sample);
+    return window > 0 ? MIN(total, window) : total;
+}

@@ -26,4 +26,7 @@ const struct phase *phases_at(const struct phases *phases, int64_t epoch);
 /* The epoch after a phase's last. */
 int64_t phases_end(const struct phases *phases, const struct phase *phase);
 
+/* About the most that the output holds at once: all its epochs, or its window. */
+double phases_disk_bytes(const struct phases *phases, int64_t samples);
+
 #endif

@@ -8,7 +8,9 @@
 #include <string.h>
 
 /* A stage's input and output never overlap, which compilers cannot see through so many pointers. */
-#ifdef __clang__
+#if defined(PRONG_SANITIZED)
+#define NO_OVERLAP /* checked loops are not vectorised, and trying takes Clang minutes */
+#elif defined(__clang__)
 #define NO_OVERLAP _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define NO_OVERLAP _Pragma("GCC ivdep")
