@@ -5,6 +5,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
+#include "src/run/console.h"
 #include "src/run/trace.h"
 #include "src/stream/cursors.h"
 
@@ -15,6 +16,8 @@
 
 /* Looks at the cursors take at most a small share of the time, however many ranks have one. */
 static const double least_rest = 0.025, most_rest = 1, rest_for_each_second_looking = 200;
+
+static const double quiet_seconds = 3;
 
 /* A cursor that is being replaced may be unreadable for a moment on NFS. That must not look like a
  * rank that has gone back to its start. */
@@ -85,6 +88,16 @@ void window_end_wait(struct window *window)
     window->waiting_since = 0;
 }
 
+/* Waiting for a trainer that never comes looks like a hang in a log. */
+static void name_absentees(struct window *window)
+{
+    for (int i = 0; i < window->settings->consumer_count; i++)
+        if (!window->consumers[i].world_size && !window->consumers[i].is_released)
+            say("waiting for consumer %s, which has not started; see prong status %s",
+                window->settings->consumers[i], window->folder);
+    window->has_named_absentees = true;
+}
+
 static void report_state(struct window *window, bool is_waiting)
 {
     double now = clock_now();
@@ -94,6 +107,8 @@ static void report_state(struct window *window, bool is_waiting)
         window_end_wait(window);
     else if (window->waiting_since == 0)
         window->waiting_since = now;
+    else if (!window->has_named_absentees && now - window->waiting_since > quiet_seconds)
+        name_absentees(window);
     double samples = (double)(window->earlier_samples + window->leg_samples);
     heartbeat_set(window->heartbeat, is_waiting ? RUNTIME_WAITING : RUNTIME_RUNNING,
                   window->busy_seconds > 0 ? samples / window->busy_seconds : 0);

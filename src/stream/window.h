@@ -26,6 +26,7 @@ struct window {
     struct consumer consumers[MOST_CONSUMERS]; /* as last seen */
     /* For the rate: the time spent making samples, as against waiting. */
     double busy_seconds, last_poll;
+    bool has_named_absentees;
     double waiting_since; /* 0 while it does not wait */
     double waiting_seconds, seconds_between_legs;
     int64_t earlier_samples, leg_samples;

@@ -3,7 +3,6 @@
 import collections
 import itertools
 import json
-import time
 
 import pytest
 
@@ -34,11 +33,12 @@ def test_slow_trainer(prong, small, window):
     job = prong.job(small, epochs=4, window=window, trace=True)
     process = prong.start("run", job, ranks=2)
     process.wait_for(lambda: len(job.output.segments()) == min(window, 4), "a full window")
-    time.sleep(2)
+    process.wait_for(lambda: "has not started" in process.stderr, "a word on the wait")
     prong.succeed("release", job.output, "train")
     assert process.wait().status == 0
+    assert process.stderr.count("waiting for consumer train, which has not started") == 1
     report = job.output.report
-    assert 1.5 < report["seconds"]["waiting_for_trainers"] < report["seconds"]["total"]
+    assert 2.5 < report["seconds"]["waiting_for_trainers"] < report["seconds"]["total"]
     assert report["summary"]["advice"].startswith("the trainers set the pace")
     events = json.loads((job.output.path / "trace.json").read_bytes())["traceEvents"]
     waited = sum(event["dur"] for event in events if event["name"] == "wait for trainers")
