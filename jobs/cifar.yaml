@@ -1,6 +1,6 @@
 # CIFAR-10: a padded crop, a flip, and DeVries and Taylor's cutout.
 dataset:
-  path: /data/cifar-10-batches-bin
+  path: /data/cifar-10-batches-bin/data_batch_*.bin
 seed: 0
 epochs: 1 # the recipe trains for 200; set output.window to stage them as they are used
 batch_size: 256

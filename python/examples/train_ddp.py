@@ -19,6 +19,8 @@ dist.init_process_group("nccl" if has_gpu else "gloo")
 
 train = prong.torch.Loader(train_path, batch_size=32, device=device, drop_last=True)
 val = prong.torch.Loader(val_path, batch_size=64, device=device)
+if not train.classes:
+    sys.exit("the dataset has no class names; give the job dataset.classes")
 
 torch.manual_seed(0)
 network = nn.Sequential(

@@ -25,6 +25,8 @@ def mean_loss(
 # Padding gives every batch the same shape, so this is compiled once.
 loss_and_gradient = jax.jit(jax.value_and_grad(mean_loss))
 
+if not loader.classes:
+    sys.exit("the dataset has no class names; give the job dataset.classes")
 weights = None
 for epoch in range(loader.epochs):
     total = 0.0

@@ -72,11 +72,12 @@ static void print_help(const struct command *only)
          command++)
         if (!only || only == command)
             printf("  prong %s %s\n      %s\n", command->name, command->usage, command->summary);
-    puts("  prong --help | --version\n\n"
-         "Start it alone, or under mpirun or srun. --set replaces a key of the job file:\n"
-         "  mpirun -np 2 prong run imagenet-train.yaml --set dataset.path=photos --set "
-         "output.path=out\n\n"
-         "PRONG_SIMD=c, avx2, avx512 or avx512icl forces the kernels of one instruction set.");
+    puts(
+        "  prong --help | --version\n\n"
+        "Start it alone, or under mpirun or srun. --set replaces a key of the job file:\n"
+        "  mpirun -np 2 prong run imagenet-train.yaml --set dataset.path=photos --set "
+        "output.path=out\n\n"
+        "PRONG_SIMD=c, avx2, avx512, avx512icl or neon forces the kernels of one instruction set.");
 }
 
 static int read_count(const char *option, int64_t least, int64_t most, int64_t *value,

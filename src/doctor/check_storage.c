@@ -191,12 +191,15 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     double sample_bytes = (double)rank->job->store.sample_bytes;
     double samples_a_second = bytes / seconds / sample_bytes;
     bool is_slow = samples_a_second < workers * samples_of_a_worker;
+    const char *advice = rank->job->dtype == DTYPE_UINT8
+                             ? ". The workers may well make more: use more ranks, or a faster or "
+                               "more widely striped file system"
+                             : ". The workers may well make more: use output.dtype uint8, more "
+                               "ranks or a faster file system";
     findings_add(&doctor->findings, is_slow ? VERDICT_WARNING : VERDICT_OK,
                  "%s were written and synced at %s/s: %.0f samples/s of %s%s", BYTES(bytes),
                  BYTES(bytes / seconds), samples_a_second, BYTES(sample_bytes),
-                 is_slow ? ". The workers may well make more: use output.dtype uint8, a larger "
-                           "output.stripe_count, more ranks or a faster file system"
-                         : "");
+                 is_slow ? advice : "");
 }
 
 static void check_hdf5(struct doctor *doctor, const char *scratch, double room)

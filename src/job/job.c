@@ -48,8 +48,6 @@ static const struct field watts_fields[] = {
     {"node", FIELD_NUMBER, AT(watts.node), .most = 1e6},
     {"core", FIELD_NUMBER, AT(watts.core), .most = 1e6},
     {"gpu", FIELD_NUMBER, AT(watts.gpu), .most = 1e6},
-    {"hang_timeout", FIELD_NUMBER, AT(hang_timeout), 0.1, .most = 1e7},
-    {"trace", FIELD_SWITCH, .offset = AT(trace)},
     {"csd", FIELD_NUMBER, AT(watts.csd), .most = 1e6},
     {0},
 };

@@ -216,14 +216,32 @@ static struct node *find_item(struct node *list, const char *name, struct prong_
     return NULL;
 }
 
+/* NULL unless the node is an item in a list of ops. */
+static const char *op_name(const struct node *item)
+{
+    const struct node *list = item->parent;
+    if (!list || list->kind != NODE_LIST || !list->key ||
+        (strcmp(list->key, "recipe") != 0 && strcmp(list->key, "transforms") != 0))
+        return NULL;
+    if (item->kind == NODE_SCALAR)
+        return item->text;
+    return item->kind == NODE_MAP && node_count(item) == 1 ? item->first->key : NULL;
+}
+
 static struct node *descend(struct node *node, const char *key, const char *origin,
                             struct prong_error *err)
 {
     if (node->kind == NODE_LIST)
         return find_item(node, key, err);
-    if (node->kind == NODE_SCALAR && node->parent && node->parent->kind == NODE_LIST &&
-        strcmp(node->text, key) == 0)
-        return op_arguments(node, key, err);
+    /* After an op's number, its name may be given or left out. */
+    const char *op = op_name(node);
+    if (op) {
+        node = op_arguments(node, op, err);
+        if (!node || strcmp(op, key) == 0)
+            return node;
+        if (node->kind == NODE_LIST)
+            return find_item(node, key, err);
+    }
     if (node->kind == NODE_SCALAR) {
         error_set(err, false, "'%s' is a single value, with no key '%s' in it", node->text, key);
         return NULL;

@@ -55,6 +55,29 @@ static int find_type(struct op *op, const struct node *item, struct prong_error 
                        name);
     if (op_is_named(item, "views"))
         return fail_at(item, err, "views may stand only once, directly in the recipe; move it");
+    static const char *const lacking[] = {"aug_mix",
+                                          "cut_mix",
+                                          "elastic_transform",
+                                          "five_crop",
+                                          "jpeg",
+                                          "lambda",
+                                          "linear_transformation",
+                                          "mix_up",
+                                          "random_channel_permutation",
+                                          "random_order",
+                                          "random_perspective",
+                                          "random_photometric_distort",
+                                          "random_resize",
+                                          "random_shortest_size",
+                                          "random_zoom_out",
+                                          "scale_jitter",
+                                          "ten_crop"};
+    for (size_t i = 0; i < COUNT_OF(lacking); i++)
+        if (op_is_named(item, lacking[i]))
+            return fail_at(
+                item, err,
+                "Prong lacks torchvision's %s; remove it, or apply it to the batch in the trainer",
+                name);
     char help[1024];
     return fail_at(item, err, "unknown op '%s'; %s", name,
                    text_suggest(help, sizeof help, name, names));
