@@ -155,7 +155,7 @@ static int check_keys(const struct field *fields, const struct node *map, struct
     for (int i = 0; i < MOST_FIELDS && fields[i].name; i++)
         names[i] = fields[i].name;
     char help[512];
-    if (map->kind == NODE_SCALAR && strstr(map->text, ":\u00A0"))
+    if (map->kind == NODE_SCALAR && map->text && strstr(map->text, ":\u00A0"))
         return fail_at(map, err, "a no-break space follows the colon; type a plain one");
     if (map->kind != NODE_MAP && map->kind != NODE_NULL)
         return fail_at(map, err, "must be keys with values, such as {%s: ...}, not '%.200s'",
