@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { MOST_STAND_INS = 1000 };
+enum { MOST_STAND_INS = 1000, NEAR_STAND_INS = 100 };
 
 struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
                                const struct kernels *kernels)
@@ -60,14 +60,24 @@ static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
     return sampler_blame(sampler, err);
 }
 
-/* The stand-in for a bad image is the next good one in the epoch's order. */
+/* The first tries are the next images in the epoch's order. The rest spread over the whole epoch,
+ * since without a shuffle a whole class may be bad. */
+static int64_t places_ahead(int64_t attempt, int64_t samples)
+{
+    if (attempt < NEAR_STAND_INS)
+        return attempt;
+    int64_t stride = MAX((samples - NEAR_STAND_INS) / (MOST_STAND_INS - NEAR_STAND_INS), 1);
+    return NEAR_STAND_INS + (attempt - NEAR_STAND_INS) * stride;
+}
+
 static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
                       struct prong_error *err)
 {
     const struct catalog *catalog = &sampler->reader.dataset->catalog;
     int64_t tries =
         sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MOST_STAND_INS);
-    for (int64_t ahead = 0; ahead < tries; ahead++) {
+    for (int64_t attempt = 0; attempt < tries; attempt++) {
+        int64_t ahead = places_ahead(attempt, catalog->count);
         int64_t id = id_in_order(sampler, epoch,
                                  (position / sampler->job->repeats + ahead) % catalog->count);
         sampler->facts = (struct sample_facts){0, catalog->labels[id], id, position, ahead == 0};

@@ -149,3 +149,16 @@ def test_a_file_met_only_in_a_later_epoch_is_named(prong, tmp_path):
     for path in (output.path / "bad_files.jsonl", output.segments(0)[1], output.segments(1)[0]):
         path.unlink()
     assert prong.succeed("run", job).stderr.count("a/bad.jpg: bad image") == 1
+
+
+def test_a_whole_bad_class_within_the_budget_gets_stand_ins(prong, tmp_path):
+    good = next(iter(images.plain_files(1, size=(8, 8)).values()))
+    files = {f"a/{i}.jpg": b"" for i in range(1100)} | {f"b/{i}.jpg": good for i in range(900)}
+    pack = prong.fresh_path("pack")
+    prong.succeed(
+        "pack", images.write_files(tmp_path / "data", files), pack, "--set", "dataset.bad_budget=1"
+    )
+    job = prong.job({"path": pack, "bad_budget": 0.6}, CENTRE, shuffle=False, batch_size=500)
+    epoch = prong.stage(job).epoch(0)
+    assert epoch.valid.tolist() == [0] * 1100 + [1] * 900
+    assert epoch.labels.tolist() == [1] * 2000
