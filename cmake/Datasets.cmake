@@ -22,6 +22,7 @@ set(scan_sources
   io/parallel.c
   io/source/byte_file.c
   io/source/class_list.c
+  io/source/containment.c
   io/source/describe.c
   io/source/formats.c
   io/source/labeler.c

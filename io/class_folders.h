@@ -5,6 +5,7 @@
 
 #include "io/dataset_settings.h"
 #include "io/scan.h"
+#include "io/source/containment.h"
 #include "io/source/names.h"
 
 /* Returns 1 if there are images in folders below `root`, 0 if all or none are in it, or -1. */
@@ -13,12 +14,5 @@ int class_folders_scan(const char *root, enum label_kind wish, struct scan_build
 
 /* Only the names of the classes, in their order. */
 int class_folders_list(const char *root, struct names *classes, struct prong_error *err);
-
-/* `inner` need not exist yet. */
-bool folder_lies_within(const char *inner, const char *outer);
-
-/* Fails if a scan of `root` would find `folder`, which need not exist yet, and so take it for a
- * class or a part of one. */
-int class_folders_check_outside(const char *root, const char *folder, struct prong_error *err);
 
 #endif

@@ -27,7 +27,7 @@ bool label_parse_number(const char *text, int64_t *number)
         return errno == 0;
     /* Three zeros may as well be thousands. */
     size_t zeros = strspn(end + 1, "0");
-    if ((*end == '.' || *end == ',') && !end[1 + zeros])
+    if (*end == '.' && !end[1 + zeros])
         return errno == 0 && zeros != 3;
     if (!strpbrk(end, "eE"))
         return false;
@@ -42,7 +42,13 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
 {
     if (!*text)
         return fail_with(err, "the label is missing; add it, or set dataset.labels to none");
-    bool is_number = labeler->wish != LABELS_NAMES && label_parse_number(text, label);
+    char pointed[32];
+    const char *digits = text, *comma = labeler->has_decimal_comma ? strchr(text, ',') : NULL;
+    if (comma && strlen(text) < sizeof pointed) {
+        digits = memcpy(pointed, text, strlen(text) + 1);
+        pointed[comma - text] = '.';
+    }
+    bool is_number = labeler->wish != LABELS_NAMES && label_parse_number(digits, label);
     if (!is_number && labeler->wish != LABELS_NAMES &&
         (labeler->wish == LABELS_NUMBERS || looks_numeric(text)))
         return fail_with(err,
@@ -76,7 +82,7 @@ static int warn_of_twins(const struct names *classes, struct scan_builder *build
         char plain[256] = "";
         size_t used = 0;
         for (const char *at = names_at(classes, i); *at && used < sizeof plain - 1; at++)
-            if (!strchr(" ._-", *at) || isdigit((unsigned char)at[1]))
+            if (!strchr(" ._-#", *at) || isdigit((unsigned char)at[1]))
                 plain[used++] = (char)tolower((unsigned char)*at);
         if ((twin = name_set_add(&seen, plain, err)) != (int64_t)i)
             break;

@@ -7,10 +7,11 @@
 #include "io/scan.h"
 #include "io/source/names.h"
 
-/* Starts as zeros but for `wish`. */
+/* Starts as zeros but for `wish` and `has_decimal_comma`. */
 struct labeler {
     enum label_kind wish, found;
-    char first[64]; /* the label that decided `found` */
+    bool has_decimal_comma; /* elsewhere "3,0" is more likely two labels */
+    char first[64];         /* the label that decided `found` */
     struct name_set classes;
 };
 

@@ -140,6 +140,8 @@ int list_file_scan(const struct dataset_settings *settings, struct scan_builder 
         .settings = settings, .builder = builder, .labeler.wish = settings->labels};
     if (list_layout_find(&reader.layout, settings, err) < 0)
         return -1;
+    char separator = reader.layout.paths.separator;
+    reader.labeler.has_decimal_comma = separator == ';' || separator == '\t';
     builder->header.climb = reader.layout.paths.climb;
     int result = table_open(&reader.table, settings->path, reader.layout.paths.separator, err);
     if (result == 0)
@@ -150,6 +152,11 @@ int list_file_scan(const struct dataset_settings *settings, struct scan_builder 
             builder, err,
             "%s has no labels, so all are -1; if that is right, set dataset.labels to none",
             settings->path);
+    if (result == 0 && *reader.layout.doubtful_heading)
+        result = scan_warn(builder, err,
+                           "the labels of %s come from its column '%s'; set dataset.label_field to "
+                           "that if it is right, or else dataset.labels to none",
+                           settings->path, reader.layout.doubtful_heading);
     table_close(&reader.table);
     labeler_free(&reader.labeler);
     return result;

@@ -41,20 +41,7 @@ static bool heading_is_among(const char *heading, const char *const *words)
 bool list_is_comment(const struct list_paths *paths, const struct table *table, const char *path)
 {
     const struct cell *first = &table->cell[0];
-    return first->text[0] == '#' && !first->is_quoted &&
-           (paths->column > 0 || !list_paths_match(paths, path));
-}
-
-static bool mentions_image(const char *text)
-{
-    for (const char *dot = text; (dot = strchr(dot, '.')); dot++) {
-        char extension[8] = ".";
-        for (size_t i = 1; i < sizeof extension - 1 && isalnum((unsigned char)dot[i]); i++)
-            extension[i] = dot[i];
-        if (dot > text && isalnum((unsigned char)dot[-1]) && name_is_image(extension))
-            return true;
-    }
-    return false;
+    return first->text[0] == '#' && !first->is_quoted && !list_paths_match(paths, path);
 }
 
 /* Of the rows above the samples, the header is the last with a known heading, or else the last. */
@@ -65,7 +52,7 @@ static int take_title(struct survey *survey, bool is_comment, struct prong_error
     bool is_known = false;
     for (int c = 0; c < table->count; c++) {
         const char *text = table->cell[c].text;
-        if (!is_comment && !settings->has_header && mentions_image(text))
+        if (!is_comment && !settings->has_header && text_mentions_image(text))
             return fail_at_row(
                 table, err,
                 "'%.200s' names an image, but the row is not laid out as those below; "
@@ -155,6 +142,14 @@ static int find_named_label(const struct survey *survey, struct prong_error *err
     return refuse_columns(survey, reason, err);
 }
 
+static void doubt_heading(const struct survey *survey, int column)
+{
+    const char *name = column < 0 ? "" : heading(survey, column);
+    if (survey->header_is_known && !heading_is_among(name, label_headings))
+        snprintf(survey->layout->doubtful_heading, sizeof survey->layout->doubtful_heading, "%s",
+                 name);
+}
+
 static int find_label(const struct survey *survey, struct prong_error *err)
 {
     struct list_layout *layout = survey->layout;
@@ -163,6 +158,7 @@ static int find_label(const struct survey *survey, struct prong_error *err)
     if (layout->paths.separator == ' ' && layout->paths.column == 0 && survey->width > 1 &&
         !(has_headings && survey->width > 2)) {
         layout->label_column = LIST_LABEL_IS_REST;
+        doubt_heading(survey, 1);
         return 0;
     }
     int others = 0, other = LIST_NO_LABELS, likely = 0, likeliest = 0;
@@ -182,12 +178,41 @@ static int find_label(const struct survey *survey, struct prong_error *err)
         }
     }
     layout->label_column = likely == 1 ? likeliest : other;
+    doubt_heading(survey, layout->label_column);
     if (likely != 1 && others > 1)
         return refuse_columns(survey, "more than one column could hold the labels", err);
     if (likely == 0 && survey->width > 1 &&
         (others == 0 || heading_is_among(heading(survey, other), text_headings)))
         return refuse_columns(survey, "no heading is that of labels", err);
     return 0;
+}
+
+/* R writes no heading for its column of row names, so each heading belongs one column further on.
+ */
+static int align_header(struct survey *survey, struct prong_error *err)
+{
+    int path = survey->layout->paths.column;
+    if (!survey->header_is_known || path == 0 ||
+        (int)names_count(&survey->header) != survey->width - 1)
+        return 0;
+    bool fits = heading_is_among(heading(survey, path), path_headings);
+    if (fits != heading_is_among(heading(survey, path - 1), path_headings)) {
+        struct names shifted = {0};
+        int result = fits ? 0 : names_add(&shifted, "", err);
+        for (int c = 0; result == 0 && c < survey->width - 1; c++)
+            result = names_add(&shifted, heading(survey, c), err);
+        names_free(&survey->header);
+        survey->header = shifted;
+        return result;
+    }
+    if (survey->settings->labels == LABELS_NONE ||
+        list_column_number(survey->settings->label_field) >= 0)
+        return 0;
+    names_free(&survey->header);
+    return refuse_columns(
+        survey,
+        "the header has one cell fewer than the rows, so its headings may belong to other columns",
+        err);
 }
 
 static int settle(struct survey *survey, struct prong_error *err)
@@ -203,6 +228,8 @@ static int settle(struct survey *survey, struct prong_error *err)
             "%s:%lld: this row names no file in %s, so it is a header or a sample whose "
             "file is missing; set dataset.header to true, or mend it",
             settings->path, (long long)survey->last_title_line, layout->paths.folder);
+    if (align_header(survey, err) < 0)
+        return -1;
     layout->columns = MAX(survey->width, (int)names_count(&survey->header));
     snprintf(layout->path_heading, sizeof layout->path_heading, "%s",
              heading(survey, layout->paths.column));

@@ -17,13 +17,14 @@ struct list_layout {
     int label_column; /* or one of the above */
     int columns;      /* the most that a row may have */
     bool has_extensions;
-    char path_heading[128]; /* empty with no header */
+    char path_heading[128];     /* empty with no header */
+    char doubtful_heading[128]; /* of a column taken for labels only because it is the one left */
 };
 
 int list_layout_find(struct list_layout *layout, const struct dataset_settings *settings,
                      struct prong_error *err);
 
-/* Whether the row starts with '#', which is not the start of a file's name. */
+/* Whether the row starts with '#', and names no file. */
 bool list_is_comment(const struct list_paths *paths, const struct table *table, const char *path);
 
 #endif

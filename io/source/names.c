@@ -4,6 +4,7 @@
 #include "src/base/hash.h"
 #include "src/base/numbers.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,6 +29,18 @@ bool name_is_image(const char *name)
                                         ".mpo", ".gif", ".avif", NULL};
     const char *dot = strrchr(name, '.');
     return dot && (name_is_folder_image(dot) || name_is_among(dot, rarer));
+}
+
+bool text_mentions_image(const char *text)
+{
+    for (const char *dot = text; (dot = strchr(dot, '.')); dot++) {
+        char extension[8] = ".";
+        for (size_t i = 1; i < sizeof extension - 1 && isalnum((unsigned char)dot[i]); i++)
+            extension[i] = dot[i];
+        if (dot > text && isalnum((unsigned char)dot[-1]) && name_is_image(extension))
+            return true;
+    }
+    return false;
 }
 
 bool name_ends_with(const char *name, const char *ending)

@@ -10,6 +10,9 @@ bool name_is_folder_image(const char *name);
 /* Those and the rarer ones. In a list or a shard, passing over an image would lose a sample. */
 bool name_is_image(const char *name);
 
+/* Whether such a name occurs anywhere in the text. */
+bool text_mentions_image(const char *text);
+
 bool name_ends_with(const char *name, const char *ending);
 
 /* Whether any component of a path is hidden, or left there by an archiver. */

@@ -1,7 +1,7 @@
 #include "io/source/saved_scan.h"
 
-#include "io/class_folders.h"
 #include "io/parallel.h"
+#include "io/source/containment.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
 #include "src/base/stop.h"
@@ -16,7 +16,7 @@
 
 enum {
     /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
-    SCAN_EDITION = 1,
+    SCAN_EDITION = 2,
     CHECKED_FROM = offsetof(struct scan_header, question),
     LEAST_SAMPLES_WORTH_SAVING = 10000,
     DAY = 86400,

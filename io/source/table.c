@@ -1,5 +1,7 @@
 #include "io/source/table.h"
 
+#include "io/source/names.h"
+
 #include <string.h>
 
 /* A row is copied from the file's lines to the table's text, and never grows on the way. */
@@ -46,6 +48,8 @@ static bool opens_quote(const struct table *table, const char *at)
 static int copy_quoted(struct table *table, struct copy *copy, struct prong_error *err)
 {
     char quote = *copy->from++;
+    const char *cell = copy->to;
+    int64_t first_line = table->file.line;
     while (*copy->from != quote || copy->from[1] == quote) {
         if (*copy->from) {
             copy->from += *copy->from == quote;
@@ -61,11 +65,19 @@ static int copy_quoted(struct table *table, struct copy *copy, struct prong_erro
     }
     copy->from++;
     /* A stray quote would swallow the rows up to the next one. */
-    if (table->file.line != table->line && !only_blanks_remain(table, copy->from))
+    if (table->file.line != first_line && !only_blanks_remain(table, copy->from))
         return fail_at_row(table, err,
                            "a quote opens here and closes in the middle of a cell on line %lld; "
                            "write a quote within a cell twice, and quote the cell",
                            (long long)table->file.line);
+    *copy->to = '\0';
+    if (table->file.line != first_line && strchr(cell, table->separator) &&
+        text_mentions_image(cell))
+        return fail_at_row(
+            table, err,
+            "a quote opens here and closes on line %lld, around what look like rows; "
+            "write a quote within a cell twice, and quote the cell",
+            (long long)table->file.line);
     return 0;
 }
 

@@ -14,6 +14,10 @@
 /* One read mostly spans the headers and the small members between two images. */
 enum { TAR_BLOCK = 512, READ_BYTES = 8192 };
 
+/* A tar ends in two blocks of zeros, and is padded to a record: 20 blocks, or up to 2,048 by
+ * choice. */
+enum { USUAL_ENDING = 23 * TAR_BLOCK, LONGEST_ENDING = 2051 * TAR_BLOCK };
+
 struct walk {
     struct tar_members *tar;
     uint64_t at;
@@ -99,6 +103,7 @@ static int list_members(struct walk *walk, struct archive *archive)
     struct tar_members *tar = walk->tar;
     struct archive_entry *entry;
     uint64_t end = 0;
+    bool is_sparse = false; /* the last member, whose end is then not known */
     archive_read_support_format_tar(archive);
     archive_read_set_format_option(archive, "tar", "read_concatenated_archives", "1");
     int code = archive_read_open2(archive, walk, NULL, read_block, skip_bytes, NULL);
@@ -109,11 +114,18 @@ static int list_members(struct walk *walk, struct archive *archive)
             break;
         struct tar_extent extent = {(uint64_t)archive_filter_bytes(archive, 0),
                                     (uint64_t)archive_entry_size(entry)};
-        end = extent.offset + (archive_entry_sparse_count(entry) ? 0 : extent.size);
+        is_sparse = archive_entry_sparse_count(entry) > 0;
+        end = extent.offset + (is_sparse ? 0 : extent.size);
         if (stop_check(walk->err) < 0 || add_member(walk, entry, extent) < 0)
             return -1;
     }
-    tar->lacks_end = end + TAR_BLOCK > (uint64_t)tar->status.st_size;
+    uint64_t size = (uint64_t)tar->status.st_size, ending = size - MIN(end, size);
+    tar->ends_oddly = ending < TAR_BLOCK || (!is_sparse && ending > USUAL_ENDING);
+    if (code == ARCHIVE_EOF && !walk->has_failed && !is_sparse && ending > LONGEST_ENDING)
+        return fail_with(
+            walk->err,
+            "%s is only zeros after byte %llu of %llu, as an unfinished download is; copy it again",
+            tar->path, (unsigned long long)end, (unsigned long long)size);
     if (code == ARCHIVE_EOF || walk->has_failed)
         return walk->has_failed ? -1 : 0;
     const char *reason = archive_error_string(archive);

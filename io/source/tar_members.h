@@ -17,7 +17,7 @@ struct tar_members {
     struct stat status;
     struct names names;    /* with no "./" before them, and with no clutter */
     struct buffer extents; /* a struct tar_extent for each name */
-    bool lacks_end;        /* the zeros that close a tar are missing */
+    bool ends_oddly;       /* the zeros that close a tar are missing, or too many */
 };
 
 /* `path` must outlive the list. Close it after a failure too. */

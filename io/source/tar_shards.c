@@ -17,7 +17,7 @@ struct shard {
     struct buffer places;
     struct names stray;
     size_t strays;
-    bool lacks_end;
+    bool ends_oddly;
 };
 
 struct scanner {
@@ -100,7 +100,7 @@ static int take_samples(struct shard *shard, const struct tar_members *tar,
     }
     buffer_free(&bytes);
     shard->witness = witness_of(&tar->status);
-    shard->lacks_end = tar->lacks_end;
+    shard->ends_oddly = tar->ends_oddly;
     shard->strays = samples->strays;
     if (result == 0 && samples->strays)
         result = names_add(&shard->stray, names_at(&tar->names, samples->first_stray), err);
@@ -156,7 +156,7 @@ static int add_shard(struct scanner *scanner, size_t file, const struct shard *s
     if (shard->strays && !scanner->strays)
         snprintf(scanner->first_stray, PATH_MAX, "%s#%s", name, names_at(&shard->stray, 0));
     scanner->strays += shard->strays;
-    if (shard->lacks_end && scanner->unclosed++ == 0)
+    if (shard->ends_oddly && scanner->unclosed++ == 0)
         scanner->first_unclosed = name;
     for (size_t i = 0; i < names_count(&shard->images); i++) {
         struct place place = ((const struct place *)shard->places.data)[i];
@@ -203,8 +203,10 @@ static int conclude(struct scanner *scanner, struct prong_error *err)
                   scanner->strays, scanner->first_stray) < 0)
         return -1;
     if (scanner->unclosed &&
-        scan_warn(builder, err, "shards with no end mark, which may be cut short: %zu, such as %s",
-                  scanner->unclosed, scanner->first_unclosed) < 0)
+        scan_warn(
+            builder, err,
+            "shards that end in no zeros or in too many, and so may be cut short: %zu, such as %s",
+            scanner->unclosed, scanner->first_unclosed) < 0)
         return -1;
     if (!scanner->has_labels && settings->labels != LABELS_NONE &&
         scan_warn(builder, err,

@@ -49,9 +49,14 @@ static int lock_folder(struct packer *packer, bool is_cached, struct prong_error
         return -1;
     int locked = folder_try_lock(folder, &packer->lock, err);
     if (locked == 0 && !is_cached)
-        return fail_with(err, "another prong pack is writing to %s; wait for it", folder);
+        return fail_with(err,
+                         "another prong pack is writing to %s; wait for it, or if its node has "
+                         "died, remove %s/" PRIVATE_PREFIX "lock",
+                         folder, folder);
     if (locked == 0)
-        say("waiting for another job to finish the pack %s", folder);
+        say("waiting for another job to finish the pack %s; if that job's node has died, remove "
+            "%s/" PRIVATE_PREFIX "lock",
+            folder, folder);
     while (locked == 0) {
         clock_sleep(lock_nap);
         locked = stop_check(err) < 0 ? -1 : folder_try_lock(folder, &packer->lock, err);

@@ -1,5 +1,6 @@
 """dataset.cache: the first job packs the dataset, and later jobs reuse the pack."""
 
+import fcntl
 import os
 import shutil
 
@@ -94,6 +95,19 @@ def test_a_csd_drops_its_copy_of_an_old_cache(prong, source):
     assert [p.name for p in packs_in(prong.folder / "drive")] == [
         p.name for p in packs_in(prong.folder / "cache")
     ]
+
+
+def test_the_lock_of_a_dead_node_can_be_cleared(prong, small):
+    run_cached(prong, small)
+    (pack,) = packs_in(prong.folder / "cache")
+    lock = pack / ".prong-lock"
+    with lock.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        prong.fail("pack", small, pack, match=f"node has died, remove {lock}")
+        job = prong.start("run", prong.job(small, cache=pack.parent))
+        job.wait_for(lambda: f"remove {lock}" in job.stderr, "the advice")
+        lock.unlink()
+        assert job.wait().status == 0
 
 
 def test_pack_is_copied(prong, source):

@@ -56,6 +56,10 @@ WITH_NUMBERS = {
     "label first": f"3 {A}\n0 {B}\n12 {C}\n",
     "label first with commas": f'3,{A}\n0,{B}\n12,"{C}"\n',
     "pandas": f',file,y\n0,{A},3.0\n1,{B},0.0\n2,"{C}",12.0\n',
+    "R": f'"label","path"\n"1",3,"{A}"\n"2",0,"{B}"\n"3",12,"{C}"\n',
+    "R with spaces": f'"path" "label"\n"1" "{A}" 3\n"2" "{B}" 0\n"3" "{C}" 12\n',
+    "text with a hash": f"note\tpath\tlabel\n#1 fan\t{A}\t3\nx\t{B}\t0\n# 2\t{C}\t12\n",
+    "decimal commas": f'{A};3,0\n{B};0,00\n"{C}";12,0\n',
     "numpy": f"{A} 3.000e+00\n{B} 0E+00\n{C} 1.200e+01\n",
     "more columns": f'id,text,path,label,w\n1,"x\n""y""",{A},3,\n2,,{B},0,1\n3,z,"{C}",12,1\n',
     "columns and spaces": f"path width label\n{A} 9 3\n{B} 9 0\n{C} 9 12\n",
@@ -89,6 +93,7 @@ def test_no_labels(prong, write, top):
     ("content", "warning"),
     [
         (f"{A},cat\n{A},Dog\n{A},dog.\n", "the labels 'Dog' and 'dog.' are two classes"),
+        (f"path,width\n{A},24\n", "come from its column 'width'"),
         (f"path,label\n{A},\n", "list.txt has no labels, so all are -1"),
     ],
 )
@@ -201,6 +206,9 @@ MANY = f"{A},1\n" * 100
         (MANY + f"{A},1,2\n", {}, ":101: this row has 3 columns"),
         (MANY + f'"{A},1\n{A},2\n', {}, ":101: a quote opens here and never closes"),
         (MANY + f'{A},"1\n{A},"2"\n', {}, ":101: a quote opens here and closes .* line 102"),
+        (f'{A}\t1\t"Best day\n{A}\t2\tx\n{A}\t3\t12"\n', {}, ":1: a quote .* line 3, around what"),
+        (f'{A},"3,0"\n', {}, ":1: the label '3,0' is not one"),
+        (f"label,bild\n1,7,{A}\n", {}, ":1: the header has one cell fewer"),
         (MANY + "\0", {}, ":101: this is not text"),
         (MANY, {"label_field": "y"}, "there is no column of labels 'y'"),
         (MANY, {"image_field": "x"}, "has no column 'x'"),
@@ -209,7 +217,7 @@ MANY = f"{A},1\n" * 100
         (gzip.compress(MANY.encode())[:-9], {}, "gzipped, and cut short"),
         (b"PK\x03\x04....", {}, "a spreadsheet; .*save it as CSV"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_refused(prong, write, content, keys, message):
     refused(prong, write(content, **keys), message)

@@ -147,6 +147,7 @@ def test_refused_files(prong):
     for content, message in [
         (lzma.compress(sound), "is compressed: .*unxz"),
         (sound[: second + 600], "cut short in its member b.jpg"),
+        (sound[:second] + bytes(2 << 20), "is only zeros after byte"),
         (sound[: second + 100], "is damaged, cut short"),
         (sound[:second] + b"x" + sound[second + 1 :], "is damaged, cut short"),
     ]:
@@ -184,6 +185,16 @@ def test_warnings_and_bad_images(prong):
     assert "may be cut short: 1, such as s.tar" in log
     assert "all labels are -1" in log
     assert f"{prong.folder}/s.tar#b.jpg: bad image" in log
+
+
+def test_short_tail_of_zeros_gets_a_warning(prong):
+    dataset = shard_of(prong, [f"{i}.jpg" for i in range(20)], labels="none")
+    assert "warning" not in prong.succeed("run", prong.job(dataset)).stderr
+    content = dataset["path"].read_bytes()
+    dataset["path"].write_bytes(content[: content.index(b"2.jpg")].ljust(len(content), b"\0"))
+    assert (
+        "in too many, and so may be cut short: 1" in prong.succeed("run", prong.job(dataset)).stderr
+    )
 
 
 def test_more_shards_than_files_may_be_open(prong, small):
