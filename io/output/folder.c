@@ -15,40 +15,19 @@
 
 #define PATHS_FILE "paths.jsonl"
 
-/* All ranks open and close a segment together, so each should have much to write in between. */
-enum {
-    LEAST_SEGMENT_BYTES = 1 << 30,
-    LEAST_BYTES_FOR_A_RANK = 256 << 20,
-    LEAST_SHARDS_FOR_A_RANK = 4,
-    LEAST_SEGMENTS_IN_A_WINDOW = 4,
-};
-
-static int64_t largest_sample_bytes(const struct phases *phases)
-{
-    size_t bytes = 1;
-    for (int i = 0; i < phases->count; i++)
-        bytes = MAX(bytes, phases->phase[i].job->store.sample_bytes);
-    return (int64_t)bytes;
-}
-
 static struct schedule new_schedule(const struct phases *phases, int64_t samples, int ranks)
 {
     const struct job *job = phases->base;
-    int64_t shard_bytes = job->batch_size * largest_sample_bytes(phases);
-    int64_t bytes = MAX(LEAST_SEGMENT_BYTES, (int64_t)LEAST_BYTES_FOR_A_RANK * ranks);
-    int64_t shards = MAX(bytes / shard_bytes, (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
-    if (job->window.bytes)
-        shards = CLAMP(job->window.bytes / LEAST_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
-    if (job->segment_samples)
-        shards = DIVIDE_UP(job->segment_samples, job->batch_size);
-    return (struct schedule){samples, job->epochs, job->batch_size, shards * job->batch_size};
+    return (struct schedule){samples, job->epochs, job->batch_size,
+                             phases_segment_samples(phases, ranks)};
 }
 
 static int fit_window(struct schedule *schedule, const struct phases *phases,
                       struct prong_error *err)
 {
     const struct window_settings *window = &phases->base->window;
-    int64_t segment_bytes = schedule_place(schedule, 0).samples * largest_sample_bytes(phases);
+    int64_t segment_bytes =
+        schedule_place(schedule, 0).samples * phases_largest_sample_bytes(phases);
     schedule->window = window->bytes ? window->bytes / segment_bytes : window->segments;
     if (window->bytes && !schedule->window)
         return fail_at(window->size_node, err,
@@ -80,21 +59,21 @@ int output_find_published(const char *folder, const struct schedule *schedule,
     return 0;
 }
 
-/* Fails for a folder that is not Prong's. Returns 0 if it may be another job's, and 1 if not. */
+/* Fails for a folder that is not Prong's. */
 static int check_owner(const struct job *job, struct prong_error *err)
 {
     const char *folder = job->output_path;
     if (folder_holds(folder, MANIFEST_FILE)) {
         struct schedule ignored;
         json_t *manifest = manifest_load(folder, &ignored, err);
-        int result = manifest ? manifest_is_of(manifest, job) : -1;
+        int result = manifest ? 0 : -1;
         json_decref(manifest);
         return result;
     }
     struct runtime_news news;
     const char *leftovers[] = {MANIFEST_FILE PARTIAL_SUFFIX, HEARTBEAT_FILE PARTIAL_SUFFIX,
                                heartbeat_read(folder, &news) ? HEARTBEAT_FILE : NULL, NULL};
-    return folder_check_unused(folder, leftovers, err) < 0 ? -1 : 1;
+    return folder_check_unused(folder, leftovers, err);
 }
 
 static int lock_folder(struct output *output, const struct job *job, int ranks,
@@ -102,14 +81,11 @@ static int lock_folder(struct output *output, const struct job *job, int ranks,
 {
     const char *folder = job->output_path;
     /* Looks first, so that not even a lock is left among someone else's files. */
-    int is_own = check_owner(job, err);
-    if (is_own < 0)
+    if (check_owner(job, err) < 0)
         return -1;
     output->lease = lease_take(folder, err);
     if (!output->lease)
         return -1;
-    if (!is_own)
-        return 0;
     output->heartbeat = heartbeat_start(folder, ranks, err);
     return output->heartbeat ? 0 : -1;
 }
@@ -163,6 +139,8 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
         theirs ? output_find_published(job->output_path, &earlier, &output->published, err) : -1;
     if (result == 0 && (memchr(output->published.data, true, output->published.size) ||
                         folder_holds(job->output_path, CONSUMERS_FOLDER))) {
+        if (output->dataset_is_mended)
+            json_object_del(json_object_get(theirs, "dataset"), "content");
         result = check_identity(output, phases, dataset, theirs, &earlier, err) < 0 ? -1 : 1;
         const char *content =
             json_string_value(json_object_get(json_object_get(theirs, "dataset"), "content"));
@@ -240,9 +218,7 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
         output->heartbeat = NULL;
         return -1;
     }
-    if (!output->heartbeat)
-        output->heartbeat = heartbeat_start(folder, ranks, err);
-    if (!output->heartbeat || fit_window(&output->schedule, phases, err) < 0 ||
+    if (fit_window(&output->schedule, phases, err) < 0 ||
         folder_visit(folder, tidy_epoch, (void *)folder, err) < 0)
         return -1;
     char paths[PATH_MAX];

@@ -14,13 +14,15 @@ struct output {
     struct buffer published; /* a byte for each segment: whether to pass over it. Set on rank 0 */
     struct striping striping;
     uint64_t content;            /* the dataset's stamp, or 0; the caller sets it */
+    bool dataset_is_mended;      /* so that its stamp may differ; the caller sets it on rank 0 */
     const char *folder;          /* on rank 0, once its manifest is this job's */
     struct lease *lease;         /* on rank 0 */
     struct heartbeat *heartbeat; /* on rank 0, while the folder may be this job's */
 };
 
 /* Collective. Locks a folder that is new or Prong's and that all ranks share, and starts the
- * heartbeat unless it may be another job's. The output starts as zeros. */
+ * heartbeat, which `output_open` withdraws from another job's folder. The output starts as zeros.
+ */
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
                 struct prong_error *err);
 

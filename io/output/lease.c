@@ -120,18 +120,21 @@ static int refuse(const struct lease *lease, struct prong_error *err)
 
 /* Returns 1 if the holder lives, 0 if it is dead or gone, or -1. Time is counted in naps, by this
  * machine alone, since the clocks of nodes differ. */
-static int holder_lives(const struct lease *lease, struct prong_error *err)
+static int holder_lives(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
 {
     struct holder first, now;
     int found = read_claim(lease->path, &first, err);
     if (found <= 0)
         return found;
+    /* A flock ends with its process, and outlives only a node. */
     if (first.machine == lease->own.machine)
-        return start_of_process(first.pid) == first.started;
-    for (int naps = 0; naps < (int)(lease_seconds / nap); naps++) {
+        return flock_is_busy || start_of_process(first.pid) == first.started;
+    /* The flock may be of a runtime that waits for this same claim, and that one goes first. */
+    double seconds = lease_seconds + (flock_is_busy ? 2 * beat_seconds : 0);
+    for (int naps = 0; naps < (int)(seconds / nap); naps++) {
         if (naps == (int)(2 * beat_seconds / nap))
             say("%s was last claimed on %s; waiting up to %g s to see that that run is dead",
-                lease->folder, *first.host ? first.host : "another node", lease_seconds);
+                lease->folder, *first.host ? first.host : "another node", seconds);
         clock_sleep(nap);
         found = stop_check(err) < 0 ? -1 : read_claim(lease->path, &now, err);
         if (found <= 0 || now.token != first.token || now.beats != first.beats)
@@ -142,11 +145,13 @@ static int holder_lives(const struct lease *lease, struct prong_error *err)
 
 /* Two runtimes may clear a dead claim at once, and one of them then the other's new claim. That
  * other finds out in `lease_confirm`. */
-static int claim(const struct lease *lease, struct prong_error *err)
+static int claim(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
 {
+    if (flock_is_busy && !path_exists(lease->path))
+        return refuse(lease, err);
     int made = create_claim(lease, err);
     if (made == 0) {
-        int lives = holder_lives(lease, err);
+        int lives = holder_lives(lease, flock_is_busy, err);
         if (lives < 0)
             return -1;
         if (!lives && unlink(lease->path) < 0 && errno != ENOENT)
@@ -154,6 +159,18 @@ static int claim(const struct lease *lease, struct prong_error *err)
         made = lives ? 0 : create_claim(lease, err);
     }
     return made == 0 ? refuse(lease, err) : MIN(made, 0);
+}
+
+/* NFS and Lustre keep a dead node's flock, which would refuse the next run once the claim is gone.
+ * Whoever may get the new one first finds this run's claim alive. */
+static int replace_flock(struct lease *lease, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (path_format(path, err, "%s/" PRIVATE_PREFIX "lock", lease->folder) < 0)
+        return -1;
+    if (unlink(path) < 0 && errno != ENOENT)
+        return fail_errno(err, "remove", path);
+    return folder_try_lock(lease->folder, &lease->flock, err) < 0 ? -1 : 0;
 }
 
 /* A claim that cannot be read is not known to be lost. */
@@ -205,9 +222,8 @@ struct lease *lease_take(const char *folder, struct prong_error *err)
     int locked = path_format(lease->path, err, "%s/" CLAIM_FILE, folder) < 0
                      ? -1
                      : folder_try_lock(folder, &lease->flock, err);
-    if (locked == LOCK_BUSY)
-        locked = refuse(lease, err);
-    if (locked > 0 && claim(lease, err) == 0 &&
+    if (locked >= 0 && claim(lease, locked == LOCK_BUSY, err) == 0 &&
+        (locked != LOCK_BUSY || replace_flock(lease, err) == 0) &&
         ticker_start(&lease->ticker, beat_seconds, renew, lease, err) == 0)
         return lease;
     lease_release(lease);

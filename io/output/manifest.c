@@ -109,14 +109,6 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
     return manifest;
 }
 
-bool manifest_is_of(const json_t *manifest, const struct job *job)
-{
-    json_t *own = describe_job(job);
-    bool alike = json_saved_alike(own, json_object_get(manifest, "job"));
-    json_decref(own);
-    return alike;
-}
-
 void manifest_forget_content(const char *output)
 {
     struct schedule schedule;

@@ -17,9 +17,6 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
 /* Reads the manifest of an output folder, and the schedule that it states. */
 json_t *manifest_load(const char *output, struct schedule *schedule, struct prong_error *err);
 
-/* Whether the manifest was written for a job with all the same keys. */
-bool manifest_is_of(const json_t *manifest, const struct job *job);
-
 /* Lets the next run go on with images whose contents have changed. */
 void manifest_forget_content(const char *output);
 

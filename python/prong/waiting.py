@@ -18,9 +18,14 @@ T = TypeVar("T")
 STALE_SECONDS = 5.0
 # A mistyped path looks just like a runtime that has not started, so say so before the timeout.
 WARN_AFTER_SECONDS = 10.0
+# A trainer and its runtime are resubmitted together, and the trainer may be the first to look.
+EARLIER_FAILURE_SECONDS = 30.0
 SHORTEST_NAP, LONGEST_NAP = 0.005, 0.5
 
 log = logging.getLogger("prong")
+
+# What each runtime.json held when this process first looked.
+_first_contents: dict[Path, bytes] = {}
 
 
 class Heartbeat:
@@ -32,6 +37,9 @@ class Heartbeat:
         self._changed_at = -math.inf
         self.state: str | None = None
         self.message: str | None = None
+        if self._path not in _first_contents:
+            self.listen()
+            _first_contents.setdefault(self._path, self._content)
 
     def listen(self) -> None:
         try:
@@ -45,6 +53,9 @@ class Heartbeat:
             return
         if content != self._content:
             self._content, self._changed_at = content, time.monotonic()
+
+    def may_be_of_an_earlier_job(self) -> bool:
+        return self._content == _first_contents[self._path]
 
     def silent_since(self) -> float:
         """When the runtime ceased to count as alive. While it lives, that is in the future."""
@@ -83,6 +94,10 @@ class Wait:
         if needed_since is None:
             return None
         if self._heartbeat.state == "failed":
+            grace = min(EARLIER_FAILURE_SECONDS, self._timeout)
+            waited = time.monotonic() - self._began
+            if self._heartbeat.may_be_of_an_earlier_job() and waited < grace:
+                return None
             return StagingFailedError(
                 f"the runtime failed before it made {self._path}: {self._heartbeat.message}"
             )

@@ -159,12 +159,19 @@ static void show_disk(const struct forecast *own, const struct phases *phases, d
     const struct job *job = &own->job;
     double samples = (double)own->dataset->catalog.count, sample = (double)job->store.sample_bytes;
     double epoch = samples * sample,
-           needed = phases_disk_bytes(phases, own->dataset->catalog.count);
+           needed = phases_disk_bytes(phases, own->dataset->catalog.count, 1);
     bool has_window = job->window.bytes || job->window.segments;
     puts("\nDisk");
     show_bytes("a sample", sample, "");
     show_bytes("an epoch", epoch, "");
-    show_bytes("space needed", needed, has_window ? "  for the window" : "  for all epochs");
+    double on_many = phases_disk_bytes(phases, own->dataset->catalog.count, 64);
+    show_bytes("space needed", needed,
+               on_many > needed ? "  for the window, on one rank"
+               : has_window     ? "  for the window"
+                                : "  for all epochs");
+    if (on_many > needed)
+        show_bytes("on 64 ranks", on_many,
+                   "  as segments grow with the ranks; a window in bytes does not");
     show_bytes("space free", own->storage.free_bytes,
                needed > own->storage.free_bytes
                    ? "  which is too little: set output.window, or fewer epochs"

@@ -54,7 +54,9 @@ static int open_inputs(struct run *run, struct prong_error *err)
     if (shared_dataset_open(&rank->dataset, rank->comm, &job->dataset, err) < 0 ||
         shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
         return fail_in(err, "dataset.path");
-    return 0;
+    int mended = comm_rank(rank->comm) == 0 ? bad_files_any_is_mended(rank, err) : 0;
+    run->output.dataset_is_mended = mended > 0;
+    return agree(rank->comm, MIN(mended, 0), err);
 }
 
 static int stage_and_report(struct run *run, struct prong_error *err)

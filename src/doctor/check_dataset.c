@@ -32,7 +32,7 @@ void doctor_check_dataset(struct doctor *doctor)
         return;
     }
     const struct catalog *catalog = &rank->dataset.catalog;
-    doctor->output_bytes = phases_disk_bytes(doctor->phases, catalog->count);
+    doctor->output_bytes = phases_disk_bytes(doctor->phases, catalog->count, comm_size(rank->comm));
     findings_begin_topic(findings, "dataset", doctor->patience);
     if (make_a_sample(rank, &err) < 0)
         findings_add(findings, VERDICT_PROBLEM, "%s", err.text);

@@ -108,22 +108,46 @@ int64_t phases_end(const struct phases *phases, const struct phase *phase)
     return phase + 1 < phases->phase + phases->count ? phase[1].first_epoch : MOST_EPOCHS;
 }
 
-double phases_disk_bytes(const struct phases *phases, int64_t samples)
+int64_t phases_largest_sample_bytes(const struct phases *phases)
+{
+    size_t bytes = 1;
+    for (int i = 0; i < phases->count; i++)
+        bytes = MAX(bytes, phases->phase[i].job->store.sample_bytes);
+    return (int64_t)bytes;
+}
+
+/* All ranks open and close a segment together, so each should have much to write in between. */
+enum {
+    LEAST_SEGMENT_BYTES = 1 << 30,
+    LEAST_BYTES_FOR_A_RANK = 256 << 20,
+    LEAST_SHARDS_FOR_A_RANK = 4,
+    LEAST_SEGMENTS_IN_A_WINDOW = 4,
+};
+
+int64_t phases_segment_samples(const struct phases *phases, int ranks)
 {
     const struct job *job = phases->base;
-    double total = 0, largest_sample = 0;
+    int64_t shard_bytes = job->batch_size * phases_largest_sample_bytes(phases);
+    int64_t bytes = MAX(LEAST_SEGMENT_BYTES, (int64_t)LEAST_BYTES_FOR_A_RANK * ranks);
+    int64_t shards = MAX(bytes / shard_bytes, (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
+    if (job->window.bytes)
+        shards = CLAMP(job->window.bytes / LEAST_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
+    if (job->segment_samples)
+        shards = DIVIDE_UP(job->segment_samples, job->batch_size);
+    return shards * job->batch_size;
+}
+
+double phases_disk_bytes(const struct phases *phases, int64_t samples, int ranks)
+{
+    const struct job *job = phases->base;
+    double total = 0;
     for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
          phase++) {
         int64_t epochs = MIN(phases_end(phases, phase), job->epochs) - phase->first_epoch;
-        double sample_bytes = (double)phase->job->store.sample_bytes;
-        total += (double)MAX(epochs, 0) * (double)samples * sample_bytes;
-        largest_sample = MAX(largest_sample, sample_bytes);
+        total += (double)MAX(epochs, 0) * (double)samples * (double)phase->job->store.sample_bytes;
     }
-    /* Many ranks make automatic segments larger, so for them this errs low. */
-    const double automatic_segment_bytes = 1 << 30;
-    double segment = job->segment_samples ? (double)job->segment_samples * largest_sample
-                                          : automatic_segment_bytes;
-    double window = (double)job->window.bytes +
-                    (double)job->window.segments * MIN(segment, (double)samples * largest_sample);
+    double segment = (double)MIN(phases_segment_samples(phases, ranks), samples) *
+                     (double)phases_largest_sample_bytes(phases);
+    double window = (double)job->window.bytes + (double)job->window.segments * segment;
     return window > 0 ? MIN(total, window) : total;
 }

@@ -26,7 +26,12 @@ const struct phase *phases_at(const struct phases *phases, int64_t epoch);
 /* The epoch after a phase's last. */
 int64_t phases_end(const struct phases *phases, const struct phase *phase);
 
+int64_t phases_largest_sample_bytes(const struct phases *phases);
+
+/* The samples in a segment of an output that this many ranks begin: a multiple of batch_size. */
+int64_t phases_segment_samples(const struct phases *phases, int ranks);
+
 /* About the most that the output holds at once: all its epochs, or its window. */
-double phases_disk_bytes(const struct phases *phases, int64_t samples);
+double phases_disk_bytes(const struct phases *phases, int64_t samples, int ranks);
 
 #endif

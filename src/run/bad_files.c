@@ -2,6 +2,7 @@
 
 #include "mpi/agree.h"
 #include "src/base/files.h"
+#include "src/base/stop.h"
 #include "src/run/console.h"
 
 #include <stdlib.h>
@@ -165,37 +166,57 @@ int bad_files_settle(struct bad_files *files, struct prong_error *err)
 }
 
 /* A line that a kill has torn names no file. */
-static int recall_line(struct bad_files *files, struct dataset_reader *reader, const char *line,
-                       struct prong_error *err)
+static int64_t id_of_line(const char *line)
 {
     json_t *entry = json_loads(line, 0, NULL), *number = json_object_get(entry, "id");
     int64_t id = json_is_integer(number) ? json_integer_value(number) : -1;
     json_decref(entry);
-    if (!is_id(files, id) || dataset_open_image(reader, id, err))
-        return 0;
-    if (!err->bad_image)
-        return -1;
-    struct bad_file file = bad_file_of(id, err->text);
-    return set_bit(&files->listed, id) ? buffer_append(&files->all, &file, sizeof file, err) : 0;
+    return id;
 }
 
-/* Each file is opened again, because the user may have mended it since. */
-static int recall(struct bad_files *files, const char *path, struct prong_error *err)
+/* Opens each listed file again, because the user may have mended it since, and adds those that are
+ * still bad to `still_bad`, if there is one. Returns 1 if any is mended, 0, or -1. */
+static int reopen_listed(const struct rank *rank, const char *path, struct bad_files *still_bad,
+                         struct prong_error *err)
 {
     FILE *stream = fopen(path, "re");
     if (!stream)
         return fail_errno(err, "open", path);
-    struct dataset_reader reader = {.dataset = &files->rank->dataset,
-                                    .decoder.kernels = &files->rank->kernels};
+    struct dataset_reader reader = {.dataset = &rank->dataset, .decoder.kernels = &rank->kernels};
     char *line = NULL;
     size_t room = 0;
     int result = 0;
-    while (result == 0 && getline(&line, &room, stream) > 0)
-        result = recall_line(files, &reader, line, err);
+    bool any_is_mended = false;
+    while (result == 0 && getline(&line, &room, stream) > 0 && (result = stop_check(err)) == 0) {
+        int64_t id = id_of_line(line);
+        if (id < 0 || id >= rank->dataset.catalog.count)
+            continue;
+        if (dataset_open_image(&reader, id, err)) {
+            any_is_mended = true;
+        } else if (!err->bad_image) {
+            result = -1;
+        } else if (still_bad && set_bit(&still_bad->listed, id)) {
+            struct bad_file file = bad_file_of(id, err->text);
+            result = buffer_append(&still_bad->all, &file, sizeof file, err);
+        }
+    }
     free(line);
     dataset_reader_free(&reader);
     fclose(stream);
-    stream = result == 0 ? file_begin(path, err) : NULL;
+    return result < 0 ? -1 : any_is_mended;
+}
+
+int bad_files_any_is_mended(const struct rank *rank, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (path_format(path, err, "%s/" BAD_FILES_NAME, rank->job->output_path) < 0)
+        return -1;
+    return path_exists(path) ? reopen_listed(rank, path, NULL, err) : 0;
+}
+
+static int recall(struct bad_files *files, const char *path, struct prong_error *err)
+{
+    FILE *stream = reopen_listed(files->rank, path, files, err) < 0 ? NULL : file_begin(path, err);
     if (!stream)
         return -1;
     write_lines(files, 0, stream);

@@ -34,6 +34,9 @@ struct bad_files {
 int bad_files_open(struct bad_files *files, const struct rank *rank, struct prong_error *err);
 void bad_files_close(struct bad_files *files);
 
+/* Returns 1 if a file that an earlier run listed opens now, 0 if none does, or -1. */
+int bad_files_any_is_mended(const struct rank *rank, struct prong_error *err);
+
 /* Notes the sampler's choice, and the bad image that it stands in for if there is one. */
 int bad_files_note_sample(struct bad_files *files, const struct sampler *sampler,
                           struct prong_error *err);

@@ -84,6 +84,16 @@ def test_too_little_room_unless_there_is_a_window(prong, small):
     prong.succeed("doctor", job, "--set", "output.window=500MiB", "--set", "batch_size=1")
 
 
+def test_the_room_for_a_window_grows_with_the_ranks(prong, small):
+    recipe = [{"resize": {"size": [2048, 2048]}}]
+    keys = {"batch_size": 1, "dtype": "float32", "accelerator": "none", "threads": 1}
+    job = prong.job(small, recipe, epochs=99999, window=90000, **keys)
+    if shutil.disk_usage(prong.folder).free > 100e12:
+        pytest.skip("this disk has room even for that")
+    # 1.25 GiB hold 26 samples of 48 MiB, where one rank's segment holds 21.
+    assert "118 TB" in prong.attempt("doctor", job, ranks=5).stdout
+
+
 def test_a_write_that_fails(prong):
     limit = ("sh", "-c", 'ulimit -f 1000; exec "$@"', "limit")
     assert "trial.h5" in problem(prong, "hdf5", wrapper=limit, mpi_may_speak=True)

@@ -1,5 +1,6 @@
 """What the file systems of a cluster need, with odd_system.c standing in for them."""
 
+import fcntl
 import shutil
 import signal
 
@@ -36,6 +37,24 @@ def test_dead_runtimes_claim_does_not_block(prong, small, odd_system, host):
     result = prong.succeed("run", job, "--set", "output.window=null", env=env)
     assert ("was last claimed on node1" in result.stderr) == (host == "node2")
     assert len(job.output.segments()) == 4
+
+
+def test_a_dead_nodes_flock_does_not_block_and_a_live_ones_does(prong, small, odd_system):
+    job, first = waiting_runtime(prong, small, odd_system(host="node1"))
+    prong.fail("run", job, env=odd_system(host="node2"), match=REFUSAL)
+    first.kill()
+    with (job.output.path / ".prong-lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for epochs in (4, 5):
+            prong.stage(job, "--set", "output.window=null", "--set", f"epochs={epochs}")
+            assert len(job.output.segments()) == epochs
+
+
+def test_a_flock_without_a_claim_is_of_a_run_that_starts(prong, small):
+    job = prong.job(small)
+    with (prong.stage(job).path / ".prong-lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        prong.fail("run", job, match="another prong run is writing")
 
 
 def test_runtime_that_wakes_after_its_lease_touches_nothing(prong, small, odd_system):

@@ -69,6 +69,15 @@ def test_gives_the_disk_that_the_run_takes(prong, small):
     assert re.search(r"space needed +1.05 MB", plan(prong, job, "output.window=1MiB"))
 
 
+def test_says_how_a_window_of_segments_grows_with_the_ranks(prong, small):
+    recipe = [{"resize": {"size": [2048, 2048]}}]
+    job = prong.job(small, recipe, epochs=9, window=2, batch_size=1, dtype="float32")
+    text = plan(prong, job)
+    # A sample is 48 MiB: 21 fill one rank's segment, and all 45 fit into that of many.
+    assert re.search(r"space needed +2.11 GB  for the window, on one rank", text)
+    assert re.search(r"on 64 ranks +4.53 GB", text)
+
+
 def test_predicts_each_device(prong, small):
     csd = {"partition": prong.fresh_path("csd"), "slowdown": 1000}
     text = plan(prong, prong.job(small, CHAIN, accelerator="emulated", csd=csd, watts=WATTS))

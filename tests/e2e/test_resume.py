@@ -168,3 +168,45 @@ def test_mending_the_image_that_stopped_a_job_is_no_change(prong, dataset, undis
     path.write_bytes(sound)
     assert prong.stage(job).digests() == undisturbed.digests()
     assert "content" in job.output.manifest["dataset"]
+
+
+def test_mending_an_image_that_was_warned_about_excuses_one_change(prong, small):
+    data = shutil.copytree(small, prong.folder / "data")
+    mended, still_bad, other = sorted(data.glob("*/*"))[20:23]
+    for path in (mended, still_bad):
+        path.write_bytes(b"not an image")
+    job = prong.job(data)
+    prong.stage(job)
+    replace_image(mended)
+    assert len(prong.stage(job, "--set", "epochs=2", ranks=2).segments()) == 2
+    replace_image(other)
+    prong.fail("run", job, "--set", "epochs=3", match="contents are not those")
+
+
+def test_a_changed_job_replaces_the_failure_before_its_scan(prong, small, odd_system):
+    data = shutil.copytree(small, prong.folder / "data")
+    (max(data.glob("*")) / "bad.jpg").write_bytes(b"not an image")
+    job, mark = prong.job(data, on_error="fail"), prong.folder / "mark"
+    prong.fail("run", job, match="bad image")
+    env = odd_system(call="readdir", path=data, mark=mark)
+    process = prong.start("run", job, "--set", "dataset.on_error=replace", env=env)
+    process.wait_for(mark.exists, "the scan")
+    assert json.loads((job.output.path / "runtime.json").read_bytes())["state"] == "running"
+
+
+def test_a_stop_is_heard_while_listed_files_are_opened_again(prong, small, odd_system):
+    data = shutil.copytree(small, prong.folder / "data")
+    (max(data.glob("*")) / "bad.jpg").write_bytes(b"not an image")
+    job, mark = prong.job(data), prong.folder / "mark"
+    listing = prong.stage(job).path / "bad_files.jsonl"
+    listing.write_text(lines := listing.read_text() * 1000)
+    env = odd_system(call="open", path="bad.jpg", seconds=0.05, mark=mark)
+    process = prong.start("run", job, env=env)
+    # The content stamp opens it too, but only once.
+    for _ in range(5):
+        process.wait_for(mark.exists, "the file to be opened")
+        mark.unlink()
+    process.signal(signal.SIGTERM)
+    assert process.wait().status == 75
+    assert json.loads((job.output.path / "runtime.json").read_bytes())["state"] == "stopped"
+    assert listing.read_text() == lines

@@ -69,6 +69,7 @@ def test_live_runtime_is_waited_for_beyond_the_timeout(fake, monkeypatch):
 
 def test_failure_is_raised_after_all_that_was_staged(fake):
     loader, seen = prong.Loader(fake.begin().publish(0, 1).beat(), 4, timeout=None), []
+    assert len(loader) > 4
     reading = in_background(lambda: seen.extend(loader))
     fake.beat("failed", "the disk is full")
     with pytest.raises(prong.StagingFailedError, match=r"segment-00002\.h5: the disk is full"):
@@ -76,7 +77,25 @@ def test_failure_is_raised_after_all_that_was_staged(fake):
     assert len(seen) == 4
 
 
-def test_failure_before_the_manifest(fake):
+def test_only_an_earlier_failure_has_grace(fake, monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def verdict_after(seconds, timeout=None):
+        wait = waiting.Wait(fake.path, fake.segment(0), timeout)
+        clock.now += seconds
+        return wait.verdict(needed_since=0)
+
+    fake.beat("failed", "yesterday's")
+    assert verdict_after(waiting.EARLIER_FAILURE_SECONDS - 1) is None
+    assert isinstance(verdict_after(waiting.EARLIER_FAILURE_SECONDS), prong.StagingFailedError)
+    assert isinstance(verdict_after(2, timeout=2), prong.StagingFailedError)
+    fake.beat("failed", "today's")
+    assert "today's" in str(verdict_after(0))
+
+
+def test_failure_before_the_manifest(fake, monkeypatch):
+    monkeypatch.setattr(waiting, "EARLIER_FAILURE_SECONDS", 0.05)
     with pytest.raises(prong.StagingFailedError, match="no images"):
         promptly(lambda: len(prong.Loader(fake.beat("failed", "no images"), 4, timeout=None)))
 
