@@ -1,5 +1,5 @@
 # The run loop, and the agreement between ranks.
-prong_sources(prong_core src/base/stop.c)
+prong_sources(prong_core src/base/host.c src/base/stop.c)
 prong_sources(prong
   io/output/file_access.c
   io/output/folder.c

@@ -4,6 +4,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
+#include "src/base/host.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +19,7 @@ uint64_t shared_folder_token(MPI_Comm comm)
         struct timespec time;
         int64_t process;
     } unique = {.process = getpid()};
-    gethostname(unique.host, sizeof unique.host - 1);
+    host_name(unique.host, sizeof unique.host);
     clock_gettime(CLOCK_REALTIME, &unique.time);
     uint64_t token = hash_bytes(&unique, sizeof unique);
     MPI_Bcast(&token, 1, MPI_UINT64_T, 0, comm);

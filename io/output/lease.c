@@ -4,6 +4,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
+#include "src/base/host.h"
 #include "src/base/numbers.h"
 #include "src/base/stop.h"
 #include "src/run/console.h"
@@ -63,7 +64,7 @@ static uint64_t start_of_process(uint64_t pid)
 static struct holder describe_self(void)
 {
     struct holder own = {shared_folder_token(MPI_COMM_SELF), .pid = (uint64_t)getpid()};
-    gethostname(own.host, sizeof own.host - 1);
+    host_name(own.host, sizeof own.host);
     own.started = start_of_process(own.pid);
     /* /proc may hide the processes of other users. */
     struct {

@@ -1,6 +1,7 @@
 #include "src/doctor/findings.h"
 
 #include "mpi/agree.h"
+#include "src/base/host.h"
 #include "src/base/numbers.h"
 #include "src/base/text.h"
 
@@ -92,7 +93,7 @@ static bool print_line(const struct findings *findings, enum verdict verdict,
 enum verdict findings_add(struct findings *findings, enum verdict verdict, const char *format, ...)
 {
     struct finding own = {.host = ""};
-    gethostname(own.host, sizeof own.host - 1);
+    host_name(own.host, sizeof own.host);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(own.text, sizeof own.text, format, arguments);

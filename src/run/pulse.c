@@ -3,6 +3,7 @@
 #include "mpi/agree.h"
 #include "mpi/shared_folder.h"
 #include "src/base/files.h"
+#include "src/base/host.h"
 #include "src/base/numbers.h"
 #include "src/run/activity.h"
 #include "src/run/watchdog.h"
@@ -84,7 +85,7 @@ static int remove_if_left(void *output, const char *name, unsigned char type,
 static int begin_beating(struct pulse *pulse, const char *output, const char *name, int rank,
                          struct prong_error *err)
 {
-    gethostname(pulse->own.host, sizeof pulse->own.host - 1);
+    host_name(pulse->own.host, sizeof pulse->own.host);
     if (path_format(pulse->folder, err, "%s/%s", output, name) < 0 ||
         path_format(pulse->own_path, err, "%s/%d", pulse->folder, rank) < 0 ||
         path_format(pulse->next_path, err, "%s/%d", pulse->folder, pulse->next_rank) < 0 ||

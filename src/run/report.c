@@ -3,6 +3,7 @@
 #include "mpi/agree.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/base/host.h"
 #include "src/run/console.h"
 #include "src/run/costs.h"
 #include "src/run/summary.h"
@@ -10,7 +11,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 struct rank_report {
     struct rank_record record;
@@ -40,7 +40,7 @@ static struct rank_report own_report(const struct rank *rank, const struct rank_
     struct rank_report own = {*record, peak_rss_bytes(),
                               (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
                               .threads = placement_threads(rank->placement)};
-    gethostname(own.host, sizeof own.host - 1);
+    host_name(own.host, sizeof own.host);
     snprintf(own.cpus, sizeof own.cpus, "%s", placement_cpus(rank->placement));
     snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.level);
     rank_describe_accelerator(rank, own.accelerator, sizeof own.accelerator);

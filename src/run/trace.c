@@ -3,12 +3,12 @@
 #include "mpi/agree.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/base/host.h"
 #include "src/base/text.h"
 #include "src/run/console.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     EVENTS_OF_ALL_RANKS = 1 << 20, /* about 100 MB of text, which a browser still opens */
@@ -191,7 +191,7 @@ int trace_save(MPI_Comm comm, const char *folder, struct prong_error *err)
     if (!log)
         return 0;
     int64_t noted = trace.noted;
-    gethostname(log->host, sizeof log->host - 1);
+    host_name(log->host, sizeof log->host);
     log->count = MIN(noted, trace.room);
     log->left_out = noted - log->count;
     struct buffer logs = {0};

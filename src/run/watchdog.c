@@ -1,6 +1,7 @@
 #include "src/run/watchdog.h"
 
 #include "mpi/shared_stop.h"
+#include "src/base/host.h"
 #include "src/base/numbers.h"
 #include "src/run/activity.h"
 #include "src/run/console.h"
@@ -30,7 +31,7 @@ static void look(void *context)
     struct watchdog *watchdog = context;
     char hang[512], host[64] = "";
     if (activity_find_hang(watchdog->period, watchdog->timeout, hang, sizeof hang)) {
-        gethostname(host, sizeof host - 1);
+        host_name(host, sizeof host);
         watchdog_end_process("rank %d on %s %s; " HANG_ADVICE, watchdog->rank, host, hang);
     }
     watchdog->stopping_seconds += stop_signal() ? watchdog->period : 0;

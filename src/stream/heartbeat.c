@@ -2,6 +2,7 @@
 
 #include "io/output/json.h"
 #include "src/base/files.h"
+#include "src/base/host.h"
 #include "src/base/numbers.h"
 #include "src/run/ticker.h"
 
@@ -38,7 +39,7 @@ static json_t *load(const char *folder)
 static int beat(struct heartbeat *heartbeat, const char *message, struct prong_error *err)
 {
     char host[64] = "";
-    gethostname(host, sizeof host - 1);
+    host_name(host, sizeof host);
     json_t *news = json_pack(
         "{si ss so sI sI so si si sf}", "format_version", HEARTBEAT_VERSION, "state",
         state_names[heartbeat->state], "message", message ? json_text(message) : json_null(),

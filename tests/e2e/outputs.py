@@ -74,9 +74,15 @@ def digest(path):
 
 def snapshot(folder):
     """Changes when anything under the folder is added, removed, replaced or written."""
+
+    def facts(path):
+        # A refused run has a heartbeat during its scan, and then puts the same bytes back.
+        if path.name == "runtime.json":
+            return digest(path)
+        return digest(path), path.stat().st_ino, path.stat().st_mtime_ns
+
     return {
-        str(path.relative_to(folder)): path.is_file()
-        and (digest(path), path.stat().st_ino, path.stat().st_mtime_ns)
+        str(path.relative_to(folder)): path.is_file() and facts(path)
         for path in Path(folder).rglob("*")
     }
 

@@ -106,10 +106,7 @@ def test_another_jobs_output_is_refused(prong, small, assignment, difference):
     prong.fail(
         "run", job, "--set", assignment, match=f"another job, with a different {difference};"
     )
-    after = snapshot(job.output)
-    # The heartbeat ran during the scan, and its file was then put back with the same bytes.
-    assert after.pop("runtime.json")[0] == before.pop("runtime.json")[0]
-    assert after == before
+    assert snapshot(job.output) == before
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ def test_reader_waits_through_a_restart_of_the_runtime(runtime, window_job, stag
     assert seen + reading.result(TIMEOUT) == stream(staged)
 
 
-def test_runtimes_error_reaches_the_trainer(runtime, tmp_path):
+def test_runtimes_error_reaches_the_trainer(runtime, tmp_path, monkeypatch):
+    monkeypatch.setattr("prong.waiting.EARLIER_FAILURE_SECONDS", 1)
     files = images.plain_files(4) | {"class0/broken.jpg": b"no image"}
     job = runtime.job(images.write_files(tmp_path / "dataset", files), on_error="fail", window=2)
     runtime.start("run", job)
