@@ -7,7 +7,12 @@
 
 #include <immintrin.h>
 
+/* With a sanitizer's checks in them, unrolled loops take minutes to compile. */
+#ifdef PRONG_SANITIZED
+#define UNROLL _Pragma("GCC unroll 1")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #ifdef __AVX512BW__
 typedef __m512i vec;
