@@ -103,8 +103,9 @@ static int read_first_rows(struct survey *survey, struct prong_error *err)
 
 static const char *heading(const struct survey *survey, int column)
 {
-    return (size_t)column < names_count(&survey->header) ? names_at(&survey->header, (size_t)column)
-                                                         : "";
+    return survey->header.offsets.data && (size_t)column < names_count(&survey->header)
+               ? names_at(&survey->header, (size_t)column)
+               : "";
 }
 
 static int refuse_columns(const struct survey *survey, const char *reason, struct prong_error *err)

@@ -71,8 +71,8 @@ static int copy_quoted(struct table *table, struct copy *copy, struct prong_erro
                            "write a quote within a cell twice, and quote the cell",
                            (long long)table->file.line);
     *copy->to = '\0';
-    if (table->file.line != first_line && strchr(cell, table->separator) &&
-        text_mentions_image(cell))
+    const char separators[] = {table->separator, table->separator == ' ' ? '\t' : '\0', '\0'};
+    if (table->file.line != first_line && strpbrk(cell, separators) && text_mentions_image(cell))
         return fail_at_row(
             table, err,
             "a quote opens here and closes on line %lld, around what look like rows; "
