@@ -99,7 +99,7 @@ def test_home_folder(prong, job):
         ("0.75, 1.25", "1.25, 0.75", r":7: .*ratio .*swap"),
         ("shuffle: false", "seed: 1", r":5: .*given twice"),
         ("  path: data", "\tpath: data", r":3: .*not valid YAML.*not tabs"),
-        ("path: data", "path:\N{NO-BREAK SPACE}data", r":2: dataset.*must be keys with values"),
+        ("path: data", "path:\N{NO-BREAK SPACE}data", r":2: dataset.*no-break space"),
         ("output:\n  path: out\n", "", r"'output.path' is missing"),
         ("output:", "---\noutput:", r":9: a second document"),
         pytest.param(JOB, f"```yaml\n{JOB}```\n", r":1: .*not valid YAML", id="fenced"),
