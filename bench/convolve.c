@@ -5,8 +5,8 @@
  * answer is the level and the median seconds for an image. The first output goes to OUTPUT. */
 #include "src/base/clock.h"
 #include "src/base/files.h"
-#include "src/convolve/convolution.h"
-#include "src/convolve/npy.h"
+#include "src/recipe/convolution_settings.h"
+#include "src/recipe/npy.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef PRONG_BENCH_GPU_RECIPES_H
 #define PRONG_BENCH_GPU_RECIPES_H
 
-#include "src/render/store.h"
+#include "src/recipe/store.h"
 
 #define NORMALIZE "normalize mean=0.485,0.456,0.406 std=0.229,0.224,0.225 "
 #define DINO_VIEW(crop)                                                                   \

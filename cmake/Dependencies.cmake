@@ -1,11 +1,11 @@
 # docs/install.md says where to get each of these.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+find_package(Threads REQUIRED)
 if(PRONG_CORE_ONLY)
   return()
 endif()
 
-find_package(Threads REQUIRED)
 find_package(PNG REQUIRED)
 
 find_package(JPEG REQUIRED)
@@ -19,16 +19,21 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(WEBP REQUIRED IMPORTED_TARGET libwebp)
+pkg_check_modules(WEBPDEMUX REQUIRED IMPORTED_TARGET libwebpdemux)
+pkg_check_modules(TIFF REQUIRED IMPORTED_TARGET libtiff-4)
+if(PRONG_CSD_ONLY)
+  return()
+endif()
+
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 # From conda or Spack, libarchive brings GNU's libiconv, whose header then hides the C library's.
 find_library(ICONV_LIBRARY iconv HINTS ${ARCHIVE_LIBRARY_DIRS})
 if(ICONV_LIBRARY)
   target_link_libraries(PkgConfig::ARCHIVE INTERFACE ${ICONV_LIBRARY})
 endif()
-pkg_check_modules(WEBP REQUIRED IMPORTED_TARGET libwebp)
-pkg_check_modules(WEBPDEMUX REQUIRED IMPORTED_TARGET libwebpdemux)
-pkg_check_modules(TIFF REQUIRED IMPORTED_TARGET libtiff-4)
-if(PRONG_CSD_ONLY)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+if(PRONG_ENGINE_ONLY)
   return()
 endif()
 
@@ -52,4 +57,3 @@ if(NOT HDF5_HAS_MPI)
 endif()
 
 pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.0)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)

@@ -1,7 +1,4 @@
 # What is installed, and the packages that cpack makes of it.
-if(NOT TARGET prong)
-  return()
-endif()
 
 # Libraries from modules or conda stay findable once the program is installed.
 set_target_properties(prong PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

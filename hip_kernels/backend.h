@@ -3,7 +3,7 @@
 #ifndef PRONG_HIP_KERNELS_BACKEND_H
 #define PRONG_HIP_KERNELS_BACKEND_H
 
-#include "hip_kernels/jobs.h"
+#include "hip_kernels/tasks.h"
 
 enum {
     /* Raise it with any change to this file or to jobs.h. */

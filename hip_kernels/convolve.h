@@ -1,6 +1,6 @@
 /* A convolution as an implicit GEMM: weights [channels x terms] times inputs [terms x pixels],
  * where the second matrix is gathered from the image as it is needed. One thread adds all the terms
- * of an output, in the order that src/convolve/arithmetic.h fixes. */
+ * of an output, in the order that src/pixel/convolve/arithmetic.h fixes. */
 #ifndef PRONG_HIP_KERNELS_CONVOLVE_H
 #define PRONG_HIP_KERNELS_CONVOLVE_H
 

@@ -14,7 +14,7 @@
 #ifndef PRONG_HIP_KERNELS_GRID_H
 #define PRONG_HIP_KERNELS_GRID_H
 
-#include "hip_kernels/jobs.h"
+#include "hip_kernels/tasks.h"
 
 /* The one argument of every kernel. */
 struct grid {

@@ -3,7 +3,7 @@
 #define PRONG_HIP_KERNELS_PIXELS_H
 
 #include "hip_kernels/grid.h"
-#include "src/plan/floats.h"
+#include "src/pixel/floats.h"
 
 struct quad_place {
     uint32_t x, y;

@@ -2,8 +2,8 @@
  * that does not fit ends in SIGBUS. A memfd has no such limit, and goes when its last user does. */
 #include "mpi/node_bytes.h"
 
-#include "io/bulk.h"
 #include "mpi/agree.h"
+#include "src/base/bulk.h"
 #include "src/base/files.h"
 
 #include <fcntl.h>

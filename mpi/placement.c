@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "mpi/core_share.h"
+#include "src/sched/core_share.h"
 
 /* Linux supports at most 8192 CPUs. */
 enum { MASK_WORDS = 8192 / (CHAR_BIT * sizeof(unsigned long)) };

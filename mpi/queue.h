@@ -3,8 +3,8 @@
 #ifndef PRONG_MPI_QUEUE_H
 #define PRONG_MPI_QUEUE_H
 
-#include "mpi/claim.h"
 #include "src/base/error.h"
+#include "src/sched/claim.h"
 
 #include <mpi.h>
 

@@ -1,24 +1,25 @@
 #include "mpi/shared_dataset.h"
 
-#include "io/stamps.h"
+#include "io/dataset/source/describe.h"
+#include "io/dataset/stamps.h"
 #include "mpi/agree.h"
 #include "mpi/node_bytes.h"
-#include "src/run/console.h"
 
 enum { NOTICEABLE_BYTES = 64 << 20 };
 
 static int open_everywhere(struct dataset *dataset, MPI_Comm comm,
                            const struct dataset_settings *settings, struct buffer *description,
-                           struct prong_error *err)
+                           const struct logger *log, struct prong_error *err)
 {
     void *mapped;
     int copies;
     if (node_bytes_share(comm, description, &mapped, &copies, err) < 0)
         return -1;
     if (comm_rank(comm) == 0 && copies > 1 && description->size > NOTICEABLE_BYTES)
-        say("warning: the ranks cannot share memory, so each holds the dataset's %.0f MB of names; "
-            "start them in one container, or give them a larger /dev/shm",
-            (double)description->size / 1e6);
+        log_warning(log,
+                    "the ranks cannot share memory, so each holds the dataset's %.0f MB of names; "
+                    "start them in one container, or give them a larger /dev/shm",
+                    (double)description->size / 1e6);
     return agree(comm,
                  mapped ? dataset_open_mapped(dataset, settings, mapped, description->size, err)
                         : dataset_open(dataset, settings, description, err),
@@ -26,14 +27,14 @@ static int open_everywhere(struct dataset *dataset, MPI_Comm comm,
 }
 
 int shared_dataset_open(struct dataset *dataset, MPI_Comm comm,
-                        const struct dataset_settings *settings, struct prong_error *err)
+                        const struct dataset_settings *settings, const struct logger *log,
+                        struct prong_error *err)
 {
     struct buffer description = {0};
     int result = agree(
-        comm, comm_rank(comm) == 0 ? dataset_describe_aloud(settings, &description, say, err) : 0,
-        err);
+        comm, comm_rank(comm) == 0 ? dataset_describe(settings, &description, log, err) : 0, err);
     if (result == 0)
-        result = open_everywhere(dataset, comm, settings, &description, err);
+        result = open_everywhere(dataset, comm, settings, &description, log, err);
     buffer_free(&description);
     return result;
 }

@@ -76,9 +76,16 @@ static void listen_to_ranks(void)
         stop_request(relay.verdict.signal);
 }
 
+void shared_stop_catch_signals(void)
+{
+    struct sigaction action = {.sa_handler = stop_request, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+}
+
 void shared_stop_begin(MPI_Comm comm)
 {
-    stop_catch_signals();
+    shared_stop_catch_signals();
     MPI_Comm_dup(comm, &relay.comm);
     relay.rank = comm_rank(comm);
     relay.unheard = comm_size(comm) - 1;

@@ -10,6 +10,9 @@
 /* EX_TEMPFAIL of sysexits.h: the same command will go on from here. */
 enum { EXIT_STOPPED = 75 };
 
+/* From here on the two signals no longer end the process. */
+void shared_stop_catch_signals(void);
+
 /* Collective. Catches the signals, too. */
 void shared_stop_begin(MPI_Comm comm);
 

@@ -1,6 +1,6 @@
 #include "io/decode/huffman.h"
 
-#include "src/kernels/tile.h"
+#include "src/pixel/tile.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #ifndef PRONG_IO_DECODE_RASTER_H
 #define PRONG_IO_DECODE_RASTER_H
 
-#include "src/kernels/kernels.h"
+#include "src/pixel/kernels.h"
 
 /* Unsigned samples of 12 or 16 bits keep their highest 8. The others are clipped to 0..255. */
 enum sample_type {

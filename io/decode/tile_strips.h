@@ -3,8 +3,8 @@
 #ifndef PRONG_IO_DECODE_TILE_STRIPS_H
 #define PRONG_IO_DECODE_TILE_STRIPS_H
 
-#include "io/pack/tiled_layout.h"
-#include "src/kernels/kernels.h"
+#include "io/decode/tiled_layout.h"
+#include "src/pixel/kernels.h"
 
 /* Gives, for each component, the samples that a region depends on, and the tiles that hold them. */
 void tiles_locate(const struct tiled_layout *layout, struct region region,

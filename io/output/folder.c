@@ -1,5 +1,6 @@
 #include "io/output/folder.h"
 
+#include "io/output/cursors.h"
 #include "io/output/identity.h"
 #include "io/output/segment_format.h"
 #include "mpi/agree.h"
@@ -7,7 +8,6 @@
 #include "src/base/files.h"
 #include "src/base/stop.h"
 #include "src/base/text.h"
-#include "src/stream/cursors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,13 +77,13 @@ static int check_owner(const struct job *job, struct prong_error *err)
 }
 
 static int lock_folder(struct output *output, const struct job *job, int ranks,
-                       struct prong_error *err)
+                       struct lease_owner owner, struct prong_error *err)
 {
     const char *folder = job->output_path;
     /* Looks first, so that not even a lock is left among someone else's files. */
     if (check_owner(job, err) < 0)
         return -1;
-    output->lease = lease_take(folder, err);
+    output->lease = lease_take(folder, owner, err);
     if (!output->lease)
         return -1;
     output->heartbeat = heartbeat_start(folder, ranks, err);
@@ -91,10 +91,10 @@ static int lock_folder(struct output *output, const struct job *job, int ranks,
 }
 
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
-                struct prong_error *err)
+                struct lease_owner owner, struct prong_error *err)
 {
     bool is_root = comm_rank(comm) == 0;
-    if (agree(comm, is_root ? lock_folder(output, job, comm_size(comm), err) : 0, err) < 0 ||
+    if (agree(comm, is_root ? lock_folder(output, job, comm_size(comm), owner, err) : 0, err) < 0 ||
         shared_folder_check(comm, job->output_path, err) < 0)
         return fail_in(err, "output.path");
     return 0;

@@ -3,9 +3,9 @@
 #define PRONG_IO_OUTPUT_FOLDER_H
 
 #include "io/output/file_access.h"
+#include "io/output/heartbeat.h"
 #include "io/output/lease.h"
 #include "io/output/manifest.h"
-#include "src/stream/heartbeat.h"
 
 #include <mpi.h>
 
@@ -24,7 +24,7 @@ struct output {
  * heartbeat, which `output_open` withdraws from another job's folder. The output starts as zeros.
  */
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
-                struct prong_error *err);
+                struct lease_owner owner, struct prong_error *err);
 
 /* Collective. Checks that the locked folder is new or this job's, and writes the manifest. */
 int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,

@@ -2,7 +2,7 @@
 #ifndef PRONG_IO_OUTPUT_IDENTITY_H
 #define PRONG_IO_OUTPUT_IDENTITY_H
 
-#include "src/job/phases.h"
+#include "src/engine/phases.h"
 
 #include <jansson.h>
 #include <mpi.h>

@@ -1,7 +1,7 @@
 #include "io/output/job_description.h"
 
 #include "io/output/json.h"
-#include "src/convolve/convolution.h"
+#include "src/pixel/convolve/convolution.h"
 
 static json_t *describe_recipe(const struct recipe *recipe);
 
@@ -59,7 +59,7 @@ static json_t *describe_fields(const struct field *fields, const void *source)
             value = *(const char *const *)at ? json_text(*(const char *const *)at) : json_null();
             break;
         case FIELD_SECTION:
-            value = describe_fields(field->fields, source);
+            value = describe_fields(field->fields, at);
             break;
         case FIELD_NODE:
             value = fields == job_fields && field->offset == offsetof(struct job, recipe_node)

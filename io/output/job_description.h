@@ -2,7 +2,7 @@
 #ifndef PRONG_IO_OUTPUT_JOB_DESCRIPTION_H
 #define PRONG_IO_OUTPUT_JOB_DESCRIPTION_H
 
-#include "src/job/phases.h"
+#include "src/engine/phases.h"
 
 #include <jansson.h>
 

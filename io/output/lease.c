@@ -7,8 +7,7 @@
 #include "src/base/host.h"
 #include "src/base/numbers.h"
 #include "src/base/stop.h"
-#include "src/run/console.h"
-#include "src/run/watchdog.h"
+#include "src/base/ticker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,6 +30,7 @@ struct holder {
 struct lease {
     char path[PATH_MAX];
     const char *folder;
+    struct lease_owner owner;
     uint64_t token;
     struct holder own;
     int flock;
@@ -134,8 +134,9 @@ static int holder_lives(const struct lease *lease, bool flock_is_busy, struct pr
     double seconds = lease_seconds + (flock_is_busy ? 2 * beat_seconds : 0);
     for (int naps = 0; naps < (int)(seconds / nap); naps++) {
         if (naps == (int)(2 * beat_seconds / nap))
-            say("%s was last claimed on %s; waiting up to %g s to see that that run is dead",
-                lease->folder, *first.host ? first.host : "another node", seconds);
+            log_info(lease->owner.log,
+                     "%s was last claimed on %s; waiting up to %g s to see that that run is dead",
+                     lease->folder, *first.host ? first.host : "another node", seconds);
         clock_sleep(nap);
         found = stop_check(err) < 0 ? -1 : read_claim(lease->path, &now, err);
         if (found <= 0 || now.token != first.token || now.beats != first.beats)
@@ -182,18 +183,16 @@ static bool is_lost(const struct lease *lease)
     return read_claim(lease->path, &holder, &ignored) >= 0 && holder.token != lease->token;
 }
 
-static void end_if_lost(const struct lease *lease)
-{
-    if (is_lost(lease))
-        watchdog_end_process("this run has lost its claim on %s: the folder was removed, or "
-                             "another prong run took it over while this one stood still",
-                             lease->folder);
-}
-
 void lease_confirm(const struct lease *lease)
 {
-    if (lease)
-        end_if_lost(lease);
+    if (!lease || !is_lost(lease))
+        return;
+    struct prong_error why;
+    error_set(&why, false,
+              "this run has lost its claim on %s: the folder was removed, or another prong run "
+              "took it over while this one stood still",
+              lease->folder);
+    lease->owner.on_lost(lease->owner.log, why.text);
 }
 
 /* Only the count is written, so a beat that comes too late cannot take the claim back. */
@@ -201,7 +200,7 @@ static void renew(void *context)
 {
     struct lease *lease = context;
     struct prong_error ignored;
-    end_if_lost(lease);
+    lease_confirm(lease);
     int fd = open(lease->path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -211,14 +210,14 @@ static void renew(void *context)
     close(fd);
 }
 
-struct lease *lease_take(const char *folder, struct prong_error *err)
+struct lease *lease_take(const char *folder, struct lease_owner owner, struct prong_error *err)
 {
     struct lease *lease = malloc(sizeof *lease);
     if (!lease) {
         (void)fail_memory(err);
         return NULL;
     }
-    *lease = (struct lease){.folder = folder, .own = describe_self(), .flock = -1};
+    *lease = (struct lease){.folder = folder, .owner = owner, .own = describe_self(), .flock = -1};
     lease->token = lease->own.token;
     int locked = path_format(lease->path, err, "%s/" CLAIM_FILE, folder) < 0
                      ? -1

@@ -7,15 +7,22 @@
 #define PRONG_IO_OUTPUT_LEASE_H
 
 #include "src/base/error.h"
+#include "src/base/log.h"
 
 struct lease;
 
-/* Makes the folder. May wait for a lease to run out. */
-struct lease *lease_take(const char *folder, struct prong_error *err);
+struct lease_owner {
+    const struct logger *log;
+    /* Called, from any thread, when the claim is no longer this run's, as after a freeze that
+     * outlasted the lease. It must not return: even tidying up would harm the new holder. */
+    void (*on_lost)(const struct logger *log, const char *message);
+};
 
-/* Ends the process if the claim is no longer its own, as after a freeze that outlasted the lease:
- * even tidying up would then harm the new holder. A thread does this every second, and the holder
- * should before it creates or publishes a file. These two accept NULL. */
+/* Makes the folder. May wait for a lease to run out. */
+struct lease *lease_take(const char *folder, struct lease_owner owner, struct prong_error *err);
+
+/* Calls `on_lost` if the claim is lost. A thread does this every second, and the holder should
+ * before it creates or publishes a file. These two accept NULL. */
 void lease_confirm(const struct lease *lease);
 void lease_release(struct lease *lease);
 

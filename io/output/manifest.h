@@ -2,10 +2,10 @@
 #ifndef PRONG_IO_OUTPUT_MANIFEST_H
 #define PRONG_IO_OUTPUT_MANIFEST_H
 
-#include "io/dataset.h"
+#include "io/dataset/dataset.h"
 #include "io/output/json.h"
-#include "io/output/schedule.h"
-#include "src/job/phases.h"
+#include "src/engine/phases.h"
+#include "src/sched/schedule.h"
 
 #define MANIFEST_FILE "manifest.json"
 

@@ -5,7 +5,7 @@
 
 #include "io/output/file_access.h"
 #include "io/output/segment_format.h"
-#include "src/render/store.h"
+#include "src/recipe/store.h"
 
 #include <mpi.h>
 

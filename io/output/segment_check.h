@@ -3,7 +3,7 @@
 #define PRONG_IO_OUTPUT_SEGMENT_CHECK_H
 
 #include "io/output/segment_format.h"
-#include "src/kernels/kernels.h"
+#include "src/pixel/kernels.h"
 
 int segment_check(const char *output, const struct schedule *schedule, struct segment_place place,
                   const struct kernels *kernels, struct prong_error *err);

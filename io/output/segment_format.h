@@ -2,9 +2,10 @@
 #ifndef PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
 #define PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
 
-#include "io/output/schedule.h"
 #include "src/base/error.h"
-#include "src/render/store.h"
+#include "src/engine/sample_metadata.h"
+#include "src/recipe/store.h"
+#include "src/sched/schedule.h"
 
 #include <stddef.h>
 
@@ -22,12 +23,6 @@ struct dataset_name {
 };
 
 struct dataset_name view_dataset_name(const char *stem, int view);
-
-/* A shard's checksum is the XXH3 of these, one for each of its samples. */
-struct sample_facts {
-    uint64_t image_hash;
-    int64_t label, id, position, valid;
-};
 
 /* The datasets that hold one value for each sample. */
 struct fact_column {

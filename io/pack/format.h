@@ -2,8 +2,7 @@
 #ifndef PRONG_IO_PACK_FORMAT_H
 #define PRONG_IO_PACK_FORMAT_H
 
-#include "src/base/image.h"
-#include "src/kernels/tile.h"
+#include "io/decode/tiled_layout.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "Prong's formats are little-endian, and so must the machine be"
@@ -17,7 +16,7 @@
 
 #define PACK_PART_REMEDY "copy it again, or remove it and run prong pack (or the caching job) again"
 
-enum { PACK_VERSION = 2, PACK_OLDEST_VERSION = 1, PACK_ALIGNMENT = 64, PACK_MOST_PARTS = 512 };
+enum { PACK_VERSION = 2, PACK_OLDEST_VERSION = 1, PACK_MOST_PARTS = 512 };
 
 struct pack_header {
     char magic[8];
@@ -30,18 +29,6 @@ struct pack_header {
     uint64_t content_stamp; /* version 1 ends its header before this */
 };
 
-enum record_kind {
-    RECORD_BAD,      /* the reason, as text */
-    RECORD_ORIGINAL, /* the file's own bytes */
-    RECORD_RAW_GREY,
-    RECORD_RAW_RGB,
-    RECORD_TILED_GREY,
-    RECORD_TILED_444,
-    RECORD_TILED_422,
-    RECORD_TILED_420,
-    RECORD_KIND_COUNT,
-};
-
 struct pack_entry {
     uint64_t offset;
     uint64_t checksum; /* of a tiled record's head, or of all of any other */
@@ -49,12 +36,6 @@ struct pack_entry {
     uint16_t kind;
     uint16_t orientation; /* EXIF's, from 1 to 8; 0 in version 1, which did not record it */
     uint32_t width, height;
-};
-
-/* A row of tiles of one component: its `struct tile`s, then the lanes' words, each padded. */
-struct tile_row {
-    uint64_t checksum;
-    uint32_t offset, size; /* within the record */
 };
 
 #endif

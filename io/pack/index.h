@@ -2,7 +2,7 @@
 #ifndef PRONG_IO_PACK_INDEX_H
 #define PRONG_IO_PACK_INDEX_H
 
-#include "io/catalog.h"
+#include "io/pack/catalog.h"
 #include "io/pack/format.h"
 
 /* A view of an index file's bytes, which must outlive it. */

@@ -1,7 +1,7 @@
 #include "io/pack/pack.h"
 
-#include "io/retry.h"
 #include "src/base/files.h"
+#include "src/base/retry.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

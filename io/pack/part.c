@@ -44,7 +44,7 @@ struct part_writer *part_begin(const char *folder, const struct pack_index *inde
     writer->index = index;
     writer->part = part;
     atomic_init(&writer->end,
-                ROUND_UP(sizeof(uint64_t) + entries_bytes(index, part), PACK_ALIGNMENT));
+                ROUND_UP(sizeof(uint64_t) + entries_bytes(index, part), RECORD_ALIGNMENT));
     if (pack_part_path(writer->path, folder, part, err) == 0 &&
         path_format(writer->partial, err, "%s" PARTIAL_SUFFIX, writer->path) == 0) {
         /* A rank of a run that was killed may still have the old file open. */
@@ -61,7 +61,7 @@ struct part_writer *part_begin(const char *folder, const struct pack_index *inde
 int part_add(struct part_writer *writer, int64_t place, struct pack_entry entry, const void *record,
              struct prong_error *err)
 {
-    uint64_t room = ROUND_UP((uint64_t)entry.size, PACK_ALIGNMENT);
+    uint64_t room = ROUND_UP((uint64_t)entry.size, RECORD_ALIGNMENT);
     entry.offset = atomic_fetch_add(&writer->end, room);
     writer->entries[place] = entry;
     /* Starts the way to the disk, so that little is left for the sync at the end. */

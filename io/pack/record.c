@@ -1,7 +1,7 @@
 #include "io/pack/record.h"
 
-#include "io/retry.h"
 #include "src/base/files.h"
+#include "src/base/retry.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define PRONG_IO_PACK_RECORD_H
 
 #include "io/pack/format.h"
-#include "src/kernels/kernels.h"
+#include "src/pixel/kernels.h"
 
 struct record {
     struct pack_entry entry;

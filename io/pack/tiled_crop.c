@@ -2,7 +2,7 @@
 
 #include "io/decode/tile_strips.h"
 
-_Static_assert((int)TILE_BYTES_AFTER <= BUFFER_SLACK && (int)TILE_BYTES_BEFORE <= PACK_ALIGNMENT,
+_Static_assert((int)TILE_BYTES_AFTER <= BUFFER_SLACK && (int)TILE_BYTES_BEFORE <= RECORD_ALIGNMENT,
                "tile decoders stay inside the buffer");
 
 static const struct tile_row *row_entry(const struct tiled_crop *crop, int component, int tile_row)
@@ -25,7 +25,8 @@ int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, stru
     for (int c = 0; c < crop->layout.components; c++) {
         for (int r = 0; r < crop->tiles[c].height; r++) {
             const struct tile_row *row = row_entry(crop, c, crop->tiles[c].top + r);
-            if (row->offset % PACK_ALIGNMENT || row->size < crop->layout.component[c].words_offset)
+            if (row->offset % RECORD_ALIGNMENT ||
+                row->size < crop->layout.component[c].words_offset)
                 return fail_damaged(record, 0, crop->layout.head_bytes, err);
             start = MIN(start, row->offset);
             end = MAX(end, (size_t)row->offset + row->size);

@@ -2,8 +2,8 @@
 #ifndef PRONG_IO_PACK_TILED_CROP_H
 #define PRONG_IO_PACK_TILED_CROP_H
 
+#include "io/decode/tiled_layout.h"
 #include "io/pack/record.h"
-#include "io/pack/tiled_layout.h"
 
 /* Starts as zeros, and serves one record after another. */
 struct tiled_crop {

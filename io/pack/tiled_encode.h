@@ -2,8 +2,8 @@
 #ifndef PRONG_IO_PACK_TILED_ENCODE_H
 #define PRONG_IO_PACK_TILED_ENCODE_H
 
+#include "io/decode/tiled_layout.h"
 #include "io/pack/record.h"
-#include "io/pack/tiled_layout.h"
 
 struct coefficients {
     enum record_kind kind;

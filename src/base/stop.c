@@ -1,6 +1,5 @@
 #include "src/base/stop.h"
 
-#include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
 
@@ -12,13 +11,6 @@ void stop_request(int signal)
 {
     int none = 0;
     atomic_compare_exchange_strong(&requested, &none, signal);
-}
-
-void stop_catch_signals(void)
-{
-    struct sigaction action = {.sa_handler = stop_request, .sa_flags = SA_RESTART};
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGUSR1, &action, NULL);
 }
 
 int stop_signal(void)

@@ -5,9 +5,6 @@
 
 #include "src/base/error.h"
 
-/* From here on the two signals no longer end the process. */
-void stop_catch_signals(void);
-
 /* Fails once a stop is requested. For any thread, and cheap enough to call for each file. The
  * thread that calls MPI hears of other ranks' signals only in here and while it waits for them. */
 int stop_check(struct prong_error *err);

@@ -64,6 +64,21 @@ static int file_path(char *path, const struct spool *spool, int64_t order, struc
     return path_format(path, err, "%s/" SHARD_PREFIX "%lld", spool->folder, (long long)order);
 }
 
+int spool_check_size(const struct job *job, struct prong_error *err)
+{
+    const struct csd_settings *csd = &job->csd;
+    if (!csd->partition)
+        return 0;
+    struct spool spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
+    int64_t shard_mib = DIVIDE_UP(spool_shard_bytes(&spool, job->batch_size), 1 << 20);
+    if (csd->spool_mib < shard_mib)
+        return fail_at(node_find(job->tree, "csd"), err,
+                       "one shard takes %lld MiB of the spool; raise csd.spool_mib, or lower "
+                       "batch_size",
+                       (long long)shard_mib);
+    return 0;
+}
+
 int spool_create_file(const struct spool *spool, int64_t order, struct prong_error *err)
 {
     char path[PATH_MAX];

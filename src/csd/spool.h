@@ -5,10 +5,11 @@
 #ifndef PRONG_CSD_SPOOL_H
 #define PRONG_CSD_SPOOL_H
 
-#include "io/output/segment_format.h"
+#include "src/config/attachments.h"
 #include "src/csd/protocol.h"
-#include "src/job/attachments.h"
-#include "src/kernels/kernels.h"
+#include "src/engine/job.h"
+#include "src/engine/sample_metadata.h"
+#include "src/pixel/kernels.h"
 
 #include <limits.h>
 
@@ -44,6 +45,9 @@ uint8_t *spool_piece_images(const struct spool *spool, struct piece *piece);
 int64_t spool_pieces(const struct spool *spool, int64_t count);
 int64_t spool_shard_bytes(const struct spool *spool, int64_t count);
 struct sample_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index);
+
+/* Fails if the job has a CSD whose csd.spool_mib does not hold one shard. */
+int spool_check_size(const struct job *job, struct prong_error *err);
 
 int spool_create_file(const struct spool *spool, int64_t order, struct prong_error *err);
 void spool_remove_file(const struct spool *spool, int64_t order);

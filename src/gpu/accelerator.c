@@ -95,14 +95,6 @@ static int open_station(const struct accelerator *accelerator, struct station *s
     return 0;
 }
 
-struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
-                                              int threads)
-{
-    return (struct accelerator_needs){
-        &job->store, threads,       job->batch_size, (size_t)job->accelerator_memory_mib << 20,
-        kernels,     job->plan.cut, !job->plan.fuses};
-}
-
 void accelerator_set_cut(struct accelerator *accelerator, enum cut cut)
 {
     accelerator->cut = cut == CUT_AUTO ? CUT_BEFORE_DECODE : cut;

@@ -3,8 +3,8 @@
 #ifndef PRONG_GPU_ACCELERATOR_H
 #define PRONG_GPU_ACCELERATOR_H
 
+#include "src/gpu/batch_builder.h"
 #include "src/gpu/discover.h"
-#include "src/gpu/draft.h"
 
 #include <stdatomic.h>
 
@@ -48,9 +48,6 @@ struct accelerator_needs {
     enum cut cut;
     bool is_unfused;
 };
-
-struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
-                                              int threads);
 
 /* Opens one of the survey's devices. */
 struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,

@@ -1,6 +1,6 @@
 #include "src/gpu/constants.h"
 
-#include "src/convolve/convolution.h"
+#include "src/pixel/convolve/convolution.h"
 
 #include <string.h>
 

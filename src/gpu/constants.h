@@ -4,7 +4,7 @@
 #define PRONG_GPU_CONSTANTS_H
 
 #include "hip_kernels/backend.h"
-#include "src/render/store.h"
+#include "src/recipe/store.h"
 
 struct placed_convolution {
     enum gpu_kernel kernel;

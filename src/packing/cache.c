@@ -1,6 +1,6 @@
 #include "src/packing/cache.h"
 
-#include "io/stamps.h"
+#include "io/dataset/stamps.h"
 #include "mpi/agree.h"
 #include "mpi/shared_dataset.h"
 #include "mpi/shared_folder.h"
@@ -9,7 +9,6 @@
 #include "src/base/hash.h"
 #include "src/base/stop.h"
 #include "src/packing/packer.h"
-#include "src/run/console.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +20,7 @@ enum { PLACE_LENGTH = sizeof PACK_PREFIX "0123456789abcdef-" - 1, NAME_LENGTH = 
 
 struct cache {
     const char *folder, *name;
+    const struct logger *log;
 };
 
 /* Several datasets may lie in one folder, as lists and shards of train and val do, and one may be
@@ -99,7 +99,7 @@ static int remove_if_stale(void *context, const char *name, unsigned char type,
         path_format(path, err, "%s/%s", cache->folder, name) < 0 ||
         try_hold(cache->folder, name, true, &hold, err) != LOCK_TAKEN)
         return 0;
-    say("the dataset has changed, so its old pack %s is removed", path);
+    log_info(cache->log, "the dataset has changed, so its old pack %s is removed", path);
     folder_visit(path, remove_own_file, path, err);
     rmdir(path);
     close(hold);
@@ -123,12 +123,12 @@ int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
     char path[PATH_MAX];
     int result = path_format(path, err, "%s/%s", folder, name->text);
     if (result == 0 && comm_rank(group) == 0)
-        result = hold_pack(&(struct cache){folder, name->text}, hold, err);
+        result = hold_pack(&(struct cache){folder, name->text, rank->log}, hold, err);
     if (agree(group, result, err) < 0)
         return -1;
     result = packer_run(rank, group, path, name->stamp, true, err);
     if (result == 1 && comm_rank(rank->comm) == 0)
-        say("using the cached pack %s", path);
+        log_info(rank->log, "using the cached pack %s", path);
     return MIN(result, 0);
 }
 
@@ -147,7 +147,7 @@ int cache_use(struct rank *rank, int *hold, struct prong_error *err)
     if (result == 0) {
         dataset_close(&rank->dataset);
         struct dataset_settings packed = dataset_settings_of_pack(&rank->job->dataset, path);
-        result = shared_dataset_open(&rank->dataset, group, &packed, err);
+        result = shared_dataset_open(&rank->dataset, group, &packed, rank->log, err);
     }
     MPI_Comm_free(&group);
     return agree(rank->comm, result, err);

@@ -3,7 +3,7 @@
 #ifndef PRONG_PACKING_CACHE_H
 #define PRONG_PACKING_CACHE_H
 
-#include "src/run/rank.h"
+#include "mpi/rank.h"
 
 /* A pack is called pack-PLACE-STAMP: one place of a source has a new stamp whenever it changes. */
 struct pack_name {

@@ -1,17 +1,16 @@
 #include "src/packing/packer.h"
 
+#include "io/dataset/stamps.h"
+#include "io/output/bad_files.h"
 #include "io/pack/part.h"
-#include "io/stamps.h"
 #include "mpi/agree.h"
 #include "mpi/queue.h"
-#include "mpi/rounds.h"
 #include "mpi/shared_folder.h"
+#include "mpi/status_reduction.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
-#include "src/packing/part_crew.h"
-#include "src/run/bad_files.h"
-#include "src/run/console.h"
+#include "src/packing/part_workers.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -54,7 +53,9 @@ static int lock_folder(struct packer *packer, bool is_cached, struct prong_error
                          "died, remove %s/" PRIVATE_PREFIX "lock",
                          folder, folder);
     if (locked == 0)
-        say("waiting for another job to finish the pack %s; if that job's node has died, remove "
+        log_info(
+            packer->rank->log,
+            "waiting for another job to finish the pack %s; if that job's node has died, remove "
             "%s/" PRIVATE_PREFIX "lock",
             folder, folder);
     while (locked == 0) {
@@ -92,7 +93,8 @@ static int survey_parts(struct packer *packer, bool is_cached, struct prong_erro
     const char *earlier = has_index ? packer->index_path : packer->unfinished_path;
     int adopted = path_exists(earlier) ? adopt_index(packer, earlier, err) : 0;
     if (adopted < 0 && is_cached) {
-        say("warning: the cached pack %s has a damaged index, and is made again", packer->folder);
+        log_warning(packer->rank->log, "the cached pack %s has a damaged index, and is made again",
+                    packer->folder);
         has_index = false;
         adopted = 0;
     }
@@ -157,21 +159,20 @@ static int write_parts(const struct packer *packer, struct prong_error *err)
 {
     struct shift shift = {.crew = NULL};
     struct rounds rounds;
-    struct progress progress;
     if (queue_begin(&shift.queue, packer->comm, err) < 0)
         return -1;
     rounds_begin(&rounds, packer->comm);
-    progress_begin(&progress, "images packed", packer->survey.missing_samples,
-                   comm_rank(packer->rank->comm) == 0);
+    const struct logger *progress = comm_rank(packer->rank->comm) == 0 ? packer->rank->log : NULL;
+    log_progress_begin(progress, "images packed", packer->survey.missing_samples);
     for (struct tally all = {0}; !all.finished && !all.failed; clock_sleep(nap)) {
         if (!shift.own.failed)
             shift.own.failed = stop_check(err) < 0;
         if (!shift.own.finished && !shift.own.failed)
             shift.own.failed = tend_crew(packer, &shift, err) < 0;
         if (rounds_poll(&rounds, &shift.own, &all))
-            progress_update(&progress, all.samples);
+            log_progress_update(progress, all.samples);
     }
-    progress_end(&progress);
+    log_progress_end(progress);
     struct prong_error ignored;
     if (shift.crew)
         part_crew_finish(shift.crew, &ignored);
@@ -190,13 +191,14 @@ static void summarize(const struct packer *packer, double seconds)
         bytes += packer->index.entries[id].size;
     }
     int64_t raw = kinds[RECORD_RAW_GREY] + kinds[RECORD_RAW_RGB];
-    say("packed %lld images into %s in %.1f s: %.1f MB (tiled: %lld, raw: %lld, as they were: "
-        "%lld, bad: %lld)",
-        (long long)count, packer->folder, seconds, bytes / 1e6,
-        (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
-        (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
+    log_info(packer->rank->log,
+             "packed %lld images into %s in %.1f s: %.1f MB (tiled: %lld, raw: %lld, as they were: "
+             "%lld, bad: %lld)",
+             (long long)count, packer->folder, seconds, bytes / 1e6,
+             (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
+             (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
     if (turned)
-        say("images with an EXIF orientation: %lld", (long long)turned);
+        log_info(packer->rank->log, "images with an EXIF orientation: %lld", (long long)turned);
 }
 
 /* A job holds its own budget. The parts stay, so packing again with a larger one ends at once. */
@@ -253,7 +255,8 @@ static int pack(struct packer *packer, bool is_cached, struct prong_error *err)
     packer->index.part_samples = packer->survey.part_samples;
     int64_t kept = packer->index.catalog.count - packer->survey.missing_samples;
     if (is_root && kept)
-        say("going on with %s, which already holds %lld images", packer->folder, (long long)kept);
+        log_info(packer->rank->log, "going on with %s, which already holds %lld images",
+                 packer->folder, (long long)kept);
     double start = clock_now();
     if (shared_folder_check(comm, packer->folder, err) < 0 || write_parts(packer, err) < 0 ||
         agree(comm, is_root ? write_index(packer, is_cached, err) : 0, err) < 0)

@@ -2,7 +2,7 @@
 #ifndef PRONG_PACKING_PACKER_H
 #define PRONG_PACKING_PACKER_H
 
-#include "src/run/rank.h"
+#include "mpi/rank.h"
 
 /* Collective over `comm`, whose ranks must share `folder`. Packs `rank->dataset`, whose stamp is
  * `stamp` on rank 0, going on from whatever an earlier try left. A pack that `is_cached` is ours to

@@ -2,7 +2,7 @@
 #ifndef PRONG_RECIPE_GEOMETRY_H
 #define PRONG_RECIPE_GEOMETRY_H
 
-#include "src/job/fields.h"
+#include "src/config/fields.h"
 #include "src/recipe/step.h"
 
 /* `sides` are left, top, right and bottom. */

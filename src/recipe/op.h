@@ -3,7 +3,7 @@
 #ifndef PRONG_RECIPE_OP_H
 #define PRONG_RECIPE_OP_H
 
-#include "src/job/fields.h"
+#include "src/config/fields.h"
 #include "src/recipe/random.h"
 #include "src/recipe/step.h"
 

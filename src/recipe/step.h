@@ -2,7 +2,7 @@
 #ifndef PRONG_RECIPE_STEP_H
 #define PRONG_RECIPE_STEP_H
 
-#include "src/plan/stage.h"
+#include "src/pixel/stage.h"
 
 #include <stdio.h>
 

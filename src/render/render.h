@@ -3,9 +3,9 @@
 #ifndef PRONG_RENDER_RENDER_H
 #define PRONG_RENDER_RENDER_H
 
-#include "src/kernels/kernels.h"
-#include "src/plan/plan.h"
-#include "src/render/store.h"
+#include "src/pixel/kernels.h"
+#include "src/recipe/plan.h"
+#include "src/recipe/store.h"
 
 /* What a renderer spends its time on: the kinds of stage, and then these. */
 enum {

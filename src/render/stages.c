@@ -1,4 +1,4 @@
-#include "src/plan/narrow.h"
+#include "src/recipe/narrow.h"
 #include "src/render/parts.h"
 
 struct rows {

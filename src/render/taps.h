@@ -3,7 +3,7 @@
 #ifndef PRONG_RENDER_TAPS_H
 #define PRONG_RENDER_TAPS_H
 
-#include "src/kernels/kernels.h"
+#include "src/pixel/kernels.h"
 
 /* The table lives in `memory`. */
 int taps_build(struct tap_table *table, struct buffer *memory, const struct kernels *kernels,

@@ -1,5 +1,5 @@
 /* The store: flips, a last table, normalisation, erasing, convolutions, cast and layout. */
-#include "src/convolve/convolution.h"
+#include "src/pixel/convolve/convolution.h"
 #include "src/render/parts.h"
 
 #include <string.h>

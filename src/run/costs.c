@@ -1,7 +1,6 @@
 #include "src/run/costs.h"
 
 #include "src/base/text.h"
-#include "src/run/console.h"
 
 static const char *const device_names[DEVICE_COUNT] = {"cpu", "gpu", "csd"};
 
@@ -93,7 +92,7 @@ json_t *costs_describe_drive(const struct rank_record *record)
                      *drive->drop_reason ? json_text(drive->drop_reason) : json_null());
 }
 
-void costs_say(const struct costs *costs, const struct watts *watts)
+void costs_log(const struct costs *costs, const struct watts *watts, const struct logger *log)
 {
     if (!costs->csds && watts->node + watts->core + watts->gpu + watts->csd == 0)
         return;
@@ -116,10 +115,12 @@ void costs_say(const struct costs *costs, const struct watts *watts)
     if (costs->dropped_csds)
         text_append(devices, sizeof devices, "; CSDs dropped: %d of %d", costs->dropped_csds,
                     costs->csds);
-    say("samples: %s", devices);
-    say("host: %.1f CPU seconds, peak memory %.0f MiB, read %.0f MB (%.0f MB of it from spools)",
+    log_info(log, "samples: %s", devices);
+    log_info(
+        log,
+        "host: %.1f CPU seconds, peak memory %.0f MiB, read %.0f MB (%.0f MB of it from spools)",
         costs->cpu_seconds, (double)costs->peak_rss_bytes / (1 << 20),
         (double)costs->bytes_read / 1e6, (double)costs->spool_bytes_read / 1e6);
-    say("energy: %s",
-        *energies ? energies : "unknown, as RAPL cannot be read; set watts to model it");
+    log_info(log, "energy: %s",
+             *energies ? energies : "unknown, as RAPL cannot be read; set watts to model it");
 }

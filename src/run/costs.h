@@ -31,6 +31,6 @@ void costs_describe(const struct costs *costs, const struct watts *watts, json_t
 json_t *costs_describe_drive(const struct rank_record *record);
 
 /* The closing lines of a job that has a CSD or gives watts. */
-void costs_say(const struct costs *costs, const struct watts *watts);
+void costs_log(const struct costs *costs, const struct watts *watts, const struct logger *log);
 
 #endif

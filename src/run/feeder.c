@@ -1,8 +1,7 @@
 #include "src/run/feeder.h"
 
+#include "src/base/activity.h"
 #include "src/base/clock.h"
-#include "src/run/activity.h"
-#include "src/run/console.h"
 #include "src/run/trace.h"
 
 #include <stdlib.h>
@@ -71,9 +70,10 @@ static void give_up_device(struct feeder *feeder, const struct prong_error *why)
     if (atomic_exchange(&accelerator->failed, true))
         return;
     accelerator->failure = *why;
-    say("warning: rank %d: the accelerator at %s failed (%s); the CPU redoes its batches and makes "
-        "the rest",
-        feeder->crew->rank->number, accelerator->device.bus_id, why->text);
+    log_warning(feeder->crew->rank->log,
+                "rank %d: the accelerator at %s failed (%s); the CPU redoes its batches and makes "
+                "the rest",
+                feeder->crew->rank->number, accelerator->device.bus_id, why->text);
 }
 
 static bool take_portion(struct feeder *feeder, struct portion *portion, int64_t most, bool wait)
@@ -100,7 +100,7 @@ static int fill_draft(struct feeder *feeder, struct draft *draft, struct prong_e
     struct sampler *sampler = feeder->sampler;
     struct portion portion = feeder->in_hand;
     struct shard *shard = portion.shard;
-    long mark = read_ahead_mark();
+    long mark = clock_thread_sleeps();
     draft_begin(draft);
     for (int64_t i = portion.first; i < portion.first + portion.count; i++) {
         if (crew_choose(sampler, shard, i, err) < 0)

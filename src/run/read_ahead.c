@@ -1,10 +1,10 @@
 #include "src/run/read_ahead.h"
 
-#include "src/render/sampler.h"
+#include "src/base/clock.h"
+#include "src/engine/sampler.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 enum {
     MOST_WAITING = 64,
@@ -27,16 +27,9 @@ struct read_ahead {
     struct sampler *sampler;
 };
 
-long read_ahead_mark(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_nvcsw;
-}
-
 void read_ahead_notice_waits(struct read_ahead *ahead, long mark)
 {
-    if (ahead && read_ahead_mark() != mark)
+    if (ahead && clock_thread_sleeps() != mark)
         ahead->cold = true;
 }
 
@@ -79,7 +72,7 @@ static void fetch_tiles(struct sampler *sampler, int64_t epoch, int64_t position
 
 static void fetch(struct read_ahead *ahead, struct stretch stretch)
 {
-    long mark = read_ahead_mark();
+    long mark = clock_thread_sleeps();
     ahead->cold = false;
     for (int64_t i = -HEADS_AHEAD; i < stretch.count && !ahead->stopping; i++) {
         if (i + HEADS_AHEAD < stretch.count)

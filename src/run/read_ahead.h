@@ -3,8 +3,8 @@
 #ifndef PRONG_RUN_READ_AHEAD_H
 #define PRONG_RUN_READ_AHEAD_H
 
-#include "src/run/rank.h"
-#include "src/run/work.h"
+#include "mpi/rank.h"
+#include "src/engine/work_queue.h"
 
 struct read_ahead;
 
@@ -15,8 +15,7 @@ void read_ahead_stop(struct read_ahead *ahead);
 void read_ahead_announce(struct read_ahead *ahead, const struct shard *shard);
 
 /* For workers, after a slice: starts the reading ahead again if this thread has had to sleep since
- * `read_ahead_mark`. */
-long read_ahead_mark(void);
+ * `clock_thread_sleeps`. */
 void read_ahead_notice_waits(struct read_ahead *ahead, long mark);
 
 #endif

@@ -4,7 +4,6 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/host.h"
-#include "src/run/console.h"
 #include "src/run/costs.h"
 #include "src/run/summary.h"
 #include "src/run/trace.h"
@@ -112,18 +111,19 @@ static json_t *describe_summary(const struct summary *summary)
                      *summary->advice ? summary->advice : NULL);
 }
 
-static void say_summary(const struct summary *summary)
+static void log_summary(const struct logger *log, const struct summary *summary)
 {
-    say("workers: read %.0f%%, decode %.0f%%, ops %.0f%%, other %.0f%%; waiting for trainers "
-        "%.0f%%, "
-        "for the writer %.0f%%, for shards %.0f%%",
-        100 * summary->read, 100 * summary->decode, 100 * summary->ops, 100 * summary->other,
-        100 * summary->waiting_for_trainers, 100 * summary->waiting_for_writer,
-        100 * summary->waiting_for_shards);
-    say("writers: write %.0f%%, open and close %.0f%%", 100 * summary->write,
-        100 * summary->open_and_close);
+    log_info(log,
+             "workers: read %.0f%%, decode %.0f%%, ops %.0f%%, other %.0f%%; waiting for trainers "
+             "%.0f%%, "
+             "for the writer %.0f%%, for shards %.0f%%",
+             100 * summary->read, 100 * summary->decode, 100 * summary->ops, 100 * summary->other,
+             100 * summary->waiting_for_trainers, 100 * summary->waiting_for_writer,
+             100 * summary->waiting_for_shards);
+    log_info(log, "writers: write %.0f%%, open and close %.0f%%", 100 * summary->write,
+             100 * summary->open_and_close);
     if (*summary->advice)
-        say("advice: %s", summary->advice);
+        log_info(log, "advice: %s", summary->advice);
 }
 
 static json_t *describe_striping(const struct striping *striping)
@@ -179,18 +179,20 @@ static int save_report(const struct rank *rank, const struct output *output,
     json_decref(report);
     if (result < 0)
         return -1;
-    say("staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
+    log_info(
+        rank->log,
+        "staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
         (long long)samples_of(&sum), rank->job->output_path, sum.staging_seconds, rate, count,
         threads, reports->simd);
-    say_summary(&summary);
-    costs_say(&costs, &rank->job->watts);
+    log_summary(rank->log, &summary);
+    costs_log(&costs, &rank->job->watts, rank->log);
     if (bad_count)
-        say("bad images replaced: %zu; report.json lists them", bad_count);
+        log_info(rank->log, "bad images replaced: %zu; report.json lists them", bad_count);
     if (oriented)
-        say("images with an EXIF orientation: %lld (%s)", (long long)oriented,
-            rank->job->dataset.exif_orientation
-                ? "turned upright"
-                : "left as stored; dataset.exif_orientation turns them");
+        log_info(rank->log, "images with an EXIF orientation: %lld (%s)", (long long)oriented,
+                 rank->job->dataset.exif_orientation
+                     ? "turned upright"
+                     : "left as stored; dataset.exif_orientation turns them");
     return 0;
 }
 
@@ -208,5 +210,5 @@ int report_write(const struct rank *rank, const struct output *output,
     buffer_free(&reports);
     if (agree(rank->comm, result, err) < 0)
         return -1;
-    return trace_save(rank->comm, rank->job->output_path, err);
+    return trace_save(rank->comm, rank->job->output_path, rank->log, err);
 }

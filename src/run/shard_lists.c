@@ -1,8 +1,8 @@
 #include "src/run/shard_lists.h"
 
-#include "mpi/agenda.h"
 #include "mpi/agree.h"
 #include "src/base/files.h"
+#include "src/sched/work_plan.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,12 +2,11 @@
 
 #include "io/output/segment.h"
 #include "mpi/agree.h"
-#include "mpi/rounds.h"
+#include "mpi/status_reduction.h"
+#include "src/base/activity.h"
 #include "src/base/clock.h"
 #include "src/base/stop.h"
-#include "src/run/activity.h"
 #include "src/run/claims.h"
-#include "src/run/console.h"
 #include "src/run/shard_lists.h"
 #include "src/run/trace.h"
 
@@ -34,7 +33,7 @@ struct staging {
     struct claims claims;
     struct rounds rounds;
     struct work work;
-    struct progress progress;
+    const struct logger *progress; /* NULL on all ranks but the one that shows it */
     struct meter meter;
 
     bool is_halted;
@@ -234,7 +233,7 @@ static void stage(struct staging *staging)
                 return;
             activity_joint_step("writing to", staging->spec.output);
             follow_window(staging, all.samples);
-            progress_update(&staging->progress, all.samples);
+            log_progress_update(staging->progress, all.samples);
             meter_poll(&staging->meter);
             if (steps != staging->opened + staging->closed + staging->published) {
                 last_news = clock_now();
@@ -321,11 +320,12 @@ static int run(struct staging *staging, struct prong_error *err)
     start_devices(staging);
 
     meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
-    progress_begin(&staging->progress, "samples", staging->agenda.samples, staging->is_root);
+    double start = clock_now();
+    log_progress_begin(staging->progress, "samples", staging->agenda.samples);
     stage(staging);
-    staging->record->staging_seconds = clock_now() - staging->progress.start;
+    staging->record->staging_seconds = clock_now() - start;
     staging->record->host = meter_end(&staging->meter);
-    progress_end(&staging->progress);
+    log_progress_end(staging->progress);
 
     stop_devices(staging);
     activity_phase("closing the segments of", staging->spec.output);
@@ -373,6 +373,7 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
 
                                .striping = output->striping},
                               .is_root = comm_rank(rank->comm) == 0,
+                              .progress = comm_rank(rank->comm) == 0 ? rank->log : NULL,
                               .csd_pack = csd_pack,
                               .bad_files = bad_files};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);

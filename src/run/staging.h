@@ -6,8 +6,8 @@
 #include "io/output/folder.h"
 #include "src/csd/host/drive.h"
 #include "src/run/meter.h"
+#include "src/run/window.h"
 #include "src/run/workers.h"
-#include "src/stream/window.h"
 
 /* What one rank did. */
 struct rank_record {

@@ -5,7 +5,6 @@
 #include "src/base/files.h"
 #include "src/base/host.h"
 #include "src/base/text.h"
-#include "src/run/console.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -47,14 +46,14 @@ struct event {
 };
 
 /* What a rank sends to rank 0. */
-struct log {
+struct timeline {
     char host[64];
     int64_t count, left_out;
     struct event events[];
 };
 
 static struct {
-    struct log *log;
+    struct timeline *timeline;
     int64_t room;
     atomic_int_least64_t noted;
     double origin;
@@ -66,8 +65,8 @@ int trace_begin(MPI_Comm comm, struct prong_error *err)
 {
     trace.room = MAX(EVENTS_OF_ALL_RANKS / comm_size(comm), LEAST_EVENTS);
     trace.noted = 0;
-    trace.log = calloc(1, sizeof *trace.log + (size_t)trace.room * sizeof(struct event));
-    if (agree(comm, trace.log ? 0 : fail_memory(err), err) < 0)
+    trace.timeline = calloc(1, sizeof *trace.timeline + (size_t)trace.room * sizeof(struct event));
+    if (agree(comm, trace.timeline ? 0 : fail_memory(err), err) < 0)
         return -1;
     MPI_Barrier(comm);
     trace.origin = clock_now();
@@ -87,7 +86,7 @@ static int64_t nanoseconds_at(double time)
 void trace_note(enum trace_kind kind, double start, int64_t samples,
                 const struct sample_seconds *parts)
 {
-    if (!trace.log)
+    if (!trace.timeline)
         return;
     double end = clock_now();
     if (kinds[kind].is_wait && end - start < shortest_wait)
@@ -95,7 +94,7 @@ void trace_note(enum trace_kind kind, double start, int64_t samples,
     int64_t index = trace.noted++;
     struct sample_seconds own = parts ? *parts : (struct sample_seconds){0};
     if (index < trace.room)
-        trace.log->events[index] =
+        trace.timeline->events[index] =
             (struct event){nanoseconds_at(start),
                            nanoseconds_at(end),
                            (float)own.read,
@@ -136,16 +135,17 @@ static void write_event(FILE *stream, int rank, const struct event *event)
     fputs(event->samples ? "}}" : "}", stream);
 }
 
-static void write_log(FILE *stream, int rank, const struct log *log)
+static void write_timeline(FILE *stream, int rank, const struct timeline *timeline)
 {
     char name[96];
     bool is_named[MOST_TRACKS] = {false};
-    snprintf(name, sizeof name, "rank %d on %s", rank, log->host);
+    snprintf(name, sizeof name, "rank %d on %s", rank, timeline->host);
     write_ids(stream, rank, WRITER_TRACK);
     fputs("\"ph\":\"M\",\"name\":\"process_name\",\"args\":{\"name\":", stream);
     text_write_json(stream, name);
     fputs("}}", stream);
-    for (const struct event *event = log->events; event < log->events + log->count; event++) {
+    for (const struct event *event = timeline->events; event < timeline->events + timeline->count;
+         event++) {
         if (!is_named[event->track])
             write_track_name(stream, rank, event->track);
         is_named[event->track] = true;
@@ -153,12 +153,13 @@ static void write_log(FILE *stream, int rank, const struct log *log)
     }
 }
 
-static size_t log_bytes(const struct log *log)
+static size_t timeline_bytes(const struct timeline *timeline)
 {
-    return sizeof *log + (size_t)log->count * sizeof(struct event);
+    return sizeof *timeline + (size_t)timeline->count * sizeof(struct event);
 }
 
-static int write_logs(const struct buffer *logs, const char *folder, struct prong_error *err)
+static int write_timelines(const struct buffer *timelines, const char *folder,
+                           const struct logger *log, struct prong_error *err)
 {
     char path[PATH_MAX];
     FILE *stream =
@@ -171,39 +172,39 @@ static int write_logs(const struct buffer *logs, const char *folder, struct pron
         stream);
     int64_t left_out = 0;
     int rank = 0;
-    for (size_t at = 0; at < logs->size; rank++) {
-        const struct log *log = (const struct log *)(logs->data + at);
-        write_log(stream, rank, log);
-        left_out += log->left_out;
-        at += log_bytes(log);
+    for (size_t at = 0; at < timelines->size; rank++) {
+        const struct timeline *timeline = (const struct timeline *)(timelines->data + at);
+        write_timeline(stream, rank, timeline);
+        left_out += timeline->left_out;
+        at += timeline_bytes(timeline);
     }
     fputs("\n]}\n", stream);
     if (file_finish(stream, path, err) < 0)
         return -1;
-    say("trace: open %s at ui.perfetto.dev%s", path,
-        left_out ? "; it had room only for the first part of the run" : "");
+    log_info(log, "trace: open %s at ui.perfetto.dev%s", path,
+             left_out ? "; it had room only for the first part of the run" : "");
     return 0;
 }
 
-int trace_save(MPI_Comm comm, const char *folder, struct prong_error *err)
+int trace_save(MPI_Comm comm, const char *folder, const struct logger *log, struct prong_error *err)
 {
-    struct log *log = trace.log;
-    if (!log)
+    struct timeline *timeline = trace.timeline;
+    if (!timeline)
         return 0;
     int64_t noted = trace.noted;
-    host_name(log->host, sizeof log->host);
-    log->count = MIN(noted, trace.room);
-    log->left_out = noted - log->count;
-    struct buffer logs = {0};
-    int result = gather_bytes(comm, log, log_bytes(log), &logs, err);
+    host_name(timeline->host, sizeof timeline->host);
+    timeline->count = MIN(noted, trace.room);
+    timeline->left_out = noted - timeline->count;
+    struct buffer timelines = {0};
+    int result = gather_bytes(comm, timeline, timeline_bytes(timeline), &timelines, err);
     if (result == 0 && comm_rank(comm) == 0)
-        result = write_logs(&logs, folder, err);
-    buffer_free(&logs);
+        result = write_timelines(&timelines, folder, log, err);
+    buffer_free(&timelines);
     return agree(comm, result, err);
 }
 
 void trace_end(void)
 {
-    free(trace.log);
-    trace.log = NULL;
+    free(trace.timeline);
+    trace.timeline = NULL;
 }

@@ -4,7 +4,8 @@
 #ifndef PRONG_RUN_TRACE_H
 #define PRONG_RUN_TRACE_H
 
-#include "src/render/sampler.h"
+#include "src/base/log.h"
+#include "src/engine/sampler.h"
 
 #include <mpi.h>
 
@@ -36,7 +37,8 @@ void trace_note(enum trace_kind kind, double start, int64_t samples,
                 const struct sample_seconds *parts);
 
 /* Collective, once the workers have ended. Does nothing unless a trace has begun. */
-int trace_save(MPI_Comm comm, const char *folder, struct prong_error *err);
+int trace_save(MPI_Comm comm, const char *folder, const struct logger *log,
+               struct prong_error *err);
 
 void trace_end(void);
 

@@ -1,10 +1,9 @@
 #include "src/run/watchdog.h"
 
 #include "mpi/shared_stop.h"
+#include "src/base/activity.h"
 #include "src/base/host.h"
 #include "src/base/numbers.h"
-#include "src/run/activity.h"
-#include "src/run/console.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,14 +13,14 @@
 /* Half of what Slurm leaves between SIGTERM and SIGKILL by default. */
 static const double seconds_to_stop = 15;
 
-void watchdog_end_process(const char *format, ...)
+void watchdog_end_process(const struct logger *log, const char *format, ...)
 {
     char text[2048];
     va_list args;
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    say("error: %s", text);
+    log_error(log, "%s", text);
     _exit(EXIT_FAILURE);
 }
 
@@ -32,20 +31,24 @@ static void look(void *context)
     char hang[512], host[64] = "";
     if (activity_find_hang(watchdog->period, watchdog->timeout, hang, sizeof hang)) {
         host_name(host, sizeof host);
-        watchdog_end_process("rank %d on %s %s; " HANG_ADVICE, watchdog->rank, host, hang);
+        watchdog_end_process(watchdog->log, "rank %d on %s %s; " HANG_ADVICE, watchdog->rank, host,
+                             hang);
     }
     watchdog->stopping_seconds += stop_signal() ? watchdog->period : 0;
     if (watchdog->stopping_seconds > seconds_to_stop) {
-        say("stopped by a signal; rank %d did not wait beyond %g s for the rest of the job. What "
+        log_info(
+            watchdog->log,
+            "stopped by a signal; rank %d did not wait beyond %g s for the rest of the job. What "
             "was finished is kept, and the same command goes on from there",
             watchdog->rank, seconds_to_stop);
         _exit(EXIT_STOPPED);
     }
 }
 
-int watchdog_start(struct watchdog *watchdog, int rank, double timeout, struct prong_error *err)
+int watchdog_start(struct watchdog *watchdog, int rank, double timeout, const struct logger *log,
+                   struct prong_error *err)
 {
-    *watchdog = (struct watchdog){rank, timeout, MIN(timeout / 10, 1)};
+    *watchdog = (struct watchdog){log, rank, timeout, MIN(timeout / 10, 1)};
     return ticker_start(&watchdog->ticker, watchdog->period, look, watchdog, err);
 }
 

@@ -1,7 +1,7 @@
 #include "src/run/workers.h"
 
+#include "src/base/activity.h"
 #include "src/base/clock.h"
-#include "src/run/activity.h"
 #include "src/run/feeder.h"
 #include "src/run/meter.h"
 #include "src/run/trace.h"
@@ -72,7 +72,7 @@ static int fill_slice(const struct crew *crew, struct sampler *sampler, struct s
 {
     struct shard *shard = slice->shard;
     uint8_t *out = slice->images;
-    long mark = read_ahead_mark();
+    long mark = clock_thread_sleeps();
     for (int64_t i = slice->first; i < slice->first + slice->count; i++) {
         if (crew_choose(sampler, shard, i, err) < 0 ||
             bad_files_note_sample(crew->bad_files, sampler, err) < 0 ||

@@ -2,7 +2,7 @@
 #ifndef PRONG_RUN_WORKERS_H
 #define PRONG_RUN_WORKERS_H
 
-#include "src/run/bad_files.h"
+#include "io/output/bad_files.h"
 #include "src/run/read_ahead.h"
 
 /* Summed over the workers. */

@@ -6,7 +6,7 @@
 #ifndef PRONG_TESTS_CSD_SIMULATION_H
 #define PRONG_TESTS_CSD_SIMULATION_H
 
-#include "mpi/dispatch.h"
+#include "src/sched/dispatch.h"
 
 struct scenario {
     uint64_t seed;

@@ -1,25 +1,55 @@
 # ctest runs each fuzzer for a fixed number of inputs. For a long run, in this folder of the build:
 #   mkdir -p corpus && ./fuzz_pack corpus seeds/pack -max_total_time=600
+# fuzz_text and fuzz_source write each input to a file, so they are quickest in a folder on tmpfs.
+# Give them -len_control=0 too.
 
 # The libraries again, now with coverage, which would slow every other test. The kernels barely
-# branch on their data, so they come from prong_core, with only the sanitizers.
-add_library(prong_fuzzed OBJECT)
-foreach(library prong_core prong_samples)
-  get_target_property(sources ${library} SOURCES)
-  list(FILTER sources EXCLUDE REGEX "src/kernels/")
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/ REGEX "^[^/]")
+# branch on their data, so they come from prong_pixel, with only the sanitizers.
+add_library(prong_fuzzed STATIC
+  source_input.c
+  ${PROJECT_SOURCE_DIR}/src/engine/job.c
+  ${PROJECT_SOURCE_DIR}/src/pixel/convolve/convolution.c
+  ${PROJECT_SOURCE_DIR}/src/pixel/convolve/panels.c)
+foreach(library base config recipe decode pack dataset source render)
+  get_target_property(sources prong_${library} SOURCES)
+  get_target_property(folder prong_${library} SOURCE_DIR)
+  list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
   target_sources(prong_fuzzed PRIVATE ${sources})
-  target_include_directories(prong_fuzzed SYSTEM PRIVATE
-    $<TARGET_PROPERTY:${library},INCLUDE_DIRECTORIES>)
 endforeach()
 target_compile_options(prong_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
-target_link_libraries(prong_fuzzed PUBLIC prong_samples)
+target_link_libraries(prong_fuzzed PUBLIC prong_engine prong_source)
 
-add_executable(make_seeds make_seeds.c)
-target_link_libraries(make_seeds PRIVATE test_inputs JPEG::JPEG PNG::PNG)
-add_custom_command(OUTPUT seeds.stamp DEPENDS make_seeds COMMENT "Making the fuzzers' seeds"
-  COMMAND ${CMAKE_COMMAND} -E rm -rf seeds/job seeds/pack
-  COMMAND make_seeds
-  COMMAND ${CMAKE_COMMAND} -E touch seeds.stamp)
-add_custom_target(job_and_pack_seeds DEPENDS seeds.stamp)
-add_dependencies(fuzz_seeds job_and_pack_seeds)
+# prong_seeds(NAME [ARGUMENT...]) builds and runs NAME.c, which fills folders in seeds/.
+add_custom_target(fuzz_seeds)
+function(prong_seeds name)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE test_inputs prong_source)
+  add_custom_command(OUTPUT ${name}.stamp DEPENDS ${name}
+    COMMAND ${CMAKE_COMMAND} -E make_directory seeds ${ARGN}
+    COMMAND ${name} ${ARGN}
+    COMMAND ${CMAKE_COMMAND} -E touch ${name}.stamp)
+  add_custom_target(run_${name} DEPENDS ${name}.stamp)
+  add_dependencies(fuzz_seeds run_${name})
+endfunction()
+prong_seeds(make_seeds)
+prong_seeds(make_npy_seeds)
+prong_seeds(make_image_seeds seeds/image)
+prong_seeds(make_source_seeds seeds)
+
+# prong_fuzzer(NAME RUNS) builds fuzz_NAME.c. ctest gives it RUNS inputs, starting from seeds/NAME.
+function(prong_fuzzer name runs)
+  add_executable(fuzz_${name} fuzz_${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE prong_fuzzed test_inputs)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzz_${name} fuzz_seeds)
+  # libFuzzer adds to its first folder. An empty one each time keeps the runs alike.
+  add_test(NAME fuzz_${name}
+    COMMAND sh -c "rm -rf $0 && mkdir $0 && exec \"$@\"" found-${name} $<TARGET_FILE:fuzz_${name}>
+    found-${name} seeds/${name} -seed=1 -runs=${runs} -verbosity=0 -print_final_stats=1)
+endfunction()
+prong_fuzzer(image 20000)
+prong_fuzzer(job 30000)
+prong_fuzzer(npy 30000)
+prong_fuzzer(pack 200000)
+prong_fuzzer(source 4000)
+prong_fuzzer(text 4000)

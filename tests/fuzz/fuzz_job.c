@@ -1,6 +1,6 @@
 /* Job files. An input is the file, then --set arguments, each after a NUL. A job that is accepted
  * must then draw and plan for images of any size, and render if that is quick. */
-#include "src/job/job.h"
+#include "src/engine/job.h"
 #include "src/render/render.h"
 #include "tests/fuzz/fuzz.h"
 

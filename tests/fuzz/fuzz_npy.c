@@ -1,7 +1,7 @@
 /* .npy files. An input is four bytes of settings, and the file. Weights that are accepted must then
  * give finite outputs within their stated range, and the same ones at every level. */
-#include "src/convolve/convolution.h"
-#include "src/convolve/npy.h"
+#include "src/recipe/convolution_settings.h"
+#include "src/recipe/npy.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>

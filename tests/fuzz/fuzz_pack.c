@@ -1,5 +1,5 @@
 /* The pack reader: opens an index, then opens and renders a region of each record. */
-#include "io/dataset.h"
+#include "io/dataset/dataset.h"
 #include "src/base/hash.h"
 #include "src/render/render.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,6 +1,6 @@
 /* The text in datasets: list files, class lists, braces, and WebDataset's keys and labels. */
-#include "io/source/pattern.h"
-#include "io/source/webdataset.h"
+#include "io/dataset/source/pattern.h"
+#include "io/dataset/source/webdataset.h"
 #include "tests/fuzz/source_input.h"
 
 static void read_list(struct source_choices choices, const uint8_t *data, size_t size)

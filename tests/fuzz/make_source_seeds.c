@@ -1,5 +1,5 @@
 /* make_source_seeds FOLDER: fills FOLDER/text and FOLDER/source with sound inputs. */
-#include "io/source/pixel_files.h"
+#include "io/dataset/source/pixel_files.h"
 #include "src/base/files.h"
 #include "tests/fuzz/source_input.h"
 

@@ -1,5 +1,7 @@
 #include "tests/fuzz/source_input.h"
 
+#include "io/dataset/source/describe.h"
+
 #include <fcntl.h>
 #include <ftw.h>
 #include <unistd.h>
@@ -70,7 +72,7 @@ void check_dataset(const struct dataset_settings *settings)
     struct prong_error err = {0};
     struct buffer description = {0}, bytes = {0};
     struct dataset dataset = {0};
-    if (dataset_describe(settings, &description, &err) < 0) {
+    if (dataset_describe(settings, &description, NULL, &err) < 0) {
         require_message(&err);
         buffer_free(&description);
         return;

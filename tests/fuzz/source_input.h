@@ -2,7 +2,7 @@
 #ifndef PRONG_TESTS_FUZZ_SOURCE_INPUT_H
 #define PRONG_TESTS_FUZZ_SOURCE_INPUT_H
 
-#include "io/dataset.h"
+#include "io/dataset/dataset.h"
 #include "tests/fuzz/fuzz.h"
 
 enum text_parser { TEXT_LIST, TEXT_CLASSES, TEXT_BRACES, TEXT_KEYS, TEXT_LABEL, TEXT_PARSER_COUNT };

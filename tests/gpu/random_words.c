@@ -1,6 +1,6 @@
 #include "tests/gpu/random_words.h"
 
-#include "src/convolve/convolution.h"
+#include "src/recipe/convolution_settings.h"
 
 #include <stdarg.h>
 #include <string.h>

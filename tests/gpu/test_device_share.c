@@ -1,4 +1,4 @@
-#include "mpi/device_share.h"
+#include "src/sched/device_share.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

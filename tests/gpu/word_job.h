@@ -2,9 +2,9 @@
 #ifndef PRONG_TESTS_GPU_WORD_JOB_H
 #define PRONG_TESTS_GPU_WORD_JOB_H
 
-#include "src/job/attachments.h"
-#include "src/plan/plan.h"
-#include "src/render/store.h"
+#include "src/config/attachments.h"
+#include "src/recipe/plan.h"
+#include "src/recipe/store.h"
 
 enum { LONGEST_WORDS = 4096 };
 

@@ -1,4 +1,4 @@
-#include "io/catalog.h"
+#include "io/pack/catalog.h"
 #include "tests/unit/support/harness.h"
 
 /* The words of the block below, up to its text. */

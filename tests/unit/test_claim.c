@@ -1,6 +1,6 @@
 /* The shard queue's arithmetic. Claims are atomic, so any schedule is some order of the two ends.
  */
-#include "mpi/claim.h"
+#include "src/sched/claim.h"
 #include "tests/unit/support/dice.h"
 #include "tests/unit/support/harness.h"
 

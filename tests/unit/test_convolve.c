@@ -1,5 +1,5 @@
 /* Convolutions of random shapes: each level against plain C, and plain C against doubles. */
-#include "src/convolve/convolution.h"
+#include "src/recipe/convolution_settings.h"
 #include "tests/unit/support/dice.h"
 #include "tests/unit/support/harness.h"
 

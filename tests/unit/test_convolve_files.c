@@ -1,7 +1,7 @@
 /* Reading weights: the .npy format, the files that come with a job, and what is refused. */
 #include "src/base/files.h"
-#include "src/convolve/convolution.h"
-#include "src/convolve/npy.h"
+#include "src/recipe/convolution_settings.h"
+#include "src/recipe/npy.h"
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/npy_bytes.h"
 

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "mpi/core_share.h"
+#include "src/sched/core_share.h"
 
 enum { MAX_RANKS = 256, TEXT_SIZE = 1024 };
 

@@ -1,6 +1,6 @@
 /* Job files and --set: what they give, and which error names which place. */
-#include "src/job/job.h"
-#include "src/job/yaml_tree.h"
+#include "src/config/yaml_tree.h"
+#include "src/engine/job.h"
 #include "tests/unit/support/harness.h"
 
 #define PATHS "dataset: {path: in}\noutput: {path: out}\n"

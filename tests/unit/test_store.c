@@ -1,5 +1,5 @@
 /* Rounding to the 16-bit floats, and the types and layouts of a stored sample. */
-#include "src/plan/floats.h"
+#include "src/pixel/floats.h"
 #include "src/recipe/recipe.h"
 #include "src/render/render.h"
 #include "tests/unit/support/harness.h"

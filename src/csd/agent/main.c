@@ -1,7 +1,7 @@
 /* prong-csd: the program on the drive. It serves one rank over its standard input and output, and
  * ends when that input does. */
 #include "src/base/files.h"
-#include "src/csd/agent/mill.h"
+#include "src/csd/agent/pool.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -3,9 +3,8 @@
 #include "mpi/agree.h"
 #include "src/base/clock.h"
 #include "src/base/stop.h"
-#include "src/csd/host/courier.h"
 #include "src/csd/host/link.h"
-#include "src/run/console.h"
+#include "src/csd/host/spool_reader.h"
 
 #include <stdlib.h>
 
@@ -48,8 +47,8 @@ static void warn_of_drop(const struct drive_parts *parts, const struct prong_err
              (int)sizeof record->drop_reason - 1, why->text);
     if (stop_signal()) /* which ends the filling of a partition, and may have reached the agent */
         return;
-    say("warning: rank %d goes on without its %sCSD: %s", comm_rank(parts->rank->comm),
-        record->is_emulated ? "emulated " : "", why->text);
+    log_warning(parts->rank->log, "rank %d goes on without its %sCSD: %s",
+                comm_rank(parts->rank->comm), record->is_emulated ? "emulated " : "", why->text);
 }
 
 static void remove_consignment(struct drive *drive, struct consignment **link)

@@ -5,10 +5,10 @@
 #ifndef PRONG_CSD_HOST_DRIVE_H
 #define PRONG_CSD_HOST_DRIVE_H
 
-#include "mpi/dispatch.h"
+#include "io/output/bad_files.h"
+#include "src/engine/work_queue.h"
 #include "src/packing/cache.h"
-#include "src/run/bad_files.h"
-#include "src/run/work.h"
+#include "src/sched/dispatch.h"
 
 struct drive_record {
     bool is_wanted, is_emulated;

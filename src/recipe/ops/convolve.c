@@ -1,5 +1,5 @@
 /* torch's conv2d with the user's weights, on the stored values. src/convolve does the work. */
-#include "src/convolve/convolution.h"
+#include "src/recipe/convolution_settings.h"
 #include "src/recipe/op.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef PRONG_TESTS_TWINS_H
 #define PRONG_TESTS_TWINS_H
 
-#include "src/kernels/kernels.h"
+#include "src/pixel/kernels.h"
 #include "tests/unit/support/dice.h"
 
 struct twin_case {

@@ -1,0 +1,246 @@
+/* The records that the kernels work from. A job is one kernel's work on one image, and a launch
+ * runs many jobs of different sizes. Every uint32_t that names a place is a byte offset into the
+ * lane's device memory, or where it says so into the constants, which all lanes share. So a batch
+ * is uploaded in one copy and needs no pointer fixed. */
+#ifndef PRONG_HIP_KERNELS_TASKS_H
+#define PRONG_HIP_KERNELS_TASKS_H
+
+#include "src/pixel/convolve/arithmetic.h"
+#include "src/pixel/stage.h"
+#include "src/pixel/tile.h"
+
+/* Each kernel's number and function. */
+#define GPU_KERNELS(ROW)                           \
+    ROW(GPU_DECODE, decode_tiles)                  \
+    ROW(GPU_COLOR, convert_color)                  \
+    ROW(GPU_TAPS, build_taps)                      \
+    ROW(GPU_ACROSS, resize_across)                 \
+    ROW(GPU_DOWN, resize_down)                     \
+    ROW(GPU_WARP, warp_image)                      \
+    ROW(GPU_POINTS, map_points)                    \
+    ROW(GPU_COUNT, count_levels)                   \
+    ROW(GPU_TABLES, build_tables)                  \
+    ROW(GPU_SHARPEN, sharpen)                      \
+    ROW(GPU_GAUSSIAN, blur_gaussian)               \
+    ROW(GPU_BOX, blur_box)                         \
+    ROW(GPU_ERASE, erase_values)                   \
+    ROW(GPU_COPY, copy_bytes)                      \
+    ROW(GPU_WIDE_FLOATS, convolve_wide_floats)     \
+    ROW(GPU_WIDE_INT8, convolve_wide_int8)         \
+    ROW(GPU_NARROW_FLOATS, convolve_narrow_floats) \
+    ROW(GPU_NARROW_INT8, convolve_narrow_int8)
+
+#define GPU_KERNEL_NUMBER(number, function) number,
+enum gpu_kernel { GPU_KERNELS(GPU_KERNEL_NUMBER) GPU_KERNEL_COUNT };
+
+enum {
+    GPU_BLOCK_THREADS = 256, /* the default launch bound of a DCU */
+    /* A thread takes this many pixels, side by side or one above the other. */
+    GPU_QUAD = 4,
+
+    GPU_GAUSSIAN_TILE_WIDTH = 128,
+    GPU_GAUSSIAN_TILE_HEIGHT = 16,
+
+    /* A block of a convolution makes a tile of so many channels and pixels, and takes the terms of
+     * their sums in chunks. A word is one term in floats, and four in int8. */
+    GPU_WIDE_CHANNELS = 64,
+    GPU_WIDE_PIXELS = 128,
+    GPU_WIDE_CHUNK_WORDS = 16,
+    GPU_NARROW_CHANNELS = 4,
+    GPU_NARROW_PIXELS = GPU_QUAD * GPU_BLOCK_THREADS,
+    GPU_NARROW_CHUNK_WORDS = 64,
+    GPU_INT8_WORD_TERMS = 4,
+};
+
+/* `struct tile`, with the widths of each column of coefficients in one word. */
+struct gpu_tile {
+    uint32_t first_bit;
+    uint32_t column_widths[BLOCK_SIDE];
+};
+
+struct gpu_planes {
+    uint32_t first, stride;
+    uint32_t plane_bytes; /* 0 for grey, which makes its one plane stand for three */
+};
+
+struct gpu_image {
+    struct gpu_planes planes;
+    uint32_t width, height;
+};
+
+/* Where a kernel's results go: `channels` planes, or as many values for each pixel, in rows of
+ * `stride` pixels. What lies between an image's width and that is spare, and may be written. */
+struct gpu_target {
+    uint32_t first, stride, height, channels;
+    uint8_t value_bytes; /* 1 is a level, 4 a float32, and 2 a float16 or a bfloat16 */
+    uint8_t is_bfloat16, is_interleaved;
+    uint8_t takes_quads; /* every run of four values is aligned, and within its row */
+    uint32_t table;      /* in the constants: a wider value's bits, for each channel and level */
+};
+
+/* A thread for each block of one component. The tiles are in rows, and share one bit stream. */
+struct gpu_decode_job {
+    uint32_t tiles, words, steps;
+    uint32_t tiles_across;
+    uint32_t out; /* a plane just large enough for the tiles */
+};
+
+/* A thread for each quad. Turns YCbCr into RGB in place. */
+struct gpu_color_job {
+    struct gpu_planes image;
+    uint32_t quads_across;
+    /* If chroma is subsampled, it comes from these two planes and not from the image's. */
+    int32_t shift_x, shift_y;
+    struct gpu_planes chroma;
+    int32_t left, top;   /* the image's first pixel, counted in pixels from chroma's corner */
+    struct region known; /* the chroma samples to use; those outside repeat the edge */
+};
+
+/* Output i is the sum over t < windows[i].count of
+ * input[windows[i].start + t] * weights[t * outputs + i]. */
+struct gpu_taps {
+    uint32_t windows, weights;
+};
+
+struct __attribute__((aligned(8))) gpu_window {
+    int32_t start, count;
+};
+
+/* A thread for each output of the axis. */
+struct gpu_taps_job {
+    struct gpu_taps taps;
+    struct pass_axis axis;
+    enum filter filter;
+    enum padding_mode padding_mode;
+};
+
+/* A thread for each column of `out`, in each quad of rows. Its stride is `width` in whole quads. */
+struct gpu_across_job {
+    struct gpu_planes in, out;
+    struct gpu_taps taps;
+    uint32_t width, rows;
+};
+
+/* A thread for each quad of the result. */
+struct gpu_down_job {
+    struct gpu_planes in;
+    struct gpu_taps taps;
+    struct region kept; /* all around it is painted with `fill` */
+    uint8_t fill[4];
+    struct gpu_target out;
+};
+
+/* A thread for each quad of the result. */
+struct gpu_warp_job {
+    struct gpu_planes in;
+    uint32_t warp; /* a `struct warp` */
+    struct gpu_target out;
+};
+
+/* A stage that reads no neighbours. A statistic is a STAGE_TABLE here, once it is measured. */
+struct gpu_point {
+    enum stage_kind kind;
+    union {
+        struct {
+            uint32_t table, table_step; /* from one channel's to the next */
+        };
+        float factor;
+        int32_t hue_shift;
+        struct patch patch;
+    };
+};
+
+/* A thread for each quad of the result. The flips come after the points. */
+struct gpu_points_job {
+    struct gpu_image in;
+    uint32_t points, point_count;
+    uint8_t flips_x, flips_y;
+    struct gpu_target out;
+};
+
+/* For `count_levels`, a block for each part of the image, and for `build_tables` one for each
+ * channel. Contrast counts greys, as one channel. */
+struct gpu_statistic_job {
+    struct gpu_image in;
+    enum stage_kind kind;
+    float factor;
+    uint32_t channels, parts;
+    uint32_t counts; /* uint32_t[parts][channels][LEVELS] */
+    uint32_t after;  /* the stage's table */
+    uint32_t tables; /* uint8_t[channels][LEVELS] */
+};
+
+/* Makes the `keep` part of the result. The Gaussian has a block for each tile of each channel, and
+ * the others a thread for each quad. */
+struct gpu_stencil_job {
+    struct gpu_image in;
+    struct region keep;
+    union {
+        float factor;
+        uint32_t gaussian; /* a `struct gaussian` */
+        struct {
+            struct box_blur box;
+            uint32_t goes_down;
+        };
+    };
+    struct gpu_target out;
+};
+
+/* A thread for each pixel of the patch's box, which is within the target. */
+struct gpu_erase_job {
+    struct patch patch;
+    struct gpu_target out;
+};
+
+/* A thread for each byte. */
+struct gpu_copy_job {
+    uint32_t from, to;
+};
+
+/* The input of a term of a convolution, counted from that of the first term. */
+struct __attribute__((aligned(16))) gpu_term {
+    int32_t offset, x, y;
+};
+
+/* The same for all samples, and in the constants with all that it names. */
+struct gpu_convolution {
+    struct convolution_shape shape;
+    struct extent in, out;
+    uint32_t words;                      /* of a sum; filled up with terms of no weight */
+    uint32_t channel_tiles, pixel_tiles; /* of a group */
+    uint32_t terms;
+    uint32_t weights;      /* uint32_t[groups][channel_tiles][words][a tile's channels] */
+    uint32_t bias, scales; /* float[groups][channel_tiles][a tile's channels] */
+};
+
+/* A block for each tile of each group. The input is dense planes of floats. */
+struct gpu_convolve_job {
+    uint32_t convolution, in;
+    struct gpu_target out;
+};
+
+struct gpu_job {
+    uint32_t first_block, threads;
+    union {
+        struct gpu_decode_job decode;
+        struct gpu_color_job color;
+        struct gpu_taps_job taps;
+        struct gpu_across_job across;
+        struct gpu_down_job down;
+        struct gpu_warp_job warp;
+        struct gpu_points_job points;
+        struct gpu_statistic_job statistic;
+        struct gpu_stencil_job stencil;
+        struct gpu_erase_job erase;
+        struct gpu_copy_job copy;
+        struct gpu_convolve_job convolve;
+    };
+};
+
+struct gpu_launch {
+    enum gpu_kernel kernel;
+    uint32_t jobs, job_count; /* in the order of their blocks */
+    uint32_t blocks;
+};
+
+#endif

@@ -1,0 +1,78 @@
+/* A dataset of any kind: what it holds, and how a thread opens one of its images. */
+#ifndef PRONG_IO_DATASET_DATASET_H
+#define PRONG_IO_DATASET_DATASET_H
+
+#include "io/dataset/containers.h"
+#include "io/dataset/settings.h"
+#include "io/decode/decoder.h"
+#include "io/pack/pack.h"
+#include "io/pack/tiled_source.h"
+
+struct dataset {
+    struct dataset_settings settings;
+    char *path;
+    const char *source; /* the folder that names are relative to: for a pack, the one packed */
+    struct catalog catalog;
+
+    struct pack_index index;
+    struct pack *pack; /* NULL unless it is a pack */
+
+    struct scan scan;              /* unless it is a pack */
+    struct containers *containers; /* NULL unless samples lie within larger files */
+
+    char *folder;
+    struct buffer description;
+    bool is_mapped;
+};
+
+/* `dataset_describe` for a pack, with none of the libraries that the other sources need. */
+int dataset_describe_pack(const char *folder, struct buffer *description, struct prong_error *err);
+
+bool dataset_is_pack(const uint8_t *description);
+
+/* Takes over the description. The text of the settings, but for `path`, must outlive the dataset.
+ * Close the dataset after a failure too. */
+int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
+                 struct buffer *description, struct prong_error *err);
+
+/* The same for a description from mmap. */
+int dataset_open_mapped(struct dataset *dataset, const struct dataset_settings *settings,
+                        void *description, size_t size, struct prong_error *err);
+
+void dataset_close(struct dataset *dataset);
+
+/* Stands for the names, labels and classes. A pack has that of its source. */
+uint64_t dataset_fingerprint(const struct dataset *dataset);
+
+/* Where the image's file is, or was when it was packed: FILE#PART for one within a larger file. */
+int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
+                      struct prong_error *err);
+
+/* One thread's state. Starts as zeros but for `dataset` and `decoder.kernels`. */
+struct dataset_reader {
+    const struct dataset *dataset;
+    struct decoder decoder;
+    struct tiled_source tiled;
+    struct memory_source raw;
+    struct buffer bytes;
+    double decode_seconds; /* in all, while opening: some formats are decoded whole then */
+};
+
+/* Whether a dataset that is no pack holds pixels, and not image files. If so, `entry` gets the kind
+ * and size of each as a record. */
+bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entry);
+
+/* Reads a sample that is in no pack into `reader->bytes`. A read that fails is tried again. */
+int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_error *err);
+
+/* The source lasts until the next call. The message for a bad image is the bare reason. */
+struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
+                                        struct prong_error *err);
+
+/* The same for one record of a pack. */
+struct image_source *dataset_open_record(struct dataset_reader *reader, const struct record *record,
+                                         struct prong_error *err);
+
+void dataset_reader_free(struct dataset_reader *reader);
+
+#endif

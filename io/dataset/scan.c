@@ -1,0 +1,153 @@
+#include "io/dataset/scan.h"
+
+#include "io/decode/decoder.h"
+#include "src/base/bulk.h"
+#include "src/base/files.h"
+#include "src/base/numbers.h"
+
+#include <libgen.h>
+#include <stdarg.h>
+#include <string.h>
+
+enum { SECTION_ALIGNMENT = 8 };
+
+static bool is_text(const void *bytes, uint64_t size)
+{
+    return size == 0 || ((const char *)bytes)[size - 1] == '\0';
+}
+
+static bool places_are_sound(const struct scan *scan)
+{
+    const struct scan_header *header = scan->header;
+    uint64_t count = header->kind == SCAN_FILES ? 0 : (uint64_t)scan->catalog.count;
+    uint64_t pixels = (uint64_t)header->width * header->height;
+    bool are_pixels = header->kind >= SCAN_GREY_PIXELS;
+    if (header->section_bytes[SCAN_PLACES] != count * sizeof(struct place) ||
+        (are_pixels && (pixels == 0 || pixels > IMAGE_MOST_PIXELS)))
+        return false;
+    for (const struct place *place = scan->places; place < scan->places + count; place++) {
+        if (place->file != PLACE_HELD && place->file >= scan->witness_count)
+            return false;
+        uint64_t room = place->file == PLACE_HELD ? header->section_bytes[SCAN_HELD]
+                                                  : scan->witnesses[place->file].size;
+        if (place->offset > room || place->size > room - place->offset ||
+            (are_pixels &&
+             place->size != pixels * (header->kind == SCAN_RGB_PIXELS ? RGB_CHANNELS : 1)))
+            return false;
+    }
+    return true;
+}
+
+int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong_error *err)
+{
+    const struct scan_header *header = (const struct scan_header *)bytes;
+    if (size < sizeof *header || memcmp(header->magic, SCAN_MAGIC, sizeof header->magic) != 0 ||
+        header->kind >= SCAN_KIND_COUNT || header->climb < SCAN_FROM_ROOT ||
+        header->climb > PATH_MAX)
+        return fail_with(err, "the scan has an impossible header");
+    const uint64_t *sizes = header->section_bytes;
+    const void *start[SCAN_SECTION_COUNT];
+    size_t at = sizeof *header;
+    for (int s = 0; s < SCAN_SECTION_COUNT; s++) {
+        if (sizes[s] > size || ROUND_UP(sizes[s], SECTION_ALIGNMENT) > size - at)
+            return fail_with(err, "the scan is cut short");
+        start[s] = bytes + at;
+        at += ROUND_UP(sizes[s], SECTION_ALIGNMENT);
+    }
+    *scan = (struct scan){.header = header,
+                          .witnesses = start[SCAN_WITNESSES],
+                          .witness_count = sizes[SCAN_WITNESSES] / sizeof(struct witness),
+                          .names = start[SCAN_NAMES],
+                          .warnings = start[SCAN_WARNINGS],
+                          .places = start[SCAN_PLACES],
+                          .held = start[SCAN_HELD]};
+    if (catalog_open(&scan->catalog, bytes + at, size - at, err) < 0)
+        return -1;
+    bool is_sound = is_text(scan->names, sizes[SCAN_NAMES]) &&
+                    is_text(scan->warnings, sizes[SCAN_WARNINGS]) && places_are_sound(scan);
+    for (size_t i = 0; is_sound && i < scan->witness_count; i++)
+        is_sound = scan->witnesses[i].name < sizes[SCAN_NAMES];
+    return is_sound ? 0 : fail_with(err, "the scan points outside itself");
+}
+
+int scan_folder(char *folder, const char *path, int climb, const char *root,
+                struct prong_error *err)
+{
+    if (climb == SCAN_FROM_ROOT)
+        path = root ? root : ".";
+    if (path_format(folder, err, "%s", path) < 0)
+        return -1;
+    for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
+        folder[end - 1] = '\0';
+    for (; climb > 0; climb--) {
+        const char *above = dirname(folder);
+        memmove(folder, above, strlen(above) + 1);
+    }
+    return 0;
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+struct witness witness_of(const struct stat *status)
+{
+    return (struct witness){0, status->st_ino, (uint64_t)status->st_size,
+                            nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
+}
+
+int scan_add_witness(struct scan_builder *builder, const char *name, struct witness witness,
+                     struct prong_error *err)
+{
+    witness.name = builder->section[SCAN_NAMES].size;
+    if (bulk_append(&builder->section[SCAN_NAMES], name, strlen(name) + 1, err) < 0)
+        return -1;
+    return bulk_append(&builder->section[SCAN_WITNESSES], &witness, sizeof witness, err);
+}
+
+int scan_add_part(struct scan_builder *builder, const char *file, const char *part,
+                  struct place place, int64_t label, struct prong_error *err)
+{
+    char name[PATH_MAX];
+    if (path_format(name, err, "%s#%s", file, part) < 0 ||
+        bulk_append(&builder->section[SCAN_PLACES], &place, sizeof place, err) < 0)
+        return -1;
+    return catalog_add_sample(&builder->catalog, name, label, err);
+}
+
+int scan_warn(struct scan_builder *builder, struct prong_error *err, const char *format, ...)
+{
+    char line[sizeof err->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    return buffer_append(&builder->section[SCAN_WARNINGS], line, strlen(line) + 1, err);
+}
+
+int scan_finish(struct scan_builder *builder, struct buffer *out, struct prong_error *err)
+{
+    struct scan_header *header = &builder->header;
+    size_t total = sizeof *header + catalog_builder_bytes(&builder->catalog);
+    memcpy(header->magic, SCAN_MAGIC, sizeof header->magic);
+    for (int s = 0; s < SCAN_SECTION_COUNT; s++) {
+        header->section_bytes[s] = builder->section[s].size;
+        total += ROUND_UP(builder->section[s].size, SECTION_ALIGNMENT);
+    }
+    if (bulk_make_room(out, total, err) < 0 || bulk_append(out, header, sizeof *header, err) < 0)
+        return -1;
+    for (int s = 0; s < SCAN_SECTION_COUNT; s++)
+        if (bulk_move(out, &builder->section[s], err) < 0 ||
+            bulk_append(out, NULL, -out->size % SECTION_ALIGNMENT, err) < 0)
+            return -1;
+    return catalog_finish(&builder->catalog, out, err);
+}
+
+void scan_builder_free(struct scan_builder *builder)
+{
+    for (int s = 0; s < SCAN_SECTION_COUNT; s++)
+        buffer_free(&builder->section[s]);
+    catalog_builder_free(&builder->catalog);
+    *builder = (struct scan_builder){0};
+}

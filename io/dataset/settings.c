@@ -1,0 +1,88 @@
+#include "io/dataset/settings.h"
+
+#include "src/config/yaml_tree.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define AT(member) offsetof(struct dataset_settings, member)
+
+const char *const dataset_format_names[] = {"auto",    "folders",  "list", "tar",
+                                            "cifar10", "cifar100", "idx",  NULL};
+
+static const char *const on_error_names[] = {"replace", "fail", NULL};
+static const char *const label_names[] = {"auto", "numbers", "names", "none", NULL};
+static const char *const separator_names[] = {"auto", "tab", "comma", "semicolon", "space", NULL};
+
+const struct dataset_settings dataset_defaults = {.bad_budget = 0.01};
+
+const struct field dataset_fields[] = {
+    {"path", FIELD_TEXT, AT(path), .required = true},
+    {"on_error", FIELD_CHOICE, AT(on_error), .choices = on_error_names},
+    {"bad_budget", FIELD_NUMBER, AT(bad_budget), .most = 1},
+    {"exif_orientation", FIELD_SWITCH, .offset = AT(exif_orientation)},
+    {"cache", FIELD_TEXT, .offset = AT(cache)},
+    {"scans", FIELD_TEXT, .offset = AT(scans)},
+    {"format", FIELD_CHOICE, AT(format), .choices = dataset_format_names},
+    {"labels", FIELD_CHOICE, AT(labels), .choices = label_names},
+    {"classes", FIELD_NODE, .offset = AT(classes)},
+    {"image_field", FIELD_TEXT, .offset = AT(image_field)},
+    {"label_field", FIELD_TEXT, .offset = AT(label_field)},
+    {"root", FIELD_TEXT, .offset = AT(root)},
+    {"suffix", FIELD_TEXT, .offset = AT(suffix)},
+    {"separator", FIELD_CHOICE, AT(separator), .choices = separator_names},
+    {"header", FIELD_SWITCH, .offset = AT(has_header)},
+    {0},
+};
+
+struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *settings,
+                                                 const char *path)
+{
+    struct dataset_settings packed = dataset_defaults;
+    packed.path = path;
+    packed.on_error = settings->on_error;
+    packed.bad_budget = settings->bad_budget;
+    packed.exif_orientation = settings->exif_orientation;
+    return packed;
+}
+
+int dataset_expand_home(struct node *tree, struct prong_error *err)
+{
+    static const char *const keys[] = {"path",        "cache", "scans", "classes",
+                                       "label_field", "root",  NULL};
+    for (const char *const *key = keys; *key; key++)
+        if (node_expand_home(tree, "dataset", *key, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int add_path(struct node *tree, const char *path, struct prong_error *err)
+{
+    struct node *section = node_add(tree, "dataset", "SOURCE", 0, err);
+    struct node *node = section ? node_add(section, "path", "SOURCE", 0, err) : NULL;
+    if (!node)
+        return -1;
+    tree->kind = section->kind = NODE_MAP;
+    node->kind = NODE_SCALAR;
+    node->text = strdup(path);
+    return node->text ? 0 : fail_memory(err);
+}
+
+int dataset_settings_read(struct dataset_settings *settings, const char *path,
+                          const char *const *assignments, int assignment_count, struct node **tree,
+                          struct prong_error *err)
+{
+    static const struct field sections[] = {{"dataset", FIELD_SECTION, .fields = dataset_fields},
+                                            {0}};
+    *tree = node_add(NULL, NULL, "SOURCE", 0, err);
+    if (!*tree || add_path(*tree, path, err) < 0)
+        return -1;
+    for (int i = 0; i < assignment_count; i++)
+        if (yaml_tree_set(*tree, assignments[i], err) < 0)
+            return -1;
+    if (dataset_expand_home(*tree, err) < 0)
+        return -1;
+    *settings = dataset_defaults;
+    return fields_read(sections, *tree, settings, err);
+}

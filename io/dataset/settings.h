@@ -1,0 +1,69 @@
+/* The `dataset` section of a job. */
+#ifndef PRONG_IO_DATASET_SETTINGS_H
+#define PRONG_IO_DATASET_SETTINGS_H
+
+#include "src/config/fields.h"
+
+enum on_error { ON_ERROR_REPLACE, ON_ERROR_FAIL };
+
+enum dataset_format {
+    FORMAT_AUTO,
+    FORMAT_FOLDERS,
+    FORMAT_LIST,
+    FORMAT_TAR,
+    FORMAT_CIFAR10,
+    FORMAT_CIFAR100,
+    FORMAT_IDX,
+};
+
+enum label_kind { LABELS_AUTO, LABELS_NUMBERS, LABELS_NAMES, LABELS_NONE };
+enum list_separator {
+    SEPARATOR_AUTO,
+    SEPARATOR_TAB,
+    SEPARATOR_COMMA,
+    SEPARATOR_SEMICOLON,
+    SEPARATOR_SPACE
+};
+
+#define IMAGE_FIELD_ALL "all"
+#define LABEL_FIELD_FOLDER "folder"
+
+extern const char *const dataset_format_names[];
+
+/* docs/datasets.md explains each. Any pointer but `path` may be NULL. */
+struct dataset_settings {
+    const char *path;
+    const char *cache, *scans;
+    enum on_error on_error;
+    double bad_budget; /* the share of the files that may be bad */
+    bool exif_orientation;
+
+    enum dataset_format format;
+    enum label_kind labels;
+    const struct node *classes;
+    const char *image_field, *label_field;
+
+    /* Of a list. */
+    const char *root, *suffix;
+    enum list_separator separator;
+    bool has_header; /* even if the first row does not look like one */
+};
+
+extern const struct dataset_settings dataset_defaults;
+
+/* For reading the pack at `path`, which was made with `settings` and so has their labels. */
+struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *settings,
+                                                 const char *path);
+
+/* Expands "~/" in each key of a job's tree that may name a file. */
+int dataset_expand_home(struct node *tree, struct prong_error *err);
+
+/* The settings of a command with no job: `path`, and --set `assignments` of dataset keys, which
+ * must outlive them. Their text lives in `*tree`, which the caller frees, also after a failure. */
+int dataset_settings_read(struct dataset_settings *settings, const char *path,
+                          const char *const *assignments, int assignment_count, struct node **tree,
+                          struct prong_error *err);
+
+extern const struct field dataset_fields[];
+
+#endif

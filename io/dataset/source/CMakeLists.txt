@@ -1,0 +1,22 @@
+prong_library(prong_source
+  SOURCES
+    byte_file.c
+    class_folders.c
+    class_list.c
+    containment.c
+    describe.c
+    formats.c
+    labeler.c
+    list_file.c
+    list_layout.c
+    list_paths.c
+    names.c
+    pattern.c
+    pixel_files.c
+    saved_scan.c
+    table.c
+    tar_files.c
+    tar_members.c
+    text_file.c
+    webdataset.c
+  LINK prong_dataset PkgConfig::ARCHIVE PkgConfig::JANSSON ZLIB::ZLIB)

@@ -1,0 +1,30 @@
+/* Works out from the first rows of a list file where its samples start and which column holds their
+ * labels. It never guesses: where there are two readings, it fails and names the key to set. */
+#ifndef PRONG_IO_DATASET_SOURCE_LIST_LAYOUT_H
+#define PRONG_IO_DATASET_SOURCE_LIST_LAYOUT_H
+
+#include "io/dataset/source/list_paths.h"
+
+enum {
+    LIST_NO_LABELS = -1,
+    LIST_LABEL_IS_FOLDER = -2,
+    LIST_LABEL_IS_REST = -3, /* all the words after the path */
+};
+
+struct list_layout {
+    struct list_paths paths;
+    int64_t first_line;
+    int label_column; /* or one of the above */
+    int columns;      /* the most that a row may have */
+    bool has_extensions;
+    char path_heading[128];     /* empty with no header */
+    char doubtful_heading[128]; /* of a column taken for labels only because it is the one left */
+};
+
+int list_layout_find(struct list_layout *layout, const struct dataset_settings *settings,
+                     struct prong_error *err);
+
+/* Whether the row starts with '#', and names no file. */
+bool list_is_comment(const struct list_paths *paths, const struct table *table, const char *path);
+
+#endif

@@ -1,0 +1,194 @@
+#include "io/dataset/source/list_paths.h"
+
+#include "io/dataset/scan.h"
+#include "io/dataset/source/labeler.h"
+#include "src/base/files.h"
+#include "src/base/numbers.h"
+
+#include <string.h>
+
+/* Without extensions any cell may be a path, and each look can take a millisecond. */
+enum { MOST_BLIND_COLUMNS = 16 };
+
+/* In the order of `enum list_separator`. A list that fits several has the first. */
+static const char separators[] = "\t,; ";
+
+struct search {
+    const struct dataset_settings *settings;
+    bool wants_extension;
+    struct list_paths best;
+    int best_hits, rival_column;
+    int64_t best_line;
+    /* What to show if there are no hits. */
+    char guess[256];
+    int64_t guess_line;
+    bool guess_is_image;
+    struct prong_error fault; /* in reading the file */
+};
+
+int list_column_number(const char *field)
+{
+    int64_t number;
+    return field && label_parse_number(field, &number) && number >= 1 &&
+                   number <= TABLE_MOST_COLUMNS
+               ? (int)number - 1
+               : -1;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+}
+
+enum list_match list_paths_match(const struct list_paths *paths, const char *cell)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    const char *folder = *cell == '/' ? "" : paths->folder;
+    if (!*cell || path_format(path, &ignored, "%s/%s%s", folder, cell, paths->suffix) < 0)
+        return LIST_NO_FILE;
+    if (is_file(path))
+        return LIST_FILE;
+    for (char *at = path + strlen(folder); (at = strchr(at, '\\'));)
+        *at = '/';
+    return strchr(cell, '\\') && is_file(path) ? LIST_FILE_WITH_SLASHES : LIST_NO_FILE;
+}
+
+const char *list_paths_cell(const struct list_paths *paths, struct table *table)
+{
+    int last = paths->column;
+    while (table->separator == ' ' && last < table->count && !name_is_image(table->cell[last].text))
+        last++;
+    if (last < table->count)
+        table_join(table, paths->column, last);
+    return table_text(table, paths->column);
+}
+
+static void consider_guess(struct search *search, const struct table *table, const char *cell)
+{
+    bool is_image = name_is_image(cell);
+    if (is_image == search->guess_is_image
+            ? search->guess_line &&
+                  (table->line != search->guess_line || strlen(cell) >= strlen(search->guess))
+            : !is_image)
+        return;
+    snprintf(search->guess, sizeof search->guess, "%s", cell);
+    search->guess_line = table->line;
+    search->guess_is_image = is_image;
+}
+
+struct tally {
+    int wanted; /* the column that dataset.image_field names, or -1 */
+    int hits[TABLE_MOST_COLUMNS];
+    int64_t first_line[TABLE_MOST_COLUMNS];
+};
+
+static void tally_row(struct search *search, struct list_paths *paths, struct table *table,
+                      struct tally *tally)
+{
+    const char *field = search->settings->image_field;
+    for (int c = 0; field && tally->wanted < 0 && c < table->count; c++)
+        if (strcasecmp(table->cell[c].text, field) == 0)
+            tally->wanted = c;
+    /* From the right, since taking in words leaves the cells to the left as they are. */
+    for (int c = table->count - 1; c >= 0; c--) {
+        if (field ? c != tally->wanted : !search->wants_extension && c >= MOST_BLIND_COLUMNS)
+            continue;
+        paths->column = c;
+        const char *cell = list_paths_cell(paths, table);
+        if (c == 0 || field || (table->separator != ' ' && name_is_image(cell)))
+            consider_guess(search, table, cell);
+        if ((!search->wants_extension || name_is_image(cell)) && list_paths_match(paths, cell) &&
+            tally->hits[c]++ == 0)
+            tally->first_line[c] = table->line;
+    }
+}
+
+static int try_separator(struct search *search, struct list_paths paths, struct prong_error *err)
+{
+    struct table table;
+    struct tally tally = {.wanted = list_column_number(search->settings->image_field)};
+    int result = table_open(&table, search->settings->path, paths.separator, err);
+    /* Rows that make no sense may just be those of another separator. */
+    for (int row = 0;
+         result == 0 && row < LIST_SAMPLE_ROWS && table_next(&table, &search->fault) > 0; row++)
+        tally_row(search, &paths, &table, &tally);
+    table_close(&table);
+    for (paths.column = 0; paths.column < TABLE_MOST_COLUMNS; paths.column++) {
+        int hits = tally.hits[paths.column];
+        if (hits > search->best_hits) {
+            search->best = paths;
+            search->best_hits = hits;
+            search->best_line = tally.first_line[paths.column];
+            search->rival_column = -1;
+        } else if (hits && hits == search->best_hits && paths.separator == search->best.separator) {
+            search->rival_column = paths.column;
+        }
+    }
+    return result;
+}
+
+static int try_folder(struct search *search, int climb, struct prong_error *err)
+{
+    const struct dataset_settings *settings = search->settings;
+    struct list_paths paths = {.suffix = settings->suffix ? settings->suffix : "", .climb = climb};
+    if (scan_folder(paths.folder, settings->path, climb, settings->root, err) < 0)
+        return -1;
+    for (int i = 0; separators[i]; i++) {
+        paths.separator = separators[i];
+        if ((settings->separator == SEPARATOR_AUTO || (int)settings->separator == i + 1) &&
+            try_separator(search, paths, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int explain_no_files(const struct search *search, struct prong_error *err)
+{
+    const struct dataset_settings *settings = search->settings;
+    if (*search->fault.text && !search->guess_is_image)
+        return fail_with(err, "%s", search->fault.text);
+    if (!search->guess_line && settings->image_field)
+        return fail_with(err, "%s has no column '%s'; check dataset.image_field", settings->path,
+                         settings->image_field);
+    if (!search->guess_line)
+        return fail_with(err, "%s is empty; list a path and a label on each line", settings->path);
+    const char *folder = settings->root ? settings->root : "the list's folder or the current one";
+    if (*search->guess == '/')
+        return fail_with(err,
+                         "%s:%lld: there is no file '%s', nor any other that the first rows name",
+                         settings->path, (long long)search->guess_line, search->guess);
+    if (search->guess_is_image)
+        return fail_with(err,
+                         "%s:%lld: there is no file '%s' in %s, nor any other that the first rows "
+                         "name; set dataset.root to the folder that the paths start from",
+                         settings->path, (long long)search->guess_line, search->guess, folder);
+    return fail_with(err,
+                     "%s is read as a list, but its first rows name no file in %s; set "
+                     "dataset.root to the folder that the paths start from, and dataset.suffix if "
+                     "they lack their extension",
+                     settings->path, folder);
+}
+
+int list_paths_find(struct list_paths *paths, const struct dataset_settings *settings,
+                    struct prong_error *err)
+{
+    struct search search = {.settings = settings};
+    for (int pass = settings->suffix ? 1 : 0; pass < 2 && !search.best_hits; pass++) {
+        search.wants_extension = pass == 0;
+        if ((!settings->root && try_folder(&search, 1, err) < 0) ||
+            (!search.best_hits && try_folder(&search, SCAN_FROM_ROOT, err) < 0))
+            return -1;
+    }
+    if (!search.best_hits)
+        return explain_no_files(&search, err);
+    if (search.rival_column >= 0)
+        return fail_with(err,
+                         "%s:%lld: columns %d and %d both name files; set dataset.image_field to "
+                         "the number or the heading of the images' one",
+                         settings->path, (long long)search.best_line, search.best.column + 1,
+                         search.rival_column + 1);
+    *paths = search.best;
+    return 0;
+}

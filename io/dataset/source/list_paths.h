@@ -1,0 +1,35 @@
+/* Finds the paths in a list file. What the cells look like cannot settle that, since a path may
+ * hold any separator, so each reading of the first rows is judged by the files that it finds. */
+#ifndef PRONG_IO_DATASET_SOURCE_LIST_PATHS_H
+#define PRONG_IO_DATASET_SOURCE_LIST_PATHS_H
+
+#include "io/dataset/settings.h"
+#include "io/dataset/source/table.h"
+
+#include <limits.h>
+
+enum { LIST_SAMPLE_ROWS = 64 };
+
+struct list_paths {
+    char separator;
+    int column;
+    const char *suffix;
+    int climb; /* as in a scan */
+    char folder[PATH_MAX];
+};
+
+int list_paths_find(struct list_paths *paths, const struct dataset_settings *settings,
+                    struct prong_error *err);
+
+/* The row's path. Where blanks separate, it first takes in the words up to an image's extension. */
+const char *list_paths_cell(const struct list_paths *paths, struct table *table);
+
+enum list_match { LIST_NO_FILE, LIST_FILE, LIST_FILE_WITH_SLASHES };
+
+/* Whether a cell names a file: as it is, or only once its backslashes are slashes. */
+enum list_match list_paths_match(const struct list_paths *paths, const char *cell);
+
+/* The column that a setting names by its number, from 1, or else -1. */
+int list_column_number(const char *field);
+
+#endif

@@ -1,0 +1,132 @@
+#include "io/dataset/source/names.h"
+
+#include "src/base/bulk.h"
+#include "src/base/hash.h"
+#include "src/base/numbers.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool name_is_among(const char *word, const char *const *words)
+{
+    while (*words && strcasecmp(word, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
+bool name_is_folder_image(const char *name)
+{
+    static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm",  ".bmp",
+                                             ".pgm", ".tif",  ".tiff", ".webp", NULL};
+    const char *dot = strrchr(name, '.');
+    return dot && name_is_among(dot, extensions);
+}
+
+bool name_is_image(const char *name)
+{
+    static const char *const rarer[] = {".pbm", ".pnm", ".jfif", ".jpe",
+                                        ".mpo", ".gif", ".avif", NULL};
+    const char *dot = strrchr(name, '.');
+    return dot && (name_is_folder_image(dot) || name_is_among(dot, rarer));
+}
+
+bool text_mentions_image(const char *text)
+{
+    for (const char *dot = text; (dot = strchr(dot, '.')); dot++) {
+        char extension[8] = ".";
+        for (size_t i = 1; i < sizeof extension - 1 && isalnum((unsigned char)dot[i]); i++)
+            extension[i] = dot[i];
+        if (dot > text && isalnum((unsigned char)dot[-1]) && name_is_image(extension))
+            return true;
+    }
+    return false;
+}
+
+bool name_ends_with(const char *name, const char *ending)
+{
+    size_t length = strlen(name), wanted = strlen(ending);
+    return length >= wanted && strcasecmp(name + length - wanted, ending) == 0;
+}
+
+bool name_is_clutter(const char *path)
+{
+    static const char archiver[] = "__MACOSX";
+    while (*path) {
+        size_t length = strcspn(path, "/");
+        bool is_step = length <= 2 && strspn(path, ".") == length;
+        if ((path[0] == '.' && !is_step) ||
+            (length == strlen(archiver) && memcmp(path, archiver, length) == 0))
+            return true;
+        path += length + (path[length] == '/');
+    }
+    return false;
+}
+
+int names_add(struct names *names, const char *name, struct prong_error *err)
+{
+    size_t offset = names->text.size;
+    if (bulk_append(&names->text, name, strlen(name) + 1, err) < 0)
+        return -1;
+    return bulk_append(&names->offsets, &offset, sizeof offset, err);
+}
+
+static int compare_names(const void *left, const void *right, void *text)
+{
+    return strcmp((const char *)text + *(const size_t *)left,
+                  (const char *)text + *(const size_t *)right);
+}
+
+void names_sort(struct names *names)
+{
+    if (names_count(names))
+        qsort_r(names->offsets.data, names_count(names), sizeof(size_t), compare_names,
+                names->text.data);
+}
+
+void names_free(struct names *names)
+{
+    buffer_free(&names->text);
+    buffer_free(&names->offsets);
+}
+
+/* The slot that has the name, or the empty one where it belongs. */
+static size_t *slot_of(const struct name_set *set, const char *name)
+{
+    size_t *slots = (size_t *)set->slots.data, mask = set->slots.size / sizeof *slots - 1;
+    size_t at = hash_bytes(name, strlen(name)) & mask;
+    while (slots[at] && strcmp(names_at(&set->names, slots[at] - 1), name) != 0)
+        at = (at + 1) & mask;
+    return &slots[at];
+}
+
+int64_t name_set_find(const struct name_set *set, const char *name)
+{
+    return set->slots.size ? (int64_t)*slot_of(set, name) - 1 : -1;
+}
+
+int64_t name_set_add(struct name_set *set, const char *name, struct prong_error *err)
+{
+    size_t count = names_count(&set->names);
+    if (2 * count * sizeof(size_t) >= set->slots.size) {
+        size_t size = MAX(2 * set->slots.size, 16 * sizeof(size_t));
+        buffer_free(&set->slots);
+        if (buffer_append(&set->slots, NULL, size, err) < 0)
+            return -1;
+        for (size_t i = 0; i < count; i++)
+            *slot_of(set, names_at(&set->names, i)) = i + 1;
+    }
+    size_t *slot = slot_of(set, name);
+    if (!*slot) {
+        if (names_add(&set->names, name, err) < 0)
+            return -1;
+        *slot = count + 1;
+    }
+    return (int64_t)*slot - 1;
+}
+
+void name_set_free(struct name_set *set)
+{
+    names_free(&set->names);
+    buffer_free(&set->slots);
+}

@@ -1,0 +1,58 @@
+/* What the name of a file says about it, and lists of names. */
+#ifndef PRONG_IO_DATASET_SOURCE_NAMES_H
+#define PRONG_IO_DATASET_SOURCE_NAMES_H
+
+#include "src/base/buffer.h"
+
+/* The extensions that ImageFolder takes, in any case. */
+bool name_is_folder_image(const char *name);
+
+/* Those and the rarer ones. In a list or a shard, passing over an image would lose a sample. */
+bool name_is_image(const char *name);
+
+/* Whether such a name occurs anywhere in the text. */
+bool text_mentions_image(const char *text);
+
+bool name_ends_with(const char *name, const char *ending);
+
+/* Whether any component of a path is hidden, or left there by an archiver. */
+bool name_is_clutter(const char *path);
+
+/* Whether `word` is among `words`, which end in NULL, in any case. */
+bool name_is_among(const char *word, const char *const *words);
+
+/* A list that owns its names. Starts as zeros. */
+struct names {
+    struct buffer text, offsets;
+};
+
+static inline size_t names_count(const struct names *names)
+{
+    return names->offsets.size / sizeof(size_t);
+}
+
+static inline const char *names_at(const struct names *names, size_t index)
+{
+    return (const char *)names->text.data + ((const size_t *)names->offsets.data)[index];
+}
+
+int names_add(struct names *names, const char *name, struct prong_error *err);
+
+/* By their bytes, which for UTF-8 is Python's order too. */
+void names_sort(struct names *names);
+
+void names_free(struct names *names);
+
+/* A list with no name twice, and an index of it. Starts as zeros. */
+struct name_set {
+    struct names names;
+    struct buffer slots; /* of size_t: 0, or a name's number plus 1 */
+};
+
+/* These return the name's number, or -1. Adding one that is there changes nothing. */
+int64_t name_set_find(const struct name_set *set, const char *name);
+int64_t name_set_add(struct name_set *set, const char *name, struct prong_error *err);
+
+void name_set_free(struct name_set *set);
+
+#endif

@@ -1,0 +1,178 @@
+#include "io/dataset/source/saved_scan.h"
+
+#include "io/dataset/source/containment.h"
+#include "src/base/files.h"
+#include "src/base/hash.h"
+#include "src/base/parallel.h"
+#include "src/base/stop.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SCAN_PREFIX "scan-"
+
+enum {
+    /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
+    SCAN_EDITION = 2,
+    CHECKED_FROM = offsetof(struct scan_header, question),
+    LEAST_SAMPLES_WORTH_SAVING = 10000,
+    DAY = 86400,
+    DAYS_KEPT_UNUSED = 30,
+};
+
+static const int64_t second = 1000000000;
+
+static uint64_t extend_text(uint64_t hash, const char *text)
+{
+    return text ? hash_extend(hash, text, strlen(text) + 1) : hash + 1;
+}
+
+static int choose_folder(char *folder, const struct dataset_settings *settings,
+                         struct prong_error *err)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (settings->scans)
+        return strcasecmp(settings->scans, "none") == 0
+                   ? -1
+                   : path_format(folder, err, "%s", settings->scans);
+    if (cache && *cache == '/')
+        return path_format(folder, err, "%s/prong/scans", cache);
+    return home && *home ? path_format(folder, err, "%s/.cache/prong/scans", home) : -1;
+}
+
+void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *settings,
+                       const char *folder, const struct names *files)
+{
+    *saved = (struct saved_scan){folder,
+                                 .least_samples = settings->scans ? 0 : LEAST_SAMPLES_WORTH_SAVING};
+    clock_gettime(CLOCK_REALTIME, &saved->start);
+    char scans[PATH_MAX], place[PATH_MAX];
+    struct prong_error ignored;
+    if (!realpath(folder, place) || choose_folder(scans, settings, &ignored) < 0 ||
+        (!settings->scans && folder_lies_within(scans, folder)))
+        return;
+    const int choices[] = {SCAN_EDITION, (int)settings->labels, (int)settings->format};
+    uint64_t name = extend_text(hash_bytes(choices, sizeof choices), place);
+    name = extend_text(extend_text(name, settings->image_field), settings->label_field);
+    /* A set that gains a shard replaces its scan, and another set in the folder has its own. */
+    name = extend_text(name, files ? names_at(files, 0) : NULL);
+    saved->question = name;
+    for (size_t i = 0; files && i < names_count(files); i++)
+        saved->question = extend_text(saved->question, names_at(files, i));
+    if (path_format(saved->path, &ignored, "%s/" SCAN_PREFIX "%016llx", scans,
+                    (unsigned long long)name) < 0)
+        saved->path[0] = '\0';
+}
+
+struct inquiry {
+    const char *folder;
+    struct scan scan;
+};
+
+static int hear_witness(void *context, size_t index, struct prong_error *err)
+{
+    const struct inquiry *inquiry = context;
+    struct witness then = inquiry->scan.witnesses[index], now = {0};
+    char path[PATH_MAX];
+    struct stat status;
+    if (stop_check(err) < 0 ||
+        path_format(path, err, "%s/%s", inquiry->folder, inquiry->scan.names + then.name) < 0)
+        return -1;
+    /* NFS answers a stat from its cache, and asks the server at an open. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        now = witness_of(&status);
+    if (fd >= 0)
+        close(fd);
+    now.name = then.name;
+    return memcmp(&now, &then, sizeof now) == 0 ? 0 : fail_with(err, "%s has changed", path);
+}
+
+static uint64_t checksum_of(const struct buffer *block)
+{
+    return hash_bytes(block->data + CHECKED_FROM, block->size - CHECKED_FROM);
+}
+
+bool saved_scan_load(const struct saved_scan *saved, struct buffer *block)
+{
+    struct inquiry inquiry = {.folder = saved->folder};
+    struct prong_error ignored;
+    if (*saved->path && file_read(saved->path, SIZE_MAX / 4, block, &ignored) == 0 &&
+        scan_open(&inquiry.scan, block->data, block->size, &ignored) == 0 &&
+        inquiry.scan.header->question == saved->question &&
+        inquiry.scan.header->checksum == checksum_of(block) &&
+        parallel_for(inquiry.scan.witness_count, hear_witness, &inquiry, &ignored) == 0) {
+        utimensat(AT_FDCWD, saved->path, NULL, 0);
+        return true;
+    }
+    buffer_free(block);
+    return false;
+}
+
+/* A second change within one tick of the file system's clock would leave the same times. Some file
+ * systems give a folder no time at all. */
+static bool can_vouch(const struct witness *witness, struct timespec start)
+{
+    int64_t tick = witness->changed % second ? second / 20 : 2 * second;
+    bool is_absent = witness->inode == 0 && witness->changed == 0;
+    return is_absent || (witness->changed > DAY * second &&
+                         witness->changed < start.tv_sec * second + start.tv_nsec - tick);
+}
+
+static int remove_if_unused(void *folder, const char *name, unsigned char type,
+                            struct prong_error *err)
+{
+    (void)type;
+    char path[PATH_MAX];
+    struct stat status;
+    size_t digits = 2 * sizeof(uint64_t);
+    if (strncmp(name, SCAN_PREFIX, strlen(SCAN_PREFIX)) == 0 &&
+        strspn(name + strlen(SCAN_PREFIX), "0123456789abcdef") == digits &&
+        path_format(path, err, "%s/%s", (const char *)folder, name) == 0 &&
+        stat(path, &status) == 0 && status.st_mtime < time(NULL) - (time_t)DAYS_KEPT_UNUSED * DAY)
+        unlink(path);
+    return 0;
+}
+
+/* Jobs may save the same scan at once, so each writes under a name of its own. A file that a crash
+ * leaves incomplete fails its checksum. */
+static int write_scan(const char *path, const struct buffer *block, struct prong_error *err)
+{
+    char partial[PATH_MAX];
+    if (path_format(partial, err, "%s.XXXXXX", path) < 0)
+        return -1;
+    int fd = mkostemp(partial, O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(err, "create", path);
+    int result = file_write_at(fd, path, block->data, block->size, 0, err);
+    if ((close(fd) < 0 || (result == 0 && rename(partial, path) < 0)) && result == 0)
+        result = fail_errno(err, "write", path);
+    if (result < 0)
+        unlink(partial);
+    return result;
+}
+
+int saved_scan_save(const struct saved_scan *saved, struct buffer *block, struct prong_error *err)
+{
+    struct scan scan;
+    if (!*saved->path)
+        return 0;
+    if (scan_open(&scan, block->data, block->size, err) < 0)
+        return -1;
+    bool is_worth_it = scan.catalog.count >= saved->least_samples;
+    for (size_t i = 0; is_worth_it && i < scan.witness_count; i++)
+        is_worth_it = can_vouch(&scan.witnesses[i], saved->start);
+    if (!is_worth_it)
+        return 0;
+    struct scan_header *header = (struct scan_header *)block->data;
+    header->question = saved->question;
+    header->checksum = checksum_of(block);
+    char path[PATH_MAX];
+    char *folder = dirname(memcpy(path, saved->path, sizeof path));
+    if (folder_make(folder, err) < 0 || folder_visit(folder, remove_if_unused, folder, err) < 0)
+        return -1;
+    return write_scan(saved->path, block, err);
+}

@@ -1,0 +1,33 @@
+/* Keeps the scan of a large dataset, so that the next job need not list it again. A saved scan is
+ * used only while each of its witnesses is as it was. Adding, removing or renaming a file changes
+ * its folder, so that takes a look at each folder or shard, and none at the images. */
+#ifndef PRONG_IO_DATASET_SOURCE_SAVED_SCAN_H
+#define PRONG_IO_DATASET_SOURCE_SAVED_SCAN_H
+
+#include "io/dataset/scan.h"
+#include "io/dataset/settings.h"
+#include "io/dataset/source/names.h"
+
+#include <limits.h>
+#include <time.h>
+
+struct saved_scan {
+    const char *folder;  /* of the dataset, where the witnesses' names start */
+    char path[PATH_MAX]; /* empty if no scan is to be saved */
+    uint64_t question;
+    int64_t least_samples;
+    struct timespec start;
+};
+
+/* Call it before the scan starts. `files` is NULL for class folders. */
+void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *settings,
+                       const char *folder, const struct names *files);
+
+/* False, with `block` empty, if there is none or it is damaged or out of date. */
+bool saved_scan_load(const struct saved_scan *saved, struct buffer *block);
+
+/* Does nothing for a scan that is too small to be worth it, or whose files are too fresh to trust.
+ */
+int saved_scan_save(const struct saved_scan *saved, struct buffer *block, struct prong_error *err);
+
+#endif

@@ -1,0 +1,49 @@
+/* The rows of a text file, cut into cells. Quotes are as in CSV. Rows with nothing in them are
+ * passed over, and so are empty cells at the end of a row, and blanks around a cell. */
+#ifndef PRONG_IO_DATASET_SOURCE_TABLE_H
+#define PRONG_IO_DATASET_SOURCE_TABLE_H
+
+#include "io/dataset/source/text_file.h"
+
+enum { TABLE_MOST_COLUMNS = 1024 };
+
+struct table {
+    struct text_file file;
+    char separator; /* a space stands for any run of spaces and tabs */
+    struct buffer text;
+
+    /* The last row read. */
+    int64_t line;
+    int count;
+    struct cell {
+        char *text;
+        bool is_quoted;
+        char gap; /* the blank that its NUL stands in for */
+    } cell[TABLE_MOST_COLUMNS];
+};
+
+/* `path` must outlive the table. Close it after a failure too. */
+int table_open(struct table *table, const char *path, char separator, struct prong_error *err);
+
+/* Returns 1 with a row, 0 at the end, or -1. */
+int table_next(struct table *table, struct prong_error *err);
+
+/* Empty past the row's end. */
+static inline const char *table_text(const struct table *table, int column)
+{
+    return column < table->count ? table->cell[column].text : "";
+}
+
+/* Makes one cell of those from `first` to `last`, with the blanks between them. It does nothing
+ * unless blanks are the separator and none of the cells is quoted. */
+void table_join(struct table *table, int first, int last);
+
+/* Puts "FILE:LINE: " before the message. */
+void table_blame(const struct table *table, struct prong_error *err);
+
+#define fail_at_row(table, err, ...) \
+    (error_set(err, false, __VA_ARGS__), table_blame(table, err), error_result())
+
+void table_close(struct table *table);
+
+#endif

@@ -1,0 +1,135 @@
+#include "io/output/heartbeat.h"
+
+#include "io/output/json.h"
+#include "src/base/files.h"
+#include "src/base/host.h"
+#include "src/base/numbers.h"
+#include "src/base/ticker.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { HEARTBEAT_VERSION = 1 };
+
+static const char *const state_names[] = {"running", "waiting", "finished", "failed", "stopped"};
+
+struct heartbeat {
+    const char *folder;
+    int ranks;
+    json_int_t beats;
+    _Atomic enum runtime_state state;
+    _Atomic double rate;
+    json_t *earlier;
+    struct ticker ticker;
+};
+
+static json_t *load(const char *folder)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    return path_format(path, &ignored, "%s/" HEARTBEAT_FILE, folder) < 0
+               ? NULL
+               : json_load_file(path, 0, NULL);
+}
+
+static int beat(struct heartbeat *heartbeat, const char *message, struct prong_error *err)
+{
+    char host[64] = "";
+    host_name(host, sizeof host);
+    json_t *news = json_pack(
+        "{si ss so sI sI so si si sf}", "format_version", HEARTBEAT_VERSION, "state",
+        state_names[heartbeat->state], "message", message ? json_text(message) : json_null(),
+        "beat", heartbeat->beats++, "time", (json_int_t)time(NULL), "host", json_text(host), "pid",
+        (int)getpid(), "ranks", heartbeat->ranks, "samples_per_second", rint(heartbeat->rate));
+    int result = json_save(news, heartbeat->folder, HEARTBEAT_FILE, err);
+    json_decref(news);
+    return result;
+}
+
+/* A beat that cannot be written is passed over: the writer meets the same trouble, and reports it.
+ */
+static void tick(void *heartbeat)
+{
+    struct prong_error ignored;
+    beat(heartbeat, NULL, &ignored);
+}
+
+static void destroy(struct heartbeat *heartbeat)
+{
+    json_decref(heartbeat->earlier);
+    free(heartbeat);
+}
+
+struct heartbeat *heartbeat_start(const char *folder, int ranks, struct prong_error *err)
+{
+    struct heartbeat *heartbeat = malloc(sizeof *heartbeat);
+    if (!heartbeat) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    *heartbeat = (struct heartbeat){folder, ranks, .earlier = load(folder)};
+    if (beat(heartbeat, NULL, err) == 0 &&
+        ticker_start(&heartbeat->ticker, 1, tick, heartbeat, err) == 0)
+        return heartbeat;
+    destroy(heartbeat);
+    return NULL;
+}
+
+void heartbeat_set(struct heartbeat *heartbeat, enum runtime_state state, double rate)
+{
+    if (!heartbeat)
+        return;
+    heartbeat->state = state;
+    heartbeat->rate = rate;
+}
+
+void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const char *message)
+{
+    if (!heartbeat)
+        return;
+    struct prong_error ignored;
+    ticker_stop(&heartbeat->ticker);
+    heartbeat->state = state;
+    beat(heartbeat, message, &ignored);
+    destroy(heartbeat);
+}
+
+void heartbeat_withdraw(struct heartbeat *heartbeat)
+{
+    if (!heartbeat)
+        return;
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    ticker_stop(&heartbeat->ticker);
+    if (heartbeat->earlier)
+        json_save(heartbeat->earlier, heartbeat->folder, HEARTBEAT_FILE, &ignored);
+    else if (path_format(path, &ignored, "%s/" HEARTBEAT_FILE, heartbeat->folder) == 0)
+        unlink(path);
+    destroy(heartbeat);
+}
+
+bool heartbeat_read(const char *folder, struct runtime_news *news)
+{
+    json_t *map = load(folder), *message;
+    const char *state, *host;
+    double written;
+    bool is_ours = json_unpack(map, "{ss so sF ss si sF}", "state", &state, "message", &message,
+                               "time", &written, "host", &host, "ranks", &news->ranks,
+                               "samples_per_second", &news->rate) == 0;
+    if (is_ours) {
+        news->state = RUNTIME_RUNNING;
+        for (size_t i = 0; i < COUNT_OF(state_names); i++)
+            if (strcmp(state, state_names[i]) == 0)
+                news->state = (enum runtime_state)i;
+        news->silent_seconds = (double)time(NULL) - written;
+        snprintf(news->message, sizeof news->message, "%s",
+                 json_is_string(message) ? json_string_value(message) : "");
+        snprintf(news->host, sizeof news->host, "%s", host);
+    }
+    json_decref(map);
+    return is_ours;
+}

@@ -1,0 +1,42 @@
+/* runtime.json, which tells readers whether the runtime lives, and why it failed. A thread of rank
+ * 0 rewrites it every second, also while the rank scans a dataset or fills a cache. */
+#ifndef PRONG_IO_OUTPUT_HEARTBEAT_H
+#define PRONG_IO_OUTPUT_HEARTBEAT_H
+
+#include "src/base/error.h"
+
+#define HEARTBEAT_FILE "runtime.json"
+
+enum runtime_state {
+    RUNTIME_RUNNING,
+    RUNTIME_WAITING,
+    RUNTIME_FINISHED,
+    RUNTIME_FAILED,
+    RUNTIME_STOPPED, /* by a signal, so it may well be back */
+};
+
+struct heartbeat;
+
+/* `folder` must outlive it. The functions that take a heartbeat accept NULL. */
+struct heartbeat *heartbeat_start(const char *folder, int ranks, struct prong_error *err);
+
+/* `rate` is the samples that the runtime makes in a second when it need not wait. */
+void heartbeat_set(struct heartbeat *heartbeat, enum runtime_state state, double rate);
+
+/* Writes the last state, with a message that may be NULL, and frees the heartbeat. */
+void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const char *message);
+
+/* For a job that turns out not to own the folder: puts back what was there, and frees. */
+void heartbeat_withdraw(struct heartbeat *heartbeat);
+
+struct runtime_news {
+    enum runtime_state state;
+    int ranks;
+    double rate, silent_seconds;
+    char message[1024], host[64];
+};
+
+/* Returns false if there is no such file. */
+bool heartbeat_read(const char *folder, struct runtime_news *news);
+
+#endif

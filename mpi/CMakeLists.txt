@@ -1,0 +1,13 @@
+prong_library(prong_mpi
+  SOURCES
+    agree.c
+    node_bytes.c
+    placement.c
+    queue.c
+    rank.c
+    shared_dataset.c
+    shared_folder.c
+    shared_stop.c
+    startup.c
+    status_reduction.c
+  LINK prong_engine prong_sched prong_source MPI::MPI_C)

@@ -1,0 +1,20 @@
+prong_library(prong_base
+  SOURCES
+    activity.c
+    buffer.c
+    bulk.c
+    error.c
+    files.c
+    hash.c
+    host.c
+    image.c
+    log.c
+    parallel.c
+    retry.c
+    stop.c
+    text.c
+    ticker.c
+  LINK m Threads::Threads)
+target_include_directories(prong_base PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(prong_base SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(prong_base PUBLIC PRONG_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,141 @@
+#include "src/base/activity.h"
+
+#include "src/base/stop.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+/* A thread that has used less than this share of the timeout has not run: a file system's client
+ * may wake a stuck thread now and then. Polling with the longest naps uses several times more. */
+static const double least_cpu_share = 1e-6;
+
+enum kind { RESTING, STEP, PHASE, JOINT_STEP };
+
+struct activity {
+    pthread_mutex_t lock;
+    enum kind kind;
+    const char *verb;
+    char object[256];
+    bool is_new;
+    clockid_t cpu_clock;
+    /* The watchdog's. */
+    double seconds, idle_seconds, cpu_seconds;
+    struct activity *next;
+};
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct activity *list;
+static pthread_key_t at_thread_end;
+static _Thread_local struct activity own = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static _Thread_local bool is_listed;
+
+static void unlist(void *activity)
+{
+    pthread_mutex_lock(&list_lock);
+    struct activity **link = &list;
+    while (*link != activity)
+        link = &(*link)->next;
+    *link = (*link)->next;
+    pthread_mutex_unlock(&list_lock);
+}
+
+static void make_key(void)
+{
+    pthread_key_create(&at_thread_end, unlist);
+}
+
+static void enlist(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_key);
+    is_listed = true;
+    if (pthread_getcpuclockid(pthread_self(), &own.cpu_clock) != 0 ||
+        pthread_setspecific(at_thread_end, &own) != 0)
+        return;
+    pthread_mutex_lock(&list_lock);
+    own.next = list;
+    list = &own;
+    pthread_mutex_unlock(&list_lock);
+}
+
+static void begin(enum kind kind, const char *verb, const char *object)
+{
+    if (!is_listed)
+        enlist();
+    size_t length = strnlen(object, sizeof own.object - 1);
+    pthread_mutex_lock(&own.lock);
+    own.kind = kind;
+    own.verb = verb;
+    memcpy(own.object, object, length);
+    own.object[length] = '\0';
+    own.is_new = true;
+    pthread_mutex_unlock(&own.lock);
+}
+
+void activity_step(const char *verb, const char *object)
+{
+    begin(STEP, verb, object);
+}
+
+void activity_phase(const char *verb, const char *object)
+{
+    begin(PHASE, verb, object);
+}
+
+void activity_joint_step(const char *verb, const char *object)
+{
+    begin(JOINT_STEP, verb, object);
+}
+
+void activity_rest(void)
+{
+    begin(RESTING, "", "");
+}
+
+static bool has_run(struct activity *activity, double timeout)
+{
+    struct timespec used = {0};
+    clock_gettime(activity->cpu_clock, &used);
+    double seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+    if (seconds - activity->cpu_seconds < timeout * least_cpu_share)
+        return false;
+    activity->cpu_seconds = seconds;
+    return true;
+}
+
+static bool judge(struct activity *activity, double seconds_passed, double timeout, bool has_help,
+                  char *text, size_t size)
+{
+    enum kind kind = activity->kind;
+    bool is_timed_by_cpu = kind == PHASE || kind == JOINT_STEP;
+    bool is_lively =
+        activity->is_new || (is_timed_by_cpu && (has_run(activity, timeout) || has_help));
+    activity->seconds = activity->is_new ? 0 : activity->seconds + seconds_passed;
+    activity->idle_seconds = is_lively ? 0 : activity->idle_seconds + seconds_passed;
+    activity->is_new = false;
+    if (kind != RESTING && activity->idle_seconds > timeout)
+        snprintf(text, size, "has been stuck %s %s for %g s", activity->verb, activity->object,
+                 timeout);
+    else if (kind == JOINT_STEP && activity->seconds > 2 * timeout)
+        snprintf(text, size,
+                 "has waited %g s for the other ranks while %s %s, though none is known to hang",
+                 2 * timeout, activity->verb, activity->object);
+    else
+        return false;
+    return true;
+}
+
+bool activity_find_hang(double seconds_passed, double timeout, char *text, size_t size)
+{
+    bool has_help = stop_was_checked(), hangs = false;
+    pthread_mutex_lock(&list_lock);
+    for (struct activity *activity = list; activity && !hangs; activity = activity->next) {
+        pthread_mutex_lock(&activity->lock);
+        hangs = judge(activity, seconds_passed, timeout, has_help, text, size);
+        pthread_mutex_unlock(&activity->lock);
+    }
+    pthread_mutex_unlock(&list_lock);
+    return hangs;
+}

@@ -1,0 +1,23 @@
+add_subdirectory(doctor)
+
+add_executable(prong
+  console.c
+  doctor.c
+  explain.c
+  load_job.c
+  main.c
+  pack.c
+  picture.c
+  plan.c
+  preview.c
+  run.c
+  show_stages.c
+  status.c
+  storage_cost.c
+  verify.c)
+target_link_libraries(prong PRIVATE prong_doctor prong_run)
+
+# A job finds the emulated CSD and the GPU back ends beside the program.
+add_dependencies(prong prong-csd prong_backends)
+# The sbatch templates look for this on PATH.
+configure_file(${PROJECT_SOURCE_DIR}/slurm/prong-slurm.sh ${PROJECT_BINARY_DIR} COPYONLY)

@@ -1,0 +1,76 @@
+/* prong doctor [JOB | FOLDER] */
+#include "src/cli/commands.h"
+
+#include "mpi/agree.h"
+#include "src/base/files.h"
+#include "src/cli/console.h"
+#include "src/cli/doctor/doctor.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static const double most_patience = 60;
+
+/* Collective. A name that is neither is more often a mistyped job than a folder yet to be made. */
+static bool names_a_job(const char *operand, MPI_Comm comm)
+{
+    struct stat status;
+    int is_job = operand && (stat(operand, &status) < 0 || !S_ISDIR(status.st_mode));
+    MPI_Bcast(&is_job, 1, MPI_INT, 0, comm);
+    return is_job;
+}
+
+static int examine(struct doctor *doctor, struct prong_error *err)
+{
+    doctor_check_mpi(doctor);
+    if (doctor_check_processors(doctor)) {
+        if (doctor->phases)
+            doctor_check_dataset(doctor);
+        doctor_check_storage(doctor);
+        doctor_check_gpu(doctor);
+        doctor_check_csd(doctor);
+    }
+    findings_end();
+    const int *counts = doctor->findings.counts;
+    if (counts[VERDICT_PROBLEM])
+        return fail_with(err, "problems to mend before a job: %d; warnings: %d",
+                         counts[VERDICT_PROBLEM], counts[VERDICT_WARNING]);
+    if (doctor->rank.number == 0)
+        printf("No problem found; warnings: %d\n", counts[VERDICT_WARNING]);
+    return 0;
+}
+
+int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    const char *operand = arguments->operands[0];
+    bool has_job = names_a_job(operand, comm);
+    int result = 0;
+    if (!has_job && arguments->assignment_count)
+        result = fail_with(err, "--set changes a job file; name one");
+    if (agree(comm, result, err) < 0)
+        return -1;
+    struct job *job = has_job ? command_load_job(arguments, comm, err) : doctor_trial_job(err);
+    if (has_job && !job)
+        return -1;
+    struct phases phases = {0};
+    result = agree(comm, job ? command_make_phases(&phases, job, err) : -1, err);
+    if (result == 0) {
+        struct doctor doctor = {
+            .findings.comm = comm,
+            .rank = {.comm = comm,
+                     .log = &console,
+                     .number = comm_rank(comm),
+                     .job = phases.phase[0].job},
+            .phases = has_job ? &phases : NULL,
+            .folder = has_job ? job->output_path : (operand ? operand : "."),
+            .patience = MIN(job->hang_timeout, most_patience),
+        };
+        MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &doctor.node);
+        result = examine(&doctor, err);
+        MPI_Comm_free(&doctor.node);
+        rank_free(&doctor.rank);
+    }
+    phases_free(&phases);
+    job_free(job);
+    return result;
+}

@@ -1,0 +1,11 @@
+prong_library(prong_doctor
+  SOURCES
+    check_csd.c
+    check_dataset.c
+    check_mpi.c
+    check_node.c
+    check_storage.c
+    findings.c
+    scratch.c
+    trial_job.c
+  LINK prong_run)

@@ -1,0 +1,11 @@
+#include "src/cli/doctor/doctor.h"
+
+#include <string.h>
+
+struct job *doctor_trial_job(struct prong_error *err)
+{
+    static const char text[] = "dataset: {path: none}\n"
+                               "recipe: [resize: {size: [224, 224]}]\n"
+                               "output: {path: none}\n";
+    return job_parse("the trial job", text, strlen(text), NULL, 0, err);
+}

@@ -1,0 +1,244 @@
+/* The prong program: reads the command line, and runs a command. */
+#include "src/cli/commands.h"
+
+#include "io/output/hdf5_rows.h"
+#include "mpi/agree.h"
+#include "mpi/shared_stop.h"
+#include "mpi/startup.h"
+#include "src/base/text.h"
+#include "src/cli/console.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2, MOST_PREVIEWED = 1000000 };
+
+enum trait {
+    USES_MPI = 1,
+    HEEDS_STOP = 2,       /* it ends by itself on SIGUSR1 and SIGTERM */
+    OPERAND_OPTIONAL = 4, /* the last one */
+};
+
+struct command {
+    const char *name, *usage, *summary;
+    int operands;
+    const char *options; /* the letters of those in `options` below */
+    unsigned traits;
+    int (*run)(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+};
+
+static const struct command commands[] = {
+    {"run", "JOB [--set KEY=VALUE]...",
+     "Stages the job's batches. Run again, it goes on where it stopped.", 1, "s",
+     USES_MPI | HEEDS_STOP, command_run},
+    {"explain", "JOB [--epoch E] [--set KEY=VALUE]...",
+     "Prints what each sample of an epoch is made of, as JSON lines.", 1, "se", 0, command_explain},
+    {"plan", "JOB [--epoch E] [--set KEY=VALUE]...",
+     "Shows the compiled recipe, and the time and disk that it will take.", 1, "se", 0,
+     command_plan},
+    {"preview", "JOB [-o FILE.png] [--epoch E] [--count N] [--columns N] [--set KEY=VALUE]...",
+     "Draws a sheet of an epoch's first samples, and stages nothing.", 1, "soenc", 0,
+     command_preview},
+    {"pack", "SOURCE PACK [--threads N] [--set dataset.KEY=VALUE]...",
+     "Makes a pack: the same pixels, decoded several times faster.", 2, "ts", USES_MPI | HEEDS_STOP,
+     command_pack},
+    {"status", "OUT", "Shows how far a job and its trainers are, and who waits for whom.", 1, "", 0,
+     command_status},
+    {"release", "OUT CONSUMER", "Lets a job's window move on without a trainer that has gone.", 2,
+     "", 0, command_release},
+    {"verify", "OUT", "Checks an output against its checksums.", 1, "", USES_MPI, command_verify},
+    {"doctor", "[JOB | FOLDER] [--set KEY=VALUE]...",
+     "Tries MPI, binding, the file system, the GPU and the CSD, and says what to change.", 1, "s",
+     USES_MPI | OPERAND_OPTIONAL, command_doctor},
+};
+
+static const struct option options[] = {
+    {"set", required_argument, NULL, 's'},
+    {"epoch", required_argument, NULL, 'e'},
+    {"threads", required_argument, NULL, 't'},
+    {"output", required_argument, NULL, 'o'},
+    {"count", required_argument, NULL, 'n'},
+    {"columns", required_argument, NULL, 'c'},
+    {0},
+};
+
+static void print_help(const struct command *only)
+{
+    puts("Prong stages shuffled, augmented image batches in HDF5, with torchvision's "
+         "pixels.\n\nUsage:");
+    for (const struct command *command = commands; command < commands + COUNT_OF(commands);
+         command++)
+        if (!only || only == command)
+            printf("  prong %s %s\n      %s\n", command->name, command->usage, command->summary);
+    puts(
+        "  prong --help | --version\n\n"
+        "Start it alone, or under mpirun or srun. --set replaces a key of the job file:\n"
+        "  mpirun -np 2 prong run imagenet-train.yaml --set dataset.path=photos --set "
+        "output.path=out\n\n"
+        "PRONG_SIMD=c, avx2, avx512, avx512icl or neon forces the kernels of one instruction set.");
+}
+
+static int read_count(const char *option, int64_t least, int64_t most, int64_t *value,
+                      struct prong_error *err)
+{
+    char *end;
+    *value = strtoll(optarg, &end, 10);
+    if (end == optarg || *end || *value < least || *value > most)
+        return fail_with(err, "--%s must be a whole number from %lld to %lld, not '%s'", option,
+                         (long long)least, (long long)most, optarg);
+    return 0;
+}
+
+static int read_option(const struct option *option, struct arguments *arguments,
+                       struct prong_error *err)
+{
+    switch (option->val) {
+    case 's':
+        arguments->assignments[arguments->assignment_count++] = optarg;
+        return 0;
+    case 'o':
+        arguments->output = optarg;
+        return 0;
+    case 'e':
+        return read_count(option->name, 0, MOST_EPOCHS - 1, &arguments->epoch, err);
+    case 'n':
+        return read_count(option->name, 1, MOST_PREVIEWED, &arguments->count, err);
+    case 'c':
+        return read_count(option->name, 1, MOST_PREVIEWED, &arguments->columns, err);
+    default:
+        if (strcmp(optarg, "auto") == 0)
+            return 0;
+        return read_count(option->name, 1, MOST_THREADS, &arguments->threads, err);
+    }
+}
+
+/* `words` starts with the command's name. */
+static int read_arguments(const struct command *command, int count, char **words,
+                          struct arguments *arguments, struct prong_error *err)
+{
+    opterr = 0;
+    for (int letter; (letter = getopt_long(count, words, ":o:", options, NULL)) != -1;) {
+        if (letter == ':')
+            return fail_with(err, "%s needs a value", words[optind - 1]);
+        if (letter == '?' && optopt)
+            return fail_with(err, "unknown option -%c", optopt);
+        if (letter == '?')
+            return fail_with(err, "unknown option %s", words[optind - 1]);
+        const struct option *option = options;
+        while (option->val != letter)
+            option++;
+        if (!strchr(command->options, letter))
+            return fail_with(err, "%s takes no --%s", command->name, option->name);
+        if (read_option(option, arguments, err) < 0)
+            return -1;
+    }
+    if (count - optind > command->operands)
+        return fail_with(err, "'%s' is one argument too many", words[optind + command->operands]);
+    int operands = command->operands;
+    if (command->traits & OPERAND_OPTIONAL && count - optind < operands)
+        operands--;
+    for (int i = 0; i < operands; i++) {
+        if (optind + i >= count || !*words[optind + i])
+            return fail_with(err, "an argument is missing");
+        arguments->operands[i] = words[optind + i];
+    }
+    return 0;
+}
+
+static const struct command *find_command(const char *name, struct prong_error *err)
+{
+    const char *names[COUNT_OF(commands) + 1] = {NULL};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+        names[i] = commands[i].name;
+    }
+    char help[256];
+    error_set(err, false, "unknown command '%s'; %s", name,
+              text_suggest(help, sizeof help, name, names));
+    return NULL;
+}
+
+static bool has_word(int count, char **words, const char *word)
+{
+    for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
+        if (strcmp(words[i], word) == 0)
+            return true;
+    return false;
+}
+
+static int exit_with(int status, bool speaks, const struct prong_error *err)
+{
+    if (status != EXIT_SUCCESS && speaks)
+        log_error(&console, "%s", err->text);
+    return status;
+}
+
+/* The exit status for what a command returned. */
+static int conclude(int result, bool speaks, const struct prong_error *err)
+{
+    if (result <= 0)
+        return exit_with(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS, speaks, err);
+    if (speaks)
+        log_info(&console, "%s", err->text);
+    return result;
+}
+
+/* `status` is that of reading the arguments, which the ranks have yet to agree on. */
+static int run_with_mpi(const struct command *command, const struct arguments *arguments,
+                        int status, struct prong_error *err)
+{
+    MPI_Comm comm;
+    /* MPI takes seconds to start, and a signal may come meanwhile. */
+    if (command && command->traits & HEEDS_STOP)
+        shared_stop_catch_signals();
+    hdf5_begin();
+    if (startup_begin(&comm, err) < 0)
+        return exit_with(EXIT_FAILURE, true, err);
+    bool speaks = comm_rank(comm) == 0;
+    if (agree(comm, -status, err) < 0)
+        status = exit_with(EXIT_USAGE, speaks, err);
+    else
+        status = conclude(command->run(arguments, comm, err), speaks, err);
+    startup_end(&comm);
+    return status;
+}
+
+int main(int count, char **words)
+{
+    struct prong_error err;
+    bool speaks = startup_launcher_rank() <= 0;
+    const struct command *command = find_command(count > 1 ? words[1] : "", &err);
+    if (count == 1 || has_word(count, words, "--help") || has_word(count, words, "-h") ||
+        !strcmp(words[1], "help")) {
+        if (speaks)
+            print_help(command);
+        return count == 1 ? EXIT_USAGE : EXIT_SUCCESS;
+    }
+    if (has_word(count, words, "--version"))
+        return speaks && puts("prong " PRONG_VERSION) < 0;
+
+    /* A file size limit should be an error from write, and not a death. */
+    signal(SIGXFSZ, SIG_IGN);
+    const char **assignments = calloc((size_t)count, sizeof *assignments);
+    struct arguments arguments = {.assignments = assignments};
+    int status = EXIT_SUCCESS;
+    if (!command ||
+        (arguments.assignments ? read_arguments(command, count - 1, words + 1, &arguments, &err)
+                               : fail_memory(&err)) < 0)
+        status = EXIT_USAGE;
+    if (command && status != EXIT_SUCCESS)
+        text_append(err.text, sizeof err.text, "; usage: prong %s %s", command->name,
+                    command->usage);
+
+    if (!command || command->traits & USES_MPI)
+        status = run_with_mpi(command, &arguments, status, &err);
+    else if (status == EXIT_SUCCESS && speaks)
+        status = conclude(command->run(&arguments, MPI_COMM_NULL, &err), true, &err);
+    else
+        exit_with(status, speaks, &err);
+    free((void *)assignments);
+    return status;
+}

@@ -1,0 +1,132 @@
+#include "src/cli/picture.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_MAPS = 64 };
+
+static float float16_value(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    float size =
+        exponent ? ldexpf((float)(1024 + fraction), exponent - 25) : ldexpf((float)fraction, -24);
+    return bits >> 15 ? -size : size;
+}
+
+static float stored_value(const struct store *store, const struct view_store *view,
+                          const uint8_t *sample, int channel, int x, int y)
+{
+    size_t width = (size_t)view->size.width, pixel = (size_t)y * width + (size_t)x;
+    size_t index = store->layout == LAYOUT_NCHW
+                       ? (size_t)channel * width * (size_t)view->size.height + pixel
+                       : pixel * (size_t)view->channels + (size_t)channel;
+    uint32_t bits = 0;
+    memcpy(&bits, sample + view->offset + index * store->value_bytes, store->value_bytes);
+    if (store->dtype == DTYPE_UINT8)
+        return (float)bits;
+    if (store->dtype == DTYPE_FLOAT16)
+        return float16_value((uint16_t)bits);
+    bits <<= store->dtype == DTYPE_BFLOAT16 ? 16 : 0;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* A NaN gives black. */
+static uint8_t level_of_unit(double unit)
+{
+    return unit > 0 ? (uint8_t)lrint(MIN(unit, 1) * 255) : 0;
+}
+
+static uint8_t level_of_value(const struct chain *chain, int channel, float value)
+{
+    return level_of_unit(chain->normalizes ? value * chain->std[channel] + chain->mean[channel]
+                                           : value);
+}
+
+static void draw_pixels(struct canvas canvas, const struct store *store,
+                        const struct view_store *view, const struct chain *chain,
+                        const uint8_t *sample)
+{
+    for (int y = 0; y < view->size.height; y++)
+        for (int x = 0; x < view->size.width; x++)
+            for (int color = 0; color < RGB_CHANNELS; color++) {
+                int channel = color % view->channels;
+                float value = stored_value(store, view, sample, channel, x, y);
+                canvas_at(canvas, x, y).corner[color] = store->dtype == DTYPE_UINT8
+                                                            ? (uint8_t)value
+                                                            : level_of_value(chain, channel, value);
+            }
+}
+
+static void draw_erasure(struct canvas canvas, const struct chain *chain, const struct patch *patch)
+{
+    struct region box = patch->box;
+    for (int y = box.top; y < box.top + box.height; y++)
+        for (int x = box.left; x < box.left + box.width; x++)
+            for (int color = 0; color < RGB_CHANNELS; color++) {
+                int channel = color % chain->channels;
+                canvas_at(canvas, x, y).corner[color] =
+                    level_of_value(chain, channel, patch_value(patch, channel, x, y));
+            }
+}
+
+static void draw_map(struct canvas canvas, const struct store *store, const struct view_store *view,
+                     const uint8_t *sample, int channel)
+{
+    double least = DBL_MAX, most = -DBL_MAX;
+    for (int y = 0; y < view->size.height; y++)
+        for (int x = 0; x < view->size.width; x++) {
+            double value = stored_value(store, view, sample, channel, x, y);
+            least = MIN(least, value);
+            most = MAX(most, value);
+        }
+    double range = most > least ? most - least : 1;
+    for (int y = 0; y < view->size.height; y++)
+        for (int x = 0; x < view->size.width; x++) {
+            double value = stored_value(store, view, sample, channel, x, y);
+            memset(canvas_at(canvas, x, y).corner, level_of_unit((value - least) / range),
+                   RGB_CHANNELS);
+        }
+}
+
+struct grid {
+    int maps, columns, rows;
+};
+
+static struct grid grid_of(const struct chain *chain)
+{
+    int maps = chain->convolution_count ? MIN(chain->channels, MOST_MAPS) : 1;
+    int columns = (int)ceil(sqrt(maps));
+    return (struct grid){maps, columns, (maps + columns - 1) / columns};
+}
+
+struct extent picture_size(const struct job *job, int view)
+{
+    struct grid grid = grid_of(&job->recipe.view[view]->result);
+    struct extent size = job->store.view[view].size;
+    return (struct extent){.width = grid.columns * (size.width + PICTURE_GAP) - PICTURE_GAP,
+                           .height = grid.rows * (size.height + PICTURE_GAP) - PICTURE_GAP};
+}
+
+void picture_draw(struct canvas canvas, const struct sampler *sampler, int view,
+                  const uint8_t *sample)
+{
+    const struct store *store = &sampler->job->store;
+    const struct view_store *stored = &store->view[view];
+    const struct chain *chain = &sampler->job->recipe.view[view]->result;
+    if (!chain->convolution_count) {
+        draw_pixels(canvas, store, stored, chain, sample);
+        for (int i = 0; i < stored->erasure_count; i++)
+            draw_erasure(canvas, chain, &sampler->plan.view[view].erasure[i]);
+        return;
+    }
+    struct grid grid = grid_of(chain);
+    for (int map = 0; map < grid.maps; map++) {
+        int64_t column = map % grid.columns, row = map / grid.columns;
+        draw_map(canvas_at(canvas, column * (stored->size.width + PICTURE_GAP),
+                           row * (stored->size.height + PICTURE_GAP)),
+                 store, stored, sample, map);
+    }
+}

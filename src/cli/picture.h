@@ -1,0 +1,30 @@
+/* One stored view of a sample, as something to look at. */
+#ifndef PRONG_CLI_PICTURE_H
+#define PRONG_CLI_PICTURE_H
+
+#include "src/engine/sampler.h"
+
+/* Between the views of a sample, and between the feature maps of a view. */
+enum { PICTURE_GAP = 2 };
+
+/* A place in an image of interleaved RGB. */
+struct canvas {
+    uint8_t *corner;
+    size_t stride;
+};
+
+static inline struct canvas canvas_at(struct canvas canvas, int64_t x, int64_t y)
+{
+    canvas.corner += (size_t)y * canvas.stride + (size_t)x * RGB_CHANNELS;
+    return canvas;
+}
+
+struct extent picture_size(const struct job *job, int view);
+
+/* Draws a view of `sample`, which the sampler has just rendered. Normalisation is undone, and
+ * erasing that is left to the reader is applied. The channels of a convolution become a grid of
+ * grey maps, each stretched from black to white. */
+void picture_draw(struct canvas canvas, const struct sampler *sampler, int view,
+                  const uint8_t *sample);
+
+#endif

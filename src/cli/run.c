@@ -1,0 +1,157 @@
+/* prong run JOB */
+#include "src/cli/commands.h"
+
+#include "io/dataset/source/class_folders.h"
+#include "io/output/identity.h"
+#include "mpi/agree.h"
+#include "mpi/shared_dataset.h"
+#include "mpi/shared_stop.h"
+#include "src/base/activity.h"
+#include "src/base/clock.h"
+#include "src/cli/console.h"
+#include "src/packing/cache.h"
+#include "src/run/passes.h"
+#include "src/run/peer_heartbeat.h"
+#include "src/run/report.h"
+#include "src/run/trace.h"
+#include "src/run/watchdog.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct run {
+    struct rank rank;
+    struct phases phases;
+    struct output output;
+    struct watchdog watchdog;
+    struct pulse pulse;
+    int cache_hold;
+    double start;
+};
+
+static void end_without_lease(const struct logger *log, const char *message)
+{
+    watchdog_end_process(log, "%s", message);
+}
+
+/* The output is locked before the scan, so that waiting trainers see that a runtime lives, do not
+ * take an earlier failure for this run's, and hear why if the scan fails. */
+static int take_output(struct run *run, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    const struct job *job = rank->job;
+    activity_phase("taking", job->output_path);
+    if (output_lock(&run->output, rank->comm, job,
+                    (struct lease_owner){.log = rank->log, .on_lost = end_without_lease}, err) < 0)
+        return -1;
+    if (pulse_start(&run->pulse, rank->comm, job->output_path, job->hang_timeout, rank->log, err) <
+        0)
+        return fail_in(err, "output.path");
+    return 0;
+}
+
+static int open_inputs(struct run *run, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    const struct job *job = rank->job;
+    activity_phase("opening", "its devices");
+    if (rank_place(rank, (int)job->threads, err) < 0 || rank_open_accelerator(rank, err) < 0)
+        return -1;
+    activity_phase("scanning", job->dataset.path);
+    if (shared_dataset_open(&rank->dataset, rank->comm, &job->dataset, rank->log, err) < 0 ||
+        shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
+        return fail_in(err, "dataset.path");
+    int mended = comm_rank(rank->comm) == 0 ? bad_files_any_is_mended(rank, err) : 0;
+    run->output.dataset_is_mended = mended > 0;
+    return agree(rank->comm, MIN(mended, 0), err);
+}
+
+static int stage_and_report(struct run *run, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    const struct buffer *published = &run->output.published;
+    const char *folder = rank->job->output_path;
+    bool is_root = comm_rank(rank->comm) == 0;
+    if (is_root && memchr(published->data, true, published->size) &&
+        memchr(published->data, false, published->size))
+        log_info(&console, "going on with %s, and keeping its whole segments", folder);
+    struct bad_files bad_files = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct rank_record record = {.shards = 0};
+    activity_phase("preparing", folder);
+    int result = agree(rank->comm, bad_files_open(&bad_files, rank, err), err);
+    if (result == 0 && rank->job->trace)
+        result = trace_begin(rank->comm, err);
+    if (result == 0)
+        result = legs_run(rank, &run->phases, &run->output, &bad_files, &record, err);
+    if (result == 0 && is_root)
+        log_info(&console, "%s is already complete%s", folder,
+                 run->output.schedule.window ? ": every consumer has finished or is released" : "");
+    if (result > 0)
+        result = report_write(rank, &run->output, &record, &bad_files, run->start, err);
+    /* Whoever ran out of time wants to know where it went. */
+    struct prong_error ignored;
+    if (result < 0 && shared_stop_is_requested(rank->comm) && record.staging_seconds > 0)
+        report_write(rank, &run->output, &record, &bad_files, run->start, &ignored);
+    trace_end();
+    bad_files_close(&bad_files);
+    return result;
+}
+
+/* Other nodes must not look for the output before it is made: NFS would remember its absence. */
+static int check_folders(const struct job *job, bool is_root, struct prong_error *err)
+{
+    if (is_root && class_folders_check_outside(job->dataset.path, job->output_path, err) < 0)
+        return fail_in(err, "output.path");
+    if (job->dataset.cache &&
+        class_folders_check_outside(job->dataset.path, job->dataset.cache, err) < 0)
+        return fail_in(err, "dataset.cache");
+    if (job->csd.partition &&
+        class_folders_check_outside(job->dataset.path, job->csd.partition, err) < 0)
+        return fail_in(err, "csd.partition");
+    return 0;
+}
+
+static int run_job(struct run *run, struct job *job, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    int number = comm_rank(rank->comm);
+    activity_phase("looking for", job->dataset.path);
+    if (agree(rank->comm, watchdog_start(&run->watchdog, number, job->hang_timeout, rank->log, err),
+              err) < 0 ||
+        agree(rank->comm,
+              check_folders(job, number == 0, err) < 0
+                  ? -1
+                  : command_make_phases(&run->phases, job, err),
+              err) < 0)
+        return -1;
+    rank->job = run->phases.phase[0].job;
+    if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || take_output(run, err) < 0 ||
+        open_inputs(run, err) < 0)
+        return -1;
+    activity_phase("preparing", job->output_path);
+    if (output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
+        return -1;
+    if (job->dataset.cache)
+        activity_phase("packing into", job->dataset.cache);
+    if (job->dataset.cache && cache_use(rank, &run->cache_hold, err) < 0)
+        return fail_in(err, "dataset.cache");
+    return stage_and_report(run, err);
+}
+
+int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    struct run run = {
+        .rank = {.comm = comm, .log = &console}, .cache_hold = -1, .start = clock_now()};
+    shared_stop_begin(comm);
+    struct job *job = command_load_job(arguments, comm, err);
+    int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);
+    pulse_stop(&run.pulse);
+    if (run.cache_hold >= 0)
+        close(run.cache_hold);
+    output_close(&run.output, result, err);
+    rank_free(&run.rank);
+    watchdog_stop(&run.watchdog);
+    phases_free(&run.phases);
+    job_free(job);
+    return result;
+}

@@ -1,0 +1,180 @@
+/* prong status OUT, and prong release OUT CONSUMER */
+#include "src/cli/commands.h"
+
+#include "io/output/cursors.h"
+#include "io/output/folder.h"
+#include "io/output/heartbeat.h"
+#include "src/base/files.h"
+#include "src/base/text.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The heartbeat comes every second. This also allows for clocks that differ a little. */
+static const double longest_silence = 10;
+
+struct status {
+    const char *folder;
+    struct schedule schedule;
+    const char *names[MOST_CONSUMERS + 1];
+    json_t *manifest; /* owns the names */
+};
+
+static int load_status(struct status *status, const char *folder, struct prong_error *err)
+{
+    *status = (struct status){folder};
+    status->manifest = manifest_load(folder, &status->schedule, err);
+    if (!status->manifest)
+        return -1;
+    const json_t *names = json_object_get(status->manifest, "consumers");
+    for (size_t i = 0, count = 0; i < MIN(json_array_size(names), MOST_CONSUMERS); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (name && consumer_name_is_valid(name))
+            status->names[count++] = name;
+    }
+    return 0;
+}
+
+static bool is_alive(const struct runtime_news *news)
+{
+    return news->state <= RUNTIME_WAITING && news->silent_seconds < longest_silence;
+}
+
+static void print_runtime(const struct runtime_news *news)
+{
+    if (news->state == RUNTIME_FAILED)
+        printf("runtime: failed: %s\n", news->message);
+    else if (news->state == RUNTIME_FINISHED)
+        puts("runtime: finished");
+    else if (news->state == RUNTIME_STOPPED)
+        printf("runtime: %s\n", news->message);
+    else if (!is_alive(news))
+        puts("runtime: not running; run the job again to go on");
+    else
+        printf("runtime: %s on %s (ranks: %d), and makes %.0f samples/s\n",
+               news->state == RUNTIME_WAITING ? "waiting" : "running", news->host, news->ranks,
+               news->rate);
+}
+
+static int print_segments(const struct status *status, struct prong_error *err)
+{
+    struct buffer published = {0};
+    int result = output_find_published(status->folder, &status->schedule, &published, err);
+    long long count = 0;
+    struct segment_place first = {0}, last = {0};
+    for (size_t segment = 0; result == 0 && segment < published.size; segment++)
+        if (published.data[segment]) {
+            last = schedule_place(&status->schedule, (int64_t)segment);
+            first = count++ ? first : last;
+        }
+    printf("segments: %lld on disk of %zu", count, published.size);
+    if (count)
+        printf(", from epoch %lld segment %lld to epoch %lld segment %lld", (long long)first.epoch,
+               (long long)first.index, (long long)last.epoch, (long long)last.index);
+    if (status->schedule.window)
+        printf("; the window is %lld", (long long)status->schedule.window);
+    putchar('\n');
+    buffer_free(&published);
+    return result;
+}
+
+static bool needs_more(const struct status *status, const struct consumer *consumer)
+{
+    return !consumer->is_released &&
+           consumer->position < status->schedule.samples * status->schedule.epochs;
+}
+
+static void print_consumer(const struct status *status, const char *name,
+                           const struct consumer *consumer)
+{
+    printf("consumer %s: ", name);
+    if (!needs_more(status, consumer) || !consumer->world_size) {
+        puts(consumer->is_released  ? "released"
+             : consumer->world_size ? "finished"
+                                    : "not started");
+        return;
+    }
+    printf("at epoch %lld sample %lld (ranks started: %d of %d",
+           (long long)(consumer->position / status->schedule.samples),
+           (long long)(consumer->position % status->schedule.samples), consumer->ranks_seen,
+           consumer->world_size);
+    if (consumer->world_size > 1 && consumer->slowest_rank >= 0)
+        printf(", slowest: %d", consumer->slowest_rank);
+    putchar(')');
+    if (consumer->demand > 0)
+        printf(", can take %.0f samples/s", consumer->demand);
+    if (consumer->silent_seconds > longest_silence && !consumer->is_waiting)
+        printf(", silent for %.0f s", consumer->silent_seconds);
+    puts(consumer->is_waiting ? ", waiting for a segment" : "");
+}
+
+static int print_consumers(const struct status *status, const struct runtime_news *news,
+                           struct prong_error *err)
+{
+    const char *slowest = NULL;
+    int64_t least_position = INT64_MAX;
+    double demand = 0;
+    char waiting[MOST_CONSUMERS * 68] = "";
+    for (const char *const *name = status->names; *name; name++) {
+        struct consumer consumer;
+        if (consumer_read(&consumer, status->folder, *name, err) < 0)
+            return -1;
+        print_consumer(status, *name, &consumer);
+        if (!needs_more(status, &consumer))
+            continue;
+        demand = MAX(demand, consumer.demand);
+        if (consumer.is_waiting)
+            text_append(waiting, sizeof waiting, "%s%s", *waiting ? ", " : "", *name);
+        if (consumer.position < least_position) {
+            least_position = consumer.position;
+            slowest = *name;
+        }
+    }
+    bool is_held = slowest && is_alive(news) && news->state == RUNTIME_WAITING;
+    if (*waiting)
+        printf("waiting for the runtime: %s\n", waiting);
+    if (is_held)
+        printf("the runtime waits for %s; if that has gone for good: prong release OUT %s\n",
+               slowest, slowest);
+    /* Consumers share the stream, so feeding the fastest feeds them all. */
+    if (demand > 0 && news->rate > 0)
+        printf("ranks that would keep the trainers fed: %.0f (now: %d)\n",
+               ceil(demand / news->rate * news->ranks), news->ranks);
+    return 0;
+}
+
+int command_status(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    (void)comm;
+    struct status status;
+    struct runtime_news news = {.silent_seconds = INFINITY};
+    bool has_news = heartbeat_read(arguments->operands[0], &news);
+    int result = load_status(&status, arguments->operands[0], err);
+    if (result == 0 || has_news)
+        print_runtime(&news);
+    if (result < 0)
+        return has_news && !folder_holds(status.folder, MANIFEST_FILE) ? 0 : -1;
+    result = print_segments(&status, err) < 0 ? -1 : print_consumers(&status, &news, err);
+    json_decref(status.manifest);
+    return result;
+}
+
+int command_release(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    (void)comm;
+    struct status status;
+    if (load_status(&status, arguments->operands[0], err) < 0)
+        return -1;
+    const char *wanted = arguments->operands[1], *const *name = status.names;
+    while (*name && strcmp(*name, wanted) != 0)
+        name++;
+    char help[1024] = "its job names none";
+    if (!*name && *status.names)
+        text_suggest(help, sizeof help, wanted, status.names);
+    int result = *name ? consumer_release(status.folder, wanted, err)
+                       : fail_with(err, "%s has no consumer '%s'; %s", status.folder, wanted, help);
+    if (result == 0)
+        printf("released %s: the runtime no longer waits for it, until it reads again\n", wanted);
+    json_decref(status.manifest);
+    return result;
+}

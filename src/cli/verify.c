@@ -1,0 +1,84 @@
+/* prong verify OUT. The ranks take the segments in turn. */
+#include "src/cli/commands.h"
+
+#include "io/output/folder.h"
+#include "io/output/segment_check.h"
+#include "mpi/agree.h"
+#include "src/base/files.h"
+#include "src/cli/console.h"
+
+#include <string.h>
+
+static int survey(const char *folder, struct schedule *schedule, struct buffer *published,
+                  struct prong_error *err)
+{
+    json_t *manifest = manifest_load(folder, schedule, err);
+    int result = manifest ? output_find_published(folder, schedule, published, err) : -1;
+    json_decref(manifest);
+    return result;
+}
+
+static int verify(const char *folder, MPI_Comm comm, const struct schedule *schedule,
+                  const struct buffer *published, const struct kernels *kernels,
+                  struct prong_error *err)
+{
+    enum { SOUND, DAMAGED, MISSING, OUTCOMES };
+    int64_t counts[OUTCOMES] = {0}, samples = 0, segments = schedule_segments(schedule);
+    for (int64_t segment = 0; segment < segments; segment++) {
+        struct segment_place place = schedule_place(schedule, segment);
+        samples += published->data[segment] * place.samples;
+        if (segment % comm_size(comm) != comm_rank(comm))
+            continue;
+        int outcome = !published->data[segment]                                  ? MISSING
+                      : segment_check(folder, schedule, place, kernels, err) < 0 ? DAMAGED
+                                                                                 : SOUND;
+        /* A window may remove a segment at any moment. */
+        char path[PATH_MAX];
+        if (outcome == DAMAGED && segment_path(path, folder, place, err) == 0 && !path_exists(path))
+            outcome = MISSING;
+        if (outcome == DAMAGED)
+            log_info(&console, "%s", err->text);
+        counts[outcome]++;
+    }
+    MPI_Request request;
+    MPI_Iallreduce(MPI_IN_PLACE, counts, OUTCOMES, MPI_INT64_T, MPI_SUM, comm, &request);
+    wait_gently(&request);
+    if (counts[DAMAGED])
+        return fail_with(err,
+                         "damaged segments in %s: %lld of %lld; remove them, and run the job "
+                         "again to remake them",
+                         folder, (long long)counts[DAMAGED], (long long)segments);
+    if (counts[MISSING] && !schedule->window) {
+        char path[PATH_MAX];
+        int64_t first =
+            (const uint8_t *)memchr(published->data, false, published->size) - published->data;
+        if (segment_path(path, folder, schedule_place(schedule, first), err) < 0)
+            return -1;
+        return fail_with(err,
+                         "missing segments: %lld of %lld, starting with %s; the others are "
+                         "sound, and running the job again makes the rest",
+                         (long long)counts[MISSING], (long long)segments, path);
+    }
+    if (comm_rank(comm) == 0)
+        printf("%s: every checksum matches (segments: %lld, samples: %lld)\n", folder,
+               (long long)counts[SOUND], (long long)samples);
+    return 0;
+}
+
+int command_verify(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
+{
+    const char *folder = arguments->operands[0];
+    struct kernels kernels;
+    struct schedule schedule = {0};
+    struct buffer published = {0};
+    int result = kernels_from_environment(&kernels, err);
+    if (result == 0 && comm_rank(comm) == 0)
+        result = survey(folder, &schedule, &published, err);
+    result = agree(comm, result, err) < 0 ? -1 : agree_on_bytes(comm, &published, err);
+    if (result == 0) {
+        MPI_Bcast(&schedule, sizeof schedule, MPI_BYTE, 0, comm);
+        result = verify(folder, comm, &schedule, &published, &kernels, err);
+    }
+    buffer_free(&published);
+    return result;
+}

@@ -1,0 +1,30 @@
+/* The ways to divide a rank's work between its cores and its GPU, and what each gives. */
+#ifndef PRONG_ENGINE_DEVICE_SPLIT_H
+#define PRONG_ENGINE_DEVICE_SPLIT_H
+
+#include "src/engine/job.h"
+
+/* Seconds for one sample. */
+struct device_costs {
+    int threads;
+    double cpu;
+    struct {
+        double host, device; /* 0 for a cut that was not measured */
+    } gpu[CUT_COUNT];
+};
+
+struct division {
+    bool uses_gpu;
+    enum cut cut;
+    double cpu_rate, gpu_rate; /* samples a second */
+    double joules;             /* for a sample, from the job's watts */
+};
+
+/* Workers feed the GPU first, and make samples themselves in the time that is left. */
+struct division division_with_gpu(const struct device_costs *costs, const struct watts *watts,
+                                  enum cut cut);
+
+/* The best for the job's goal, of those that its settings allow. */
+struct division division_choose(const struct device_costs *costs, const struct job *job);
+
+#endif

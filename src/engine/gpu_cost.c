@@ -1,0 +1,117 @@
+#include "src/engine/gpu_cost.h"
+
+#include "src/base/clock.h"
+#include "src/engine/sampler.h"
+
+/* Each batch is this many times the last, up to a whole one. */
+enum { GROWTH = 4, MOST_TOO_LARGE = 32 };
+
+struct trial {
+    struct accelerator *accelerator;
+    struct sampler *sampler;
+    int64_t position;
+};
+
+struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
+                                              int threads)
+{
+    return (struct accelerator_needs){
+        &job->store, threads,       job->batch_size, (size_t)job->accelerator_memory_mib << 20,
+        kernels,     job->plan.cut, !job->plan.fuses};
+}
+
+struct accelerator *accelerator_open_first(const struct job *job, const struct kernels *kernels,
+                                           int threads, struct prong_error *err)
+{
+    struct gpu_survey survey;
+    if (job->accelerator == ACCELERATOR_NONE) {
+        error_set(err, false, "the job asks for none");
+        return NULL;
+    }
+    if ((job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(&survey, err)
+                                                  : gpu_discover(&survey, err)) < 0)
+        return NULL;
+    struct accelerator_needs needs = accelerator_needs_of(job, kernels, threads);
+    return accelerator_open(&survey, 0, &needs, err);
+}
+
+/* Passes over the samples that a run would leave to the CPU. */
+static int fill_draft(struct trial *trial, struct draft *draft, int samples,
+                      struct prong_error *err)
+{
+    struct sampler *sampler = trial->sampler;
+    int64_t count = sampler->reader.dataset->catalog.count;
+    draft_begin(draft);
+    for (int too_large = 0; draft->samples < samples; trial->position++) {
+        if (sampler_choose(sampler, trial->position / count, trial->position % count, err) < 0)
+            return -1;
+        int added = draft_add(draft, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
+        if (added < 0)
+            return sampler_blame(sampler, err);
+        if (!added && draft->samples)
+            break;
+        if (!added && ++too_large == MOST_TOO_LARGE)
+            return fail_with(err, "the samples do not fit on the accelerator; raise "
+                                  "accelerator_memory_mib");
+    }
+    return 0;
+}
+
+static int measure_batch(struct trial *trial, int samples, struct accelerator_cost *cost,
+                         struct prong_error *err)
+{
+    const struct gpu_backend *backend = trial->accelerator->backend;
+    struct station_lane *lane = trial->accelerator->stations->lanes;
+    uint8_t *tray = trial->accelerator->stations->trays[0];
+    double start = clock_now();
+    if (fill_draft(trial, &lane->draft, samples, err) < 0)
+        return -1;
+    struct gpu_order order = draft_finish(&lane->draft, tray);
+    if (backend->submit(lane->lane, &order, err) < 0)
+        return -1;
+    double submitted = clock_now();
+    struct gpu_seconds device = {0};
+    if (backend->finish(lane->lane, &device, err) < 0)
+        return -1;
+    double finished = clock_now();
+    size_t made = (size_t)lane->draft.samples, bytes = lane->draft.store->sample_bytes;
+    for (size_t i = 0; i < made; i++)
+        (void)trial->sampler->renderer.kernels->hash(tray + i * bytes, bytes);
+    *cost = (struct accelerator_cost){(submitted - start + clock_now() - finished) / (double)made,
+                                      device.total / (double)made, order.upload_bytes / made};
+    return 0;
+}
+
+/* The first batch only warms up. The last is the largest, and so the most like a run's. */
+static int measure_batches(struct trial *trial, double deadline, struct accelerator_cost *cost,
+                           struct prong_error *err)
+{
+    int whole = trial->accelerator->batch_samples;
+    if (measure_batch(trial, 1, cost, err) < 0)
+        return -1;
+    for (int samples = MIN(GROWTH, whole);;) {
+        if (measure_batch(trial, samples, cost, err) < 0)
+            return -1;
+        double affordable = (deadline - clock_now()) / (cost->host_seconds + cost->device_seconds);
+        int next = (int)CLAMP(affordable, 0, MIN(GROWTH * samples, whole));
+        if (next <= samples)
+            return 0;
+        samples = next;
+    }
+}
+
+int accelerator_measure(struct accelerator *accelerator, const struct job *job,
+                        const struct dataset *dataset, const struct kernels *kernels, enum cut cut,
+                        double seconds_budget, struct accelerator_cost *per_sample,
+                        struct prong_error *err)
+{
+    struct trial trial = {accelerator, sampler_create(job, dataset, kernels)};
+    if (!trial.sampler)
+        return fail_memory(err);
+    enum cut own = accelerator->cut;
+    accelerator_set_cut(accelerator, cut);
+    int result = measure_batches(&trial, clock_now() + seconds_budget, per_sample, err);
+    accelerator_set_cut(accelerator, own);
+    sampler_destroy(trial.sampler);
+    return result;
+}

@@ -1,0 +1,86 @@
+/* A job file, checked and with its defaults filled in. docs/jobs.md lists the keys. */
+#ifndef PRONG_ENGINE_JOB_H
+#define PRONG_ENGINE_JOB_H
+
+#include "io/dataset/settings.h"
+#include "src/config/attachments.h"
+#include "src/config/csd_settings.h"
+#include "src/config/window_settings.h"
+#include "src/gpu/cut.h"
+#include "src/recipe/recipe.h"
+#include "src/recipe/store.h"
+
+enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
+
+enum accelerator_wish { ACCELERATOR_AUTO, ACCELERATOR_GPU, ACCELERATOR_EMULATED, ACCELERATOR_NONE };
+
+/* For modelling energy: a node at rest, and what each of these adds while it is busy. */
+struct watts {
+    double node, core, gpu, csd;
+};
+
+enum goal { GOAL_TIME, GOAL_ENERGY };
+
+enum { STRIP_AUTO = -1 };
+
+/* How the recipe is carried out. None of it changes a byte. */
+struct plan_settings {
+    bool fuses;
+    enum goal goal;
+    int64_t strip_kib; /* 0 for no strips */
+    enum cut cut;
+    size_t strip_bytes; /* in force: the usual size until the cost model has chosen */
+};
+
+extern const char *const goal_names[], *const cut_names[];
+
+struct job {
+    struct dataset_settings dataset;
+    int64_t seed, epochs, batch_size;
+    bool shuffle;
+    int64_t repeats; /* positions in a row that show one image */
+    int64_t threads; /* 0 for auto */
+    enum accelerator_wish accelerator;
+    int64_t accelerator_memory_mib; /* of the device, for each rank */
+    double hang_timeout;            /* seconds */
+    bool trace;
+    struct csd_settings csd;
+    struct watts watts;
+    struct recipe recipe;
+    struct plan_settings plan;
+    struct attachments attachments;
+    const char *output_path;
+    enum dtype dtype;
+    enum layout layout;
+    int64_t segment_samples;          /* 0 for auto */
+    int64_t stripe_count, stripe_mib; /* 0 for auto */
+    struct window_settings window;
+    const struct node *size_schedule; /* for phases.h; may be NULL */
+
+    struct store store;
+    struct node *tree; /* owns the text above */
+    const struct node *recipe_node;
+
+    /* What it was read from, for a CSD or a phase to read again. */
+    const char *name;
+    char *text;
+    const char *const *assignments;
+    int assignment_count;
+};
+
+/* `name` (for messages) and the --set `assignments` must outlive the job. */
+struct job *job_parse(const char *name, const void *text, size_t size,
+                      const char *const *assignments, int assignment_count,
+                      struct prong_error *err);
+/* The same with the files that it names already read. Takes them over, after a failure too. */
+struct job *job_parse_attached(const char *name, const void *text, size_t size,
+                               const char *const *assignments, int assignment_count,
+                               struct attachments attachments, struct prong_error *err);
+void job_free(struct job *job);
+
+/* Whether any op draws. */
+bool job_is_random(const struct job *job);
+
+extern const struct field job_fields[];
+
+#endif

@@ -1,0 +1,20 @@
+/* Chooses among a job's legal plans, by measuring on this node. No choice changes a byte, so each
+ * rank chooses for itself. */
+#ifndef PRONG_ENGINE_PLAN_CHOICE_H
+#define PRONG_ENGINE_PLAN_CHOICE_H
+
+#include "src/engine/device_split.h"
+#include "src/engine/gpu_cost.h"
+
+/* Fills `costs->gpu` for each cut that the job allows, in about `seconds` each. */
+int choice_measure_cuts(struct device_costs *costs, struct accelerator *accelerator,
+                        const struct job *job, const struct dataset *dataset,
+                        const struct kernels *kernels, double seconds, struct prong_error *err);
+
+/* Call it before the workers start. Sets the job's strips, and the cut of the accelerator, which
+ * may be NULL. Returns false if the job is better off without that accelerator. Where a measurement
+ * fails, all stays as it is, and the run meets the fault itself. */
+bool choice_make(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
+                 int threads, struct accelerator *accelerator);
+
+#endif

@@ -1,0 +1,157 @@
+#include "src/engine/sampler.h"
+
+#include "src/base/clock.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum { MOST_STAND_INS = 1000, NEAR_STAND_INS = 100 };
+
+struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
+                               const struct kernels *kernels)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return NULL;
+    sampler->job = job;
+    sampler->reader.dataset = dataset;
+    sampler->reader.decoder.kernels = sampler->renderer.kernels = kernels;
+    sampler->renderer.strip_bytes = job->plan.strip_bytes;
+    return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    dataset_reader_free(&sampler->reader);
+    renderer_free(&sampler->renderer);
+    free(sampler);
+}
+
+static int64_t id_in_order(const struct sampler *sampler, int64_t epoch, int64_t place)
+{
+    struct sample_key key = {sampler->job->seed, epoch, place};
+    return sampler->job->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
+                                 : place;
+}
+
+int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t position)
+{
+    return id_in_order(sampler, epoch, position / sampler->job->repeats);
+}
+
+int sampler_blame(const struct sampler *sampler, struct prong_error *err)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    if (dataset_file_path(sampler->reader.dataset, sampler->facts.id, path, &ignored) < 0)
+        return -1;
+    return fail_in(err, "%s", path);
+}
+
+static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
+{
+    const char *way_out = sampler->job->dataset.on_error == ON_ERROR_FAIL
+                              ? "mend or remove it, or set dataset.on_error to replace"
+                              : "the images after it are bad too, so check dataset.path";
+    error_set(err, true, "bad image: %.500s; %s", sampler->bad_reason.text, way_out);
+    sampler->facts.id = sampler->bad_id;
+    return sampler_blame(sampler, err);
+}
+
+/* The first tries are the next images in the epoch's order. The rest spread over the whole epoch,
+ * since without a shuffle a whole class may be bad. */
+static int64_t places_ahead(int64_t attempt, int64_t samples)
+{
+    if (attempt < NEAR_STAND_INS)
+        return attempt;
+    int64_t stride = MAX((samples - NEAR_STAND_INS) / (MOST_STAND_INS - NEAR_STAND_INS), 1);
+    return NEAR_STAND_INS + (attempt - NEAR_STAND_INS) * stride;
+}
+
+static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
+                      struct prong_error *err)
+{
+    const struct catalog *catalog = &sampler->reader.dataset->catalog;
+    int64_t tries =
+        sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MOST_STAND_INS);
+    for (int64_t attempt = 0; attempt < tries; attempt++) {
+        int64_t ahead = places_ahead(attempt, catalog->count);
+        int64_t id = id_in_order(sampler, epoch,
+                                 (position / sampler->job->repeats + ahead) % catalog->count);
+        sampler->facts = (struct sample_facts){0, catalog->labels[id], id, position, ahead == 0};
+        sampler->source = dataset_open_image(&sampler->reader, id, err);
+        if (sampler->source)
+            return 0;
+        if (!err->bad_image)
+            return sampler->reader.dataset->pack ? sampler_blame(sampler, err) : -1;
+        if (ahead == 0) {
+            sampler->bad_id = id;
+            sampler->bad_reason = *err;
+        }
+    }
+    return refuse_bad_image(sampler, err);
+}
+
+int sampler_draw(struct sampler *sampler, int view, struct prong_error *err)
+{
+    return recipe_draw(&sampler->job->recipe, view, sampler->key, sampler->source->size,
+                       &sampler->steps, err);
+}
+
+int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent image,
+                 struct prong_error *err)
+{
+    const struct job *job = sampler->job;
+    sampler->key = key;
+    plan_begin(&sampler->plan);
+    for (int view = 0; view < job->recipe.view_count; view++) {
+        if (recipe_draw(&job->recipe, view, key, image, &sampler->steps, err) < 0)
+            return -1;
+        plan_add_view(&sampler->plan, image, &sampler->steps, job->plan.fuses);
+    }
+    return 0;
+}
+
+int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
+                   struct prong_error *err)
+{
+    const struct job *job = sampler->job;
+    double *seconds = sampler->renderer.seconds;
+    sampler->renderer.mark = clock_now();
+    sampler->reader.decode_seconds = 0;
+    if (open_image(sampler, epoch, position, err) < 0)
+        return -1;
+    if (job->dataset.exif_orientation)
+        sampler->source = decoder_upright(&sampler->reader.decoder, sampler->source, err);
+    if (!sampler->source)
+        return sampler_blame(sampler, err);
+    renderer_charge(&sampler->renderer, WORK_READ);
+    seconds[WORK_READ] -= sampler->reader.decode_seconds;
+    seconds[WORK_DECODE] += sampler->reader.decode_seconds;
+    if (sampler_plan(sampler, (struct sample_key){job->seed, epoch, position},
+                     sampler->source->size, err) < 0)
+        return sampler_blame(sampler, err);
+    renderer_charge(&sampler->renderer, WORK_PLAN);
+    return 0;
+}
+
+static void add_up_seconds(struct sampler *sampler)
+{
+    const double *seconds = sampler->renderer.seconds;
+    sampler->seconds = (struct sample_seconds){seconds[WORK_READ], seconds[WORK_DECODE]};
+    for (int work = 0; work < WORK_COUNT; work++)
+        sampler->seconds.ops += work == WORK_READ || work == WORK_DECODE ? 0 : seconds[work];
+}
+
+int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
+{
+    const struct store *store = &sampler->job->store;
+    if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0)
+        return sampler_blame(sampler, err);
+    sampler->facts.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);
+    renderer_charge(&sampler->renderer, WORK_STORE);
+    add_up_seconds(sampler);
+    return 0;
+}

@@ -1,0 +1,362 @@
+/* A view's stages and its store, as a chain of jobs. */
+#include "src/gpu/batch_parts.h"
+
+#include <string.h>
+
+/* A block counts this many pixels, unless the image has more than the most parts of that size. */
+enum { PART_PIXELS = 8192, MOST_PARTS = 64 };
+
+struct flow {
+    struct draft *draft;
+    int slot; /* of the last job */
+    struct gpu_image image;
+    /* Each job reads one of these and writes the other. */
+    struct {
+        uint32_t place;
+        size_t bytes;
+    } pair[2];
+    int turn;
+    /* These are still to be applied to `image`, which leaves so many channels. */
+    struct gpu_point points[MOST_STEPS + 1];
+    int point_count, channels;
+};
+
+static struct gpu_job *add_job(struct flow *flow, enum gpu_kernel kernel, size_t threads)
+{
+    flow->slot = slot_after(flow->slot, kernel);
+    return draft_job(flow->draft, flow->slot, threads);
+}
+
+static uint32_t take_turn(struct flow *flow, size_t bytes)
+{
+    flow->turn = !flow->turn;
+    if (bytes > flow->pair[flow->turn].bytes) {
+        flow->pair[flow->turn].place = draft_take(&flow->draft->used.scratch, bytes);
+        flow->pair[flow->turn].bytes = bytes;
+    }
+    return flow->pair[flow->turn].place;
+}
+
+static struct extent extent_of(struct gpu_image image)
+{
+    return (struct extent){(int)image.width, (int)image.height};
+}
+
+static size_t quads_of(const struct gpu_target *target)
+{
+    return (size_t)DIVIDE_UP(target->stride, GPU_QUAD) * target->height;
+}
+
+/* Makes room for the next image, which becomes the flow's. */
+static struct gpu_target next_image(struct flow *flow, struct extent size)
+{
+    uint32_t stride = ROUND_UP((uint32_t)size.width, GPU_QUAD), height = (uint32_t)size.height;
+    uint32_t channels = (uint32_t)flow->channels;
+    uint32_t first = take_turn(flow, (size_t)stride * height * channels);
+    flow->image = (struct gpu_image){
+        {first, stride, channels == 1 ? 0 : stride * height}, (uint32_t)size.width, height};
+    return (struct gpu_target){first, stride, height, channels, 1, .takes_quads = true};
+}
+
+static void take_points(struct flow *flow, struct gpu_points_job *job)
+{
+    job->point_count = (uint32_t)flow->point_count;
+    job->points = draft_put(flow->draft, flow->points, job->point_count * sizeof *flow->points);
+    flow->point_count = 0;
+}
+
+static void apply_points(struct flow *flow)
+{
+    if (flow->point_count == 0)
+        return;
+    struct gpu_points_job job = {flow->image};
+    take_points(flow, &job);
+    job.out = next_image(flow, extent_of(job.in));
+    add_job(flow, GPU_POINTS, quads_of(&job.out))->points = job;
+}
+
+static void add_table(struct flow *flow, uint32_t table, uint32_t step)
+{
+    flow->points[flow->point_count++] =
+        (struct gpu_point){STAGE_TABLE, .table = table, .table_step = step};
+}
+
+/* A grey image has no colour to mix. */
+static void add_point(struct flow *flow, const struct stage *stage)
+{
+    if (stage->kind == STAGE_TABLE) {
+        add_table(flow, draft_put(flow->draft, stage->table, LEVELS), 0);
+        return;
+    }
+    if (stage_traits[stage->kind].op_class == CLASS_MIX && flow->channels == 1)
+        return;
+    struct gpu_point *point = &flow->points[flow->point_count++];
+    *point = (struct gpu_point){stage->kind};
+    if (stage->kind == STAGE_GREY)
+        flow->channels = 1;
+    else if (stage->kind == STAGE_SATURATION)
+        point->factor = stage->factor;
+    else if (stage->kind == STAGE_HUE)
+        point->hue_shift = stage->hue_shift;
+    else
+        point->patch = stage->patch;
+}
+
+static void add_statistic(struct flow *flow, const struct stage *stage)
+{
+    struct draft *draft = flow->draft;
+    size_t channels = stage->kind == STAGE_CONTRAST ? 1 : (size_t)flow->channels;
+    size_t pixels = (size_t)flow->image.width * flow->image.height;
+    size_t parts = CLAMP(pixels / PART_PIXELS, 1, MOST_PARTS);
+    struct gpu_statistic_job job = {flow->image, stage->kind, stage->factor, (uint32_t)channels,
+                                    (uint32_t)parts};
+    job.counts = draft_take(&draft->used.scratch, parts * channels * LEVELS * sizeof(uint32_t));
+    job.tables = draft_take(&draft->used.scratch, channels * LEVELS);
+    job.after = draft_put(draft, stage->table, LEVELS);
+    add_job(flow, GPU_COUNT, parts * GPU_BLOCK_THREADS)->statistic = job;
+    add_job(flow, GPU_TABLES, channels * GPU_BLOCK_THREADS)->statistic = job;
+    flow->image = crop_image(flow->image, stage->keep);
+    add_table(flow, job.tables, channels == 1 ? 0 : LEVELS);
+}
+
+static struct gpu_stencil_job next_stencil(struct flow *flow, struct region keep)
+{
+    struct gpu_stencil_job job = {flow->image, keep};
+    job.out = next_image(flow, (struct extent){keep.width, keep.height});
+    return job;
+}
+
+static void add_sharpness(struct flow *flow, const struct stage *stage)
+{
+    struct gpu_stencil_job job = next_stencil(flow, stage->keep);
+    job.factor = stage->factor;
+    add_job(flow, GPU_SHARPEN, quads_of(&job.out))->stencil = job;
+}
+
+static void add_gaussian(struct flow *flow, const struct stage *stage)
+{
+    struct gpu_stencil_job job = next_stencil(flow, stage->keep);
+    size_t tiles = (size_t)DIVIDE_UP(stage->keep.width, GPU_GAUSSIAN_TILE_WIDTH) *
+                   (size_t)DIVIDE_UP(stage->keep.height, GPU_GAUSSIAN_TILE_HEIGHT);
+    job.gaussian = draft_put(flow->draft, &stage->gaussian, sizeof stage->gaussian);
+    add_job(flow, GPU_GAUSSIAN, tiles * job.out.channels * GPU_BLOCK_THREADS)->stencil = job;
+}
+
+/* The last pass on each axis drops that axis's margins. */
+static void add_box_blur(struct flow *flow, const struct stage *stage)
+{
+    for (int pass = 1; pass <= 2 * BOX_PASSES; pass++) {
+        struct region keep = {0, 0, (int)flow->image.width, (int)flow->image.height};
+        if (pass == BOX_PASSES)
+            keep = (struct region){stage->keep.left, 0, stage->keep.width, keep.height};
+        if (pass == 2 * BOX_PASSES)
+            keep = (struct region){0, stage->keep.top, keep.width, stage->keep.height};
+        struct gpu_stencil_job job = next_stencil(flow, keep);
+        job.box = stage->box_blur;
+        job.goes_down = pass > BOX_PASSES;
+        add_job(flow, GPU_BOX, quads_of(&job.out))->stencil = job;
+    }
+}
+
+static void add_warp(struct flow *flow, const struct warp *warp)
+{
+    struct gpu_warp_job job = {flow->image.planes, draft_put(flow->draft, warp, sizeof *warp)};
+    job.out = next_image(flow, (struct extent){warp->out.width, warp->out.height});
+    add_job(flow, GPU_WARP, quads_of(&job.out))->warp = job;
+}
+
+static struct gpu_taps add_taps(struct draft *draft, const struct pass *pass,
+                                const struct pass_axis *axis)
+{
+    bool filters = axis_resizes(axis) && pass->filter != FILTER_NEAREST;
+    size_t most_taps = filters ? 2 * (size_t)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
+    size_t outputs = (size_t)axis->length;
+    struct gpu_taps taps;
+    taps.windows = draft_take(&draft->used.scratch, outputs * sizeof(struct gpu_window));
+    taps.weights = draft_take(&draft->used.scratch, outputs * most_taps * sizeof(int32_t));
+    draft_job(draft, SLOT_TAPS, outputs)->taps =
+        (struct gpu_taps_job){taps, *axis, pass->filter, pass->padding_mode};
+    return taps;
+}
+
+/* Finds the outputs that are not constant padding. */
+static void find_kept(const struct pass *pass, const struct pass_axis *axis, int *start,
+                      int *length)
+{
+    int first = 0, end = axis->length;
+    while (pass->padding_mode == PADDING_CONSTANT && first < end && axis_is_padding(axis, first))
+        first++;
+    while (pass->padding_mode == PADDING_CONSTANT && first < end && axis_is_padding(axis, end - 1))
+        end--;
+    *start = first;
+    *length = end - first;
+}
+
+/* Returns the job that ends the pass, for the caller to say where and how it stores. */
+static struct gpu_down_job *add_pass(struct flow *flow, const struct pass *pass)
+{
+    struct gpu_planes in = flow->image.planes;
+    uint32_t width = (uint32_t)pass->x.length, rows = flow->image.height;
+    uint32_t stride = ROUND_UP(width, GPU_QUAD), quads = stride / GPU_QUAD;
+    size_t plane_bytes = (size_t)stride * ROUND_UP(rows, GPU_QUAD);
+    struct gpu_planes narrowed = {
+        take_turn(flow, plane_bytes * (in.plane_bytes ? RGB_CHANNELS : 1)), stride,
+        in.plane_bytes ? (uint32_t)plane_bytes : 0};
+    struct gpu_taps across = add_taps(flow->draft, pass, &pass->x);
+    struct gpu_taps down = add_taps(flow->draft, pass, &pass->y);
+    add_job(flow, GPU_ACROSS, plane_bytes / GPU_QUAD)->across =
+        (struct gpu_across_job){in, narrowed, across, width, rows};
+
+    struct gpu_down_job *job = &add_job(flow, GPU_DOWN, (size_t)quads * pass->y.length)->down;
+    *job = (struct gpu_down_job){narrowed, down};
+    find_kept(pass, &pass->x, &job->kept.left, &job->kept.width);
+    find_kept(pass, &pass->y, &job->kept.top, &job->kept.height);
+    memcpy(job->fill, pass->fill, sizeof job->fill);
+    return job;
+}
+
+static void add_stage(struct flow *flow, const struct stage *stage)
+{
+    if (!(stage_traits[stage->kind].op_class & (CLASS_TABLE | CLASS_MIX | CLASS_PAINT)))
+        apply_points(flow);
+    if (stage_adds_color(stage))
+        flow->channels = RGB_CHANNELS;
+    struct gpu_down_job *down;
+    switch (stage->kind) {
+    case STAGE_PASS:
+        down = add_pass(flow, &stage->pass);
+        down->out = next_image(flow, (struct extent){stage->pass.x.length, stage->pass.y.length});
+        break;
+    case STAGE_WARP:
+        add_warp(flow, &stage->warp);
+        break;
+    case STAGE_TABLE:
+    case STAGE_GREY:
+    case STAGE_SATURATION:
+    case STAGE_HUE:
+    case STAGE_NOISE:
+    case STAGE_ERASE:
+        add_point(flow, stage);
+        break;
+    case STAGE_SHARPNESS:
+        add_sharpness(flow, stage);
+        break;
+    case STAGE_GAUSSIAN:
+        add_gaussian(flow, stage);
+        break;
+    case STAGE_BOX_BLUR:
+        add_box_blur(flow, stage);
+        break;
+    case STAGE_CONTRAST:
+    case STAGE_AUTOCONTRAST:
+    case STAGE_EQUALIZE:
+        add_statistic(flow, stage);
+        break;
+    case STAGE_KIND_COUNT:
+        break;
+    }
+}
+
+static struct gpu_target dense_target(uint32_t first, struct extent size, int channels,
+                                      enum dtype dtype, enum layout layout)
+{
+    size_t bytes = dtype_bytes[dtype];
+    return (struct gpu_target){first,
+                               (uint32_t)size.width,
+                               (uint32_t)size.height,
+                               (uint32_t)channels,
+                               (uint8_t)bytes,
+                               dtype == DTYPE_BFLOAT16,
+                               layout == LAYOUT_NHWC && channels > 1,
+                               size.width % GPU_QUAD == 0 && first % (GPU_QUAD * bytes) == 0};
+}
+
+/* Where the input of a view's convolution goes, or after the last of them its result. */
+static struct gpu_target store_target(struct flow *flow, int index, int convolution)
+{
+    const struct draft *draft = flow->draft;
+    const struct store *store = draft->store;
+    const struct view_store *view = &store->view[index];
+    const struct view_constants *constants = &draft->constants->view[index];
+    if (convolution == constants->convolution_count)
+        return dense_target(draft_sample_place(draft) + (uint32_t)view->offset, view->size,
+                            view->channels, store->dtype, store->layout);
+    const struct placed_convolution *next = &constants->convolution[convolution];
+    size_t values = (size_t)next->in.width * (size_t)next->in.height * (size_t)next->in_channels;
+    return dense_target(take_turn(flow, values * sizeof(float)), next->in, next->in_channels,
+                        DTYPE_FLOAT32, LAYOUT_NCHW);
+}
+
+/* Stores the pixels, by the end of `last` if that is not NULL. Returns where they went. */
+static struct gpu_target add_store(struct flow *flow, const struct view_plan *view, int index,
+                                   const struct pass *last)
+{
+    if (last)
+        apply_points(flow);
+    struct gpu_down_job *down = last ? add_pass(flow, last) : NULL;
+    struct gpu_target out = store_target(flow, index, 0);
+    out.table = flow->draft->constants->view[index].table;
+    if (down)
+        return down->out = out;
+    if (view->has_table)
+        add_table(flow, draft_put(flow->draft, view->table, LEVELS), 0);
+    struct gpu_points_job job = {flow->image, .flips_x = view->flips_x, .flips_y = view->flips_y,
+                                 .out = out};
+    take_points(flow, &job);
+    draft_job(flow->draft, SLOT_STORE, quads_of(&out))->points = job;
+    return out;
+}
+
+static void add_erasures(struct draft *draft, const struct view_store *view,
+                         const struct patch *patches, struct gpu_target out)
+{
+    for (int i = 0; view->chain && i < view->chain->erasure_count; i++) {
+        size_t pixels = (size_t)patches[i].box.width * (size_t)patches[i].box.height;
+        if (pixels)
+            draft_job(draft, SLOT_ERASE + i, pixels)->erase =
+                (struct gpu_erase_job){patches[i], out};
+    }
+    size_t bytes = (size_t)view->erasure_count * sizeof(struct stored_erasure);
+    if (bytes == 0)
+        return;
+    uint8_t draws[MOST_ERASURES * sizeof(struct stored_erasure)];
+    for (int i = 0; i < view->erasure_count; i++) {
+        struct region box = patches[i].box;
+        struct stored_erasure stored = {(uint32_t)box.top, (uint32_t)box.left, (uint32_t)box.height,
+                                        (uint32_t)box.width, patches[i].seed};
+        memcpy(draws + (size_t)i * sizeof stored, &stored, sizeof stored);
+    }
+    struct gpu_copy_job job = {draft_put(draft, draws, bytes),
+                               draft_sample_place(draft) + (uint32_t)view->erasure_offset};
+    draft_job(draft, SLOT_COPY, bytes)->copy = job;
+}
+
+static void add_convolutions(struct flow *flow, int index, uint32_t in)
+{
+    const struct view_constants *constants = &flow->draft->constants->view[index];
+    for (int i = 0; i < constants->convolution_count; i++) {
+        const struct placed_convolution *placed = &constants->convolution[i];
+        struct gpu_convolve_job job = {placed->record, in, store_target(flow, index, i + 1)};
+        draft_job(flow->draft, slot_of_convolution(i, placed->kernel),
+                  placed->blocks * GPU_BLOCK_THREADS)
+            ->convolve = job;
+        in = job.out.first;
+    }
+}
+
+void draft_view(struct draft *draft, const struct plan *plan, int index, int stages_done,
+                struct gpu_image image)
+{
+    const struct view_plan *view = &plan->view[index];
+    const struct stage *stage = plan->stage + view->first + stages_done;
+    const struct stage *end = plan->stage + view->first + view->count;
+    bool pass_stores = stage < end && end[-1].kind == STAGE_PASS && !view->has_table &&
+                       !view->flips_x && !view->flips_y;
+    struct flow flow = {draft, SLOT_TAPS, image,
+                        .channels = image.planes.plane_bytes ? RGB_CHANNELS : 1};
+    for (; stage < end - pass_stores; stage++)
+        add_stage(&flow, stage);
+    struct gpu_target out = add_store(&flow, view, index, pass_stores ? &stage->pass : NULL);
+    add_erasures(draft, &draft->store->view[index], view->erasure, out);
+    add_convolutions(&flow, index, out.first);
+}

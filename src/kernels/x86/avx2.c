@@ -1,6 +1,0 @@
-#include "src/kernels/x86/level.h"
-
-void kernels_add_avx2(struct kernels *kernels)
-{
-    add_x86(kernels);
-}

@@ -1,0 +1,48 @@
+/* torch.nn.functional.conv2d with fixed weights, from planes of floats to planes of floats. A
+ * convolution does not change once it is made, so threads share it. */
+#ifndef PRONG_PIXEL_CONVOLVE_CONVOLUTION_H
+#define PRONG_PIXEL_CONVOLVE_CONVOLUTION_H
+
+#include "src/pixel/convolve/arithmetic.h"
+#include "src/pixel/convolve/panels.h"
+#include "src/pixel/kernels.h"
+
+enum { MOST_CONVOLVED_CHANNELS = 1 << 16, LARGEST_CONVOLVED_SIDE = 1 << 14 };
+
+extern const char *const precision_names[];
+
+struct convolution {
+    struct convolution_shape shape;
+    /* A row of `convolution_terms` for each output channel. int8 has `levels` and `scales`, and
+     * the others have `weights`, already rounded to the precision. */
+    float *weights;
+    int8_t *levels;
+    /* One for each output channel. Without a bias, that is zeros. */
+    float *scales, *bias;
+    /* No output is larger in magnitude. */
+    double largest_output;
+    /* Of all the above, so of all that decides an output. */
+    uint64_t hash;
+    struct panels panels;
+};
+
+/* Copies the weights, which must be finite. `bias` may be NULL. It sets the shape's
+ * `levels_per_unit`, and int8 clamps larger inputs to `largest_input`. */
+struct convolution *convolution_make(struct convolution_shape shape, const float *weights,
+                                     const float *bias, double largest_input,
+                                     struct prong_error *err);
+
+/* Accepts NULL. */
+void convolution_free(struct convolution *convolution);
+
+/* Turns `size` from the input's into the output's. Fails if the kernel does not fit. */
+int convolution_resize(const struct convolution *convolution, struct extent *size,
+                       struct prong_error *err);
+
+/* `in` and `out` are dense planes, one after the other, and need only a float's alignment. Nothing
+ * outside them is read or written. `size` is the input's, and has passed `convolution_resize`. */
+int convolution_apply(const struct convolution *convolution, const struct kernels *kernels,
+                      const float *in, struct extent size, float *out, struct buffer *scratch,
+                      struct prong_error *err);
+
+#endif

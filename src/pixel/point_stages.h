@@ -1,0 +1,204 @@
+/* The stages that read no neighbours, as loops that compilers vectorise. Each level includes this
+ * file, and so compiles them for its own instruction set. */
+#ifndef PRONG_PIXEL_POINT_STAGES_H
+#define PRONG_PIXEL_POINT_STAGES_H
+
+#include "src/pixel/kernels.h"
+
+#include <string.h>
+
+/* A stage's input and output never overlap, which compilers cannot see through so many pointers. */
+#if defined(PRONG_SANITIZED)
+#define NO_OVERLAP /* checked loops are not vectorised, and trying takes Clang minutes */
+#elif defined(__clang__)
+#define NO_OVERLAP _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define NO_OVERLAP _Pragma("GCC ivdep")
+#endif
+
+static inline size_t pixels_of(const struct planes *image)
+{
+    return (size_t)image->width * (size_t)image->height;
+}
+
+static inline struct rgb pixel_at(struct planes image, size_t i)
+{
+    return (struct rgb){image.plane[0][i], image.plane[1][i], image.plane[2][i]};
+}
+
+static void apply_table(const struct stage_work *work)
+{
+    for (int c = 0; c < work->in.channels; c++)
+        work->kernels->map_levels(work->out.plane[c], work->in.plane[c], pixels_of(&work->in),
+                                  work->stage->table);
+}
+
+static void make_grey(const struct stage_work *work)
+{
+    const struct planes in = work->in;
+    uint8_t *out = work->out.plane[0];
+    NO_OVERLAP
+    for (size_t i = 0; i < pixels_of(&in); i++)
+        out[i] = (uint8_t)grey_of(pixel_at(in, i));
+}
+
+static void saturate(const struct stage_work *work)
+{
+    const struct planes in = work->in, out = work->out;
+    float factor = work->stage->factor;
+    NO_OVERLAP
+    for (size_t i = 0; i < pixels_of(&in); i++) {
+        struct rgb pixel = pixel_at(in, i);
+        int32_t grey = grey_of(pixel);
+        out.plane[0][i] = (uint8_t)blend_levels(grey, pixel.red, factor);
+        out.plane[1][i] = (uint8_t)blend_levels(grey, pixel.green, factor);
+        out.plane[2][i] = (uint8_t)blend_levels(grey, pixel.blue, factor);
+    }
+}
+
+static void shift_hue(const struct stage_work *work)
+{
+    const struct planes in = work->in, out = work->out;
+    int32_t shift = work->stage->hue_shift;
+    NO_OVERLAP
+    for (size_t i = 0; i < pixels_of(&in); i++) {
+        struct rgb pixel = shift_hue_of(pixel_at(in, i), shift);
+        out.plane[0][i] = (uint8_t)pixel.red;
+        out.plane[1][i] = (uint8_t)pixel.green;
+        out.plane[2][i] = (uint8_t)pixel.blue;
+    }
+}
+
+static void patch_row(float *out, const struct patch *patch, int channel, int x, int y, int count)
+{
+    uint32_t seed = patch->seed, first = patch_index(patch, channel, x, y);
+    float value = patch->value[channel], sigma = patch->sigma;
+    for (int i = 0; sigma == 0 && i < count; i++)
+        out[i] = value;
+    for (int i = 0; sigma != 0 && i < count; i++)
+        out[i] = value + noise_at(seed, first + (uint32_t)i) * sigma;
+}
+
+static void paint(const struct stage_work *work)
+{
+    const struct patch *patch = &work->stage->patch;
+    const struct planes *in = &work->in;
+    struct region box = patch->box;
+    int left = MAX(box.left, 0), count = MIN(box.left + box.width, in->width) - left;
+    int32_t kept = work->stage->kind == STAGE_NOISE ? 0xFF : 0, clips = patch->clips;
+    float *values = (float *)work->scratch;
+    for (int c = 0; c < in->channels; c++) {
+        memcpy(work->out.plane[c], in->plane[c], pixels_of(in));
+        for (int y = MAX(box.top, 0); count > 0 && y < MIN(box.top + box.height, in->height); y++) {
+            uint8_t *row = work->out.plane[c] + y * in->stride + left;
+            patch_row(values, patch, c, left, y, count);
+            NO_OVERLAP
+            for (int i = 0; i < count; i++)
+                row[i] = add_to_level(row[i] & kept, values[i], clips);
+        }
+    }
+}
+
+/* Looks each level up in the statistic's own table, and then in the stage's. */
+static void map_plane(const struct stage_work *work, int channel, const uint8_t *own)
+{
+    uint8_t both[LEVELS];
+    work->kernels->map_levels(both, own, LEVELS, work->stage->table);
+    work->kernels->map_levels(work->out.plane[channel], work->in.plane[channel],
+                              pixels_of(&work->in), both);
+}
+
+static void adjust_contrast(const struct stage_work *work)
+{
+    enum { SUMMED_IN_32_BITS = 1 << 20 };
+    struct planes in = work->in;
+    for (int c = in.channels; c < RGB_CHANNELS; c++)
+        in.plane[c] = in.plane[0];
+    size_t pixels = pixels_of(&in);
+    uint64_t sum = 0;
+    for (size_t first = 0; first < pixels; first += SUMMED_IN_32_BITS) {
+        uint32_t part = 0;
+        for (size_t i = first, end = MIN(first + SUMMED_IN_32_BITS, pixels); i < end; i++)
+            part += (uint32_t)grey_of(pixel_at(in, i));
+        sum += part;
+    }
+    uint8_t table[LEVELS];
+    int32_t mean = mean_level(sum, pixels);
+    for (int level = 0; level < LEVELS; level++)
+        table[level] = (uint8_t)blend_levels(mean, level, work->stage->factor);
+    for (int c = 0; c < in.channels; c++)
+        map_plane(work, c, table);
+}
+
+static void autocontrast(const struct stage_work *work)
+{
+    size_t pixels = pixels_of(&work->in);
+    for (int c = 0; c < work->in.channels; c++) {
+        const uint8_t *in = work->in.plane[c];
+        uint8_t least = 255, most = 0, table[LEVELS];
+        for (size_t i = 0; i < pixels; i++) {
+            uint8_t level = in[i];
+            least = level < least ? level : least;
+            most = level > most ? level : most;
+        }
+        for (int level = 0; level < LEVELS; level++)
+            table[level] = (uint8_t)autocontrast_level(level, least, most);
+        map_plane(work, c, table);
+    }
+}
+
+/* Neighbours are often equal, and would wait for each other at one counter. */
+static void count_levels(uint32_t counts[LEVELS], const uint8_t *in, size_t pixels)
+{
+    enum { WAYS = 8 };
+    uint32_t apart[WAYS][LEVELS] = {{0}};
+    size_t i = 0;
+    for (; i + WAYS <= pixels; i += WAYS)
+        for (size_t way = 0; way < WAYS; way++)
+            apart[way][in[i + way]]++;
+    for (; i < pixels; i++)
+        apart[0][in[i]]++;
+    for (int level = 0; level < LEVELS; level++) {
+        counts[level] = 0;
+        for (int way = 0; way < WAYS; way++)
+            counts[level] += apart[way][level];
+    }
+}
+
+static void equalize(const struct stage_work *work)
+{
+    size_t pixels = pixels_of(&work->in);
+    for (int c = 0; c < work->in.channels; c++) {
+        uint32_t counts[LEVELS], below = 0;
+        uint8_t table[LEVELS];
+        count_levels(counts, work->in.plane[c], pixels);
+        int highest = LEVELS - 1;
+        while (highest > 0 && counts[highest] == 0)
+            highest--;
+        for (int level = 0; level < LEVELS; below += counts[level++])
+            table[level] = (uint8_t)equalize_level(level, below, counts[highest], (uint32_t)pixels);
+        map_plane(work, c, table);
+    }
+}
+
+static void reverse(uint8_t *restrict out, const uint8_t *restrict in, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = in[count - 1 - i];
+}
+
+static void add_point_stages(struct kernels *kernels)
+{
+    kernels->reverse = reverse;
+    kernels->patch_row = patch_row;
+    kernels->stage[STAGE_TABLE] = apply_table;
+    kernels->stage[STAGE_GREY] = make_grey;
+    kernels->stage[STAGE_SATURATION] = saturate;
+    kernels->stage[STAGE_HUE] = shift_hue;
+    kernels->stage[STAGE_NOISE] = kernels->stage[STAGE_ERASE] = paint;
+    kernels->stage[STAGE_CONTRAST] = adjust_contrast;
+    kernels->stage[STAGE_AUTOCONTRAST] = autocontrast;
+    kernels->stage[STAGE_EQUALIZE] = equalize;
+}
+
+#endif

@@ -1,0 +1,75 @@
+/* The parameter records that kernels take on every device. A stage turns an image into another.
+ * warp.h, color.h, stencil.h and noise.h hold the arithmetic that gives each its meaning. */
+#ifndef PRONG_PIXEL_STAGE_H
+#define PRONG_PIXEL_STAGE_H
+
+#include "src/base/image.h"
+#include "src/pixel/noise.h"
+#include "src/pixel/pass.h"
+#include "src/pixel/stencil.h"
+#include "src/pixel/warp.h"
+
+/* The compiler's rules know an op or a stage by its class alone. */
+enum op_class {
+    CLASS_GEOMETRY = 1,   /* moves pixels */
+    CLASS_TABLE = 2,      /* changes each level by itself */
+    CLASS_MIX = 4,        /* changes each pixel by its own channels */
+    CLASS_PAINT = 8,      /* changes each pixel by its place */
+    CLASS_STENCIL = 16,   /* reads a pixel's neighbours, alike on both sides */
+    CLASS_STATISTIC = 32, /* measures the whole image, and then is a table */
+    CLASS_STORE = 64,     /* works on the values that are stored */
+};
+
+enum stage_kind {
+    STAGE_PASS,
+    STAGE_WARP,
+    STAGE_TABLE,
+    STAGE_GREY,
+    STAGE_SATURATION,
+    STAGE_HUE,
+    STAGE_NOISE,
+    STAGE_ERASE,
+    STAGE_SHARPNESS,
+    STAGE_GAUSSIAN,
+    STAGE_BOX_BLUR,
+    STAGE_CONTRAST,
+    STAGE_AUTOCONTRAST,
+    STAGE_EQUALIZE,
+    STAGE_KIND_COUNT,
+};
+
+struct stage {
+    enum stage_kind kind;
+    /* All but a pass and a warp take their input for a whole image, and make one of its size. */
+    struct extent in;
+    /* The part of the result that goes on. Only a stencil or a statistic makes more than that. */
+    struct region keep;
+    float factor; /* of saturation, sharpness and contrast */
+    union {
+        struct pass pass;
+        struct warp warp;
+        uint8_t table[LEVELS]; /* for all channels; a statistic's own table goes before it */
+        int32_t hue_shift;
+        struct patch patch; /* noise, erase */
+        struct gaussian gaussian;
+        struct box_blur box_blur;
+    };
+};
+
+struct stage_traits {
+    const char *name;
+    enum op_class op_class;
+};
+
+extern const struct stage_traits stage_traits[STAGE_KIND_COUNT];
+
+/* How far from a pixel its result reads, for a stage that is not geometry or a statistic. */
+struct extent stage_reach(const struct stage *stage);
+
+/* Whether the stage may make a grey image coloured. */
+bool stage_adds_color(const struct stage *stage);
+
+/* Whether a pass only crops and flips. */
+bool pass_only_moves(const struct pass *pass);
+
+#endif

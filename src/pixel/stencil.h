@@ -1,0 +1,108 @@
+/* The arithmetic of the stencils, for every device. Each function makes one value from a line of
+ * `length` values that lie `step` apart. All is in integers and symmetric, so a flip may move past.
+ */
+#ifndef PRONG_PIXEL_STENCIL_H
+#define PRONG_PIXEL_STENCIL_H
+
+#include "src/pixel/color.h"
+
+#include <stddef.h>
+
+enum {
+    LARGEST_GAUSSIAN_RADIUS = 63,
+    GAUSSIAN_FRACTION_BITS = 7,
+    BOX_PASSES = 3,
+    BOX_WEIGHT_BITS = 24,
+};
+
+/* weight[k] / 65536 multiplies the sum of the two values k away. At 0 that is the centre twice. */
+struct gaussian_axis {
+    int32_t radius; /* less than the image's side */
+    uint16_t weight[LARGEST_GAUSSIAN_RADIUS + 1];
+};
+
+/* torchvision's, to within one level: down and then across, reflecting at the edges. */
+struct gaussian {
+    struct gaussian_axis x, y;
+};
+
+/* Pillow's GaussianBlur: BOX_PASSES across and then as many down, repeating the edges. */
+struct box_blur {
+    int32_t radius;
+    uint32_t weight, edge_weight; /* of each value within the radius, and of the next one out */
+};
+
+ANY_DEVICE int reflect_within(int position, int length)
+{
+    return position < 0 ? -position : position < length ? position : 2 * length - 2 - position;
+}
+
+ANY_DEVICE uint16_t gaussian_term(uint16_t pair, uint16_t weight)
+{
+    return (uint16_t)((uint32_t)pair * weight >> 16);
+}
+
+/* Makes up for what the terms lose, on average, by rounding down. */
+ANY_DEVICE uint16_t gaussian_bias(const struct gaussian_axis *axis)
+{
+    return (uint16_t)((axis->radius + 1) / 2);
+}
+
+ANY_DEVICE uint8_t gaussian_round(uint16_t sum)
+{
+    uint16_t level =
+        (uint16_t)(sum + (1 << (GAUSSIAN_FRACTION_BITS - 1))) >> GAUSSIAN_FRACTION_BITS;
+    return (uint8_t)MIN(level, 255);
+}
+
+ANY_DEVICE uint16_t gaussian_down_at(const struct gaussian_axis *axis, const uint8_t *line,
+                                     ptrdiff_t step, int position, int length)
+{
+    uint16_t sum = gaussian_bias(axis);
+    for (int k = 0; k <= axis->radius; k++) {
+        int pair = line[reflect_within(position - k, length) * step] +
+                   line[reflect_within(position + k, length) * step];
+        sum += gaussian_term((uint16_t)(pair << GAUSSIAN_FRACTION_BITS), axis->weight[k]);
+    }
+    return sum;
+}
+
+ANY_DEVICE uint8_t gaussian_across_at(const struct gaussian_axis *axis, const uint16_t *line,
+                                      int position, int length)
+{
+    uint16_t sum = gaussian_bias(axis);
+    for (int k = 0; k <= axis->radius; k++) {
+        int pair =
+            line[reflect_within(position - k, length)] + line[reflect_within(position + k, length)];
+        sum += gaussian_term((uint16_t)pair, axis->weight[k]);
+    }
+    return gaussian_round(sum);
+}
+
+ANY_DEVICE uint8_t box_round(struct box_blur box, uint32_t within, uint32_t edges)
+{
+    uint32_t sum = within * box.weight + edges * box.edge_weight;
+    return (uint8_t)((sum + (1u << (BOX_WEIGHT_BITS - 1))) >> BOX_WEIGHT_BITS);
+}
+
+ANY_DEVICE uint8_t box_at(struct box_blur box, const uint8_t *line, ptrdiff_t step, int position,
+                          int length)
+{
+    uint32_t within = 0;
+    for (int k = -box.radius; k <= box.radius; k++)
+        within += line[CLAMP(position + k, 0, length - 1) * step];
+    uint32_t edges = (uint32_t)line[MAX(position - box.radius - 1, 0) * step] +
+                     line[MIN(position + box.radius + 1, length - 1) * step];
+    return box_round(box, within, edges);
+}
+
+/* For a pixel that is not on the border. Those on it stay as they are. */
+ANY_DEVICE uint8_t sharpen_at(const uint8_t *pixel, ptrdiff_t stride, float factor)
+{
+    const uint8_t *above = pixel - stride, *below = pixel + stride;
+    uint16_t sum = (uint16_t)(above[-1] + above[0] + above[1] + pixel[-1] + 5 * pixel[0] +
+                              pixel[1] + below[-1] + below[0] + below[1] + 6);
+    return (uint8_t)blend_levels(sum / 13, pixel[0], factor);
+}
+
+#endif

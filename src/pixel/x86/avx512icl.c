@@ -1,0 +1,6 @@
+#include "src/pixel/x86/isa.h"
+
+void kernels_add_avx512icl(struct kernels *kernels)
+{
+    add_x86(kernels);
+}

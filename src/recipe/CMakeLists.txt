@@ -1,0 +1,21 @@
+file(GLOB ops CONFIGURE_DEPENDS ops/*.c)
+prong_library(prong_recipe
+  SOURCES
+    adjust.c
+    augmentation.c
+    convolution_settings.c
+    fold.c
+    geometry.c
+    narrow.c
+    npy.c
+    op.c
+    plan.c
+    portable_math.c
+    random.c
+    recipe.c
+    step.c
+    store.c
+    stored_steps.c
+    ${ops}
+  LINK prong_config prong_pixel)
+target_include_directories(prong_recipe SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})

@@ -1,0 +1,77 @@
+#include "src/recipe/narrow.h"
+
+#include "src/recipe/fold.h"
+
+/* Bicubic reads two pixels away, and nearest's 16.16 bits drift by less than two. */
+enum { WARP_MARGIN = 3 };
+
+static int clamp_to_side(double position, int side)
+{
+    return (int)CLAMP(position, 0, side - 1);
+}
+
+static struct region narrow_warp(struct warp *warp, struct region wanted)
+{
+    struct warp_point least = warp_point(warp, wanted.left, wanted.top), most = least;
+    for (int corner = 1; corner < 4; corner++) {
+        struct warp_point point = warp_point(warp, wanted.left + corner % 2 * (wanted.width - 1),
+                                             wanted.top + corner / 2 * (wanted.height - 1));
+        least = (struct warp_point){MIN(least.x, point.x), MIN(least.y, point.y)};
+        most = (struct warp_point){MAX(most.x, point.x), MAX(most.y, point.y)};
+    }
+    int left = clamp_to_side(least.x - WARP_MARGIN, warp->whole.width);
+    int top = clamp_to_side(least.y - WARP_MARGIN, warp->whole.height);
+    warp->out = wanted;
+    warp->in = (struct region){left, top,
+                               clamp_to_side(most.x + WARP_MARGIN, warp->whole.width) + 1 - left,
+                               clamp_to_side(most.y + WARP_MARGIN, warp->whole.height) + 1 - top};
+    return warp->in;
+}
+
+/* A stencil takes the edge of what it is given for the image's. Where that is wrong, it spoils only
+ * this margin. */
+static struct region add_margin(struct region wanted, struct extent reach, struct extent image)
+{
+    int left = MAX(wanted.left - reach.width, 0), top = MAX(wanted.top - reach.height, 0);
+    int right = MIN(wanted.left + wanted.width + reach.width, image.width);
+    int bottom = MIN(wanted.top + wanted.height + reach.height, image.height);
+    return (struct region){left, top, right - left, bottom - top};
+}
+
+struct region stage_narrow(struct stage *stage, struct region wanted)
+{
+    enum op_class op_class = stage_traits[stage->kind].op_class;
+    struct region needed = {0, 0, stage->in.width, stage->in.height};
+    stage->keep = (struct region){0, 0, wanted.width, wanted.height};
+    if (stage->kind == STAGE_PASS) {
+        needed = fold_narrow(&stage->pass, wanted);
+    } else if (stage->kind == STAGE_WARP) {
+        needed = narrow_warp(&stage->warp, wanted);
+    } else {
+        if (op_class != CLASS_STATISTIC)
+            needed = add_margin(wanted, stage_reach(stage), stage->in);
+        stage->keep.left = wanted.left - needed.left;
+        stage->keep.top = wanted.top - needed.top;
+    }
+    if (op_class == CLASS_PAINT) {
+        stage->patch.box.left -= needed.left;
+        stage->patch.box.top -= needed.top;
+    }
+    stage->in = (struct extent){needed.width, needed.height};
+    return needed;
+}
+
+int stages_strip_rows(const struct stage *stages, int *count, size_t strip_bytes)
+{
+    enum { LOCAL_CLASSES = CLASS_TABLE | CLASS_MIX | CLASS_PAINT | CLASS_STENCIL };
+    int length = 0, reach = 0;
+    for (; length < *count && stage_traits[stages[length].kind].op_class & LOCAL_CLASSES; length++)
+        reach += stage_reach(&stages[length]).height;
+    *count = MAX(length, 1);
+    if (reach == 0 || strip_bytes == 0)
+        return 0;
+    /* Each strip makes its margins again, so it is at least twice as tall as they are. */
+    int rows = MAX((int)(strip_bytes / RGB_CHANNELS / (size_t)stages->in.width), 4 * reach);
+    int height = stages[length - 1].keep.height, strips = DIVIDE_UP(height, rows);
+    return strips > 1 ? DIVIDE_UP(height, strips) : 0;
+}

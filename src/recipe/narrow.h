@@ -1,0 +1,16 @@
+/* The input region that each class of stage needs. */
+#ifndef PRONG_RECIPE_NARROW_H
+#define PRONG_RECIPE_NARROW_H
+
+#include "src/pixel/stage.h"
+
+/* Makes the stage keep only the `wanted` part of its result, and take no more input than that
+ * needs. Returns that part of the input. */
+struct region stage_narrow(struct stage *stage, struct region wanted);
+
+/* Finds the chain at the start of `*count` stages: all up to a statistic or a change of geometry,
+ * and at least one. Sets `*count` to its length. Returns the rows of its result to make at a time,
+ * so that about `strip_bytes` are in hand, or 0 to make them all at once. */
+int stages_strip_rows(const struct stage *stages, int *count, size_t strip_bytes);
+
+#endif

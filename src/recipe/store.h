@@ -1,0 +1,54 @@
+/* How a sample is stored: its views one after the other, with no gaps, and then the draws of the
+ * erasing that is left to the reader. */
+#ifndef PRONG_RECIPE_STORE_H
+#define PRONG_RECIPE_STORE_H
+
+#include "src/recipe/recipe.h"
+
+enum dtype { DTYPE_UINT8, DTYPE_FLOAT32, DTYPE_FLOAT16, DTYPE_BFLOAT16, DTYPE_COUNT };
+enum layout { LAYOUT_NCHW, LAYOUT_NHWC };
+
+extern const char *const dtype_names[], *const layout_names[];
+extern const size_t dtype_bytes[DTYPE_COUNT];
+
+/* One deferred erasing of one sample. All are 0 where nothing is erased. */
+struct stored_erasure {
+    uint32_t top, left, height, width, seed;
+};
+
+struct view_store {
+    struct extent size;
+    int channels;         /* 1 or 3, or any number after a convolution */
+    size_t offset, bytes; /* within the sample */
+    /* Of `struct stored_erasure`, which may be unaligned: one for each erase in `deferred`. */
+    int erasure_count;
+    size_t erasure_offset;
+    char deferred[1024]; /* a JSON list of the steps that are left to the reader */
+
+    /* What the store does beyond the table: erasing and convolutions. NULL for neither. */
+    const struct chain *chain;
+    /* Normalisation and cast: for each channel, the bits that are stored for each of the 256
+     * levels. They are float32's where a convolution follows. */
+    uint32_t table[RGB_CHANNELS * LEVELS];
+};
+
+struct store {
+    enum dtype dtype;
+    enum layout layout;
+    size_t value_bytes, sample_bytes;
+    int view_count;
+    struct view_store view[MOST_VIEWS];
+};
+
+/* The recipe must outlive the store, and have been read with `stores_levels` for uint8 alone. */
+int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
+                  enum layout layout, struct prong_error *err);
+
+/* For one view of three channels, with no normalisation. */
+void store_prepare_plain(struct store *store, struct extent size, enum dtype dtype,
+                         enum layout layout);
+
+/* Writes the draws of a view's deferred erasing into a sample. */
+void store_erasures(const struct view_store *view, const struct patch *erasures, uint8_t *sample);
+
+#endif

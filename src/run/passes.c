@@ -1,0 +1,119 @@
+#include "src/run/passes.h"
+
+#include "mpi/agree.h"
+#include "src/base/activity.h"
+#include "src/base/stop.h"
+#include "src/engine/plan_choice.h"
+#include "src/gpu/accelerator.h"
+
+#include <string.h>
+
+static void add_drive(struct drive_record *drive, const struct drive_record *earlier)
+{
+    drive->shards += earlier->shards;
+    drive->overdue_shards += earlier->overdue_shards;
+    drive->spool_bytes_read += earlier->spool_bytes_read;
+    drive->peak_spool_bytes = MAX(drive->peak_spool_bytes, earlier->peak_spool_bytes);
+    drive->busy_seconds += earlier->busy_seconds;
+    if (!*drive->drop_reason)
+        memcpy(drive->drop_reason, earlier->drop_reason, sizeof drive->drop_reason);
+}
+
+static void add_earlier_legs(struct rank_record *record, const struct rank_record *earlier)
+{
+    rank_record_add(record, earlier);
+    record->staging_seconds += earlier->staging_seconds;
+    record->host.cpu_seconds += earlier->host.cpu_seconds;
+    record->host.bytes_read += earlier->host.bytes_read;
+    record->host.joules += earlier->host.joules;
+    add_drive(&record->drive, &earlier->drive);
+}
+
+/* Collective. Returns 1 with the leg's first segment, and `output->published` set for what it is
+ * to pass over; 0 if there are no more; or -1. */
+static int next_leg(MPI_Comm comm, struct window *window, struct output *output, int64_t *segment,
+                    struct prong_error *err)
+{
+    *segment = -1;
+    if (agree(comm, window ? window_await_leg(window, &output->published, segment, err) : 0, err) <
+        0)
+        return -1;
+    MPI_Bcast(segment, 1, MPI_INT64_T, 0, comm);
+    if (*segment < 0)
+        return 0;
+    if (agree(comm, stop_check(err), err) < 0)
+        return -1;
+    return agree_on_bytes(comm, &output->published, err) < 0 ? -1 : 1;
+}
+
+static void choose_plan(struct rank *rank, struct job *job)
+{
+    activity_phase("measuring", "its plans");
+    if (choice_make(job, &rank->dataset, &rank->kernels, placement_threads(rank->placement),
+                    rank->accelerator))
+        return;
+    accelerator_close(rank->accelerator);
+    rank->accelerator = NULL;
+    error_set(&rank->why_no_accelerator, false,
+              "the job measured better without it; set accelerator to gpu to use it all the same");
+}
+
+/* Collective. Keeps the leg within the phase of its first segment. */
+static int enter_phase(struct rank *rank, const struct phases *phases, struct output *output,
+                       struct window *window, int64_t segment, bool is_first,
+                       struct prong_error *err)
+{
+    const struct schedule *schedule = &output->schedule;
+    const struct phase *phase = phases_at(phases, schedule_place(schedule, segment).epoch);
+    size_t end = (size_t)(MIN(phases_end(phases, phase), schedule->epochs) *
+                          schedule_epoch_segments(schedule));
+    for (size_t later = end; later < output->published.size; later++)
+        if (!output->published.data[later])
+            output->published.data[later] = SEGMENT_PASSED;
+    if (window)
+        window->staged = (int64_t)end;
+    if (rank->job == phase->job && !is_first)
+        return 0;
+    if (rank->job != phase->job) {
+        /* Its buffers are cut to the size of a sample. */
+        accelerator_close(rank->accelerator);
+        rank->accelerator = NULL;
+        rank->job = phase->job;
+        if (rank_open_accelerator(rank, err) < 0)
+            return -1;
+    }
+    choose_plan(rank, phase->job);
+    /* A rank that had nothing to measure must not spin while the others do. */
+    agree(rank->comm, 0, err);
+    if (is_first)
+        rank_announce_accelerator(rank);
+    return 0;
+}
+
+int legs_run(struct rank *rank, const struct phases *phases, struct output *output,
+             struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
+{
+    const struct job *job = phases->base;
+    struct window roots = {job->output_path, &job->window, output->schedule, output->heartbeat,
+                           rank->log};
+    struct window *window = comm_rank(rank->comm) == 0 ? &roots : NULL;
+    int64_t segment;
+    int found;
+    struct pack_name csd_pack = {""};
+    bool has_staged = false;
+    while ((found = next_leg(rank->comm, window, output, &segment, err)) > 0) {
+        struct rank_record earlier = *record;
+        *record = (struct rank_record){.shards = 0};
+        int result = enter_phase(rank, phases, output, window, segment, !has_staged, err);
+        has_staged = true;
+        if (result == 0)
+            result = staging_run(rank, output, window, &csd_pack, bad_files, record, err);
+        add_earlier_legs(record, &earlier);
+        window_end_wait(&roots);
+        if (result < 0)
+            break;
+    }
+    record->trainer_seconds = roots.waiting_seconds;
+    record->seconds_between_legs = roots.seconds_between_legs;
+    return found != 0 ? -1 : has_staged;
+}

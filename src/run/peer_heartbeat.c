@@ -1,0 +1,129 @@
+#include "src/run/peer_heartbeat.h"
+
+#include "mpi/agree.h"
+#include "mpi/shared_folder.h"
+#include "src/base/activity.h"
+#include "src/base/files.h"
+#include "src/base/host.h"
+#include "src/base/numbers.h"
+#include "src/run/watchdog.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FOLDER_PREFIX PRIVATE_PREFIX "pulses-"
+
+/* With this, 1,024 ranks open about 70 files a second. */
+static const double longest_period = 30;
+
+/* Each beat opens and closes its file, which is when NFS shows other nodes a change. It writes in
+ * place, which needs no room on the disk. */
+static int write_beat(struct pulse *pulse, int flags, struct prong_error *err)
+{
+    int fd = open(pulse->own_path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    if (fd < 0)
+        return fail_errno(err, "open", pulse->own_path);
+    pulse->own.count++;
+    int result = file_write_at(fd, pulse->own_path, &pulse->own, sizeof pulse->own, 0, err);
+    return close(fd) < 0 ? fail_errno(err, "write", pulse->own_path) : result;
+}
+
+static bool read_beat(const char *path, struct beat *beat)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_whole = read(fd, beat, sizeof *beat) == sizeof *beat;
+    close(fd);
+    beat->host[sizeof beat->host - 1] = '\0';
+    return is_whole;
+}
+
+static void beat_and_listen(void *context)
+{
+    struct pulse *pulse = context;
+    struct prong_error ignored;
+    struct beat next;
+    activity_step("writing in", pulse->folder);
+    write_beat(pulse, 0, &ignored);
+    bool is_read = read_beat(pulse->next_path, &next);
+    activity_rest();
+    /* What cannot be read says nothing of the other rank. */
+    if (!is_read)
+        return;
+    pulse->silent_seconds =
+        next.count == pulse->next.count ? pulse->silent_seconds + pulse->period : 0;
+    pulse->next = next;
+    if (pulse->silent_seconds >= pulse->timeout)
+        watchdog_end_process(pulse->log,
+                             "rank %d on %s has shown no sign of life for %g s; " HANG_ADVICE,
+                             pulse->next_rank, next.host, pulse->timeout);
+}
+
+static int remove_file(void *folder, const char *name, unsigned char type, struct prong_error *err)
+{
+    (void)type;
+    char path[PATH_MAX];
+    if (path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
+        unlink(path);
+    return 0;
+}
+
+static int remove_if_left(void *output, const char *name, unsigned char type,
+                          struct prong_error *err)
+{
+    char path[PATH_MAX];
+    if (strncmp(name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0 || type == DT_LNK ||
+        path_format(path, err, "%s/%s", (const char *)output, name) < 0)
+        return 0;
+    folder_visit(path, remove_file, path, err);
+    rmdir(path);
+    return 0;
+}
+
+static int begin_beating(struct pulse *pulse, const char *output, const char *name, int rank,
+                         struct prong_error *err)
+{
+    host_name(pulse->own.host, sizeof pulse->own.host);
+    if (path_format(pulse->folder, err, "%s/%s", output, name) < 0 ||
+        path_format(pulse->own_path, err, "%s/%d", pulse->folder, rank) < 0 ||
+        path_format(pulse->next_path, err, "%s/%d", pulse->folder, pulse->next_rank) < 0 ||
+        folder_make(pulse->folder, err) < 0)
+        return -1;
+    return write_beat(pulse, O_CREAT, err);
+}
+
+int pulse_start(struct pulse *pulse, MPI_Comm comm, const char *output, double timeout,
+                const struct logger *log, struct prong_error *err)
+{
+    int rank = comm_rank(comm), ranks = comm_size(comm);
+    if (rank == 0)
+        folder_visit(output, remove_if_left, (void *)output, err);
+    if (ranks == 1)
+        return 0;
+    *pulse = (struct pulse){.log = log,
+                            .next_rank = (rank + 1) % ranks,
+                            .timeout = timeout,
+                            .period = MIN(timeout / 10, longest_period)};
+    /* A new name, since ranks of a killed run may beat on for a moment. */
+    char name[64];
+    snprintf(name, sizeof name, FOLDER_PREFIX "%016llx",
+             (unsigned long long)shared_folder_token(comm));
+    /* Rank 0 goes first, and nobody looks for a file before it is there: NFS would remember. */
+    if (agree(comm, rank == 0 ? begin_beating(pulse, output, name, rank, err) : 0, err) < 0 ||
+        agree(comm, rank != 0 ? begin_beating(pulse, output, name, rank, err) : 0, err) < 0)
+        return -1;
+    return agree(comm, ticker_start(&pulse->ticker, pulse->period, beat_and_listen, pulse, err),
+                 err);
+}
+
+void pulse_stop(struct pulse *pulse)
+{
+    ticker_stop(&pulse->ticker);
+    if (!*pulse->own_path)
+        return;
+    unlink(pulse->own_path);
+    rmdir(pulse->folder); /* the last rank succeeds */
+}

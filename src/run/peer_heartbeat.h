@@ -1,0 +1,33 @@
+/* Finds a rank that has frozen, or whose node has. Each rank counts up in a small file in the
+ * output folder, and watches the next rank's. MPI cannot carry this, since the one thread that may
+ * call it can be inside a collective call, waiting for that very rank. */
+#ifndef PRONG_RUN_PEER_HEARTBEAT_H
+#define PRONG_RUN_PEER_HEARTBEAT_H
+
+#include "src/base/log.h"
+#include "src/base/ticker.h"
+
+#include <limits.h>
+#include <mpi.h>
+
+struct pulse {
+    char folder[PATH_MAX], own_path[PATH_MAX], next_path[PATH_MAX];
+    const struct logger *log;
+    int next_rank;
+    double timeout, period, silent_seconds;
+    struct beat {
+        unsigned long long count;
+        char host[64];
+    } own, next;
+    struct ticker ticker;
+};
+
+/* Collective, and only for whoever holds the lease on `output`. Ends the process if the next rank
+ * is silent for `timeout` seconds. The pulse starts as zeros; stop it after a failure too. */
+int pulse_start(struct pulse *pulse, MPI_Comm comm, const char *output, double timeout,
+                const struct logger *log, struct prong_error *err);
+
+/* After the ranks' last agreement. */
+void pulse_stop(struct pulse *pulse);
+
+#endif

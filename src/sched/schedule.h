@@ -1,0 +1,57 @@
+/* How the stream of samples is cut into epochs, segments and shards. */
+#ifndef PRONG_SCHED_SCHEDULE_H
+#define PRONG_SCHED_SCHEDULE_H
+
+#include "src/base/numbers.h"
+
+#include <stdint.h>
+
+#define EPOCH_FOLDER "epoch-%05lld"
+#define SEGMENT_FILE "segment-%05lld.h5"
+
+struct schedule {
+    int64_t samples; /* in an epoch */
+    int64_t epochs, batch_size;
+    int64_t segment_samples; /* a multiple of batch_size */
+    int64_t window;          /* the most segments kept ahead of the consumers; 0 keeps all */
+};
+
+/* For a byte that says how a segment stands. One that is passed over is not on disk. */
+enum { SEGMENT_MISSING, SEGMENT_PUBLISHED, SEGMENT_PASSED };
+
+struct segment_place {
+    int64_t epoch, index; /* the index counts within the epoch */
+    int64_t first_position, samples, shards;
+};
+
+static inline int64_t schedule_epoch_segments(const struct schedule *schedule)
+{
+    return DIVIDE_UP(schedule->samples, schedule->segment_samples);
+}
+
+static inline int64_t schedule_segments(const struct schedule *schedule)
+{
+    return schedule->epochs * schedule_epoch_segments(schedule);
+}
+
+/* `segment` counts through all epochs. */
+static inline struct segment_place schedule_place(const struct schedule *schedule, int64_t segment)
+{
+    int64_t each = schedule_epoch_segments(schedule);
+    int64_t first = segment % each * schedule->segment_samples;
+    int64_t samples = MIN(schedule->segment_samples, schedule->samples - first);
+    return (struct segment_place){segment / each, segment % each, first, samples,
+                                  DIVIDE_UP(samples, schedule->batch_size)};
+}
+
+/* The segment of a sample that is counted through all epochs, or the one after the last. */
+static inline int64_t schedule_segment_at(const struct schedule *schedule, int64_t sample)
+{
+    int64_t epoch = sample / schedule->samples;
+    if (epoch >= schedule->epochs)
+        return schedule_segments(schedule);
+    return epoch * schedule_epoch_segments(schedule) +
+           sample % schedule->samples / schedule->segment_samples;
+}
+
+#endif

@@ -1,0 +1,39 @@
+# scripts/gpu-test runs this on a real device.
+add_executable(gpu_check check.c random_words.c word_job.c)
+target_link_libraries(gpu_check PRIVATE prong_gpu test_inputs)
+set_target_properties(gpu_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_custom_target(gpu_test DEPENDS gpu_check gpu_bench prong_backends)
+if(PRONG_SANITIZE OR CMAKE_CROSSCOMPILING)
+  set(fewer_batches 12)
+endif()
+add_test(NAME gpu_kernels_emulated COMMAND gpu_check emulated ${fewer_batches})
+
+function(prong_spill_tests backend prefix)
+  if(NOT TARGET ${backend})
+    return()
+  endif()
+  get_target_property(compiler ${backend} PRONG_COMPILER)
+  foreach(target ${ARGN})
+    add_test(NAME gpu_spills_${prefix}${target}
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_spills ${prefix}${target}
+              ${PROJECT_SOURCE_DIR}/hip_kernels/backend.hip ${compiler})
+  endforeach()
+endfunction()
+prong_spill_tests(prong_hip "" ${PRONG_HIP_ARCHITECTURES})
+prong_spill_tests(prong_cuda sm_ ${PRONG_CUDA_ARCHITECTURES})
+if(PRONG_CORE_ONLY)
+  return()
+endif()
+
+# With this as PRONG_GPU_LIBRARY, the end-to-end tests go the way that a real GPU would.
+add_library(prong-emulated MODULE ${PROJECT_SOURCE_DIR}/hip_kernels/emulated.c)
+target_include_directories(prong-emulated PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(prong-emulated PRIVATE Threads::Threads)
+
+add_executable(test_device_share test_device_share.c)
+target_link_libraries(test_device_share PRIVATE prong_sched PkgConfig::CMOCKA)
+add_test(NAME device_share COMMAND test_device_share)
+
+add_executable(test_gpu_discover test_discover.c)
+target_link_libraries(test_gpu_discover PRIVATE prong_gpu test_support)
+add_test(NAME gpu_discover COMMAND test_gpu_discover)

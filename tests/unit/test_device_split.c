@@ -1,0 +1,53 @@
+#include "src/engine/device_split.h"
+#include "tests/unit/support/harness.h"
+
+#include <math.h>
+
+static struct job job;
+
+/* Eight cores make 8,000 samples a second alone. The GPU is slow to decode. */
+static const struct device_costs costs = {8,
+                                          1e-3,
+                                          {[CUT_BEFORE_DECODE] = {1e-4, 2e-4},
+                                           [CUT_AFTER_DECODE] = {4e-4, 5e-5},
+                                           [CUT_AFTER_RESIZE] = {6e-4, 1e-5}}};
+
+TEST(the_quickest_cut_weighs_the_host_against_the_device)
+{
+    job = (struct job){.accelerator = ACCELERATOR_AUTO};
+    struct division division = division_with_gpu(&costs, &job.watts, CUT_BEFORE_DECODE);
+    assert_true(fabs(division.gpu_rate - 5000) < 1e-6 && fabs(division.cpu_rate - 7500) < 1e-6);
+    division = division_choose(&costs, &job);
+    assert_true(division.uses_gpu && division.cut == CUT_AFTER_DECODE);
+    assert_true(fabs(division.gpu_rate - 20000) < 1e-6 && division.cpu_rate < 1e-6);
+    job.plan.cut = CUT_AFTER_RESIZE;
+    assert_int_equal(division_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
+}
+
+TEST(least_energy_spares_a_hungry_gpu)
+{
+    job = (struct job){.plan.goal = GOAL_ENERGY, .watts = {20, 10, 300}};
+    assert_int_equal(division_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
+    job.watts.gpu = 3000;
+    assert_true(!division_choose(&costs, &job).uses_gpu);
+    job.accelerator = ACCELERATOR_GPU;
+    assert_true(division_choose(&costs, &job).uses_gpu);
+}
+
+TEST(a_gpu_that_costs_the_host_more_than_it_saves_is_left_out)
+{
+    job = (struct job){.accelerator = ACCELERATOR_AUTO};
+    struct device_costs light = costs;
+    light.cpu = 9e-5;
+    assert_true(!division_choose(&light, &job).uses_gpu);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_quickest_cut_weighs_the_host_against_the_device),
+        cmocka_unit_test(least_energy_spares_a_hungry_gpu),
+        cmocka_unit_test(a_gpu_that_costs_the_host_more_than_it_saves_is_left_out),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
