@@ -1,8 +1,8 @@
 set(support ${PROJECT_SOURCE_DIR}/tests/unit/support)
 
 add_executable(bench_convolve EXCLUDE_FROM_ALL convolve.c)
-add_executable(bench_kernels EXCLUDE_FROM_ALL kernels.c ${support}/dice.c)
-add_executable(bench_stages EXCLUDE_FROM_ALL stages.c ${support}/dice.c ${support}/recipe_words.c)
+add_executable(bench_kernels EXCLUDE_FROM_ALL kernels.c ${support}/rng.c)
+add_executable(bench_stages EXCLUDE_FROM_ALL stages.c ${support}/rng.c ${support}/recipe_words.c)
 foreach(program bench_convolve bench_kernels bench_stages)
   target_link_libraries(${program} PRIVATE prong_pack prong_render)
 endforeach()

@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum { WEIGHTS, BIAS, IMAGES, OUTPUT, STRIDE, PADDING, PRECISION, RANGE, BATCH, SECONDS, WORDS };
-enum { MOST_PASSES = 4096 };
+enum { MAX_PASSES = 4096 };
 
 struct bench {
     struct kernels kernels;
@@ -28,7 +28,7 @@ static int compare_doubles(const void *a, const void *b)
 static int time_passes(struct bench *bench, char **words, const struct convolution *convolution,
                        const struct npy_array *images, struct prong_error *err)
 {
-    static double seconds[MOST_PASSES];
+    static double seconds[MAX_PASSES];
     struct extent size = {(int)images->shape[3], (int)images->shape[2]}, out_size = size;
     long batch = MIN(strtol(words[BATCH], NULL, 10), images->shape[0]), passes = 0;
     if (convolution_resize(convolution, &out_size, err) < 0)
@@ -38,7 +38,7 @@ static int time_passes(struct bench *bench, char **words, const struct convoluti
     if (buffer_reserve(&bench->out, batch * out_values * sizeof(float), err) < 0)
         return -1;
     double end = clock_now() + strtod(words[SECONDS], NULL);
-    while (passes < 3 || (clock_now() < end && passes < MOST_PASSES)) {
+    while (passes < 3 || (clock_now() < end && passes < MAX_PASSES)) {
         double start = clock_now();
         for (long i = 0; i < batch; i++)
             if (convolution_apply(convolution, &bench->kernels, images->values + i * in_values,
@@ -50,7 +50,7 @@ static int time_passes(struct bench *bench, char **words, const struct convoluti
     if (file_save(words[OUTPUT], bench->out.data, out_values * sizeof(float), err) < 0)
         return -1;
     qsort(seconds, passes, sizeof *seconds, compare_doubles);
-    printf("%s %g\n", bench->kernels.level, seconds[passes / 2]);
+    printf("%s %g\n", bench->kernels.isa, seconds[passes / 2]);
     return fflush(stdout);
 }
 

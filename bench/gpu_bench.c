@@ -27,7 +27,7 @@ enum {
 
 /* What the threads share. */
 struct workload {
-    struct gpu_survey survey;
+    struct gpu_device_list found;
     bool is_emulated;
     struct kernels kernels;
     struct word_job job;
@@ -40,7 +40,7 @@ struct workload {
 
 struct runner {
     struct workload *load;
-    struct station *station;
+    struct gpu_context *context;
     pthread_t thread;
     struct tiled_source tiled;
     struct plan plan;
@@ -74,7 +74,7 @@ static int append_tiled_records(struct workload *load, struct pack *pack, int64_
     return load->records ? 0 : fail_with(err, "the pack holds no tiled JPEG");
 }
 
-static int load_pack(struct workload *load, const char *folder, size_t least_bytes,
+static int load_pack(struct workload *load, const char *folder, size_t min_bytes,
                      struct prong_error *err)
 {
     char path[PATH_MAX];
@@ -88,7 +88,7 @@ static int load_pack(struct workload *load, const char *folder, size_t least_byt
     if (pack)
         result = append_tiled_records(load, pack, index.entries ? index.catalog.count : 0, err);
     load->images = load->records;
-    while (result == 0 && load->bytes.size < least_bytes)
+    while (result == 0 && load->bytes.size < min_bytes)
         result = append_tiled_records(load, pack, index.catalog.count, err);
     pack_close(pack);
     buffer_free(&index_bytes);
@@ -106,43 +106,44 @@ static int choose_sample(struct runner *runner, int64_t position, struct prong_e
     return word_job_plan(&load->job, key, size, true, &runner->plan, err);
 }
 
-/* Takes the samples from `first` on, as many as fit. Lane n downloads to tray n. */
-static int submit_batch(struct runner *runner, int lane, int64_t first, bool times_stages,
+/* Takes the samples from `first` on, as many as fit. Stream n downloads to pinned buffer n. */
+static int submit_batch(struct runner *runner, int stream, int64_t first, bool times_stages,
                         struct prong_error *err)
 {
-    struct station_lane *own = &runner->station->lanes[lane];
+    struct context_stream *own = &runner->context->streams[stream];
     double start = clock_now();
-    draft_begin(&own->draft);
+    batch_begin(&own->builder);
     int added = 1;
-    while (added > 0 && own->draft.samples < own->draft.most_samples)
-        added =
-            choose_sample(runner, first + own->draft.samples, err) < 0
-                ? -1
-                : draft_add(&own->draft, &runner->tiled.source, &runner->tiled, &runner->plan, err);
+    while (added > 0 && own->builder.samples < own->builder.max_samples)
+        added = choose_sample(runner, first + own->builder.samples, err) < 0
+                    ? -1
+                    : batch_add(&own->builder, &runner->tiled.source, &runner->tiled, &runner->plan,
+                                err);
     if (added < 0)
         return -1;
-    if (own->draft.samples == 0)
+    if (own->builder.samples == 0)
         return fail_with(err, "an image is too large for a lane; use fewer threads");
-    struct gpu_order order = draft_finish(&own->draft, runner->station->trays[lane]);
-    order.times_stages = times_stages;
+    struct gpu_command_list commands =
+        batch_finish(&own->builder, runner->context->downloads[stream]);
+    commands.times_stages = times_stages;
     runner->batches++;
-    runner->launches += order.launch_count;
+    runner->launches += commands.launch_count;
     runner->reading_seconds += clock_now() - start;
-    return runner->load->accelerator->backend->submit(own->lane, &order, err);
+    return runner->load->accelerator->backend->submit(own->stream, &commands, err);
 }
 
-static int collect_batch(struct runner *runner, int lane, struct prong_error *err)
+static int collect_batch(struct runner *runner, int stream, struct prong_error *err)
 {
     const struct workload *load = runner->load;
-    const struct station_lane *own = &runner->station->lanes[lane];
-    if (load->accelerator->backend->finish(own->lane, &runner->device, err) < 0)
+    const struct context_stream *own = &runner->context->streams[stream];
+    if (load->accelerator->backend->finish(own->stream, &runner->device, err) < 0)
         return -1;
     double start = clock_now();
     size_t bytes = load->job.store.sample_bytes;
-    for (size_t i = 0; i < (size_t)own->draft.samples; i++)
-        runner->hashes ^= load->kernels.hash(runner->station->trays[lane] + i * bytes, bytes);
+    for (size_t i = 0; i < (size_t)own->builder.samples; i++)
+        runner->hashes ^= load->kernels.hash(runner->context->downloads[stream] + i * bytes, bytes);
     runner->hashing_seconds += clock_now() - start;
-    runner->samples += own->draft.samples;
+    runner->samples += own->builder.samples;
     return 0;
 }
 
@@ -150,7 +151,7 @@ static int compare_batch(struct runner *runner, int64_t first, struct renderer *
                          uint8_t *expected, struct prong_error *err)
 {
     const struct store *store = &runner->load->job.store;
-    const uint8_t *made = runner->station->trays[0];
+    const uint8_t *made = runner->context->downloads[0];
     for (int64_t position = first; position < runner->samples; position++) {
         if (choose_sample(runner, position, err) < 0 ||
             render_sample(renderer, &runner->tiled.source, &runner->plan, store, expected, err) < 0)
@@ -184,7 +185,7 @@ static void print_stages(const struct runner *runner)
 static int compare_and_time_stages(struct workload *load, int64_t samples, struct prong_error *err)
 {
     static struct runner runner;
-    runner = (struct runner){load, load->accelerator->stations};
+    runner = (struct runner){load, load->accelerator->contexts};
     struct renderer renderer = {&load->kernels};
     struct buffer expected = {0};
     int result = buffer_reserve(&expected, load->job.store.sample_bytes, err);
@@ -206,13 +207,13 @@ static int run_until_deadline(struct runner *runner, struct prong_error *err)
     for (int64_t submitted = 0, collected = 0;;) {
         bool goes_on = submitted == 0 || clock_now() < load->deadline;
         int result = 0;
-        if (goes_on && submitted - collected < STATION_LANES)
+        if (goes_on && submitted - collected < CONTEXT_STREAMS)
             result = submit_batch(
-                runner, (int)(submitted++ % STATION_LANES),
+                runner, (int)(submitted++ % CONTEXT_STREAMS),
                 atomic_fetch_add(&load->next_position, load->accelerator->batch_samples), false,
                 err);
         else if (collected < submitted)
-            result = collect_batch(runner, (int)(collected++ % STATION_LANES), err);
+            result = collect_batch(runner, (int)(collected++ % CONTEXT_STREAMS), err);
         else
             return 0;
         if (result < 0)
@@ -231,13 +232,13 @@ static void *runner_main(void *argument)
 /* The time includes filling and draining the pipeline. */
 static int time_throughput(struct workload *load, double seconds, struct prong_error *err)
 {
-    static struct runner runners[MOST_STATIONS];
+    static struct runner runners[MAX_GPU_CONTEXTS];
     double start = clock_now();
     load->deadline = start + seconds;
     int started = 0, result = 0;
-    while (result == 0 && started < load->accelerator->station_count) {
+    while (result == 0 && started < load->accelerator->context_count) {
         struct runner *runner = &runners[started];
-        *runner = (struct runner){load, &load->accelerator->stations[started]};
+        *runner = (struct runner){load, &load->accelerator->contexts[started]};
         if (pthread_create(&runner->thread, NULL, runner_main, runner) == 0)
             started++;
         else
@@ -258,11 +259,11 @@ static int time_throughput(struct workload *load, double seconds, struct prong_e
 
 static int open_accelerator(struct workload *load, int threads, struct prong_error *err)
 {
-    struct accelerator_needs needs = {&load->job.store, threads,
-                                      load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
-                                      DEVICE_BYTES};
+    struct accelerator_config config = {&load->job.store, threads,
+                                        load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
+                                        DEVICE_BYTES};
     accelerator_close(load->accelerator);
-    load->accelerator = accelerator_open(&load->survey, 0, &needs, err);
+    load->accelerator = accelerator_open(&load->found, 0, &config, err);
     return load->accelerator ? 0 : -1;
 }
 
@@ -290,12 +291,12 @@ static bool is_chosen(const struct bench_recipe *recipe, const char *choice)
 static int run(struct workload *load, const char *pack, int threads, double seconds,
                const char *choice, struct prong_error *err)
 {
-    if ((load->is_emulated ? gpu_discover_emulated : gpu_discover)(&load->survey, err) < 0 ||
+    if ((load->is_emulated ? gpu_discover_emulated : gpu_discover)(&load->found, err) < 0 ||
         kernels_from_environment(&load->kernels, err) < 0 ||
         load_pack(load, pack, load->is_emulated ? 0 : COLD_BYTES, err) < 0)
         return -1;
-    printf("%s: %s\n%lld tiled images, in %.0f MB of memory\n", load->survey.backend->name,
-           load->survey.devices->name, (long long)load->images, (double)load->bytes.size * 1e-6);
+    printf("%s: %s\n%lld tiled images, in %.0f MB of memory\n", load->found.backend->name,
+           load->found.devices->name, (long long)load->images, (double)load->bytes.size * 1e-6);
     for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
         if (is_chosen(&bench_recipes[i], choice) &&
             time_recipe(load, &bench_recipes[i], threads, seconds, err) < 0)
@@ -326,8 +327,8 @@ int main(int argc, char **argv)
     if (threads < 1 || !is_known || (!load.is_emulated && strcmp(argv[1], "gpu") != 0))
         return print_usage();
     struct prong_error err;
-    int result =
-        run(&load, argv[2], (int)MIN(threads, MOST_STATIONS), strtod(argv[4], NULL), choice, &err);
+    int result = run(&load, argv[2], (int)MIN(threads, MAX_GPU_CONTEXTS), strtod(argv[4], NULL),
+                     choice, &err);
     if (result < 0)
         fprintf(stderr, "gpu_bench: %s\n", err.text);
     buffer_free(&load.bytes);

@@ -4,7 +4,7 @@
  * usage: bench_kernels [ROUNDS] */
 #include "src/base/clock.h"
 #include "src/render/taps.h"
-#include "tests/unit/support/dice.h"
+#include "tests/unit/support/rng.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,8 +17,8 @@ enum {
     TILES_ACROSS = DIVIDE_UP(WIDTH, TILE_SIDE),
     TILES_DOWN = DIVIDE_UP(HEIGHT, TILE_SIDE),
     RECORD_BYTES = 64 << 10,
-    MOST_LEVELS = 8,
-    MOST_ROUNDS = 1001,
+    MAX_LEVELS = 8,
+    MAX_ROUNDS = 1001,
 };
 
 /* The least time for one level's turn. */
@@ -29,7 +29,7 @@ struct workload {
     struct tap_table across, down;
     struct tile tiles[RGB_CHANNELS][TILES_ACROSS];
     _Alignas(BUFFER_ALIGNMENT) struct unpacked_tile unpacked[TILES_ACROSS];
-    uint16_t steps[BLOCK_COEFFICIENTS];
+    uint16_t quant[BLOCK_COEFFICIENTS];
     /* As in the renderer, what comes before the resize passes through one strip. */
     struct planes strip, narrowed, sample, record, stored;
     uint32_t table[RGB_CHANNELS * 256];
@@ -37,7 +37,7 @@ struct workload {
 };
 
 static struct prong_error err;
-static struct dice dice;
+static struct rng rng;
 
 static void require(bool success)
 {
@@ -63,14 +63,14 @@ static void run_decode_tiles(const struct kernels *kernels, struct workload *wor
     const uint32_t *words = (const uint32_t *)(work->record.plane[0] + TILE_BYTES_BEFORE);
     for (int row = 0; row < TILES_DOWN; row++)
         for (int c = 0; c < RGB_CHANNELS; c++) {
-            struct tile_run run = {work->tiles[c], TILES_ACROSS, words, work->steps, 0, TILE_SIDE};
+            struct tile_run run = {work->tiles[c], TILES_ACROSS, words, work->quant, 0, TILE_SIDE};
             kernels->decode_tiles(work->strip.plane[c], work->strip.stride, &run);
         }
 }
 
 static void run_transform_tiles(const struct kernels *kernels, struct workload *work)
 {
-    struct tile_run run = {.count = TILES_ACROSS, .steps = work->steps, .end_row = TILE_SIDE};
+    struct tile_run run = {.count = TILES_ACROSS, .quant = work->quant, .end_row = TILE_SIDE};
     for (int row = 0; row < TILES_DOWN; row++)
         for (int c = 0; c < RGB_CHANNELS; c++)
             kernels->transform_tiles(work->strip.plane[c], work->strip.stride, work->unpacked,
@@ -178,7 +178,7 @@ static struct planes make_noise(struct buffer *memory, int width, int height)
     struct planes image;
     require(planes_allocate(&image, memory, (struct extent){width, height}, RGB_CHANNELS, &err) ==
             0);
-    roll_bytes(&dice, memory->data, memory->capacity + BUFFER_SLACK);
+    rng_bytes(&rng, memory->data, memory->capacity + BUFFER_SLACK);
     return image;
 }
 
@@ -193,8 +193,8 @@ static void make_workload(struct workload *work, const struct kernels *kernels)
     for (int c = 0; c < RGB_CHANNELS; c++)
         make_tiles(work->tiles[c], c > 0);
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-        work->steps[i] = 2;
-    roll_bytes(&dice, work->unpacked, sizeof work->unpacked);
+        work->quant[i] = 2;
+    rng_bytes(&rng, work->unpacked, sizeof work->unpacked);
     work->strip = make_noise(&work->pixels[0], TILES_ACROSS * TILE_SIDE, TILE_SIDE);
     work->narrowed = make_noise(&work->pixels[1], SIDE, HEIGHT + work->down.taps);
     work->narrowed.height = HEIGHT;
@@ -230,20 +230,20 @@ int main(int argc, char **argv)
 {
     char *end = "";
     long rounds = argc > 1 ? strtol(argv[1], &end, 10) : 51;
-    if (argc > 2 || *end || rounds < 1 || rounds > MOST_ROUNDS) {
-        fprintf(stderr, "usage: bench_kernels [ROUNDS], with 1 to %d rounds\n", MOST_ROUNDS);
+    if (argc > 2 || *end || rounds < 1 || rounds > MAX_ROUNDS) {
+        fprintf(stderr, "usage: bench_kernels [ROUNDS], with 1 to %d rounds\n", MAX_ROUNDS);
         return EXIT_FAILURE;
     }
     static struct workload work;
-    static struct kernels kernels[MOST_LEVELS];
-    static double seconds[MOST_LEVELS][MOST_ROUNDS];
-    int levels = MIN(kernels_level_count(), MOST_LEVELS);
+    static struct kernels kernels[MAX_LEVELS];
+    static double seconds[MAX_LEVELS][MAX_ROUNDS];
+    int levels = MIN(kernels_isa_count(), MAX_LEVELS);
     printf("Microseconds for a %d x %d crop resized to %d, bilinear: medians of %ld rounds\n\n",
            WIDTH, HEIGHT, SIDE, rounds);
     printf("| %-20s |", "kernel");
     for (int level = 0; level < levels; level++) {
         kernels_select(&kernels[level], level);
-        printf(" %9s |", kernels[level].level);
+        printf(" %9s |", kernels[level].isa);
     }
     printf("\n|----------------------|");
     for (int level = 0; level < levels; level++)

@@ -1,11 +1,11 @@
 /* Times each kind of stage on an image of 224 x 224, at every level, in turns. */
 #include "src/render/render.h"
-#include "tests/unit/support/dice.h"
 #include "tests/unit/support/recipe_words.h"
+#include "tests/unit/support/rng.h"
 
 #include <stdlib.h>
 
-enum { SIDE = 224, ROUNDS = 15, MOST_LEVELS = 4 };
+enum { SIDE = 224, ROUNDS = 15, MAX_LEVELS = 4 };
 
 static const struct row {
     const char *name, *op;
@@ -57,7 +57,7 @@ static void time_row(const struct row *row, struct planes image, struct renderer
     require(store_prepare(&store, &recipe, DTYPE_UINT8, LAYOUT_NCHW, &err));
     require(recipe_draw(&recipe, 0, (struct sample_key){0}, size, &steps, &err));
     plan_compile(&plan, size, &steps);
-    double least[MOST_LEVELS] = {0};
+    double min[MAX_LEVELS] = {0};
     for (int turn = 0; turn < ROUNDS * levels; turn++) {
         int level = turn % levels;
         struct memory_source source;
@@ -67,30 +67,30 @@ static void time_row(const struct row *row, struct planes image, struct renderer
             require(render_sample(&renderers[level], memory_source_open(&source, image), &plan,
                                   &store, sample, &err));
         }
-        least[level] = turn < levels ? *seconds : MIN(least[level], *seconds);
+        min[level] = turn < levels ? *seconds : MIN(min[level], *seconds);
     }
     printf("\n| %-20s |", row->name);
     for (int level = 0; level < levels; level++)
-        printf(" %9.1f |", least[level] * 1e6);
+        printf(" %9.1f |", min[level] * 1e6);
     recipe_free(&recipe);
     node_free(tree);
 }
 
 int main(void)
 {
-    static struct kernels kernels[MOST_LEVELS];
-    static struct renderer renderers[MOST_LEVELS];
-    int levels = MIN(kernels_level_count(), MOST_LEVELS);
+    static struct kernels kernels[MAX_LEVELS];
+    static struct renderer renderers[MAX_LEVELS];
+    int levels = MIN(kernels_isa_count(), MAX_LEVELS);
     struct buffer memory = {0};
     struct planes image;
     require(planes_allocate(&image, &memory, (struct extent){SIDE, SIDE}, RGB_CHANNELS, &err));
-    roll_bytes(&(struct dice){1}, memory.data, memory.capacity);
+    rng_bytes(&(struct rng){1}, memory.data, memory.capacity);
     printf("Microseconds for %d x %d pixels: the least of %d rounds\n\n| %-20s |", SIDE, SIDE,
            ROUNDS, "stage");
     for (int level = 0; level < levels; level++) {
         kernels_select(&kernels[level], level);
         renderers[level].kernels = &kernels[level];
-        printf(" %9s |", kernels[level].level);
+        printf(" %9s |", kernels[level].isa);
     }
     printf("\n|----------------------|");
     for (int level = 0; level < levels; level++)

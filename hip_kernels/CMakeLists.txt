@@ -6,6 +6,7 @@ set(PRONG_CUDA_ARCHITECTURES "80;90" CACHE STRING "NVIDIA targets; later GPUs co
 prong_library(prong_emulation SOURCES emulated.c LINK prong_pixel)
 add_custom_target(prong_backends)
 
+set(includes -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include)
 set(backend_source ${PROJECT_SOURCE_DIR}/hip_kernels/backend.hip)
 
 # A toolkit that is too old, or half installed, should not cost a user the rest of Prong.
@@ -62,7 +63,7 @@ endif()
 if(PRONG_HIP AND PRONG_HIPCC)
   # Left alone, hipcc turns to nvcc where it finds that and no AMD card.
   set(hip_command ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd ${PRONG_HIPCC} -x hip -std=c++17 -O3
-      -ffp-contract=off -I${PROJECT_SOURCE_DIR} -Wall -Wextra -Wno-unused-command-line-argument)
+      -ffp-contract=off ${includes} -Wall -Wextra -Wno-unused-command-line-argument)
   if(PRONG_WERROR)
     list(APPEND hip_command -Werror)
   endif()
@@ -74,7 +75,7 @@ if(PRONG_CUDA)
   find_program(PRONG_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
 endif()
 if(PRONG_CUDA AND PRONG_NVCC)
-  set(cuda_command ${PRONG_NVCC} -x cu -std=c++17 -O3 --fmad=false -lineinfo -I${PROJECT_SOURCE_DIR}
+  set(cuda_command ${PRONG_NVCC} -x cu -std=c++17 -O3 --fmad=false -lineinfo ${includes}
       -Xcompiler=-Wall,-Wextra)
   if(PRONG_WERROR)
     list(APPEND cuda_command --Werror=all-warnings -Xcompiler=-Werror)

@@ -7,8 +7,8 @@
 
 enum {
     /* Raise it with any change to this file or to jobs.h. */
-    GPU_BACKEND_VERSION = 2,
-    GPU_MOST_DEVICES = 32,
+    GPU_BACKEND_VERSION = 3,
+    GPU_MAX_DEVICES = 32,
 };
 
 struct gpu_device {
@@ -17,9 +17,9 @@ struct gpu_device {
 };
 
 /* One batch's way through the device. Both host buffers come from `pin`, and are the device's
- * until the lane is finished or destroyed. */
-struct gpu_order {
-    const uint8_t *upload; /* goes to the start of the lane's memory */
+ * until the stream is finished or destroyed. */
+struct gpu_command_list {
+    const uint8_t *upload; /* goes to the start of the stream's memory */
     size_t upload_bytes;
     const void *constants; /* from `constants_create` */
     const struct gpu_launch *launches;
@@ -36,14 +36,14 @@ struct gpu_seconds {
 
 /* A stream with device memory of its own. It carries one order at a time, for one thread at a time.
  */
-struct gpu_lane;
+struct gpu_stream;
 
 struct gpu_backend {
     int version;
     const char *name;
 
     /* Returns how many devices this process may use: at least one. */
-    int (*list_devices)(struct gpu_device devices[GPU_MOST_DEVICES], struct prong_error *err);
+    int (*list_devices)(struct gpu_device devices[GPU_MAX_DEVICES], struct prong_error *err);
 
     void *(*pin)(int device, size_t bytes, struct prong_error *err);
     void (*unpin)(void *memory); /* accepts NULL */
@@ -53,15 +53,16 @@ struct gpu_backend {
     void (*constants_destroy)(int device, void *constants); /* accepts NULL */
 
     /* Also fails if the kernels were not compiled for this device. */
-    struct gpu_lane *(*lane_create)(int device, size_t bytes, struct prong_error *err);
-    /* Waits for the lane. Accepts NULL. */
-    void (*lane_destroy)(struct gpu_lane *lane);
+    struct gpu_stream *(*stream_create)(int device, size_t bytes, struct prong_error *err);
+    /* Waits for the stream. Accepts NULL. */
+    void (*stream_destroy)(struct gpu_stream *stream);
 
-    /* Does not wait. After a failure of this or of `finish`, the lane can only be destroyed. */
-    int (*submit)(struct gpu_lane *lane, const struct gpu_order *order, struct prong_error *err);
-    bool (*is_running)(struct gpu_lane *lane);
+    /* Does not wait. After a failure of this or of `finish`, the stream can only be destroyed. */
+    int (*submit)(struct gpu_stream *stream, const struct gpu_command_list *commands,
+                  struct prong_error *err);
+    bool (*is_running)(struct gpu_stream *stream);
     /* Sleeps until the order is done, and adds its times to `seconds`. */
-    int (*finish)(struct gpu_lane *lane, struct gpu_seconds *seconds, struct prong_error *err);
+    int (*finish)(struct gpu_stream *stream, struct gpu_seconds *seconds, struct prong_error *err);
 };
 
 /* The one symbol of a back end's library. The one that is linked into Prong is the emulation. */

@@ -19,9 +19,9 @@ struct mark {
     enum gpu_kernel kernel; /* that ends at it, if one does */
 };
 
-struct gpu_lane {
+struct gpu_stream {
     int device;
-    hipStream_t stream;
+    hipStream_t handle;
     uint8_t *memory;
     /* Of the order in hand. Events are kept for the next. */
     bool times_stages;
@@ -38,20 +38,20 @@ static bool failed(hipError_t status, const char *action, struct prong_error *er
 {
     if (status == hipSuccess)
         return false;
-    err->bad_image = false;
+    err->code = PRONG_ERROR_ACCELERATOR;
     snprintf(err->text, sizeof err->text, "%s: cannot %s: %s", RUNTIME_NAME, action,
              hipGetErrorString(status));
     return true;
 }
 
-static int list_devices(struct gpu_device devices[GPU_MOST_DEVICES], struct prong_error *err)
+static int list_devices(struct gpu_device devices[GPU_MAX_DEVICES], struct prong_error *err)
 {
     int count = 0;
     hipError_t status = hipGetDeviceCount(&count);
     if (failed(status == hipSuccess && count == 0 ? hipErrorNoDevice : status, "find a device",
                err))
         return -1;
-    count = MIN(count, (int)GPU_MOST_DEVICES);
+    count = MIN(count, (int)GPU_MAX_DEVICES);
     for (int i = 0; i < count; i++) {
         struct gpu_device *device = &devices[i];
         hipDeviceProp_t properties;
@@ -90,7 +90,7 @@ static void constants_destroy(int device, void *constants)
     (void)hipFree(constants);
 }
 
-/* A copy from pageable memory may return early, and the lanes' streams would not wait for it. */
+/* A copy from pageable memory may return early, and the streams would not wait for it. */
 static void *constants_create(int device, const void *from, size_t bytes, struct prong_error *err)
 {
     void *constants = NULL;
@@ -104,136 +104,138 @@ static void *constants_create(int device, const void *from, size_t bytes, struct
     return constants;
 }
 
-static hipError_t launch_kernel(struct gpu_lane *lane, const void *constants,
+static hipError_t launch_kernel(struct gpu_stream *stream, const void *constants,
                                 const struct gpu_launch *launch)
 {
-    struct grid grid = {lane->memory, (const uint8_t *)constants, launch->jobs, launch->job_count};
+    struct grid grid = {stream->memory, (const uint8_t *)constants, launch->tasks,
+                        launch->task_count};
     void *arguments[] = {&grid};
     dim3 blocks = {launch->blocks, 1, 1}, threads = {GPU_BLOCK_THREADS, 1, 1};
     return hipLaunchKernel(kernel_addresses[launch->kernel], blocks, threads, arguments, 0,
-                           lane->stream);
+                           stream->handle);
 }
 
-/* Runs each kernel on a job of no threads. That finds a build for another architecture at once, and
- * has the runtime load the code before the first batch. */
-static hipError_t try_kernels(struct gpu_lane *lane)
+/* Runs each kernel on a task of no threads. That finds a build for another architecture at once,
+ * and has the runtime load the code before the first batch. */
+static hipError_t try_kernels(struct gpu_stream *stream)
 {
-    hipError_t status = hipMemsetAsync(lane->memory, 0, sizeof(struct gpu_job), lane->stream);
+    hipError_t status = hipMemsetAsync(stream->memory, 0, sizeof(struct gpu_task), stream->handle);
     for (int kernel = 0; kernel < GPU_KERNEL_COUNT && status == hipSuccess; kernel++) {
         struct gpu_launch launch = {(enum gpu_kernel)kernel, 0, 1, 1};
-        status = launch_kernel(lane, NULL, &launch);
+        status = launch_kernel(stream, NULL, &launch);
     }
-    return status == hipSuccess ? hipStreamSynchronize(lane->stream) : status;
+    return status == hipSuccess ? hipStreamSynchronize(stream->handle) : status;
 }
 
-static void lane_destroy(struct gpu_lane *lane)
+static void stream_destroy(struct gpu_stream *stream)
 {
-    if (!lane)
+    if (!stream)
         return;
-    (void)hipSetDevice(lane->device);
-    if (lane->stream) {
-        (void)hipStreamSynchronize(lane->stream);
-        (void)hipStreamDestroy(lane->stream);
+    (void)hipSetDevice(stream->device);
+    if (stream->handle) {
+        (void)hipStreamSynchronize(stream->handle);
+        (void)hipStreamDestroy(stream->handle);
     }
-    for (int i = 0; i < lane->mark_capacity && lane->marks[i].event; i++)
-        (void)hipEventDestroy(lane->marks[i].event);
-    free(lane->marks);
-    (void)hipFree(lane->memory);
-    free(lane);
+    for (int i = 0; i < stream->mark_capacity && stream->marks[i].event; i++)
+        (void)hipEventDestroy(stream->marks[i].event);
+    free(stream->marks);
+    (void)hipFree(stream->memory);
+    free(stream);
 }
 
-static struct gpu_lane *lane_create(int device, size_t bytes, struct prong_error *err)
+static struct gpu_stream *stream_create(int device, size_t bytes, struct prong_error *err)
 {
-    struct gpu_lane *lane = (struct gpu_lane *)calloc(1, sizeof *lane);
-    if (!lane) {
-        failed(hipErrorOutOfMemory, "make a lane", err);
+    struct gpu_stream *stream = (struct gpu_stream *)calloc(1, sizeof *stream);
+    if (!stream) {
+        failed(hipErrorOutOfMemory, "make a stream", err);
         return NULL;
     }
-    lane->device = device;
+    stream->device = device;
     if (failed(hipSetDevice(device), "use the device", err) ||
-        failed(hipStreamCreateWithFlags(&lane->stream, hipStreamNonBlocking), "make a stream",
+        failed(hipStreamCreateWithFlags(&stream->handle, hipStreamNonBlocking), "make a stream",
                err) ||
-        failed(hipMalloc((void **)&lane->memory, bytes), ALLOCATE, err) ||
-        failed(try_kernels(lane), "run the kernels (were they built for this device?)", err)) {
-        lane_destroy(lane);
+        failed(hipMalloc((void **)&stream->memory, bytes), ALLOCATE, err) ||
+        failed(try_kernels(stream), "run the kernels (were they built for this device?)", err)) {
+        stream_destroy(stream);
         return NULL;
     }
-    return lane;
+    return stream;
 }
 
-static hipError_t reserve_marks(struct gpu_lane *lane, int count)
+static hipError_t reserve_marks(struct gpu_stream *stream, int count)
 {
-    if (count <= lane->mark_capacity)
+    if (count <= stream->mark_capacity)
         return hipSuccess;
-    struct mark *marks = (struct mark *)realloc(lane->marks, (size_t)count * sizeof *marks);
+    struct mark *marks = (struct mark *)realloc(stream->marks, (size_t)count * sizeof *marks);
     if (!marks)
         return hipErrorOutOfMemory;
-    for (lane->marks = marks; lane->mark_capacity < count; lane->mark_capacity++)
-        marks[lane->mark_capacity].event = NULL;
+    for (stream->marks = marks; stream->mark_capacity < count; stream->mark_capacity++)
+        marks[stream->mark_capacity].event = NULL;
     return hipSuccess;
 }
 
 /* A thread that waits for one of these events sleeps, and leaves its core to the others. */
-static hipError_t mark(struct gpu_lane *lane)
+static hipError_t mark(struct gpu_stream *stream)
 {
-    hipEvent_t *event = &lane->marks[lane->mark_count++].event;
+    hipEvent_t *event = &stream->marks[stream->mark_count++].event;
     hipError_t status = *event ? hipSuccess : hipEventCreateWithFlags(event, hipEventBlockingSync);
-    return status == hipSuccess ? hipEventRecord(*event, lane->stream) : status;
+    return status == hipSuccess ? hipEventRecord(*event, stream->handle) : status;
 }
 
-static hipError_t mark_stage(struct gpu_lane *lane)
+static hipError_t mark_stage(struct gpu_stream *stream)
 {
-    return lane->times_stages ? mark(lane) : hipSuccess;
+    return stream->times_stages ? mark(stream) : hipSuccess;
 }
 
-static int submit(struct gpu_lane *lane, const struct gpu_order *order, struct prong_error *err)
+static int submit(struct gpu_stream *stream, const struct gpu_command_list *commands,
+                  struct prong_error *err)
 {
-    lane->times_stages = order->times_stages;
-    lane->mark_count = 0;
+    stream->times_stages = commands->times_stages;
+    stream->mark_count = 0;
     /* The start, the upload, the launches and the download. */
-    if (failed(reserve_marks(lane, order->launch_count + 3), "start a batch", err) ||
-        failed(hipSetDevice(lane->device), "use the device", err) ||
-        failed(mark(lane), "start a batch", err) ||
-        failed(hipMemcpyAsync(lane->memory, order->upload, order->upload_bytes,
-                              hipMemcpyHostToDevice, lane->stream),
+    if (failed(reserve_marks(stream, commands->launch_count + 3), "start a batch", err) ||
+        failed(hipSetDevice(stream->device), "use the device", err) ||
+        failed(mark(stream), "start a batch", err) ||
+        failed(hipMemcpyAsync(stream->memory, commands->upload, commands->upload_bytes,
+                              hipMemcpyHostToDevice, stream->handle),
                "upload a batch", err) ||
-        failed(mark_stage(lane), "time an upload", err))
+        failed(mark_stage(stream), "time an upload", err))
         return -1;
-    for (int i = 0; i < order->launch_count; i++) {
-        lane->marks[lane->mark_count].kernel = order->launches[i].kernel;
-        if (failed(launch_kernel(lane, order->constants, &order->launches[i]), "launch a kernel",
-                   err) ||
-            failed(mark_stage(lane), "time a kernel", err))
+    for (int i = 0; i < commands->launch_count; i++) {
+        stream->marks[stream->mark_count].kernel = commands->launches[i].kernel;
+        if (failed(launch_kernel(stream, commands->constants, &commands->launches[i]),
+                   "launch a kernel", err) ||
+            failed(mark_stage(stream), "time a kernel", err))
             return -1;
     }
-    if (failed(hipMemcpyAsync(order->download, lane->memory + order->download_from,
-                              order->download_bytes, hipMemcpyDeviceToHost, lane->stream),
+    if (failed(hipMemcpyAsync(commands->download, stream->memory + commands->download_from,
+                              commands->download_bytes, hipMemcpyDeviceToHost, stream->handle),
                "download a batch", err) ||
-        failed(mark(lane), "end a batch", err))
+        failed(mark(stream), "end a batch", err))
         return -1;
     return 0;
 }
 
-static bool is_running(struct gpu_lane *lane)
+static bool is_running(struct gpu_stream *stream)
 {
-    return hipEventQuery(lane->marks[lane->mark_count - 1].event) == hipErrorNotReady;
+    return hipEventQuery(stream->marks[stream->mark_count - 1].event) == hipErrorNotReady;
 }
 
-static int finish(struct gpu_lane *lane, struct gpu_seconds *seconds, struct prong_error *err)
+static int finish(struct gpu_stream *stream, struct gpu_seconds *seconds, struct prong_error *err)
 {
-    int last = lane->mark_count - 1;
-    if (failed(hipEventSynchronize(lane->marks[last].event), "finish a batch", err))
+    int last = stream->mark_count - 1;
+    if (failed(hipEventSynchronize(stream->marks[last].event), "finish a batch", err))
         return -1;
     for (int i = 1; i <= last; i++) {
         float milliseconds = 0;
-        if (failed(
-                hipEventElapsedTime(&milliseconds, lane->marks[i - 1].event, lane->marks[i].event),
-                "time a batch", err))
+        if (failed(hipEventElapsedTime(&milliseconds, stream->marks[i - 1].event,
+                                       stream->marks[i].event),
+                   "time a batch", err))
             return -1;
         double *stage = i == 1      ? &seconds->upload
                         : i == last ? &seconds->download
-                                    : &seconds->kernel[lane->marks[i].kernel];
-        if (lane->times_stages)
+                                    : &seconds->kernel[stream->marks[i].kernel];
+        if (stream->times_stages)
             *stage += milliseconds * 1e-3;
         seconds->total += milliseconds * 1e-3;
     }
@@ -243,7 +245,7 @@ static int finish(struct gpu_lane *lane, struct gpu_seconds *seconds, struct pro
 const struct gpu_backend *prong_gpu_backend(void)
 {
     static const struct gpu_backend backend = {
-        GPU_BACKEND_VERSION, RUNTIME_NAME, list_devices, pin,    unpin,      constants_create,
-        constants_destroy,   lane_create,  lane_destroy, submit, is_running, finish};
+        GPU_BACKEND_VERSION, RUNTIME_NAME,  list_devices,   pin,    unpin,      constants_create,
+        constants_destroy,   stream_create, stream_destroy, submit, is_running, finish};
     return &backend;
 }

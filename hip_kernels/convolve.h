@@ -25,7 +25,7 @@ struct product {
     bool is_int8; /* a constant of each kernel */
     const struct gpu_convolution *convolution;
     enum precision precision;
-    float levels_per_unit;
+    float int8_per_unit;
     struct extent size;
     const float *in; /* the group's first plane */
     const struct gpu_term *terms;
@@ -41,12 +41,12 @@ struct corner {
 };
 
 /* Neighbouring blocks take the same pixels, and so find their inputs in the cache. */
-DEVICE struct product locate_product(struct grid grid, const struct gpu_convolve_job *job,
+DEVICE struct product locate_product(struct grid grid, const struct gpu_convolve_task *task,
                                      uint32_t block, uint32_t tile_channels, uint32_t tile_pixels,
                                      bool is_int8)
 {
     const struct gpu_convolution *own =
-        CONSTANT_ARRAY(struct gpu_convolution, grid, job->convolution);
+        CONSTANT_ARRAY(struct gpu_convolution, grid, task->convolution);
     uint32_t tile = block % own->channel_tiles, rest = block / own->channel_tiles;
     uint32_t group = rest / own->pixel_tiles, groups = (uint32_t)own->shape.groups;
     uint32_t group_channels = (uint32_t)own->shape.out_channels / groups;
@@ -55,9 +55,9 @@ DEVICE struct product locate_product(struct grid grid, const struct gpu_convolve
     struct product product = {is_int8,
                               own,
                               own->shape.precision,
-                              own->shape.levels_per_unit,
+                              own->shape.int8_per_unit,
                               own->in,
-                              DEVICE_ARRAY(const float, grid, job->in) + group * group_inputs,
+                              DEVICE_ARRAY(const float, grid, task->in) + group * group_inputs,
                               CONSTANT_ARRAY(struct gpu_term, grid, own->terms),
                               CONSTANT_ARRAY(struct four_words, grid, own->weights) +
                                   row / 4 * own->words,
@@ -97,8 +97,7 @@ DEVICE uint32_t gather_word(const struct product *product, struct corner corner,
     uint32_t word = 0;
     UNROLL
     for (int i = 0; i < GPU_INT8_WORD_TERMS; i++) {
-        int32_t level =
-            int8_level(gather_input(product, corner, terms[i]), product->levels_per_unit);
+        int32_t level = int8_value(gather_input(product, corner, terms[i]), product->int8_per_unit);
         word |= ((uint32_t)level & 0xFF) << 8 * i;
     }
     return word;
@@ -182,7 +181,7 @@ DEVICE void convolve_wide(struct grid grid, bool is_int8)
 {
     enum { CHUNK = GPU_WIDE_CHUNK_WORDS, ROW_FOURS = GPU_WIDE_CHANNELS / 4 };
     uint32_t block;
-    const struct gpu_job *found = find_block_job(grid, &block);
+    const struct gpu_task *found = find_block_task(grid, &block);
     if (!found)
         return;
     const struct product product =
@@ -238,7 +237,7 @@ DEVICE void convolve_narrow(struct grid grid, bool is_int8)
 {
     enum { CHUNK = GPU_NARROW_CHUNK_WORDS };
     uint32_t block;
-    const struct gpu_job *found = find_block_job(grid, &block);
+    const struct gpu_task *found = find_block_task(grid, &block);
     if (!found)
         return;
     const struct product product = locate_product(grid, &found->convolve, block,

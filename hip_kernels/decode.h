@@ -14,17 +14,17 @@ DEVICE int16_t dequantize(uint32_t bits, uint32_t width, uint32_t step)
 /* Two coefficients always fit in one word. Where they lie follows from the widths alone, so no load
  * waits for another, and the 16 lanes of a tile load 64 adjacent bytes. */
 DEVICE void unpack_column(const uint32_t *lane_words, uint32_t *bit, uint32_t widths,
-                          const uint32_t *step_pairs, int16_t column[BLOCK_SIDE])
+                          const uint32_t *quant_pairs, int16_t column[BLOCK_SIDE])
 {
     UNROLL
     for (int i = 0; i < BLOCK_SIDE; i += 2) {
         const uint32_t *word = lane_words + *bit / 32 * TILE_LANES;
         uint32_t bits = (uint32_t)(((uint64_t)word[TILE_LANES] << 32 | word[0]) >> *bit % 32);
         uint32_t first = widths >> 4 * i & 15, second = widths >> (4 * i + 4) & 15;
-        uint32_t steps = step_pairs[i / 2];
-        column[tile_coefficient(i) / BLOCK_SIDE] = dequantize(bits, first, steps & 0xFFFF);
+        uint32_t quant = quant_pairs[i / 2];
+        column[tile_coefficient(i) / BLOCK_SIDE] = dequantize(bits, first, quant & 0xFFFF);
         column[tile_coefficient(i + 1) / BLOCK_SIDE] =
-            dequantize(bits >> first, second, steps >> 16);
+            dequantize(bits >> first, second, quant >> 16);
         *bit += first + second;
     }
 }
@@ -44,14 +44,14 @@ DEVICE struct two_words transform_row(const int16_t row[BLOCK_SIDE])
 KERNEL decode_tiles(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_decode_job job = found->decode;
+    const struct gpu_decode_task task = found->decode;
     uint32_t index = thread / TILE_LANES, lane = thread % TILE_LANES;
-    const struct gpu_tile tile = DEVICE_ARRAY(const struct gpu_tile, grid, job.tiles)[index];
-    const uint32_t *lane_words = DEVICE_ARRAY(const uint32_t, grid, job.words) + lane;
-    const uint32_t *step_pairs = DEVICE_ARRAY(const uint32_t, grid, job.steps);
+    const struct gpu_tile tile = DEVICE_ARRAY(const struct gpu_tile, grid, task.tiles)[index];
+    const uint32_t *lane_words = DEVICE_ARRAY(const uint32_t, grid, task.words) + lane;
+    const uint32_t *quant_pairs = DEVICE_ARRAY(const uint32_t, grid, task.quant);
 
     int16_t rows[BLOCK_SIDE][BLOCK_SIDE];
     uint32_t bit = tile.first_bit;
@@ -60,7 +60,7 @@ KERNEL decode_tiles(struct grid grid)
         int32_t sums[BLOCK_SIDE] = {0};
         if (tile.column_widths[x]) {
             int16_t column[BLOCK_SIDE];
-            unpack_column(lane_words, &bit, tile.column_widths[x], step_pairs + x * BLOCK_SIDE / 2,
+            unpack_column(lane_words, &bit, tile.column_widths[x], quant_pairs + x * BLOCK_SIDE / 2,
                           column);
             idct_line(column, IDCT_COLUMN_BIAS, sums);
         }
@@ -69,33 +69,33 @@ KERNEL decode_tiles(struct grid grid)
             rows[y][x] = (int16_t)(sums[y] >> IDCT_COLUMN_SHIFT);
     }
 
-    uint32_t stride = job.tiles_across * TILE_SIDE;
-    uint32_t top = index / job.tiles_across * TILE_SIDE + tile_block_y((int)lane) * BLOCK_SIDE;
-    uint32_t left = index % job.tiles_across * TILE_SIDE + tile_block_x((int)lane) * BLOCK_SIDE;
+    uint32_t stride = task.tiles_across * TILE_SIDE;
+    uint32_t top = index / task.tiles_across * TILE_SIDE + tile_block_y((int)lane) * BLOCK_SIDE;
+    uint32_t left = index % task.tiles_across * TILE_SIDE + tile_block_x((int)lane) * BLOCK_SIDE;
     UNROLL
     for (int y = 0; y < BLOCK_SIDE; y++)
-        *DEVICE_ARRAY(struct two_words, grid, job.out + (top + y) * stride + left) =
+        *DEVICE_ARRAY(struct two_words, grid, task.out + (top + y) * stride + left) =
             transform_row(rows[y]);
 }
 
 /* The chroma of the four pixels from (x, y), where x is even. They lie among four samples. */
-DEVICE uint32_t upsample_quad(const uint8_t *plane, const struct gpu_color_job *job, int x, int y)
+DEVICE uint32_t upsample_quad(const uint8_t *plane, const struct gpu_color_task *task, int x, int y)
 {
-    struct region known = job->known;
-    int near = y >> job->shift_y, far = near + (y % 2 ? job->shift_y : -job->shift_y);
+    struct region known = task->known;
+    int near = y >> task->shift_y, far = near + (y % 2 ? task->shift_y : -task->shift_y);
     far = CLAMP(far, known.top, known.top + known.height - 1);
     int columns[GPU_QUAD];
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
         int column = CLAMP(x / 2 - 1 + i, known.left, known.left + known.width - 1);
-        columns[i] = 3 * plane[near * job->chroma.stride + column] +
-                     plane[far * job->chroma.stride + column];
+        columns[i] = 3 * plane[near * task->chroma.stride + column] +
+                     plane[far * task->chroma.stride + column];
     }
     uint32_t quad = 0;
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
         int own = 1 + i / 2, next = i % 2 ? own + 1 : own - 1;
-        int bias = upsample_bias(job->shift_y, i % 2);
+        int bias = upsample_bias(task->shift_y, i % 2);
         quad |= (uint32_t)upsample_pixel(columns[own], columns[next], bias) << 8 * i;
     }
     return quad;
@@ -104,21 +104,21 @@ DEVICE uint32_t upsample_quad(const uint8_t *plane, const struct gpu_color_job *
 KERNEL convert_color(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_color_job job = found->color;
-    uint32_t x = thread % job.quads_across * GPU_QUAD, y = thread / job.quads_across;
-    uint32_t place = job.image.first + y * job.image.stride + x;
+    const struct gpu_color_task task = found->color;
+    uint32_t x = thread % task.quads_across * GPU_QUAD, y = thread / task.quads_across;
+    uint32_t place = task.image.first + y * task.image.stride + x;
 
     uint32_t in[RGB_CHANNELS], out[RGB_CHANNELS] = {0};
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
         in[c] =
-            c && job.shift_x
-                ? upsample_quad(grid.memory + job.chroma.first + (c - 1) * job.chroma.plane_bytes,
-                                &job, job.left + (int)x, job.top + (int)y)
-                : *DEVICE_ARRAY(const uint32_t, grid, place + c * job.image.plane_bytes);
+            c && task.shift_x
+                ? upsample_quad(grid.memory + task.chroma.first + (c - 1) * task.chroma.plane_bytes,
+                                &task, task.left + (int)x, task.top + (int)y)
+                : *DEVICE_ARRAY(const uint32_t, grid, place + c * task.image.plane_bytes);
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
         uint8_t rgb[RGB_CHANNELS];
@@ -129,7 +129,7 @@ KERNEL convert_color(struct grid grid)
     }
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
-        *DEVICE_ARRAY(uint32_t, grid, place + c * job.image.plane_bytes) = out[c];
+        *DEVICE_ARRAY(uint32_t, grid, place + c * task.image.plane_bytes) = out[c];
 }
 
 #endif

@@ -4,7 +4,7 @@
  * A KERNEL is the work of one thread, which waits for no other. A BLOCK_KERNEL is that of a block
  * whose threads work together through SHARED memory, in phases:
  *
- *     SHARED(uint32_t, counts, [LEVELS]);
+ *     SHARED(uint32_t, counts, [PIXEL_VALUES]);
  *     PER_THREAD(uint32_t, sum, );
  *     EACH_THREAD { counts[threadIdx.x] = ...; }
  *     EACH_THREAD { OWN(sum) = counts[...]; }
@@ -20,7 +20,7 @@
 struct grid {
     uint8_t *memory;
     const uint8_t *constants;
-    uint32_t jobs, job_count;
+    uint32_t tasks, task_count;
 };
 
 #if defined(__HIPCC__)
@@ -72,32 +72,32 @@ struct __attribute__((aligned(16))) four_words {
     uint32_t word[4];
 };
 
-/* A block has one job, so the search never diverges. */
-DEVICE const struct gpu_job *search_jobs(struct grid grid)
+/* A block has one task, so the search never diverges. */
+DEVICE const struct gpu_task *search_tasks(struct grid grid)
 {
-    const struct gpu_job *job = DEVICE_ARRAY(const struct gpu_job, grid, grid.jobs);
-    for (uint32_t count = grid.job_count; count > 1; count -= count / 2)
-        if (job[count / 2].first_block <= blockIdx.x)
-            job += count / 2;
-    return job;
+    const struct gpu_task *task = DEVICE_ARRAY(const struct gpu_task, grid, grid.tasks);
+    for (uint32_t count = grid.task_count; count > 1; count -= count / 2)
+        if (task[count / 2].first_block <= blockIdx.x)
+            task += count / 2;
+    return task;
 }
 
-/* Finds this thread's job, and its number within it. Returns NULL for the spare threads of a job's
- * last block. */
-DEVICE const struct gpu_job *find_job(struct grid grid, uint32_t *thread)
+/* Finds this thread's task, and its number within it. Returns NULL for the spare threads of a
+ * task's last block. */
+DEVICE const struct gpu_task *find_task(struct grid grid, uint32_t *thread)
 {
-    const struct gpu_job *job = search_jobs(grid);
-    *thread = (blockIdx.x - job->first_block) * GPU_BLOCK_THREADS + threadIdx.x;
-    return *thread < job->threads ? job : NULL;
+    const struct gpu_task *task = search_tasks(grid);
+    *thread = (blockIdx.x - task->first_block) * GPU_BLOCK_THREADS + threadIdx.x;
+    return *thread < task->threads ? task : NULL;
 }
 
 /* The same for a block, as the first call of a BLOCK_KERNEL. */
-DEVICE const struct gpu_job *find_block_job(struct grid grid, uint32_t *block)
+DEVICE const struct gpu_task *find_block_task(struct grid grid, uint32_t *block)
 {
     BEGIN_BLOCK();
-    const struct gpu_job *job = search_jobs(grid);
-    *block = blockIdx.x - job->first_block;
-    return job->threads ? job : NULL;
+    const struct gpu_task *task = search_tasks(grid);
+    *block = blockIdx.x - task->first_block;
+    return task->threads ? task : NULL;
 }
 
 DEVICE int quad_pixel(uint32_t quad, int index)

@@ -131,7 +131,7 @@ DEVICE void store_quads(struct grid grid, const struct gpu_target *target, uint3
         UNROLL
         for (int i = 0; i < GPU_QUAD; i++) {
             uint32_t level = (uint32_t)quad_pixel(quads[c], i);
-            values[c][i] = target->value_bytes == 1 ? level : table[c * LEVELS + level];
+            values[c][i] = target->value_bytes == 1 ? level : table[c * PIXEL_VALUES + level];
         }
     }
     store_runs(grid, target, x, y, values);

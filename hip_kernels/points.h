@@ -20,9 +20,9 @@ DEVICE struct rgb mix_pixel(const struct gpu_point *point, struct rgb in)
     int32_t grey = grey_of(in);
     struct rgb out = {grey, grey, grey};
     if (point->kind == STAGE_SATURATION) {
-        out.red = blend_levels(grey, in.red, point->factor);
-        out.green = blend_levels(grey, in.green, point->factor);
-        out.blue = blend_levels(grey, in.blue, point->factor);
+        out.red = blend_values(grey, in.red, point->factor);
+        out.green = blend_values(grey, in.green, point->factor);
+        out.blue = blend_values(grey, in.blue, point->factor);
     }
     return out;
 }
@@ -34,9 +34,9 @@ DEVICE struct rgb paint_pixel(const struct gpu_point *point, struct rgb in, int 
         (uint32_t)(y - patch->box.top) >= (uint32_t)patch->box.height)
         return in;
     int32_t kept = point->kind == STAGE_NOISE ? 0xFF : 0;
-    struct rgb out = {add_to_level(in.red & kept, patch_value(patch, 0, x, y), patch->clips),
-                      add_to_level(in.green & kept, patch_value(patch, 1, x, y), patch->clips),
-                      add_to_level(in.blue & kept, patch_value(patch, 2, x, y), patch->clips)};
+    struct rgb out = {add_to_value(in.red & kept, patch_value(patch, 0, x, y), patch->clips),
+                      add_to_value(in.green & kept, patch_value(patch, 1, x, y), patch->clips),
+                      add_to_value(in.blue & kept, patch_value(patch, 2, x, y), patch->clips)};
     return out;
 }
 
@@ -65,42 +65,42 @@ DEVICE void apply_point(struct grid grid, const struct gpu_point *point,
 KERNEL map_points(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_points_job job = found->points;
-    struct quad_place place = place_quad(thread, job.in.width);
-    int direction = job.flips_x ? -1 : 1;
-    int x = (int)(job.flips_x ? job.in.width - 1 - place.x : place.x);
-    int y = (int)(job.flips_y ? job.in.height - 1 - place.y : place.y);
+    const struct gpu_points_task task = found->points;
+    struct quad_place place = place_quad(thread, task.in.width);
+    int direction = task.flips_x ? -1 : 1;
+    int x = (int)(task.flips_x ? task.in.width - 1 - place.x : place.x);
+    int y = (int)(task.flips_y ? task.in.height - 1 - place.y : place.y);
     uint32_t quads[RGB_CHANNELS];
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
-        quads[c] = load_quad(grid, &job.in, c, x, y, direction);
-    const struct gpu_point *points = DEVICE_ARRAY(const struct gpu_point, grid, job.points);
-    for (uint32_t i = 0; i < job.point_count; i++)
+        quads[c] = load_quad(grid, &task.in, c, x, y, direction);
+    const struct gpu_point *points = DEVICE_ARRAY(const struct gpu_point, grid, task.points);
+    for (uint32_t i = 0; i < task.point_count; i++)
         apply_point(grid, &points[i], quads, x, y, direction);
-    store_quads(grid, &job.out, place.x, place.y, quads);
+    store_quads(grid, &task.out, place.x, place.y, quads);
 }
 
 KERNEL erase_values(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_erase_job *job = &found->erase;
-    const struct gpu_target out = job->out;
-    struct region box = job->patch.box;
+    const struct gpu_erase_task *task = &found->erase;
+    const struct gpu_target out = task->out;
+    struct region box = task->patch.box;
     int x = box.left + (int)thread % box.width, y = box.top + (int)thread / box.width;
     for (uint32_t c = 0; c < out.channels; c++)
-        store_float(grid, &out, c, y * out.stride + x, patch_value(&job->patch, (int)c, x, y));
+        store_float(grid, &out, c, y * out.stride + x, patch_value(&task->patch, (int)c, x, y));
 }
 
 KERNEL copy_bytes(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (found)
         grid.memory[found->copy.to + thread] = grid.memory[found->copy.from + thread];
 }

@@ -7,130 +7,133 @@
 
 #include <assert.h>
 
-static_assert((int)LEVELS == (int)GPU_BLOCK_THREADS, "a thread takes a level");
+static_assert((int)PIXEL_VALUES == (int)GPU_BLOCK_THREADS, "a thread takes a level");
 
-DEVICE void count_quad(struct grid grid, const struct gpu_statistic_job *job, uint32_t index,
-                       uint32_t counts[RGB_CHANNELS][LEVELS])
+DEVICE void count_quad(struct grid grid, const struct gpu_statistic_task *task, uint32_t index,
+                       uint32_t counts[RGB_CHANNELS][PIXEL_VALUES])
 {
-    struct quad_place place = place_quad(index, job->in.width);
+    struct quad_place place = place_quad(index, task->in.width);
     uint32_t quads[RGB_CHANNELS];
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
-        quads[c] = load_quad(grid, &job->in, c, (int)place.x, (int)place.y, 1);
+        quads[c] = load_quad(grid, &task->in, c, (int)place.x, (int)place.y, 1);
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
-        if (place.x + i >= job->in.width)
+        if (place.x + i >= task->in.width)
             continue;
         struct rgb pixel = rgb_of_quads(quads, i);
-        atomicAdd(&counts[0][job->kind == STAGE_CONTRAST ? grey_of(pixel) : pixel.red], 1u);
-        if (job->channels == RGB_CHANNELS) {
+        atomicAdd(&counts[0][task->kind == STAGE_CONTRAST ? grey_of(pixel) : pixel.red], 1u);
+        if (task->channels == RGB_CHANNELS) {
             atomicAdd(&counts[1][pixel.green], 1u);
             atomicAdd(&counts[2][pixel.blue], 1u);
         }
     }
 }
 
-BLOCK_KERNEL count_levels(struct grid grid)
+BLOCK_KERNEL count_values(struct grid grid)
 {
     uint32_t part;
-    const struct gpu_job *found = find_block_job(grid, &part);
+    const struct gpu_task *found = find_block_task(grid, &part);
     if (!found)
         return;
-    const struct gpu_statistic_job job = found->statistic;
-    uint32_t quads = DIVIDE_UP(job.in.width, GPU_QUAD) * job.in.height;
-    uint32_t *out = DEVICE_ARRAY(uint32_t, grid, job.counts) + part * job.channels * LEVELS;
-    SHARED(uint32_t, counts, [RGB_CHANNELS][LEVELS]);
+    const struct gpu_statistic_task task = found->statistic;
+    uint32_t quads = DIVIDE_UP(task.in.width, GPU_QUAD) * task.in.height;
+    uint32_t *out = DEVICE_ARRAY(uint32_t, grid, task.counts) + part * task.channels * PIXEL_VALUES;
+    SHARED(uint32_t, counts, [RGB_CHANNELS][PIXEL_VALUES]);
     EACH_THREAD
     {
-        for (uint32_t c = 0; c < job.channels; c++)
+        for (uint32_t c = 0; c < task.channels; c++)
             counts[c][threadIdx.x] = 0;
     }
     EACH_THREAD
     {
         for (uint32_t index = part * GPU_BLOCK_THREADS + threadIdx.x; index < quads;
-             index += job.parts * GPU_BLOCK_THREADS)
-            count_quad(grid, &job, index, counts);
+             index += task.parts * GPU_BLOCK_THREADS)
+            count_quad(grid, &task, index, counts);
     }
     EACH_THREAD
     {
-        for (uint32_t c = 0; c < job.channels; c++)
-            out[c * LEVELS + threadIdx.x] = counts[c][threadIdx.x];
+        for (uint32_t c = 0; c < task.channels; c++)
+            out[c * PIXEL_VALUES + threadIdx.x] = counts[c][threadIdx.x];
     }
 }
 
 /* What 16 levels in a row come to. Two steps of 16 take the place of one of 256. */
 enum { LEVEL_RUN = 16 };
 
-struct level_summary {
+struct value_summary {
     uint64_t sum;
     uint32_t pixels;
-    int32_t least, most;
+    int32_t min, max;
 };
 
-DEVICE void merge_summary(struct level_summary *into, struct level_summary other)
+DEVICE void merge_summary(struct value_summary *into, struct value_summary other)
 {
     into->sum += other.sum;
     into->pixels += other.pixels;
-    into->least = other.pixels ? MIN(into->least, other.least) : into->least;
-    into->most = other.pixels ? MAX(into->most, other.most) : into->most;
+    into->min = other.pixels ? MIN(into->min, other.min) : into->min;
+    into->max = other.pixels ? MAX(into->max, other.max) : into->max;
 }
 
-DEVICE struct level_summary summarize_run(const uint32_t counts[LEVELS], int first)
+DEVICE struct value_summary summarize_run(const uint32_t counts[PIXEL_VALUES], int first)
 {
-    struct level_summary run = {0, 0, LEVELS, 0};
+    struct value_summary run = {0, 0, PIXEL_VALUES, 0};
     for (int level = first; level < first + LEVEL_RUN; level++) {
-        struct level_summary own = {(uint64_t)counts[level] * (uint32_t)level, counts[level], level,
+        struct value_summary own = {(uint64_t)counts[level] * (uint32_t)level, counts[level], level,
                                     level};
         merge_summary(&run, own);
     }
     return run;
 }
 
-DEVICE int32_t measured_level(const struct gpu_statistic_job *job, const uint32_t counts[LEVELS],
-                              const struct level_summary runs[LEVELS / LEVEL_RUN], int level)
+DEVICE int32_t measured_level(const struct gpu_statistic_task *task,
+                              const uint32_t counts[PIXEL_VALUES],
+                              const struct value_summary runs[PIXEL_VALUES / LEVEL_RUN], int level)
 {
-    struct level_summary all = {0, 0, LEVELS, 0};
+    struct value_summary all = {0, 0, PIXEL_VALUES, 0};
     uint32_t below = 0;
-    for (int run = 0; run < LEVELS / LEVEL_RUN; run++) {
+    for (int run = 0; run < PIXEL_VALUES / LEVEL_RUN; run++) {
         below = run == level / LEVEL_RUN ? all.pixels : below;
         merge_summary(&all, runs[run]);
     }
-    if (job->kind == STAGE_CONTRAST)
-        return blend_levels(mean_level(all.sum, all.pixels), level, job->factor);
-    if (job->kind == STAGE_AUTOCONTRAST)
-        return autocontrast_level(level, all.least, all.most);
+    if (task->kind == STAGE_CONTRAST)
+        return blend_values(mean_value(all.sum, all.pixels), level, task->factor);
+    if (task->kind == STAGE_AUTOCONTRAST)
+        return autocontrast_value(level, all.min, all.max);
     for (int darker = level - level % LEVEL_RUN; darker < level; darker++)
         below += counts[darker];
-    return equalize_level(level, below, counts[all.most], all.pixels);
+    return equalize_value(level, below, counts[all.max], all.pixels);
 }
 
 /* A block for each channel. */
 BLOCK_KERNEL build_tables(struct grid grid)
 {
     uint32_t channel;
-    const struct gpu_job *found = find_block_job(grid, &channel);
+    const struct gpu_task *found = find_block_task(grid, &channel);
     if (!found)
         return;
-    const struct gpu_statistic_job job = found->statistic;
-    const uint32_t *parts = DEVICE_ARRAY(const uint32_t, grid, job.counts) + channel * LEVELS;
-    SHARED(uint32_t, counts, [LEVELS]);
-    SHARED(struct level_summary, runs, [LEVELS / LEVEL_RUN]);
+    const struct gpu_statistic_task task = found->statistic;
+    const uint32_t *parts =
+        DEVICE_ARRAY(const uint32_t, grid, task.counts) + channel * PIXEL_VALUES;
+    SHARED(uint32_t, counts, [PIXEL_VALUES]);
+    SHARED(struct value_summary, runs, [PIXEL_VALUES / LEVEL_RUN]);
     EACH_THREAD
     {
         uint32_t count = 0;
-        for (uint32_t part = 0; part < job.parts; part++)
-            count += parts[part * job.channels * LEVELS + threadIdx.x];
+        for (uint32_t part = 0; part < task.parts; part++)
+            count += parts[part * task.channels * PIXEL_VALUES + threadIdx.x];
         counts[threadIdx.x] = count;
     }
     EACH_THREAD
     {
-        if (threadIdx.x < LEVELS / LEVEL_RUN)
+        if (threadIdx.x < PIXEL_VALUES / LEVEL_RUN)
             runs[threadIdx.x] = summarize_run(counts, (int)threadIdx.x * LEVEL_RUN);
     }
     EACH_THREAD
     {
-        int32_t level = measured_level(&job, counts, runs, (int)threadIdx.x);
-        grid.memory[job.tables + channel * LEVELS + threadIdx.x] = grid.memory[job.after + level];
+        int32_t level = measured_level(&task, counts, runs, (int)threadIdx.x);
+        grid.memory[task.tables + channel * PIXEL_VALUES + threadIdx.x] =
+            grid.memory[task.after + level];
     }
 }
 

@@ -5,32 +5,32 @@
 #include "hip_kernels/pixels.h"
 
 /* The input's column under a pixel of a quad. Those that only fill the quad repeat the last. */
-DEVICE int kept_column(const struct gpu_stencil_job *job, struct quad_place place, int index)
+DEVICE int kept_column(const struct gpu_stencil_task *task, struct quad_place place, int index)
 {
-    return job->keep.left + MIN((int)place.x + index, job->keep.width - 1);
+    return task->keep.left + MIN((int)place.x + index, task->keep.width - 1);
 }
 
 KERNEL sharpen(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_stencil_job job = found->stencil;
-    struct quad_place place = place_quad(thread, job.out.stride);
-    int y = job.keep.top + (int)place.y, stride = (int)job.in.planes.stride;
-    for (uint32_t c = 0; c < job.out.channels; c++) {
-        const uint8_t *row = plane_of(grid, &job.in.planes, c) + y * stride;
+    const struct gpu_stencil_task task = found->stencil;
+    struct quad_place place = place_quad(thread, task.out.stride);
+    int y = task.keep.top + (int)place.y, stride = (int)task.in.planes.stride;
+    for (uint32_t c = 0; c < task.out.channels; c++) {
+        const uint8_t *row = plane_of(grid, &task.in.planes, c) + y * stride;
         uint32_t quad = 0;
         UNROLL
         for (int i = 0; i < GPU_QUAD; i++) {
-            int x = kept_column(&job, place, i);
+            int x = kept_column(&task, place, i);
             bool is_border =
-                x == 0 || y == 0 || x == (int)job.in.width - 1 || y == (int)job.in.height - 1;
-            quad |= (uint32_t)(is_border ? row[x] : sharpen_at(row + x, stride, job.factor))
+                x == 0 || y == 0 || x == (int)task.in.width - 1 || y == (int)task.in.height - 1;
+            quad |= (uint32_t)(is_border ? row[x] : sharpen_at(row + x, stride, task.factor))
                     << 8 * i;
         }
-        store_levels(grid, &job.out, c, place, quad);
+        store_levels(grid, &task.out, c, place, quad);
     }
 }
 
@@ -38,24 +38,24 @@ KERNEL sharpen(struct grid grid)
 KERNEL blur_box(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_stencil_job job = found->stencil;
-    struct quad_place place = place_quad(thread, job.out.stride);
-    int y = job.keep.top + (int)place.y, stride = (int)job.in.planes.stride;
-    for (uint32_t c = 0; c < job.out.channels; c++) {
-        const uint8_t *plane = plane_of(grid, &job.in.planes, c);
+    const struct gpu_stencil_task task = found->stencil;
+    struct quad_place place = place_quad(thread, task.out.stride);
+    int y = task.keep.top + (int)place.y, stride = (int)task.in.planes.stride;
+    for (uint32_t c = 0; c < task.out.channels; c++) {
+        const uint8_t *plane = plane_of(grid, &task.in.planes, c);
         uint32_t quad = 0;
         ROLLED
         for (int i = 0; i < GPU_QUAD; i++) {
-            int x = kept_column(&job, place, i);
-            uint32_t level = job.goes_down
-                                 ? box_at(job.box, plane + x, stride, y, (int)job.in.height)
-                                 : box_at(job.box, plane + y * stride, 1, x, (int)job.in.width);
+            int x = kept_column(&task, place, i);
+            uint32_t level = task.goes_down
+                                 ? box_at(task.box, plane + x, stride, y, (int)task.in.height)
+                                 : box_at(task.box, plane + y * stride, 1, x, (int)task.in.width);
             quad |= level << 8 * i;
         }
-        store_levels(grid, &job.out, c, place, quad);
+        store_levels(grid, &task.out, c, place, quad);
     }
 }
 
@@ -64,26 +64,26 @@ BLOCK_KERNEL blur_gaussian(struct grid grid)
 {
     enum { WIDTH = GPU_GAUSSIAN_TILE_WIDTH, HEIGHT = GPU_GAUSSIAN_TILE_HEIGHT };
     uint32_t block;
-    const struct gpu_job *found = find_block_job(grid, &block);
+    const struct gpu_task *found = find_block_task(grid, &block);
     if (!found)
         return;
-    const struct gpu_stencil_job job = found->stencil;
-    const struct gaussian *gaussian = DEVICE_ARRAY(const struct gaussian, grid, job.gaussian);
-    uint32_t channel = block % job.out.channels;
-    int tile = (int)(block / job.out.channels), tiles_across = DIVIDE_UP(job.keep.width, WIDTH);
+    const struct gpu_stencil_task task = found->stencil;
+    const struct gaussian *gaussian = DEVICE_ARRAY(const struct gaussian, grid, task.gaussian);
+    uint32_t channel = block % task.out.channels;
+    int tile = (int)(block / task.out.channels), tiles_across = DIVIDE_UP(task.keep.width, WIDTH);
     int left = tile % tiles_across * WIDTH, top = tile / tiles_across * HEIGHT;
-    int width = MIN(job.keep.width - left, WIDTH), height = MIN(job.keep.height - top, HEIGHT);
+    int width = MIN(task.keep.width - left, WIDTH), height = MIN(task.keep.height - top, HEIGHT);
     int margin = gaussian->x.radius, length = width + 2 * margin;
-    const uint8_t *plane = plane_of(grid, &job.in.planes, channel);
+    const uint8_t *plane = plane_of(grid, &task.in.planes, channel);
 
     SHARED(uint16_t, lines, [HEIGHT][WIDTH + 2 * LARGEST_GAUSSIAN_RADIUS]);
     EACH_THREAD
     {
         for (int i = (int)threadIdx.x; i < height * length; i += GPU_BLOCK_THREADS) {
-            int x = reflect_within(job.keep.left + left - margin + i % length, (int)job.in.width);
+            int x = reflect_within(task.keep.left + left - margin + i % length, (int)task.in.width);
             lines[i / length][i % length] =
-                gaussian_down_at(&gaussian->y, plane + x, job.in.planes.stride,
-                                 job.keep.top + top + i / length, (int)job.in.height);
+                gaussian_down_at(&gaussian->y, plane + x, task.in.planes.stride,
+                                 task.keep.top + top + i / length, (int)task.in.height);
         }
     }
     EACH_THREAD
@@ -100,7 +100,7 @@ BLOCK_KERNEL blur_gaussian(struct grid grid)
             }
             place.x += (uint32_t)left;
             place.y += (uint32_t)top;
-            store_levels(grid, &job.out, channel, place, quad);
+            store_levels(grid, &task.out, channel, place, quad);
         }
     }
 }

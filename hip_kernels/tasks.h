@@ -1,7 +1,7 @@
-/* The records that the kernels work from. A job is one kernel's work on one image, and a launch
- * runs many jobs of different sizes. Every uint32_t that names a place is a byte offset into the
- * lane's device memory, or where it says so into the constants, which all lanes share. So a batch
- * is uploaded in one copy and needs no pointer fixed. */
+/* The records that the kernels work from. A task is one kernel's work on one image, and a launch
+ * runs many tasks of different sizes. Every uint32_t that names a place is a byte offset into the
+ * stream's device memory, or where it says so into the constants, which all streams share. So a
+ * batch is uploaded in one copy and needs no pointer fixed. */
 #ifndef PRONG_HIP_KERNELS_TASKS_H
 #define PRONG_HIP_KERNELS_TASKS_H
 
@@ -18,7 +18,7 @@
     ROW(GPU_DOWN, resize_down)                     \
     ROW(GPU_WARP, warp_image)                      \
     ROW(GPU_POINTS, map_points)                    \
-    ROW(GPU_COUNT, count_levels)                   \
+    ROW(GPU_COUNT, count_values)                   \
     ROW(GPU_TABLES, build_tables)                  \
     ROW(GPU_SHARPEN, sharpen)                      \
     ROW(GPU_GAUSSIAN, blur_gaussian)               \
@@ -79,14 +79,14 @@ struct gpu_target {
 };
 
 /* A thread for each block of one component. The tiles are in rows, and share one bit stream. */
-struct gpu_decode_job {
-    uint32_t tiles, words, steps;
+struct gpu_decode_task {
+    uint32_t tiles, words, quant;
     uint32_t tiles_across;
     uint32_t out; /* a plane just large enough for the tiles */
 };
 
 /* A thread for each quad. Turns YCbCr into RGB in place. */
-struct gpu_color_job {
+struct gpu_color_task {
     struct gpu_planes image;
     uint32_t quads_across;
     /* If chroma is subsampled, it comes from these two planes and not from the image's. */
@@ -107,7 +107,7 @@ struct __attribute__((aligned(8))) gpu_window {
 };
 
 /* A thread for each output of the axis. */
-struct gpu_taps_job {
+struct gpu_taps_task {
     struct gpu_taps taps;
     struct pass_axis axis;
     enum filter filter;
@@ -115,14 +115,14 @@ struct gpu_taps_job {
 };
 
 /* A thread for each column of `out`, in each quad of rows. Its stride is `width` in whole quads. */
-struct gpu_across_job {
+struct gpu_across_task {
     struct gpu_planes in, out;
     struct gpu_taps taps;
     uint32_t width, rows;
 };
 
 /* A thread for each quad of the result. */
-struct gpu_down_job {
+struct gpu_down_task {
     struct gpu_planes in;
     struct gpu_taps taps;
     struct region kept; /* all around it is painted with `fill` */
@@ -131,7 +131,7 @@ struct gpu_down_job {
 };
 
 /* A thread for each quad of the result. */
-struct gpu_warp_job {
+struct gpu_warp_task {
     struct gpu_planes in;
     uint32_t warp; /* a `struct warp` */
     struct gpu_target out;
@@ -151,28 +151,28 @@ struct gpu_point {
 };
 
 /* A thread for each quad of the result. The flips come after the points. */
-struct gpu_points_job {
+struct gpu_points_task {
     struct gpu_image in;
     uint32_t points, point_count;
     uint8_t flips_x, flips_y;
     struct gpu_target out;
 };
 
-/* For `count_levels`, a block for each part of the image, and for `build_tables` one for each
+/* For `count_values`, a block for each part of the image, and for `build_tables` one for each
  * channel. Contrast counts greys, as one channel. */
-struct gpu_statistic_job {
+struct gpu_statistic_task {
     struct gpu_image in;
     enum stage_kind kind;
     float factor;
     uint32_t channels, parts;
-    uint32_t counts; /* uint32_t[parts][channels][LEVELS] */
+    uint32_t counts; /* uint32_t[parts][channels][PIXEL_VALUES] */
     uint32_t after;  /* the stage's table */
-    uint32_t tables; /* uint8_t[channels][LEVELS] */
+    uint32_t tables; /* uint8_t[channels][PIXEL_VALUES] */
 };
 
 /* Makes the `keep` part of the result. The Gaussian has a block for each tile of each channel, and
  * the others a thread for each quad. */
-struct gpu_stencil_job {
+struct gpu_stencil_task {
     struct gpu_image in;
     struct region keep;
     union {
@@ -187,13 +187,13 @@ struct gpu_stencil_job {
 };
 
 /* A thread for each pixel of the patch's box, which is within the target. */
-struct gpu_erase_job {
+struct gpu_erase_task {
     struct patch patch;
     struct gpu_target out;
 };
 
 /* A thread for each byte. */
-struct gpu_copy_job {
+struct gpu_copy_task {
     uint32_t from, to;
 };
 
@@ -214,32 +214,32 @@ struct gpu_convolution {
 };
 
 /* A block for each tile of each group. The input is dense planes of floats. */
-struct gpu_convolve_job {
+struct gpu_convolve_task {
     uint32_t convolution, in;
     struct gpu_target out;
 };
 
-struct gpu_job {
+struct gpu_task {
     uint32_t first_block, threads;
     union {
-        struct gpu_decode_job decode;
-        struct gpu_color_job color;
-        struct gpu_taps_job taps;
-        struct gpu_across_job across;
-        struct gpu_down_job down;
-        struct gpu_warp_job warp;
-        struct gpu_points_job points;
-        struct gpu_statistic_job statistic;
-        struct gpu_stencil_job stencil;
-        struct gpu_erase_job erase;
-        struct gpu_copy_job copy;
-        struct gpu_convolve_job convolve;
+        struct gpu_decode_task decode;
+        struct gpu_color_task color;
+        struct gpu_taps_task taps;
+        struct gpu_across_task across;
+        struct gpu_down_task down;
+        struct gpu_warp_task warp;
+        struct gpu_points_task points;
+        struct gpu_statistic_task statistic;
+        struct gpu_stencil_task stencil;
+        struct gpu_erase_task erase;
+        struct gpu_copy_task copy;
+        struct gpu_convolve_task convolve;
     };
 };
 
 struct gpu_launch {
     enum gpu_kernel kernel;
-    uint32_t jobs, job_count; /* in the order of their blocks */
+    uint32_t tasks, task_count; /* in the order of their blocks */
     uint32_t blocks;
 };
 

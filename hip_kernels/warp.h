@@ -24,12 +24,12 @@ DEVICE struct warp_point next_point(const struct warp *warp, struct warp_point b
 KERNEL warp_image(struct grid grid)
 {
     uint32_t thread;
-    const struct gpu_job *found = find_job(grid, &thread);
+    const struct gpu_task *found = find_task(grid, &thread);
     if (!found)
         return;
-    const struct gpu_warp_job job = found->warp;
-    const struct warp *warp = DEVICE_ARRAY(const struct warp, grid, job.warp);
-    struct quad_place place = place_quad(thread, job.out.stride);
+    const struct gpu_warp_task task = found->warp;
+    const struct warp *warp = DEVICE_ARRAY(const struct warp, grid, task.warp);
+    struct quad_place place = place_quad(thread, task.out.stride);
     struct warp_point point = {0, 0};
     uint32_t quads[RGB_CHANNELS] = {0};
     ROLLED
@@ -38,19 +38,19 @@ KERNEL warp_image(struct grid grid)
                            warp->out.top + (int)place.y);
         UNROLL
         for (uint32_t c = 0; c < RGB_CHANNELS; c++) {
-            const uint8_t *plane = plane_of(grid, &job.in, c);
+            const uint8_t *plane = plane_of(grid, &task.in, c);
             uint32_t level = warp->fill[c];
-            if (c < job.out.channels && warp_covers(warp, point))
+            if (c < task.out.channels && warp_covers(warp, point))
                 level = warp->mode == WARP_FILTERED
-                            ? warp_filter_at(warp, plane, job.in.stride, point)
-                            : warp_nearest_at(warp, plane, job.in.stride, point);
+                            ? warp_filter_at(warp, plane, task.in.stride, point)
+                            : warp_nearest_at(warp, plane, task.in.stride, point);
             quads[c] |= level << 8 * i;
         }
     }
     UNROLL
     for (uint32_t c = 0; c < RGB_CHANNELS; c++)
-        if (c < job.out.channels)
-            store_levels(grid, &job.out, c, place, quads[c]);
+        if (c < task.out.channels)
+            store_levels(grid, &task.out, c, place, quads[c]);
 }
 
 #endif

@@ -20,15 +20,15 @@ int comm_size(MPI_Comm comm)
     return size;
 }
 
-void wait_gently(MPI_Request *request)
+void wait_without_spinning(MPI_Request *request)
 {
-    const double spin_seconds = 1e-4, longest_nap = 0.01;
+    const double spin_seconds = 1e-4, max_sleep_seconds = 0.01;
     double start = clock_now();
     for (int done = 0; MPI_Test(request, &done, MPI_STATUS_IGNORE), !done;) {
         stop_listen();
         double waited = clock_now() - start;
         if (waited > spin_seconds)
-            clock_sleep(MIN(waited / 8, longest_nap));
+            clock_sleep(MIN(waited / 8, max_sleep_seconds));
     }
 }
 
@@ -37,7 +37,7 @@ int agree_all(MPI_Comm comm, int result, struct prong_error *err)
     int own = result < 0 ? comm_rank(comm) : INT_MAX, failed;
     MPI_Request request;
     MPI_Iallreduce(&own, &failed, 1, MPI_INT, MPI_MIN, comm, &request);
-    wait_gently(&request);
+    wait_without_spinning(&request);
     if (failed == INT_MAX)
         return 0;
     MPI_Bcast(err, sizeof *err, MPI_BYTE, failed, comm);
@@ -47,14 +47,14 @@ int agree_all(MPI_Comm comm, int result, struct prong_error *err)
 
 int agree_on_bytes(MPI_Comm comm, struct buffer *bytes, struct prong_error *err)
 {
-    const uint64_t most_at_once = 1 << 30;
+    const uint64_t max_at_once = 1 << 30;
     uint64_t size = bytes->size;
     MPI_Bcast(&size, 1, MPI_UINT64_T, 0, comm);
     if (agree(comm, comm_rank(comm) ? buffer_reserve(bytes, size, err) : 0, err) < 0)
         return -1;
     bytes->size = size;
-    for (uint64_t done = 0; done < size; done += most_at_once)
-        MPI_Bcast(bytes->data + done, (int)MIN(size - done, most_at_once), MPI_BYTE, 0, comm);
+    for (uint64_t done = 0; done < size; done += max_at_once)
+        MPI_Bcast(bytes->data + done, (int)MIN(size - done, max_at_once), MPI_BYTE, 0, comm);
     return 0;
 }
 

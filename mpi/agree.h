@@ -27,6 +27,6 @@ int gather_bytes(MPI_Comm comm, const void *bytes, size_t size, struct buffer *a
                  struct prong_error *err);
 
 /* Completes a request without spinning. */
-void wait_gently(MPI_Request *request);
+void wait_without_spinning(MPI_Request *request);
 
 #endif

@@ -20,15 +20,15 @@ int queue_begin(struct queue *queue, MPI_Comm comm, struct prong_error *err)
     if (agree(comm, result, err) < 0)
         return -1;
     MPI_Win_lock_all(MPI_MODE_NOCHECK, queue->window);
-    for (int span = 0; is_root && span < QUEUE_SPANS; span++)
-        queue_recycle(queue, span);
+    for (int pending_segment = 0; is_root && pending_segment < QUEUE_RING_SIZE; pending_segment++)
+        queue_recycle(queue, pending_segment);
     MPI_Barrier(comm);
     return 0;
 }
 
 void queue_end(struct queue *queue)
 {
-    wait_gently(&queue->request);
+    wait_without_spinning(&queue->request);
     MPI_Win_unlock_all(queue->window);
     MPI_Win_free(&queue->window);
 }
@@ -47,20 +47,21 @@ bool queue_poll_add(struct queue *queue, int word, uint64_t increment, uint64_t 
     return done;
 }
 
-bool queue_poll_claim(struct queue *queue, int64_t span, int64_t span_length, enum queue_end end,
-                      struct claim *claim)
+bool queue_poll_claim(struct queue *queue, int64_t pending_segment, int64_t range_length,
+                      enum queue_end end, struct claim *claim)
 {
     uint64_t old_word;
-    bool done = queue_poll_add(queue, claim_shards_word(span), claim_increment(end), &old_word);
+    bool done =
+        queue_poll_add(queue, claim_shards_word(pending_segment), claim_increment(end), &old_word);
     if (done)
-        *claim = claim_result(old_word, end, span_length);
+        *claim = claim_result(old_word, end, range_length);
     return done;
 }
 
-void queue_recycle(struct queue *queue, int64_t span)
+void queue_recycle(struct queue *queue, int64_t pending_segment)
 {
     const uint64_t zero = 0;
-    const int words[] = {claim_shards_word(span), claim_places_word(span)};
+    const int words[] = {claim_shards_word(pending_segment), claim_places_word(pending_segment)};
     for (int i = 0; i < 2; i++)
         MPI_Accumulate(&zero, 1, MPI_UINT64_T, 0, words[i], 1, MPI_UINT64_T, MPI_REPLACE,
                        queue->window);

@@ -22,17 +22,18 @@ void queue_end(struct queue *queue);
  * Returns true once `old_word` holds its result. */
 bool queue_poll_add(struct queue *queue, int word, uint64_t increment, uint64_t *old_word);
 
-/* The same for a claim on a span's shards. */
-bool queue_poll_claim(struct queue *queue, int64_t span, int64_t span_length, enum queue_end end,
-                      struct claim *claim);
+/* The same for a claim on a pending segment's shards. */
+bool queue_poll_claim(struct queue *queue, int64_t pending_segment, int64_t range_length,
+                      enum queue_end end, struct claim *claim);
 
 static inline bool queue_is_claiming(const struct queue *queue)
 {
     return queue->request != MPI_REQUEST_NULL;
 }
 
-/* Frees a span's words for span + QUEUE_SPANS. For one rank to call, when all have left the span.
+/* Frees a pending segment's words for pending segment + QUEUE_RING_SIZE. For one rank to call, when
+ * all have left the pending segment.
  */
-void queue_recycle(struct queue *queue, int64_t span);
+void queue_recycle(struct queue *queue, int64_t pending_segment);
 
 #endif

@@ -31,13 +31,13 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err)
 }
 
 /* Collective. Sets `*device` to the one of the survey's devices that this rank should take. */
-static int choose_device(const struct rank *rank, const struct gpu_survey *survey, int *device,
+static int choose_device(const struct rank *rank, const struct gpu_device_list *survey, int *device,
                          struct prong_error *err)
 {
     int has_choice = survey->count > 1;
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, &has_choice, 1, MPI_INT, MPI_LOR, rank->comm, &request);
-    wait_gently(&request);
+    wait_without_spinning(&request);
     *device = 0;
     if (!has_choice)
         return 0;
@@ -65,7 +65,7 @@ int rank_open_accelerator(struct rank *rank, struct prong_error *err)
 {
     const struct job *job = rank->job;
     struct prong_error why = {.text = ""};
-    struct gpu_survey survey;
+    struct gpu_device_list survey;
     if (job->accelerator == ACCELERATOR_NONE ||
         (job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(&survey, &why)
                                                   : gpu_discover(&survey, &why)) < 0)
@@ -73,8 +73,8 @@ int rank_open_accelerator(struct rank *rank, struct prong_error *err)
     int device;
     if (choose_device(rank, &survey, &device, err) < 0)
         return -1;
-    struct accelerator_needs needs =
-        accelerator_needs_of(job, &rank->kernels, placement_threads(rank->placement));
+    struct accelerator_config needs =
+        accelerator_config_of(job, &rank->kernels, placement_threads(rank->placement));
     if (survey.count)
         rank->accelerator = accelerator_open(&survey, device, &needs, &why);
 

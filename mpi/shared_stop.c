@@ -110,17 +110,17 @@ int shared_stop_end(int result, struct prong_error *err)
     stop_set_listener(NULL);
     note_own_signal();
     while (relay.rank == 0 && relay.message != MPI_REQUEST_NULL) {
-        wait_gently(&relay.message);
+        wait_without_spinning(&relay.message);
         take_message();
     }
     if (!relay.has_spoken)
         speak();
-    wait_gently(&relay.message);
-    wait_gently(&relay.broadcast);
+    wait_without_spinning(&relay.message);
+    wait_without_spinning(&relay.broadcast);
     MPI_Comm_free(&relay.comm);
     if (result >= 0 || !relay.verdict.signal)
         return result;
-    error_set(err, false,
+    error_set(err, PRONG_ERROR_OTHER,
               "stopped by %s to rank %d; what was finished is kept, and the same command goes on "
               "from there",
               relay.verdict.signal == SIGTERM ? "SIGTERM" : "SIGUSR1", relay.verdict.rank);

@@ -9,52 +9,54 @@ static const double rest_seconds = 0.005;
 static void combine(void *in, void *in_out, int *count, MPI_Datatype *type)
 {
     (void)type;
-    const struct tally *a = in;
-    struct tally *b = in_out;
+    const struct rank_status *a = in;
+    struct rank_status *b = in_out;
     for (int i = 0; i < *count; i++, a++, b++)
-        *b = (struct tally){MIN(a->finished, b->finished),
-                            MIN(a->settled, b->settled),
-                            MAX(a->wanted, b->wanted),
-                            MAX(a->failed, b->failed),
-                            MAX(a->stopping, b->stopping),
-                            MAX(a->end_segment, b->end_segment),
-                            MAX(a->halted, b->halted),
-                            a->samples + b->samples,
-                            a->samples_per_hour + b->samples_per_hour};
+        *b = (struct rank_status){MIN(a->finished, b->finished),
+                                  MIN(a->settled, b->settled),
+                                  MAX(a->wanted, b->wanted),
+                                  MAX(a->failed, b->failed),
+                                  MAX(a->stopping, b->stopping),
+                                  MAX(a->end_segment, b->end_segment),
+                                  MAX(a->halted, b->halted),
+                                  a->samples + b->samples,
+                                  a->samples_per_hour + b->samples_per_hour};
 }
 
-void rounds_begin(struct rounds *rounds, MPI_Comm comm)
+void status_reduction_begin(struct status_reduction *reduction, MPI_Comm comm)
 {
-    *rounds = (struct rounds){.request = MPI_REQUEST_NULL};
-    MPI_Comm_dup(comm, &rounds->comm);
-    MPI_Type_contiguous(sizeof(struct tally) / sizeof(int64_t), MPI_INT64_T, &rounds->type);
-    MPI_Type_commit(&rounds->type);
-    MPI_Op_create(combine, 1, &rounds->combine);
+    *reduction = (struct status_reduction){.request = MPI_REQUEST_NULL};
+    MPI_Comm_dup(comm, &reduction->comm);
+    MPI_Type_contiguous(sizeof(struct rank_status) / sizeof(int64_t), MPI_INT64_T,
+                        &reduction->type);
+    MPI_Type_commit(&reduction->type);
+    MPI_Op_create(combine, 1, &reduction->combine);
 }
 
-bool rounds_poll(struct rounds *rounds, const struct tally *own, struct tally *all)
+bool status_reduction_poll(struct status_reduction *reduction, const struct rank_status *own,
+                           struct rank_status *all)
 {
-    if (rounds->request == MPI_REQUEST_NULL) {
-        const struct tally *sent = &rounds->sent;
+    if (reduction->request == MPI_REQUEST_NULL) {
+        const struct rank_status *sent = &reduction->sent;
         if (own->finished == sent->finished && own->settled == sent->settled &&
-            own->wanted == sent->wanted && !own->failed && clock_now() < rounds->next_start)
+            own->wanted == sent->wanted && !own->failed && clock_now() < reduction->next_start)
             return false;
-        rounds->sent = *own;
-        MPI_Iallreduce(&rounds->sent, &rounds->received, 1, rounds->type, rounds->combine,
-                       rounds->comm, &rounds->request);
+        reduction->sent = *own;
+        MPI_Iallreduce(&reduction->sent, &reduction->received, 1, reduction->type,
+                       reduction->combine, reduction->comm, &reduction->request);
     }
     int done;
-    MPI_Test(&rounds->request, &done, MPI_STATUS_IGNORE);
+    MPI_Test(&reduction->request, &done, MPI_STATUS_IGNORE);
     if (done) {
-        *all = rounds->received;
-        rounds->next_start = clock_now() + rest_seconds;
+        *all = reduction->received;
+        reduction->next_start = clock_now() + rest_seconds;
     }
     return done;
 }
 
-void rounds_end(struct rounds *rounds)
+void status_reduction_end(struct status_reduction *reduction)
 {
-    MPI_Op_free(&rounds->combine);
-    MPI_Type_free(&rounds->type);
-    MPI_Comm_free(&rounds->comm);
+    MPI_Op_free(&reduction->combine);
+    MPI_Type_free(&reduction->type);
+    MPI_Comm_free(&reduction->comm);
 }

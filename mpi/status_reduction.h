@@ -8,9 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct tally {
-    /* The least of each over the ranks. Spans before `finished` have all their work done, and
-     * those before `settled` are closed and synced too. */
+struct rank_status {
+    /* The least of each over the ranks. Pending segments before `finished` have all their work
+     * done, and those before `settled` are closed and synced too. */
     int64_t finished, settled;
     /* The most of each. */
     int64_t wanted, failed, stopping;
@@ -19,23 +19,24 @@ struct tally {
     int64_t samples, samples_per_hour;
 };
 
-struct rounds {
+struct status_reduction {
     MPI_Comm comm;
     MPI_Datatype type;
     MPI_Op combine;
     MPI_Request request;
-    struct tally sent, received;
+    struct rank_status sent, received;
     double next_start;
 };
 
 /* Collective. */
-void rounds_begin(struct rounds *rounds, MPI_Comm comm);
+void status_reduction_begin(struct status_reduction *reduction, MPI_Comm comm);
 
-/* Returns true, with the result in `all`, when a round has ended. Joins the next one after a short
- * rest, or at once if `own` has news. */
-bool rounds_poll(struct rounds *rounds, const struct tally *own, struct tally *all);
+/* Returns true, with the result in `all`, when a status reduction has ended. Joins the next one
+ * after a short rest, or at once if `own` has news. */
+bool status_reduction_poll(struct status_reduction *reduction, const struct rank_status *own,
+                           struct rank_status *all);
 
 /* Collective. Call it straight after a poll that returned true. */
-void rounds_end(struct rounds *rounds);
+void status_reduction_end(struct status_reduction *reduction);
 
 #endif

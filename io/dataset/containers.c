@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_KEPT_OPEN = 4096, SHARE_OF_THE_LIMIT = 4 };
+enum { MAX_KEPT_OPEN = 4096, SHARE_OF_THE_LIMIT = 4 };
 
 /* Under a global shuffle every file is as likely to come next, so no choice of those to keep open
  * beats a fixed one. The others are opened for each read. */
@@ -30,7 +30,7 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     size_t count =
-        MIN(scan->witness_count, MIN(limit.rlim_cur / SHARE_OF_THE_LIMIT, MOST_KEPT_OPEN));
+        MIN(scan->witness_count, MIN(limit.rlim_cur / SHARE_OF_THE_LIMIT, MAX_KEPT_OPEN));
     struct containers *containers = calloc(1, sizeof *containers + count * sizeof(struct kept));
     if (!containers) {
         (void)fail_memory(err);
@@ -59,7 +59,7 @@ static int open_unchanged(const char *path, const struct witness *witness, struc
     if (fd < 0 || fstat(fd, &status) < 0) {
         error_set_errno(err, "open", path);
     } else if ((uint64_t)status.st_size != witness->size) {
-        error_set(err, false, "%s has changed since the job started", path);
+        error_set(err, PRONG_ERROR_OTHER, "%s has changed since the job started", path);
     } else {
         posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
         return fd;

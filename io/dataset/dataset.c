@@ -131,8 +131,8 @@ static int read_open_file(int fd, const char *path, struct buffer *out, struct p
         return fail_errno(err, "read", path);
     if (!S_ISREG(status.st_mode))
         return fail_with(err, "cannot read %s: it is not an ordinary file", path);
-    if ((size_t)status.st_size > IMAGE_MOST_BYTES)
-        return fail_bad_image(err, "it is larger than the limit of %zu bytes", IMAGE_MOST_BYTES);
+    if ((size_t)status.st_size > IMAGE_MAX_BYTES)
+        return fail_bad_image(err, "it is larger than the limit of %zu bytes", IMAGE_MAX_BYTES);
     if (buffer_reserve(out, (size_t)status.st_size, err) < 0)
         return -1;
     out->size = (size_t)status.st_size;
@@ -199,7 +199,8 @@ struct image_source *dataset_open_record(struct dataset_reader *reader, const st
     if (entry->kind == RECORD_ORIGINAL)
         return open_file(reader, entry->size, err);
     if (entry->kind == RECORD_BAD) {
-        error_set(err, true, "%.*s", (int)MIN(entry->size, sizeof err->text), (const char *)bytes);
+        error_set(err, PRONG_ERROR_BAD_IMAGE, "%.*s", (int)MIN(entry->size, sizeof err->text),
+                  (const char *)bytes);
         return NULL;
     }
     return open_pixels(reader, entry);

@@ -23,7 +23,7 @@ static bool places_are_sound(const struct scan *scan)
     uint64_t pixels = (uint64_t)header->width * header->height;
     bool are_pixels = header->kind >= SCAN_GREY_PIXELS;
     if (header->section_bytes[SCAN_PLACES] != count * sizeof(struct place) ||
-        (are_pixels && (pixels == 0 || pixels > IMAGE_MOST_PIXELS)))
+        (are_pixels && (pixels == 0 || pixels > IMAGE_MAX_PIXELS)))
         return false;
     for (const struct place *place = scan->places; place < scan->places + count; place++) {
         if (place->file != PLACE_HELD && place->file >= scan->witness_count)

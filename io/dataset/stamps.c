@@ -8,9 +8,9 @@
 
 #include <stdlib.h>
 
-enum { FILES_AT_A_TIME = 16384, MOST_SIZES = FILES_AT_A_TIME, MOST_CONTENTS = 64 };
+enum { FILES_AT_A_TIME = 16384, MAX_SIZES = FILES_AT_A_TIME, MAX_CONTENTS = 64 };
 
-struct facts {
+struct metadata {
     int64_t size, seconds, nanoseconds;
 };
 
@@ -18,8 +18,8 @@ struct facts {
 struct survey {
     const struct dataset *dataset;
     int64_t first, span, count;
-    struct facts facts[FILES_AT_A_TIME];
-    uint64_t contents[MOST_CONTENTS];
+    struct metadata metadata[FILES_AT_A_TIME];
+    uint64_t contents[MAX_CONTENTS];
 };
 
 static int64_t id_at(const struct survey *survey, size_t index)
@@ -34,7 +34,7 @@ static int look_at_sample(void *context, size_t index, struct prong_error *err)
     char path[PATH_MAX];
     struct stat status;
     if (dataset->containers) {
-        survey->facts[index].size = dataset->scan.places[id_at(survey, index)].size;
+        survey->metadata[index].size = dataset->scan.places[id_at(survey, index)].size;
         return 0;
     }
     if (stop_check(err) < 0 || dataset_file_path(dataset, id_at(survey, index), path, err) < 0)
@@ -44,8 +44,8 @@ static int look_at_sample(void *context, size_t index, struct prong_error *err)
         if (!retry_after_pause(&failures, err))
             return -1;
     }
-    survey->facts[index] =
-        (struct facts){status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    survey->metadata[index] =
+        (struct metadata){status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
     return 0;
 }
 
@@ -56,7 +56,7 @@ static int read_sample(void *context, size_t index, struct prong_error *err)
     int result = dataset_read_file(&reader, id_at(survey, index), err);
     survey->contents[index] = result < 0 ? 0 : hash_bytes(reader.bytes.data, reader.bytes.size);
     dataset_reader_free(&reader);
-    return result < 0 && !err->bad_image ? -1 : 0;
+    return result < 0 && !error_is_bad_image(err) ? -1 : 0;
 }
 
 static int stamp_loose_files(struct survey *survey, uint64_t *stamp, struct prong_error *err)
@@ -66,7 +66,7 @@ static int stamp_loose_files(struct survey *survey, uint64_t *stamp, struct pron
         if (parallel_for((size_t)survey->count, look_at_sample, survey, err) < 0)
             return -1;
         for (int64_t i = 0; i < survey->count; i++)
-            *stamp = hash_extend(*stamp, &survey->facts[i], sizeof(struct facts));
+            *stamp = hash_extend(*stamp, &survey->metadata[i], sizeof(struct metadata));
         survey->first += survey->count;
     }
     return 0;
@@ -75,12 +75,12 @@ static int stamp_loose_files(struct survey *survey, uint64_t *stamp, struct pron
 static int stamp_content(struct survey *survey, uint64_t *stamp, struct prong_error *err)
 {
     survey->span = survey->dataset->catalog.count;
-    survey->count = MIN(survey->span, MOST_SIZES);
+    survey->count = MIN(survey->span, MAX_SIZES);
     if (parallel_for((size_t)survey->count, look_at_sample, survey, err) < 0)
         return -1;
     for (int64_t i = 0; i < survey->count; i++)
-        *stamp = hash_extend(*stamp, &survey->facts[i].size, sizeof(int64_t));
-    survey->count = MIN(survey->span, MOST_CONTENTS);
+        *stamp = hash_extend(*stamp, &survey->metadata[i].size, sizeof(int64_t));
+    survey->count = MIN(survey->span, MAX_CONTENTS);
     if (parallel_for((size_t)survey->count, read_sample, survey, err) < 0)
         return -1;
     *stamp = hash_extend(*stamp, survey->contents, sizeof survey->contents);
@@ -106,8 +106,8 @@ int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_e
         return with_survey(stamp_loose_files, dataset, stamp, err);
     for (size_t i = 0; i < dataset->scan.witness_count; i++) {
         const struct witness *file = &dataset->scan.witnesses[i];
-        int64_t facts[] = {(int64_t)file->size, file->modified};
-        *stamp = hash_extend(*stamp, facts, sizeof facts);
+        int64_t metadata[] = {(int64_t)file->size, file->modified};
+        *stamp = hash_extend(*stamp, metadata, sizeof metadata);
     }
     return 0;
 }

@@ -61,7 +61,7 @@ static void decode_mcu_row(struct baseline_source *baseline)
     struct {
         struct unpacked_tile *tiles;
         int shift, offset, end, y; /* a block's column in `tiles` is (mcu << shift) + offset */
-    } rows[MCU_MOST_BLOCKS];
+    } rows[MCU_MAX_BLOCKS];
     int blocks = scan->blocks, mcu_row = baseline->mcus.top++;
     baseline->mcus.height--;
     for (int b = 0; b < blocks; b++) {
@@ -74,7 +74,7 @@ static void decode_mcu_row(struct baseline_source *baseline)
         rows[b].y = block_row % TILE_BLOCKS;
     }
     for (int x = baseline->mcus.left; x < baseline->mcus.left + baseline->mcus.width; x++) {
-        int16_t *lanes[MCU_MOST_BLOCKS];
+        int16_t *lanes[MCU_MAX_BLOCKS];
         for (int b = 0; b < blocks; b++) {
             unsigned column = (unsigned)((x << rows[b].shift) + rows[b].offset);
             lanes[b] = column < (unsigned)rows[b].end
@@ -95,7 +95,7 @@ static void decode_row(void *context, int component, int tile_row, uint8_t *out,
         decode_mcu_row(baseline);
     struct tile_run run =
         tiles_run(baseline->samples[component], baseline->tiles[component], tile_row);
-    run.steps = baseline->steps[component];
+    run.quant = baseline->quant[component];
     baseline->kernels->transform_tiles(out, stride, ring_row(baseline, component, tile_row), &run);
 }
 
@@ -167,7 +167,7 @@ static void take_tables(struct baseline_source *baseline, const struct jpeg_deco
     for (int c = 0; c < baseline->layout.components; c++) {
         const jpeg_component_info *part = &info->comp_info[c];
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-            baseline->steps[c][i] = part->quant_table->quantval[tile_coefficient(i)];
+            baseline->quant[c][i] = part->quant_table->quantval[tile_coefficient(i)];
         struct mcu_block block = {build_table(baseline->dc_tables, dc_built, c,
                                               info->dc_huff_tbl_ptrs[part->dc_tbl_no], true),
                                   build_table(baseline->ac_tables, ac_built, c,

@@ -13,7 +13,7 @@ struct baseline_source {
     struct image_source source;
     const struct kernels *kernels;
     struct tiled_layout layout;
-    uint16_t steps[RGB_CHANNELS][BLOCK_COEFFICIENTS];
+    uint16_t quant[RGB_CHANNELS][BLOCK_COEFFICIENTS];
     struct huffman_table dc_tables[RGB_CHANNELS], ac_tables[RGB_CHANNELS];
     struct huffman_scan scan;
     int mcus_across;

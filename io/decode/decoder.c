@@ -47,7 +47,7 @@ struct image_source *decoder_upright(struct decoder *decoder, struct image_sourc
 {
     if (decoder->orientation != ORIENTATION_UNKNOWN)
         return turned_source_open(&decoder->turned, stored, decoder->orientation);
-    error_set(err, false,
+    error_set(err, PRONG_ERROR_OTHER,
               "a pack of format 1 records no orientations; make a new one from the images with "
               "prong pack, or turn dataset.exif_orientation off");
     return NULL;
@@ -67,12 +67,12 @@ void decoder_free(struct decoder *decoder)
 int decoder_take_size(const struct decoder *decoder, int64_t width, int64_t height,
                       struct extent *size, struct prong_error *err)
 {
-    uint64_t most = decoder->most_pixels ? decoder->most_pixels : IMAGE_MOST_PIXELS;
+    uint64_t max = decoder->max_pixels ? decoder->max_pixels : IMAGE_MAX_PIXELS;
     if (width <= 0 || height <= 0)
         return fail_bad_image(err, "it has no width or no height");
-    if ((uint64_t)width > most / (uint64_t)height)
+    if ((uint64_t)width > max / (uint64_t)height)
         return fail_bad_image(err, "its %lld x %lld pixels are more than the limit of %llu",
-                              (long long)width, (long long)height, (unsigned long long)most);
+                              (long long)width, (long long)height, (unsigned long long)max);
     if (width > IMAGE_LONGEST_SIDE || height > IMAGE_LONGEST_SIDE)
         return fail_bad_image(err, "its %lld x %lld pixels have a side longer than the limit of %d",
                               (long long)width, (long long)height, IMAGE_LONGEST_SIDE);

@@ -7,17 +7,17 @@
 #include "io/decode/raster.h"
 
 /* Pillow refuses more. */
-#define IMAGE_MOST_PIXELS 178956970
+#define IMAGE_MAX_PIXELS 178956970
 /* Rows are padded, so a longer and thinner image could take many times its pixels' memory. */
 #define IMAGE_LONGEST_SIDE 1000000
-#define IMAGE_MOST_BYTES ((size_t)1 << 31)
+#define IMAGE_MAX_BYTES ((size_t)1 << 31)
 
 /* One thread's state. Starts as zeros but for `kernels`. */
 struct decoder {
     const struct kernels *kernels;
-    bool libjpeg_only;    /* for checking our own JPEG kernels against it */
-    uint64_t most_pixels; /* 0 for IMAGE_MOST_PIXELS; fuzzers take less */
-    int orientation;      /* of the last image opened */
+    bool libjpeg_only;   /* for checking our own JPEG kernels against it */
+    uint64_t max_pixels; /* 0 for IMAGE_MAX_PIXELS; fuzzers take less */
+    int orientation;     /* of the last image opened */
 
     struct jpeg_source *jpeg;
     struct raster_source raster; /* for every other format */

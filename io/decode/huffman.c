@@ -10,9 +10,9 @@ enum {
     /* A step past the block, and past where any run of zeros can lead. */
     END_OF_BLOCK = 80,
     /* Two codes of the lookup, with their values, fit in the 56 bits that a refill gives. */
-    MOST_LOOKUP_VALUE_BITS = 11,
+    MAX_LOOKUP_VALUE_BITS = 11,
     /* An MCU that starts inside the data may read this far past it. */
-    MCU_MOST_BYTES = MCU_MOST_BLOCKS * BLOCK_COEFFICIENTS * 4 + 16,
+    MCU_MAX_BYTES = MCU_MAX_BLOCKS * BLOCK_COEFFICIENTS * 4 + 16,
     FIRST_RESTART_MARKER = 0xD0,
 };
 
@@ -37,7 +37,7 @@ void huffman_table_build(struct huffman_table *table, const uint8_t *counts, con
         for (int i = 0; i < counts[length] && length <= HUFFMAN_LOOKUP_BITS; i++) {
             int symbol = symbols[index + i];
             uint32_t entry =
-                (symbol & 15) <= MOST_LOOKUP_VALUE_BITS ? make_entry(length, symbol, is_dc) : 0;
+                (symbol & 15) <= MAX_LOOKUP_VALUE_BITS ? make_entry(length, symbol, is_dc) : 0;
             for (size_t end = filled + ((size_t)1 << (HUFFMAN_LOOKUP_BITS - length)); filled < end;
                  filled++)
                 table->lookup[filled] = entry;
@@ -180,7 +180,7 @@ read_with_bmi2(struct huffman_scan *scan, int64_t mcu, int16_t *const *lanes, ui
 #endif
 
 void huffman_scan_decode(struct huffman_scan *scan, int64_t mcu,
-                         int16_t *const lanes[MCU_MOST_BLOCKS])
+                         int16_t *const lanes[MCU_MAX_BLOCKS])
 {
     const size_t *starts = (const size_t *)scan->intervals.data + mcu / scan->interval_mcus;
     int64_t first = mcu - mcu % scan->interval_mcus;
@@ -204,7 +204,7 @@ int huffman_scan_load(struct huffman_scan *scan, const uint8_t **at, const uint8
     scan->interval_mcus = restart_interval ? restart_interval : mcus;
     scan->next_mcu = 0;
     size_t intervals = (size_t)DIVIDE_UP(mcus, scan->interval_mcus), found = 1, size = 0;
-    if (buffer_reserve(&scan->data, (size_t)(end - *at) + MCU_MOST_BYTES, err) < 0 ||
+    if (buffer_reserve(&scan->data, (size_t)(end - *at) + MCU_MAX_BYTES, err) < 0 ||
         buffer_reserve(&scan->intervals, (intervals + 1) * sizeof(size_t), err) < 0)
         return -1;
     size_t *starts = (size_t *)scan->intervals.data;
@@ -225,7 +225,7 @@ int huffman_scan_load(struct huffman_scan *scan, const uint8_t **at, const uint8
             starts[found++] = size;
         } else if (found == intervals) {
             starts[found] = size;
-            memset(scan->data.data + size, 0, MCU_MOST_BYTES);
+            memset(scan->data.data + size, 0, MCU_MAX_BYTES);
             *at = mark;
             return 1;
         } else {

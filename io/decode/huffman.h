@@ -6,7 +6,7 @@
 
 #include "src/base/buffer.h"
 
-enum { HUFFMAN_LOOKUP_BITS = 10, HUFFMAN_LONGEST_CODE = 16, MCU_MOST_BLOCKS = 6 };
+enum { HUFFMAN_LOOKUP_BITS = 10, HUFFMAN_LONGEST_CODE = 16, MCU_MAX_BLOCKS = 6 };
 
 struct huffman_table {
     uint32_t lookup[1 << HUFFMAN_LOOKUP_BITS]; /* 0 for a longer or a rare code */
@@ -26,7 +26,7 @@ struct huffman_scan {
     struct mcu_block {
         const struct huffman_table *dc, *ac;
         int component;
-    } block[MCU_MOST_BLOCKS];
+    } block[MCU_MAX_BLOCKS];
 
     struct buffer data;      /* with no stuffed bytes or markers */
     struct buffer intervals; /* where in `data` each restart interval starts, and the last ends */
@@ -43,7 +43,7 @@ int huffman_scan_load(struct huffman_scan *scan, const uint8_t **at, const uint8
 /* Decodes an MCU, which must come after the last one. Each block's coefficients go to its lane of
  * a zeroed `struct unpacked_tile`, given by the address of the first, or nowhere for a NULL. */
 void huffman_scan_decode(struct huffman_scan *scan, int64_t mcu,
-                         int16_t *const lanes[MCU_MOST_BLOCKS]);
+                         int16_t *const lanes[MCU_MAX_BLOCKS]);
 
 void huffman_scan_free(struct huffman_scan *scan);
 

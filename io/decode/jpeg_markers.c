@@ -111,8 +111,8 @@ int jpeg_markers_check_scans(struct bytes scans, struct prong_error *err)
     for (int marker, count = 1; (marker = next_marker(&scans)) != MARKER_EOI;) {
         if (marker == NO_MARKER || (has_segment(marker) && !take_segment(&scans, &segment)))
             return fail_cut_short(err);
-        if (marker == MARKER_SOS && ++count > JPEG_MOST_SCANS)
-            return fail_bad_image(err, "it has more than the limit of %d scans", JPEG_MOST_SCANS);
+        if (marker == MARKER_SOS && ++count > JPEG_MAX_SCANS)
+            return fail_bad_image(err, "it has more than the limit of %d scans", JPEG_MAX_SCANS);
     }
     return 0;
 }

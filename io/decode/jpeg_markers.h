@@ -6,7 +6,7 @@
 #include "src/base/buffer.h"
 
 /* Real files have about ten. Each one costs a pass over the whole image. */
-enum { JPEG_MOST_SCANS = 500 };
+enum { JPEG_MAX_SCANS = 500 };
 
 bool jpeg_marker_is_frame(int marker);
 

@@ -21,7 +21,10 @@ static void on_error(j_common_ptr info)
     struct jpeg_session *session = (struct jpeg_session *)info;
     char message[JMSG_LENGTH_MAX];
     info->err->format_message(info, message);
-    error_set(session->err, info->err->msg_code != JERR_OUT_OF_MEMORY, "%s", message);
+    error_set(session->err,
+              info->err->msg_code == JERR_OUT_OF_MEMORY ? PRONG_ERROR_MEMORY
+                                                        : PRONG_ERROR_BAD_IMAGE,
+              "%s", message);
     longjmp(session->escape, 1);
 }
 
@@ -36,8 +39,9 @@ static void on_message(j_common_ptr info, int level)
 static void on_progress(j_common_ptr info)
 {
     struct jpeg_session *session = (struct jpeg_session *)info;
-    if (session->info.input_scan_number > JPEG_MOST_SCANS) {
-        error_set(session->err, true, "it has more than the limit of %d scans", JPEG_MOST_SCANS);
+    if (session->info.input_scan_number > JPEG_MAX_SCANS) {
+        error_set(session->err, PRONG_ERROR_BAD_IMAGE, "it has more than the limit of %d scans",
+                  JPEG_MAX_SCANS);
         longjmp(session->escape, 1);
     }
 }
@@ -52,7 +56,7 @@ static boolean on_end_of_file(j_decompress_ptr info)
     static const JOCTET end_of_image[] = {0xFF, JPEG_EOI};
     struct jpeg_session *session = (struct jpeg_session *)info;
     if (!session->may_end_early) {
-        error_set(session->err, true, "the file is cut short");
+        error_set(session->err, PRONG_ERROR_BAD_IMAGE, "the file is cut short");
         longjmp(session->escape, 1);
     }
     session->input.next_input_byte = end_of_image;

@@ -70,11 +70,12 @@ void other_format_refuse(struct bytes file, struct prong_error *err)
             return;
         }
     if (!file.size)
-        error_set(err, true, "the file is empty");
+        error_set(err, PRONG_ERROR_BAD_IMAGE, "the file is empty");
     else if (bytes_start_with(file, "version https://git-lfs"))
-        error_set(err, true, "it is a Git LFS pointer; fetch the image with git lfs pull");
+        error_set(err, PRONG_ERROR_BAD_IMAGE,
+                  "it is a Git LFS pointer; fetch the image with git lfs pull");
     else if (bytes_start_with(file, "<"))
-        error_set(err, true, "it is HTML or XML, not an image");
+        error_set(err, PRONG_ERROR_BAD_IMAGE, "it is HTML or XML, not an image");
     else
-        error_set(err, true, "it is not a JPEG, PNG, WebP, BMP, PPM or TIFF");
+        error_set(err, PRONG_ERROR_BAD_IMAGE, "it is not a JPEG, PNG, WebP, BMP, PPM or TIFF");
 }

@@ -12,7 +12,7 @@ enum {
      * read by then. */
     PIECE_SIZE = 65536,
     HEADER_SIZE = 13,
-    DEFLATE_MOST_RATIO = 1032,
+    DEFLATE_MAX_RATIO = 1032,
 };
 
 struct reading {
@@ -28,7 +28,9 @@ struct reading {
 static void on_error(png_structp png, png_const_charp message)
 {
     struct reading *reading = png_get_error_ptr(png);
-    error_set(reading->err, !strcasestr(message, "memory"), "%s", message);
+    error_set(reading->err,
+              strcasestr(message, "memory") ? PRONG_ERROR_MEMORY : PRONG_ERROR_BAD_IMAGE, "%s",
+              message);
     png_longjmp(png, 1);
 }
 
@@ -154,7 +156,7 @@ static int read_image(struct decoder *decoder, struct reading *reading, struct r
     if (png_chunks_read_head(chunks, err) < 0 || take_form(chunks, raster, err) < 0 ||
         decoder_take_size(decoder, chunks->width, chunks->height, &raster->size, err) < 0)
         return -1;
-    if (raster_row_bytes(raster, chunks->width) * chunks->height / DEFLATE_MOST_RATIO >
+    if (raster_row_bytes(raster, chunks->width) * chunks->height / DEFLATE_MAX_RATIO >
         chunks->file.size)
         return fail_cut_short(err);
     uint8_t *pixels = raster_allocate(raster, &decoder->pixels, err);

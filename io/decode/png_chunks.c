@@ -10,7 +10,7 @@
 #include <zlib.h>
 
 /* Pillow's limits on what metadata may inflate to. */
-enum { MOST_INFLATED = 1 << 20, MOST_TEXT = 64 << 20 };
+enum { MAX_INFLATED = 1 << 20, MAX_TEXT = 64 << 20 };
 enum { TYPE_GREY = 0, TYPE_RGB = 2, TYPE_PALETTE = 3 };
 
 static const char *name_of(const struct png_chunks *chunks)
@@ -50,16 +50,16 @@ static bool take_field(struct bytes *rest, struct bytes *field)
 static int inflate_text(struct png_chunks *chunks, struct bytes *text, struct prong_error *err)
 {
     z_stream stream = {.next_in = text->data, .avail_in = (uInt)text->size};
-    if (buffer_reserve(&chunks->inflated, MOST_INFLATED, err) < 0 || inflateInit(&stream) != Z_OK)
+    if (buffer_reserve(&chunks->inflated, MAX_INFLATED, err) < 0 || inflateInit(&stream) != Z_OK)
         return fail_memory(err);
     stream.next_out = chunks->inflated.data;
-    stream.avail_out = MOST_INFLATED;
+    stream.avail_out = MAX_INFLATED;
     int status = inflate(&stream, Z_SYNC_FLUSH);
     *text = (struct bytes){chunks->inflated.data, status < 0 ? 0 : stream.total_out};
     inflateEnd(&stream);
     if (status == Z_OK && stream.avail_in)
         return fail_bad_image(err, "its %.4s chunk inflates to more than the limit of %d bytes",
-                              name_of(chunks), MOST_INFLATED);
+                              name_of(chunks), MAX_INFLATED);
     return 0;
 }
 
@@ -112,8 +112,8 @@ static int read_text(struct png_chunks *chunks, struct bytes text, struct prong_
     if (is_compressed && inflate_text(chunks, &text, err) < 0)
         return -1;
     chunks->text_size += text.size;
-    if (chunks->text_size > MOST_TEXT)
-        return fail_bad_image(err, "its text is longer than the limit of %d bytes", MOST_TEXT);
+    if (chunks->text_size > MAX_TEXT)
+        return fail_bad_image(err, "its text is longer than the limit of %d bytes", MAX_TEXT);
     if (is_key(key, "exif") && is_named(chunks, "tEXt"))
         chunks->exif = text;
     if (is_key(key, "Raw profile type exif"))
@@ -128,11 +128,11 @@ static bool has_possible_size(const struct png_chunks *chunks, size_t size)
 {
     static const struct {
         const char *name;
-        size_t least;
+        size_t min;
     } sizes[] = {{"IHDR", 13}, {"gAMA", 4}, {"sRGB", 1}, {"pHYs", 9}, {"acTL", 8}, {"fcTL", 26}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (is_named(chunks, sizes[i].name))
-            return size >= sizes[i].least;
+            return size >= sizes[i].min;
     if (is_named(chunks, "tRNS"))
         return size >= (chunks->colour_type == TYPE_GREY  ? 2u
                         : chunks->colour_type == TYPE_RGB ? 6

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LONGEST_TOKEN = 10, MOST_DEEP_VALUE = 65535 };
+enum { LONGEST_TOKEN = 10, MAX_DEEP_VALUE = 65535 };
 
 struct scanner {
     struct bytes file;
@@ -53,16 +53,16 @@ static int read_token(struct scanner *scanner, char token[LONGEST_TOKEN + 1],
     return length ? 0 : fail_cut_short(err);
 }
 
-static int read_number(struct scanner *scanner, int64_t most, int64_t *number,
+static int read_number(struct scanner *scanner, int64_t max, int64_t *number,
                        struct prong_error *err)
 {
     char token[LONGEST_TOKEN + 1], *end;
     if (read_token(scanner, token, err) < 0)
         return -1;
     *number = strtoll(token, &end, 10);
-    if (*end || *number < 0 || *number > most)
+    if (*end || *number < 0 || *number > max)
         return fail_bad_image(err, "it has no number from 0 to %lld before byte %zu",
-                              (long long)most, scanner->at);
+                              (long long)max, scanner->at);
     return 0;
 }
 
@@ -114,26 +114,26 @@ static int read_bits(struct decoder *decoder, struct scanner *scanner, bool is_p
 
 /* Pillow scales deep grey to 16 bits, of which we keep the high 8, and all else to 8. It rounds a
  * half to even, as nearbyint does. */
-static uint8_t scale(int64_t value, int64_t most, bool is_deep_grey)
+static uint8_t scale(int64_t value, int64_t max, bool is_deep_grey)
 {
-    double share = (double)MIN(value, most) / (double)most;
-    return (uint8_t)(is_deep_grey ? (int)nearbyint(share * MOST_DEEP_VALUE) >> 8
+    double share = (double)MIN(value, max) / (double)max;
+    return (uint8_t)(is_deep_grey ? (int)nearbyint(share * MAX_DEEP_VALUE) >> 8
                                   : (int)nearbyint(share * 255));
 }
 
 static int read_values(struct decoder *decoder, struct scanner *scanner, bool is_plain,
                        struct raster *raster, struct prong_error *err)
 {
-    int64_t most;
-    if (read_number(scanner, MOST_DEEP_VALUE, &most, err) < 0)
+    int64_t max;
+    if (read_number(scanner, MAX_DEEP_VALUE, &max, err) < 0)
         return -1;
-    if (most == 0)
+    if (max == 0)
         return fail_bad_image(err, "its maximum value is 0");
-    bool is_deep_grey = most > 255 && raster->samples == 1;
-    int size = most > 255 ? 2 : 1;
+    bool is_deep_grey = max > 255 && raster->samples == 1;
+    int size = max > 255 ? 2 : 1;
     raster->bits = 8 * size;
     raster->big_endian = true;
-    if (!is_plain && (most == 255 || (most == MOST_DEEP_VALUE && is_deep_grey)))
+    if (!is_plain && (max == 255 || (max == MAX_DEEP_VALUE && is_deep_grey)))
         return take_rows(scanner, raster, err);
     uint8_t *out = allocate(decoder, scanner, raster, is_plain ? 1 : (size_t)size, err);
     if (!out)
@@ -142,9 +142,9 @@ static int read_values(struct decoder *decoder, struct scanner *scanner, bool is
         int64_t value;
         if (!is_plain)
             value = big_endian_at(scanner->file.data + scanner->at + i * (size_t)size, size);
-        else if (read_number(scanner, most, &value, err) < 0)
+        else if (read_number(scanner, max, &value, err) < 0)
             return -1;
-        out[i] = scale(value, most, is_deep_grey);
+        out[i] = scale(value, max, is_deep_grey);
     }
     return 0;
 }

@@ -34,11 +34,11 @@ static uint8_t clip_sample(const struct raster *raster, const uint8_t *at)
 
 static void unpack_words(uint8_t *out, const uint8_t *in, size_t pixels, int green_bits)
 {
-    uint32_t most_green = (1u << green_bits) - 1;
+    uint32_t max_green = (1u << green_bits) - 1;
     for (size_t x = 0; x < pixels; x++, out += RGB_CHANNELS) {
         uint32_t word = little_endian_at(in + 2 * x, 2);
         out[0] = (uint8_t)((word >> (5 + green_bits) & 31) * 255 / 31);
-        out[1] = (uint8_t)((word >> 5 & most_green) * 255 / most_green);
+        out[1] = (uint8_t)((word >> 5 & max_green) * 255 / max_green);
         out[2] = (uint8_t)((word & 31) * 255 / 31);
     }
 }
@@ -148,10 +148,10 @@ struct image_source *raster_source_open(struct raster_source *own, const struct 
 {
     struct raster *raster = &own->raster;
     if (is_grey(raster) && raster->colours != COLOURS_PALETTE) {
-        int most = (1 << MIN(raster->bits, 8)) - 1, step = 255 / most;
-        for (int i = 0; i <= most; i++)
+        int max = (1 << MIN(raster->bits, 8)) - 1, step = 255 / max;
+        for (int i = 0; i <= max; i++)
             raster->palette[0][i] =
-                (uint8_t)((raster->colours == COLOURS_GREY ? i : most - i) * step);
+                (uint8_t)((raster->colours == COLOURS_GREY ? i : max - i) * step);
     }
     if (raster->order[0] == raster->order[1])
         memcpy(raster->order, (uint8_t[]){0, 1, 2}, sizeof raster->order);

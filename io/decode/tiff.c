@@ -7,7 +7,7 @@
 
 #include <tiff.h>
 
-enum { MOST_SAMPLES = 6, COREL_ALPHA = 999, TAG_JPEG_XR_FORMAT = 0xBC01 };
+enum { MAX_SAMPLES = 6, COREL_ALPHA = 999, TAG_JPEG_XR_FORMAT = 0xBC01 };
 
 /* Any of these may be -1, for a tag that holds no number. */
 struct form {
@@ -51,7 +51,7 @@ static struct form read_form(const struct ifd *ifd, int64_t compression)
         if (ifd_field_value(extras, i) != EXTRASAMPLE_UNSPECIFIED)
             form.first_extra = -1;
     form.bits = common_value(ifd_find(ifd, TIFFTAG_BITSPERSAMPLE),
-                             (size_t)CLAMP(form.samples, 0, MOST_SAMPLES), 1);
+                             (size_t)CLAMP(form.samples, 0, MAX_SAMPLES), 1);
     return form;
 }
 

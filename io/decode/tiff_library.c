@@ -8,7 +8,7 @@
 #include <tiffio.h>
 
 /* Neither LZW, Deflate nor PackBits can pack tighter. */
-enum { MOST_RATIO = 4096 };
+enum { MAX_RATIO = 4096 };
 
 /* Before 4.5, libtiff has only one handler for all its files. */
 static _Thread_local char first_error[160];
@@ -161,11 +161,11 @@ static int read_image(struct decoder *decoder, TIFF *tiff, size_t file_size, str
         return fail_in(err, "a block of the TIFF");
     /* Tiles that jut far out of the image would cost time for pixels that it does not have. */
     if (block_grid_count(grid, raster) / (uint64_t)grid.planes * grid.width * grid.height >
-        4 * (uint64_t)IMAGE_MOST_PIXELS)
+        4 * (uint64_t)IMAGE_MAX_PIXELS)
         return fail_bad_image(err, "its tiles hold far more pixels than the limit");
     int compression = short_field(tiff, TIFFTAG_COMPRESSION);
     if (has_bounded_ratio(compression) &&
-        (TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)) / MOST_RATIO > file_size)
+        (TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)) / MAX_RATIO > file_size)
         return fail_cut_short(err);
     if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
         if (compression != COMPRESSION_JPEG || is_planar)

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* A share of a small dataset is less than one file, so any budget but 0 allows this many. */
-enum { LEAST_BUDGET = 10 };
+enum { MIN_BUDGET = 10 };
 
 /* Returns whether the bit was clear. */
 static bool set_bit(struct buffer *bits, int64_t id)
@@ -54,8 +54,8 @@ void bad_files_note_orientation(struct bad_files *files, int64_t id, int orienta
 int bad_files_note_sample(struct bad_files *files, const struct sampler *sampler,
                           struct prong_error *err)
 {
-    bad_files_note_orientation(files, sampler->facts.id, sampler->reader.decoder.orientation);
-    return sampler->facts.valid
+    bad_files_note_orientation(files, sampler->metadata.id, sampler->reader.decoder.orientation);
+    return sampler->metadata.valid
                ? 0
                : bad_files_note_bad(files, sampler->bad_id, sampler->bad_reason.text, err);
 }
@@ -68,14 +68,14 @@ int bad_budget_check(const struct dataset_settings *settings, int64_t count, int
                                    "dataset.on_error to replace");
     /* The margin keeps 0.29 of 100 from being 28. */
     int64_t share = (int64_t)(settings->bad_budget * (double)count + 1e-6);
-    int64_t most = settings->bad_budget > 0 ? MAX(share, LEAST_BUDGET) : 0;
-    if (bad <= most)
+    int64_t max = settings->bad_budget > 0 ? MAX(share, MIN_BUDGET) : 0;
+    if (bad <= max)
         return 0;
     return fail_bad_image(
         err,
         "more than %lld of the %lld images are bad, which is past dataset.bad_budget "
         "(%g); mend or remove them, or raise the budget",
-        (long long)most, (long long)count, settings->bad_budget);
+        (long long)max, (long long)count, settings->bad_budget);
 }
 
 static size_t count_listed(const struct bad_files *files)
@@ -192,7 +192,7 @@ static int reopen_listed(const struct rank *rank, const char *path, struct bad_f
             continue;
         if (dataset_open_image(&reader, id, err)) {
             any_is_mended = true;
-        } else if (!err->bad_image) {
+        } else if (!error_is_bad_image(err)) {
             result = -1;
         } else if (still_bad && set_bit(&still_bad->listed, id)) {
             struct bad_file file = bad_file_of(id, err->text);
@@ -271,7 +271,7 @@ int64_t bad_files_count_oriented(struct bad_files *files)
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, bits->data, (int)bits->size, MPI_BYTE, MPI_BOR, files->rank->comm,
                    &request);
-    wait_gently(&request);
+    wait_without_spinning(&request);
     int64_t count = 0;
     for (size_t i = 0; i < bits->size; i++)
         count += __builtin_popcount(bits->data[i]);

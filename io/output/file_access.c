@@ -10,7 +10,7 @@ enum {
     PAGE_BYTES = 4096,
     /* Well below a shard, so that ranks share only the stripes at their shards' ends. */
     LUSTRE_STRIPE_BYTES = 4 << 20,
-    LUSTRE_MOST_STRIPES = 64,
+    LUSTRE_MAX_STRIPES = 64,
     /* What statfs gives as the type. */
     LUSTRE = 0x0BD00BD0,
     GPFS = 0x47504653,
@@ -26,7 +26,7 @@ struct striping striping_choose(const char *folder, int ranks, int64_t count, in
     case LUSTRE:
         /* A folder's default is often one stripe, which would send all ranks to one server. */
         return (struct striping){count       ? count
-                                 : ranks > 1 ? MIN(ranks, LUSTRE_MOST_STRIPES)
+                                 : ranks > 1 ? MIN(ranks, LUSTRE_MAX_STRIPES)
                                              : 0,
                                  bytes ? bytes : LUSTRE_STRIPE_BYTES, true, "lustre"};
     case GPFS: /* it stripes every file, and locks by the block */

@@ -70,7 +70,7 @@ static int check_owner(const struct job *job, struct prong_error *err)
         json_decref(manifest);
         return result;
     }
-    struct runtime_news news;
+    struct runtime_status news;
     const char *leftovers[] = {MANIFEST_FILE PARTIAL_SUFFIX, HEARTBEAT_FILE PARTIAL_SUFFIX,
                                heartbeat_read(folder, &news) ? HEARTBEAT_FILE : NULL, NULL};
     return folder_check_unused(folder, leftovers, err);
@@ -253,7 +253,7 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
 void output_close(struct output *output, int result, const struct prong_error *err)
 {
     /* The message asks the user to mend them, which must not make the dataset another. */
-    if (result < 0 && err->bad_image && output->folder)
+    if (result < 0 && error_is_bad_image(err) && output->folder)
         manifest_forget_content(output->folder);
     enum runtime_state unfinished = result < 0 ? RUNTIME_FAILED : RUNTIME_STOPPED;
     heartbeat_stop(output->heartbeat, result ? unfinished : RUNTIME_FINISHED,

@@ -33,7 +33,7 @@ void hdf5_set_error(struct prong_error *err, const char *action, const char *pat
                  strerror(errno));
     else
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, cause);
-    error_set(err, false, "cannot %s %.1500s: %s", action, path, cause);
+    error_set(err, PRONG_ERROR_OTHER, "cannot %s %.1500s: %s", action, path, cause);
 }
 
 /* Exactly one of `from` and `to` is set. */

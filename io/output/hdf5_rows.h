@@ -19,10 +19,10 @@ bool hdf5_lacks_room(void);
 #define fail_hdf5(err, action, path) (hdf5_set_error(err, action, path), error_result())
 void hdf5_set_error(struct prong_error *err, const char *action, const char *path);
 
-/* That of a column's values in struct sample_facts. */
-static inline hid_t hdf5_fact_type(const struct fact_column *column)
+/* That of a column's values in struct prong_sample_metadata. */
+static inline hid_t hdf5_column_type(const struct metadata_column *column)
 {
-    return column->type == FACT_UNSIGNED ? H5T_STD_U64LE : H5T_STD_I64LE;
+    return column->type == COLUMN_UNSIGNED ? H5T_STD_U64LE : H5T_STD_I64LE;
 }
 
 /* Transfer `count` rows of a dataset, from row `first`. `type` is that of the values in memory. */

@@ -112,7 +112,7 @@ void heartbeat_withdraw(struct heartbeat *heartbeat)
     destroy(heartbeat);
 }
 
-bool heartbeat_read(const char *folder, struct runtime_news *news)
+bool heartbeat_read(const char *folder, struct runtime_status *news)
 {
     json_t *map = load(folder), *message;
     const char *state, *host;

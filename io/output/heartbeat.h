@@ -29,7 +29,7 @@ void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const
 /* For a job that turns out not to own the folder: puts back what was there, and frees. */
 void heartbeat_withdraw(struct heartbeat *heartbeat);
 
-struct runtime_news {
+struct runtime_status {
     enum runtime_state state;
     int ranks;
     double rate, silent_seconds;
@@ -37,6 +37,6 @@ struct runtime_news {
 };
 
 /* Returns false if there is no such file. */
-bool heartbeat_read(const char *folder, struct runtime_news *news);
+bool heartbeat_read(const char *folder, struct runtime_status *news);
 
 #endif

@@ -38,9 +38,8 @@ static json_t *describe_fields(const struct field *fields, const void *source)
         json_t *value = NULL;
         switch (field->type) {
         case FIELD_INTEGER:
-            value = (double)*(const int64_t *)at < field->least
-                        ? json_null()
-                        : json_integer(*(const int64_t *)at);
+            value = (double)*(const int64_t *)at < field->min ? json_null()
+                                                              : json_integer(*(const int64_t *)at);
             break;
         case FIELD_NUMBER:
             value = json_real(*(const double *)at);

@@ -17,7 +17,7 @@
 
 #define CLAIM_FILE PRIVATE_PREFIX "claim"
 
-static const double beat_seconds = 1, lease_seconds = 10, nap = 0.1;
+static const double beat_seconds = 1, lease_seconds = 10, sleep_seconds = 0.1;
 
 /* The file's contents. */
 struct holder {
@@ -132,12 +132,12 @@ static int holder_lives(const struct lease *lease, bool flock_is_busy, struct pr
         return flock_is_busy || start_of_process(first.pid) == first.started;
     /* The flock may be of a runtime that waits for this same claim, and that one goes first. */
     double seconds = lease_seconds + (flock_is_busy ? 2 * beat_seconds : 0);
-    for (int naps = 0; naps < (int)(seconds / nap); naps++) {
-        if (naps == (int)(2 * beat_seconds / nap))
+    for (int sleeps = 0; sleeps < (int)(seconds / sleep_seconds); sleeps++) {
+        if (sleeps == (int)(2 * beat_seconds / sleep_seconds))
             log_info(lease->owner.log,
                      "%s was last claimed on %s; waiting up to %g s to see that that run is dead",
                      lease->folder, *first.host ? first.host : "another node", seconds);
-        clock_sleep(nap);
+        clock_sleep(sleep_seconds);
         found = stop_check(err) < 0 ? -1 : read_claim(lease->path, &now, err);
         if (found <= 0 || now.token != first.token || now.beats != first.beats)
             return found;
@@ -188,7 +188,7 @@ void lease_confirm(const struct lease *lease)
     if (!lease || !is_lost(lease))
         return;
     struct prong_error why;
-    error_set(&why, false,
+    error_set(&why, PRONG_ERROR_OTHER,
               "this run has lost its claim on %s: the folder was removed, or another prong run "
               "took it over while this one stood still",
               lease->folder);

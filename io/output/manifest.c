@@ -73,7 +73,7 @@ static int read_schedule(json_t *manifest, const char *path, struct schedule *sc
                              "batch_size", &values[2], "segment_samples", &values[3]) == 0;
     for (int i = 0; sound && i < 4; i++)
         sound = values[i] > 0 && values[i] < INT64_C(1) << 40;
-    if (!sound || values[1] > MOST_EPOCHS || values[3] % values[2])
+    if (!sound || values[1] > MAX_EPOCHS || values[3] % values[2])
         return fail_with(err,
                          "%s is damaged: its counts are missing or impossible; restore it, or "
                          "stage to a new folder",
@@ -90,14 +90,15 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
     json_t *manifest = NULL;
     json_error_t problem;
     if (!folder_holds(output, MANIFEST_FILE)) {
-        error_set(err, false, "%s has no " MANIFEST_FILE "; name the output.path of a job", output);
+        error_set(err, PRONG_ERROR_OTHER,
+                  "%s has no " MANIFEST_FILE "; name the output.path of a job", output);
         return NULL;
     }
     if (path_format(path, err, "%s/" MANIFEST_FILE, output) == 0 &&
         file_read(path, SIZE_MAX / 4, &text, err) == 0) {
         manifest = json_loadb((const char *)text.data, text.size, 0, &problem);
         if (!manifest)
-            error_set(err, false,
+            error_set(err, PRONG_ERROR_OTHER,
                       "%s:%d is damaged or not Prong's (%s); restore it, or name another folder",
                       path, problem.line, problem.text);
     }

@@ -32,8 +32,8 @@ struct segment {
     const struct segment_spec *spec;
     char path[PATH_MAX];
     int fd; /* the same file, for syncing */
-    hid_t file, image_type, columns[FACT_COLUMNS], checksums;
-    struct view_datasets view[MOST_VIEWS];
+    hid_t file, image_type, columns[METADATA_COLUMNS], checksums;
+    struct view_datasets view[MAX_VIEWS];
     struct buffer gathered;
 };
 
@@ -133,10 +133,11 @@ static bool create_contents(struct segment *segment, struct segment_place place)
     hid_t file = segment->file;
     segment->checksums = create_dataset(file, "checksums", H5T_STD_U64LE, 1, &shards);
     bool made = segment->checksums >= 0;
-    for (int c = 0; c < FACT_COLUMNS; c++) {
-        hid_t type =
-            fact_columns[c].type == FACT_BYTE ? H5T_STD_U8LE : hdf5_fact_type(&fact_columns[c]);
-        segment->columns[c] = create_dataset(file, fact_columns[c].name, type, 1, &samples);
+    for (int c = 0; c < METADATA_COLUMNS; c++) {
+        hid_t type = metadata_columns[c].type == COLUMN_BYTE
+                         ? H5T_STD_U8LE
+                         : hdf5_column_type(&metadata_columns[c]);
+        segment->columns[c] = create_dataset(file, metadata_columns[c].name, type, 1, &samples);
         made &= segment->columns[c] >= 0;
     }
     made &= add_number(file, "format_version", output_version(store));
@@ -239,7 +240,7 @@ static void destroy(struct segment *segment)
         return;
     if (segment->fd >= 0)
         close(segment->fd);
-    for (int v = 0; v < MOST_VIEWS; v++)
+    for (int v = 0; v < MAX_VIEWS; v++)
         buffer_free(&segment->view[v].draws);
     buffer_free(&segment->gathered);
     free(segment);
@@ -342,24 +343,25 @@ static int finish_view(struct segment *segment, int index, int64_t first, int64_
                       draws_at(segment, index, first), err);
 }
 
-int segment_write_facts(struct segment *segment, int64_t shard, struct sample_facts *facts,
-                        int64_t count, struct prong_error *err)
+int segment_write_metadata(struct segment *segment, int64_t shard,
+                           struct prong_sample_metadata *metadata, int64_t count,
+                           struct prong_error *err)
 {
     int64_t first = shard * segment->spec->batch_size;
     if (buffer_reserve(&segment->gathered, (size_t)count * sizeof(int64_t), err) < 0)
         return -1;
     int64_t *values = (int64_t *)segment->gathered.data;
-    for (int c = 0; c < FACT_COLUMNS; c++) {
+    for (int c = 0; c < METADATA_COLUMNS; c++) {
         for (int64_t i = 0; i < count; i++)
-            values[i] = *fact_of(&facts[i], &fact_columns[c]);
-        if (write_rows(segment, segment->columns[c], hdf5_fact_type(&fact_columns[c]), first, count,
-                       values, err) < 0)
+            values[i] = *metadata_value(&metadata[i], &metadata_columns[c]);
+        if (write_rows(segment, segment->columns[c], hdf5_column_type(&metadata_columns[c]), first,
+                       count, values, err) < 0)
             return -1;
     }
     for (int v = 0; v < segment->spec->store->view_count; v++)
         if (finish_view(segment, v, first, count, err) < 0)
             return -1;
-    uint64_t checksum = hash_bytes(facts, (size_t)count * sizeof *facts);
+    uint64_t checksum = hash_bytes(metadata, (size_t)count * sizeof *metadata);
     return write_rows(segment, segment->checksums, H5T_NATIVE_UINT64, shard, 1, &checksum, err);
 }
 
@@ -372,7 +374,7 @@ static int close_file(struct segment *segment, struct prong_error *err)
             H5Dclose(segment->view[v].erasures);
     }
     H5Dclose(segment->checksums);
-    for (int c = 0; c < FACT_COLUMNS; c++)
+    for (int c = 0; c < METADATA_COLUMNS; c++)
         H5Dclose(segment->columns[c]);
     H5Tclose(segment->image_type);
     errno = 0;

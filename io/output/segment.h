@@ -27,8 +27,9 @@ int segment_write_images(struct segment *segment, int64_t first, int64_t count, 
                          struct prong_error *err);
 
 /* Completes a shard whose images are written. */
-int segment_write_facts(struct segment *segment, int64_t shard, struct sample_facts *facts,
-                        int64_t count, struct prong_error *err);
+int segment_write_metadata(struct segment *segment, int64_t shard,
+                           struct prong_sample_metadata *metadata, int64_t count,
+                           struct prong_error *err);
 
 /* Collective. Closes the file, syncs this rank's writes, and frees the segment. May fail on one
  * rank alone. */

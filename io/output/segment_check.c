@@ -16,9 +16,9 @@ struct check {
     const struct kernels *kernels;
     hid_t file;
     int part_count;
-    struct part part[2 * MOST_VIEWS]; /* in the order in which a sample's hash covers them */
+    struct part part[2 * MAX_VIEWS]; /* in the order in which a sample's hash covers them */
     size_t sample_bytes;
-    struct buffer facts, values;
+    struct buffer metadata, values;
 };
 
 static int read_column(struct check *check, const char *name, hid_t type, int64_t first,
@@ -39,18 +39,18 @@ static int read_column(struct check *check, const char *name, hid_t type, int64_
 static int check_shard(struct check *check, int64_t shard, int64_t first, int64_t count,
                        struct prong_error *err)
 {
-    size_t facts_bytes = (size_t)count * sizeof(struct sample_facts);
-    if (buffer_reserve(&check->facts, facts_bytes, err) < 0 ||
-        buffer_reserve(&check->values, MAX(check->sample_bytes, facts_bytes), err) < 0)
+    size_t metadata_bytes = (size_t)count * sizeof(struct prong_sample_metadata);
+    if (buffer_reserve(&check->metadata, metadata_bytes, err) < 0 ||
+        buffer_reserve(&check->values, MAX(check->sample_bytes, metadata_bytes), err) < 0)
         return -1;
-    struct sample_facts *facts = (struct sample_facts *)check->facts.data;
+    struct prong_sample_metadata *metadata = (struct prong_sample_metadata *)check->metadata.data;
     void *values = check->values.data;
-    for (int c = 0; c < FACT_COLUMNS; c++) {
-        if (read_column(check, fact_columns[c].name, hdf5_fact_type(&fact_columns[c]), first, count,
-                        values, err) < 0)
+    for (int c = 0; c < METADATA_COLUMNS; c++) {
+        if (read_column(check, metadata_columns[c].name, hdf5_column_type(&metadata_columns[c]),
+                        first, count, values, err) < 0)
             return -1;
         for (int64_t i = 0; i < count; i++)
-            *fact_of(&facts[i], &fact_columns[c]) = ((const int64_t *)values)[i];
+            *metadata_value(&metadata[i], &metadata_columns[c]) = ((const int64_t *)values)[i];
     }
     bool images_match = true;
     for (int64_t i = 0; i < count; i++) {
@@ -58,12 +58,12 @@ static int check_shard(struct check *check, int64_t shard, int64_t first, int64_
             if (hdf5_read_rows(part->dataset, part->type, first + i, 1,
                                check->values.data + part->offset, check->path, err) < 0)
                 return -1;
-        images_match &= facts[i].image_hash == check->kernels->hash(values, check->sample_bytes);
+        images_match &= metadata[i].image_hash == check->kernels->hash(values, check->sample_bytes);
     }
     uint64_t stored;
     if (read_column(check, "checksums", H5T_NATIVE_UINT64, shard, 1, &stored, err) < 0)
         return -1;
-    if (!images_match || stored != check->kernels->hash(facts, facts_bytes))
+    if (!images_match || stored != check->kernels->hash(metadata, metadata_bytes))
         return fail_with(
             err, "%s is damaged: shard %lld (rows %lld to %lld) does not match its checksum",
             check->path, (long long)shard, (long long)first, (long long)(first + count - 1));
@@ -114,7 +114,7 @@ static int add_part(struct check *check, const char *stem, int view, int64_t sam
 static int find_parts(struct check *check, int64_t samples, struct prong_error *err)
 {
     int views = 0, found = 0;
-    while (views < MOST_VIEWS && (found = add_part(check, IMAGES_DATASET, views, samples, err)) > 0)
+    while (views < MAX_VIEWS && (found = add_part(check, IMAGES_DATASET, views, samples, err)) > 0)
         views++;
     for (int view = 0; found >= 0 && view < views; view++)
         found = add_part(check, ERASURES_DATASET, view, samples, err);
@@ -156,7 +156,7 @@ int segment_check(const char *output, const struct schedule *schedule, struct se
         H5Dclose(check.part[i].dataset);
     }
     H5Fclose(check.file);
-    buffer_free(&check.facts);
+    buffer_free(&check.metadata);
     buffer_free(&check.values);
     return result;
 }

@@ -4,12 +4,12 @@
 
 #include <stdio.h>
 
-const struct fact_column fact_columns[FACT_COLUMNS] = {
-    {"image_hashes", offsetof(struct sample_facts, image_hash), FACT_UNSIGNED},
-    {"labels", offsetof(struct sample_facts, label), FACT_SIGNED},
-    {"ids", offsetof(struct sample_facts, id), FACT_SIGNED},
-    {"positions", offsetof(struct sample_facts, position), FACT_SIGNED},
-    {"valid", offsetof(struct sample_facts, valid), FACT_BYTE},
+const struct metadata_column metadata_columns[METADATA_COLUMNS] = {
+    {"image_hashes", offsetof(struct prong_sample_metadata, image_hash), COLUMN_UNSIGNED},
+    {"labels", offsetof(struct prong_sample_metadata, label), COLUMN_SIGNED},
+    {"ids", offsetof(struct prong_sample_metadata, id), COLUMN_SIGNED},
+    {"positions", offsetof(struct prong_sample_metadata, position), COLUMN_SIGNED},
+    {"valid", offsetof(struct prong_sample_metadata, valid), COLUMN_BYTE},
 };
 
 int output_version(const struct store *store)

@@ -2,8 +2,8 @@
 #ifndef PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
 #define PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
 
+#include "prong.h"
 #include "src/base/error.h"
-#include "src/engine/sample_metadata.h"
 #include "src/recipe/store.h"
 #include "src/sched/schedule.h"
 
@@ -24,19 +24,21 @@ struct dataset_name {
 
 struct dataset_name view_dataset_name(const char *stem, int view);
 
-/* The datasets that hold one value for each sample. */
-struct fact_column {
+/* The datasets that hold one value for each sample. A shard's checksum is the XXH3 of its samples'
+ * `struct prong_sample_metadata`, so that struct is part of the format. */
+struct metadata_column {
     const char *name;
-    size_t offset; /* in struct sample_facts */
-    enum fact_type { FACT_SIGNED, FACT_UNSIGNED, FACT_BYTE } type;
+    size_t offset; /* in struct prong_sample_metadata */
+    enum column_type { COLUMN_SIGNED, COLUMN_UNSIGNED, COLUMN_BYTE } type;
 };
 
-enum { FACT_COLUMNS = 5 };
-extern const struct fact_column fact_columns[FACT_COLUMNS];
+enum { METADATA_COLUMNS = 5 };
+extern const struct metadata_column metadata_columns[METADATA_COLUMNS];
 
-static inline int64_t *fact_of(struct sample_facts *facts, const struct fact_column *column)
+static inline int64_t *metadata_value(struct prong_sample_metadata *metadata,
+                                      const struct metadata_column *column)
 {
-    return (int64_t *)((char *)facts + column->offset);
+    return (int64_t *)((char *)metadata + column->offset);
 }
 
 int segment_path(char *path, const char *output, struct segment_place place,

@@ -16,7 +16,7 @@
 
 #define PACK_PART_REMEDY "copy it again, or remove it and run prong pack (or the caching job) again"
 
-enum { PACK_VERSION = 2, PACK_OLDEST_VERSION = 1, PACK_MOST_PARTS = 512 };
+enum { PACK_VERSION = 2, PACK_OLDEST_VERSION = 1, PACK_MAX_PARTS = 512 };
 
 struct pack_header {
     char magic[8];

@@ -9,18 +9,18 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { CHECKED_FROM = offsetof(struct pack_header, version), MOST_ORIENTATION = 8 };
+enum { CHECKED_FROM = offsetof(struct pack_header, version), MAX_ORIENTATION = 8 };
 
 static bool entry_is_sound(const struct pack_entry *entry)
 {
     uint64_t pixels = (uint64_t)entry->width * entry->height;
-    if (entry->kind >= RECORD_KIND_COUNT || entry->orientation > MOST_ORIENTATION ||
+    if (entry->kind >= RECORD_KIND_COUNT || entry->orientation > MAX_ORIENTATION ||
         entry->offset > INT64_MAX / 2)
         return false;
     if (entry->kind == RECORD_RAW_GREY || entry->kind == RECORD_RAW_RGB)
         if (entry->size != pixels * (entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS))
             return false;
-    return entry->kind == RECORD_BAD || (pixels > 0 && pixels <= IMAGE_MOST_PIXELS);
+    return entry->kind == RECORD_BAD || (pixels > 0 && pixels <= IMAGE_MAX_PIXELS);
 }
 
 int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
@@ -44,7 +44,7 @@ int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
     if (catalog_open(&index->catalog, catalog, left - (size_t)(catalog - at), err) < 0)
         return -1;
     if ((header->entries && header->entries != (uint64_t)index->catalog.count) ||
-        pack_index_parts(index) > PACK_MOST_PARTS)
+        pack_index_parts(index) > PACK_MAX_PARTS)
         return fail_with(err, "its counts disagree");
     for (uint64_t id = 0; id < header->entries; id++)
         if (!entry_is_sound(&entries[id]))
@@ -65,9 +65,9 @@ static int check_header(const struct pack_header *header, const char *path, size
                         uint64_t checksum, struct prong_error *err)
 {
     if (size < sizeof *header || memcmp(header->magic, PACK_MAGIC, sizeof header->magic) != 0)
-        error_set(err, false, "it does not begin as a pack's index does");
+        error_set(err, PRONG_ERROR_OTHER, "it does not begin as a pack's index does");
     else if (checksum != header->checksum)
-        error_set(err, false, "its %zu bytes do not match their checksum", size);
+        error_set(err, PRONG_ERROR_OTHER, "its %zu bytes do not match their checksum", size);
     else if (header->version < PACK_OLDEST_VERSION || header->version > PACK_VERSION)
         return fail_with(err,
                          "%s has pack format %u, and this Prong reads up to format %d; use a newer "

@@ -15,7 +15,7 @@ struct pack {
     struct part {
         char *path;
         atomic_int fd;
-    } parts[PACK_MOST_PARTS];
+    } parts[PACK_MAX_PARTS];
 };
 
 int pack_part_path(char *path, const char *folder, int64_t part, struct prong_error *err)
@@ -46,7 +46,7 @@ struct pack *pack_open(const char *folder, const struct pack_index *index, struc
 
 void pack_close(struct pack *pack)
 {
-    for (int p = 0; pack && p < PACK_MOST_PARTS && pack->parts[p].path; p++) {
+    for (int p = 0; pack && p < PACK_MAX_PARTS && pack->parts[p].path; p++) {
         if (pack->parts[p].fd >= 0)
             close(pack->parts[p].fd);
         free(pack->parts[p].path);

@@ -59,6 +59,7 @@ void record_prefetch(const struct record *record, size_t offset, size_t size)
 void record_set_damaged(const struct record *record, size_t offset, size_t size,
                         struct prong_error *err)
 {
-    error_set(err, false, "%s is damaged in the %zu bytes from byte %llu; " PACK_PART_REMEDY,
-              record->path, size, (unsigned long long)record->entry.offset + offset);
+    error_set(err, PRONG_ERROR_OTHER,
+              "%s is damaged in the %zu bytes from byte %llu; " PACK_PART_REMEDY, record->path,
+              size, (unsigned long long)record->entry.offset + offset);
 }

@@ -47,7 +47,7 @@ static bool row_is_sound(const struct tiled_crop *crop, int c, int tile_row,
     size_t lane_bits = (row->size - crop->layout.component[c].words_offset) / TILE_LANES * 8;
     struct tile_run run = tiled_crop_run(crop, c, tile_row);
     for (int t = 0; t < run.count; t++)
-        if (run.tiles[t].first_bit > MIN(lane_bits, TILE_MOST_LANE_BITS))
+        if (run.tiles[t].first_bit > MIN(lane_bits, TILE_MAX_LANE_BITS))
             return false;
     return true;
 }
@@ -71,7 +71,7 @@ struct tile_run tiled_crop_run(const struct tiled_crop *crop, int component, int
     struct tile_run run = tiles_run(crop->samples[component], crop->tiles[component], tile_row);
     run.tiles = (const struct tile *)row + crop->tiles[component].left;
     run.words = (const uint32_t *)(row + crop->layout.component[component].words_offset);
-    run.steps = (const uint16_t *)crop->head.data + (ptrdiff_t)component * BLOCK_COEFFICIENTS;
+    run.quant = (const uint16_t *)crop->head.data + (ptrdiff_t)component * BLOCK_COEFFICIENTS;
     return run;
 }
 

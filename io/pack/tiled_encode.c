@@ -68,9 +68,9 @@ static int encode_row(const struct coefficients *image, const struct tiled_layou
         rows[y] = inside ? image->block_row(image->context, c, row) : NULL;
     }
     size_t offset = out->size;
-    size_t most_words =
+    size_t max_words =
         (size_t)component->tiles_across * BLOCK_COEFFICIENTS * TILE_MAX_WIDTH / 32 + 2;
-    if (buffer_append(out, NULL, component->words_offset + most_words * WORD_ROW_BYTES, err) < 0)
+    if (buffer_append(out, NULL, component->words_offset + max_words * WORD_ROW_BYTES, err) < 0)
         return -1;
     struct tile *tiles = (struct tile *)(out->data + offset);
     struct lane_writer writer = {(uint32_t *)(out->data + offset + component->words_offset), 0};
@@ -94,10 +94,10 @@ int tiled_encode(const struct coefficients *image, const struct kernels *kernels
     out->size = 0;
     if (buffer_append(out, NULL, layout.head_bytes, err) < 0)
         return -1;
-    uint16_t *steps = (uint16_t *)out->data;
+    uint16_t *quant = (uint16_t *)out->data;
     for (int c = 0; c < layout.components; c++)
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-            *steps++ = image->steps[c][tile_coefficient(i)];
+            *quant++ = image->quant[c][tile_coefficient(i)];
 
     /* Rows lie in the order of the image, so that a crop is one stretch. A row of 4:2:0 chroma
      * lies between the two rows of luma that it serves. */

@@ -8,7 +8,7 @@
 struct coefficients {
     enum record_kind kind;
     struct extent size;
-    const uint16_t *steps[RGB_CHANNELS]; /* row by row */
+    const uint16_t *quant[RGB_CHANNELS]; /* row by row */
     /* The blocks in one row of a component, each 64 quantised coefficients row by row. */
     const int16_t *(*block_row)(void *context, int component, int row);
     void *context;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Images this small, such as CIFAR's, fit in a page undecoded or not. */
-enum { MOST_RAW_BYTES = 4096 };
+enum { MAX_RAW_BYTES = 4096 };
 
 struct jpeg_blocks {
     struct jpeg_session session;
@@ -31,7 +31,7 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
     struct jpeg_decompress_struct *info = &blocks->session.info;
     blocks->session.err = err;
     if (setjmp(blocks->session.escape))
-        return err->bad_image ? 0 : -1;
+        return error_is_bad_image(err) ? 0 : -1;
     jpeg_session_start(&blocks->session, (struct bytes){bytes, size});
     struct coefficients image = {jpeg_tiled_kind(info),
                                  {(int)info->image_width, (int)info->image_height},
@@ -43,7 +43,7 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
     for (int c = 0; c < info->num_components; c++) {
         if (!info->comp_info[c].quant_table)
             return 0;
-        image.steps[c] = info->comp_info[c].quant_table->quantval;
+        image.quant[c] = info->comp_info[c].quant_table->quantval;
     }
     return tiled_encode(&image, transcoder->decoder.kernels, &transcoder->record, entry, err);
 }
@@ -111,11 +111,11 @@ static int make_record(struct transcoder *transcoder, const uint8_t *bytes, size
     if (source ? image_read_region(source,
                                    (struct region){0, 0, source->size.width, source->size.height},
                                    &transcoder->expected, &image, err) < 0
-               : !err->bad_image)
+               : !error_is_bad_image(err))
         return -1;
     size_t raw_bytes = (size_t)image.width * (size_t)image.height * (size_t)image.channels;
     int result =
-        raw_bytes > MOST_RAW_BYTES ? try_tiles(transcoder, bytes, size, &image, entry, err) : 0;
+        raw_bytes > MAX_RAW_BYTES ? try_tiles(transcoder, bytes, size, &image, entry, err) : 0;
     if (result != 0)
         return MIN(result, 0);
 
@@ -125,7 +125,7 @@ static int make_record(struct transcoder *transcoder, const uint8_t *bytes, size
     if (!source) {
         kind = RECORD_BAD;
         result = buffer_append(out, err->text, strlen(err->text), err);
-    } else if (raw_bytes <= MAX(size, MOST_RAW_BYTES)) {
+    } else if (raw_bytes <= MAX(size, MAX_RAW_BYTES)) {
         kind = image.channels == 1 ? RECORD_RAW_GREY : RECORD_RAW_RGB;
         result = append_pixels(out, &image, err);
     } else {

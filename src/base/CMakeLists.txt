@@ -15,6 +15,6 @@ prong_library(prong_base
     text.c
     ticker.c
   LINK m Threads::Threads)
-target_include_directories(prong_base PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(prong_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(prong_base SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(prong_base PUBLIC PRONG_VERSION="${PROJECT_VERSION}")

@@ -9,7 +9,7 @@
 
 /* A thread that has used less than this share of the timeout has not run: a file system's client
  * may wake a stuck thread now and then. Polling with the longest naps uses several times more. */
-static const double least_cpu_share = 1e-6;
+static const double min_cpu_share = 1e-6;
 
 enum kind { RESTING, STEP, PHASE, JOINT_STEP };
 
@@ -74,22 +74,22 @@ static void begin(enum kind kind, const char *verb, const char *object)
     pthread_mutex_unlock(&own.lock);
 }
 
-void activity_step(const char *verb, const char *object)
+void activity_short(const char *verb, const char *object)
 {
     begin(STEP, verb, object);
 }
 
-void activity_phase(const char *verb, const char *object)
+void activity_long(const char *verb, const char *object)
 {
     begin(PHASE, verb, object);
 }
 
-void activity_joint_step(const char *verb, const char *object)
+void activity_collective(const char *verb, const char *object)
 {
     begin(JOINT_STEP, verb, object);
 }
 
-void activity_rest(void)
+void activity_idle(void)
 {
     begin(RESTING, "", "");
 }
@@ -99,7 +99,7 @@ static bool has_run(struct activity *activity, double timeout)
     struct timespec used = {0};
     clock_gettime(activity->cpu_clock, &used);
     double seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
-    if (seconds - activity->cpu_seconds < timeout * least_cpu_share)
+    if (seconds - activity->cpu_seconds < timeout * min_cpu_share)
         return false;
     activity->cpu_seconds = seconds;
     return true;

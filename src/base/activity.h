@@ -8,18 +8,18 @@
 #include <stddef.h>
 
 /* Something short, such as one image. It hangs if it lasts for the timeout. */
-void activity_step(const char *verb, const char *object);
+void activity_short(const char *verb, const char *object);
 
 /* Something of any length, such as a scan, or polling for others. It hangs if the thread neither
  * runs nor has anyone call `stop_check` for the timeout, as when a system call does not return. */
-void activity_phase(const char *verb, const char *object);
+void activity_long(const char *verb, const char *object);
 
 /* Something short that needs the other ranks. It hangs as a phase does, or else after twice the
  * timeout, by when a rank that is at fault has been named. */
-void activity_joint_step(const char *verb, const char *object);
+void activity_collective(const char *verb, const char *object);
 
 /* Waiting for another thread, which is never a hang. A thread starts so. */
-void activity_rest(void);
+void activity_idle(void);
 
 /* For one thread to call regularly. Returns true, with a description, if an activity hangs. */
 bool activity_find_hang(double seconds_passed, double timeout, char *text, size_t size);

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-void error_set(struct prong_error *err, bool bad_image, const char *format, ...)
+void error_set(struct prong_error *err, enum prong_status code, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     vsnprintf(err->text, sizeof err->text, format, args);
     va_end(args);
-    err->bad_image = bad_image;
+    err->code = code;
 }
 
 void error_add_context(struct prong_error *err, const char *format, ...)
@@ -23,5 +23,5 @@ void error_add_context(struct prong_error *err, const char *format, ...)
 
     struct prong_error cause = *err;
     /* A very long path must not push the cause out of the message. */
-    error_set(err, cause.bad_image, "%.*s: %s", (int)sizeof context / 2, context, cause.text);
+    error_set(err, cause.code, "%.*s: %s", (int)sizeof context / 2, context, cause.text);
 }

@@ -26,7 +26,7 @@ int path_format(char *path, struct prong_error *err, const char *format, ...)
 void error_set_errno(struct prong_error *err, const char *action, const char *path)
 {
     char reason[128];
-    error_set(err, false, "cannot %s %.1500s: %s", action, path,
+    error_set(err, PRONG_ERROR_OTHER, "cannot %s %.1500s: %s", action, path,
               strerror_r(errno, reason, sizeof reason));
 }
 
@@ -194,7 +194,7 @@ static int refuse_foreign(void *context, const char *name, unsigned char type,
             return 0;
     if (strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0)
         return 0;
-    error_set(err, false, "%s", name);
+    error_set(err, PRONG_ERROR_OTHER, "%s", name);
     return 1;
 }
 

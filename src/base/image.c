@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Kernels count the pixels of a plane, and its margins, in 32 bits. */
-enum { MOST_WORKING_PIXELS = 1 << 28 };
+enum { MAX_WORKING_PIXELS = 1 << 28 };
 
 int planes_allocate(struct planes *planes, struct buffer *buffer, struct extent size, int channels,
                     struct prong_error *err)
@@ -24,7 +24,7 @@ int planes_allocate_dense(struct planes *planes, struct buffer *buffer, struct e
                           struct prong_error *err)
 {
     size_t pixels = (size_t)size.width * (size_t)size.height;
-    if (pixels > MOST_WORKING_PIXELS)
+    if (pixels > MAX_WORKING_PIXELS)
         return fail_with(err, "an op would work on %d x %d pixels; crop or shrink before it",
                          size.width, size.height);
     size_t plane_bytes = ROUND_UP(pixels, BUFFER_ALIGNMENT);

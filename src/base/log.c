@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-void log_write(const struct logger *log, enum log_level level, const char *format, ...)
+void log_write(const struct logger *log, enum prong_log_level level, const char *format, ...)
 {
     if (!log)
         return;

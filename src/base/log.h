@@ -3,13 +3,11 @@
 #ifndef PRONG_BASE_LOG_H
 #define PRONG_BASE_LOG_H
 
-#include <stdint.h>
-
-enum log_level { LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR };
+#include "prong.h"
 
 struct logger {
     /* Called from any thread, with one line that has no prefix and no newline. */
-    void (*write)(void *context, enum log_level level, const char *message);
+    void (*write)(void *context, enum prong_log_level level, const char *message);
     /* Optional, and for one thread. They follow one long task at a time. */
     void (*progress_begin)(void *context, const char *noun, int64_t total);
     void (*progress_update)(void *context, int64_t done);
@@ -17,12 +15,12 @@ struct logger {
     void *context;
 };
 
-void log_write(const struct logger *log, enum log_level level, const char *format, ...)
+void log_write(const struct logger *log, enum prong_log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-#define log_info(log, ...) log_write(log, LOG_LEVEL_INFO, __VA_ARGS__)
-#define log_warning(log, ...) log_write(log, LOG_LEVEL_WARNING, __VA_ARGS__)
-#define log_error(log, ...) log_write(log, LOG_LEVEL_ERROR, __VA_ARGS__)
+#define log_info(log, ...) log_write(log, PRONG_LOG_INFO, __VA_ARGS__)
+#define log_warning(log, ...) log_write(log, PRONG_LOG_WARNING, __VA_ARGS__)
+#define log_error(log, ...) log_write(log, PRONG_LOG_ERROR, __VA_ARGS__)
 
 /* `noun` is a literal such as "samples". */
 void log_progress_begin(const struct logger *log, const char *noun, int64_t total);

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MOST_HELPERS = 31 };
+enum { MAX_HELPERS = 31 };
 
 struct errand {
     parallel_task *task;
@@ -34,9 +34,9 @@ static void *run_tasks(void *argument)
 int parallel_for(size_t count, parallel_task *task, void *context, struct prong_error *err)
 {
     struct errand errand = {task, context, count, 0, count, PTHREAD_MUTEX_INITIALIZER, err};
-    pthread_t helpers[MOST_HELPERS];
+    pthread_t helpers[MAX_HELPERS];
     size_t started = 0;
-    while (started < MOST_HELPERS && started + 1 < count &&
+    while (started < MAX_HELPERS && started + 1 < count &&
            pthread_create(&helpers[started], NULL, run_tasks, &errand) == 0)
         started++;
     run_tasks(&errand);

@@ -7,7 +7,7 @@
 bool retry_after_pause(int *failures, struct prong_error *err)
 {
     static const double pauses[] = {0.1, 0.4, 1.6};
-    if (err->bad_image)
+    if (error_is_bad_image(err))
         return false;
     if (*failures < (int)COUNT_OF(pauses)) {
         clock_sleep(pauses[(*failures)++]);

@@ -39,11 +39,11 @@ static size_t edit_distance(const char *a, const char *b)
 const char *text_suggest(char *help, size_t size, const char *word, const char *const *choices)
 {
     const char *nearest = NULL;
-    size_t least = strlen(word) / 3 + 2;
+    size_t min = strlen(word) / 3 + 2;
     for (const char *const *choice = choices; *choice; choice++) {
         size_t distance = edit_distance(word, *choice);
-        if (distance < least) {
-            least = distance;
+        if (distance < min) {
+            min = distance;
             nearest = *choice;
         }
     }
@@ -58,7 +58,7 @@ const char *text_suggest(char *help, size_t size, const char *word, const char *
 
 int text_utf8_length(const char *text)
 {
-    static const unsigned least_code[] = {0, 0, 0x80, 0x800, 0x10000};
+    static const unsigned min_code[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
     if (bytes[0] < 0x80)
         return 1;
@@ -72,7 +72,7 @@ int text_utf8_length(const char *text)
         code = code << 6 | (bytes[i] & 0x3Fu);
     }
     int is_surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code >= least_code[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
+    return code >= min_code[length] && code <= 0x10FFFF && !is_surrogate ? length : 0;
 }
 
 void text_write_json(FILE *stream, const char *text)

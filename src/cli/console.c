@@ -24,10 +24,10 @@ static struct progress {
     bool as_bar;
 } progress;
 
-static void write_line(void *context, enum log_level level, const char *message)
+static void write_line(void *context, enum prong_log_level level, const char *message)
 {
     static const char *const prefixes[] = {
-        [LOG_LEVEL_INFO] = "", [LOG_LEVEL_WARNING] = "warning: ", [LOG_LEVEL_ERROR] = "error: "};
+        [PRONG_LOG_INFO] = "", [PRONG_LOG_WARNING] = "warning: ", [PRONG_LOG_ERROR] = "error: "};
     (void)context;
     fprintf(stderr, "%sprong: %s%s\n", bar_is_drawn ? ERASE_LINE : "", prefixes[level], message);
 }
@@ -72,7 +72,7 @@ static void progress_update(void *context, int64_t done)
                     left % 60);
     }
     if (!progress.as_bar) {
-        write_line(context, LOG_LEVEL_INFO, text + strspn(text, " "));
+        write_line(context, PRONG_LOG_INFO, text + strspn(text, " "));
         return;
     }
     char bar[BAR_CELLS + 1] = "";

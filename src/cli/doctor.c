@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const double most_patience = 60;
+static const double max_patience = 60;
 
 /* Collective. A name that is neither is more often a mistyped job than a folder yet to be made. */
 static bool names_a_job(const char *operand, MPI_Comm comm)
@@ -63,7 +63,7 @@ int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct pron
                      .job = phases.phase[0].job},
             .phases = has_job ? &phases : NULL,
             .folder = has_job ? job->output_path : (operand ? operand : "."),
-            .patience = MIN(job->hang_timeout, most_patience),
+            .patience = MIN(job->hang_timeout, max_patience),
         };
         MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &doctor.node);
         result = examine(&doctor, err);

@@ -7,15 +7,15 @@
 
 static int write_sample(struct sampler *sampler, struct prong_error *err)
 {
-    const struct sample_facts *facts = &sampler->facts;
+    const struct prong_sample_metadata *metadata = &sampler->metadata;
     char path[PATH_MAX];
-    if (dataset_file_path(sampler->reader.dataset, facts->id, path, err) < 0)
+    if (dataset_file_path(sampler->reader.dataset, metadata->id, path, err) < 0)
         return -1;
-    printf("{\"position\": %lld, \"id\": %lld, \"path\": ", (long long)facts->position,
-           (long long)facts->id);
+    printf("{\"position\": %lld, \"id\": %lld, \"path\": ", (long long)metadata->position,
+           (long long)metadata->id);
     text_write_json(stdout, path);
-    printf(", \"label\": %lld, ", (long long)facts->label);
-    if (!facts->valid)
+    printf(", \"label\": %lld, ", (long long)metadata->label);
+    if (!metadata->valid)
         printf("\"valid\": false, \"replaces\": %lld, ", (long long)sampler->bad_id);
     if (sampler->job->dataset.exif_orientation && sampler->reader.decoder.orientation > 1)
         fputs("\"exif_transpose\": true, ", stdout);

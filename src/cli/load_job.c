@@ -13,7 +13,7 @@ struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
     const char *path = arguments->operands[0];
     bool alone = comm == MPI_COMM_NULL;
     struct buffer text = {0};
-    int result = alone || comm_rank(comm) == 0 ? file_read(path, JOB_MOST_BYTES, &text, err) : 0;
+    int result = alone || comm_rank(comm) == 0 ? file_read(path, JOB_MAX_BYTES, &text, err) : 0;
     if (!alone && (agree(comm, result, err) < 0 || agree_on_bytes(comm, &text, err) < 0))
         result = -1;
     struct job *job = NULL;

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_USAGE = 2, MOST_PREVIEWED = 1000000 };
+enum { EXIT_USAGE = 2, MAX_PREVIEWED = 1000000 };
 
 enum trait {
     USES_MPI = 1,
@@ -80,14 +80,14 @@ static void print_help(const struct command *only)
         "PRONG_SIMD=c, avx2, avx512, avx512icl or neon forces the kernels of one instruction set.");
 }
 
-static int read_count(const char *option, int64_t least, int64_t most, int64_t *value,
+static int read_count(const char *option, int64_t min, int64_t max, int64_t *value,
                       struct prong_error *err)
 {
     char *end;
     *value = strtoll(optarg, &end, 10);
-    if (end == optarg || *end || *value < least || *value > most)
+    if (end == optarg || *end || *value < min || *value > max)
         return fail_with(err, "--%s must be a whole number from %lld to %lld, not '%s'", option,
-                         (long long)least, (long long)most, optarg);
+                         (long long)min, (long long)max, optarg);
     return 0;
 }
 
@@ -102,15 +102,15 @@ static int read_option(const struct option *option, struct arguments *arguments,
         arguments->output = optarg;
         return 0;
     case 'e':
-        return read_count(option->name, 0, MOST_EPOCHS - 1, &arguments->epoch, err);
+        return read_count(option->name, 0, MAX_EPOCHS - 1, &arguments->epoch, err);
     case 'n':
-        return read_count(option->name, 1, MOST_PREVIEWED, &arguments->count, err);
+        return read_count(option->name, 1, MAX_PREVIEWED, &arguments->count, err);
     case 'c':
-        return read_count(option->name, 1, MOST_PREVIEWED, &arguments->columns, err);
+        return read_count(option->name, 1, MAX_PREVIEWED, &arguments->columns, err);
     default:
         if (strcmp(optarg, "auto") == 0)
             return 0;
-        return read_count(option->name, 1, MOST_THREADS, &arguments->threads, err);
+        return read_count(option->name, 1, MAX_THREADS, &arguments->threads, err);
     }
 }
 
@@ -156,7 +156,7 @@ static const struct command *find_command(const char *name, struct prong_error *
         names[i] = commands[i].name;
     }
     char help[256];
-    error_set(err, false, "unknown command '%s'; %s", name,
+    error_set(err, PRONG_ERROR_OTHER, "unknown command '%s'; %s", name,
               text_suggest(help, sizeof help, name, names));
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_MAPS = 64 };
+enum { MAX_MAPS = 64 };
 
 static float float16_value(uint16_t bits)
 {
@@ -75,18 +75,18 @@ static void draw_erasure(struct canvas canvas, const struct chain *chain, const 
 static void draw_map(struct canvas canvas, const struct store *store, const struct view_store *view,
                      const uint8_t *sample, int channel)
 {
-    double least = DBL_MAX, most = -DBL_MAX;
+    double min = DBL_MAX, max = -DBL_MAX;
     for (int y = 0; y < view->size.height; y++)
         for (int x = 0; x < view->size.width; x++) {
             double value = stored_value(store, view, sample, channel, x, y);
-            least = MIN(least, value);
-            most = MAX(most, value);
+            min = MIN(min, value);
+            max = MAX(max, value);
         }
-    double range = most > least ? most - least : 1;
+    double range = max > min ? max - min : 1;
     for (int y = 0; y < view->size.height; y++)
         for (int x = 0; x < view->size.width; x++) {
             double value = stored_value(store, view, sample, channel, x, y);
-            memset(canvas_at(canvas, x, y).corner, level_of_unit((value - least) / range),
+            memset(canvas_at(canvas, x, y).corner, level_of_unit((value - min) / range),
                    RGB_CHANNELS);
         }
 }
@@ -97,7 +97,7 @@ struct grid {
 
 static struct grid grid_of(const struct chain *chain)
 {
-    int maps = chain->convolution_count ? MIN(chain->channels, MOST_MAPS) : 1;
+    int maps = chain->convolution_count ? MIN(chain->channels, MAX_MAPS) : 1;
     int columns = (int)ceil(sqrt(maps));
     return (struct grid){maps, columns, (maps + columns - 1) / columns};
 }

@@ -60,7 +60,7 @@ static void show_times(const struct forecast *own)
                                                         [WORK_STORE] = "store and hash",
                                                         [WORK_CONVOLVE] = "convolve"};
     printf("\nMicroseconds of a core for the average sample (%s kernels, fitted to %d samples%s)\n",
-           own->kernels.level, own->model.measured,
+           own->kernels.isa, own->model.measured,
            own->job.dataset.cache ? " as dataset.cache packs them" : "");
     for (int i = 0; i < WORK_COUNT; i++) {
         /* In the order of a sample's way. */

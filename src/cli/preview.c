@@ -10,7 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { USUAL_COUNT = 32, SAMPLE_GAP = 8, WHITE = 255, MOST_PIXELS = 1 << 28, MOST_SIDE = 1000000 };
+enum { USUAL_COUNT = 32, SAMPLE_GAP = 8, WHITE = 255, MAX_PIXELS = 1 << 28, MAX_SIDE = 1000000 };
 
 /* Samples in rows, each with its views side by side. */
 struct sheet {
@@ -34,7 +34,7 @@ static int lay_out(struct sheet *sheet, const struct job *job, struct prong_erro
     int64_t rows = (sheet->count + sheet->columns - 1) / sheet->columns;
     sheet->width = sheet->columns * sheet->step_x - SAMPLE_GAP;
     sheet->height = rows * sheet->step_y - SAMPLE_GAP;
-    if (MAX(sheet->width, sheet->height) > MOST_SIDE || sheet->width * sheet->height > MOST_PIXELS)
+    if (MAX(sheet->width, sheet->height) > MAX_SIDE || sheet->width * sheet->height > MAX_PIXELS)
         return fail_with(err, "a sheet of %lld by %lld pixels is too large; give a smaller --count",
                          (long long)sheet->width, (long long)sheet->height);
     size_t bytes = (size_t)(sheet->width * sheet->height) * RGB_CHANNELS;
@@ -51,7 +51,7 @@ static int draw_sample(const struct sheet *sheet, struct sampler *sampler, int64
         sampler_render(sampler, sample, err) < 0)
         return -1;
     char path[PATH_MAX];
-    if (!sampler->facts.valid &&
+    if (!sampler->metadata.valid &&
         dataset_file_path(sampler->reader.dataset, sampler->bad_id, path, err) == 0)
         log_warning(&console, "position %lld shows a stand-in for %s: %s", (long long)position,
                     path, sampler->bad_reason.text);

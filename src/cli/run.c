@@ -24,7 +24,7 @@ struct run {
     struct phases phases;
     struct output output;
     struct watchdog watchdog;
-    struct pulse pulse;
+    struct peer_heartbeat heartbeat;
     int cache_hold;
     double start;
 };
@@ -40,12 +40,12 @@ static int take_output(struct run *run, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
     const struct job *job = rank->job;
-    activity_phase("taking", job->output_path);
+    activity_long("taking", job->output_path);
     if (output_lock(&run->output, rank->comm, job,
                     (struct lease_owner){.log = rank->log, .on_lost = end_without_lease}, err) < 0)
         return -1;
-    if (pulse_start(&run->pulse, rank->comm, job->output_path, job->hang_timeout, rank->log, err) <
-        0)
+    if (peer_heartbeat_start(&run->heartbeat, rank->comm, job->output_path, job->hang_timeout,
+                             rank->log, err) < 0)
         return fail_in(err, "output.path");
     return 0;
 }
@@ -54,10 +54,10 @@ static int open_inputs(struct run *run, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
     const struct job *job = rank->job;
-    activity_phase("opening", "its devices");
+    activity_long("opening", "its devices");
     if (rank_place(rank, (int)job->threads, err) < 0 || rank_open_accelerator(rank, err) < 0)
         return -1;
-    activity_phase("scanning", job->dataset.path);
+    activity_long("scanning", job->dataset.path);
     if (shared_dataset_open(&rank->dataset, rank->comm, &job->dataset, rank->log, err) < 0 ||
         shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
         return fail_in(err, "dataset.path");
@@ -77,12 +77,12 @@ static int stage_and_report(struct run *run, struct prong_error *err)
         log_info(&console, "going on with %s, and keeping its whole segments", folder);
     struct bad_files bad_files = {.lock = PTHREAD_MUTEX_INITIALIZER};
     struct rank_record record = {.shards = 0};
-    activity_phase("preparing", folder);
+    activity_long("preparing", folder);
     int result = agree(rank->comm, bad_files_open(&bad_files, rank, err), err);
     if (result == 0 && rank->job->trace)
         result = trace_begin(rank->comm, err);
     if (result == 0)
-        result = legs_run(rank, &run->phases, &run->output, &bad_files, &record, err);
+        result = passes_run(rank, &run->phases, &run->output, &bad_files, &record, err);
     if (result == 0 && is_root)
         log_info(&console, "%s is already complete%s", folder,
                  run->output.schedule.window ? ": every consumer has finished or is released" : "");
@@ -115,7 +115,7 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
     int number = comm_rank(rank->comm);
-    activity_phase("looking for", job->dataset.path);
+    activity_long("looking for", job->dataset.path);
     if (agree(rank->comm, watchdog_start(&run->watchdog, number, job->hang_timeout, rank->log, err),
               err) < 0 ||
         agree(rank->comm,
@@ -128,11 +128,11 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
     if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || take_output(run, err) < 0 ||
         open_inputs(run, err) < 0)
         return -1;
-    activity_phase("preparing", job->output_path);
+    activity_long("preparing", job->output_path);
     if (output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
         return -1;
     if (job->dataset.cache)
-        activity_phase("packing into", job->dataset.cache);
+        activity_long("packing into", job->dataset.cache);
     if (job->dataset.cache && cache_use(rank, &run->cache_hold, err) < 0)
         return fail_in(err, "dataset.cache");
     return stage_and_report(run, err);
@@ -145,7 +145,7 @@ int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_e
     shared_stop_begin(comm);
     struct job *job = command_load_job(arguments, comm, err);
     int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);
-    pulse_stop(&run.pulse);
+    peer_heartbeat_stop(&run.heartbeat);
     if (run.cache_hold >= 0)
         close(run.cache_hold);
     output_close(&run.output, result, err);

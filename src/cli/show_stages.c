@@ -93,11 +93,11 @@ static int count_steps(const struct plan *plan)
 int show_stages(FILE *stream, struct sampler *sampler, int64_t epoch, struct prong_error *err)
 {
     int64_t fullest = 0;
-    for (int i = 0, most = 0; i < MIN(CANDIDATES, sampler->reader.dataset->catalog.count); i++) {
+    for (int i = 0, max = 0; i < MIN(CANDIDATES, sampler->reader.dataset->catalog.count); i++) {
         if (sampler_choose(sampler, epoch, i, err) < 0)
             return -1;
-        fullest = count_steps(&sampler->plan) > most ? i : fullest;
-        most = MAX(most, count_steps(&sampler->plan));
+        fullest = count_steps(&sampler->plan) > max ? i : fullest;
+        max = MAX(max, count_steps(&sampler->plan));
     }
     if (sampler_choose(sampler, epoch, fullest, err) < 0)
         return -1;

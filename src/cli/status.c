@@ -16,7 +16,7 @@ static const double longest_silence = 10;
 struct status {
     const char *folder;
     struct schedule schedule;
-    const char *names[MOST_CONSUMERS + 1];
+    const char *names[MAX_CONSUMERS + 1];
     json_t *manifest; /* owns the names */
 };
 
@@ -27,7 +27,7 @@ static int load_status(struct status *status, const char *folder, struct prong_e
     if (!status->manifest)
         return -1;
     const json_t *names = json_object_get(status->manifest, "consumers");
-    for (size_t i = 0, count = 0; i < MIN(json_array_size(names), MOST_CONSUMERS); i++) {
+    for (size_t i = 0, count = 0; i < MIN(json_array_size(names), MAX_CONSUMERS); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         if (name && consumer_name_is_valid(name))
             status->names[count++] = name;
@@ -35,12 +35,12 @@ static int load_status(struct status *status, const char *folder, struct prong_e
     return 0;
 }
 
-static bool is_alive(const struct runtime_news *news)
+static bool is_alive(const struct runtime_status *news)
 {
     return news->state <= RUNTIME_WAITING && news->silent_seconds < longest_silence;
 }
 
-static void print_runtime(const struct runtime_news *news)
+static void print_runtime(const struct runtime_status *news)
 {
     if (news->state == RUNTIME_FAILED)
         printf("runtime: failed: %s\n", news->message);
@@ -108,13 +108,13 @@ static void print_consumer(const struct status *status, const char *name,
     puts(consumer->is_waiting ? ", waiting for a segment" : "");
 }
 
-static int print_consumers(const struct status *status, const struct runtime_news *news,
+static int print_consumers(const struct status *status, const struct runtime_status *news,
                            struct prong_error *err)
 {
     const char *slowest = NULL;
-    int64_t least_position = INT64_MAX;
+    int64_t min_position = INT64_MAX;
     double demand = 0;
-    char waiting[MOST_CONSUMERS * 68] = "";
+    char waiting[MAX_CONSUMERS * 68] = "";
     for (const char *const *name = status->names; *name; name++) {
         struct consumer consumer;
         if (consumer_read(&consumer, status->folder, *name, err) < 0)
@@ -125,8 +125,8 @@ static int print_consumers(const struct status *status, const struct runtime_new
         demand = MAX(demand, consumer.demand);
         if (consumer.is_waiting)
             text_append(waiting, sizeof waiting, "%s%s", *waiting ? ", " : "", *name);
-        if (consumer.position < least_position) {
-            least_position = consumer.position;
+        if (consumer.position < min_position) {
+            min_position = consumer.position;
             slowest = *name;
         }
     }
@@ -147,7 +147,7 @@ int command_status(const struct arguments *arguments, MPI_Comm comm, struct pron
 {
     (void)comm;
     struct status status;
-    struct runtime_news news = {.silent_seconds = INFINITY};
+    struct runtime_status news = {.silent_seconds = INFINITY};
     bool has_news = heartbeat_read(arguments->operands[0], &news);
     int result = load_status(&status, arguments->operands[0], err);
     if (result == 0 || has_news)

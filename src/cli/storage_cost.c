@@ -11,9 +11,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { PIECE_BYTES = 512 << 10, MOST_BYTES = 128 << 20 };
+enum { PIECE_BYTES = 512 << 10, MAX_BYTES = 128 << 20 };
 
-static const double most_seconds = 0.5;
+static const double max_seconds = 0.5;
 
 static int time_writes(struct storage_cost *cost, int fd, const char *folder,
                        struct prong_error *err)
@@ -29,12 +29,12 @@ static int time_writes(struct storage_cost *cost, int fd, const char *folder,
     for (uint32_t i = 0; i < PIECE_BYTES; i++)
         piece.data[i] = (uint8_t)(i * i * 2654435761u >> 24);
     double start = clock_now(), cpu_start = clock_thread_seconds();
-    off_t written = 0, most = (off_t)MIN(MOST_BYTES, cost->free_bytes / 4);
+    off_t written = 0, max = (off_t)MIN(MAX_BYTES, cost->free_bytes / 4);
     int result;
     do {
         result = file_write_at(fd, folder, piece.data, PIECE_BYTES, written, err);
         written += PIECE_BYTES;
-    } while (result == 0 && written < most && clock_now() - start < most_seconds);
+    } while (result == 0 && written < max && clock_now() - start < max_seconds);
     if (result == 0 && fsync(fd) < 0)
         result = fail_errno(err, "write to", folder);
     cost->cpu_seconds_per_byte = (clock_thread_seconds() - cpu_start) / (double)written;

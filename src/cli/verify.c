@@ -42,7 +42,7 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
     }
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, counts, OUTCOMES, MPI_INT64_T, MPI_SUM, comm, &request);
-    wait_gently(&request);
+    wait_without_spinning(&request);
     if (counts[DAMAGED])
         return fail_with(err,
                          "damaged segments in %s: %lld of %lld; remove them, and run the job "

@@ -28,9 +28,9 @@ static int add(struct buffer *bundle, const char *name, const struct buffer *con
 {
     uint64_t size = contents->size;
     size_t at = bundle->size, name_bytes = strlen(name) + 1;
-    if (at + sizeof size + name_bytes + size > MOST_ATTACHED_BYTES)
+    if (at + sizeof size + name_bytes + size > MAX_ATTACHED_BYTES)
         return fail_with(err, "with %s, the files that the job names pass the limit of %d MiB",
-                         name, MOST_ATTACHED_BYTES >> 20);
+                         name, MAX_ATTACHED_BYTES >> 20);
     if (buffer_append(bundle, NULL, sizeof size + name_bytes + size, err) < 0)
         return -1;
     memcpy(bundle->data + at, &size, sizeof size);
@@ -46,7 +46,7 @@ static int read_file(struct buffer *bundle, const char *name, struct prong_error
     struct buffer contents = {0};
     int result = path_format(path, err, "%s%s", home ? home : "", home ? name + 1 : name);
     if (result == 0)
-        result = file_read(path, MOST_ATTACHED_BYTES, &contents, err);
+        result = file_read(path, MAX_ATTACHED_BYTES, &contents, err);
     if (result == 0)
         result = add(bundle, name, &contents, err);
     buffer_free(&contents);

@@ -5,7 +5,7 @@
 
 #include "src/base/buffer.h"
 
-enum { MOST_ATTACHED_BYTES = 1 << 30 };
+enum { MAX_ATTACHED_BYTES = 1 << 30 };
 
 /* Starts as zeros. */
 struct attachments {

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FIELDS = 32 };
+enum { MAX_FIELDS = 32 };
 
 static const char *shown(const struct node *node)
 {
@@ -44,13 +44,12 @@ static bool parse_number(const char *text, double *value)
 static int read_integer(const struct field *field, const struct node *node, int64_t *value,
                         struct prong_error *err)
 {
-    if (node->text && parse_integer(node->text, value) && (double)*value >= field->least &&
-        (double)*value <= field->most)
+    if (node->text && parse_integer(node->text, value) && (double)*value >= field->min &&
+        (double)*value <= field->max)
         return 0;
     return fail_at(node, err, "must be %sa whole number from %.0f to %lld, not '%s'",
-                   field->may_be_auto ? "auto or " : "", field->least,
-                   field->most < (double)INT64_MAX ? (long long)field->most : INT64_MAX,
-                   shown(node));
+                   field->may_be_auto ? "auto or " : "", field->min,
+                   field->max < (double)INT64_MAX ? (long long)field->max : INT64_MAX, shown(node));
 }
 
 static int read_number(const struct field *field, const struct node *node, double *value,
@@ -62,10 +61,10 @@ static int read_number(const struct field *field, const struct node *node, doubl
         *value = (double)whole;
         return result;
     }
-    if (node->text && parse_number(node->text, value) && *value >= field->least &&
-        *value <= field->most)
+    if (node->text && parse_number(node->text, value) && *value >= field->min &&
+        *value <= field->max)
         return 0;
-    return fail_at(node, err, "must be a number from %g to %g, not '%s'", field->least, field->most,
+    return fail_at(node, err, "must be a number from %g to %g, not '%s'", field->min, field->max,
                    shown(node));
 }
 
@@ -151,8 +150,8 @@ int field_read(const struct field *field, const struct node *node, void *target,
 
 static int check_keys(const struct field *fields, const struct node *map, struct prong_error *err)
 {
-    const char *names[MOST_FIELDS + 1] = {NULL};
-    for (int i = 0; i < MOST_FIELDS && fields[i].name; i++)
+    const char *names[MAX_FIELDS + 1] = {NULL};
+    for (int i = 0; i < MAX_FIELDS && fields[i].name; i++)
         names[i] = fields[i].name;
     char help[512];
     if (map->kind == NODE_SCALAR && map->text && strstr(map->text, ":\u00A0"))

@@ -31,7 +31,7 @@ struct field {
     const char *name;
     enum field_type type;
     size_t offset;
-    double least, most;
+    double min, max;
     unsigned counts; /* bit n is set if a list of n is allowed */
     bool required;
     bool may_be_auto; /* "auto" leaves the default */

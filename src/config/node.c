@@ -72,7 +72,7 @@ static void append_keys(char *keys, size_t size, const struct node *node)
         text_append(keys, size, "%s%s", *keys ? "." : "", node->key);
 }
 
-void node_blame(const struct node *node, struct prong_error *err)
+void node_add_location(const struct node *node, struct prong_error *err)
 {
     char keys[256] = "";
     append_keys(keys, sizeof keys, node);

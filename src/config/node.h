@@ -34,9 +34,9 @@ int node_expand_home(struct node *tree, const char *section, const char *key,
                      struct prong_error *err);
 
 /* Puts the node's place before the message: "job.yaml:7: output.dtype: ". */
-void node_blame(const struct node *node, struct prong_error *err);
+void node_add_location(const struct node *node, struct prong_error *err);
 
 #define fail_at(node, err, ...) \
-    (error_set(err, false, __VA_ARGS__), node_blame(node, err), error_result())
+    (error_set(err, PRONG_ERROR_OTHER, __VA_ARGS__), node_add_location(node, err), error_result())
 
 #endif

@@ -54,8 +54,8 @@ static int add_consumer(struct window_settings *window, const struct node *item,
         if (strcmp(window->consumers[i], item->text) == 0)
             return fail_at(item, err, "names '%s' twice; each trainer needs a name of its own",
                            item->text);
-    if (window->consumer_count == MOST_CONSUMERS)
-        return fail_at(item, err, "may hold %d names", MOST_CONSUMERS);
+    if (window->consumer_count == MAX_CONSUMERS)
+        return fail_at(item, err, "may hold %d names", MAX_CONSUMERS);
     window->consumers[window->consumer_count++] = item->text;
     return 0;
 }

@@ -6,13 +6,13 @@
 
 #include <stdint.h>
 
-enum { MOST_CONSUMERS = 64 };
+enum { MAX_CONSUMERS = 64 };
 
 struct window_settings {
     const struct node *size_node, *consumers_node; /* as the job has them, or NULL */
     int64_t segments, bytes;                       /* at most one is set */
     int consumer_count;
-    const char *consumers[MOST_CONSUMERS];
+    const char *consumers[MAX_CONSUMERS];
 };
 
 /* Fills in the rest from the two nodes. */

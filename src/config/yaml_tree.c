@@ -42,9 +42,9 @@ static int next_event(struct reader *reader)
 static struct node *add_child(struct reader *reader, struct node *parent, const char *key,
                               int depth)
 {
-    if (++reader->nodes > JOB_MOST_NODES || depth > JOB_MOST_DEPTH) {
+    if (++reader->nodes > JOB_MAX_NODES || depth > JOB_MAX_DEPTH) {
         (void)fail_at(parent, reader->err, "a job may hold %d values, nested %d deep",
-                      JOB_MOST_NODES, JOB_MOST_DEPTH);
+                      JOB_MAX_NODES, JOB_MAX_DEPTH);
         return NULL;
     }
     int line = reader->has_lines ? (int)reader->event.start_mark.line + 1 : 0;
@@ -211,7 +211,8 @@ static struct node *find_item(struct node *list, const char *name, struct prong_
     }
     if (matches == 1)
         return op_arguments(match, name, err);
-    error_set(err, false, "the list has %s item '%s'; name one by its number, from 0 to %d",
+    error_set(err, PRONG_ERROR_OTHER,
+              "the list has %s item '%s'; name one by its number, from 0 to %d",
               matches ? "more than one" : "no", name, node_count(list) - 1);
     return NULL;
 }
@@ -243,7 +244,8 @@ static struct node *descend(struct node *node, const char *key, const char *orig
             return find_item(node, key, err);
     }
     if (node->kind == NODE_SCALAR) {
-        error_set(err, false, "'%s' is a single value, with no key '%s' in it", node->text, key);
+        error_set(err, PRONG_ERROR_OTHER, "'%s' is a single value, with no key '%s' in it",
+                  node->text, key);
         return NULL;
     }
     node->kind = NODE_MAP;
@@ -271,7 +273,7 @@ int yaml_tree_set(struct node *root, const char *assignment, struct prong_error 
     for (int depth = 0; depth == 0 || rest[-1] == '.'; depth++) {
         char key[128];
         size_t length = strcspn(rest, ".=");
-        if (length == 0 || length >= sizeof key || !rest[length] || depth > JOB_MOST_DEPTH)
+        if (length == 0 || length >= sizeof key || !rest[length] || depth > JOB_MAX_DEPTH)
             return fail_with(err, "--set %s: write it as --set dotted.key=value", assignment);
         snprintf(key, sizeof key, "%.*s", (int)length, rest);
         node = descend(node, key, assignment, err);

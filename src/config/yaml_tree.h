@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-enum { JOB_MOST_BYTES = 1 << 20, JOB_MOST_NODES = 10000, JOB_MOST_DEPTH = 32 };
+enum { JOB_MAX_BYTES = 1 << 20, JOB_MAX_NODES = 10000, JOB_MAX_DEPTH = 32 };
 
 /* `name` is for messages, and must outlive the tree. */
 struct node *yaml_tree_parse(const char *name, const void *text, size_t size,

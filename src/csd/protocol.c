@@ -10,7 +10,7 @@
 _Static_assert(sizeof(struct message) == 40 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "messages are sent as they lie in memory");
 
-enum { READ_BYTES = 16384, MOST_TEXT_BYTES = 8 << 20, MOST_GREETING_BYTES = 120 };
+enum { READ_BYTES = 16384, MAX_TEXT_BYTES = 8 << 20, MAX_GREETING_BYTES = 120 };
 
 static const char greeting[] = CSD_GREETING "\n";
 
@@ -69,9 +69,9 @@ int channel_read(struct channel *channel, struct prong_error *err)
 static int read_greeting(struct channel *channel, struct prong_error *err)
 {
     const char *heard = (const char *)channel->inbox.data;
-    size_t size = MIN(channel->inbox.size, MOST_GREETING_BYTES);
+    size_t size = MIN(channel->inbox.size, MAX_GREETING_BYTES);
     const char *end = size ? memchr(heard, '\n', size) : NULL;
-    if (!end && size < MOST_GREETING_BYTES)
+    if (!end && size < MAX_GREETING_BYTES)
         return 0;
     size_t length = end ? (size_t)(end - heard) : size;
     if (length != strlen(CSD_GREETING) || memcmp(heard, greeting, length) != 0)
@@ -96,7 +96,7 @@ int channel_next(struct channel *channel, struct message *message, const char **
     memcpy(message, start, sizeof *message);
     size_t size = sizeof *message + message->text_bytes;
     bool is_sound = message->type >= MESSAGE_SETUP && message->type <= MESSAGE_FAILED &&
-                    message->text_bytes <= MOST_TEXT_BYTES;
+                    message->text_bytes <= MAX_TEXT_BYTES;
     if (is_sound && waiting < size)
         return 0;
     if (!is_sound || (message->text_bytes && start[size - 1]))

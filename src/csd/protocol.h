@@ -32,11 +32,11 @@ struct setup {
     int64_t threads; /* 0 for one on each CPU */
 };
 
-struct order {
+struct shard_order {
     int64_t number, epoch, first_position, count;
 };
 
-struct piece_news {
+struct piece_report {
     int64_t order, piece, samples;
     int64_t nanoseconds; /* of one thread */
 };
@@ -45,8 +45,8 @@ struct message {
     uint32_t type, text_bytes;
     union {
         struct setup setup;
-        struct order order; /* for MESSAGE_RELEASE, only the number */
-        struct piece_news piece;
+        struct shard_order order; /* for MESSAGE_RELEASE, only the number */
+        struct piece_report piece;
         int64_t threads; /* of MESSAGE_READY */
     };
 };

@@ -16,14 +16,14 @@ enum {
     /* A piece stays in the host's cache between its check and its write. */
     PIECE_BYTES = 1 << 19,
     /* It is also the work that is done twice where the two sides meet. */
-    MOST_PIECE_SAMPLES = 32,
-    LEAST_PIECES = 4,
+    MAX_PIECE_SAMPLES = 32,
+    MIN_PIECES = 4,
 };
 
 struct spool spool_layout(int64_t sample_bytes, int64_t batch_size)
 {
-    int64_t most = MIN(MOST_PIECE_SAMPLES, DIVIDE_UP(batch_size, LEAST_PIECES));
-    return (struct spool){"", sample_bytes, CLAMP(PIECE_BYTES / sample_bytes, 1, most)};
+    int64_t max = MIN(MAX_PIECE_SAMPLES, DIVIDE_UP(batch_size, MIN_PIECES));
+    return (struct spool){"", sample_bytes, CLAMP(PIECE_BYTES / sample_bytes, 1, max)};
 }
 
 static int64_t head_bytes(const struct spool *spool)
@@ -96,7 +96,8 @@ void spool_remove_file(const struct spool *spool, int64_t order)
         unlink(path);
 }
 
-static uint64_t checksum_of(const struct piece *piece, const struct order *order, int64_t samples)
+static uint64_t checksum_of(const struct piece *piece, const struct shard_order *order,
+                            int64_t samples)
 {
     return hash_extend((uint64_t)order->epoch, piece->notes,
                        (size_t)samples * sizeof *piece->notes);
@@ -109,7 +110,7 @@ static size_t used_bytes(const struct spool *spool, int64_t samples)
 
 /* Both sides open and close the file for each piece. That is what makes a file system which two
  * machines share, such as NFS, show the one what the other has written. */
-int spool_write(const struct spool *spool, const struct order *order, int64_t index,
+int spool_write(const struct spool *spool, const struct shard_order *order, int64_t index,
                 struct piece *piece, struct prong_error *err)
 {
     char path[PATH_MAX];
@@ -127,22 +128,22 @@ int spool_write(const struct spool *spool, const struct order *order, int64_t in
     return result;
 }
 
-static bool is_sound(const struct spool *spool, const struct order *order,
+static bool is_sound(const struct spool *spool, const struct shard_order *order,
                      struct sample_range range, const struct kernels *kernels, struct piece *piece)
 {
     if (piece->checksum != checksum_of(piece, order, range.count))
         return false;
     const uint8_t *image = spool_piece_images(spool, piece);
     for (int64_t i = 0; i < range.count; i++, image += spool->sample_bytes) {
-        const struct sample_facts *facts = &piece->notes[i].facts;
-        if (facts->position != order->first_position + range.first + i ||
-            facts->image_hash != kernels->hash(image, (size_t)spool->sample_bytes))
+        const struct prong_sample_metadata *metadata = &piece->notes[i].metadata;
+        if (metadata->position != order->first_position + range.first + i ||
+            metadata->image_hash != kernels->hash(image, (size_t)spool->sample_bytes))
             return false;
     }
     return true;
 }
 
-int spool_read(const struct spool *spool, const struct order *order, int64_t index,
+int spool_read(const struct spool *spool, const struct shard_order *order, int64_t index,
                const struct kernels *kernels, struct piece *piece, struct prong_error *err)
 {
     char path[PATH_MAX];
@@ -194,11 +195,11 @@ int spool_read_attachments(const char *folder, const char *mark, struct attachme
     if (!*mark)
         return 0;
     if (path_format(path, err, "%s/" ATTACHMENTS_NAME, folder) == 0 &&
-        file_read(path, MOST_ATTACHED_BYTES, &attachments->bundle, err) == 0) {
+        file_read(path, MAX_ATTACHED_BYTES, &attachments->bundle, err) == 0) {
         spool_attachments_mark(attachments, found);
         if (strcmp(found, mark) == 0)
             return 0;
-        error_set(err, false,
+        error_set(err, PRONG_ERROR_OTHER,
                   "the weights in %s are not the rank's; check the drive, and that its file system "
                   "is one that two machines can share",
                   path);

@@ -5,10 +5,10 @@
 #ifndef PRONG_CSD_SPOOL_H
 #define PRONG_CSD_SPOOL_H
 
+#include "prong.h"
 #include "src/config/attachments.h"
 #include "src/csd/protocol.h"
 #include "src/engine/job.h"
-#include "src/engine/sample_metadata.h"
 #include "src/pixel/kernels.h"
 
 #include <limits.h>
@@ -19,8 +19,8 @@ struct spool {
 };
 
 struct sample_note {
-    struct sample_facts facts;
-    /* Where `facts.valid` is 0: the bad image, and what is wrong with it. */
+    struct prong_sample_metadata metadata;
+    /* Where `metadata.valid` is 0: the bad image, and what is wrong with it. */
     int64_t bad_id;
     char bad_reason[204];
     int32_t orientation;
@@ -53,11 +53,11 @@ int spool_create_file(const struct spool *spool, int64_t order, struct prong_err
 void spool_remove_file(const struct spool *spool, int64_t order);
 
 /* Sets the checksum. Writes nothing if the order's file has been removed meanwhile. */
-int spool_write(const struct spool *spool, const struct order *order, int64_t index,
+int spool_write(const struct spool *spool, const struct shard_order *order, int64_t index,
                 struct piece *piece, struct prong_error *err);
 
 /* Fails unless every byte is sound, and the samples are the ones that were ordered. */
-int spool_read(const struct spool *spool, const struct order *order, int64_t index,
+int spool_read(const struct spool *spool, const struct shard_order *order, int64_t index,
                const struct kernels *kernels, struct piece *piece, struct prong_error *err);
 
 /* The files that the job names go to the drive in the spool, as one. Their mark is their hash as

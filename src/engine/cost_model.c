@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WARM_SAMPLES = 2, LEAST_SAMPLES = 4, MOST_SAMPLES = 1024, DRAWN_SAMPLES = 4096 };
+enum { WARM_SAMPLES = 2, MIN_SAMPLES = 4, MAX_SAMPLES = 1024, DRAWN_SAMPLES = 4096 };
 
 struct fit {
     struct sampler *sampler;
@@ -15,7 +15,7 @@ struct fit {
     bool as_packed;
     int count;
     double cpu_start;
-    struct extent sizes[MOST_SAMPLES];
+    struct extent sizes[MAX_SAMPLES];
     double seconds[WORK_COUNT], units[WORK_COUNT];
 };
 
@@ -137,11 +137,10 @@ static int measure(struct fit *fit, struct cost_model *model, double seconds,
                    struct prong_error *err)
 {
     for (int i = 0; i < WARM_SAMPLES; i++)
-        if (measure_sample(fit, MOST_SAMPLES + i, false, err) < 0)
+        if (measure_sample(fit, MAX_SAMPLES + i, false, err) < 0)
             return -1;
     double bytes = bytes_read_so_far(), start = clock_now();
-    while (fit->count < LEAST_SAMPLES ||
-           (fit->count < MOST_SAMPLES && clock_now() - start < seconds))
+    while (fit->count < MIN_SAMPLES || (fit->count < MAX_SAMPLES && clock_now() - start < seconds))
         if (measure_sample(fit, fit->count, true, err) < 0)
             return -1;
     model->bytes_read = fit->as_packed ? 0 : (bytes_read_so_far() - bytes) / fit->count;

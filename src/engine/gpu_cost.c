@@ -4,7 +4,7 @@
 #include "src/engine/sampler.h"
 
 /* Each batch is this many times the last, up to a whole one. */
-enum { GROWTH = 4, MOST_TOO_LARGE = 32 };
+enum { GROWTH = 4, MAX_TOO_LARGE = 32 };
 
 struct trial {
     struct accelerator *accelerator;
@@ -12,10 +12,10 @@ struct trial {
     int64_t position;
 };
 
-struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
-                                              int threads)
+struct accelerator_config accelerator_config_of(const struct job *job,
+                                                const struct kernels *kernels, int threads)
 {
-    return (struct accelerator_needs){
+    return (struct accelerator_config){
         &job->store, threads,       job->batch_size, (size_t)job->accelerator_memory_mib << 20,
         kernels,     job->plan.cut, !job->plan.fuses};
 }
@@ -23,34 +23,35 @@ struct accelerator_needs accelerator_needs_of(const struct job *job, const struc
 struct accelerator *accelerator_open_first(const struct job *job, const struct kernels *kernels,
                                            int threads, struct prong_error *err)
 {
-    struct gpu_survey survey;
+    struct gpu_device_list found;
     if (job->accelerator == ACCELERATOR_NONE) {
-        error_set(err, false, "the job asks for none");
+        error_set(err, PRONG_ERROR_OTHER, "the job asks for none");
         return NULL;
     }
-    if ((job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(&survey, err)
-                                                  : gpu_discover(&survey, err)) < 0)
+    if ((job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(&found, err)
+                                                  : gpu_discover(&found, err)) < 0)
         return NULL;
-    struct accelerator_needs needs = accelerator_needs_of(job, kernels, threads);
-    return accelerator_open(&survey, 0, &needs, err);
+    struct accelerator_config config = accelerator_config_of(job, kernels, threads);
+    return accelerator_open(&found, 0, &config, err);
 }
 
 /* Passes over the samples that a run would leave to the CPU. */
-static int fill_draft(struct trial *trial, struct draft *draft, int samples,
+static int fill_batch(struct trial *trial, struct batch_builder *builder, int samples,
                       struct prong_error *err)
 {
     struct sampler *sampler = trial->sampler;
     int64_t count = sampler->reader.dataset->catalog.count;
-    draft_begin(draft);
-    for (int too_large = 0; draft->samples < samples; trial->position++) {
+    batch_begin(builder);
+    for (int too_large = 0; builder->samples < samples; trial->position++) {
         if (sampler_choose(sampler, trial->position / count, trial->position % count, err) < 0)
             return -1;
-        int added = draft_add(draft, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
+        int added =
+            batch_add(builder, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
         if (added < 0)
-            return sampler_blame(sampler, err);
-        if (!added && draft->samples)
+            return sampler_add_path(sampler, err);
+        if (!added && builder->samples)
             break;
-        if (!added && ++too_large == MOST_TOO_LARGE)
+        if (!added && ++too_large == MAX_TOO_LARGE)
             return fail_with(err, "the samples do not fit on the accelerator; raise "
                                   "accelerator_memory_mib");
     }
@@ -61,24 +62,24 @@ static int measure_batch(struct trial *trial, int samples, struct accelerator_co
                          struct prong_error *err)
 {
     const struct gpu_backend *backend = trial->accelerator->backend;
-    struct station_lane *lane = trial->accelerator->stations->lanes;
-    uint8_t *tray = trial->accelerator->stations->trays[0];
+    struct context_stream *stream = trial->accelerator->contexts->streams;
+    uint8_t *download = trial->accelerator->contexts->downloads[0];
     double start = clock_now();
-    if (fill_draft(trial, &lane->draft, samples, err) < 0)
+    if (fill_batch(trial, &stream->builder, samples, err) < 0)
         return -1;
-    struct gpu_order order = draft_finish(&lane->draft, tray);
-    if (backend->submit(lane->lane, &order, err) < 0)
+    struct gpu_command_list commands = batch_finish(&stream->builder, download);
+    if (backend->submit(stream->stream, &commands, err) < 0)
         return -1;
     double submitted = clock_now();
     struct gpu_seconds device = {0};
-    if (backend->finish(lane->lane, &device, err) < 0)
+    if (backend->finish(stream->stream, &device, err) < 0)
         return -1;
     double finished = clock_now();
-    size_t made = (size_t)lane->draft.samples, bytes = lane->draft.store->sample_bytes;
+    size_t made = (size_t)stream->builder.samples, bytes = stream->builder.store->sample_bytes;
     for (size_t i = 0; i < made; i++)
-        (void)trial->sampler->renderer.kernels->hash(tray + i * bytes, bytes);
+        (void)trial->sampler->renderer.kernels->hash(download + i * bytes, bytes);
     *cost = (struct accelerator_cost){(submitted - start + clock_now() - finished) / (double)made,
-                                      device.total / (double)made, order.upload_bytes / made};
+                                      device.total / (double)made, commands.upload_bytes / made};
     return 0;
 }
 

@@ -13,8 +13,8 @@ struct accelerator_cost {
     size_t upload_bytes;
 };
 
-struct accelerator_needs accelerator_needs_of(const struct job *job, const struct kernels *kernels,
-                                              int threads);
+struct accelerator_config accelerator_config_of(const struct job *job,
+                                                const struct kernels *kernels, int threads);
 
 /* Opens the first device that the job's `accelerator` allows, with the job's cut. The message of a
  * failure is a clause that says what is missing. */

@@ -9,7 +9,7 @@
 
 #define AT(member) offsetof(struct job, member)
 
-#define MOST_SAMPLE_BYTES ((size_t)3 << 30)
+#define MAX_SAMPLE_BYTES ((size_t)3 << 30)
 
 /* Not a dtype: the recipe decides. */
 static const enum dtype dtype_left_out = DTYPE_COUNT;
@@ -34,21 +34,21 @@ static const struct field csd_fields[] = {
     {"partition", FIELD_TEXT, AT(csd.partition), .required = true},
     {"partition_on_drive", FIELD_TEXT, .offset = AT(csd.partition_on_drive)},
     {"launch", FIELD_TEXT, .offset = AT(csd.launch)},
-    {"slowdown", FIELD_NUMBER, AT(csd.slowdown), 1, .most = 1e6},
+    {"slowdown", FIELD_NUMBER, AT(csd.slowdown), 1, .max = 1e6},
     {"strategy", FIELD_CHOICE, AT(csd.strategy), .choices = strategy_names},
-    {"spool_mib", FIELD_INTEGER, AT(csd.spool_mib), 1, .most = 1 << 30},
-    {"timeout", FIELD_NUMBER, AT(csd.timeout), 0.1, .most = 86400},
-    {"threads", FIELD_INTEGER, AT(csd.threads), 1, MOST_THREADS, .may_be_auto = true},
+    {"spool_mib", FIELD_INTEGER, AT(csd.spool_mib), 1, .max = 1 << 30},
+    {"timeout", FIELD_NUMBER, AT(csd.timeout), 0.1, .max = 86400},
+    {"threads", FIELD_INTEGER, AT(csd.threads), 1, MAX_THREADS, .may_be_auto = true},
     {"cpus", FIELD_TEXT, .offset = AT(csd.cpus)},
-    {"per_node", FIELD_INTEGER, AT(csd.per_node), 1, MOST_THREADS, .may_be_auto = true},
+    {"per_node", FIELD_INTEGER, AT(csd.per_node), 1, MAX_THREADS, .may_be_auto = true},
     {0},
 };
 
 static const struct field watts_fields[] = {
-    {"node", FIELD_NUMBER, AT(watts.node), .most = 1e6},
-    {"core", FIELD_NUMBER, AT(watts.core), .most = 1e6},
-    {"gpu", FIELD_NUMBER, AT(watts.gpu), .most = 1e6},
-    {"csd", FIELD_NUMBER, AT(watts.csd), .most = 1e6},
+    {"node", FIELD_NUMBER, AT(watts.node), .max = 1e6},
+    {"core", FIELD_NUMBER, AT(watts.core), .max = 1e6},
+    {"gpu", FIELD_NUMBER, AT(watts.gpu), .max = 1e6},
+    {"csd", FIELD_NUMBER, AT(watts.csd), .max = 1e6},
     {0},
 };
 
@@ -62,15 +62,15 @@ static const struct field plan_fields[] = {
 
 const struct field job_fields[] = {
     {"dataset", FIELD_SECTION, AT(dataset), .required = true, .fields = dataset_fields},
-    {"seed", FIELD_INTEGER, AT(seed), .most = (double)INT64_MAX},
-    {"epochs", FIELD_INTEGER, AT(epochs), 1, .most = MOST_EPOCHS},
+    {"seed", FIELD_INTEGER, AT(seed), .max = (double)INT64_MAX},
+    {"epochs", FIELD_INTEGER, AT(epochs), 1, .max = MAX_EPOCHS},
     {"shuffle", FIELD_SWITCH, .offset = AT(shuffle)},
-    {"repeats", FIELD_INTEGER, AT(repeats), 1, .most = 1024},
-    {"batch_size", FIELD_INTEGER, AT(batch_size), 1, .most = 1 << 20},
-    {"threads", FIELD_INTEGER, AT(threads), 1, MOST_THREADS, .may_be_auto = true},
+    {"repeats", FIELD_INTEGER, AT(repeats), 1, .max = 1024},
+    {"batch_size", FIELD_INTEGER, AT(batch_size), 1, .max = 1 << 20},
+    {"threads", FIELD_INTEGER, AT(threads), 1, MAX_THREADS, .may_be_auto = true},
     {"accelerator", FIELD_CHOICE, AT(accelerator), .choices = accelerator_names},
-    {"accelerator_memory_mib", FIELD_INTEGER, AT(accelerator_memory_mib), 1, .most = 1 << 20},
-    {"hang_timeout", FIELD_NUMBER, AT(hang_timeout), 0.1, .most = 1e7},
+    {"accelerator_memory_mib", FIELD_INTEGER, AT(accelerator_memory_mib), 1, .max = 1 << 20},
+    {"hang_timeout", FIELD_NUMBER, AT(hang_timeout), 0.1, .max = 1e7},
     {"trace", FIELD_SWITCH, .offset = AT(trace)},
     {"csd", FIELD_SECTION, .fields = csd_fields},
     {"watts", FIELD_SECTION, .fields = watts_fields},
@@ -93,7 +93,7 @@ static int check_csd_text(const struct csd_settings *csd, const struct node *sec
     if (count >= 0 && (!csd->cpus || (csd_expand(csd->cpus, any, list, err) == 0 &&
                                       csd_parse_cpus(list, &cpus, err) == 0)))
         return 0;
-    node_blame(node_find(section, count < 0 ? "launch" : "cpus"), err);
+    node_add_location(node_find(section, count < 0 ? "launch" : "cpus"), err);
     return -1;
 }
 
@@ -152,9 +152,9 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
         job->dtype = needs_floats(&job->recipe) ? DTYPE_FLOAT32 : DTYPE_UINT8;
     if (store_prepare(&job->store, &job->recipe, job->dtype, job->layout, err) < 0)
         return -1;
-    if (job->store.sample_bytes > MOST_SAMPLE_BYTES)
+    if (job->store.sample_bytes > MAX_SAMPLE_BYTES)
         return fail_at(job->recipe_node, err, "gives samples of %zu MiB; keep them within %zu",
-                       job->store.sample_bytes >> 20, MOST_SAMPLE_BYTES >> 20);
+                       job->store.sample_bytes >> 20, MAX_SAMPLE_BYTES >> 20);
     return check_csd(job, err);
 }
 

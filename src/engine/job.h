@@ -10,9 +10,14 @@
 #include "src/recipe/recipe.h"
 #include "src/recipe/store.h"
 
-enum { MOST_EPOCHS = 99999, MOST_THREADS = 4096 };
+enum { MAX_EPOCHS = 99999, MAX_THREADS = 4096 };
 
-enum accelerator_wish { ACCELERATOR_AUTO, ACCELERATOR_GPU, ACCELERATOR_EMULATED, ACCELERATOR_NONE };
+enum accelerator_setting {
+    ACCELERATOR_AUTO,
+    ACCELERATOR_GPU,
+    ACCELERATOR_EMULATED,
+    ACCELERATOR_NONE
+};
 
 /* For modelling energy: a node at rest, and what each of these adds while it is busy. */
 struct watts {
@@ -40,7 +45,7 @@ struct job {
     bool shuffle;
     int64_t repeats; /* positions in a row that show one image */
     int64_t threads; /* 0 for auto */
-    enum accelerator_wish accelerator;
+    enum accelerator_setting accelerator;
     int64_t accelerator_memory_mib; /* of the device, for each rank */
     double hang_timeout;            /* seconds */
     bool trace;

@@ -18,7 +18,7 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
 {
     char *end;
     phase->first_epoch = strtoll(entry->key, &end, 10);
-    if (end == entry->key || *end || phase->first_epoch < 0 || phase->first_epoch >= MOST_EPOCHS)
+    if (end == entry->key || *end || phase->first_epoch < 0 || phase->first_epoch >= MAX_EPOCHS)
         return fail_at(entry, err, "'%s' is not an epoch; write it as {0: 128, 30: 176}",
                        entry->key);
     struct entry {
@@ -65,10 +65,10 @@ int phases_make(struct phases *phases, struct job *job, struct prong_error *err)
     *phases = (struct phases){job, 1, {{.job = job}}};
     if (!schedule)
         return 0;
-    if (schedule->kind != NODE_MAP || node_count(schedule) >= MOST_PHASES)
+    if (schedule->kind != NODE_MAP || node_count(schedule) >= MAX_PHASES)
         return fail_at(schedule, err,
                        "must be up to %d epochs with their sizes, such as {0: 128, 30: 176}",
-                       MOST_PHASES - 1);
+                       MAX_PHASES - 1);
     for (const struct node *entry = schedule->first; entry; entry = entry->next) {
         struct phase phase = {0};
         if (read_entry(&phase, job, entry, err) < 0)
@@ -105,7 +105,7 @@ const struct phase *phases_at(const struct phases *phases, int64_t epoch)
 
 int64_t phases_end(const struct phases *phases, const struct phase *phase)
 {
-    return phase + 1 < phases->phase + phases->count ? phase[1].first_epoch : MOST_EPOCHS;
+    return phase + 1 < phases->phase + phases->count ? phase[1].first_epoch : MAX_EPOCHS;
 }
 
 int64_t phases_largest_sample_bytes(const struct phases *phases)
@@ -118,20 +118,20 @@ int64_t phases_largest_sample_bytes(const struct phases *phases)
 
 /* All ranks open and close a segment together, so each should have much to write in between. */
 enum {
-    LEAST_SEGMENT_BYTES = 1 << 30,
-    LEAST_BYTES_FOR_A_RANK = 256 << 20,
-    LEAST_SHARDS_FOR_A_RANK = 4,
-    LEAST_SEGMENTS_IN_A_WINDOW = 4,
+    MIN_SEGMENT_BYTES = 1 << 30,
+    MIN_BYTES_FOR_A_RANK = 256 << 20,
+    MIN_SHARDS_FOR_A_RANK = 4,
+    MIN_SEGMENTS_IN_A_WINDOW = 4,
 };
 
 int64_t phases_segment_samples(const struct phases *phases, int ranks)
 {
     const struct job *job = phases->base;
     int64_t shard_bytes = job->batch_size * phases_largest_sample_bytes(phases);
-    int64_t bytes = MAX(LEAST_SEGMENT_BYTES, (int64_t)LEAST_BYTES_FOR_A_RANK * ranks);
-    int64_t shards = MAX(bytes / shard_bytes, (int64_t)LEAST_SHARDS_FOR_A_RANK * ranks);
+    int64_t bytes = MAX(MIN_SEGMENT_BYTES, (int64_t)MIN_BYTES_FOR_A_RANK * ranks);
+    int64_t shards = MAX(bytes / shard_bytes, (int64_t)MIN_SHARDS_FOR_A_RANK * ranks);
     if (job->window.bytes)
-        shards = CLAMP(job->window.bytes / LEAST_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
+        shards = CLAMP(job->window.bytes / MIN_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
     if (job->segment_samples)
         shards = DIVIDE_UP(job->segment_samples, job->batch_size);
     return shards * job->batch_size;

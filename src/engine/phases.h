@@ -4,7 +4,7 @@
 
 #include "src/engine/job.h"
 
-enum { MOST_PHASES = 128 };
+enum { MAX_PHASES = 128 };
 
 struct phases {
     const struct job *base; /* as the user gave it */
@@ -14,7 +14,7 @@ struct phases {
         struct job *job;
         const char **assignments; /* NULL where `job` is the one given */
         char size_assignment[128];
-    } phase[MOST_PHASES]; /* by epoch, from 0 */
+    } phase[MAX_PHASES]; /* by epoch, from 0 */
 };
 
 /* `job` must outlive the phases, which must not move. Free them after a failure too. */

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { MOST_STAND_INS = 1000, NEAR_STAND_INS = 100 };
+enum { MAX_REPLACEMENTS = 1000, NEAR_REPLACEMENTS = 100 };
 
 struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
                                const struct kernels *kernels)
@@ -41,11 +41,11 @@ int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t posi
     return id_in_order(sampler, epoch, position / sampler->job->repeats);
 }
 
-int sampler_blame(const struct sampler *sampler, struct prong_error *err)
+int sampler_add_path(const struct sampler *sampler, struct prong_error *err)
 {
     char path[PATH_MAX];
     struct prong_error ignored;
-    if (dataset_file_path(sampler->reader.dataset, sampler->facts.id, path, &ignored) < 0)
+    if (dataset_file_path(sampler->reader.dataset, sampler->metadata.id, path, &ignored) < 0)
         return -1;
     return fail_in(err, "%s", path);
 }
@@ -55,19 +55,20 @@ static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
     const char *way_out = sampler->job->dataset.on_error == ON_ERROR_FAIL
                               ? "mend or remove it, or set dataset.on_error to replace"
                               : "the images after it are bad too, so check dataset.path";
-    error_set(err, true, "bad image: %.500s; %s", sampler->bad_reason.text, way_out);
-    sampler->facts.id = sampler->bad_id;
-    return sampler_blame(sampler, err);
+    error_set(err, PRONG_ERROR_BAD_IMAGE, "bad image: %.500s; %s", sampler->bad_reason.text,
+              way_out);
+    sampler->metadata.id = sampler->bad_id;
+    return sampler_add_path(sampler, err);
 }
 
 /* The first tries are the next images in the epoch's order. The rest spread over the whole epoch,
  * since without a shuffle a whole class may be bad. */
 static int64_t places_ahead(int64_t attempt, int64_t samples)
 {
-    if (attempt < NEAR_STAND_INS)
+    if (attempt < NEAR_REPLACEMENTS)
         return attempt;
-    int64_t stride = MAX((samples - NEAR_STAND_INS) / (MOST_STAND_INS - NEAR_STAND_INS), 1);
-    return NEAR_STAND_INS + (attempt - NEAR_STAND_INS) * stride;
+    int64_t stride = MAX((samples - NEAR_REPLACEMENTS) / (MAX_REPLACEMENTS - NEAR_REPLACEMENTS), 1);
+    return NEAR_REPLACEMENTS + (attempt - NEAR_REPLACEMENTS) * stride;
 }
 
 static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
@@ -75,17 +76,18 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
 {
     const struct catalog *catalog = &sampler->reader.dataset->catalog;
     int64_t tries =
-        sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MOST_STAND_INS);
+        sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MAX_REPLACEMENTS);
     for (int64_t attempt = 0; attempt < tries; attempt++) {
         int64_t ahead = places_ahead(attempt, catalog->count);
         int64_t id = id_in_order(sampler, epoch,
                                  (position / sampler->job->repeats + ahead) % catalog->count);
-        sampler->facts = (struct sample_facts){0, catalog->labels[id], id, position, ahead == 0};
+        sampler->metadata =
+            (struct prong_sample_metadata){0, catalog->labels[id], id, position, ahead == 0};
         sampler->source = dataset_open_image(&sampler->reader, id, err);
         if (sampler->source)
             return 0;
-        if (!err->bad_image)
-            return sampler->reader.dataset->pack ? sampler_blame(sampler, err) : -1;
+        if (!error_is_bad_image(err))
+            return sampler->reader.dataset->pack ? sampler_add_path(sampler, err) : -1;
         if (ahead == 0) {
             sampler->bad_id = id;
             sampler->bad_reason = *err;
@@ -126,13 +128,13 @@ int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
     if (job->dataset.exif_orientation)
         sampler->source = decoder_upright(&sampler->reader.decoder, sampler->source, err);
     if (!sampler->source)
-        return sampler_blame(sampler, err);
+        return sampler_add_path(sampler, err);
     renderer_charge(&sampler->renderer, WORK_READ);
     seconds[WORK_READ] -= sampler->reader.decode_seconds;
     seconds[WORK_DECODE] += sampler->reader.decode_seconds;
     if (sampler_plan(sampler, (struct sample_key){job->seed, epoch, position},
                      sampler->source->size, err) < 0)
-        return sampler_blame(sampler, err);
+        return sampler_add_path(sampler, err);
     renderer_charge(&sampler->renderer, WORK_PLAN);
     return 0;
 }
@@ -149,8 +151,8 @@ int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
 {
     const struct store *store = &sampler->job->store;
     if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0)
-        return sampler_blame(sampler, err);
-    sampler->facts.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);
+        return sampler_add_path(sampler, err);
+    sampler->metadata.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);
     renderer_charge(&sampler->renderer, WORK_STORE);
     add_up_seconds(sampler);
     return 0;

@@ -4,8 +4,8 @@
 #define PRONG_ENGINE_SAMPLER_H
 
 #include "io/dataset/dataset.h"
+#include "prong.h"
 #include "src/engine/job.h"
-#include "src/engine/sample_metadata.h"
 #include "src/render/render.h"
 
 struct sample_seconds {
@@ -20,13 +20,13 @@ struct sampler {
     struct sample_seconds seconds; /* so far */
 
     /* What `sampler_choose` chose. The source is open, with no region selected yet. */
-    struct sample_facts facts; /* all but the hash */
+    struct prong_sample_metadata metadata; /* all but the hash */
     struct image_source *source;
     struct sample_key key;
     struct steps steps; /* of the view drawn last */
     struct plan plan;
-    /* Where `facts.valid` is 0: the bad image that this one stands in for, and what is wrong with
-     * it. */
+    /* Where `metadata.valid` is 0: the bad image that this one stands in for, and what is wrong
+     * with it. */
     int64_t bad_id;
     struct prong_error bad_reason;
 };
@@ -50,10 +50,10 @@ int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent i
 /* Draws the steps of one view of the chosen sample again. */
 int sampler_draw(struct sampler *sampler, int view, struct prong_error *err);
 
-/* Writes the chosen sample to `out`, and completes `facts`. */
+/* Writes the chosen sample to `out`, and completes `metadata`. */
 int sampler_render(struct sampler *sampler, void *out, struct prong_error *err);
 
 /* Puts the chosen image's path before the message. */
-int sampler_blame(const struct sampler *sampler, struct prong_error *err);
+int sampler_add_path(const struct sampler *sampler, struct prong_error *err);
 
 #endif

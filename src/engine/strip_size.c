@@ -5,9 +5,9 @@
 
 #include <unistd.h>
 
-enum { CANDIDATES = 3, MOST_SAMPLES = 32, USUAL_CACHE_BYTES = 1 << 20 };
+enum { CANDIDATES = 3, MAX_SAMPLES = 32, USUAL_CACHE_BYTES = 1 << 20 };
 
-static const double most_seconds = 0.25;
+static const double max_seconds = 0.25;
 
 static bool has_stencils(const struct recipe *recipe)
 {
@@ -65,7 +65,7 @@ size_t strips_choose(const struct job *job, const struct dataset *dataset,
     struct buffer sample = {0};
     struct sampler *sampler = sampler_create(job, dataset, kernels);
     bool goes_on = sampler && buffer_reserve(&sample, job->store.sample_bytes, &ignored) == 0;
-    for (int i = 0; goes_on && i < MOST_SAMPLES && clock_now() - start < most_seconds; i++)
+    for (int i = 0; goes_on && i < MAX_SAMPLES && clock_now() - start < max_seconds; i++)
         goes_on = time_sample(sampler, i, candidates, seconds, sample.data) == 0;
     sampler_destroy(sampler);
     buffer_free(&sample);

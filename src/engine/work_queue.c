@@ -6,12 +6,12 @@
 
 #include <stdlib.h>
 
-void work_begin(struct work *work)
+void work_begin(struct work_queue *work)
 {
-    *work = (struct work){.lock = PTHREAD_MUTEX_INITIALIZER,
-                          .has_shards = PTHREAD_COND_INITIALIZER,
-                          .has_room = PTHREAD_COND_INITIALIZER,
-                          .delivered_end = &work->delivered};
+    *work = (struct work_queue){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                .has_shards = PTHREAD_COND_INITIALIZER,
+                                .has_room = PTHREAD_COND_INITIALIZER,
+                                .delivered_end = &work->delivered};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -19,7 +19,7 @@ void work_begin(struct work *work)
     pthread_condattr_destroy(&monotonic);
 }
 
-void work_end(struct work *work)
+void work_end(struct work_queue *work)
 {
     while (work->shards) {
         struct shard *shard = work->shards;
@@ -34,24 +34,24 @@ static int64_t untaken_of(const struct shard *shard)
     return shard->count - shard->reserved - shard->taken;
 }
 
-struct slice *work_get_slice(struct work *work, struct shelf *shelf, bool wait)
+struct chunk *work_get_chunk(struct work_queue *work, struct free_list *free_list, bool wait)
 {
     if (wait)
-        activity_rest();
+        activity_idle();
     pthread_mutex_lock(&work->lock);
-    while (wait && !shelf->free && !work->stopping)
+    while (wait && !free_list->free && !work->stopping)
         pthread_cond_wait(&work->has_room, &work->lock);
-    struct slice *slice = work->stopping ? NULL : shelf->free;
-    if (slice)
-        shelf->free = slice->next;
+    struct chunk *chunk = work->stopping ? NULL : free_list->free;
+    if (chunk)
+        free_list->free = chunk->next;
     pthread_mutex_unlock(&work->lock);
-    return slice;
+    return chunk;
 }
 
-bool work_take(struct work *work, struct slice *slice, int64_t most_samples, bool wait)
+bool work_take(struct work_queue *work, struct chunk *chunk, int64_t max_samples, bool wait)
 {
     if (wait)
-        activity_rest();
+        activity_idle();
     pthread_mutex_lock(&work->lock);
     while (wait && !work->untaken && !work->stopping)
         pthread_cond_wait(&work->has_shards, &work->lock);
@@ -60,27 +60,27 @@ bool work_take(struct work *work, struct slice *slice, int64_t most_samples, boo
         struct shard *shard = work->shards;
         while (!untaken_of(shard))
             shard = shard->next;
-        slice->shard = shard;
-        slice->first = shard->taken;
-        slice->count = MIN(most_samples, untaken_of(shard));
-        shard->taken += slice->count;
-        work->untaken -= slice->count;
+        chunk->shard = shard;
+        chunk->first = shard->taken;
+        chunk->count = MIN(max_samples, untaken_of(shard));
+        shard->taken += chunk->count;
+        work->untaken -= chunk->count;
     }
     pthread_mutex_unlock(&work->lock);
     return taken;
 }
 
-void work_deliver(struct work *work, struct slice *slice)
+void work_deliver(struct work_queue *work, struct chunk *chunk)
 {
-    slice->next = NULL;
+    chunk->next = NULL;
     pthread_mutex_lock(&work->lock);
-    *work->delivered_end = slice;
-    work->delivered_end = &slice->next;
+    *work->delivered_end = chunk;
+    work->delivered_end = &chunk->next;
     pthread_mutex_unlock(&work->lock);
     pthread_cond_signal(&work->has_news);
 }
 
-void work_stop(struct work *work)
+void work_stop(struct work_queue *work)
 {
     pthread_mutex_lock(&work->lock);
     work->stopping = true;
@@ -90,7 +90,7 @@ void work_stop(struct work *work)
     pthread_cond_signal(&work->has_news);
 }
 
-void work_fail(struct work *work, const struct prong_error *err)
+void work_fail(struct work_queue *work, const struct prong_error *err)
 {
     pthread_mutex_lock(&work->lock);
     if (!work->failed)
@@ -100,7 +100,7 @@ void work_fail(struct work *work, const struct prong_error *err)
     work_stop(work);
 }
 
-void work_nudge(struct work *work)
+void work_nudge(struct work_queue *work)
 {
     pthread_mutex_lock(&work->lock);
     work->nudged = true;
@@ -108,7 +108,7 @@ void work_nudge(struct work *work)
     pthread_cond_signal(&work->has_news);
 }
 
-void work_add(struct work *work, struct shard *shard)
+void work_add(struct work_queue *work, struct shard *shard)
 {
     pthread_mutex_lock(&work->lock);
     struct shard **end = &work->shards;
@@ -121,7 +121,7 @@ void work_add(struct work *work, struct shard *shard)
     pthread_cond_broadcast(&work->has_shards);
 }
 
-int64_t work_reserve(struct work *work, struct shard *shard, int64_t samples)
+int64_t work_reserve(struct work_queue *work, struct shard *shard, int64_t samples)
 {
     pthread_mutex_lock(&work->lock);
     int64_t before = untaken_of(shard);
@@ -135,7 +135,7 @@ int64_t work_reserve(struct work *work, struct shard *shard, int64_t samples)
     return after;
 }
 
-int64_t work_untaken(struct work *work)
+int64_t work_untaken(struct work_queue *work)
 {
     pthread_mutex_lock(&work->lock);
     int64_t untaken = work->untaken;
@@ -143,7 +143,7 @@ int64_t work_untaken(struct work *work)
     return untaken;
 }
 
-bool work_has_failed(struct work *work)
+bool work_has_failed(struct work_queue *work)
 {
     pthread_mutex_lock(&work->lock);
     bool failed = work->failed;
@@ -151,22 +151,22 @@ bool work_has_failed(struct work *work)
     return failed;
 }
 
-struct slice *work_collect(struct work *work, double seconds)
+struct chunk *work_collect(struct work_queue *work, double seconds)
 {
     pthread_mutex_lock(&work->lock);
     if (!work->delivered && !work->nudged && seconds > 0) {
         struct timespec deadline = clock_timespec(clock_now() + seconds);
         pthread_cond_timedwait(&work->has_news, &work->lock, &deadline);
     }
-    struct slice *slices = work->delivered;
+    struct chunk *chunks = work->delivered;
     work->nudged = false;
     work->delivered = NULL;
     work->delivered_end = &work->delivered;
     pthread_mutex_unlock(&work->lock);
-    return slices;
+    return chunks;
 }
 
-static void remove_shard(struct work *work, const struct shard *shard)
+static void remove_shard(struct work_queue *work, const struct shard *shard)
 {
     struct shard **link = &work->shards;
     while (*link != shard)
@@ -174,20 +174,20 @@ static void remove_shard(struct work *work, const struct shard *shard)
     *link = shard->next;
 }
 
-void work_release(struct work *work, struct slice *slice)
+void work_release(struct work_queue *work, struct chunk *chunk)
 {
-    struct shard *shard = slice->shard;
+    struct shard *shard = chunk->shard;
     pthread_mutex_lock(&work->lock);
-    shard->written += slice->count;
+    shard->written += chunk->count;
     if (shard->written == shard->count) {
         if (shard->is_added)
             remove_shard(work, shard);
         free(shard);
     }
-    bool was_empty = slice->home && !slice->home->free;
-    if (slice->home) {
-        slice->next = slice->home->free;
-        slice->home->free = slice;
+    bool was_empty = chunk->home && !chunk->home->free;
+    if (chunk->home) {
+        chunk->next = chunk->home->free;
+        chunk->home->free = chunk;
     }
     pthread_mutex_unlock(&work->lock);
     if (was_empty)

@@ -3,18 +3,19 @@
 #include <stdlib.h>
 
 enum {
-    /* Stations are not added at the cost of lanes that would refuse ordinary photographs. */
-    AMPLE_LANE_BYTES = 16 << 20,
-    MOST_LANE_BYTES = 1 << 30,
-    /* The upload has this share of a lane, as 1 in so many. */
+    /* Worker contexts are not added at the cost of streams that would refuse ordinary photographs.
+     */
+    AMPLE_STREAM_BYTES = 16 << 20,
+    MAX_STREAM_BYTES = 1 << 30,
+    /* The upload has this share of a stream, as 1 in so many. */
     UPLOAD_SHARE = 4,
-    /* What a view takes whatever its size, in tables, histograms and jobs. */
+    /* What a view takes whatever its size, in tables, histograms and tasks. */
     VIEW_UPLOAD_BYTES = 2 << 10,
     VIEW_SCRATCH_BYTES = 8 << 10,
 };
 
-struct station_sizes {
-    size_t lane, upload, tray;
+struct context_sizes {
+    size_t stream, upload, download;
 };
 
 /* Of the inputs of a view's convolutions, which take turns in two places. */
@@ -29,12 +30,12 @@ static size_t convolved_bytes(const struct view_constants *view)
     return pair[0] + pair[1];
 }
 
-/* A guess at a sample's share of a lane. If it is too low, batches only end early. A crop is taken
- * to have twice the pixels of the largest view, and a whole image twice that. */
-static size_t typical_sample_bytes(const struct accelerator_needs *needs,
+/* A guess at a sample's share of a stream. If it is too low, batches only end early. A crop is
+ * taken to have twice the pixels of the largest view, and a whole image twice that. */
+static size_t typical_sample_bytes(const struct accelerator_config *config,
                                    const struct constants *constants)
 {
-    const struct store *store = needs->store;
+    const struct store *store = config->store;
     size_t largest = 0, views = 0, scratch = 0;
     for (int v = 0; v < store->view_count; v++) {
         const struct view_constants *own = &constants->view[v];
@@ -43,53 +44,56 @@ static size_t typical_sample_bytes(const struct accelerator_needs *needs,
         largest = MAX(largest, levels);
         views += levels + VIEW_UPLOAD_BYTES;
         /* The two images that stages take turns with, of which one is first resized across. */
-        scratch += (needs->is_unfused ? 5 : 3) * levels + VIEW_SCRATCH_BYTES + convolved_bytes(own);
+        scratch +=
+            (config->is_unfused ? 5 : 3) * levels + VIEW_SCRATCH_BYTES + convolved_bytes(own);
     }
-    size_t decoded = (needs->is_unfused || store->view_count > 1 ? 4 : 2) * largest;
+    size_t decoded = (config->is_unfused || store->view_count > 1 ? 4 : 2) * largest;
     size_t rest = decoded + scratch + store->sample_bytes;
     return MAX(MAX(decoded, views) * UPLOAD_SHARE, rest * UPLOAD_SHARE / (UPLOAD_SHARE - 1));
 }
 
-static struct station_sizes divide_memory(struct accelerator *accelerator,
-                                          const struct accelerator_needs *needs)
+static struct context_sizes divide_memory(struct accelerator *accelerator,
+                                          const struct accelerator_config *config)
 {
-    size_t typical = typical_sample_bytes(needs, &accelerator->constants);
-    size_t bytes = needs->most_device_bytes - accelerator->constants.bytes;
-    size_t stations = bytes / STATION_LANES / MAX(typical, AMPLE_LANE_BYTES);
-    stations = CLAMP(stations, 1, (size_t)MIN(needs->threads, MOST_STATIONS));
-    size_t lane = MIN(bytes / STATION_LANES / stations, MOST_LANE_BYTES);
+    size_t typical = typical_sample_bytes(config, &accelerator->constants);
+    size_t bytes = config->most_device_bytes - accelerator->constants.bytes;
+    size_t contexts = bytes / CONTEXT_STREAMS / MAX(typical, AMPLE_STREAM_BYTES);
+    contexts = CLAMP(contexts, 1, (size_t)MIN(config->threads, MAX_GPU_CONTEXTS));
+    size_t stream = MIN(bytes / CONTEXT_STREAMS / contexts, MAX_STREAM_BYTES);
 
     /* A shard is cut into equal batches. */
-    int64_t batches = DIVIDE_UP(needs->shard_samples, (int64_t)MAX(lane / typical, 1));
-    accelerator->batch_samples = (int)DIVIDE_UP(needs->shard_samples, batches);
-    accelerator->station_count = (int)stations;
-    size_t tray = (size_t)accelerator->batch_samples * needs->store->sample_bytes;
-    return (struct station_sizes){lane, lane / UPLOAD_SHARE / DRAFT_ALIGNMENT * DRAFT_ALIGNMENT,
-                                  ROUND_UP(tray, DRAFT_ALIGNMENT)};
+    int64_t batches = DIVIDE_UP(config->shard_samples, (int64_t)MAX(stream / typical, 1));
+    accelerator->batch_samples = (int)DIVIDE_UP(config->shard_samples, batches);
+    accelerator->context_count = (int)contexts;
+    size_t download = (size_t)accelerator->batch_samples * config->store->sample_bytes;
+    return (struct context_sizes){stream, stream / UPLOAD_SHARE / BATCH_ALIGNMENT * BATCH_ALIGNMENT,
+                                  ROUND_UP(download, BATCH_ALIGNMENT)};
 }
 
-static int open_station(const struct accelerator *accelerator, struct station *station,
-                        const struct accelerator_needs *needs, struct station_sizes sizes,
+static int open_context(const struct accelerator *accelerator, struct gpu_context *context,
+                        const struct accelerator_config *config, struct context_sizes sizes,
                         struct prong_error *err)
 {
     const struct gpu_backend *backend = accelerator->backend;
-    station->pinned = backend->pin(accelerator->number,
-                                   STATION_LANES * sizes.upload + STATION_TRAYS * sizes.tray, err);
-    if (!station->pinned)
+    context->pinned =
+        backend->pin(accelerator->number,
+                     CONTEXT_STREAMS * sizes.upload + CONTEXT_BUFFERS * sizes.download, err);
+    if (!context->pinned)
         return -1;
-    for (size_t i = 0; i < STATION_TRAYS; i++)
-        station->trays[i] = station->pinned + STATION_LANES * sizes.upload + i * sizes.tray;
-    for (size_t i = 0; i < STATION_LANES; i++) {
-        struct station_lane *own = &station->lanes[i];
-        own->draft = (struct draft){needs->store,
-                                    &accelerator->constants,
-                                    needs->kernels,
-                                    station->pinned + i * sizes.upload,
-                                    sizes.upload,
-                                    sizes.lane,
-                                    accelerator->batch_samples};
-        own->lane = backend->lane_create(accelerator->number, sizes.lane, err);
-        if (!own->lane)
+    for (size_t i = 0; i < CONTEXT_BUFFERS; i++)
+        context->downloads[i] =
+            context->pinned + CONTEXT_STREAMS * sizes.upload + i * sizes.download;
+    for (size_t i = 0; i < CONTEXT_STREAMS; i++) {
+        struct context_stream *own = &context->streams[i];
+        own->builder = (struct batch_builder){config->store,
+                                              &accelerator->constants,
+                                              config->kernels,
+                                              context->pinned + i * sizes.upload,
+                                              sizes.upload,
+                                              sizes.stream,
+                                              accelerator->batch_samples};
+        own->stream = backend->stream_create(accelerator->number, sizes.stream, err);
+        if (!own->stream)
             return -1;
     }
     return 0;
@@ -98,34 +102,35 @@ static int open_station(const struct accelerator *accelerator, struct station *s
 void accelerator_set_cut(struct accelerator *accelerator, enum cut cut)
 {
     accelerator->cut = cut == CUT_AUTO ? CUT_BEFORE_DECODE : cut;
-    for (int s = 0; s < accelerator->station_count; s++)
-        for (int i = 0; i < STATION_LANES; i++)
-            accelerator->stations[s].lanes[i].draft.cut = accelerator->cut;
+    for (int s = 0; s < accelerator->context_count; s++)
+        for (int i = 0; i < CONTEXT_STREAMS; i++)
+            accelerator->contexts[s].streams[i].builder.cut = accelerator->cut;
 }
 
-struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
-                                     const struct accelerator_needs *needs, struct prong_error *err)
+struct accelerator *accelerator_open(const struct gpu_device_list *found, int device,
+                                     const struct accelerator_config *config,
+                                     struct prong_error *err)
 {
     struct accelerator *accelerator = calloc(1, sizeof *accelerator);
     if (!accelerator) {
         (void)fail_memory(err);
         return NULL;
     }
-    accelerator->backend = survey->backend;
-    accelerator->device = survey->devices[device];
+    accelerator->backend = found->backend;
+    accelerator->device = found->devices[device];
     accelerator->number = device;
-    if (constants_create(&accelerator->constants, needs->store, needs->most_device_bytes / 2,
-                         survey->backend, device, err) < 0) {
+    if (constants_create(&accelerator->constants, config->store, config->most_device_bytes / 2,
+                         found->backend, device, err) < 0) {
         free(accelerator);
         return NULL;
     }
-    struct station_sizes sizes = divide_memory(accelerator, needs);
-    for (int i = 0; i < accelerator->station_count; i++)
-        if (open_station(accelerator, &accelerator->stations[i], needs, sizes, err) < 0) {
+    struct context_sizes sizes = divide_memory(accelerator, config);
+    for (int i = 0; i < accelerator->context_count; i++)
+        if (open_context(accelerator, &accelerator->contexts[i], config, sizes, err) < 0) {
             accelerator_close(accelerator);
             return NULL;
         }
-    accelerator_set_cut(accelerator, needs->cut);
+    accelerator_set_cut(accelerator, config->cut);
     return accelerator;
 }
 
@@ -141,13 +146,13 @@ void accelerator_close(struct accelerator *accelerator)
 {
     if (!accelerator)
         return;
-    for (int s = 0; s < accelerator->station_count; s++) {
-        struct station *station = &accelerator->stations[s];
-        for (int i = 0; i < STATION_LANES; i++) {
-            accelerator->backend->lane_destroy(station->lanes[i].lane);
-            draft_free(&station->lanes[i].draft);
+    for (int s = 0; s < accelerator->context_count; s++) {
+        struct gpu_context *context = &accelerator->contexts[s];
+        for (int i = 0; i < CONTEXT_STREAMS; i++) {
+            accelerator->backend->stream_destroy(context->streams[i].stream);
+            batch_free(&context->streams[i].builder);
         }
-        accelerator->backend->unpin(station->pinned);
+        accelerator->backend->unpin(context->pinned);
     }
     accelerator->backend->constants_destroy(accelerator->number, accelerator->constants.on_device);
     free(accelerator);

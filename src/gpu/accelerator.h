@@ -1,5 +1,6 @@
-/* A rank's device, with all the memory that it will ever use, divided into stations. A station
- * belongs to one thread, which fills one lane while the device works on the other. */
+/* A rank's device, with all the memory that it will ever use, divided into worker contexts. A
+ * worker context belongs to one thread, which fills one stream while the device works on the other.
+ */
 #ifndef PRONG_GPU_ACCELERATOR_H
 #define PRONG_GPU_ACCELERATOR_H
 
@@ -10,36 +11,36 @@
 
 enum {
     /* More would only make the batches smaller. */
-    MOST_STATIONS = 16,
-    STATION_LANES = 2,
-    /* Finished samples wait for the writer without holding up a lane. */
-    STATION_TRAYS = 2 * STATION_LANES,
+    MAX_GPU_CONTEXTS = 16,
+    CONTEXT_STREAMS = 2,
+    /* Finished samples wait for the writer without holding up a stream. */
+    CONTEXT_BUFFERS = 2 * CONTEXT_STREAMS,
 };
 
-struct station {
-    struct station_lane {
-        struct gpu_lane *lane;
-        struct draft draft;
-    } lanes[STATION_LANES];
-    uint8_t *trays[STATION_TRAYS]; /* pinned, each for `batch_samples` */
+struct gpu_context {
+    struct context_stream {
+        struct gpu_stream *stream;
+        struct batch_builder builder;
+    } streams[CONTEXT_STREAMS];
+    uint8_t *downloads[CONTEXT_BUFFERS]; /* pinned, each for `batch_samples` */
     uint8_t *pinned;
 };
 
 struct accelerator {
     const struct gpu_backend *backend;
     struct gpu_device device;
-    int batch_samples, station_count;
+    int batch_samples, context_count;
     enum cut cut;
-    int number; /* among the survey's devices */
+    int number; /* among the list's devices */
     struct constants constants;
-    struct station stations[MOST_STATIONS];
+    struct gpu_context contexts[MAX_GPU_CONTEXTS];
     _Atomic double busy_until;
     /* Whoever sets this fills in `failure`, which may be read once all the threads have ended. */
     atomic_bool failed;
     struct prong_error failure;
 };
 
-struct accelerator_needs {
+struct accelerator_config {
     const struct store *store; /* must outlive the accelerator */
     int threads;
     int64_t shard_samples;
@@ -49,9 +50,9 @@ struct accelerator_needs {
     bool is_unfused;
 };
 
-/* Opens one of the survey's devices. */
-struct accelerator *accelerator_open(const struct gpu_survey *survey, int device,
-                                     const struct accelerator_needs *needs,
+/* Opens one of the list's devices. */
+struct accelerator *accelerator_open(const struct gpu_device_list *found, int device,
+                                     const struct accelerator_config *config,
                                      struct prong_error *err);
 
 /* Only while no thread uses the accelerator. CUT_AUTO stands for CUT_BEFORE_DECODE. */

@@ -9,12 +9,12 @@ enum {
     LONGEST_NEAREST = 1 << 16,
     UPLOAD_ALIGNMENT = 16,
     /* HIP counts a launch's threads in 32 bits. */
-    MOST_BLOCKS = UINT32_MAX / GPU_BLOCK_THREADS,
+    MAX_BLOCKS = UINT32_MAX / GPU_BLOCK_THREADS,
 };
 
-struct listed_job {
-    int slot;
-    struct gpu_job job;
+struct listed_task {
+    int launch_index;
+    struct gpu_task task;
 };
 
 /* The CPU's share of a sample at CUT_AFTER_RESIZE, which it stores in the upload. */
@@ -24,92 +24,93 @@ struct head {
     struct store store;
 };
 
-uint32_t draft_take(size_t *used, size_t bytes)
+uint32_t batch_take(size_t *used, size_t bytes)
 {
-    size_t place = ROUND_UP(*used, DRAFT_ALIGNMENT);
+    size_t place = ROUND_UP(*used, BATCH_ALIGNMENT);
     *used = place + bytes;
     return (uint32_t)place;
 }
 
-struct gpu_planes draft_take_planes(size_t *used, struct extent size, int channels)
+struct gpu_planes batch_take_planes(size_t *used, struct extent size, int channels)
 {
     size_t plane_bytes = (size_t)size.width * (size_t)size.height;
-    return (struct gpu_planes){draft_take(used, plane_bytes * (size_t)channels),
+    return (struct gpu_planes){batch_take(used, plane_bytes * (size_t)channels),
                                (uint32_t)size.width, channels == 1 ? 0 : (uint32_t)plane_bytes};
 }
 
-/* The margin covers aligning the jobs, and what a decoder reads, and ignores, after a tile. */
-bool draft_has_room(const struct draft *draft)
+/* The margin covers aligning the tasks, and what a decoder reads, and ignores, after a tile. */
+bool batch_has_room(const struct batch_builder *builder)
 {
-    size_t upload = draft->used.upload + draft->used.jobs * sizeof(struct gpu_job);
-    return upload + TILE_BYTES_AFTER <= draft->upload_capacity &&
-           draft->used.scratch <= draft->lane_bytes && draft->used.blocks <= MOST_BLOCKS;
+    size_t upload = builder->used.upload + builder->used.tasks * sizeof(struct gpu_task);
+    return upload + TILE_BYTES_AFTER <= builder->upload_capacity &&
+           builder->used.scratch <= builder->stream_bytes && builder->used.blocks <= MAX_BLOCKS;
 }
 
-uint32_t draft_put(struct draft *draft, const void *record, size_t bytes)
+uint32_t batch_put(struct batch_builder *builder, const void *record, size_t bytes)
 {
-    size_t place = ROUND_UP(draft->used.upload, UPLOAD_ALIGNMENT);
-    draft->used.upload = place + bytes;
-    if (draft_has_room(draft))
-        memcpy(draft->upload + place, record, bytes);
+    size_t place = ROUND_UP(builder->used.upload, UPLOAD_ALIGNMENT);
+    builder->used.upload = place + bytes;
+    if (batch_has_room(builder))
+        memcpy(builder->upload + place, record, bytes);
     return (uint32_t)place;
 }
 
-struct gpu_job *draft_job(struct draft *draft, int slot, size_t threads)
+struct gpu_task *batch_task(struct batch_builder *builder, int launch_index, size_t threads)
 {
-    struct listed_job *listed = (struct listed_job *)draft->jobs.data + draft->used.jobs++;
-    *listed = (struct listed_job){slot, {.threads = (uint32_t)threads}};
-    draft->used.blocks += DIVIDE_UP(threads, GPU_BLOCK_THREADS);
-    draft->used.slots = MAX(draft->used.slots, slot + 1);
-    return &listed->job;
+    struct listed_task *listed = (struct listed_task *)builder->tasks.data + builder->used.tasks++;
+    *listed = (struct listed_task){launch_index, {.threads = (uint32_t)threads}};
+    builder->used.blocks += DIVIDE_UP(threads, GPU_BLOCK_THREADS);
+    builder->used.launch_count = MAX(builder->used.launch_count, launch_index + 1);
+    return &listed->task;
 }
 
-void draft_begin(struct draft *draft)
+void batch_begin(struct batch_builder *builder)
 {
-    draft->samples = 0;
-    draft->used =
-        (struct draft_usage){.scratch = draft->upload_capacity +
-                                        (size_t)draft->most_samples * draft->store->sample_bytes,
-                             .slots = FIRST_ROUND_SLOT};
+    builder->samples = 0;
+    builder->used =
+        (struct batch_usage){.scratch = builder->upload_capacity +
+                                        (size_t)builder->max_samples * builder->store->sample_bytes,
+                             .launch_count = FIRST_ROUND_LAUNCH};
 }
 
-static void add_views(struct draft *draft, const struct plan *plan, struct gpu_planes decoded)
+static void add_views(struct batch_builder *builder, const struct plan *plan,
+                      struct gpu_planes decoded)
 {
     for (int v = 0; v < plan->view_count; v++)
-        draft_view(draft, plan, v, 0,
+        batch_view(builder, plan, v, 0,
                    crop_image((struct gpu_image){decoded}, plan->view[v].region));
 }
 
-/* These three return as `draft_add` does. */
+/* These three return as `batch_add` does. */
 
-static int add_before_decode(struct draft *draft, struct tiled_source *tiled,
+static int add_before_decode(struct batch_builder *builder, struct tiled_source *tiled,
                              const struct plan *plan, struct prong_error *err)
 {
     if (tiled_crop_locate(&tiled->crop, &tiled->record, plan->region, tiled->kernels, err) < 0 ||
         tiled_crop_read(&tiled->crop, tiled->kernels, err) < 0)
         return -1;
-    add_views(draft, plan, draft_tiles(draft, &tiled->crop));
-    return draft_has_room(draft);
+    add_views(builder, plan, batch_tiles(builder, &tiled->crop));
+    return batch_has_room(builder);
 }
 
-static int add_after_decode(struct draft *draft, struct image_source *source,
+static int add_after_decode(struct batch_builder *builder, struct image_source *source,
                             const struct plan *plan, struct prong_error *err)
 {
     struct extent size = {plan->region.width, plan->region.height};
-    struct gpu_planes image = draft_take_planes(&draft->used.upload, size, source->channels);
-    add_views(draft, plan, image);
-    if (!draft_has_room(draft))
+    struct gpu_planes image = batch_take_planes(&builder->used.upload, size, source->channels);
+    add_views(builder, plan, image);
+    if (!batch_has_room(builder))
         return 0;
-    return draft_pixels(draft, source, plan->region, image, err) < 0 ? -1 : 1;
+    return batch_pixels(builder, source, plan->region, image, err) < 0 ? -1 : 1;
 }
 
-static int add_after_resize(struct draft *draft, struct image_source *source,
+static int add_after_resize(struct batch_builder *builder, struct image_source *source,
                             const struct plan *plan, struct prong_error *err)
 {
-    if (!draft->head && !(draft->head = calloc(1, sizeof *draft->head)))
+    if (!builder->head && !(builder->head = calloc(1, sizeof *builder->head)))
         return fail_memory(err);
-    struct head *head = draft->head;
-    head->renderer.kernels = draft->kernels;
+    struct head *head = builder->head;
+    head->renderer.kernels = builder->kernels;
     head->store.dtype = DTYPE_UINT8;
     head->store.layout = LAYOUT_NCHW;
     head->store.value_bytes = 1;
@@ -126,19 +127,19 @@ static int add_after_resize(struct draft *draft, struct image_source *source,
             head->plan.stage[head->plan.stage_count++] = *first;
             size = (struct extent){first->pass.x.length, first->pass.y.length};
         }
-        struct gpu_planes planes = draft_take_planes(&draft->used.upload, size, RGB_CHANNELS);
+        struct gpu_planes planes = batch_take_planes(&builder->used.upload, size, RGB_CHANNELS);
         struct view_store *stored = &head->store.view[v];
         stored->size = size;
         stored->channels = RGB_CHANNELS;
         stored->offset = planes.first;
         stored->bytes = (size_t)planes.plane_bytes * RGB_CHANNELS;
-        draft_view(draft, plan, v, done,
+        batch_view(builder, plan, v, done,
                    (struct gpu_image){planes, (uint32_t)size.width, (uint32_t)size.height});
     }
-    if (!draft_has_room(draft))
+    if (!batch_has_room(builder))
         return 0;
     int result =
-        render_sample(&head->renderer, source, &head->plan, &head->store, draft->upload, err);
+        render_sample(&head->renderer, source, &head->plan, &head->store, builder->upload, err);
     return result < 0 ? -1 : 1;
 }
 
@@ -151,92 +152,95 @@ static bool suits_device(const struct plan *plan)
     return true;
 }
 
-/* So that adding a job cannot fail. */
-static int reserve_jobs(struct draft *draft, const struct plan *plan, struct prong_error *err)
+/* So that adding a task cannot fail. */
+static int reserve_tasks(struct batch_builder *builder, const struct plan *plan,
+                         struct prong_error *err)
 {
-    size_t jobs = RGB_CHANNELS + 1 + (size_t)plan->stage_count * MOST_STAGE_JOBS +
-                  (size_t)plan->view_count * MOST_STORE_JOBS;
-    size_t bytes = jobs * sizeof(struct listed_job);
-    draft->jobs.size = draft->used.jobs * sizeof(struct listed_job);
-    if (draft->jobs.size + bytes <= draft->jobs.capacity)
+    size_t tasks = RGB_CHANNELS + 1 + (size_t)plan->stage_count * MAX_STAGE_JOBS +
+                   (size_t)plan->view_count * MAX_STORE_JOBS;
+    size_t bytes = tasks * sizeof(struct listed_task);
+    builder->tasks.size = builder->used.tasks * sizeof(struct listed_task);
+    if (builder->tasks.size + bytes <= builder->tasks.capacity)
         return 0;
-    return buffer_append(&draft->jobs, NULL, bytes, err);
+    return buffer_append(&builder->tasks, NULL, bytes, err);
 }
 
-int draft_add(struct draft *draft, struct image_source *source, struct tiled_source *tiled,
-              const struct plan *plan, struct prong_error *err)
+int batch_add(struct batch_builder *builder, struct image_source *source,
+              struct tiled_source *tiled, const struct plan *plan, struct prong_error *err)
 {
-    if (draft->samples == draft->most_samples || !suits_device(plan))
+    if (builder->samples == builder->max_samples || !suits_device(plan))
         return 0;
-    if (reserve_jobs(draft, plan, err) < 0)
+    if (reserve_tasks(builder, plan, err) < 0)
         return -1;
-    struct draft_usage before = draft->used;
+    struct batch_usage before = builder->used;
     int result;
-    if (draft->cut == CUT_AFTER_RESIZE)
-        result = add_after_resize(draft, source, plan, err);
-    else if (draft->cut == CUT_AFTER_DECODE || source != &tiled->source)
-        result = add_after_decode(draft, source, plan, err);
+    if (builder->cut == CUT_AFTER_RESIZE)
+        result = add_after_resize(builder, source, plan, err);
+    else if (builder->cut == CUT_AFTER_DECODE || source != &tiled->source)
+        result = add_after_decode(builder, source, plan, err);
     else
-        result = add_before_decode(draft, tiled, plan, err);
-    /* `draft_finish` lists the launches twice: by slot, and in order. */
-    size_t launch_bytes = 2 * (size_t)draft->used.slots * sizeof(struct gpu_launch);
-    if (result > 0 && buffer_reserve(&draft->launches, launch_bytes, err) < 0)
+        result = add_before_decode(builder, tiled, plan, err);
+    /* `batch_finish` lists the launches twice: by launch index, and in order. */
+    size_t launch_bytes = 2 * (size_t)builder->used.launch_count * sizeof(struct gpu_launch);
+    if (result > 0 && buffer_reserve(&builder->launches, launch_bytes, err) < 0)
         result = -1;
     if (result > 0)
-        draft->samples++;
+        builder->samples++;
     else
-        draft->used = before;
+        builder->used = before;
     return result;
 }
 
-/* Sorts the jobs into the upload, and gives each slot its launch. */
-static void gather_jobs(struct draft *draft, struct gpu_launch *by_slot)
+/* Sorts the tasks into the upload, and gives each launch index its launch. */
+static void gather_tasks(struct batch_builder *builder, struct gpu_launch *by_launch_index)
 {
-    struct listed_job *listed = (struct listed_job *)draft->jobs.data;
-    memset(by_slot, 0, (size_t)draft->used.slots * sizeof *by_slot);
-    for (size_t i = 0; i < draft->used.jobs; i++)
-        by_slot[listed[i].slot].job_count++;
-    draft_take(&draft->used.upload, 0);
-    for (int slot = 0; slot < draft->used.slots; slot++) {
-        size_t bytes = by_slot[slot].job_count * sizeof(struct gpu_job);
-        by_slot[slot] = (struct gpu_launch){slot_kernel(slot), (uint32_t)draft->used.upload};
-        draft->used.upload += bytes;
+    struct listed_task *listed = (struct listed_task *)builder->tasks.data;
+    memset(by_launch_index, 0, (size_t)builder->used.launch_count * sizeof *by_launch_index);
+    for (size_t i = 0; i < builder->used.tasks; i++)
+        by_launch_index[listed[i].launch_index].task_count++;
+    batch_take(&builder->used.upload, 0);
+    for (int launch_index = 0; launch_index < builder->used.launch_count; launch_index++) {
+        size_t bytes = by_launch_index[launch_index].task_count * sizeof(struct gpu_task);
+        by_launch_index[launch_index] =
+            (struct gpu_launch){launch_kernel(launch_index), (uint32_t)builder->used.upload};
+        builder->used.upload += bytes;
     }
-    for (size_t i = 0; i < draft->used.jobs; i++) {
-        struct gpu_launch *launch = &by_slot[listed[i].slot];
-        listed[i].job.first_block = launch->blocks;
-        launch->blocks += DIVIDE_UP(listed[i].job.threads, GPU_BLOCK_THREADS);
-        ((struct gpu_job *)(draft->upload + launch->jobs))[launch->job_count++] = listed[i].job;
+    for (size_t i = 0; i < builder->used.tasks; i++) {
+        struct gpu_launch *launch = &by_launch_index[listed[i].launch_index];
+        listed[i].task.first_block = launch->blocks;
+        launch->blocks += DIVIDE_UP(listed[i].task.threads, GPU_BLOCK_THREADS);
+        ((struct gpu_task *)(builder->upload + launch->tasks))[launch->task_count++] =
+            listed[i].task;
     }
 }
 
-struct gpu_order draft_finish(struct draft *draft, uint8_t *images)
+struct gpu_command_list batch_finish(struct batch_builder *builder, uint8_t *images)
 {
-    int slots = draft->used.slots, count = 0;
-    struct gpu_launch *launches = (struct gpu_launch *)draft->launches.data;
-    struct gpu_launch *by_slot = launches + slots;
-    gather_jobs(draft, by_slot);
-    for (int i = 0; i < slots; i++) {
-        struct gpu_launch launch = by_slot[(SLOT_DECODE + i) % slots];
-        if (launch.job_count)
+    int launch_count = builder->used.launch_count, count = 0;
+    struct gpu_launch *launches = (struct gpu_launch *)builder->launches.data;
+    struct gpu_launch *by_launch_index = launches + launch_count;
+    gather_tasks(builder, by_launch_index);
+    for (int i = 0; i < launch_count; i++) {
+        struct gpu_launch launch = by_launch_index[(LAUNCH_DECODE + i) % launch_count];
+        if (launch.task_count)
             launches[count++] = launch;
     }
-    return (struct gpu_order){.upload = draft->upload,
-                              .upload_bytes = draft->used.upload,
-                              .constants = draft->constants->on_device,
-                              .launches = launches,
-                              .launch_count = count,
-                              .download = images,
-                              .download_from = draft->upload_capacity,
-                              .download_bytes =
-                                  (size_t)draft->samples * draft->store->sample_bytes};
+    return (struct gpu_command_list){.upload = builder->upload,
+                                     .upload_bytes = builder->used.upload,
+                                     .constants = builder->constants->on_device,
+                                     .launches = launches,
+                                     .launch_count = count,
+                                     .download = images,
+                                     .download_from = builder->upload_capacity,
+                                     .download_bytes =
+                                         (size_t)builder->samples * builder->store->sample_bytes};
 }
 
-void draft_free(struct draft *draft)
+void batch_free(struct batch_builder *builder)
 {
-    if (draft->head)
-        renderer_free(&draft->head->renderer);
-    free(draft->head);
-    buffer_free(&draft->jobs);
-    buffer_free(&draft->launches);
+    if (builder->head)
+        renderer_free(&builder->head->renderer);
+    free(builder->head);
+    buffer_free(&builder->tasks);
+    buffer_free(&builder->launches);
 }

@@ -1,4 +1,4 @@
-/* The first jobs of a sample, or its pixels where the CPU decodes. */
+/* The first tasks of a sample, or its pixels where the CPU decodes. */
 #include "src/gpu/batch_parts.h"
 
 #include <string.h>
@@ -16,7 +16,7 @@ static uint32_t tile_bits(const struct tile *tile)
 }
 
 /* Copies a run's tiles to `tiles`, and adds its words to the stream that starts at `words`. */
-static bool copy_run(struct draft *draft, const struct tile_run *run, struct tile *tiles,
+static bool copy_run(struct batch_builder *builder, const struct tile_run *run, struct tile *tiles,
                      uint32_t words)
 {
     /* A sound pack's tiles are in order, but a checksum does not prove that. */
@@ -28,35 +28,36 @@ static bool copy_run(struct draft *draft, const struct tile_run *run, struct til
     uint32_t first_word = first->first_bit / 32;
     size_t bytes =
         (size_t)(DIVIDE_UP(last->first_bit + tile_bits(last), 32) - first_word) * WORD_ROW_BYTES;
-    size_t place = draft->used.upload;
-    draft->used.upload += bytes;
-    if (!draft_has_room(draft))
+    size_t place = builder->used.upload;
+    builder->used.upload += bytes;
+    if (!batch_has_room(builder))
         return false;
-    memcpy(draft->upload + place, run->words + (size_t)first_word * TILE_LANES, bytes);
+    memcpy(builder->upload + place, run->words + (size_t)first_word * TILE_LANES, bytes);
     memcpy(tiles, run->tiles, (size_t)run->count * sizeof *tiles);
     for (int t = 0; t < run->count; t++)
         tiles[t].first_bit += ((uint32_t)((place - words) / WORD_ROW_BYTES) - first_word) * 32;
     return true;
 }
 
-static void add_component(struct draft *draft, const struct tiled_crop *crop, int c, uint32_t out)
+static void add_component(struct batch_builder *builder, const struct tiled_crop *crop, int c,
+                          uint32_t out)
 {
     struct region tiles = crop->tiles[c];
     size_t count = (size_t)tiles.width * (size_t)tiles.height;
-    size_t steps_bytes = BLOCK_COEFFICIENTS * sizeof(uint16_t);
-    struct gpu_decode_job *job = &draft_job(draft, SLOT_DECODE, count * TILE_LANES)->decode;
-    job->tiles_across = (uint32_t)tiles.width;
-    job->out = out;
-    job->steps = draft_take(&draft->used.upload, steps_bytes);
-    job->tiles = draft_take(&draft->used.upload, count * sizeof(struct tile));
-    job->words = draft_take(&draft->used.upload, 0);
-    if (!draft_has_room(draft))
+    size_t quant_bytes = BLOCK_COEFFICIENTS * sizeof(uint16_t);
+    struct gpu_decode_task *task = &batch_task(builder, LAUNCH_DECODE, count * TILE_LANES)->decode;
+    task->tiles_across = (uint32_t)tiles.width;
+    task->out = out;
+    task->quant = batch_take(&builder->used.upload, quant_bytes);
+    task->tiles = batch_take(&builder->used.upload, count * sizeof(struct tile));
+    task->words = batch_take(&builder->used.upload, 0);
+    if (!batch_has_room(builder))
         return;
-    memcpy(draft->upload + job->steps, tiled_crop_run(crop, c, tiles.top).steps, steps_bytes);
-    struct tile *copies = (struct tile *)(draft->upload + job->tiles);
+    memcpy(builder->upload + task->quant, tiled_crop_run(crop, c, tiles.top).quant, quant_bytes);
+    struct tile *copies = (struct tile *)(builder->upload + task->tiles);
     for (int row = 0; row < tiles.height; row++, copies += tiles.width) {
         struct tile_run run = tiled_crop_run(crop, c, tiles.top + row);
-        if (!copy_run(draft, &run, copies, job->words))
+        if (!copy_run(builder, &run, copies, task->words))
             return;
     }
 }
@@ -67,16 +68,16 @@ static struct extent tiles_extent(struct region tiles)
 }
 
 /* `image` starts at the region's corner. Conversion starts at the quad that holds it. */
-static void add_color(struct draft *draft, const struct tiled_crop *crop, struct gpu_planes image,
-                      struct gpu_planes chroma)
+static void add_color(struct batch_builder *builder, const struct tiled_crop *crop,
+                      struct gpu_planes image, struct gpu_planes chroma)
 {
     struct region region = crop->samples[0], known = crop->samples[1];
     int before = region.left % GPU_QUAD, quads_across = DIVIDE_UP(before + region.width, GPU_QUAD);
     int shift_x = crop->layout.chroma_shift_x, shift_y = crop->layout.chroma_shift_y;
     int chroma_left = crop->tiles[1].left * TILE_SIDE, chroma_top = crop->tiles[1].top * TILE_SIDE;
     image.first -= (uint32_t)before;
-    draft_job(draft, SLOT_COLOR, (size_t)quads_across * (size_t)region.height)->color =
-        (struct gpu_color_job){
+    batch_task(builder, LAUNCH_COLOR, (size_t)quads_across * (size_t)region.height)->color =
+        (struct gpu_color_task){
             .image = image,
             .quads_across = (uint32_t)quads_across,
             .shift_x = shift_x,
@@ -88,27 +89,27 @@ static void add_color(struct draft *draft, const struct tiled_crop *crop, struct
         };
 }
 
-struct gpu_planes draft_tiles(struct draft *draft, const struct tiled_crop *crop)
+struct gpu_planes batch_tiles(struct batch_builder *builder, const struct tiled_crop *crop)
 {
     int components = crop->layout.components;
     bool subsampled = crop->layout.chroma_shift_x;
     struct gpu_planes chroma = {0};
     struct gpu_planes image =
-        draft_take_planes(&draft->used.scratch, tiles_extent(crop->tiles[0]), components);
+        batch_take_planes(&builder->used.scratch, tiles_extent(crop->tiles[0]), components);
     if (subsampled)
-        chroma = draft_take_planes(&draft->used.scratch, tiles_extent(crop->tiles[1]), 2);
+        chroma = batch_take_planes(&builder->used.scratch, tiles_extent(crop->tiles[1]), 2);
     for (int c = 0; c < components; c++)
-        add_component(draft, crop, c,
+        add_component(builder, crop, c,
                       c && subsampled ? chroma.first + (uint32_t)(c - 1) * chroma.plane_bytes
                                       : image.first + (uint32_t)c * image.plane_bytes);
     image.first += (uint32_t)(crop->samples[0].top % TILE_SIDE) * image.stride +
                    (uint32_t)(crop->samples[0].left % TILE_SIDE);
     if (components == RGB_CHANNELS)
-        add_color(draft, crop, image, chroma);
+        add_color(builder, crop, image, chroma);
     return image;
 }
 
-int draft_pixels(struct draft *draft, struct image_source *source, struct region region,
+int batch_pixels(struct batch_builder *builder, struct image_source *source, struct region region,
                  struct gpu_planes image, struct prong_error *err)
 {
     if (source->select(source, region, err) < 0)
@@ -118,7 +119,7 @@ int draft_pixels(struct draft *draft, struct image_source *source, struct region
         if (source->next_strip(source, &strip, err) < 0)
             return -1;
         for (int c = 0; c < source->channels; c++) {
-            uint8_t *plane = draft->upload + image.first + (size_t)c * image.plane_bytes;
+            uint8_t *plane = builder->upload + image.first + (size_t)c * image.plane_bytes;
             for (int y = 0; y < strip.height; y++)
                 memcpy(plane + (size_t)(top + y) * image.stride, strip.plane[c] + y * strip.stride,
                        (size_t)region.width);

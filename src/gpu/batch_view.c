@@ -1,37 +1,37 @@
-/* A view's stages and its store, as a chain of jobs. */
+/* A view's stages and its store, as a chain of tasks. */
 #include "src/gpu/batch_parts.h"
 
 #include <string.h>
 
 /* A block counts this many pixels, unless the image has more than the most parts of that size. */
-enum { PART_PIXELS = 8192, MOST_PARTS = 64 };
+enum { PART_PIXELS = 8192, MAX_PARTS = 64 };
 
 struct flow {
-    struct draft *draft;
-    int slot; /* of the last job */
+    struct batch_builder *builder;
+    int launch_index; /* of the last task */
     struct gpu_image image;
-    /* Each job reads one of these and writes the other. */
+    /* Each task reads one of these and writes the other. */
     struct {
         uint32_t place;
         size_t bytes;
     } pair[2];
     int turn;
     /* These are still to be applied to `image`, which leaves so many channels. */
-    struct gpu_point points[MOST_STEPS + 1];
+    struct gpu_point points[MAX_STEPS + 1];
     int point_count, channels;
 };
 
-static struct gpu_job *add_job(struct flow *flow, enum gpu_kernel kernel, size_t threads)
+static struct gpu_task *add_task(struct flow *flow, enum gpu_kernel kernel, size_t threads)
 {
-    flow->slot = slot_after(flow->slot, kernel);
-    return draft_job(flow->draft, flow->slot, threads);
+    flow->launch_index = launch_index_after(flow->launch_index, kernel);
+    return batch_task(flow->builder, flow->launch_index, threads);
 }
 
 static uint32_t take_turn(struct flow *flow, size_t bytes)
 {
     flow->turn = !flow->turn;
     if (bytes > flow->pair[flow->turn].bytes) {
-        flow->pair[flow->turn].place = draft_take(&flow->draft->used.scratch, bytes);
+        flow->pair[flow->turn].place = batch_take(&flow->builder->used.scratch, bytes);
         flow->pair[flow->turn].bytes = bytes;
     }
     return flow->pair[flow->turn].place;
@@ -58,10 +58,10 @@ static struct gpu_target next_image(struct flow *flow, struct extent size)
     return (struct gpu_target){first, stride, height, channels, 1, .takes_quads = true};
 }
 
-static void take_points(struct flow *flow, struct gpu_points_job *job)
+static void take_points(struct flow *flow, struct gpu_points_task *task)
 {
-    job->point_count = (uint32_t)flow->point_count;
-    job->points = draft_put(flow->draft, flow->points, job->point_count * sizeof *flow->points);
+    task->point_count = (uint32_t)flow->point_count;
+    task->points = batch_put(flow->builder, flow->points, task->point_count * sizeof *flow->points);
     flow->point_count = 0;
 }
 
@@ -69,10 +69,10 @@ static void apply_points(struct flow *flow)
 {
     if (flow->point_count == 0)
         return;
-    struct gpu_points_job job = {flow->image};
-    take_points(flow, &job);
-    job.out = next_image(flow, extent_of(job.in));
-    add_job(flow, GPU_POINTS, quads_of(&job.out))->points = job;
+    struct gpu_points_task task = {flow->image};
+    take_points(flow, &task);
+    task.out = next_image(flow, extent_of(task.in));
+    add_task(flow, GPU_POINTS, quads_of(&task.out))->points = task;
 }
 
 static void add_table(struct flow *flow, uint32_t table, uint32_t step)
@@ -85,7 +85,7 @@ static void add_table(struct flow *flow, uint32_t table, uint32_t step)
 static void add_point(struct flow *flow, const struct stage *stage)
 {
     if (stage->kind == STAGE_TABLE) {
-        add_table(flow, draft_put(flow->draft, stage->table, LEVELS), 0);
+        add_table(flow, batch_put(flow->builder, stage->table, PIXEL_VALUES), 0);
         return;
     }
     if (stage_traits[stage->kind].op_class == CLASS_MIX && flow->channels == 1)
@@ -104,42 +104,43 @@ static void add_point(struct flow *flow, const struct stage *stage)
 
 static void add_statistic(struct flow *flow, const struct stage *stage)
 {
-    struct draft *draft = flow->draft;
+    struct batch_builder *builder = flow->builder;
     size_t channels = stage->kind == STAGE_CONTRAST ? 1 : (size_t)flow->channels;
     size_t pixels = (size_t)flow->image.width * flow->image.height;
-    size_t parts = CLAMP(pixels / PART_PIXELS, 1, MOST_PARTS);
-    struct gpu_statistic_job job = {flow->image, stage->kind, stage->factor, (uint32_t)channels,
-                                    (uint32_t)parts};
-    job.counts = draft_take(&draft->used.scratch, parts * channels * LEVELS * sizeof(uint32_t));
-    job.tables = draft_take(&draft->used.scratch, channels * LEVELS);
-    job.after = draft_put(draft, stage->table, LEVELS);
-    add_job(flow, GPU_COUNT, parts * GPU_BLOCK_THREADS)->statistic = job;
-    add_job(flow, GPU_TABLES, channels * GPU_BLOCK_THREADS)->statistic = job;
+    size_t parts = CLAMP(pixels / PART_PIXELS, 1, MAX_PARTS);
+    struct gpu_statistic_task task = {flow->image, stage->kind, stage->factor, (uint32_t)channels,
+                                      (uint32_t)parts};
+    task.counts =
+        batch_take(&builder->used.scratch, parts * channels * PIXEL_VALUES * sizeof(uint32_t));
+    task.tables = batch_take(&builder->used.scratch, channels * PIXEL_VALUES);
+    task.after = batch_put(builder, stage->table, PIXEL_VALUES);
+    add_task(flow, GPU_COUNT, parts * GPU_BLOCK_THREADS)->statistic = task;
+    add_task(flow, GPU_TABLES, channels * GPU_BLOCK_THREADS)->statistic = task;
     flow->image = crop_image(flow->image, stage->keep);
-    add_table(flow, job.tables, channels == 1 ? 0 : LEVELS);
+    add_table(flow, task.tables, channels == 1 ? 0 : PIXEL_VALUES);
 }
 
-static struct gpu_stencil_job next_stencil(struct flow *flow, struct region keep)
+static struct gpu_stencil_task next_stencil(struct flow *flow, struct region keep)
 {
-    struct gpu_stencil_job job = {flow->image, keep};
-    job.out = next_image(flow, (struct extent){keep.width, keep.height});
-    return job;
+    struct gpu_stencil_task task = {flow->image, keep};
+    task.out = next_image(flow, (struct extent){keep.width, keep.height});
+    return task;
 }
 
 static void add_sharpness(struct flow *flow, const struct stage *stage)
 {
-    struct gpu_stencil_job job = next_stencil(flow, stage->keep);
-    job.factor = stage->factor;
-    add_job(flow, GPU_SHARPEN, quads_of(&job.out))->stencil = job;
+    struct gpu_stencil_task task = next_stencil(flow, stage->keep);
+    task.factor = stage->factor;
+    add_task(flow, GPU_SHARPEN, quads_of(&task.out))->stencil = task;
 }
 
 static void add_gaussian(struct flow *flow, const struct stage *stage)
 {
-    struct gpu_stencil_job job = next_stencil(flow, stage->keep);
+    struct gpu_stencil_task task = next_stencil(flow, stage->keep);
     size_t tiles = (size_t)DIVIDE_UP(stage->keep.width, GPU_GAUSSIAN_TILE_WIDTH) *
                    (size_t)DIVIDE_UP(stage->keep.height, GPU_GAUSSIAN_TILE_HEIGHT);
-    job.gaussian = draft_put(flow->draft, &stage->gaussian, sizeof stage->gaussian);
-    add_job(flow, GPU_GAUSSIAN, tiles * job.out.channels * GPU_BLOCK_THREADS)->stencil = job;
+    task.gaussian = batch_put(flow->builder, &stage->gaussian, sizeof stage->gaussian);
+    add_task(flow, GPU_GAUSSIAN, tiles * task.out.channels * GPU_BLOCK_THREADS)->stencil = task;
 }
 
 /* The last pass on each axis drops that axis's margins. */
@@ -151,31 +152,31 @@ static void add_box_blur(struct flow *flow, const struct stage *stage)
             keep = (struct region){stage->keep.left, 0, stage->keep.width, keep.height};
         if (pass == 2 * BOX_PASSES)
             keep = (struct region){0, stage->keep.top, keep.width, stage->keep.height};
-        struct gpu_stencil_job job = next_stencil(flow, keep);
-        job.box = stage->box_blur;
-        job.goes_down = pass > BOX_PASSES;
-        add_job(flow, GPU_BOX, quads_of(&job.out))->stencil = job;
+        struct gpu_stencil_task task = next_stencil(flow, keep);
+        task.box = stage->box_blur;
+        task.goes_down = pass > BOX_PASSES;
+        add_task(flow, GPU_BOX, quads_of(&task.out))->stencil = task;
     }
 }
 
 static void add_warp(struct flow *flow, const struct warp *warp)
 {
-    struct gpu_warp_job job = {flow->image.planes, draft_put(flow->draft, warp, sizeof *warp)};
-    job.out = next_image(flow, (struct extent){warp->out.width, warp->out.height});
-    add_job(flow, GPU_WARP, quads_of(&job.out))->warp = job;
+    struct gpu_warp_task task = {flow->image.planes, batch_put(flow->builder, warp, sizeof *warp)};
+    task.out = next_image(flow, (struct extent){warp->out.width, warp->out.height});
+    add_task(flow, GPU_WARP, quads_of(&task.out))->warp = task;
 }
 
-static struct gpu_taps add_taps(struct draft *draft, const struct pass *pass,
+static struct gpu_taps add_taps(struct batch_builder *builder, const struct pass *pass,
                                 const struct pass_axis *axis)
 {
     bool filters = axis_resizes(axis) && pass->filter != FILTER_NEAREST;
-    size_t most_taps = filters ? 2 * (size_t)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
+    size_t max_taps = filters ? 2 * (size_t)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
     size_t outputs = (size_t)axis->length;
     struct gpu_taps taps;
-    taps.windows = draft_take(&draft->used.scratch, outputs * sizeof(struct gpu_window));
-    taps.weights = draft_take(&draft->used.scratch, outputs * most_taps * sizeof(int32_t));
-    draft_job(draft, SLOT_TAPS, outputs)->taps =
-        (struct gpu_taps_job){taps, *axis, pass->filter, pass->padding_mode};
+    taps.windows = batch_take(&builder->used.scratch, outputs * sizeof(struct gpu_window));
+    taps.weights = batch_take(&builder->used.scratch, outputs * max_taps * sizeof(int32_t));
+    batch_task(builder, LAUNCH_TAPS, outputs)->taps =
+        (struct gpu_taps_task){taps, *axis, pass->filter, pass->padding_mode};
     return taps;
 }
 
@@ -192,8 +193,8 @@ static void find_kept(const struct pass *pass, const struct pass_axis *axis, int
     *length = end - first;
 }
 
-/* Returns the job that ends the pass, for the caller to say where and how it stores. */
-static struct gpu_down_job *add_pass(struct flow *flow, const struct pass *pass)
+/* Returns the task that ends the pass, for the caller to say where and how it stores. */
+static struct gpu_down_task *add_pass(struct flow *flow, const struct pass *pass)
 {
     struct gpu_planes in = flow->image.planes;
     uint32_t width = (uint32_t)pass->x.length, rows = flow->image.height;
@@ -202,17 +203,17 @@ static struct gpu_down_job *add_pass(struct flow *flow, const struct pass *pass)
     struct gpu_planes narrowed = {
         take_turn(flow, plane_bytes * (in.plane_bytes ? RGB_CHANNELS : 1)), stride,
         in.plane_bytes ? (uint32_t)plane_bytes : 0};
-    struct gpu_taps across = add_taps(flow->draft, pass, &pass->x);
-    struct gpu_taps down = add_taps(flow->draft, pass, &pass->y);
-    add_job(flow, GPU_ACROSS, plane_bytes / GPU_QUAD)->across =
-        (struct gpu_across_job){in, narrowed, across, width, rows};
+    struct gpu_taps across = add_taps(flow->builder, pass, &pass->x);
+    struct gpu_taps down = add_taps(flow->builder, pass, &pass->y);
+    add_task(flow, GPU_ACROSS, plane_bytes / GPU_QUAD)->across =
+        (struct gpu_across_task){in, narrowed, across, width, rows};
 
-    struct gpu_down_job *job = &add_job(flow, GPU_DOWN, (size_t)quads * pass->y.length)->down;
-    *job = (struct gpu_down_job){narrowed, down};
-    find_kept(pass, &pass->x, &job->kept.left, &job->kept.width);
-    find_kept(pass, &pass->y, &job->kept.top, &job->kept.height);
-    memcpy(job->fill, pass->fill, sizeof job->fill);
-    return job;
+    struct gpu_down_task *task = &add_task(flow, GPU_DOWN, (size_t)quads * pass->y.length)->down;
+    *task = (struct gpu_down_task){narrowed, down};
+    find_kept(pass, &pass->x, &task->kept.left, &task->kept.width);
+    find_kept(pass, &pass->y, &task->kept.top, &task->kept.height);
+    memcpy(task->fill, pass->fill, sizeof task->fill);
+    return task;
 }
 
 static void add_stage(struct flow *flow, const struct stage *stage)
@@ -221,7 +222,7 @@ static void add_stage(struct flow *flow, const struct stage *stage)
         apply_points(flow);
     if (stage_adds_color(stage))
         flow->channels = RGB_CHANNELS;
-    struct gpu_down_job *down;
+    struct gpu_down_task *down;
     switch (stage->kind) {
     case STAGE_PASS:
         down = add_pass(flow, &stage->pass);
@@ -274,12 +275,12 @@ static struct gpu_target dense_target(uint32_t first, struct extent size, int ch
 /* Where the input of a view's convolution goes, or after the last of them its result. */
 static struct gpu_target store_target(struct flow *flow, int index, int convolution)
 {
-    const struct draft *draft = flow->draft;
-    const struct store *store = draft->store;
+    const struct batch_builder *builder = flow->builder;
+    const struct store *store = builder->store;
     const struct view_store *view = &store->view[index];
-    const struct view_constants *constants = &draft->constants->view[index];
+    const struct view_constants *constants = &builder->constants->view[index];
     if (convolution == constants->convolution_count)
-        return dense_target(draft_sample_place(draft) + (uint32_t)view->offset, view->size,
+        return dense_target(batch_sample_place(builder) + (uint32_t)view->offset, view->size,
                             view->channels, store->dtype, store->layout);
     const struct placed_convolution *next = &constants->convolution[convolution];
     size_t values = (size_t)next->in.width * (size_t)next->in.height * (size_t)next->in_channels;
@@ -293,58 +294,58 @@ static struct gpu_target add_store(struct flow *flow, const struct view_plan *vi
 {
     if (last)
         apply_points(flow);
-    struct gpu_down_job *down = last ? add_pass(flow, last) : NULL;
+    struct gpu_down_task *down = last ? add_pass(flow, last) : NULL;
     struct gpu_target out = store_target(flow, index, 0);
-    out.table = flow->draft->constants->view[index].table;
+    out.table = flow->builder->constants->view[index].table;
     if (down)
         return down->out = out;
     if (view->has_table)
-        add_table(flow, draft_put(flow->draft, view->table, LEVELS), 0);
-    struct gpu_points_job job = {flow->image, .flips_x = view->flips_x, .flips_y = view->flips_y,
-                                 .out = out};
-    take_points(flow, &job);
-    draft_job(flow->draft, SLOT_STORE, quads_of(&out))->points = job;
+        add_table(flow, batch_put(flow->builder, view->table, PIXEL_VALUES), 0);
+    struct gpu_points_task task = {flow->image, .flips_x = view->flips_x, .flips_y = view->flips_y,
+                                   .out = out};
+    take_points(flow, &task);
+    batch_task(flow->builder, LAUNCH_STORE, quads_of(&out))->points = task;
     return out;
 }
 
-static void add_erasures(struct draft *draft, const struct view_store *view,
+static void add_erasures(struct batch_builder *builder, const struct view_store *view,
                          const struct patch *patches, struct gpu_target out)
 {
     for (int i = 0; view->chain && i < view->chain->erasure_count; i++) {
         size_t pixels = (size_t)patches[i].box.width * (size_t)patches[i].box.height;
         if (pixels)
-            draft_job(draft, SLOT_ERASE + i, pixels)->erase =
-                (struct gpu_erase_job){patches[i], out};
+            batch_task(builder, LAUNCH_ERASE + i, pixels)->erase =
+                (struct gpu_erase_task){patches[i], out};
     }
     size_t bytes = (size_t)view->erasure_count * sizeof(struct stored_erasure);
     if (bytes == 0)
         return;
-    uint8_t draws[MOST_ERASURES * sizeof(struct stored_erasure)];
+    uint8_t draws[MAX_ERASURES * sizeof(struct stored_erasure)];
     for (int i = 0; i < view->erasure_count; i++) {
         struct region box = patches[i].box;
         struct stored_erasure stored = {(uint32_t)box.top, (uint32_t)box.left, (uint32_t)box.height,
                                         (uint32_t)box.width, patches[i].seed};
         memcpy(draws + (size_t)i * sizeof stored, &stored, sizeof stored);
     }
-    struct gpu_copy_job job = {draft_put(draft, draws, bytes),
-                               draft_sample_place(draft) + (uint32_t)view->erasure_offset};
-    draft_job(draft, SLOT_COPY, bytes)->copy = job;
+    struct gpu_copy_task task = {batch_put(builder, draws, bytes),
+                                 batch_sample_place(builder) + (uint32_t)view->erasure_offset};
+    batch_task(builder, LAUNCH_COPY, bytes)->copy = task;
 }
 
 static void add_convolutions(struct flow *flow, int index, uint32_t in)
 {
-    const struct view_constants *constants = &flow->draft->constants->view[index];
+    const struct view_constants *constants = &flow->builder->constants->view[index];
     for (int i = 0; i < constants->convolution_count; i++) {
         const struct placed_convolution *placed = &constants->convolution[i];
-        struct gpu_convolve_job job = {placed->record, in, store_target(flow, index, i + 1)};
-        draft_job(flow->draft, slot_of_convolution(i, placed->kernel),
-                  placed->blocks * GPU_BLOCK_THREADS)
-            ->convolve = job;
-        in = job.out.first;
+        struct gpu_convolve_task task = {placed->record, in, store_target(flow, index, i + 1)};
+        batch_task(flow->builder, launch_index_of_convolution(i, placed->kernel),
+                   placed->blocks * GPU_BLOCK_THREADS)
+            ->convolve = task;
+        in = task.out.first;
     }
 }
 
-void draft_view(struct draft *draft, const struct plan *plan, int index, int stages_done,
+void batch_view(struct batch_builder *builder, const struct plan *plan, int index, int stages_done,
                 struct gpu_image image)
 {
     const struct view_plan *view = &plan->view[index];
@@ -352,11 +353,11 @@ void draft_view(struct draft *draft, const struct plan *plan, int index, int sta
     const struct stage *end = plan->stage + view->first + view->count;
     bool pass_stores = stage < end && end[-1].kind == STAGE_PASS && !view->has_table &&
                        !view->flips_x && !view->flips_y;
-    struct flow flow = {draft, SLOT_TAPS, image,
+    struct flow flow = {builder, LAUNCH_TAPS, image,
                         .channels = image.planes.plane_bytes ? RGB_CHANNELS : 1};
     for (; stage < end - pass_stores; stage++)
         add_stage(&flow, stage);
     struct gpu_target out = add_store(&flow, view, index, pass_stores ? &stage->pass : NULL);
-    add_erasures(draft, &draft->store->view[index], view->erasure, out);
+    add_erasures(builder, &builder->store->view[index], view->erasure, out);
     add_convolutions(&flow, index, out.first);
 }

@@ -7,12 +7,12 @@
 enum {
     CONSTANT_ALIGNMENT = 128,
     /* Up to here, narrow tiles waste less than a wide one that is mostly empty. */
-    MOST_NARROW_CHANNELS = 16,
+    MAX_NARROW_CHANNELS = 16,
 };
 
 struct sheet {
     struct buffer bytes;
-    size_t most_bytes;
+    size_t max_bytes;
 };
 
 /* Appends zeros. */
@@ -20,11 +20,11 @@ static int take(struct sheet *sheet, size_t bytes, uint32_t *place, struct prong
 {
     bytes = ROUND_UP(bytes, CONSTANT_ALIGNMENT);
     *place = (uint32_t)sheet->bytes.size;
-    if (sheet->bytes.size + bytes > sheet->most_bytes)
+    if (sheet->bytes.size + bytes > sheet->max_bytes)
         return fail_with(err,
                          "the recipe's tables and weights need more than %zu KiB of the device, "
                          "their share of accelerator_memory_mib",
-                         sheet->most_bytes >> 10);
+                         sheet->max_bytes >> 10);
     return buffer_append(&sheet->bytes, NULL, bytes, err);
 }
 
@@ -73,7 +73,7 @@ static int place_convolution(struct sheet *sheet, struct placed_convolution *pla
         return -1;
     int group_channels = shape->out_channels / shape->groups;
     bool is_int8 = shape->precision == PRECISION_INT8;
-    bool is_wide = group_channels > MOST_NARROW_CHANNELS;
+    bool is_wide = group_channels > MAX_NARROW_CHANNELS;
     int tile_channels = is_wide ? GPU_WIDE_CHANNELS : GPU_NARROW_CHANNELS;
     int tile_pixels = is_wide ? GPU_WIDE_PIXELS : GPU_NARROW_PIXELS;
     int word_terms = is_int8 ? GPU_INT8_WORD_TERMS : 1;
@@ -120,10 +120,10 @@ static int place_view(struct sheet *sheet, struct view_constants *placed,
     return 0;
 }
 
-int constants_create(struct constants *constants, const struct store *store, size_t most_bytes,
+int constants_create(struct constants *constants, const struct store *store, size_t max_bytes,
                      const struct gpu_backend *backend, int device, struct prong_error *err)
 {
-    struct sheet sheet = {.most_bytes = MIN(most_bytes, (size_t)INT32_MAX)};
+    struct sheet sheet = {.max_bytes = MIN(max_bytes, (size_t)INT32_MAX)};
     *constants = (struct constants){NULL};
     int result = 0;
     for (int v = 0; v < store->view_count && result == 0; v++)

@@ -20,12 +20,12 @@ struct constants {
     struct view_constants {
         uint32_t table;
         int convolution_count;
-        struct placed_convolution convolution[MOST_CONVOLUTIONS];
-    } view[MOST_VIEWS];
+        struct placed_convolution convolution[MAX_CONVOLUTIONS];
+    } view[MAX_VIEWS];
 };
 
 /* Leaves nothing to free after a failure. */
-int constants_create(struct constants *constants, const struct store *store, size_t most_bytes,
+int constants_create(struct constants *constants, const struct store *store, size_t max_bytes,
                      const struct gpu_backend *backend, int device, struct prong_error *err);
 
 #endif

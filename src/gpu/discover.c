@@ -16,12 +16,12 @@ static const struct vendor {
     {"/dev/dxg", "libprong-cuda.so", "nvcc"}, /* WSL */
 };
 
-static int survey_backend(struct gpu_survey *survey, const struct gpu_backend *backend,
+static int survey_backend(struct gpu_device_list *found, const struct gpu_backend *backend,
                           struct prong_error *err)
 {
-    survey->backend = backend;
-    survey->count = backend->list_devices(survey->devices, err);
-    return survey->count < 0 ? -1 : 0;
+    found->backend = backend;
+    found->count = backend->list_devices(found->devices, err);
+    return found->count < 0 ? -1 : 0;
 }
 
 /* Slurm may name a rank's cards in several variables. ROCm would apply each to what the one before
@@ -38,7 +38,7 @@ static void drop_repeated_device_lists(void)
 }
 
 /* A library is never closed: the runtimes leave threads and exit handlers behind. */
-static int survey_library(struct gpu_survey *survey, const char *path, struct prong_error *err)
+static int survey_library(struct gpu_device_list *found, const char *path, struct prong_error *err)
 {
     if (strstr(path, "libprong-hip"))
         drop_repeated_device_lists();
@@ -49,7 +49,7 @@ static int survey_library(struct gpu_survey *survey, const char *path, struct pr
         (const struct gpu_backend *(*)(void))dlsym(library, "prong_gpu_backend");
     if (!entry || entry()->version != GPU_BACKEND_VERSION)
         return fail_with(err, "%s is not a GPU back end of this version of Prong", path);
-    return survey_backend(survey, entry(), err);
+    return survey_backend(found, entry(), err);
 }
 
 /* It lies beside the program in a build tree, and in the library folder once installed. */
@@ -70,22 +70,22 @@ static int find_library(char path[PATH_MAX], const struct vendor *vendor, struct
                      vendor->library);
 }
 
-int gpu_discover(struct gpu_survey *survey, struct prong_error *err)
+int gpu_discover(struct gpu_device_list *found, struct prong_error *err)
 {
     const char *named = getenv("PRONG_GPU_LIBRARY");
     if (named && *named)
-        return survey_library(survey, named, err);
-    error_set(err, false, "this node has no GPU driver");
+        return survey_library(found, named, err);
+    error_set(err, PRONG_ERROR_OTHER, "this node has no GPU driver");
     for (const struct vendor *vendor = vendors; vendor < vendors + COUNT_OF(vendors); vendor++) {
         char path[PATH_MAX];
         if (path_exists(vendor->driver_file) && find_library(path, vendor, err) == 0 &&
-            survey_library(survey, path, err) == 0)
+            survey_library(found, path, err) == 0)
             return 0;
     }
     return -1;
 }
 
-int gpu_discover_emulated(struct gpu_survey *survey, struct prong_error *err)
+int gpu_discover_emulated(struct gpu_device_list *found, struct prong_error *err)
 {
-    return survey_backend(survey, prong_gpu_backend(), err);
+    return survey_backend(found, prong_gpu_backend(), err);
 }

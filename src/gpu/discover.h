@@ -5,16 +5,16 @@
 
 #include "hip_kernels/backend.h"
 
-struct gpu_survey {
+struct gpu_device_list {
     const struct gpu_backend *backend;
     int count;
-    struct gpu_device devices[GPU_MOST_DEVICES];
+    struct gpu_device devices[GPU_MAX_DEVICES];
 };
 
 /* Tries the library that PRONG_GPU_LIBRARY names, or else those that were built with this program
  * and whose driver the node has. The message of a failure is a clause that says what is missing. */
-int gpu_discover(struct gpu_survey *survey, struct prong_error *err);
+int gpu_discover(struct gpu_device_list *found, struct prong_error *err);
 
-int gpu_discover_emulated(struct gpu_survey *survey, struct prong_error *err);
+int gpu_discover_emulated(struct gpu_device_list *found, struct prong_error *err);
 
 #endif

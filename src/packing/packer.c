@@ -15,16 +15,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LEAST_PART_SAMPLES = 64, USUAL_PART_SAMPLES = 8192, PARTS_FOR_A_RANK = 4 };
+enum { MIN_PART_SAMPLES = 64, USUAL_PART_SAMPLES = 8192, PARTS_FOR_A_RANK = 4 };
 
-static const double nap = 0.002, lock_nap = 0.1;
+static const double sleep_seconds = 0.002, lock_sleep_seconds = 0.1;
 
 /* What rank 0 finds out, and tells the others. */
 struct survey {
     bool is_whole;
     uint64_t stamp;
     int64_t part_samples, missing_count, missing_samples;
-    int16_t missing[PACK_MOST_PARTS];
+    int16_t missing[PACK_MAX_PARTS];
 };
 
 struct packer {
@@ -59,7 +59,7 @@ static int lock_folder(struct packer *packer, bool is_cached, struct prong_error
             "%s/" PRIVATE_PREFIX "lock",
             folder, folder);
     while (locked == 0) {
-        clock_sleep(lock_nap);
+        clock_sleep(lock_sleep_seconds);
         locked = stop_check(err) < 0 ? -1 : folder_try_lock(folder, &packer->lock, err);
     }
     return MIN(locked, 0);
@@ -73,7 +73,7 @@ static int adopt_index(struct packer *packer, const char *path, struct prong_err
         return -1;
     uint64_t count = (uint64_t)packer->index.catalog.count;
     if (earlier.source_stamp != packer->index.source_stamp ||
-        earlier.part_samples < DIVIDE_UP(count, PACK_MOST_PARTS) ||
+        earlier.part_samples < DIVIDE_UP(count, PACK_MAX_PARTS) ||
         earlier.part_samples > INT64_MAX / 2)
         return 0;
     packer->index.part_samples = (int64_t)earlier.part_samples;
@@ -86,8 +86,8 @@ static int survey_parts(struct packer *packer, bool is_cached, struct prong_erro
     struct survey *survey = &packer->survey;
     int64_t count = index->catalog.count;
     int64_t for_balance = DIVIDE_UP(count, (int64_t)PARTS_FOR_A_RANK * comm_size(packer->comm));
-    index->part_samples = MAX(CLAMP(for_balance, LEAST_PART_SAMPLES, USUAL_PART_SAMPLES),
-                              DIVIDE_UP(count, PACK_MOST_PARTS));
+    index->part_samples = MAX(CLAMP(for_balance, MIN_PART_SAMPLES, USUAL_PART_SAMPLES),
+                              DIVIDE_UP(count, PACK_MAX_PARTS));
 
     bool has_index = path_exists(packer->index_path);
     const char *earlier = has_index ? packer->index_path : packer->unfinished_path;
@@ -125,24 +125,24 @@ static int survey_parts(struct packer *packer, bool is_cached, struct prong_erro
 
 struct shift {
     struct queue queue;
-    struct part_crew *crew;
-    struct tally own;
+    struct part_workers *workers;
+    struct rank_status own;
     int64_t packed_before; /* by earlier crews */
 };
 
 /* Finishes the part in hand if it is done, or tries for the next. */
-static int tend_crew(const struct packer *packer, struct shift *shift, struct prong_error *err)
+static int poll_workers(const struct packer *packer, struct shift *shift, struct prong_error *err)
 {
     struct claim claim;
-    if (shift->crew) {
-        bool is_done = part_crew_is_done(shift->crew);
-        shift->own.samples = shift->packed_before + part_crew_packed(shift->crew);
+    if (shift->workers) {
+        bool is_done = part_workers_is_done(shift->workers);
+        shift->own.samples = shift->packed_before + part_workers_packed(shift->workers);
         if (!is_done)
             return 0;
-        struct part_crew *crew = shift->crew;
-        shift->crew = NULL;
+        struct part_workers *workers = shift->workers;
+        shift->workers = NULL;
         shift->packed_before = shift->own.samples;
-        if (part_crew_finish(crew, err) < 0)
+        if (part_workers_finish(workers, err) < 0)
             return -1;
     }
     if (!queue_poll_claim(&shift->queue, 0, packer->survey.missing_count, QUEUE_HEAD, &claim))
@@ -150,33 +150,33 @@ static int tend_crew(const struct packer *packer, struct shift *shift, struct pr
     shift->own.finished = claim.index < 0;
     if (claim.index < 0)
         return 0;
-    shift->crew = part_crew_start(packer->rank, packer->folder, &packer->index,
-                                  packer->survey.missing[claim.index], err);
-    return shift->crew ? 0 : -1;
+    shift->workers = part_workers_start(packer->rank, packer->folder, &packer->index,
+                                        packer->survey.missing[claim.index], err);
+    return shift->workers ? 0 : -1;
 }
 
 static int write_parts(const struct packer *packer, struct prong_error *err)
 {
-    struct shift shift = {.crew = NULL};
-    struct rounds rounds;
+    struct shift shift = {.workers = NULL};
+    struct status_reduction reduction;
     if (queue_begin(&shift.queue, packer->comm, err) < 0)
         return -1;
-    rounds_begin(&rounds, packer->comm);
+    status_reduction_begin(&reduction, packer->comm);
     const struct logger *progress = comm_rank(packer->rank->comm) == 0 ? packer->rank->log : NULL;
     log_progress_begin(progress, "images packed", packer->survey.missing_samples);
-    for (struct tally all = {0}; !all.finished && !all.failed; clock_sleep(nap)) {
+    for (struct rank_status all = {0}; !all.finished && !all.failed; clock_sleep(sleep_seconds)) {
         if (!shift.own.failed)
             shift.own.failed = stop_check(err) < 0;
         if (!shift.own.finished && !shift.own.failed)
-            shift.own.failed = tend_crew(packer, &shift, err) < 0;
-        if (rounds_poll(&rounds, &shift.own, &all))
+            shift.own.failed = poll_workers(packer, &shift, err) < 0;
+        if (status_reduction_poll(&reduction, &shift.own, &all))
             log_progress_update(progress, all.samples);
     }
     log_progress_end(progress);
     struct prong_error ignored;
-    if (shift.crew)
-        part_crew_finish(shift.crew, &ignored);
-    rounds_end(&rounds);
+    if (shift.workers)
+        part_workers_finish(shift.workers, &ignored);
+    status_reduction_end(&reduction);
     queue_end(&shift.queue);
     return agree(packer->comm, shift.own.failed ? -1 : 0, err);
 }
@@ -219,7 +219,7 @@ static int write_index(struct packer *packer, bool is_cached, struct prong_error
             return -1;
     /* A try at a source that has since changed may have left more parts. */
     char path[PATH_MAX];
-    for (int64_t part = pack_index_parts(&packer->index); part < PACK_MOST_PARTS; part++)
+    for (int64_t part = pack_index_parts(&packer->index); part < PACK_MAX_PARTS; part++)
         if (pack_part_path(path, packer->folder, part, err) == 0)
             unlink(path);
     packer->index.entries = entries;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct part_crew {
+struct part_workers {
     const struct rank *rank;
     struct part_writer *writer;
     int64_t first_id, count;
@@ -48,7 +48,7 @@ static int make_record(struct dataset_reader *reader, struct transcoder *transco
     if (reader->dataset->pack)
         return copy_record(reader, id, record, entry, err);
     if (dataset_read_file(reader, id, err) < 0) {
-        if (!err->bad_image)
+        if (!error_is_bad_image(err))
             return -1;
         *entry = (struct pack_entry){.size = (uint32_t)strlen(err->text), .kind = RECORD_BAD};
         if (buffer_append(record, err->text, entry->size, err) < 0)
@@ -62,90 +62,90 @@ static int make_record(struct dataset_reader *reader, struct transcoder *transco
     return 0;
 }
 
-static int pack_image(struct part_crew *crew, struct dataset_reader *reader,
+static int pack_image(struct part_workers *workers, struct dataset_reader *reader,
                       struct transcoder *transcoder, int64_t place, struct prong_error *err)
 {
-    int64_t id = crew->first_id + place;
+    int64_t id = workers->first_id + place;
     char path[PATH_MAX];
     struct pack_entry entry;
     if (dataset_file_path(reader->dataset, id, path, err) < 0)
         return -1;
-    activity_step("packing", path);
+    activity_short("packing", path);
     if (make_record(reader, transcoder, id, &entry, err) < 0)
         return -1;
     /* A job names bad images as it meets them. */
-    if (entry.kind == RECORD_BAD && !crew->rank->job)
-        log_warning(crew->rank->log, "%s: bad image: %.*s; the pack marks it so", path,
+    if (entry.kind == RECORD_BAD && !workers->rank->job)
+        log_warning(workers->rank->log, "%s: bad image: %.*s; the pack marks it so", path,
                     (int)entry.size, (const char *)transcoder->record.data);
-    return part_add(crew->writer, place, entry, transcoder->record.data, err);
+    return part_add(workers->writer, place, entry, transcoder->record.data, err);
 }
 
 static void *packer_main(void *argument)
 {
-    struct part_crew *crew = argument;
-    const struct rank *rank = crew->rank;
-    placement_bind_worker(rank->placement, crew->placed++);
+    struct part_workers *workers = argument;
+    const struct rank *rank = workers->rank;
+    placement_bind_worker(rank->placement, workers->placed++);
     struct dataset_reader reader = {.dataset = &rank->dataset, .decoder.kernels = &rank->kernels};
     struct transcoder transcoder = {.decoder.kernels = &rank->kernels};
     struct prong_error err;
-    for (int64_t place; !crew->stopping && (place = crew->taken++) < crew->count;) {
-        if (pack_image(crew, &reader, &transcoder, place, &err) == 0)
-            crew->packed++;
-        else if (!atomic_exchange(&crew->stopping, true))
-            crew->error = err;
+    for (int64_t place; !workers->stopping && (place = workers->taken++) < workers->count;) {
+        if (pack_image(workers, &reader, &transcoder, place, &err) == 0)
+            workers->packed++;
+        else if (!atomic_exchange(&workers->stopping, true))
+            workers->error = err;
     }
     transcoder_free(&transcoder);
     dataset_reader_free(&reader);
     return NULL;
 }
 
-struct part_crew *part_crew_start(const struct rank *rank, const char *folder,
-                                  const struct pack_index *index, int64_t part,
-                                  struct prong_error *err)
+struct part_workers *part_workers_start(const struct rank *rank, const char *folder,
+                                        const struct pack_index *index, int64_t part,
+                                        struct prong_error *err)
 {
     int threads = placement_threads(rank->placement);
-    struct part_crew *crew = calloc(1, sizeof *crew + (size_t)threads * sizeof(pthread_t));
-    if (!crew) {
+    struct part_workers *workers = calloc(1, sizeof *workers + (size_t)threads * sizeof(pthread_t));
+    if (!workers) {
         (void)fail_memory(err);
         return NULL;
     }
-    crew->rank = rank;
-    crew->first_id = part * index->part_samples;
-    crew->count = pack_index_part_count(index, part);
-    error_set(&crew->error, false, "cannot start a thread; ask for fewer");
-    crew->writer = part_begin(folder, index, part, err);
-    if (!crew->writer) {
-        free(crew);
+    workers->rank = rank;
+    workers->first_id = part * index->part_samples;
+    workers->count = pack_index_part_count(index, part);
+    error_set(&workers->error, PRONG_ERROR_OTHER, "cannot start a thread; ask for fewer");
+    workers->writer = part_begin(folder, index, part, err);
+    if (!workers->writer) {
+        free(workers);
         return NULL;
     }
-    while (crew->started < threads &&
-           pthread_create(&crew->threads[crew->started], NULL, packer_main, crew) == 0)
-        crew->started++;
-    return crew;
+    while (workers->started < threads &&
+           pthread_create(&workers->threads[workers->started], NULL, packer_main, workers) == 0)
+        workers->started++;
+    return workers;
 }
 
-int64_t part_crew_packed(const struct part_crew *crew)
+int64_t part_workers_packed(const struct part_workers *workers)
 {
-    return crew->packed;
+    return workers->packed;
 }
 
-bool part_crew_is_done(const struct part_crew *crew)
+bool part_workers_is_done(const struct part_workers *workers)
 {
-    return crew->stopping || !crew->started || crew->packed == crew->count;
+    return workers->stopping || !workers->started || workers->packed == workers->count;
 }
 
-int part_crew_finish(struct part_crew *crew, struct prong_error *err)
+int part_workers_finish(struct part_workers *workers, struct prong_error *err)
 {
-    crew->stopping = true;
-    for (int i = 0; i < crew->started; i++)
-        pthread_join(crew->threads[i], NULL);
+    workers->stopping = true;
+    for (int i = 0; i < workers->started; i++)
+        pthread_join(workers->threads[i], NULL);
     int result = -1;
-    if (crew->packed == crew->count) {
-        result = part_finish(crew->writer, err);
+    if (workers->packed == workers->count) {
+        result = part_finish(workers->writer, err);
     } else {
-        *err = crew->error;
-        part_abandon(crew->writer);
+        *err = workers->error;
+        part_abandon(workers->writer);
     }
-    free(crew);
+    free(workers);
     return result;
 }

@@ -4,17 +4,17 @@
 
 #include "mpi/rank.h"
 
-struct part_crew;
+struct part_workers;
 
-/* The images come from `rank->dataset`. The arguments must outlive the crew. */
-struct part_crew *part_crew_start(const struct rank *rank, const char *folder,
-                                  const struct pack_index *index, int64_t part,
-                                  struct prong_error *err);
+/* The images come from `rank->dataset`. The arguments must outlive the workers. */
+struct part_workers *part_workers_start(const struct rank *rank, const char *folder,
+                                        const struct pack_index *index, int64_t part,
+                                        struct prong_error *err);
 
-int64_t part_crew_packed(const struct part_crew *crew);
-bool part_crew_is_done(const struct part_crew *crew);
+int64_t part_workers_packed(const struct part_workers *workers);
+bool part_workers_is_done(const struct part_workers *workers);
 
-/* Stops the threads, publishes the part if it is whole, and frees the crew. */
-int part_crew_finish(struct part_crew *crew, struct prong_error *err);
+/* Stops the threads, publishes the part if it is whole, and frees the workers. */
+int part_workers_finish(struct part_workers *workers, struct prong_error *err);
 
 #endif

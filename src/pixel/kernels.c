@@ -21,7 +21,7 @@ static const struct level levels[] = {
 #endif
 };
 
-int kernels_level_count(void)
+int kernels_isa_count(void)
 {
 #ifdef __x86_64__
     if (!__builtin_cpu_supports("avx2"))
@@ -40,13 +40,13 @@ void kernels_select(struct kernels *kernels, int level)
 {
     for (int i = 0; i <= level; i++)
         levels[i].add(kernels);
-    kernels->level = levels[level].name;
+    kernels->isa = levels[level].name;
 }
 
 int kernels_from_environment(struct kernels *kernels, struct prong_error *err)
 {
     const char *forced = getenv("PRONG_SIMD");
-    int count = kernels_level_count();
+    int count = kernels_isa_count();
     char names[64] = "";
     for (int level = 0; level < count; level++) {
         if (forced && *forced ? strcmp(forced, levels[level].name) == 0 : level == count - 1) {

@@ -27,7 +27,7 @@ struct tile_run {
     const struct tile *tiles;
     int count;
     const uint32_t *words;  /* word w of lane l is words[w * TILE_LANES + l] */
-    const uint16_t *steps;  /* the quantisation table, in the order of tile_coefficient */
+    const uint16_t *quant;  /* the quantisation table, in the order of tile_coefficient */
     int first_row, end_row; /* other rows may be left unwritten */
 };
 
@@ -45,7 +45,7 @@ struct stage_work {
 size_t stage_scratch_bytes(const struct stage *stage, struct extent in);
 
 struct kernels {
-    const char *level;
+    const char *isa; /* the instruction set, as PRONG_SIMD names it */
 
     /* Replaces each scaled position in `table->start` by the start of its window, and fills the
      * weights and `taps`. The weights have room for 2 * support + 1 taps, in whole runs. */
@@ -76,7 +76,7 @@ struct kernels {
 
     void (*stage[STAGE_KIND_COUNT])(const struct stage_work *work);
     /* out[i] = table[in[i]]. */
-    void (*map_levels)(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table);
+    void (*map_values)(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table);
     void (*reverse)(uint8_t *out, const uint8_t *in, size_t count);
     /* `patch_value` for `count` pixels of a row, from (x, y). */
     void (*patch_row)(float *out, const struct patch *patch, int channel, int x, int y, int count);
@@ -89,7 +89,7 @@ struct kernels {
 };
 
 /* How many levels this processor runs. Level 0 is plain C. */
-int kernels_level_count(void);
+int kernels_isa_count(void);
 
 void kernels_select(struct kernels *kernels, int level);
 

@@ -78,7 +78,7 @@ ANY_DEVICE float patch_value(const struct patch *patch, int channel, int x, int 
 }
 
 /* STAGE_NOISE adds a patch's value to the level. STAGE_ERASE adds it to 0, and wraps. */
-ANY_DEVICE uint8_t add_to_level(int32_t level, float value, int32_t clips)
+ANY_DEVICE uint8_t add_to_value(int32_t level, float value, int32_t clips)
 {
     int32_t sum = level + (int32_t)value;
     return (uint8_t)(clips ? CLAMP(sum, 0, 255) : sum);

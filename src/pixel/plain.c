@@ -41,7 +41,7 @@ static void unpack_block(const struct tile_run *run, const struct tile *tile, in
         const uint32_t *word = run->words + (size_t)(bit / 32) * TILE_LANES + lane;
         uint32_t bits = (uint32_t)(((uint64_t)word[TILE_LANES] << 32 | word[0]) >> bit % 32);
         int32_t value = width ? (int32_t)(bits << (32 - width)) >> (32 - width) : 0;
-        block[tile_coefficient(i)] = (int16_t)(value * run->steps[i]);
+        block[tile_coefficient(i)] = (int16_t)(value * run->quant[i]);
         bit += (uint32_t)width;
     }
 }
@@ -68,7 +68,7 @@ static void load_block(const struct tile_run *run, const struct unpacked_tile *t
                        int16_t block[BLOCK_COEFFICIENTS])
 {
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-        block[tile_coefficient(i)] = (int16_t)(tile->pairs[i / 2][lane][i % 2] * run->steps[i]);
+        block[tile_coefficient(i)] = (int16_t)(tile->pairs[i / 2][lane][i % 2] * run->quant[i]);
 }
 
 /* With no `tiles`, unpacks the run's own. */

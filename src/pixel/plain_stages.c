@@ -85,7 +85,7 @@ void plain_warp(const struct stage_work *work)
     }
 }
 
-static void map_levels(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table)
+static void map_values(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table)
 {
     for (size_t i = 0; i < count; i++)
         out[i] = table[in[i]];
@@ -94,7 +94,7 @@ static void map_levels(uint8_t *out, const uint8_t *in, size_t count, const uint
 void kernels_add_plain_stages(struct kernels *kernels)
 {
     add_point_stages(kernels);
-    kernels->map_levels = map_levels;
+    kernels->map_values = map_values;
     kernels->stage[STAGE_WARP] = plain_warp;
     kernels->stage[STAGE_SHARPNESS] = sharpen;
     kernels->stage[STAGE_GAUSSIAN] = blur_gaussian;

@@ -29,7 +29,7 @@ static inline struct rgb pixel_at(struct planes image, size_t i)
 static void apply_table(const struct stage_work *work)
 {
     for (int c = 0; c < work->in.channels; c++)
-        work->kernels->map_levels(work->out.plane[c], work->in.plane[c], pixels_of(&work->in),
+        work->kernels->map_values(work->out.plane[c], work->in.plane[c], pixels_of(&work->in),
                                   work->stage->table);
 }
 
@@ -50,9 +50,9 @@ static void saturate(const struct stage_work *work)
     for (size_t i = 0; i < pixels_of(&in); i++) {
         struct rgb pixel = pixel_at(in, i);
         int32_t grey = grey_of(pixel);
-        out.plane[0][i] = (uint8_t)blend_levels(grey, pixel.red, factor);
-        out.plane[1][i] = (uint8_t)blend_levels(grey, pixel.green, factor);
-        out.plane[2][i] = (uint8_t)blend_levels(grey, pixel.blue, factor);
+        out.plane[0][i] = (uint8_t)blend_values(grey, pixel.red, factor);
+        out.plane[1][i] = (uint8_t)blend_values(grey, pixel.green, factor);
+        out.plane[2][i] = (uint8_t)blend_values(grey, pixel.blue, factor);
     }
 }
 
@@ -94,7 +94,7 @@ static void paint(const struct stage_work *work)
             patch_row(values, patch, c, left, y, count);
             NO_OVERLAP
             for (int i = 0; i < count; i++)
-                row[i] = add_to_level(row[i] & kept, values[i], clips);
+                row[i] = add_to_value(row[i] & kept, values[i], clips);
         }
     }
 }
@@ -102,9 +102,9 @@ static void paint(const struct stage_work *work)
 /* Looks each level up in the statistic's own table, and then in the stage's. */
 static void map_plane(const struct stage_work *work, int channel, const uint8_t *own)
 {
-    uint8_t both[LEVELS];
-    work->kernels->map_levels(both, own, LEVELS, work->stage->table);
-    work->kernels->map_levels(work->out.plane[channel], work->in.plane[channel],
+    uint8_t both[PIXEL_VALUES];
+    work->kernels->map_values(both, own, PIXEL_VALUES, work->stage->table);
+    work->kernels->map_values(work->out.plane[channel], work->in.plane[channel],
                               pixels_of(&work->in), both);
 }
 
@@ -122,10 +122,10 @@ static void adjust_contrast(const struct stage_work *work)
             part += (uint32_t)grey_of(pixel_at(in, i));
         sum += part;
     }
-    uint8_t table[LEVELS];
-    int32_t mean = mean_level(sum, pixels);
-    for (int level = 0; level < LEVELS; level++)
-        table[level] = (uint8_t)blend_levels(mean, level, work->stage->factor);
+    uint8_t table[PIXEL_VALUES];
+    int32_t mean = mean_value(sum, pixels);
+    for (int level = 0; level < PIXEL_VALUES; level++)
+        table[level] = (uint8_t)blend_values(mean, level, work->stage->factor);
     for (int c = 0; c < in.channels; c++)
         map_plane(work, c, table);
 }
@@ -135,30 +135,30 @@ static void autocontrast(const struct stage_work *work)
     size_t pixels = pixels_of(&work->in);
     for (int c = 0; c < work->in.channels; c++) {
         const uint8_t *in = work->in.plane[c];
-        uint8_t least = 255, most = 0, table[LEVELS];
+        uint8_t min = 255, max = 0, table[PIXEL_VALUES];
         for (size_t i = 0; i < pixels; i++) {
             uint8_t level = in[i];
-            least = level < least ? level : least;
-            most = level > most ? level : most;
+            min = level < min ? level : min;
+            max = level > max ? level : max;
         }
-        for (int level = 0; level < LEVELS; level++)
-            table[level] = (uint8_t)autocontrast_level(level, least, most);
+        for (int level = 0; level < PIXEL_VALUES; level++)
+            table[level] = (uint8_t)autocontrast_value(level, min, max);
         map_plane(work, c, table);
     }
 }
 
 /* Neighbours are often equal, and would wait for each other at one counter. */
-static void count_levels(uint32_t counts[LEVELS], const uint8_t *in, size_t pixels)
+static void count_values(uint32_t counts[PIXEL_VALUES], const uint8_t *in, size_t pixels)
 {
     enum { WAYS = 8 };
-    uint32_t apart[WAYS][LEVELS] = {{0}};
+    uint32_t apart[WAYS][PIXEL_VALUES] = {{0}};
     size_t i = 0;
     for (; i + WAYS <= pixels; i += WAYS)
         for (size_t way = 0; way < WAYS; way++)
             apart[way][in[i + way]]++;
     for (; i < pixels; i++)
         apart[0][in[i]]++;
-    for (int level = 0; level < LEVELS; level++) {
+    for (int level = 0; level < PIXEL_VALUES; level++) {
         counts[level] = 0;
         for (int way = 0; way < WAYS; way++)
             counts[level] += apart[way][level];
@@ -169,14 +169,14 @@ static void equalize(const struct stage_work *work)
 {
     size_t pixels = pixels_of(&work->in);
     for (int c = 0; c < work->in.channels; c++) {
-        uint32_t counts[LEVELS], below = 0;
-        uint8_t table[LEVELS];
-        count_levels(counts, work->in.plane[c], pixels);
-        int highest = LEVELS - 1;
+        uint32_t counts[PIXEL_VALUES], below = 0;
+        uint8_t table[PIXEL_VALUES];
+        count_values(counts, work->in.plane[c], pixels);
+        int highest = PIXEL_VALUES - 1;
         while (highest > 0 && counts[highest] == 0)
             highest--;
-        for (int level = 0; level < LEVELS; below += counts[level++])
-            table[level] = (uint8_t)equalize_level(level, below, counts[highest], (uint32_t)pixels);
+        for (int level = 0; level < PIXEL_VALUES; below += counts[level++])
+            table[level] = (uint8_t)equalize_value(level, below, counts[highest], (uint32_t)pixels);
         map_plane(work, c, table);
     }
 }

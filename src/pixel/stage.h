@@ -48,7 +48,7 @@ struct stage {
     union {
         struct pass pass;
         struct warp warp;
-        uint8_t table[LEVELS]; /* for all channels; a statistic's own table goes before it */
+        uint8_t table[PIXEL_VALUES]; /* for all channels; a statistic's own table goes before it */
         int32_t hue_shift;
         struct patch patch; /* noise, erase */
         struct gaussian gaussian;

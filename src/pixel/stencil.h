@@ -102,7 +102,7 @@ ANY_DEVICE uint8_t sharpen_at(const uint8_t *pixel, ptrdiff_t stride, float fact
     const uint8_t *above = pixel - stride, *below = pixel + stride;
     uint16_t sum = (uint16_t)(above[-1] + above[0] + above[1] + pixel[-1] + 5 * pixel[0] +
                               pixel[1] + below[-1] + below[0] + below[1] + 6);
-    return (uint8_t)blend_levels(sum / 13, pixel[0], factor);
+    return (uint8_t)blend_values(sum / 13, pixel[0], factor);
 }
 
 #endif

@@ -15,7 +15,7 @@ enum {
     TILE_LANES = 16,
     TILE_PAIRS = 32,
     TILE_MAX_WIDTH = 14,
-    TILE_MOST_LANE_BITS = 1 << 24, /* more than a row of the widest JPEG takes */
+    TILE_MAX_LANE_BITS = 1 << 24, /* more than a row of the widest JPEG takes */
     /* Decoders may read, and ignore, the words this far around a tile's first ones. */
     TILE_BYTES_BEFORE = 64,
     TILE_BYTES_AFTER = 33 * 64,

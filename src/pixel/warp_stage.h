@@ -7,14 +7,14 @@
 #include "src/pixel/point_stages.h"
 #include "src/pixel/portable.h"
 
-enum { WARP_RUN = 256, WARP_GROUP = 16, WARP_BORDER = 2, MOST_WARP_TAPS = 4 };
+enum { WARP_RUN = 256, WARP_GROUP = 16, WARP_BORDER = 2, MAX_WARP_TAPS = 4 };
 
 /* Outputs side by side. */
 struct __attribute__((aligned(64))) warp_run {
     int32_t offset[WARP_RUN]; /* of the input at or before the point */
     int32_t is_covered[WARP_RUN];
     double across[WARP_RUN], down[WARP_RUN];
-    uint32_t window[MOST_WARP_TAPS][MOST_WARP_TAPS * WARP_RUN];
+    uint32_t window[MAX_WARP_TAPS][MAX_WARP_TAPS * WARP_RUN];
     uint32_t packed[WARP_RUN];
 };
 
@@ -92,7 +92,7 @@ ALWAYS_INLINE double filter_row(const uint32_t *row, int taps, int shift, double
 ALWAYS_INLINE uint32_t filter_channel(const struct warp_run *run, ptrdiff_t i, int wide, int tall,
                                       int shift)
 {
-    double rows[MOST_WARP_TAPS] = {0};
+    double rows[MAX_WARP_TAPS] = {0};
 #pragma GCC unroll 4
     for (int r = 0; r < tall; r++)
         rows[r] = filter_row(&run->window[r][i * wide], wide, shift, run->across[i]);

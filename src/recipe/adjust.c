@@ -4,7 +4,7 @@ void add_table(struct steps *steps, const char *fn, const char *args, double amo
                int (*map)(int level, double amount))
 {
     struct step step = {STEP_STAGE, .call = {fn, args, {amount}}, .stage = {STAGE_TABLE}};
-    for (int level = 0; level < LEVELS; level++)
+    for (int level = 0; level < PIXEL_VALUES; level++)
         step.stage.table[level] = (uint8_t)map(level, amount);
     steps_add(steps, step);
 }
@@ -19,7 +19,7 @@ static void add_blend(struct steps *steps, const char *fn, const char *args, dou
 
 static int brighten(int level, double factor)
 {
-    return blend_levels(0, level, (float)factor);
+    return blend_values(0, level, (float)factor);
 }
 
 void add_brightness(struct steps *steps, double amount)

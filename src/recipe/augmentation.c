@@ -45,8 +45,8 @@ static double amount_of(enum move move, struct magnitude at, double sign, struct
         return sign * spaced(0, at.is_wide ? 0.99 : 0.3, at);
     case TRANSLATE_X:
     case TRANSLATE_Y: {
-        double most = 150.0 / 331.0 * (move == TRANSLATE_X ? image.width : image.height);
-        return (int)(sign * spaced(0, at.is_wide ? 32 : most, at));
+        double max = 150.0 / 331.0 * (move == TRANSLATE_X ? image.width : image.height);
+        return (int)(sign * spaced(0, at.is_wide ? 32 : max, at));
     }
     case ROTATE:
         return sign * spaced(0, at.is_wide ? 135 : 30, at);

@@ -17,9 +17,9 @@ const struct field convolution_fields[] = {
     {"padding", FIELD_NODE, .offset = AT(padding)},
     {"dilation", FIELD_INTEGERS, AT(dilation), 1, LARGEST_CONVOLVED_SIDE,
      .counts = COUNTS(1, 2, 2)},
-    {"groups", FIELD_INTEGER, AT(groups), 1, .most = MOST_CONVOLVED_CHANNELS},
+    {"groups", FIELD_INTEGER, AT(groups), 1, .max = MAX_CONVOLVED_CHANNELS},
     {"precision", FIELD_CHOICE, AT(precision), .choices = precision_names},
-    {"input_range", FIELD_NUMBER, AT(input_range), 1e-20, .most = 1e20},
+    {"input_range", FIELD_NUMBER, AT(input_range), 1e-20, .max = 1e20},
     {0},
 };
 
@@ -40,7 +40,7 @@ static bool is_word(const struct node *node, const char *word)
 static int read_padding(const struct node *node, struct convolution_shape *shape,
                         struct prong_error *err)
 {
-    static const struct field field = {"padding", FIELD_INTEGERS, .most = LARGEST_CONVOLVED_SIDE,
+    static const struct field field = {"padding", FIELD_INTEGERS, .max = LARGEST_CONVOLVED_SIDE,
                                        .counts = COUNTS(1, 2, 2)};
     struct numbers padding = {0};
     bool is_same = is_word(node, "same");
@@ -77,10 +77,10 @@ static int check_weights(const struct convolution_settings *settings,
     if (weights->shape[0] % groups != 0)
         return fail_with(err, "groups must divide the %lld output channels of %s, and %d does not",
                          (long long)weights->shape[0], name, groups);
-    if (weights->shape[0] > MOST_CONVOLVED_CHANNELS ||
+    if (weights->shape[0] > MAX_CONVOLVED_CHANNELS ||
         MAX(weights->shape[2], weights->shape[3]) > LARGEST_CONVOLVED_SIDE)
         return fail_with(err, "%s has the shape %s; the limits are %d channels and a side of %d",
-                         name, shape, MOST_CONVOLVED_CHANNELS, LARGEST_CONVOLVED_SIDE);
+                         name, shape, MAX_CONVOLVED_CHANNELS, LARGEST_CONVOLVED_SIDE);
     return 0;
 }
 

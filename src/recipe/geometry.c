@@ -142,15 +142,14 @@ static struct warp_point apply_matrix(const double m[6], double x, double y)
 
 static struct extent expand_to_fit(double m[6], struct extent image)
 {
-    struct warp_point least = apply_matrix(m, 0, 0), most = least;
+    struct warp_point min = apply_matrix(m, 0, 0), max = min;
     for (int corner = 1; corner < 4; corner++) {
         int x = corner % 2 * image.width, y = corner / 2 * image.height;
         struct warp_point point = apply_matrix(m, x, y);
-        least = (struct warp_point){MIN(least.x, point.x), MIN(least.y, point.y)};
-        most = (struct warp_point){MAX(most.x, point.x), MAX(most.y, point.y)};
+        min = (struct warp_point){MIN(min.x, point.x), MIN(min.y, point.y)};
+        max = (struct warp_point){MAX(max.x, point.x), MAX(max.y, point.y)};
     }
-    struct extent size = {(int)(ceil(most.x) - floor(least.x)),
-                          (int)(ceil(most.y) - floor(least.y))};
+    struct extent size = {(int)(ceil(max.x) - floor(min.x)), (int)(ceil(max.y) - floor(min.y))};
     struct warp_point corner =
         apply_matrix(m, (image.width - size.width) / 2.0, (image.height - size.height) / 2.0);
     m[2] = corner.x;

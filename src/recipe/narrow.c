@@ -12,19 +12,19 @@ static int clamp_to_side(double position, int side)
 
 static struct region narrow_warp(struct warp *warp, struct region wanted)
 {
-    struct warp_point least = warp_point(warp, wanted.left, wanted.top), most = least;
+    struct warp_point min = warp_point(warp, wanted.left, wanted.top), max = min;
     for (int corner = 1; corner < 4; corner++) {
         struct warp_point point = warp_point(warp, wanted.left + corner % 2 * (wanted.width - 1),
                                              wanted.top + corner / 2 * (wanted.height - 1));
-        least = (struct warp_point){MIN(least.x, point.x), MIN(least.y, point.y)};
-        most = (struct warp_point){MAX(most.x, point.x), MAX(most.y, point.y)};
+        min = (struct warp_point){MIN(min.x, point.x), MIN(min.y, point.y)};
+        max = (struct warp_point){MAX(max.x, point.x), MAX(max.y, point.y)};
     }
-    int left = clamp_to_side(least.x - WARP_MARGIN, warp->whole.width);
-    int top = clamp_to_side(least.y - WARP_MARGIN, warp->whole.height);
+    int left = clamp_to_side(min.x - WARP_MARGIN, warp->whole.width);
+    int top = clamp_to_side(min.y - WARP_MARGIN, warp->whole.height);
     warp->out = wanted;
-    warp->in = (struct region){left, top,
-                               clamp_to_side(most.x + WARP_MARGIN, warp->whole.width) + 1 - left,
-                               clamp_to_side(most.y + WARP_MARGIN, warp->whole.height) + 1 - top};
+    warp->in =
+        (struct region){left, top, clamp_to_side(max.x + WARP_MARGIN, warp->whole.width) + 1 - left,
+                        clamp_to_side(max.y + WARP_MARGIN, warp->whole.height) + 1 - top};
     return warp->in;
 }
 

@@ -78,7 +78,7 @@ static bool take_shape(struct cursor *cursor, struct npy_array *array)
     if (!take(cursor, "("))
         return false;
     while (!take(cursor, ")")) {
-        if (array->dimensions == NPY_MOST_DIMENSIONS ||
+        if (array->dimensions == NPY_MAX_DIMENSIONS ||
             !take_length(cursor, &array->shape[array->dimensions++]))
             return false;
         if (!take(cursor, ","))

@@ -7,11 +7,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { NPY_MOST_DIMENSIONS = 8 };
+enum { NPY_MAX_DIMENSIONS = 8 };
 
 struct npy_array {
     int dimensions;
-    int64_t shape[NPY_MOST_DIMENSIONS];
+    int64_t shape[NPY_MAX_DIMENSIONS];
     size_t count;
     float *values; /* in C order, and finite; the caller frees them */
 };

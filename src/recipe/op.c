@@ -94,17 +94,17 @@ static int check_place(const struct op_type *type, const struct chain *chain,
         return fail_with(err, "%s cannot follow convolve; move it before", type->name);
     if (!chain->normalizes || type->classes & CLASS_STORE || type->nests)
         return 0;
-    if (chain->stores_levels || !type->ignores_values || chain->erasure_count)
+    if (chain->stores_uint8 || !type->ignores_values || chain->erasure_count)
         return fail_with(err, "%s cannot follow %snormalize; move it before", type->name,
-                         chain->stores_levels ? "a deferred " : "");
+                         chain->stores_uint8 ? "a deferred " : "");
     return 0;
 }
 
 int op_list_add(struct op_list *list, const struct node *item, struct chain *chain,
                 struct prong_error *err)
 {
-    if (list->count == MOST_OPS)
-        return fail_at(item, err, "a recipe may hold %d ops", MOST_OPS);
+    if (list->count == MAX_OPS)
+        return fail_at(item, err, "a recipe may hold %d ops", MAX_OPS);
     struct op *op = &list->op[list->count];
     bool is_bare = item->kind == NODE_SCALAR;
     if (find_type(op, item, err) < 0)
@@ -119,23 +119,23 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
     struct node none = {
         .key = item->text, .parent = item->parent, .origin = item->origin, .line = item->line};
     if (check_place(op->type, chain, err) < 0) {
-        node_blame(op->node, err);
+        node_add_location(op->node, err);
         return -1;
     }
     if (fields_read(op->type->fields, is_bare ? &none : op->node, op->arguments, err) < 0)
         return -1;
     chain->classes |= op->type->classes;
-    chain->most_steps += !op->type->nests;
+    chain->max_steps += !op->type->nests;
     if (op->type->prepare && op->type->prepare(op->arguments, chain, err) < 0) {
         /* An op within has named its own line. */
         if (!op->type->nests)
-            node_blame(op->node, err);
+            node_add_location(op->node, err);
         return -1;
     }
-    op->deferred = chain->normalizes && chain->stores_levels;
-    if (chain->most_steps > MOST_STEPS)
+    op->deferred = chain->normalizes && chain->stores_uint8;
+    if (chain->max_steps > MAX_STEPS)
         return fail_at(op->node, err, "the ops up to here may take over %d steps; remove some",
-                       MOST_STEPS);
+                       MAX_STEPS);
     return 0;
 }
 
@@ -157,7 +157,7 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
     int first = steps->count;
     if (op->type->draw(op->arguments, random, steps, err) < 0) {
         if (!op->type->nests)
-            node_blame(op->node, err);
+            node_add_location(op->node, err);
         return -1;
     }
     for (int s = first; s < steps->count; s++)

@@ -7,13 +7,13 @@
 #include "src/recipe/random.h"
 #include "src/recipe/step.h"
 
-enum { LARGEST_SIDE = 16384, MOST_OPS = 32, MOST_CONVOLUTIONS = 8 };
+enum { LARGEST_SIDE = 16384, MAX_OPS = 32, MAX_CONVOLUTIONS = 8 };
 
 /* What the ops of one view so far give, as far as that is known before any draw. */
 struct chain {
     struct extent size; /* zeros if it differs between samples */
     int channels;
-    int most_steps;
+    int max_steps;
     unsigned classes; /* of all its ops */
     bool is_random;
 
@@ -21,13 +21,13 @@ struct chain {
     bool normalizes;
     double mean[RGB_CHANNELS], std[RGB_CHANNELS];
     int erasure_count;
-    struct patch erasure[MOST_ERASURES]; /* with no box or seed */
-    struct extent pixel_size;            /* of the input of the first convolution */
+    struct patch erasure[MAX_ERASURES]; /* with no box or seed */
+    struct extent pixel_size;           /* of the input of the first convolution */
     int pixel_channels, convolution_count;
-    const struct convolution *convolution[MOST_CONVOLUTIONS];
+    const struct convolution *convolution[MAX_CONVOLUTIONS];
 
-    bool stores_levels; /* output.dtype is uint8, so normalize is deferred */
-    bool is_nested;     /* within an op that holds others */
+    bool stores_uint8; /* output.dtype is uint8, so normalize is deferred */
+    bool is_nested;    /* within an op that holds others */
     struct attachments *files;
 };
 
@@ -70,7 +70,7 @@ struct op {
 
 struct op_list {
     int count;
-    struct op op[MOST_OPS];
+    struct op op[MAX_OPS];
 };
 
 /* The `transforms` of an op that holds others. */
@@ -115,9 +115,9 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
         "fill", FIELD_INTEGERS, offsetof(type, fill), 0, 255, .counts = COUNTS(1, 3, 3) \
     }
 
-#define CHANCE_FIELD(type)                              \
-    {                                                   \
-        "p", FIELD_NUMBER, offsetof(type, p), .most = 1 \
+#define CHANCE_FIELD(type)                             \
+    {                                                  \
+        "p", FIELD_NUMBER, offsetof(type, p), .max = 1 \
     }
 
 static inline struct extent size_argument(const struct numbers *size)

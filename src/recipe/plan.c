@@ -110,7 +110,7 @@ static void add_effect(struct compiler *own, const struct step *step)
         stage--;
     if (own->fuses && step->stage.kind == STAGE_TABLE &&
         class_of(stage) & (CLASS_TABLE | CLASS_STATISTIC)) {
-        for (int level = 0; level < LEVELS; level++)
+        for (int level = 0; level < PIXEL_VALUES; level++)
             stage->table[level] = step->stage.table[stage->table[level]];
         credit(own, stage, RULE_ONE_TABLE);
         return;
@@ -120,7 +120,7 @@ static void add_effect(struct compiler *own, const struct step *step)
     stage->in = own->size;
     own->size = step->size;
     if (class_of(stage) == CLASS_STATISTIC) {
-        for (int level = 0; level < LEVELS; level++)
+        for (int level = 0; level < PIXEL_VALUES; level++)
             stage->table[level] = (uint8_t)level;
         origin_of(own, stage)->rules = RULE_CUT_AT_STATISTIC;
     }

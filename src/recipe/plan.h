@@ -6,7 +6,7 @@
 #include "src/recipe/step.h"
 
 /* A step is at most a crop and two resizes, and each view starts with a pass. */
-enum { MOST_STAGES = 3 * MOST_SAMPLE_STEPS + MOST_VIEWS };
+enum { MAX_STAGES = 3 * MAX_SAMPLE_STEPS + MAX_VIEWS };
 
 enum rule {
     RULE_CROP_INTO_DECODE = 1,
@@ -33,8 +33,8 @@ struct view_plan {
 
     /* The store flips, looks each level up in `table`, converts, erases and convolves. */
     bool flips_x, flips_y, has_table;
-    uint8_t table[LEVELS];
-    struct patch erasure[MOST_ERASURES]; /* one for each op that erases after normalize */
+    uint8_t table[PIXEL_VALUES];
+    struct patch erasure[MAX_ERASURES]; /* one for each op that erases after normalize */
 
     struct origin decode_origin, store_origin;
 };
@@ -42,9 +42,9 @@ struct view_plan {
 struct plan {
     struct region region; /* the pixels to decode, once for all views */
     int view_count, stage_count;
-    struct view_plan view[MOST_VIEWS];
-    struct stage stage[MOST_STAGES];
-    struct origin origin[MOST_STAGES];
+    struct view_plan view[MAX_VIEWS];
+    struct stage stage[MAX_STAGES];
+    struct origin origin[MAX_STAGES];
 };
 
 void plan_begin(struct plan *plan);

@@ -8,7 +8,7 @@ enum {
     SHUFFLE_STREAM = 0xFFFF,
     SHUFFLE_ROUNDS = 8,
     /* A Feistel network on fewer bits favours some permutations. */
-    SHUFFLE_LEAST_HALF_BITS = 4,
+    SHUFFLE_MIN_HALF_BITS = 4,
 };
 
 static uint64_t philox_bits(struct sample_key key, uint32_t stream, uint32_t draw)
@@ -46,7 +46,7 @@ uint32_t random_seed(struct random *random)
  * ("cycle walking") permutes the range itself. */
 int64_t random_shuffle(struct sample_key key, int64_t count)
 {
-    int half_bits = SHUFFLE_LEAST_HALF_BITS;
+    int half_bits = SHUFFLE_MIN_HALF_BITS;
     while ((INT64_C(1) << 2 * half_bits) < count)
         half_bits++;
     int64_t mask = (INT64_C(1) << half_bits) - 1, value = key.position;

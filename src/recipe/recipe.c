@@ -9,7 +9,7 @@ struct view_entry {
 
 static const struct field view_fields[] = {
     {"recipe", FIELD_NODE, offsetof(struct view_entry, recipe), .required = true},
-    {"count", FIELD_INTEGER, offsetof(struct view_entry, count), 1, .most = MOST_VIEWS},
+    {"count", FIELD_INTEGER, offsetof(struct view_entry, count), 1, .max = MAX_VIEWS},
     {0},
 };
 
@@ -65,17 +65,17 @@ static int read_views(struct recipe *recipe, const struct node *views, struct ch
         kind->result = start;
         if (read_view(kind, views, entry, err) < 0)
             return -1;
-        steps += kind->count * kind->result.most_steps;
-        if (recipe->view_count + kind->count > MOST_VIEWS || steps > MOST_SAMPLE_STEPS)
+        steps += kind->count * kind->result.max_steps;
+        if (recipe->view_count + kind->count > MAX_VIEWS || steps > MAX_SAMPLE_STEPS)
             return fail_at(entry, err, "a sample may have %d views, of %d steps in all; use fewer",
-                           MOST_VIEWS, MOST_SAMPLE_STEPS);
+                           MAX_VIEWS, MAX_SAMPLE_STEPS);
         for (int i = 0; i < kind->count; i++)
             recipe->view[recipe->view_count++] = kind;
     }
     return 0;
 }
 
-int recipe_read(struct recipe *recipe, const struct node *list, bool stores_levels,
+int recipe_read(struct recipe *recipe, const struct node *list, bool stores_uint8,
                 struct attachments *files, struct prong_error *err)
 {
     *recipe = (struct recipe){0};
@@ -87,11 +87,11 @@ int recipe_read(struct recipe *recipe, const struct node *list, bool stores_leve
     recipe->has_views = views != NULL;
     if (views && (!views->first || views->first->kind != NODE_LIST || !views->first->first))
         return fail_at(views, err, "views must be a list, such as '[{count: 2, recipe: [...]}]'");
-    size_t kinds = views ? (size_t)MIN(node_count(views->first), MOST_VIEWS + 1) : 1;
+    size_t kinds = views ? (size_t)MIN(node_count(views->first), MAX_VIEWS + 1) : 1;
     recipe->kind = calloc(kinds, sizeof *recipe->kind);
     if (!recipe->kind)
         return fail_memory(err);
-    struct chain start = {.channels = RGB_CHANNELS, .stores_levels = stores_levels, .files = files};
+    struct chain start = {.channels = RGB_CHANNELS, .stores_uint8 = stores_uint8, .files = files};
     if (views)
         return read_views(recipe, views, start, err);
 
@@ -119,7 +119,7 @@ int recipe_draw(const struct recipe *recipe, int view, struct sample_key key, st
     steps->channels = RGB_CHANNELS;
     steps->count = 0;
     for (int i = 0; i < ops->count; i++) {
-        int stream = i < recipe->shared_ops ? i : view * MOST_OPS + i;
+        int stream = i < recipe->shared_ops ? i : view * MAX_OPS + i;
         struct random random = {.key = key, .stream = (uint32_t)stream};
         if (op_draw(&ops->op[i], &random, steps, err) < 0)
             return -1;

@@ -16,12 +16,12 @@ struct recipe {
     int shared_ops; /* come before `views`, and draw the same for all */
     bool has_views;
     struct view_recipe *kind;
-    const struct view_recipe *view[MOST_VIEWS];
+    const struct view_recipe *view[MAX_VIEWS];
 };
 
-/* Reads a list of ops, which must outlive the recipe. With `stores_levels`, normalisation is left
+/* Reads a list of ops, which must outlive the recipe. With `stores_uint8`, normalisation is left
  * to the reader. Free the recipe after a failure too. */
-int recipe_read(struct recipe *recipe, const struct node *list, bool stores_levels,
+int recipe_read(struct recipe *recipe, const struct node *list, bool stores_uint8,
                 struct attachments *files, struct prong_error *err);
 void recipe_free(struct recipe *recipe);
 

@@ -7,10 +7,10 @@
 #include <stdio.h>
 
 enum {
-    MOST_STEPS = 64, /* of a view */
-    MOST_VIEWS = 32,
-    MOST_SAMPLE_STEPS = 512,
-    MOST_ERASURES = 4, /* after normalize */
+    MAX_STEPS = 64, /* of a view */
+    MAX_VIEWS = 32,
+    MAX_SAMPLE_STEPS = 512,
+    MAX_ERASURES = 4, /* after normalize */
 };
 
 enum step_kind {
@@ -53,7 +53,7 @@ struct step {
 struct steps {
     struct extent size; /* after the last step */
     int channels, count;
-    struct step step[MOST_STEPS];
+    struct step step[MAX_STEPS];
 };
 
 extern const char *const filter_names[], *const padding_mode_names[];

@@ -41,7 +41,7 @@ static struct view_store *add_view(struct store *store, const struct chain *chai
                                 .deferred = "[]"};
     store->sample_bytes += view->bytes;
     for (int i = 0; i < (int)COUNT_OF(view->table); i++)
-        view->table[i] = stored_bits(chain, store->dtype, i / LEVELS, i % LEVELS);
+        view->table[i] = stored_bits(chain, store->dtype, i / PIXEL_VALUES, i % PIXEL_VALUES);
     return view;
 }
 
@@ -54,7 +54,7 @@ int store_prepare(struct store *store, const struct recipe *recipe, enum dtype d
     for (int v = 0; v < recipe->view_count; v++) {
         const struct chain *chain = &recipe->view[v]->result;
         struct view_store *view = &store->view[v];
-        if (chain->stores_levels)
+        if (chain->stores_uint8)
             view->erasure_count = chain->erasure_count;
         else if (chain->erasure_count || chain->convolution_count)
             view->chain = chain;

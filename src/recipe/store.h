@@ -29,7 +29,7 @@ struct view_store {
     const struct chain *chain;
     /* Normalisation and cast: for each channel, the bits that are stored for each of the 256
      * levels. They are float32's where a convolution follows. */
-    uint32_t table[RGB_CHANNELS * LEVELS];
+    uint32_t table[RGB_CHANNELS * PIXEL_VALUES];
 };
 
 struct store {
@@ -37,10 +37,10 @@ struct store {
     enum layout layout;
     size_t value_bytes, sample_bytes;
     int view_count;
-    struct view_store view[MOST_VIEWS];
+    struct view_store view[MAX_VIEWS];
 };
 
-/* The recipe must outlive the store, and have been read with `stores_levels` for uint8 alone. */
+/* The recipe must outlive the store, and have been read with `stores_uint8` for uint8 alone. */
 int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
                   enum layout layout, struct prong_error *err);
 

@@ -7,7 +7,7 @@ struct step normalize_step(const struct chain *chain)
     struct call color = {"normalize",
                          "mean=[#, #, #], std=[#, #, #]",
                          {mean[0], mean[1], mean[2], std[0], std[1], std[2]}};
-    return (struct step){STEP_STORE, chain->stores_levels,
+    return (struct step){STEP_STORE, chain->stores_uint8,
                          .call = chain->channels == 1 ? grey : color};
 }
 
@@ -33,7 +33,7 @@ struct call erase_call(const struct patch *patch)
 void deferred_write_json(FILE *stream, const struct chain *chain)
 {
     putc('[', stream);
-    if (chain->normalizes && chain->stores_levels) {
+    if (chain->normalizes && chain->stores_uint8) {
         struct step step = normalize_step(chain);
         step_write_json(stream, &step);
         for (int i = 0; i < chain->erasure_count; i++) {

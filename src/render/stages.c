@@ -38,7 +38,7 @@ static int run_stage(struct renderer *renderer, const struct stage *stage, struc
 static int run_strip(struct renderer *renderer, const struct stage *stages, int count,
                      struct planes *image, struct rows wanted, struct prong_error *err)
 {
-    struct rows rows[MOST_STEPS + 1];
+    struct rows rows[MAX_STEPS + 1];
     rows[count] = wanted;
     for (int i = count - 1; i >= 0; i--) {
         int reach = stage_reach(&stages[i]).height, top = stages[i].keep.top;

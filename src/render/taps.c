@@ -25,9 +25,9 @@ int taps_build(struct tap_table *table, struct buffer *memory, const struct kern
                const struct pass *pass, const struct pass_axis *axis, struct prong_error *err)
 {
     bool filters = axis_resizes(axis) && pass->filter != FILTER_NEAREST;
-    int most_taps = filters ? 2 * (int)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
+    int max_taps = filters ? 2 * (int)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
     size_t stride = ROUND_UP((size_t)axis->length, TAP_GROUP);
-    size_t rows = 1 + ROUND_UP((size_t)most_taps, TAP_RUN);
+    size_t rows = 1 + ROUND_UP((size_t)max_taps, TAP_RUN);
     if (buffer_reserve(memory, rows * stride * sizeof(int32_t), err) < 0)
         return -1;
     int32_t *start = (int32_t *)memory->data;

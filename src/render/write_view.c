@@ -29,9 +29,9 @@ static void write_planar(const struct kernels *kernels, const struct values *out
         uint8_t *to = out->first + (size_t)c * pixels * bytes;
         const uint8_t *from = image->plane[c % image->channels];
         if (out->dtype != DTYPE_UINT8)
-            kernels->look_up(to, bytes, from, pixels, table + (size_t)c * LEVELS, 1);
+            kernels->look_up(to, bytes, from, pixels, table + (size_t)c * PIXEL_VALUES, 1);
         else if (levels)
-            kernels->map_levels(to, from, pixels, levels);
+            kernels->map_values(to, from, pixels, levels);
         else
             memcpy(to, from, pixels);
     }
@@ -43,10 +43,10 @@ static int write_pixels(struct renderer *renderer, const struct values *out,
 {
     const struct kernels *kernels = renderer->kernels;
     const uint8_t *levels = plan->has_table ? plan->table : NULL;
-    uint32_t both[RGB_CHANNELS * LEVELS];
+    uint32_t both[RGB_CHANNELS * PIXEL_VALUES];
     if (levels && out->dtype != DTYPE_UINT8) {
         for (size_t i = 0; i < COUNT_OF(both); i++)
-            both[i] = table[i - i % LEVELS + levels[i % LEVELS]];
+            both[i] = table[i - i % PIXEL_VALUES + levels[i % PIXEL_VALUES]];
         table = both;
     }
     if (out->layout == LAYOUT_NCHW || out->channels == 1) {
@@ -63,7 +63,7 @@ static int write_pixels(struct renderer *renderer, const struct values *out,
     if (converts)
         kernels->look_up(out->first, dtype_bytes[out->dtype], merged, count, table, RGB_CHANNELS);
     else if (levels)
-        kernels->map_levels(out->first, merged, count, levels);
+        kernels->map_values(out->first, merged, count, levels);
     return 0;
 }
 

@@ -6,10 +6,10 @@
 
 static int make_shard(struct ticket *ticket, struct prong_error *err)
 {
-    struct shard *shard = malloc(sizeof *shard + (size_t)ticket->count * sizeof *shard->facts);
+    struct shard *shard = malloc(sizeof *shard + (size_t)ticket->count * sizeof *shard->metadata);
     if (!shard)
         return fail_memory(err);
-    *shard = (struct shard){.span = -1,
+    *shard = (struct shard){.pending_segment = -1,
                             .epoch = ticket->epoch,
                             .first_position = ticket->first_position,
                             .count = ticket->count,
@@ -18,7 +18,8 @@ static int make_shard(struct ticket *ticket, struct prong_error *err)
     return 0;
 }
 
-/* A shard learns its span only once that is open, since until then none of it can be written. */
+/* A shard learns its pending segment only once that is open, since until then none of it can be
+ * written. */
 static int hand_out(struct claims *claims, struct prong_error *err)
 {
     for (struct ticket *ticket = claims->dispatch.tickets; ticket; ticket = ticket->next) {
@@ -29,9 +30,10 @@ static int hand_out(struct claims *claims, struct prong_error *err)
             shard->is_ordered = true;
             drive_order(claims->drive, shard);
         }
-        if (shard->is_added || ticket->span < 0 || ticket->span >= claims->opened)
+        if (shard->is_added || ticket->pending_segment < 0 ||
+            ticket->pending_segment >= claims->opened)
             continue;
-        shard->span = ticket->span;
+        shard->pending_segment = ticket->pending_segment;
         shard->index = ticket->index;
         if (!ticket->for_host || shard->reserved == shard->count)
             continue;
@@ -47,13 +49,13 @@ static bool choose_request(struct claims *claims)
 {
     /* While the writer is behind with the CSD's samples, more of the host's would only queue. */
     int64_t in_hand = work_untaken(claims->work) + drive_ready(claims->drive);
-    struct outlook outlook = {clock_now(),
-                              claims->opened,
-                              claims->settled,
-                              in_hand < workers_appetite(claims->workers),
-                              drive_backlog(claims->drive),
-                              claims->others_rate};
-    return dispatch_next(&claims->dispatch, &outlook, &claims->request);
+    struct scheduler_inputs inputs = {clock_now(),
+                                      claims->opened,
+                                      claims->settled,
+                                      in_hand < workers_appetite(claims->workers),
+                                      drive_backlog(claims->drive),
+                                      claims->others_rate};
+    return dispatch_next(&claims->dispatch, &inputs, &claims->request);
 }
 
 int claims_advance(struct claims *claims, struct prong_error *err)
@@ -71,25 +73,25 @@ int claims_advance(struct claims *claims, struct prong_error *err)
     return result;
 }
 
-void claims_release(struct claims *claims, struct slice *slice)
+void claims_release(struct claims *claims, struct chunk *chunk)
 {
-    struct shard *shard = slice->shard;
-    if (slice->device != DEVICE_CSD) {
+    struct shard *shard = chunk->shard;
+    if (chunk->device != DEVICE_CSD) {
         double now = clock_now();
-        dispatch_time_host(&claims->dispatch, slice->count, now - claims->host_timed_until);
+        dispatch_time_host(&claims->dispatch, chunk->count, now - claims->host_timed_until);
         claims->host_timed_until = now;
     }
-    if (shard->written + slice->count == shard->count) {
+    if (shard->written + chunk->count == shard->count) {
         drive_forget(claims->drive, shard);
         dispatch_done(&claims->dispatch, shard->ticket);
     }
-    work_release(claims->work, slice);
+    work_release(claims->work, chunk);
 }
 
 bool claims_is_idle(const struct claims *claims)
 {
     return !claims->work->shards &&
-           !(claims->dispatch.agenda->strategy == STRATEGY_CSD_ONLY && claims->dispatch.tickets);
+           !(claims->dispatch.work_plan->strategy == STRATEGY_CSD_ONLY && claims->dispatch.tickets);
 }
 
 void claims_end(struct claims *claims)

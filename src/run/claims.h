@@ -14,7 +14,7 @@ struct claims {
     double host_timed_until;
 
     /* The caller sets these, and keeps the last three up to date. */
-    struct work *work;
+    struct work_queue *work;
     struct workers *workers;
     struct read_ahead *read_ahead;
     struct drive *drive; /* may be NULL */
@@ -26,7 +26,7 @@ struct claims {
 int claims_advance(struct claims *claims, struct prong_error *err);
 
 /* In place of `work_release`. */
-void claims_release(struct claims *claims, struct slice *slice);
+void claims_release(struct claims *claims, struct chunk *chunk);
 
 /* Whether the rank has nothing to do until it gets another shard. */
 bool claims_is_idle(const struct claims *claims);

@@ -13,24 +13,24 @@ enum { SPOT_CHECK_PERIOD = 64 };
 struct feeder {
     const struct crew *crew;
     struct accelerator *accelerator;
-    struct station *station;
+    struct gpu_context *context;
     struct sampler *sampler;
     int64_t cpu_samples;
     struct worker_seconds *seconds;
     double time; /* up to which `seconds` is counted */
 
     struct portion in_hand; /* taken, and not yet in a batch */
-    struct shelf shelf;
-    struct slice slices[STATION_TRAYS];
-    struct slice *spare; /* off the shelf, and unused */
-    /* Batch n runs on lane n % STATION_LANES. */
+    struct free_list free_list;
+    struct chunk chunks[CONTEXT_BUFFERS];
+    struct chunk *spare; /* off the free list, and unused */
+    /* Batch n runs on stream n % CONTEXT_STREAMS. */
     int64_t submitted, collected;
-    struct slice *running[STATION_LANES];
-    double submitted_at[STATION_LANES];
+    struct chunk *running[CONTEXT_STREAMS];
+    double submitted_at[CONTEXT_STREAMS];
     struct buffer spot_sample;
 };
 
-struct feeder *feeder_create(const struct crew *crew, struct station *station,
+struct feeder *feeder_create(const struct crew *crew, struct gpu_context *context,
                              struct sampler *sampler, int64_t cpu_samples,
                              struct worker_seconds *seconds)
 {
@@ -38,13 +38,13 @@ struct feeder *feeder_create(const struct crew *crew, struct station *station,
     if (!feeder)
         return NULL;
     *feeder =
-        (struct feeder){crew, crew->rank->accelerator, station, sampler, cpu_samples, seconds};
-    for (int i = 0; i < STATION_TRAYS; i++) {
-        feeder->slices[i] = (struct slice){.images = station->trays[i],
+        (struct feeder){crew, crew->rank->accelerator, context, sampler, cpu_samples, seconds};
+    for (int i = 0; i < CONTEXT_BUFFERS; i++) {
+        feeder->chunks[i] = (struct chunk){.images = context->downloads[i],
                                            .device = DEVICE_GPU,
-                                           .home = &feeder->shelf,
-                                           .next = feeder->shelf.free};
-        feeder->shelf.free = &feeder->slices[i];
+                                           .home = &feeder->free_list,
+                                           .next = feeder->free_list.free};
+        feeder->free_list.free = &feeder->chunks[i];
     }
     return feeder;
 }
@@ -76,10 +76,10 @@ static void give_up_device(struct feeder *feeder, const struct prong_error *why)
                 feeder->crew->rank->number, accelerator->device.bus_id, why->text);
 }
 
-static bool take_portion(struct feeder *feeder, struct portion *portion, int64_t most, bool wait)
+static bool take_portion(struct feeder *feeder, struct portion *portion, int64_t max, bool wait)
 {
-    struct slice taken;
-    if (!work_take(feeder->crew->work, &taken, most, wait))
+    struct chunk taken;
+    if (!work_take(feeder->crew->work, &taken, max, wait))
         return false;
     *portion = (struct portion){taken.shard, taken.first, taken.count};
     return true;
@@ -95,24 +95,25 @@ struct portion portion_split(struct portion *portion, int64_t count)
 }
 
 /* Adds as many of the samples in hand as fit. */
-static int fill_draft(struct feeder *feeder, struct draft *draft, struct prong_error *err)
+static int fill_batch(struct feeder *feeder, struct batch_builder *builder, struct prong_error *err)
 {
     struct sampler *sampler = feeder->sampler;
     struct portion portion = feeder->in_hand;
     struct shard *shard = portion.shard;
     long mark = clock_thread_sleeps();
-    draft_begin(draft);
+    batch_begin(builder);
     for (int64_t i = portion.first; i < portion.first + portion.count; i++) {
         if (crew_choose(sampler, shard, i, err) < 0)
             return -1;
-        int added = draft_add(draft, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
+        int added =
+            batch_add(builder, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
         if (added < 0)
-            return sampler_blame(sampler, err);
+            return sampler_add_path(sampler, err);
         if (!added)
             break;
         if (bad_files_note_sample(feeder->crew->bad_files, sampler, err) < 0)
             return -1;
-        shard->facts[i] = sampler->facts;
+        shard->metadata[i] = sampler->metadata;
     }
     read_ahead_notice_waits(feeder->crew->read_ahead, mark);
     return 0;
@@ -121,109 +122,111 @@ static int fill_draft(struct feeder *feeder, struct draft *draft, struct prong_e
 static enum feeder_outcome submit_batch(struct feeder *feeder, struct portion *for_cpu,
                                         struct prong_error *err)
 {
-    struct station_lane *lane = &feeder->station->lanes[feeder->submitted % STATION_LANES];
+    struct context_stream *stream = &feeder->context->streams[feeder->submitted % CONTEXT_STREAMS];
     double start = clock_now();
-    if (fill_draft(feeder, &lane->draft, err) < 0)
+    if (fill_batch(feeder, &stream->builder, err) < 0)
         return FEEDER_FAILED;
-    if (lane->draft.samples == 0) { /* this one is too large */
+    if (stream->builder.samples == 0) { /* this one is too large */
         *for_cpu = portion_split(&feeder->in_hand, 1);
         return FEEDER_NEEDS_CPU;
     }
-    struct portion batch = portion_split(&feeder->in_hand, lane->draft.samples);
-    struct slice *slice = feeder->spare;
+    struct portion batch = portion_split(&feeder->in_hand, stream->builder.samples);
+    struct chunk *chunk = feeder->spare;
     feeder->spare = NULL;
-    slice->shard = batch.shard;
-    slice->first = batch.first;
-    slice->count = batch.count;
-    feeder->submitted_at[feeder->submitted % STATION_LANES] = clock_now();
-    feeder->running[feeder->submitted++ % STATION_LANES] = slice;
+    chunk->shard = batch.shard;
+    chunk->first = batch.first;
+    chunk->count = batch.count;
+    feeder->submitted_at[feeder->submitted % CONTEXT_STREAMS] = clock_now();
+    feeder->running[feeder->submitted++ % CONTEXT_STREAMS] = chunk;
 
     struct prong_error why;
-    activity_step("giving a batch to the accelerator at", feeder->accelerator->device.bus_id);
-    struct gpu_order order = draft_finish(&lane->draft, slice->images);
-    if (feeder->accelerator->backend->submit(lane->lane, &order, &why) < 0)
+    activity_short("giving a batch to the accelerator at", feeder->accelerator->device.bus_id);
+    struct gpu_command_list commands = batch_finish(&stream->builder, chunk->images);
+    if (feeder->accelerator->backend->submit(stream->stream, &commands, &why) < 0)
         give_up_device(feeder, &why);
     trace_note(TRACE_FEED, start, batch.count, NULL);
     return FEEDER_ADVANCED;
 }
 
-static int spot_check(struct feeder *feeder, const struct slice *slice, struct prong_error *err)
+static int spot_check(struct feeder *feeder, const struct chunk *chunk, struct prong_error *err)
 {
     struct sampler *sampler = feeder->sampler;
-    const struct shard *shard = slice->shard;
-    int64_t i = slice->first + feeder->collected / SPOT_CHECK_PERIOD % slice->count;
+    const struct shard *shard = chunk->shard;
+    int64_t i = chunk->first + feeder->collected / SPOT_CHECK_PERIOD % chunk->count;
     int64_t position = shard->first_position + i;
     if (buffer_reserve(&feeder->spot_sample, sampler->job->store.sample_bytes, err) < 0 ||
         crew_choose(sampler, shard, i, err) < 0 ||
         sampler_render(sampler, feeder->spot_sample.data, err) < 0)
         return -1;
-    if (sampler->facts.image_hash != shard->facts[i].image_hash) {
+    if (sampler->metadata.image_hash != shard->metadata[i].image_hash) {
         struct prong_error why;
-        error_set(&why, false, "its bytes differ from the CPU's at position %lld of epoch %lld",
+        error_set(&why, PRONG_ERROR_OTHER,
+                  "its bytes differ from the CPU's at position %lld of epoch %lld",
                   (long long)position, (long long)shard->epoch);
         give_up_device(feeder, &why);
     }
     return 0;
 }
 
-static int check_batch(struct feeder *feeder, const struct slice *slice, struct prong_error *err)
+static int check_batch(struct feeder *feeder, const struct chunk *chunk, struct prong_error *err)
 {
     const struct rank *rank = feeder->crew->rank;
     size_t sample_bytes = rank->job->store.sample_bytes;
-    for (int64_t i = 0; i < slice->count; i++)
-        slice->shard->facts[slice->first + i].image_hash =
-            rank->kernels.hash(slice->images + (size_t)i * sample_bytes, sample_bytes);
-    return feeder->collected % SPOT_CHECK_PERIOD == 0 ? spot_check(feeder, slice, err) : 0;
+    for (int64_t i = 0; i < chunk->count; i++)
+        chunk->shard->metadata[chunk->first + i].image_hash =
+            rank->kernels.hash(chunk->images + (size_t)i * sample_bytes, sample_bytes);
+    return feeder->collected % SPOT_CHECK_PERIOD == 0 ? spot_check(feeder, chunk, err) : 0;
 }
 
-static struct gpu_lane *oldest_lane(const struct feeder *feeder)
+static struct gpu_stream *oldest_stream(const struct feeder *feeder)
 {
-    return feeder->station->lanes[feeder->collected % STATION_LANES].lane;
+    return feeder->context->streams[feeder->collected % CONTEXT_STREAMS].stream;
 }
 
-/* After a failure the slice is never used again, as the device may still write to it. */
+/* After a failure the chunk is never used again, as the device may still write to it. */
 static enum feeder_outcome collect_batch(struct feeder *feeder, struct portion *for_cpu,
                                          struct prong_error *err)
 {
     struct accelerator *accelerator = feeder->accelerator;
-    struct slice *slice = feeder->running[feeder->collected % STATION_LANES];
+    struct chunk *chunk = feeder->running[feeder->collected % CONTEXT_STREAMS];
     struct gpu_seconds device_seconds = {0};
     struct prong_error why;
-    activity_step("waiting for the accelerator at", accelerator->device.bus_id);
+    activity_short("waiting for the accelerator at", accelerator->device.bus_id);
     if (!accelerator->failed &&
-        accelerator->backend->finish(oldest_lane(feeder), &device_seconds, &why) < 0)
+        accelerator->backend->finish(oldest_stream(feeder), &device_seconds, &why) < 0)
         give_up_device(feeder, &why);
-    double start = feeder->submitted_at[feeder->collected % STATION_LANES];
+    double start = feeder->submitted_at[feeder->collected % CONTEXT_STREAMS];
     feeder->seconds->accelerator +=
         accelerator_count_busy(accelerator, start, start + device_seconds.total);
     trace_note(TRACE_WAIT_FOR_ACCELERATOR, feeder->time, 0, NULL);
     feeder->time = clock_now(); /* it may have slept */
-    if (!accelerator->failed && check_batch(feeder, slice, err) < 0)
+    if (!accelerator->failed && check_batch(feeder, chunk, err) < 0)
         return FEEDER_FAILED;
     feeder->collected++;
     if (accelerator->failed) {
-        *for_cpu = (struct portion){slice->shard, slice->first, slice->count};
+        *for_cpu = (struct portion){chunk->shard, chunk->first, chunk->count};
         return FEEDER_NEEDS_CPU;
     }
-    work_deliver(feeder->crew->work, slice);
+    work_deliver(feeder->crew->work, chunk);
     return FEEDER_ADVANCED;
 }
 
 /* Reading a sample for the device costs a small part of making it, so the CPU makes samples only
- * while both lanes are busy. Nothing here waits for the writer or for a shard while a batch is
+ * while both streams are busy. Nothing here waits for the writer or for a shard while a batch is
  * running: those may be waiting for that batch. */
 static enum feeder_outcome advance(struct feeder *feeder, struct portion *for_cpu,
                                    struct prong_error *err)
 {
     const struct accelerator *accelerator = feeder->accelerator;
     int64_t running = feeder->submitted - feeder->collected;
-    if (running && (accelerator->failed || !accelerator->backend->is_running(oldest_lane(feeder))))
+    if (running &&
+        (accelerator->failed || !accelerator->backend->is_running(oldest_stream(feeder))))
         return collect_batch(feeder, for_cpu, err);
     if (accelerator->failed) {
         *for_cpu = portion_split(&feeder->in_hand, feeder->in_hand.count);
         return for_cpu->count ? FEEDER_NEEDS_CPU : FEEDER_ENDED;
     }
-    if (running == STATION_LANES) {
+    if (running == CONTEXT_STREAMS) {
         *for_cpu = portion_split(&feeder->in_hand, feeder->cpu_samples);
         return for_cpu->count || take_portion(feeder, for_cpu, feeder->cpu_samples, false)
                    ? FEEDER_NEEDS_CPU
@@ -231,7 +234,7 @@ static enum feeder_outcome advance(struct feeder *feeder, struct portion *for_cp
     }
 
     if (!feeder->spare)
-        feeder->spare = work_get_slice(feeder->crew->work, &feeder->shelf, !running);
+        feeder->spare = work_get_chunk(feeder->crew->work, &feeder->free_list, !running);
     trace_note(TRACE_WAIT_FOR_WRITER, feeder->time, 0, NULL);
     charge(feeder, &feeder->seconds->waiting_for_writer);
     if (feeder->spare && !feeder->in_hand.count)

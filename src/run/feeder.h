@@ -26,11 +26,11 @@ struct feeder;
 
 /* For the worker's own thread. The arguments must outlive the feeder. `cpu_samples` is how many the
  * CPU should make at a time while the device is busy. Returns NULL if memory runs out. */
-struct feeder *feeder_create(const struct crew *crew, struct station *station,
+struct feeder *feeder_create(const struct crew *crew, struct gpu_context *context,
                              struct sampler *sampler, int64_t cpu_samples,
                              struct worker_seconds *seconds);
 
-/* Only after the writer is done with the feeder's slices. Accepts NULL. */
+/* Only after the writer is done with the feeder's chunks. Accepts NULL. */
 void feeder_destroy(struct feeder *feeder);
 
 /* Takes one step, or waits until one can be taken. The first call takes work for the device. */

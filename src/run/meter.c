@@ -54,7 +54,7 @@ static int add_zone(void *context, const char *zone, unsigned char type, struct 
     read_and_close(open_in_zone(zone, "name"), text, sizeof text);
     if (!STARTS_WITH(text, "package") && !STARTS_WITH(text, "dram"))
         return 0;
-    int fd = meter->zones < METER_MOST_ZONES ? open_in_zone(zone, "energy_uj") : -1;
+    int fd = meter->zones < METER_MAX_ZONES ? open_in_zone(zone, "energy_uj") : -1;
     if (fd < 0)
         return fail_errno(err, "read the energy of", zone);
     struct zone *added = &meter->zone[meter->zones++];

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { METER_MOST_ZONES = 32 };
+enum { METER_MAX_ZONES = 32 };
 
 struct host_costs {
     double cpu_seconds;
@@ -22,7 +22,7 @@ struct meter {
     struct zone {
         int fd;
         int64_t microjoules, range;
-    } zone[METER_MOST_ZONES];
+    } zone[METER_MAX_ZONES];
 };
 
 /* How long this thread has been ready to run while others had the cores. 0 if it is not known. */

@@ -19,7 +19,7 @@ static void add_drive(struct drive_record *drive, const struct drive_record *ear
         memcpy(drive->drop_reason, earlier->drop_reason, sizeof drive->drop_reason);
 }
 
-static void add_earlier_legs(struct rank_record *record, const struct rank_record *earlier)
+static void add_earlier_passes(struct rank_record *record, const struct rank_record *earlier)
 {
     rank_record_add(record, earlier);
     record->staging_seconds += earlier->staging_seconds;
@@ -29,13 +29,13 @@ static void add_earlier_legs(struct rank_record *record, const struct rank_recor
     add_drive(&record->drive, &earlier->drive);
 }
 
-/* Collective. Returns 1 with the leg's first segment, and `output->published` set for what it is
+/* Collective. Returns 1 with the pass's first segment, and `output->published` set for what it is
  * to pass over; 0 if there are no more; or -1. */
-static int next_leg(MPI_Comm comm, struct window *window, struct output *output, int64_t *segment,
-                    struct prong_error *err)
+static int next_pass(MPI_Comm comm, struct window *window, struct output *output, int64_t *segment,
+                     struct prong_error *err)
 {
     *segment = -1;
-    if (agree(comm, window ? window_await_leg(window, &output->published, segment, err) : 0, err) <
+    if (agree(comm, window ? window_await_pass(window, &output->published, segment, err) : 0, err) <
         0)
         return -1;
     MPI_Bcast(segment, 1, MPI_INT64_T, 0, comm);
@@ -48,17 +48,17 @@ static int next_leg(MPI_Comm comm, struct window *window, struct output *output,
 
 static void choose_plan(struct rank *rank, struct job *job)
 {
-    activity_phase("measuring", "its plans");
+    activity_long("measuring", "its plans");
     if (choice_make(job, &rank->dataset, &rank->kernels, placement_threads(rank->placement),
                     rank->accelerator))
         return;
     accelerator_close(rank->accelerator);
     rank->accelerator = NULL;
-    error_set(&rank->why_no_accelerator, false,
+    error_set(&rank->why_no_accelerator, PRONG_ERROR_OTHER,
               "the job measured better without it; set accelerator to gpu to use it all the same");
 }
 
-/* Collective. Keeps the leg within the phase of its first segment. */
+/* Collective. Keeps the pass within the phase of its first segment. */
 static int enter_phase(struct rank *rank, const struct phases *phases, struct output *output,
                        struct window *window, int64_t segment, bool is_first,
                        struct prong_error *err)
@@ -90,8 +90,8 @@ static int enter_phase(struct rank *rank, const struct phases *phases, struct ou
     return 0;
 }
 
-int legs_run(struct rank *rank, const struct phases *phases, struct output *output,
-             struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
+int passes_run(struct rank *rank, const struct phases *phases, struct output *output,
+               struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
 {
     const struct job *job = phases->base;
     struct window roots = {job->output_path, &job->window, output->schedule, output->heartbeat,
@@ -101,19 +101,19 @@ int legs_run(struct rank *rank, const struct phases *phases, struct output *outp
     int found;
     struct pack_name csd_pack = {""};
     bool has_staged = false;
-    while ((found = next_leg(rank->comm, window, output, &segment, err)) > 0) {
+    while ((found = next_pass(rank->comm, window, output, &segment, err)) > 0) {
         struct rank_record earlier = *record;
         *record = (struct rank_record){.shards = 0};
         int result = enter_phase(rank, phases, output, window, segment, !has_staged, err);
         has_staged = true;
         if (result == 0)
             result = staging_run(rank, output, window, &csd_pack, bad_files, record, err);
-        add_earlier_legs(record, &earlier);
+        add_earlier_passes(record, &earlier);
         window_end_wait(&roots);
         if (result < 0)
             break;
     }
     record->trainer_seconds = roots.waiting_seconds;
-    record->seconds_between_legs = roots.seconds_between_legs;
+    record->seconds_between_passes = roots.seconds_between_passes;
     return found != 0 ? -1 : has_staged;
 }

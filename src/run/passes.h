@@ -1,4 +1,4 @@
-/* Stages a job as the legs that src/run/window.h describes. */
+/* Stages a job as the passes that src/run/window.h describes. */
 #ifndef PRONG_RUN_PASSES_H
 #define PRONG_RUN_PASSES_H
 
@@ -6,8 +6,8 @@
 
 /* Collective. Returns when nothing more is needed: with a window, when every consumer has finished.
  * The result is 1 if anything was staged, 0 if not, or -1.
- * `record` gets the sum of the legs. `rank->job` and the accelerator follow the phases. */
-int legs_run(struct rank *rank, const struct phases *phases, struct output *output,
-             struct bad_files *bad_files, struct rank_record *record, struct prong_error *err);
+ * `record` gets the sum of the passes. `rank->job` and the accelerator follow the phases. */
+int passes_run(struct rank *rank, const struct phases *phases, struct output *output,
+               struct bad_files *bad_files, struct rank_record *record, struct prong_error *err);
 
 #endif

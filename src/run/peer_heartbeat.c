@@ -20,14 +20,15 @@ static const double longest_period = 30;
 
 /* Each beat opens and closes its file, which is when NFS shows other nodes a change. It writes in
  * place, which needs no room on the disk. */
-static int write_beat(struct pulse *pulse, int flags, struct prong_error *err)
+static int write_beat(struct peer_heartbeat *heartbeat, int flags, struct prong_error *err)
 {
-    int fd = open(pulse->own_path, O_WRONLY | O_CLOEXEC | flags, 0666);
+    int fd = open(heartbeat->own_path, O_WRONLY | O_CLOEXEC | flags, 0666);
     if (fd < 0)
-        return fail_errno(err, "open", pulse->own_path);
-    pulse->own.count++;
-    int result = file_write_at(fd, pulse->own_path, &pulse->own, sizeof pulse->own, 0, err);
-    return close(fd) < 0 ? fail_errno(err, "write", pulse->own_path) : result;
+        return fail_errno(err, "open", heartbeat->own_path);
+    heartbeat->own.count++;
+    int result =
+        file_write_at(fd, heartbeat->own_path, &heartbeat->own, sizeof heartbeat->own, 0, err);
+    return close(fd) < 0 ? fail_errno(err, "write", heartbeat->own_path) : result;
 }
 
 static bool read_beat(const char *path, struct beat *beat)
@@ -43,23 +44,23 @@ static bool read_beat(const char *path, struct beat *beat)
 
 static void beat_and_listen(void *context)
 {
-    struct pulse *pulse = context;
+    struct peer_heartbeat *heartbeat = context;
     struct prong_error ignored;
     struct beat next;
-    activity_step("writing in", pulse->folder);
-    write_beat(pulse, 0, &ignored);
-    bool is_read = read_beat(pulse->next_path, &next);
-    activity_rest();
+    activity_short("writing in", heartbeat->folder);
+    write_beat(heartbeat, 0, &ignored);
+    bool is_read = read_beat(heartbeat->next_path, &next);
+    activity_idle();
     /* What cannot be read says nothing of the other rank. */
     if (!is_read)
         return;
-    pulse->silent_seconds =
-        next.count == pulse->next.count ? pulse->silent_seconds + pulse->period : 0;
-    pulse->next = next;
-    if (pulse->silent_seconds >= pulse->timeout)
-        watchdog_end_process(pulse->log,
+    heartbeat->silent_seconds =
+        next.count == heartbeat->next.count ? heartbeat->silent_seconds + heartbeat->period : 0;
+    heartbeat->next = next;
+    if (heartbeat->silent_seconds >= heartbeat->timeout)
+        watchdog_end_process(heartbeat->log,
                              "rank %d on %s has shown no sign of life for %g s; " HANG_ADVICE,
-                             pulse->next_rank, next.host, pulse->timeout);
+                             heartbeat->next_rank, next.host, heartbeat->timeout);
 }
 
 static int remove_file(void *folder, const char *name, unsigned char type, struct prong_error *err)
@@ -83,47 +84,49 @@ static int remove_if_left(void *output, const char *name, unsigned char type,
     return 0;
 }
 
-static int begin_beating(struct pulse *pulse, const char *output, const char *name, int rank,
-                         struct prong_error *err)
+static int begin_beating(struct peer_heartbeat *heartbeat, const char *output, const char *name,
+                         int rank, struct prong_error *err)
 {
-    host_name(pulse->own.host, sizeof pulse->own.host);
-    if (path_format(pulse->folder, err, "%s/%s", output, name) < 0 ||
-        path_format(pulse->own_path, err, "%s/%d", pulse->folder, rank) < 0 ||
-        path_format(pulse->next_path, err, "%s/%d", pulse->folder, pulse->next_rank) < 0 ||
-        folder_make(pulse->folder, err) < 0)
+    host_name(heartbeat->own.host, sizeof heartbeat->own.host);
+    if (path_format(heartbeat->folder, err, "%s/%s", output, name) < 0 ||
+        path_format(heartbeat->own_path, err, "%s/%d", heartbeat->folder, rank) < 0 ||
+        path_format(heartbeat->next_path, err, "%s/%d", heartbeat->folder, heartbeat->next_rank) <
+            0 ||
+        folder_make(heartbeat->folder, err) < 0)
         return -1;
-    return write_beat(pulse, O_CREAT, err);
+    return write_beat(heartbeat, O_CREAT, err);
 }
 
-int pulse_start(struct pulse *pulse, MPI_Comm comm, const char *output, double timeout,
-                const struct logger *log, struct prong_error *err)
+int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const char *output,
+                         double timeout, const struct logger *log, struct prong_error *err)
 {
     int rank = comm_rank(comm), ranks = comm_size(comm);
     if (rank == 0)
         folder_visit(output, remove_if_left, (void *)output, err);
     if (ranks == 1)
         return 0;
-    *pulse = (struct pulse){.log = log,
-                            .next_rank = (rank + 1) % ranks,
-                            .timeout = timeout,
-                            .period = MIN(timeout / 10, longest_period)};
+    *heartbeat = (struct peer_heartbeat){.log = log,
+                                         .next_rank = (rank + 1) % ranks,
+                                         .timeout = timeout,
+                                         .period = MIN(timeout / 10, longest_period)};
     /* A new name, since ranks of a killed run may beat on for a moment. */
     char name[64];
     snprintf(name, sizeof name, FOLDER_PREFIX "%016llx",
              (unsigned long long)shared_folder_token(comm));
     /* Rank 0 goes first, and nobody looks for a file before it is there: NFS would remember. */
-    if (agree(comm, rank == 0 ? begin_beating(pulse, output, name, rank, err) : 0, err) < 0 ||
-        agree(comm, rank != 0 ? begin_beating(pulse, output, name, rank, err) : 0, err) < 0)
+    if (agree(comm, rank == 0 ? begin_beating(heartbeat, output, name, rank, err) : 0, err) < 0 ||
+        agree(comm, rank != 0 ? begin_beating(heartbeat, output, name, rank, err) : 0, err) < 0)
         return -1;
-    return agree(comm, ticker_start(&pulse->ticker, pulse->period, beat_and_listen, pulse, err),
-                 err);
+    return agree(
+        comm, ticker_start(&heartbeat->ticker, heartbeat->period, beat_and_listen, heartbeat, err),
+        err);
 }
 
-void pulse_stop(struct pulse *pulse)
+void peer_heartbeat_stop(struct peer_heartbeat *heartbeat)
 {
-    ticker_stop(&pulse->ticker);
-    if (!*pulse->own_path)
+    ticker_stop(&heartbeat->ticker);
+    if (!*heartbeat->own_path)
         return;
-    unlink(pulse->own_path);
-    rmdir(pulse->folder); /* the last rank succeeds */
+    unlink(heartbeat->own_path);
+    rmdir(heartbeat->folder); /* the last rank succeeds */
 }

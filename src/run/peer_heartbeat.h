@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <mpi.h>
 
-struct pulse {
+struct peer_heartbeat {
     char folder[PATH_MAX], own_path[PATH_MAX], next_path[PATH_MAX];
     const struct logger *log;
     int next_rank;
@@ -23,11 +23,11 @@ struct pulse {
 };
 
 /* Collective, and only for whoever holds the lease on `output`. Ends the process if the next rank
- * is silent for `timeout` seconds. The pulse starts as zeros; stop it after a failure too. */
-int pulse_start(struct pulse *pulse, MPI_Comm comm, const char *output, double timeout,
-                const struct logger *log, struct prong_error *err);
+ * is silent for `timeout` seconds. The heartbeat starts as zeros; stop it after a failure too. */
+int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const char *output,
+                         double timeout, const struct logger *log, struct prong_error *err);
 
 /* After the ranks' last agreement. */
-void pulse_stop(struct pulse *pulse);
+void peer_heartbeat_stop(struct peer_heartbeat *heartbeat);
 
 #endif

@@ -7,13 +7,13 @@
 #include <stdlib.h>
 
 enum {
-    MOST_WAITING = 64,
+    MAX_WAITING = 64,
     /* A record's head says where its tiles are, so heads are asked for this many samples earlier.
      */
     HEADS_AHEAD = 32,
 };
 
-struct stretch {
+struct range {
     int64_t epoch, first, count;
 };
 
@@ -21,7 +21,7 @@ struct read_ahead {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct stretch waiting[MOST_WAITING];
+    struct range waiting[MAX_WAITING];
     int64_t announced, done;
     atomic_bool cold, stopping;
     struct sampler *sampler;
@@ -70,15 +70,15 @@ static void fetch_tiles(struct sampler *sampler, int64_t epoch, int64_t position
         record_prefetch(&record, crop->body_offset, crop->body_size);
 }
 
-static void fetch(struct read_ahead *ahead, struct stretch stretch)
+static void fetch(struct read_ahead *ahead, struct range range)
 {
     long mark = clock_thread_sleeps();
     ahead->cold = false;
-    for (int64_t i = -HEADS_AHEAD; i < stretch.count && !ahead->stopping; i++) {
-        if (i + HEADS_AHEAD < stretch.count)
-            fetch_head(ahead->sampler, stretch.epoch, stretch.first + i + HEADS_AHEAD);
+    for (int64_t i = -HEADS_AHEAD; i < range.count && !ahead->stopping; i++) {
+        if (i + HEADS_AHEAD < range.count)
+            fetch_head(ahead->sampler, range.epoch, range.first + i + HEADS_AHEAD);
         if (i >= 0)
-            fetch_tiles(ahead->sampler, stretch.epoch, stretch.first + i);
+            fetch_tiles(ahead->sampler, range.epoch, range.first + i);
     }
     read_ahead_notice_waits(ahead, mark);
 }
@@ -92,10 +92,10 @@ static void *read_ahead_main(void *argument)
             pthread_cond_wait(&ahead->changed, &ahead->lock);
             continue;
         }
-        struct stretch stretch = ahead->waiting[ahead->done++ % MOST_WAITING];
+        struct range range = ahead->waiting[ahead->done++ % MAX_WAITING];
         pthread_mutex_unlock(&ahead->lock);
         if (ahead->cold)
-            fetch(ahead, stretch);
+            fetch(ahead, range);
         pthread_mutex_lock(&ahead->lock);
     }
     pthread_mutex_unlock(&ahead->lock);
@@ -137,10 +137,10 @@ void read_ahead_announce(struct read_ahead *ahead, const struct shard *shard)
     if (!ahead)
         return;
     pthread_mutex_lock(&ahead->lock);
-    ahead->waiting[ahead->announced++ % MOST_WAITING] =
-        (struct stretch){shard->epoch, shard->first_position, shard->count};
+    ahead->waiting[ahead->announced++ % MAX_WAITING] =
+        (struct range){shard->epoch, shard->first_position, shard->count};
     /* What has waited this long, the workers have read for themselves. */
-    ahead->done = MAX(ahead->done, ahead->announced - MOST_WAITING);
+    ahead->done = MAX(ahead->done, ahead->announced - MAX_WAITING);
     pthread_mutex_unlock(&ahead->lock);
     pthread_cond_signal(&ahead->changed);
 }

@@ -14,7 +14,7 @@ void read_ahead_stop(struct read_ahead *ahead);
 
 void read_ahead_announce(struct read_ahead *ahead, const struct shard *shard);
 
-/* For workers, after a slice: starts the reading ahead again if this thread has had to sleep since
+/* For workers, after a chunk: starts the reading ahead again if this thread has had to sleep since
  * `clock_thread_sleeps`. */
 void read_ahead_notice_waits(struct read_ahead *ahead, long mark);
 

@@ -41,7 +41,7 @@ static struct rank_report own_report(const struct rank *rank, const struct rank_
                               .threads = placement_threads(rank->placement)};
     host_name(own.host, sizeof own.host);
     snprintf(own.cpus, sizeof own.cpus, "%s", placement_cpus(rank->placement));
-    snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.level);
+    snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.isa);
     rank_describe_accelerator(rank, own.accelerator, sizeof own.accelerator);
     return own;
 }
@@ -68,10 +68,10 @@ static struct summary summarize(const struct rank *rank, const struct rank_recor
 {
     const struct worker_seconds *workers = &sum->workers;
     int ranks = comm_size(rank->comm);
-    double seconds = sum->staging_seconds + roots->seconds_between_legs;
+    double seconds = sum->staging_seconds + roots->seconds_between_passes;
     double of_workers = seconds * threads, of_writers = seconds * ranks;
     /* To a worker, a wait for the trainers is one for a shard. */
-    double held_back = (roots->trainer_seconds - roots->seconds_between_legs) * threads;
+    double held_back = (roots->trainer_seconds - roots->seconds_between_passes) * threads;
     struct summary summary = {
         .read = workers->samples.read / of_workers,
         .decode = workers->samples.decode / of_workers,

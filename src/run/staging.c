@@ -12,12 +12,14 @@
 
 #include <string.h>
 
-/* How long the loop may sleep: other ranks' claims and rounds advance only while it is awake. */
-static const double eager_nap = 0.0005, nap = 0.004, longest_nap = 0.025;
+/* How long the loop may sleep: other ranks' claims and status reductions advance only while it is
+ * awake. */
+static const double min_sleep_seconds = 0.0005, sleep_seconds = 0.004, max_sleep_seconds = 0.025;
 
 enum { SECONDS_IN_AN_HOUR = 3600 };
 
-/* Each span of the agenda is opened, left by all ranks, closed and published, in that order. */
+/* Each pending segment of the work plan is opened, left by all ranks, closed and published, in that
+ * order. */
 struct staging {
     const struct rank *rank;
     const struct lease *lease;
@@ -27,77 +29,79 @@ struct staging {
     bool is_root;
 
     struct buffer orders;
-    struct agenda agenda;
+    struct work_plan work_plan;
     struct pack_name *csd_pack;
     struct bad_files *bad_files;
     struct claims claims;
-    struct rounds rounds;
-    struct work work;
+    struct status_reduction reduction;
+    struct work_queue work;
     const struct logger *progress; /* NULL on all ranks but the one that shows it */
     struct meter meter;
 
     bool is_halted;
     int64_t opened, closed, published;
-    struct span {
+    struct open_segment {
         struct segment *segment;
         struct buffer shards; /* what this rank has put in each place */
-    } ring[QUEUE_SPANS];
+    } ring[QUEUE_RING_SIZE];
 };
 
-static struct span *span_at(struct staging *staging, int64_t span)
+static struct open_segment *open_segment_at(struct staging *staging, int64_t pending_segment)
 {
-    return &staging->ring[span % QUEUE_SPANS];
+    return &staging->ring[pending_segment % QUEUE_RING_SIZE];
 }
 
-static int write_slice(struct staging *staging, struct slice *slice, struct prong_error *err)
+static int write_chunk(struct staging *staging, struct chunk *chunk, struct prong_error *err)
 {
     double start = clock_now();
-    struct shard *shard = slice->shard;
-    struct span *span = span_at(staging, shard->span);
+    struct shard *shard = chunk->shard;
+    struct open_segment *pending_segment = open_segment_at(staging, shard->pending_segment);
     int64_t batch_size = staging->spec.batch_size;
-    if (segment_write_images(span->segment, shard->index * batch_size + slice->first, slice->count,
-                             slice->images, err) < 0)
+    if (segment_write_images(pending_segment->segment, shard->index * batch_size + chunk->first,
+                             chunk->count, chunk->images, err) < 0)
         return -1;
-    if (shard->written + slice->count == shard->count) {
-        if (segment_write_facts(span->segment, shard->index, shard->facts, shard->count, err) < 0)
+    if (shard->written + chunk->count == shard->count) {
+        if (segment_write_metadata(pending_segment->segment, shard->index, shard->metadata,
+                                   shard->count, err) < 0)
             return -1;
-        ((int64_t *)span->shards.data)[shard->index] = shard->first_position / batch_size;
+        ((int64_t *)pending_segment->shards.data)[shard->index] =
+            shard->first_position / batch_size;
         staging->record->shards++;
     }
-    trace_note(TRACE_WRITE_CPU + slice->device, start, slice->count, NULL);
-    staging->record->samples[slice->device] += slice->count;
-    claims_release(&staging->claims, slice);
+    trace_note(TRACE_WRITE_CPU + chunk->device, start, chunk->count, NULL);
+    staging->record->samples[chunk->device] += chunk->count;
+    claims_release(&staging->claims, chunk);
     return claims_advance(&staging->claims, err);
 }
 
-static int write_slices(struct staging *staging, struct slice *slices, struct prong_error *err)
+static int write_chunks(struct staging *staging, struct chunk *chunks, struct prong_error *err)
 {
     double start = clock_now();
-    for (struct slice *slice = slices, *next; slice; slice = next) {
-        next = slice->next;
-        if (write_slice(staging, slice, err) < 0)
+    for (struct chunk *chunk = chunks, *next; chunk; chunk = next) {
+        next = chunk->next;
+        if (write_chunk(staging, chunk, err) < 0)
             return -1;
     }
-    for (struct slice spooled; drive_collect(staging->claims.drive, &spooled);)
-        if (write_slice(staging, &spooled, err) < 0)
+    for (struct chunk spooled; drive_collect(staging->claims.drive, &spooled);)
+        if (write_chunk(staging, &spooled, err) < 0)
             return -1;
     staging->record->writing_seconds += clock_now() - start;
     return 0;
 }
 
-static struct tally own_tally(struct staging *staging)
+static struct rank_status own_status(struct staging *staging)
 {
     const struct dispatch *dispatch = &staging->claims.dispatch;
     struct prong_error ignored;
-    struct tally own = {.finished = dispatch_finished(dispatch),
-                        .settled = staging->closed,
-                        .wanted = dispatch_wanted(dispatch, staging->opened),
-                        .failed = work_has_failed(&staging->work),
-                        .stopping = stop_check(&ignored) < 0,
-                        .end_segment = staging->window ? staging->window->end : 0,
-                        .halted = staging->is_halted,
-                        .samples_per_hour =
-                            (int64_t)(dispatch_rate(dispatch) * SECONDS_IN_AN_HOUR)};
+    struct rank_status own = {.finished = dispatch_finished(dispatch),
+                              .settled = staging->closed,
+                              .wanted = dispatch_wanted(dispatch, staging->opened),
+                              .failed = work_has_failed(&staging->work),
+                              .stopping = stop_check(&ignored) < 0,
+                              .end_segment = staging->window ? staging->window->end : 0,
+                              .halted = staging->is_halted,
+                              .samples_per_hour =
+                                  (int64_t)(dispatch_rate(dispatch) * SECONDS_IN_AN_HOUR)};
     for (int device = 0; device < DEVICE_COUNT; device++)
         own.samples += staging->record->samples[device];
     return own;
@@ -109,51 +113,52 @@ static double note_segment(const char *verb, struct segment_place place)
     char name[64];
     snprintf(name, sizeof name, EPOCH_FOLDER "/" SEGMENT_FILE, (long long)place.epoch,
              (long long)place.index);
-    activity_joint_step(verb, name);
+    activity_collective(verb, name);
     return clock_now();
 }
 
 /* Collective, and fails on all ranks or on none. */
-static int open_span(struct staging *staging, struct prong_error *err)
+static int open_segment(struct staging *staging, struct prong_error *err)
 {
-    struct span *span = span_at(staging, staging->opened);
-    struct segment_place place = agenda_segment(&staging->agenda, staging->opened);
+    struct open_segment *pending_segment = open_segment_at(staging, staging->opened);
+    struct segment_place place = work_plan_segment(&staging->work_plan, staging->opened);
     lease_confirm(staging->lease);
     double start = note_segment("creating", place);
-    span->segment = segment_create(staging->rank->comm, &staging->spec, place, err);
+    pending_segment->segment = segment_create(staging->rank->comm, &staging->spec, place, err);
     trace_note(TRACE_CREATE, start, 0, NULL);
-    if (!span->segment)
+    if (!pending_segment->segment)
         return -1;
-    memset(span->shards.data, 0, (size_t)place.shards * sizeof(int64_t));
+    memset(pending_segment->shards.data, 0, (size_t)place.shards * sizeof(int64_t));
     staging->claims.opened = ++staging->opened;
     return 0;
 }
 
 /* Collective. The list is saved first, so that no segment is ever published without it. */
-static void close_span(struct staging *staging)
+static void close_segment(struct staging *staging)
 {
     struct prong_error err;
-    const struct agenda *agenda = &staging->agenda;
+    const struct work_plan *work_plan = &staging->work_plan;
     int64_t number = staging->closed++;
-    struct span *span = span_at(staging, number);
-    double start = note_segment("closing", agenda_segment(agenda, number));
+    struct open_segment *pending_segment = open_segment_at(staging, number);
+    double start = note_segment("closing", work_plan_segment(work_plan, number));
     if (bad_files_settle(staging->bad_files, &err) < 0)
         work_fail(&staging->work, &err);
-    if (staging->is_root && agenda_ends_stretch(agenda, number))
-        queue_recycle(&staging->claims.queue, agenda->span[number].stretch);
-    if (agenda_needs_list(agenda, number) &&
-        shard_list_save(staging->rank->comm, staging->spec.output, &agenda->schedule,
-                        agenda_segment(agenda, number), (int64_t *)span->shards.data, &err) < 0)
+    if (staging->is_root && work_plan_ends_range(work_plan, number))
+        queue_recycle(&staging->claims.queue, work_plan->pending_segment[number].range);
+    if (work_plan_needs_list(work_plan, number) &&
+        shard_list_save(staging->rank->comm, staging->spec.output, &work_plan->schedule,
+                        work_plan_segment(work_plan, number),
+                        (int64_t *)pending_segment->shards.data, &err) < 0)
         work_fail(&staging->work, &err);
-    if (segment_close(span->segment, &err) < 0)
+    if (segment_close(pending_segment->segment, &err) < 0)
         work_fail(&staging->work, &err);
     trace_note(TRACE_CLOSE, start, 0, NULL);
 }
 
-static void publish_span(struct staging *staging)
+static void publish_segment(struct staging *staging)
 {
     struct prong_error err;
-    struct segment_place place = agenda_segment(&staging->agenda, staging->published++);
+    struct segment_place place = work_plan_segment(&staging->work_plan, staging->published++);
     if (!staging->is_root)
         return;
     double start = note_segment("publishing", place);
@@ -163,37 +168,38 @@ static void publish_span(struct staging *staging)
     trace_note(TRACE_PUBLISH, start, 0, NULL);
 }
 
-/* Does what a round has made safe. Every rank makes the same collective calls whatever fails on it
- * alone, and the next round spreads that failure. */
-static void follow_round(struct staging *staging, const struct tally *all)
+/* Does what a status reduction has made safe. Every rank makes the same collective calls whatever
+ * fails on it alone, and the next status reduction spreads that failure. */
+static void act_on_status(struct staging *staging, const struct rank_status *all)
 {
     struct prong_error err;
     double start = clock_now();
     staging->claims.settled = all->settled;
     staging->claims.others_rate =
-        (double)(all->samples_per_hour - staging->rounds.sent.samples_per_hour) /
+        (double)(all->samples_per_hour - staging->reduction.sent.samples_per_hour) /
         SECONDS_IN_AN_HOUR;
     while (staging->published < all->settled)
-        publish_span(staging);
-    int64_t wanted = MIN(MIN(all->wanted, all->settled + QUEUE_SPANS), staging->agenda.spans);
+        publish_segment(staging);
+    int64_t wanted =
+        MIN(MIN(all->wanted, all->settled + QUEUE_RING_SIZE), staging->work_plan.pending_count);
     while (staging->opened < wanted && !all->stopping &&
-           staging->agenda.span[staging->opened].segment < all->end_segment)
-        if (open_span(staging, &err) < 0) {
+           staging->work_plan.pending_segment[staging->opened].segment < all->end_segment)
+        if (open_segment(staging, &err) < 0) {
             work_fail(&staging->work, &err);
             return;
         }
     while (staging->closed < all->finished)
-        close_span(staging);
+        close_segment(staging);
     staging->record->collective_seconds += clock_now() - start;
 }
 
 static void follow_window(struct staging *staging, int64_t samples)
 {
     struct prong_error err;
-    struct leg_state leg = {staging->agenda.span[staging->published].segment, samples,
-                            staging->published == staging->opened};
+    struct pass_state pass = {staging->work_plan.pending_segment[staging->published].segment,
+                              samples, staging->published == staging->opened};
     int verdict =
-        staging->window && !staging->is_halted ? window_poll(staging->window, leg, &err) : 0;
+        staging->window && !staging->is_halted ? window_poll(staging->window, pass, &err) : 0;
     if (verdict < 0)
         work_fail(&staging->work, &err);
     staging->is_halted |= verdict > 0;
@@ -204,17 +210,17 @@ static void stage(struct staging *staging)
     struct prong_error err;
     struct claims *claims = &staging->claims;
     double last_news = clock_now();
-    activity_joint_step("writing to", staging->spec.output);
+    activity_collective("writing to", staging->spec.output);
     follow_window(staging, 0);
-    for (double rest = 0; staging->published < staging->agenda.spans;) {
-        struct slice *slices = work_collect(&staging->work, rest);
+    for (double rest = 0; staging->published < staging->work_plan.pending_count;) {
+        struct chunk *chunks = work_collect(&staging->work, rest);
         if (!work_has_failed(&staging->work)) {
-            drive_tend(claims->drive);
-            if (claims_advance(claims, &err) < 0 || write_slices(staging, slices, &err) < 0)
+            drive_poll(claims->drive);
+            if (claims_advance(claims, &err) < 0 || write_chunks(staging, chunks, &err) < 0)
                 work_fail(&staging->work, &err);
         }
 
-        struct tally own = own_tally(staging), all;
+        struct rank_status own = own_status(staging), all;
         bool waits_for_others = queue_is_claiming(&claims->queue) ||
                                 own.finished > staging->published ||
                                 dispatch_claiming(&claims->dispatch) >= staging->opened;
@@ -222,16 +228,18 @@ static void stage(struct staging *staging)
         bool is_idle = waits_for_others && claims_is_idle(claims);
         if (!is_idle)
             last_news = clock_now();
-        rest = is_idle ? CLAMP((clock_now() - last_news) / 8, eager_nap, longest_nap) : nap;
-        if (rounds_poll(&staging->rounds, &own, &all)) {
+        rest = is_idle ? CLAMP((clock_now() - last_news) / 8, min_sleep_seconds, max_sleep_seconds)
+                       : sleep_seconds;
+        if (status_reduction_poll(&staging->reduction, &own, &all)) {
             if (all.failed || all.halted)
                 return;
             int64_t steps = staging->opened + staging->closed + staging->published;
-            follow_round(staging, &all);
-            /* Segments that are whole are worth the round that it takes to publish them. */
+            act_on_status(staging, &all);
+            /* Segments that are whole are worth the status reduction that it takes to publish them.
+             */
             if (all.stopping && staging->published == staging->closed)
                 return;
-            activity_joint_step("writing to", staging->spec.output);
+            activity_collective("writing to", staging->spec.output);
             follow_window(staging, all.samples);
             log_progress_update(staging->progress, all.samples);
             meter_poll(&staging->meter);
@@ -266,11 +274,12 @@ static int prepare(struct staging *staging, const struct output *output, struct 
     if (has_csds < 0 || (needs_name && cache_name_pack(rank, staging->csd_pack, err) < 0) ||
         shard_lists_load(rank->comm, staging->spec.output, output, &staging->orders, err) < 0)
         return -1;
-    int result = agenda_make(&staging->agenda, schedule, output->published.data, &staging->orders,
-                             staging->record->strategy, err);
+    int result = work_plan_make(&staging->work_plan, schedule, output->published.data,
+                                &staging->orders, staging->record->strategy, err);
     size_t list_bytes = (size_t)schedule_place(schedule, 0).shards * sizeof(int64_t);
-    for (int span = 0; result == 0 && span < QUEUE_SPANS; span++)
-        result = buffer_reserve(&staging->ring[span].shards, list_bytes, err);
+    for (int pending_segment = 0; result == 0 && pending_segment < QUEUE_RING_SIZE;
+         pending_segment++)
+        result = buffer_reserve(&staging->ring[pending_segment].shards, list_bytes, err);
     if (agree(rank->comm, result, err) < 0)
         return -1;
     return queue_begin(&staging->claims.queue, rank->comm, err);
@@ -284,8 +293,8 @@ static void start_devices(struct staging *staging)
     struct claims *claims = &staging->claims;
     struct prong_error err;
     claims->work = &staging->work;
-    dispatch_begin(&claims->dispatch, &staging->agenda, comm_size(rank->comm));
-    activity_phase("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
+    dispatch_begin(&claims->dispatch, &staging->work_plan, comm_size(rank->comm));
+    activity_long("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
     claims->drive = drive_open(&(struct drive_parts){rank, claims->work, &claims->dispatch,
                                                      bad_files, &staging->record->drive},
                                staging->csd_pack);
@@ -304,9 +313,9 @@ static void stop_devices(struct staging *staging)
 {
     struct claims *claims = &staging->claims;
     /* A worker that hangs is named for what it does, and not as this thread's wait for it. */
-    activity_rest();
+    activity_idle();
     staging->record->workers = workers_stop(claims->workers);
-    activity_phase("ending", "its reading ahead and its CSD");
+    activity_long("ending", "its reading ahead and its CSD");
     read_ahead_stop(claims->read_ahead);
     drive_stop(claims->drive);
     claims_end(claims);
@@ -315,35 +324,37 @@ static void stop_devices(struct staging *staging)
 static int run(struct staging *staging, struct prong_error *err)
 {
     const struct rank *rank = staging->rank;
-    rounds_begin(&staging->rounds, rank->comm);
+    status_reduction_begin(&staging->reduction, rank->comm);
     work_begin(&staging->work);
     start_devices(staging);
 
     meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
     double start = clock_now();
-    log_progress_begin(staging->progress, "samples", staging->agenda.samples);
+    log_progress_begin(staging->progress, "samples", staging->work_plan.samples);
     stage(staging);
     staging->record->staging_seconds = clock_now() - start;
     staging->record->host = meter_end(&staging->meter);
     log_progress_end(staging->progress);
 
     stop_devices(staging);
-    activity_phase("closing the segments of", staging->spec.output);
+    activity_long("closing the segments of", staging->spec.output);
     if (bad_files_settle(staging->bad_files, err) < 0)
         work_fail(&staging->work, err);
     *err = staging->work.error;
-    bool is_cut_short = staging->published < staging->agenda.spans;
+    bool is_cut_short = staging->published < staging->work_plan.pending_count;
     int result = agree(rank->comm,
                        staging->work.failed || (is_cut_short && stop_check(err) < 0) ? -1 : 0, err);
     for (; staging->closed < staging->opened; staging->closed++)
-        segment_abandon(span_at(staging, staging->closed)->segment);
+        segment_abandon(open_segment_at(staging, staging->closed)->segment);
     lease_confirm(staging->lease);
-    for (int64_t span = staging->published; staging->is_root && span < staging->opened; span++)
-        segment_discard(staging->spec.output, agenda_segment(&staging->agenda, span));
+    for (int64_t pending_segment = staging->published;
+         staging->is_root && pending_segment < staging->opened; pending_segment++)
+        segment_discard(staging->spec.output,
+                        work_plan_segment(&staging->work_plan, pending_segment));
     work_end(&staging->work);
-    rounds_end(&staging->rounds);
+    status_reduction_end(&staging->reduction);
     queue_end(&staging->claims.queue);
-    activity_phase("looking at", staging->spec.output);
+    activity_long("looking at", staging->spec.output);
     return result;
 }
 
@@ -377,9 +388,9 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                               .csd_pack = csd_pack,
                               .bad_files = bad_files};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);
-    for (int span = 0; span < QUEUE_SPANS; span++)
-        buffer_free(&staging.ring[span].shards);
-    agenda_free(&staging.agenda);
+    for (int pending_segment = 0; pending_segment < QUEUE_RING_SIZE; pending_segment++)
+        buffer_free(&staging.ring[pending_segment].shards);
+    work_plan_free(&staging.work_plan);
     buffer_free(&staging.orders);
     return result;
 }

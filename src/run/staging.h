@@ -15,7 +15,7 @@ struct rank_record {
     struct worker_seconds workers;
     double staging_seconds, writing_seconds, collective_seconds;
     /* Rank 0's: all waiting for trainers, and the part of it that is no part of staging. */
-    double trainer_seconds, seconds_between_legs;
+    double trainer_seconds, seconds_between_passes;
     enum strategy strategy;
     struct drive_record drive;
     struct host_costs host;
@@ -24,8 +24,8 @@ struct rank_record {
 /* Adds the samples, and the seconds that threads spent. */
 void rank_record_add(struct rank_record *sum, const struct rank_record *record);
 
-/* Collective. Stages one leg: every segment that `output` does not pass over, unless the window,
- * which rank 0 alone has, halts it first. `csd_pack` starts as zeros and is kept from leg to leg,
+/* Collective. Stages one pass: every segment that `output` does not pass over, unless the window,
+ * which rank 0 alone has, halts it first. `csd_pack` starts as zeros and is kept from pass to pass,
  * as naming it looks at every loose file. */
 int staging_run(const struct rank *rank, const struct output *output, struct window *window,
                 struct pack_name *csd_pack, struct bad_files *bad_files, struct rank_record *record,

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const double least_seconds = 1, large_share = 0.25;
+static const double min_seconds = 1, large_share = 0.25;
 
 #define ADVISE(summary, ...) text_append((summary)->advice, sizeof(summary)->advice, __VA_ARGS__)
 
@@ -62,7 +62,7 @@ static bool lacks_cores(const struct summary *summary)
 void summary_advise(struct summary *summary)
 {
     summary->advice[0] = '\0';
-    if (summary->seconds < least_seconds)
+    if (summary->seconds < min_seconds)
         return;
     if (summary->waiting_for_trainers > large_share)
         advise_on_trainers(summary);

@@ -11,12 +11,13 @@
 
 enum {
     EVENTS_OF_ALL_RANKS = 1 << 20, /* about 100 MB of text, which a browser still opens */
-    LEAST_EVENTS = 1024,
-    /* A wait for trainers spans other events of the writer, and so has a track of its own. */
+    MIN_EVENTS = 1024,
+    /* A wait for trainers pending segments other events of the writer, and so has a track of its
+       own. */
     WRITER_TRACK = 0,
     TRAINERS_TRACK = 1,
     FIRST_WORKER_TRACK = 2,
-    MOST_TRACKS = FIRST_WORKER_TRACK + MOST_THREADS,
+    MAX_TRACKS = FIRST_WORKER_TRACK + MAX_THREADS,
 };
 
 static const double shortest_wait = 1e-4;
@@ -63,7 +64,7 @@ static _Thread_local int own_track = WRITER_TRACK;
 
 int trace_begin(MPI_Comm comm, struct prong_error *err)
 {
-    trace.room = MAX(EVENTS_OF_ALL_RANKS / comm_size(comm), LEAST_EVENTS);
+    trace.room = MAX(EVENTS_OF_ALL_RANKS / comm_size(comm), MIN_EVENTS);
     trace.noted = 0;
     trace.timeline = calloc(1, sizeof *trace.timeline + (size_t)trace.room * sizeof(struct event));
     if (agree(comm, trace.timeline ? 0 : fail_memory(err), err) < 0)
@@ -138,7 +139,7 @@ static void write_event(FILE *stream, int rank, const struct event *event)
 static void write_timeline(FILE *stream, int rank, const struct timeline *timeline)
 {
     char name[96];
-    bool is_named[MOST_TRACKS] = {false};
+    bool is_named[MAX_TRACKS] = {false};
     snprintf(name, sizeof name, "rank %d on %s", rank, timeline->host);
     write_ids(stream, rank, WRITER_TRACK);
     fputs("\"ph\":\"M\",\"name\":\"process_name\",\"args\":{\"name\":", stream);

@@ -20,7 +20,7 @@ int watchdog_start(struct watchdog *watchdog, int rank, double timeout, const st
 void watchdog_stop(struct watchdog *watchdog);
 
 /* Says the error and exits, for when the ranks can no longer agree to fail, or must touch nothing
- * more. The launcher then ends the other ranks, or else they miss this one's pulse. */
+ * more. The launcher then ends the other ranks, or else they miss this one's heartbeat. */
 _Noreturn void watchdog_end_process(const struct logger *log, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

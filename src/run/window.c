@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Looks at the cursors take at most a small share of the time, however many ranks have one. */
-static const double least_rest = 0.025, most_rest = 1, rest_for_each_second_looking = 200;
+static const double min_rest = 0.025, max_rest = 1, rest_for_each_second_looking = 200;
 
 static const double quiet_seconds = 3;
 
@@ -57,7 +57,7 @@ static int look_at_consumers(struct window *window, struct prong_error *err)
     window->end = MIN(MAX(window->first + window->schedule.window, step_end), segments);
     double now = clock_now();
     window->next_look =
-        now + CLAMP((now - start) * rest_for_each_second_looking, least_rest, most_rest);
+        now + CLAMP((now - start) * rest_for_each_second_looking, min_rest, max_rest);
     return 0;
 }
 
@@ -109,17 +109,17 @@ static void report_state(struct window *window, bool is_waiting)
         window->waiting_since = now;
     else if (!window->has_named_absentees && now - window->waiting_since > quiet_seconds)
         name_absentees(window);
-    double samples = (double)(window->earlier_samples + window->leg_samples);
+    double samples = (double)(window->earlier_samples + window->pass_samples);
     heartbeat_set(window->heartbeat, is_waiting ? RUNTIME_WAITING : RUNTIME_RUNNING,
                   window->busy_seconds > 0 ? samples / window->busy_seconds : 0);
 }
 
-static int await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
-                     struct prong_error *err)
+static int await_pass(struct window *window, struct buffer *skipped, int64_t *segment,
+                      struct prong_error *err)
 {
     int64_t segments = schedule_segments(&window->schedule);
-    window->earlier_samples += window->leg_samples;
-    window->leg_samples = 0;
+    window->earlier_samples += window->pass_samples;
+    window->pass_samples = 0;
     if (output_find_published(window->folder, &window->schedule, skipped, err) < 0)
         return -1;
     for (;;) {
@@ -148,25 +148,26 @@ static int await_leg(struct window *window, struct buffer *skipped, int64_t *seg
     }
 }
 
-int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
-                     struct prong_error *err)
+int window_await_pass(struct window *window, struct buffer *skipped, int64_t *segment,
+                      struct prong_error *err)
 {
     double earlier = window->waiting_seconds;
-    int result = await_leg(window, skipped, segment, err);
+    int result = await_pass(window, skipped, segment, err);
     window_end_wait(window);
-    window->seconds_between_legs += window->waiting_seconds - earlier;
+    window->seconds_between_passes += window->waiting_seconds - earlier;
     return result;
 }
 
-int window_poll(struct window *window, struct leg_state leg, struct prong_error *err)
+int window_poll(struct window *window, struct pass_state pass, struct prong_error *err)
 {
-    window->leg_samples = leg.samples;
-    report_state(window, window->schedule.window && leg.is_idle && leg.unpublished >= window->end);
+    window->pass_samples = pass.samples;
+    report_state(window,
+                 window->schedule.window && pass.is_idle && pass.unpublished >= window->end);
     if (!window->schedule.window || clock_now() < window->next_look)
         return 0;
     if (look_at_consumers(window, err) < 0)
         return -1;
-    if (window->first < window->swept || window->first > leg.unpublished)
+    if (window->first < window->swept || window->first > pass.unpublished)
         return 1;
     return sweep(window, window->first, err);
 }

@@ -1,7 +1,7 @@
 /* Rank 0's view of the stream: which segments the consumers still need, and which may be made.
  *
- * A job is staged in legs. A leg makes the missing segments of one image size, in order, as far as
- * the window lets it. When a consumer jumps, the leg is halted and another begins where it is
+ * A job is staged in passes. A pass makes the missing segments of one image size, in order, as far
+ * as the window lets it. When a consumer jumps, the pass is halted and another begins where it is
  * needed. With no window, everything is needed and nothing is removed. */
 #ifndef PRONG_RUN_WINDOW_H
 #define PRONG_RUN_WINDOW_H
@@ -23,33 +23,33 @@ struct window {
 
     int64_t first, end; /* the segments that are needed now */
     int64_t swept;      /* none before this is left */
-    int64_t staged;     /* for the caller to set: where the current leg ends */
+    int64_t staged;     /* for the caller to set: where the current pass ends */
     double next_look;
-    struct consumer consumers[MOST_CONSUMERS]; /* as last seen */
+    struct consumer consumers[MAX_CONSUMERS]; /* as last seen */
     /* For the rate: the time spent making samples, as against waiting. */
     double busy_seconds, last_poll;
     bool has_named_absentees;
     double waiting_since; /* 0 while it does not wait */
-    double waiting_seconds, seconds_between_legs;
-    int64_t earlier_samples, leg_samples;
+    double waiting_seconds, seconds_between_passes;
+    int64_t earlier_samples, pass_samples;
 };
 
 /* Waits until there is something to make, and returns 1 with the first such segment; or returns 0
  * when there will be no more; or -1. `skipped` gets a SEGMENT_ byte for each segment. */
-int window_await_leg(struct window *window, struct buffer *skipped, int64_t *segment,
-                     struct prong_error *err);
+int window_await_pass(struct window *window, struct buffer *skipped, int64_t *segment,
+                      struct prong_error *err);
 
-/* After a leg, which may have ended while it waited: brings `waiting_seconds` up to date. */
+/* After a pass, which may have ended while it waited: brings `waiting_seconds` up to date. */
 void window_end_wait(struct window *window);
 
-struct leg_state {
-    int64_t unpublished; /* the leg's first segment that is not published */
+struct pass_state {
+    int64_t unpublished; /* the pass's first segment that is not published */
     int64_t samples;
     bool is_idle; /* no segment is open */
 };
 
-/* Follows the consumers during a leg, and removes what all have passed. Segments before
- * `window->end` may then be opened. Returns 1 if the leg should halt, 0 if not, or -1. */
-int window_poll(struct window *window, struct leg_state leg, struct prong_error *err);
+/* Follows the consumers during a pass, and removes what all have passed. Segments before
+ * `window->end` may then be opened. Returns 1 if the pass should halt, 0 if not, or -1. */
+int window_poll(struct window *window, struct pass_state pass, struct prong_error *err);
 
 #endif

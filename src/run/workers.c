@@ -11,28 +11,28 @@
 #include <string.h>
 
 enum {
-    SLICE_BYTES = 1 << 20,
+    CHUNK_BYTES = 1 << 20,
     /* What a rank's workers can fill while its writer is held up in a close or a sync. */
     RANK_BUFFER_BYTES = 48 << 20,
-    LEAST_SLICES = 4,
-    MOST_SLICES = 64,
+    MIN_CHUNKS = 4,
+    MAX_CHUNKS = 64,
 };
 
 struct worker {
     struct workers *all;
     int index;
     pthread_t thread;
-    struct shelf shelf;
-    struct slice slices[MOST_SLICES];
+    struct free_list free_list;
+    struct chunk chunks[MAX_CHUNKS];
     struct buffer images;
-    struct feeder *feeder; /* NULL for a worker with no station of the accelerator */
+    struct feeder *feeder; /* NULL for a worker with no worker context of the accelerator */
     struct worker_seconds seconds;
 };
 
 struct workers {
     struct crew crew;
-    int64_t slice_samples;
-    int slices_each, started;
+    int64_t chunk_samples;
+    int chunks_each, started;
     double slowdown;
     /* Opens when the accelerator has work, so that it gets some of even the smallest job. */
     sem_t gate;
@@ -40,19 +40,19 @@ struct workers {
 };
 
 /* Touches the memory here, which places it near this thread's core and keeps its use flat. */
-static int stock_shelf(struct worker *worker, struct prong_error *err)
+static int stock_free_list(struct worker *worker, struct prong_error *err)
 {
     const struct workers *all = worker->all;
-    size_t each = ROUND_UP((size_t)all->slice_samples * all->crew.rank->job->store.sample_bytes,
+    size_t each = ROUND_UP((size_t)all->chunk_samples * all->crew.rank->job->store.sample_bytes,
                            BUFFER_ALIGNMENT);
-    if (buffer_append(&worker->images, NULL, each * (size_t)all->slices_each, err) < 0)
+    if (buffer_append(&worker->images, NULL, each * (size_t)all->chunks_each, err) < 0)
         return -1;
-    for (int i = 0; i < all->slices_each; i++) {
-        worker->slices[i] = (struct slice){.images = worker->images.data + each * (size_t)i,
+    for (int i = 0; i < all->chunks_each; i++) {
+        worker->chunks[i] = (struct chunk){.images = worker->images.data + each * (size_t)i,
                                            .device = DEVICE_CPU,
-                                           .home = &worker->shelf,
-                                           .next = worker->shelf.free};
-        worker->shelf.free = &worker->slices[i];
+                                           .home = &worker->free_list,
+                                           .next = worker->free_list.free};
+        worker->free_list.free = &worker->chunks[i];
     }
     return 0;
 }
@@ -61,24 +61,24 @@ int crew_choose(struct sampler *sampler, const struct shard *shard, int64_t inde
                 struct prong_error *err)
 {
     int64_t position = shard->first_position + index;
-    activity_step("reading or making",
-                  catalog_name(&sampler->reader.dataset->catalog,
-                               sampler_id_at(sampler, shard->epoch, position)));
+    activity_short("reading or making",
+                   catalog_name(&sampler->reader.dataset->catalog,
+                                sampler_id_at(sampler, shard->epoch, position)));
     return sampler_choose(sampler, shard->epoch, position, err);
 }
 
-static int fill_slice(const struct crew *crew, struct sampler *sampler, struct slice *slice,
+static int fill_chunk(const struct crew *crew, struct sampler *sampler, struct chunk *chunk,
                       struct prong_error *err)
 {
-    struct shard *shard = slice->shard;
-    uint8_t *out = slice->images;
+    struct shard *shard = chunk->shard;
+    uint8_t *out = chunk->images;
     long mark = clock_thread_sleeps();
-    for (int64_t i = slice->first; i < slice->first + slice->count; i++) {
+    for (int64_t i = chunk->first; i < chunk->first + chunk->count; i++) {
         if (crew_choose(sampler, shard, i, err) < 0 ||
             bad_files_note_sample(crew->bad_files, sampler, err) < 0 ||
             sampler_render(sampler, out, err) < 0)
             return -1;
-        shard->facts[i] = sampler->facts;
+        shard->metadata[i] = sampler->metadata;
         out += sampler->job->store.sample_bytes;
     }
     read_ahead_notice_waits(crew->read_ahead, mark);
@@ -99,21 +99,21 @@ static double lap_waiting(enum trace_kind kind, double *since)
 }
 
 /* `time` is when the worker's seconds were last counted. */
-static int make_slice(struct worker *worker, struct sampler *sampler, struct slice *slice,
+static int make_chunk(struct worker *worker, struct sampler *sampler, struct chunk *chunk,
                       double *time, struct prong_error *err)
 {
     const struct workers *all = worker->all;
     struct sample_seconds before = sampler->seconds;
-    if (fill_slice(&all->crew, sampler, slice, err) < 0)
+    if (fill_chunk(&all->crew, sampler, chunk, err) < 0)
         return -1;
     if (all->slowdown > 1)
         clock_sleep((clock_now() - *time) * (all->slowdown - 1));
     struct sample_seconds parts = {sampler->seconds.read - before.read,
                                    sampler->seconds.decode - before.decode,
                                    sampler->seconds.ops - before.ops};
-    trace_note(TRACE_MAKE, *time, slice->count, &parts);
+    trace_note(TRACE_MAKE, *time, chunk->count, &parts);
     worker->seconds.busy += lap(time);
-    work_deliver(all->crew.work, slice);
+    work_deliver(all->crew.work, chunk);
     lap(time); /* the writer may have had this core meanwhile */
     return 0;
 }
@@ -122,15 +122,15 @@ static int work_until_stopped(struct worker *worker, struct sampler *sampler,
                               struct prong_error *err)
 {
     const struct workers *all = worker->all;
-    struct work *work = all->crew.work;
+    struct work_queue *work = all->crew.work;
     double time = clock_now();
-    for (struct slice *slice; (slice = work_get_slice(work, &worker->shelf, true));) {
+    for (struct chunk *chunk; (chunk = work_get_chunk(work, &worker->free_list, true));) {
         worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
-        bool has_work = work_take(work, slice, all->slice_samples, true);
+        bool has_work = work_take(work, chunk, all->chunk_samples, true);
         worker->seconds.waiting_for_shards += lap_waiting(TRACE_WAIT_FOR_SHARD, &time);
         if (!has_work)
             break;
-        if (make_slice(worker, sampler, slice, &time, err) < 0)
+        if (make_chunk(worker, sampler, chunk, &time, err) < 0)
             return -1;
     }
     return 0;
@@ -141,26 +141,26 @@ static int make_portion(struct worker *worker, struct sampler *sampler, struct p
 {
     const struct workers *all = worker->all;
     double time = clock_now();
-    for (struct slice *slice;
-         portion.count && (slice = work_get_slice(all->crew.work, &worker->shelf, true));) {
+    for (struct chunk *chunk;
+         portion.count && (chunk = work_get_chunk(all->crew.work, &worker->free_list, true));) {
         worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
-        struct portion part = portion_split(&portion, all->slice_samples);
-        slice->shard = part.shard;
-        slice->first = part.first;
-        slice->count = part.count;
-        if (make_slice(worker, sampler, slice, &time, err) < 0)
+        struct portion part = portion_split(&portion, all->chunk_samples);
+        chunk->shard = part.shard;
+        chunk->first = part.first;
+        chunk->count = part.count;
+        if (make_chunk(worker, sampler, chunk, &time, err) < 0)
             return -1;
     }
     return 0;
 }
 
 /* Returns when the work stops, or when the device has failed and all its work is redone. */
-static int feed_accelerator(struct worker *worker, struct sampler *sampler, struct station *station,
-                            struct prong_error *err)
+static int feed_accelerator(struct worker *worker, struct sampler *sampler,
+                            struct gpu_context *context, struct prong_error *err)
 {
     struct workers *all = worker->all;
     worker->feeder =
-        feeder_create(&all->crew, station, sampler, all->slice_samples, &worker->seconds);
+        feeder_create(&all->crew, context, sampler, all->chunk_samples, &worker->seconds);
     if (!worker->feeder)
         return fail_memory(err);
     struct portion for_cpu;
@@ -176,10 +176,10 @@ static int run_worker(struct worker *worker, struct sampler *sampler, struct pro
 {
     struct workers *all = worker->all;
     struct accelerator *accelerator = all->crew.rank->accelerator;
-    if (stock_shelf(worker, err) < 0)
+    if (stock_free_list(worker, err) < 0)
         return -1;
-    if (accelerator && worker->index < accelerator->station_count) {
-        if (feed_accelerator(worker, sampler, &accelerator->stations[worker->index], err) < 0)
+    if (accelerator && worker->index < accelerator->context_count) {
+        if (feed_accelerator(worker, sampler, &accelerator->contexts[worker->index], err) < 0)
             return -1;
     } else if (accelerator) {
         sem_wait(&all->gate);
@@ -217,10 +217,10 @@ struct workers *workers_start(const struct crew *crew, struct prong_error *err)
     }
     int64_t sample_bytes = (int64_t)job->store.sample_bytes;
     workers->crew = *crew;
-    workers->slice_samples =
-        CLAMP(SLICE_BYTES / sample_bytes, 1, DIVIDE_UP(job->batch_size, threads));
-    int64_t slices = RANK_BUFFER_BYTES / threads / (workers->slice_samples * sample_bytes);
-    workers->slices_each = (int)CLAMP(slices, LEAST_SLICES, MOST_SLICES);
+    workers->chunk_samples =
+        CLAMP(CHUNK_BYTES / sample_bytes, 1, DIVIDE_UP(job->batch_size, threads));
+    int64_t chunks = RANK_BUFFER_BYTES / threads / (workers->chunk_samples * sample_bytes);
+    workers->chunks_each = (int)CLAMP(chunks, MIN_CHUNKS, MAX_CHUNKS);
     const char *slowdown = getenv("PRONG_TEST_SLOWDOWN");
     workers->slowdown = slowdown ? strtod(slowdown, NULL) : 1;
     sem_init(&workers->gate, 0, 0);
@@ -231,8 +231,9 @@ struct workers *workers_start(const struct crew *crew, struct prong_error *err)
         worker->index = workers->started;
         int status = pthread_create(&worker->thread, NULL, worker_main, worker);
         if (status != 0) {
-            error_set(err, false, "cannot start worker thread %d: %s; set threads lower",
-                      workers->started + 1, strerror(status));
+            error_set(err, PRONG_ERROR_OTHER,
+                      "cannot start worker thread %d: %s; set threads lower", workers->started + 1,
+                      strerror(status));
             workers_stop(workers);
             return NULL;
         }
@@ -245,9 +246,9 @@ int64_t workers_appetite(const struct workers *workers)
     const struct rank *rank = workers->crew.rank;
     const struct accelerator *accelerator = rank->accelerator;
     int64_t batches = accelerator && !accelerator->failed
-                          ? accelerator->station_count * accelerator->batch_samples
+                          ? accelerator->context_count * accelerator->batch_samples
                           : 0;
-    return batches + MAX(rank->job->batch_size / 2, 2 * workers->slice_samples * workers->started);
+    return batches + MAX(rank->job->batch_size / 2, 2 * workers->chunk_samples * workers->started);
 }
 
 void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds *seconds)
@@ -275,7 +276,7 @@ struct worker_seconds workers_stop(struct workers *workers)
         buffer_free(&worker->images);
         worker_seconds_add(&sum, &worker->seconds);
     }
-    /* Until the last thread has ended, the list of delivered slices may end in any feeder. */
+    /* Until the last thread has ended, the list of delivered chunks may end in any feeder. */
     for (int i = 0; i < workers->started; i++)
         feeder_destroy(workers->worker[i].feeder);
     sem_destroy(&workers->gate);

@@ -18,7 +18,7 @@ void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds 
 /* What the workers share, all of which must outlive them. */
 struct crew {
     const struct rank *rank;
-    struct work *work;
+    struct work_queue *work;
     struct bad_files *bad_files;
     struct read_ahead *read_ahead;
 };
@@ -34,7 +34,7 @@ struct workers *workers_start(const struct crew *crew, struct prong_error *err);
 /* The untaken samples that the rank should keep in hand, so that no worker waits for a claim. */
 int64_t workers_appetite(const struct workers *workers);
 
-/* Stops the work, waits for the threads, and frees them and their slices. Accepts NULL. */
+/* Stops the work, waits for the threads, and frees them and their chunks. Accepts NULL. */
 struct worker_seconds workers_stop(struct workers *workers);
 
 #endif

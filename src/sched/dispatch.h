@@ -15,8 +15,9 @@ enum { TIMED_SHARDS = 10 };
 
 /* A shard that this rank has claimed. */
 struct ticket {
-    int64_t stretch, epoch, first_position, count;
-    int64_t span, index; /* where it goes; the span is -1 until it has a place */
+    int64_t range, epoch, first_position, count;
+    int64_t pending_segment,
+        index; /* where it goes; the pending segment is -1 until it has a place */
     /* Both are set once the CSD is overdue or lost: the host then makes what is missing. */
     bool for_host, for_csd;
     bool is_shared;      /* the host had it first, and the CSD helps */
@@ -26,9 +27,9 @@ struct ticket {
 };
 
 /* How things stand outside. */
-struct outlook {
+struct scheduler_inputs {
     double now;
-    int64_t opened, settled; /* spans that all ranks have opened, and closed */
+    int64_t opened, settled; /* pending segments that all ranks have opened, and closed */
     bool host_is_hungry;
     int64_t csd_backlog; /* samples that it has been given and has still to make */
     double others_rate;  /* of all devices of the other ranks */
@@ -36,36 +37,36 @@ struct outlook {
 
 struct request {
     enum { REQUEST_HOST_SHARD, REQUEST_CSD_SHARD, REQUEST_PLACE } kind;
-    int64_t stretch;
+    int64_t range;
     enum queue_end end;
     struct ticket *ticket; /* that wants the place */
     int word;
 };
 
-/* What this rank's own claims have shown of a stretch. */
-struct sighting {
-    int64_t stretch, left, csd_shards;
+/* What this rank's own claims have shown of a queue range. */
+struct queue_snapshot {
+    int64_t range, left, csd_shards;
 };
 
 struct dispatch {
-    const struct agenda *agenda;
+    const struct work_plan *work_plan;
     int ranks;
     struct ticket *tickets; /* in the order of claiming */
 
-    int64_t head;         /* the stretch that the host claims from */
+    int64_t head;         /* the queue range that the host claims from */
     bool is_leaving_head; /* which has run out */
     double head_claim_time;
-    int64_t least_place; /* no later claim gets one before it */
-    struct sighting sightings[QUEUE_SPANS];
+    int64_t min_place; /* no later claim gets one before it */
+    struct queue_snapshot snapshots[QUEUE_RING_SIZE];
 
     bool has_csd;
     int64_t spool_shards, csd_tickets, csd_appetite;
-    struct pace host_pace, csd_pace;
+    struct rate_estimate host_rate, csd_rate;
     double csd_busy_time; /* when it last had work */
     double mte_share;     /* 0 until both sides are timed */
 };
 
-void dispatch_begin(struct dispatch *dispatch, const struct agenda *agenda, int ranks);
+void dispatch_begin(struct dispatch *dispatch, const struct work_plan *work_plan, int ranks);
 void dispatch_end(struct dispatch *dispatch);
 
 /* Its spool holds `spool_shards`, and it needs `appetite` samples in hand to keep busy. */
@@ -78,7 +79,7 @@ double dispatch_rate(const struct dispatch *dispatch);
 
 /* Returns false if there is nothing to ask for now, and may then share a ticket with the CSD. One
  * request is under way at a time. */
-bool dispatch_next(struct dispatch *dispatch, const struct outlook *outlook,
+bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inputs,
                    struct request *request);
 int dispatch_result(struct dispatch *dispatch, const struct request *request, uint64_t old_word,
                     double now, struct prong_error *err);
@@ -86,19 +87,21 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
 /* Frees the ticket. */
 void dispatch_done(struct dispatch *dispatch, struct ticket *ticket);
 
-/* The span of `least_place`. */
+/* The pending segment of `min_place`. */
 int64_t dispatch_claiming(const struct dispatch *dispatch);
 
-/* For the rounds: the spans that this rank has left for good, and those that it wants open. */
+/* For the status reductions: the pending segments that this rank has left for good, and those that
+ * it wants open. */
 int64_t dispatch_finished(const struct dispatch *dispatch);
 int64_t dispatch_wanted(const struct dispatch *dispatch, int64_t opened);
 
-static inline struct sighting dispatch_sighting(const struct dispatch *dispatch, int64_t stretch)
+static inline struct queue_snapshot dispatch_snapshot(const struct dispatch *dispatch,
+                                                      int64_t range)
 {
-    struct sighting seen = dispatch->sightings[stretch % QUEUE_SPANS];
-    if (seen.stretch == stretch)
+    struct queue_snapshot seen = dispatch->snapshots[range % QUEUE_RING_SIZE];
+    if (seen.range == range)
         return seen;
-    return (struct sighting){stretch, agenda_stretch_length(dispatch->agenda, stretch), 0};
+    return (struct queue_snapshot){range, work_plan_range_length(dispatch->work_plan, range), 0};
 }
 
 #endif

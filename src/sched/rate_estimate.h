@@ -4,27 +4,28 @@
 
 #include <stdint.h>
 
-struct pace {
+struct rate_estimate {
     double samples, seconds;
     int64_t all_samples;
 };
 
 /* What lies more than about `memory` samples back fades out. */
-static inline void pace_add(struct pace *pace, int64_t samples, double seconds, int64_t memory)
+static inline void rate_estimate_add(struct rate_estimate *estimate, int64_t samples,
+                                     double seconds, int64_t memory)
 {
-    pace->all_samples += samples;
-    pace->samples += (double)samples;
-    pace->seconds += seconds;
-    if (pace->samples > (double)memory) {
-        pace->seconds *= (double)memory / pace->samples;
-        pace->samples = (double)memory;
+    estimate->all_samples += samples;
+    estimate->samples += (double)samples;
+    estimate->seconds += seconds;
+    if (estimate->samples > (double)memory) {
+        estimate->seconds *= (double)memory / estimate->samples;
+        estimate->samples = (double)memory;
     }
 }
 
 /* Samples a second, or 0 if it is not measured yet. */
-static inline double pace_rate(const struct pace *pace)
+static inline double rate_estimate_get(const struct rate_estimate *estimate)
 {
-    return pace->seconds > 0 ? pace->samples / pace->seconds : 0;
+    return estimate->seconds > 0 ? estimate->samples / estimate->seconds : 0;
 }
 
 #endif

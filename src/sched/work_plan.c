@@ -2,14 +2,15 @@
 
 #include <stdlib.h>
 
-int agenda_make(struct agenda *agenda, const struct schedule *schedule, const uint8_t *published,
-                const struct buffer *orders, enum strategy strategy, struct prong_error *err)
+int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
+                   const uint8_t *published, const struct buffer *orders, enum strategy strategy,
+                   struct prong_error *err)
 {
     int64_t segments = schedule_segments(schedule), places = 0, epoch = -1;
-    *agenda = (struct agenda){*schedule, strategy, .orders = orders};
-    agenda->span = calloc((size_t)segments + 1, sizeof *agenda->span);
-    agenda->first_span = calloc((size_t)segments + 1, sizeof *agenda->first_span);
-    if (!agenda->span || !agenda->first_span)
+    *work_plan = (struct work_plan){*schedule, strategy, .orders = orders};
+    work_plan->pending_segment = calloc((size_t)segments + 1, sizeof *work_plan->pending_segment);
+    work_plan->first_pending = calloc((size_t)segments + 1, sizeof *work_plan->first_pending);
+    if (!work_plan->pending_segment || !work_plan->first_pending)
         return fail_memory(err);
     bool by_epoch = strategy == STRATEGY_MTE || strategy == STRATEGY_WRR;
     for (int64_t segment = 0; segment < segments; segment++) {
@@ -17,30 +18,31 @@ int agenda_make(struct agenda *agenda, const struct schedule *schedule, const ui
             continue;
         struct segment_place place = schedule_place(schedule, segment);
         if (!by_epoch || place.epoch != epoch)
-            agenda->first_span[agenda->stretches++] = agenda->spans;
-        agenda->span[agenda->spans++] =
-            (struct agenda_span){segment, places, agenda->stretches - 1};
-        agenda->samples += place.samples;
+            work_plan->first_pending[work_plan->range_count++] = work_plan->pending_count;
+        work_plan->pending_segment[work_plan->pending_count++] =
+            (struct pending_segment){segment, places, work_plan->range_count - 1};
+        work_plan->samples += place.samples;
         places += place.shards;
         epoch = place.epoch;
     }
-    agenda->span[agenda->spans] = (struct agenda_span){segments, places, agenda->stretches};
-    agenda->first_span[agenda->stretches] = agenda->spans;
+    work_plan->pending_segment[work_plan->pending_count] =
+        (struct pending_segment){segments, places, work_plan->range_count};
+    work_plan->first_pending[work_plan->range_count] = work_plan->pending_count;
     return 0;
 }
 
-void agenda_free(struct agenda *agenda)
+void work_plan_free(struct work_plan *work_plan)
 {
-    free(agenda->span);
-    free(agenda->first_span);
+    free(work_plan->pending_segment);
+    free(work_plan->first_pending);
 }
 
-int64_t agenda_span_of(const struct agenda *agenda, int64_t place)
+int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t place)
 {
-    int64_t low = 0, high = agenda->spans;
+    int64_t low = 0, high = work_plan->pending_count;
     while (low < high) {
         int64_t middle = (low + high + 1) / 2;
-        if (agenda->span[middle].first_place <= place)
+        if (work_plan->pending_segment[middle].first_place <= place)
             low = middle;
         else
             high = middle - 1;
@@ -48,35 +50,39 @@ int64_t agenda_span_of(const struct agenda *agenda, int64_t place)
     return low;
 }
 
-static const struct epoch_order *order_of(const struct agenda *agenda, int64_t span)
+static const struct epoch_order *order_of(const struct work_plan *work_plan,
+                                          int64_t pending_segment)
 {
-    int64_t epoch = agenda_segment(agenda, span).epoch;
-    for (size_t at = 0; at < agenda->orders->size; at += epoch_order_bytes(&agenda->schedule)) {
-        const struct epoch_order *order = (const struct epoch_order *)(agenda->orders->data + at);
+    int64_t epoch = work_plan_segment(work_plan, pending_segment).epoch;
+    for (size_t at = 0; at < work_plan->orders->size;
+         at += epoch_order_bytes(&work_plan->schedule)) {
+        const struct epoch_order *order =
+            (const struct epoch_order *)(work_plan->orders->data + at);
         if (order->epoch == epoch)
             return order;
     }
     return NULL;
 }
 
-int64_t agenda_shard_for(const struct agenda *agenda, int64_t place)
+int64_t work_plan_shard_for(const struct work_plan *work_plan, int64_t place)
 {
-    int64_t span = agenda_span_of(agenda, place);
-    int64_t own = agenda_segment(agenda, span).first_position / agenda->schedule.batch_size +
-                  place - agenda->span[span].first_place;
-    const struct epoch_order *order = order_of(agenda, span);
+    int64_t pending_segment = work_plan_pending_segment_of(work_plan, place);
+    int64_t own = work_plan_segment(work_plan, pending_segment).first_position /
+                      work_plan->schedule.batch_size +
+                  place - work_plan->pending_segment[pending_segment].first_place;
+    const struct epoch_order *order = order_of(work_plan, pending_segment);
     return order ? order->shards[own] : own;
 }
 
-bool agenda_order_is_free(const struct agenda *agenda, int64_t stretch)
+bool work_plan_order_is_free(const struct work_plan *work_plan, int64_t range)
 {
-    if (agenda->strategy != STRATEGY_WRR)
+    if (work_plan->strategy != STRATEGY_WRR)
         return false;
-    const struct epoch_order *order = order_of(agenda, agenda->first_span[stretch]);
+    const struct epoch_order *order = order_of(work_plan, work_plan->first_pending[range]);
     return !order || !order->is_fixed;
 }
 
-bool agenda_needs_list(const struct agenda *agenda, int64_t span)
+bool work_plan_needs_list(const struct work_plan *work_plan, int64_t pending_segment)
 {
-    return agenda->strategy == STRATEGY_WRR || order_of(agenda, span);
+    return work_plan->strategy == STRATEGY_WRR || order_of(work_plan, pending_segment);
 }

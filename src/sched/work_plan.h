@@ -1,8 +1,8 @@
 /* What a run has to make, and how that lies on the words of the queue. All ranks have the same.
  *
- * A span is a segment that is still to be made, and a place is the room for one shard in a span.
- * Both are numbered through the run from 0. A stretch is the spans that share a word: one span, or
- * under mte and wrr those of an epoch. */
+ * A pending segment is a segment that is still to be made, and a place is the room for one shard in
+ * a pending segment. Both are numbered through the run from 0. A queue range is the pending
+ * segments that share a word: one pending segment, or under mte and wrr those of an epoch. */
 #ifndef PRONG_SCHED_WORK_PLAN_H
 #define PRONG_SCHED_WORK_PLAN_H
 
@@ -16,15 +16,15 @@ struct epoch_order {
     int64_t shards[]; /* for each place of the epoch */
 };
 
-struct agenda {
+struct work_plan {
     struct schedule schedule;
     enum strategy strategy;
-    int64_t spans, stretches, samples;
+    int64_t pending_count, range_count, samples;
     /* Each of these has one more entry, which marks the end. */
-    struct agenda_span {
-        int64_t segment, first_place, stretch;
-    } * span;
-    int64_t *first_span;
+    struct pending_segment {
+        int64_t segment, first_place, range;
+    } * pending_segment;
+    int64_t *first_pending;
     const struct buffer *orders;
 };
 
@@ -39,42 +39,47 @@ static inline size_t epoch_order_bytes(const struct schedule *schedule)
 }
 
 /* `published` has a byte for each segment. `orders` holds any number of struct epoch_order, and
- * must outlive the agenda. Free the agenda after a failure too. */
-int agenda_make(struct agenda *agenda, const struct schedule *schedule, const uint8_t *published,
-                const struct buffer *orders, enum strategy strategy, struct prong_error *err);
-void agenda_free(struct agenda *agenda);
+ * must outlive the work plan. Free the work plan after a failure too. */
+int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
+                   const uint8_t *published, const struct buffer *orders, enum strategy strategy,
+                   struct prong_error *err);
+void work_plan_free(struct work_plan *work_plan);
 
-static inline struct segment_place agenda_segment(const struct agenda *agenda, int64_t span)
+static inline struct segment_place work_plan_segment(const struct work_plan *work_plan,
+                                                     int64_t pending_segment)
 {
-    return schedule_place(&agenda->schedule, agenda->span[span].segment);
+    return schedule_place(&work_plan->schedule,
+                          work_plan->pending_segment[pending_segment].segment);
 }
 
-static inline int64_t agenda_first_place(const struct agenda *agenda, int64_t stretch)
+static inline int64_t work_plan_first_place(const struct work_plan *work_plan, int64_t range)
 {
-    return agenda->span[agenda->first_span[stretch]].first_place;
+    return work_plan->pending_segment[work_plan->first_pending[range]].first_place;
 }
 
-static inline int64_t agenda_stretch_length(const struct agenda *agenda, int64_t stretch)
+static inline int64_t work_plan_range_length(const struct work_plan *work_plan, int64_t range)
 {
-    return agenda_first_place(agenda, stretch + 1) - agenda_first_place(agenda, stretch);
+    return work_plan_first_place(work_plan, range + 1) - work_plan_first_place(work_plan, range);
 }
 
-/* Whether closing this span frees its stretch's words. */
-static inline bool agenda_ends_stretch(const struct agenda *agenda, int64_t span)
+/* Whether closing this pending segment frees its queue range's words. */
+static inline bool work_plan_ends_range(const struct work_plan *work_plan, int64_t pending_segment)
 {
-    return agenda->span[span + 1].stretch != agenda->span[span].stretch;
+    return work_plan->pending_segment[pending_segment + 1].range !=
+           work_plan->pending_segment[pending_segment].range;
 }
 
-/* The place after the last gives `spans`. */
-int64_t agenda_span_of(const struct agenda *agenda, int64_t place);
+/* The place after the last gives `pending_count`. */
+int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t place);
 
 /* The shard of its epoch that a place gets when the order is fixed. */
-int64_t agenda_shard_for(const struct agenda *agenda, int64_t place);
+int64_t work_plan_shard_for(const struct work_plan *work_plan, int64_t place);
 
-/* Whether the stretch's shards take their places as they come. */
-bool agenda_order_is_free(const struct agenda *agenda, int64_t stretch);
+/* Whether the queue range's shards take their places as they come. */
+bool work_plan_order_is_free(const struct work_plan *work_plan, int64_t range);
 
-/* Whether the span may hold other shards than its own, so that their list must be kept. */
-bool agenda_needs_list(const struct agenda *agenda, int64_t span);
+/* Whether the pending segment may hold other shards than its own, so that their list must be kept.
+ */
+bool work_plan_needs_list(const struct work_plan *work_plan, int64_t pending_segment);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-enum { MOST_CLAIM_STEPS = 3, ROUND_STEPS = 2 };
+enum { MAX_CLAIM_STEPS = 3, ROUND_STEPS = 2 };
 
 /* Samples that each side has made, from its own end. */
 struct shard {
@@ -25,13 +25,13 @@ struct rank {
 
 struct world {
     const struct scenario *scenario;
-    uint64_t dice;
-    struct agenda agenda;
+    uint64_t rng;
+    struct work_plan work_plan;
     struct rank *ranks;
     double now, all_rate, csd_samples;
 
     uint64_t words[QUEUE_WORDS];
-    int64_t recycled; /* stretches */
+    int64_t recycled; /* queue ranges */
     int64_t opened, closed, settled;
     struct {
         int64_t finished, wanted, settled;
@@ -48,7 +48,7 @@ double simulation_draw(uint64_t *state)
 
 static double draw(struct world *world)
 {
-    return simulation_draw(&world->dice);
+    return simulation_draw(&world->rng);
 }
 
 static double unmade(const struct ticket *ticket)
@@ -58,15 +58,15 @@ static double unmade(const struct ticket *ticket)
 
 static bool is_open(const struct world *world, const struct ticket *ticket)
 {
-    return ticket->span >= 0 && ticket->span < world->opened;
+    return ticket->pending_segment >= 0 && ticket->pending_segment < world->opened;
 }
 
 static void write_shard(struct world *world, const struct ticket *ticket)
 {
-    const struct schedule *schedule = &world->agenda.schedule;
-    struct segment_place segment = agenda_segment(&world->agenda, ticket->span);
+    const struct schedule *schedule = &world->work_plan.schedule;
+    struct segment_place segment = work_plan_segment(&world->work_plan, ticket->pending_segment);
     int64_t row = segment.first_position + ticket->index * schedule->batch_size;
-    assert_true(ticket->span >= world->closed);
+    assert_true(ticket->pending_segment >= world->closed);
     assert_in_range(ticket->index, 0, segment.shards - 1);
     assert_int_equal(ticket->epoch, segment.epoch);
     assert_int_equal(ticket->count, MIN(schedule->batch_size, schedule->samples - row));
@@ -128,7 +128,7 @@ static void answer_claim(struct world *world, struct rank *rank)
 {
     const struct request *request = &rank->request;
     struct prong_error err;
-    assert_in_range(request->stretch, world->recycled, world->recycled + QUEUE_SPANS - 1);
+    assert_in_range(request->range, world->recycled, world->recycled + QUEUE_RING_SIZE - 1);
     uint64_t old_word = world->words[request->word];
     world->words[request->word] += claim_increment(request->end);
     world->outcome.claims++;
@@ -146,11 +146,11 @@ static bool start_claim(struct world *world, struct rank *rank)
         in_hand += ticket->for_host && is_open(world, ticket) ? unmade(ticket) : 0;
         backlog += ticket->for_csd ? unmade(ticket) : 0;
     }
-    struct outlook outlook = {
+    struct scheduler_inputs inputs = {
         world->now,       world->opened,
-        world->settled,   in_hand < (double)world->agenda.schedule.batch_size / 2,
+        world->settled,   in_hand < (double)world->work_plan.schedule.batch_size / 2,
         llround(backlog), MAX(world->all_rate - dispatch_rate(&rank->dispatch), 0)};
-    return dispatch_next(&rank->dispatch, &outlook, &rank->request);
+    return dispatch_next(&rank->dispatch, &inputs, &rank->request);
 }
 
 static void run_claims(struct world *world, struct rank *rank)
@@ -158,28 +158,30 @@ static void run_claims(struct world *world, struct rank *rank)
     if (rank->claim_steps && --rank->claim_steps == 0)
         answer_claim(world, rank);
     while (!rank->claim_steps && start_claim(world, rank)) {
-        rank->claim_steps = (int)(draw(world) * MOST_CLAIM_STEPS);
+        rank->claim_steps = (int)(draw(world) * MAX_CLAIM_STEPS);
         if (!rank->claim_steps)
             answer_claim(world, rank);
     }
 }
 
-/* Follows the round that began some steps ago, as the writers do, and begins the next. */
+/* Follows the status reduction that began some steps ago, as the writers do, and begins the next.
+ */
 static void run_round(struct world *world)
 {
-    const struct agenda *agenda = &world->agenda;
+    const struct work_plan *work_plan = &world->work_plan;
     world->settled = world->round.settled;
-    world->opened = MAX(world->opened,
-                        MIN(MIN(world->round.wanted, world->settled + QUEUE_SPANS), agenda->spans));
+    world->opened =
+        MAX(world->opened, MIN(MIN(world->round.wanted, world->settled + QUEUE_RING_SIZE),
+                               work_plan->pending_count));
     for (; world->closed < world->round.finished; world->closed++) {
         assert_true(world->closed < world->opened);
-        if (!agenda_ends_stretch(agenda, world->closed))
+        if (!work_plan_ends_range(work_plan, world->closed))
             continue;
         world->words[claim_shards_word(world->recycled)] = 0;
         world->words[claim_places_word(world->recycled++)] = 0;
     }
     world->round.settled = world->closed;
-    world->round.finished = agenda->spans;
+    world->round.finished = work_plan->pending_count;
     world->all_rate = 0;
     for (int r = 0; r < world->scenario->ranks; r++) {
         const struct dispatch *dispatch = &world->ranks[r].dispatch;
@@ -197,7 +199,7 @@ static double make_ranks(struct world *world)
     const struct scenario *scenario = world->scenario;
     double all_rate = 0, slowest = INFINITY;
     for (struct rank *rank = world->ranks; rank < world->ranks + scenario->ranks; rank++) {
-        dispatch_begin(&rank->dispatch, &world->agenda, scenario->ranks);
+        dispatch_begin(&rank->dispatch, &world->work_plan, scenario->ranks);
         rank->host_rate = scenario->host_rate * pow(scenario->spread, 2 * draw(world) - 1);
         rank->csd_fails_at = INFINITY;
         if (draw(world) < scenario->with_csd) {
@@ -208,7 +210,7 @@ static double make_ranks(struct world *world)
         bool csd_leads = rank->csd_rate > 0 && scenario->strategy == STRATEGY_CSD_ONLY;
         slowest = MIN(slowest, MIN(rank->host_rate, csd_leads ? rank->csd_rate : INFINITY));
     }
-    world->outcome.ideal_seconds = (double)world->agenda.samples / all_rate;
+    world->outcome.ideal_seconds = (double)world->work_plan.samples / all_rate;
     for (struct rank *rank = world->ranks; rank < world->ranks + scenario->ranks; rank++)
         if (draw(world) < scenario->failing) {
             rank->csd_fails_at = draw(world) * world->outcome.ideal_seconds;
@@ -217,7 +219,7 @@ static double make_ranks(struct world *world)
     return slowest;
 }
 
-static void make_agenda(struct world *world, const struct buffer *orders)
+static void make_work_plan(struct world *world, const struct buffer *orders)
 {
     const struct scenario *scenario = world->scenario;
     const struct schedule *schedule = &scenario->schedule;
@@ -232,7 +234,8 @@ static void make_agenda(struct world *world, const struct buffer *orders)
             world->place_is_filled[i] = world->shard_is_made[i] = published[segment];
     }
     assert_int_equal(
-        agenda_make(&world->agenda, schedule, published, orders, scenario->strategy, &err), 0);
+        work_plan_make(&world->work_plan, schedule, published, orders, scenario->strategy, &err),
+        0);
     free(published);
 }
 
@@ -243,12 +246,12 @@ struct outcome simulate(const struct scenario *scenario)
     struct world world = {scenario, scenario->seed,
                           .ranks = calloc((size_t)scenario->ranks, sizeof *world.ranks),
                           .place_is_filled = calloc(shards, 1), .shard_is_made = calloc(shards, 1)};
-    make_agenda(&world, &no_orders);
+    make_work_plan(&world, &no_orders);
     double slowest = make_ranks(&world);
-    double hung_after = (double)world.agenda.samples / slowest +
+    double hung_after = (double)world.work_plan.samples / slowest +
                         (double)(shards + 10) * 20 * ROUND_STEPS * scenario->step_seconds;
 
-    for (int64_t step = 0; world.settled < world.agenda.spans; step++) {
+    for (int64_t step = 0; world.settled < world.work_plan.pending_count; step++) {
         world.now = (double)step * scenario->step_seconds;
         assert_true(world.now < hung_after);
         int first = (int)(draw(&world) * scenario->ranks);
@@ -266,8 +269,8 @@ struct outcome simulate(const struct scenario *scenario)
     for (int r = 0; r < scenario->ranks; r++)
         assert_null(world.ranks[r].dispatch.tickets);
     world.outcome.seconds = world.now;
-    world.outcome.csd_share = world.csd_samples / (double)MAX(world.agenda.samples, 1);
-    agenda_free(&world.agenda);
+    world.outcome.csd_share = world.csd_samples / (double)MAX(world.work_plan.samples, 1);
+    work_plan_free(&world.work_plan);
     free(world.ranks);
     free(world.place_is_filled);
     free(world.shard_is_made);

@@ -1,5 +1,6 @@
 /* Runs the real dispatcher of each of many ranks against a queue in memory, in steps of modelled
- * time. Claims arrive late and in a seeded order, and rounds lag, as they do on a network.
+ * time. Claims arrive late and in a seeded order, and status reductions lag, as they do on a
+ * network.
  *
  * A run fails its test unless every shard is written once, into a place of its own that is open at
  * the time, and no word of the queue is used outside its turn. */

@@ -26,9 +26,9 @@ static struct scenario one_rank(enum strategy strategy, double csd_ratio)
                              .step_seconds = 0.004};
 }
 
-static int64_t draw_up_to(uint64_t *dice, int64_t most)
+static int64_t draw_up_to(uint64_t *rng, int64_t max)
 {
-    return 1 + (int64_t)(simulation_draw(dice) * (double)most);
+    return 1 + (int64_t)(simulation_draw(rng) * (double)max);
 }
 
 /* Short epochs, tiny spools, failing CSDs and resumed runs are where the corners lie. */
@@ -37,20 +37,20 @@ static void every_shard_is_placed_once_in_odd_runs(void **state)
     (void)state;
     int64_t moved = 0, overdue = 0;
     for (uint64_t seed = 0; seed < 2000; seed++) {
-        uint64_t dice = seed * 0x9e3779b97f4a7c15u;
+        uint64_t rng = seed * 0x9e3779b97f4a7c15u;
         struct scenario scenario = one_rank((enum strategy)(seed % 4), 1);
-        int64_t batch_size = draw_up_to(&dice, 16);
+        int64_t batch_size = draw_up_to(&rng, 16);
         scenario.seed = seed;
-        scenario.ranks = (int)draw_up_to(&dice, 12);
+        scenario.ranks = (int)draw_up_to(&rng, 12);
         scenario.schedule.batch_size = batch_size;
-        scenario.schedule.samples = draw_up_to(&dice, batch_size * (seed % 3 ? 60 : 4));
-        scenario.schedule.epochs = draw_up_to(&dice, seed % 3 ? 3 : 40);
-        scenario.schedule.segment_samples = batch_size * draw_up_to(&dice, 6);
+        scenario.schedule.samples = draw_up_to(&rng, batch_size * (seed % 3 ? 60 : 4));
+        scenario.schedule.epochs = draw_up_to(&rng, seed % 3 ? 3 : 40);
+        scenario.schedule.segment_samples = batch_size * draw_up_to(&rng, 6);
         scenario.spread = 6;
         scenario.with_csd = 0.7;
         scenario.failing = 0.3;
         scenario.published = seed % 5 ? 0 : 0.4;
-        scenario.spool_shards = draw_up_to(&dice, 12);
+        scenario.spool_shards = draw_up_to(&rng, 12);
         struct outcome outcome = simulate(&scenario);
         assert_true(scenario.strategy == STRATEGY_WRR || outcome.moved_shards == 0);
         moved += outcome.moved_shards;

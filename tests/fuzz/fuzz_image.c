@@ -3,10 +3,10 @@
 #include "io/decode/decoder.h"
 #include "src/base/hash.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/support/dice.h"
+#include "tests/unit/support/rng.h"
 
 /* A few bytes can declare an image that is valid, and takes a gigabyte and seconds to decode. */
-enum { MOST_PIXELS = 1 << 15 };
+enum { MAX_PIXELS = 1 << 15 };
 
 static struct image_source *open_upright(struct decoder *decoder, const uint8_t *data, size_t size,
                                          struct prong_error *err)
@@ -27,15 +27,15 @@ static void require_same(const struct planes *a, const struct planes *b)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct kernels kernels;
-    static struct decoder veteran = {&kernels, .most_pixels = MOST_PIXELS};
+    static struct decoder veteran = {&kernels, .max_pixels = MAX_PIXELS};
     static struct buffer whole_memory, crop_memory;
     struct prong_error err = {0};
-    if (!kernels.level)
-        kernels_select(&kernels, kernels_level_count() - 1);
+    if (!kernels.isa)
+        kernels_select(&kernels, kernels_isa_count() - 1);
 
     struct image_source *source = open_upright(&veteran, data, size, &err);
     if (!source) {
-        require(err.bad_image);
+        require(error_is_bad_image(&err));
         require_message(&err);
         return 0;
     }
@@ -43,9 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct region region = {0, 0, source->size.width, source->size.height};
     require(image_read_region(source, region, &whole_memory, &whole, &err) == 0);
 
-    struct dice dice = {hash_bytes(data, size)};
-    region = roll_region(&dice, source->size);
-    struct decoder fresh = {&kernels, .most_pixels = MOST_PIXELS};
+    struct rng rng = {hash_bytes(data, size)};
+    region = rng_region(&rng, source->size);
+    struct decoder fresh = {&kernels, .max_pixels = MAX_PIXELS};
     source = open_upright(&fresh, data, size, &err);
     require(source && image_read_region(source, region, &crop_memory, &crop, &err) == 0);
     struct planes expected = planes_crop(whole, region);

@@ -4,7 +4,7 @@
 #include "src/render/render.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MOST_SETS = 8, MOST_RENDERED_SIDE = 100, MOST_RENDERED_BYTES = 1 << 18 };
+enum { MAX_SETS = 8, MAX_RENDERED_SIDE = 100, MAX_RENDERED_BYTES = 1 << 18 };
 
 static bool is_quick(const struct plan *plan, const struct store *store)
 {
@@ -16,7 +16,7 @@ static bool is_quick(const struct plan *plan, const struct store *store)
         if (stage->kind == STAGE_PASS)
             longest = MAX(longest, MAX(stage->pass.x.source_length, stage->pass.y.source_length));
     }
-    return longest <= MOST_RENDERED_SIDE && store->sample_bytes <= MOST_RENDERED_BYTES;
+    return longest <= MAX_RENDERED_SIDE && store->sample_bytes <= MAX_RENDERED_BYTES;
 }
 
 static void render(const struct job *job, struct extent size, const struct plan *plan)
@@ -28,7 +28,7 @@ static void render(const struct job *job, struct extent size, const struct plan 
     struct planes image;
     struct memory_source source;
     void *sample = malloc(job->store.sample_bytes);
-    kernels_select(&kernels, kernels_level_count() - 1);
+    kernels_select(&kernels, kernels_isa_count() - 1);
     require(sample && planes_allocate(&image, &memory, size, RGB_CHANNELS, &err) == 0);
     memset(memory.data, 100, memory.capacity);
     require(render_sample(&renderer, memory_source_open(&source, image), plan, &job->store, sample,
@@ -51,7 +51,7 @@ static void use_job(const struct job *job, struct extent image)
             require_message(&err);
             return;
         }
-        require(steps.count <= job->recipe.view[v]->result.most_steps &&
+        require(steps.count <= job->recipe.view[v]->result.max_steps &&
                 steps.channels == view->channels);
         require(steps.size.width == view->size.width && steps.size.height == view->size.height);
         plan_add_view(&plan, image, &steps, job->plan.fuses);
@@ -59,7 +59,7 @@ static void use_job(const struct job *job, struct extent image)
     struct region region = plan.region;
     require(region.left >= 0 && region.width > 0 && region.left + region.width <= image.width);
     require(region.top >= 0 && region.height > 0 && region.top + region.height <= image.height);
-    if (MAX(image.width, image.height) <= MOST_RENDERED_SIDE && is_quick(&plan, &job->store))
+    if (MAX(image.width, image.height) <= MAX_RENDERED_SIDE && is_quick(&plan, &job->store))
         render(job, image, &plan);
 }
 
@@ -69,9 +69,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = calloc(size + 1, 1);
     require(text);
     memcpy(text, data, size);
-    const char *sets[MOST_SETS];
+    const char *sets[MAX_SETS];
     int count = 0;
-    for (size_t i = 0; i < size && count < MOST_SETS; i++)
+    for (size_t i = 0; i < size && count < MAX_SETS; i++)
         if (text[i] == '\0')
             sets[count++] = text + i + 1;
 

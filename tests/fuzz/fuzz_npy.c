@@ -6,11 +6,11 @@
 
 #include <math.h>
 
-enum { SETTINGS_BYTES = 4, SIDE = 6, MOST_PRODUCTS = 30000 };
+enum { SETTINGS_BYTES = 4, SIDE = 6, MAX_PRODUCTS = 30000 };
 
 static void convolve(const struct convolution *convolution)
 {
-    static float in[RGB_CHANNELS * SIDE * SIDE], plain[MOST_PRODUCTS], fast[MOST_PRODUCTS];
+    static float in[RGB_CHANNELS * SIDE * SIDE], plain[MAX_PRODUCTS], fast[MAX_PRODUCTS];
     static struct buffer scratch;
     struct prong_error err = {0};
     struct extent size = {SIDE, SIDE}, out = size;
@@ -19,11 +19,11 @@ static void convolve(const struct convolution *convolution)
         return;
     }
     size_t count = (size_t)convolution->shape.out_channels * out.width * out.height;
-    if (count * convolution_terms(&convolution->shape) > MOST_PRODUCTS)
+    if (count * convolution_terms(&convolution->shape) > MAX_PRODUCTS)
         return;
     for (size_t i = 0; i < COUNT_OF(in); i++)
         in[i] = (float)(i * 37 % 19) / 9 - 1;
-    for (int level = 0; level < kernels_level_count(); level++) {
+    for (int level = 0; level < kernels_isa_count(); level++) {
         struct kernels kernels;
         kernels_select(&kernels, level);
         require(convolution_apply(convolution, &kernels, in, size, level ? fast : plain, &scratch,

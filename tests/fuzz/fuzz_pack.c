@@ -6,7 +6,7 @@
 #include "tests/fuzz/pack_input.h"
 #include "tests/unit/support/index_bytes.h"
 
-enum { MOST_RECORDS = 4, SAMPLE_SIDE = 20, MOST_JPEG_PIXELS = 1 << 20 };
+enum { MAX_RECORDS = 4, SAMPLE_SIDE = 20, MAX_JPEG_PIXELS = 1 << 20 };
 
 /* Aligned, and with no slack in which a stray read could hide. */
 static uint8_t *copy_of(const uint8_t *bytes, size_t size)
@@ -51,7 +51,7 @@ static bool may_be_huge_jpeg(const uint8_t *bytes, size_t size)
 {
     for (const uint8_t *at = bytes; size >= 9 && at <= bytes + size - 9; at++)
         if (at[0] == 0xFF && (at[1] & 0xF4) == 0xC0 &&
-            (int64_t)(at[5] << 8 | at[6]) * (at[7] << 8 | at[8]) > MOST_JPEG_PIXELS)
+            (int64_t)(at[5] << 8 | at[6]) * (at[7] << 8 | at[8]) > MAX_JPEG_PIXELS)
             return true;
     return false;
 }
@@ -88,7 +88,7 @@ static void read_record(struct pack_entry entry, uint8_t *part, const struct pac
         return;
     mend_record(&entry, part + entry.offset, choices);
     struct kernels kernels;
-    kernels_select(&kernels, choices->level % kernels_level_count());
+    kernels_select(&kernels, choices->level % kernels_isa_count());
     struct prong_error err = {0};
     struct dataset_reader reader = {.decoder.kernels = &kernels};
     struct image_source *source =
@@ -129,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         read_names(&index);
         /* A part that is too short is refused by its file's size, before any record is read. */
-        for (int id = 0; index.entries && id < MIN(index.catalog.count, MOST_RECORDS); id++)
+        for (int id = 0; index.entries && id < MIN(index.catalog.count, MAX_RECORDS); id++)
             if (index.entries[id].offset + index.entries[id].size <= part_size)
                 read_record(index.entries[id], part, &choices);
     }

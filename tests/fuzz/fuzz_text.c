@@ -31,10 +31,10 @@ static void read_classes(struct source_choices choices, const uint8_t *data, siz
 /* A few bytes may rightly name a million files, which takes seconds. */
 static bool may_name_many(const char *text)
 {
-    double most = 1;
+    double max = 1;
     for (const char *at = text; *at; at++)
-        most *= *at == ',' ? 2 : *at >= '0' && *at <= '9' ? 4 : 1;
-    return most > 1 << 14;
+        max *= *at == ',' ? 2 : *at >= '0' && *at <= '9' ? 4 : 1;
+    return max > 1 << 14;
 }
 
 static void expand_braces(const char *text)
@@ -79,7 +79,7 @@ static void group_keys(struct source_choices choices, char *text)
 static void read_label(struct source_choices choices, const uint8_t *data, size_t size)
 {
     struct prong_error err = {0};
-    char label[MOST_LABEL_BYTES];
+    char label[MAX_LABEL_BYTES];
     int result =
         webdataset_parse_label(label, choices.first_switch ? "a.json" : "a.cls", (const char *)data,
                                size, settings_of(choices, "").label_field, &err);

@@ -1,7 +1,7 @@
 /* Writes a small file of each format into the folder given, for fuzz_image to start from. */
 #include "io/decode/bytes.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/support/dice.h"
+#include "tests/unit/support/rng.h"
 
 #include <jpeglib.h>
 #include <limits.h>
@@ -9,9 +9,9 @@
 #include <tiffio.h>
 #include <webp/encode.h>
 
-enum { WIDTH = 19, HEIGHT = 17, MOST_SAMPLES = 4 };
+enum { WIDTH = 19, HEIGHT = 17, MAX_SAMPLES = 4 };
 
-static uint8_t pixels[WIDTH * HEIGHT * MOST_SAMPLES];
+static uint8_t pixels[WIDTH * HEIGHT * MAX_SAMPLES];
 static const char *folder;
 
 static const char *next_path(void)
@@ -106,7 +106,7 @@ int main(int count, char **words)
 {
     require(count == 2);
     folder = words[1];
-    roll_bytes(&(struct dice){1}, pixels, sizeof pixels);
+    rng_bytes(&(struct rng){1}, pixels, sizeof pixels);
 
     struct bytes exif = BYTES_OF("Exif\0\0MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1\0\6\0\0\0\0\0\0");
     struct bytes xmp = BYTES_OF("http://ns.adobe.com/xap/1.0/\0tiff:Orientation=\"3\"");

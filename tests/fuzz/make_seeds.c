@@ -51,14 +51,14 @@ static void save_pack(enum record_kind kind, struct extent image, const void *re
     buffer_free(&seed);
 }
 
-static void save_tiled(struct dice *dice, enum record_kind kind, struct extent size)
+static void save_tiled(struct rng *rng, enum record_kind kind, struct extent size)
 {
     struct kernels plain;
     struct synthetic_jpeg jpeg;
     struct buffer record = {0};
     struct pack_entry entry;
     kernels_select(&plain, 0);
-    synthetic_jpeg_roll(&jpeg, dice, kind, size);
+    synthetic_jpeg_roll(&jpeg, rng, kind, size);
     require(tiled_encode(&jpeg.image, &plain, &record, &entry, &err) == 1);
     save_pack(kind, size, record.data, record.size);
     synthetic_jpeg_free(&jpeg);
@@ -102,8 +102,8 @@ static void save_png(png_uint_32 format)
 
 static void save_packs(void)
 {
-    struct dice dice = {1};
-    roll_bytes(&dice, pixels, sizeof pixels);
+    struct rng rng = {1};
+    rng_bytes(&rng, pixels, sizeof pixels);
     save_pack(RECORD_BAD, (struct extent){0, 0}, "a reason", strlen("a reason"));
     save_pack(RECORD_RAW_GREY, (struct extent){5, 4}, pixels, 20);
     save_pack(RECORD_RAW_RGB, (struct extent){5, 4}, pixels, 60);
@@ -114,9 +114,9 @@ static void save_packs(void)
     save_png(PNG_FORMAT_GRAY);
     save_png(PNG_FORMAT_RGBA);
     for (int kind = RECORD_TILED_GREY; kind < RECORD_KIND_COUNT; kind++) {
-        save_tiled(&dice, kind, (struct extent){9, 9});
-        save_tiled(&dice, kind, (struct extent){66, 7});
-        save_tiled(&dice, kind, (struct extent){7, 66});
+        save_tiled(&rng, kind, (struct extent){9, 9});
+        save_tiled(&rng, kind, (struct extent){66, 7});
+        save_tiled(&rng, kind, (struct extent){7, 66});
     }
 }
 

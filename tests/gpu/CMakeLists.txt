@@ -27,7 +27,7 @@ endif()
 
 # With this as PRONG_GPU_LIBRARY, the end-to-end tests go the way that a real GPU would.
 add_library(prong-emulated MODULE ${PROJECT_SOURCE_DIR}/hip_kernels/emulated.c)
-target_include_directories(prong-emulated PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(prong-emulated PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(prong-emulated PRIVATE Threads::Threads)
 
 add_executable(test_device_share test_device_share.c)

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH_SAMPLES = 9, MOST_SIDE = 200, MOST_BLOCKS = MOST_SIDE / BLOCK_SIDE, GUARD = 0xA5 };
-enum { MOST_ATTEMPTS = 200, USUAL_BATCHES = 32 };
+enum { BATCH_SAMPLES = 9, MAX_SIDE = 200, MAX_BLOCKS = MAX_SIDE / BLOCK_SIDE, GUARD = 0xA5 };
+enum { MAX_ATTEMPTS = 200, USUAL_BATCHES = 32 };
 
 #define BIT(number) (1U << (number))
 #define RAW RECORD_RAW_GREY, RECORD_RAW_RGB
@@ -48,7 +48,7 @@ static const struct trial {
 };
 
 struct rig {
-    struct gpu_survey survey;
+    struct gpu_device_list found;
     struct kernels plain;
     struct renderer renderer;
     struct word_job job; /* only its store, unless the trial has recipes */
@@ -63,33 +63,33 @@ struct rig {
     struct tiled_source tiled;
     struct plan plan;
 
-    struct buffer expected; /* of the samples in the draft */
+    struct buffer expected; /* of the samples in the batch */
     long compared, refused;
     unsigned kernels_run, stages_run; /* a bit for each, over all trials */
 };
 
-static struct dice dice;
+static struct rng rng;
 
-static int between(int least, int most)
+static int between(int min, int max)
 {
-    return roll(&dice, least, most);
+    return rng_int(&rng, min, max);
 }
 
 /* Often tiny, where the edges meet. */
-static struct extent any_extent(int most)
+static struct extent any_extent(int max)
 {
-    int width = between(1, between(0, 3) ? most : 5);
-    return (struct extent){width, between(1, between(0, 3) ? most : 5)};
+    int width = between(1, between(0, 3) ? max : 5);
+    return (struct extent){width, between(1, between(0, 3) ? max : 5)};
 }
 
 /* The context is the widest coefficient in bits. Higher frequencies get fewer, and often none. */
 static const int16_t *random_block_row(void *context, int component, int row)
 {
-    static int16_t rows[TILE_SIDE / BLOCK_SIDE][MOST_BLOCKS * BLOCK_COEFFICIENTS];
+    static int16_t rows[TILE_SIDE / BLOCK_SIDE][MAX_BLOCKS * BLOCK_COEFFICIENTS];
     (void)component;
     int16_t *values = rows[row % COUNT_OF(rows)];
     int widest = *(const int *)context;
-    for (int i = 0; i < MOST_BLOCKS * BLOCK_COEFFICIENTS; i++) {
+    for (int i = 0; i < MAX_BLOCKS * BLOCK_COEFFICIENTS; i++) {
         int frequency = i % BLOCK_SIDE + i / BLOCK_SIDE % BLOCK_SIDE;
         int width = widest >= TILE_MAX_WIDTH ? TILE_MAX_WIDTH : widest - frequency;
         int half = 1 << CLAMP(width, 0, TILE_MAX_WIDTH) >> 1;
@@ -159,7 +159,7 @@ static void add_pad(struct steps *steps, struct extent size)
 static void add_chain(struct steps *steps, struct extent size)
 {
     for (int left = between(1, 6); left > 0; left--) {
-        struct extent next = left == 1 ? size : any_extent(MOST_SIDE / 2);
+        struct extent next = left == 1 ? size : any_extent(MAX_SIDE / 2);
         if (between(0, 1))
             add_resize(steps, next);
         else
@@ -173,9 +173,9 @@ static void add_chain(struct steps *steps, struct extent size)
 /* A draw fails where a blur or a warp does not suit the image's size. */
 static int plan_recipe(struct rig *rig, struct extent *size, struct prong_error *err)
 {
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         struct sample_key key = {0, 0, between(0, 1 << 30)};
-        *size = any_extent(MOST_SIDE);
+        *size = any_extent(MAX_SIDE);
         if (word_job_plan(&rig->job, key, *size, rig->fuses, &rig->plan, err) == 0)
             return 0;
     }
@@ -184,7 +184,7 @@ static int plan_recipe(struct rig *rig, struct extent *size, struct prong_error 
 
 static struct extent plan_steps(struct rig *rig, const struct trial *trial)
 {
-    struct extent out = rig->job.store.view->size, size = any_extent(MOST_SIDE);
+    struct extent out = rig->job.store.view->size, size = any_extent(MAX_SIDE);
     if (trial->steps == CROP)
         size = (struct extent){MAX(size.width, out.width), MAX(size.height, out.height)};
     struct steps steps = {.size = size};
@@ -209,21 +209,21 @@ static int make_sample(struct rig *rig, const struct trial *trial, struct prong_
                       err);
 }
 
-/* Runs the draft, and begins another. */
+/* Runs the batch, and begins another. */
 static int compare_batch(struct rig *rig, struct prong_error *err)
 {
     const struct gpu_backend *backend = rig->accelerator->backend;
-    struct station_lane *lane = rig->accelerator->stations->lanes;
-    uint8_t *images = rig->accelerator->stations->trays[0];
+    struct context_stream *stream = rig->accelerator->contexts->streams;
+    uint8_t *images = rig->accelerator->contexts->downloads[0];
     size_t sample_bytes = rig->job.store.sample_bytes;
-    if (lane->draft.samples == 0)
+    if (stream->builder.samples == 0)
         return 0;
     memset(images, GUARD, rig->expected.size);
-    struct gpu_order order = draft_finish(&lane->draft, images);
+    struct gpu_command_list commands = batch_finish(&stream->builder, images);
     struct gpu_seconds seconds = {0};
-    order.times_stages = between(0, 1);
-    if (backend->submit(lane->lane, &order, err) < 0 ||
-        backend->finish(lane->lane, &seconds, err) < 0)
+    commands.times_stages = between(0, 1);
+    if (backend->submit(stream->stream, &commands, err) < 0 ||
+        backend->finish(stream->stream, &seconds, err) < 0)
         return -1;
     for (size_t i = 0; i < rig->expected.size; i++)
         if (images[i] != rig->expected.data[i])
@@ -231,24 +231,24 @@ static int compare_batch(struct rig *rig, struct prong_error *err)
                              i % sample_bytes, i / sample_bytes, rig->job.store.view->size.width,
                              rig->job.store.view->size.height, dtype_names[rig->job.store.dtype],
                              layout_names[rig->job.store.layout], images[i], rig->expected.data[i]);
-    for (int i = 0; i < order.launch_count; i++)
-        rig->kernels_run |= BIT(order.launches[i].kernel);
-    rig->compared += lane->draft.samples;
+    for (int i = 0; i < commands.launch_count; i++)
+        rig->kernels_run |= BIT(commands.launches[i].kernel);
+    rig->compared += stream->builder.samples;
     rig->expected.size = 0;
-    draft_begin(&lane->draft);
+    batch_begin(&stream->builder);
     return 0;
 }
 
 static int add_sample(struct rig *rig, struct prong_error *err)
 {
-    struct draft *draft = &rig->accelerator->stations->lanes->draft;
+    struct batch_builder *builder = &rig->accelerator->contexts->streams->builder;
     struct image_source *source = open_image(rig);
-    int added = draft_add(draft, source, &rig->tiled, &rig->plan, err);
+    int added = batch_add(builder, source, &rig->tiled, &rig->plan, err);
     if (added == 0) {
-        rig->refused += draft->samples < draft->most_samples;
+        rig->refused += builder->samples < builder->max_samples;
         if (compare_batch(rig, err) < 0)
             return -1;
-        added = draft_add(draft, source, &rig->tiled, &rig->plan, err);
+        added = batch_add(builder, source, &rig->tiled, &rig->plan, err);
     }
     if (added <= 0)
         return added;
@@ -266,10 +266,10 @@ static int make_recipe(struct rig *rig, const struct trial *trial, enum dtype dt
 {
     if (trial->features & HAS_CONVOLUTIONS && dtype == DTYPE_UINT8)
         dtype = DTYPE_FLOAT32;
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         struct extent size;
         word_job_free(&rig->job);
-        random_words(rig->words, &dice, trial->features);
+        random_words(rig->words, &rng, trial->features);
         if (word_job_read(&rig->job, rig->words, dtype, layout, err) == 0 &&
             plan_recipe(rig, &size, err) == 0)
             return 0;
@@ -287,7 +287,7 @@ static int make_store(struct rig *rig, const struct trial *trial, int number,
     enum layout layout = (enum layout)(format / DTYPE_COUNT % 2);
     if (trial->steps == RECIPE)
         return make_recipe(rig, trial, dtype, layout, err);
-    struct extent size = any_extent(MOST_SIDE / 2);
+    struct extent size = any_extent(MAX_SIDE / 2);
     size.width = ROUND_UP(size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
     store_prepare_plain(&rig->job.store, size, dtype, layout);
     return 0;
@@ -299,15 +299,15 @@ static int run_batch(struct rig *rig, const struct trial *trial, int number,
     rig->fuses = !trial->any_plan || between(0, 2);
     if (make_store(rig, trial, number, err) < 0)
         return -1;
-    struct accelerator_needs needs = {
+    struct accelerator_config config = {
         &rig->job.store, 1,
         BATCH_SAMPLES,   trial->tight_memory ? 600 << 10 : 64 << 20,
         &rig->plain,     trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
     int samples = trial->features & HAS_CONVOLUTIONS ? 2 : BATCH_SAMPLES;
-    rig->accelerator = accelerator_open(&rig->survey, 0, &needs, err);
+    rig->accelerator = accelerator_open(&rig->found, 0, &config, err);
     if (!rig->accelerator)
         return -1;
-    draft_begin(&rig->accelerator->stations->lanes->draft);
+    batch_begin(&rig->accelerator->contexts->streams->builder);
     int result = 0;
     for (int i = 0; i < samples && result == 0; i++)
         result = make_sample(rig, trial, err) < 0 ? -1 : add_sample(rig, err);
@@ -324,7 +324,7 @@ static int run_trial(struct rig *rig, const struct trial *trial, int batches,
     rig->expected.size = 0;
     for (int number = 0; number < batches; number++) {
         rig->words[0] = '\0';
-        dice.state = (uint64_t)(trial - trials) << 32 | (uint64_t)number;
+        rng.state = (uint64_t)(trial - trials) << 32 | (uint64_t)number;
         if (run_batch(rig, trial, number, err) < 0)
             return fail_in(err, "batch %d [%.1500s]", number, rig->words);
     }
@@ -343,13 +343,13 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: gpu_check gpu|emulated [BATCHES]\n");
         return 2;
     }
-    if ((emulated ? gpu_discover_emulated : gpu_discover)(&rig.survey, &err) < 0) {
+    if ((emulated ? gpu_discover_emulated : gpu_discover)(&rig.found, &err) < 0) {
         fprintf(stderr, "gpu_check: %s\n", err.text);
         return 1;
     }
     kernels_select(&rig.plain, 0);
     rig.renderer.kernels = &rig.plain;
-    printf("%s: %s\n", rig.survey.backend->name, rig.survey.devices->name);
+    printf("%s: %s\n", rig.found.backend->name, rig.found.devices->name);
 
     int failures = 0, batches = argc > 2 ? (int)strtol(argv[2], NULL, 10) : USUAL_BATCHES;
     for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {

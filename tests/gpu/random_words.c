@@ -5,11 +5,11 @@
 #include <stdarg.h>
 #include <string.h>
 
-/* In an op's words, # is a number from `least` to `most`, @ a level, and $ a filter. */
+/* In an op's words, # is a number from `min` to `max`, @ a level, and $ a filter. */
 static const struct {
     unsigned feature;
     const char *words;
-    int least, most;
+    int min, max;
 } ops[] = {
     {0, "random_horizontal_flip"},
     {0, "random_vertical_flip"},
@@ -50,87 +50,87 @@ static void __attribute__((format(printf, 2, 3))) add(char *words, const char *f
 }
 
 /* Fills the pattern in from left to right, so the rolls have one order on every compiler. */
-static void add_op(char *words, struct dice *dice, const char *pattern, int least, int most)
+static void add_op(char *words, struct rng *rng, const char *pattern, int min, int max)
 {
     for (; *pattern; pattern++)
         if (*pattern == '#')
-            add(words, "%d", roll(dice, least, most));
+            add(words, "%d", rng_int(rng, min, max));
         else if (*pattern == '@')
-            add(words, "%d", roll(dice, 0, 255));
+            add(words, "%d", rng_int(rng, 0, 255));
         else if (*pattern == '$')
-            add(words, "%s", filter_names[roll(dice, FILTER_NEAREST, FILTER_BICUBIC)]);
+            add(words, "%s", filter_names[rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC)]);
         else
             add(words, "%c", *pattern);
     add(words, " ");
 }
 
-static void add_ops(char *words, struct dice *dice, unsigned features, int count)
+static void add_ops(char *words, struct rng *rng, unsigned features, int count)
 {
     while (count > 0) {
-        int i = roll(dice, 0, COUNT_OF(ops) - 1);
-        if (ops[i].feature & ~features || (!ops[i].feature && roll(dice, 0, 1)))
+        int i = rng_int(rng, 0, COUNT_OF(ops) - 1);
+        if (ops[i].feature & ~features || (!ops[i].feature && rng_int(rng, 0, 1)))
             continue;
-        add_op(words, dice, ops[i].words, ops[i].least, ops[i].most);
+        add_op(words, rng, ops[i].words, ops[i].min, ops[i].max);
         count--;
     }
 }
 
 /* Returns the channels of the result. Tiles end within the channels, the pixels and the terms. */
-static int add_convolution(char *words, struct dice *dice, int channels)
+static int add_convolution(char *words, struct rng *rng, int channels)
 {
-    int groups = roll(dice, 0, 3) ? 1 : channels;
-    int out = groups * (roll(dice, 0, 1) || groups > 3 ? roll(dice, 1, 6)
-                                                       : roll(dice, 7, channels > 3 ? 20 : 70));
-    int most_side = channels / groups > 8 ? 2 : channels == 3 && out > 6 ? 7 : 11;
-    int height = roll(dice, 1, most_side), width = roll(dice, 1, most_side);
+    int groups = rng_int(rng, 0, 3) ? 1 : channels;
+    int out = groups * (rng_int(rng, 0, 1) || groups > 3 ? rng_int(rng, 1, 6)
+                                                         : rng_int(rng, 7, channels > 3 ? 20 : 70));
+    int max_side = channels / groups > 8 ? 2 : channels == 3 && out > 6 ? 7 : 11;
+    int height = rng_int(rng, 1, max_side), width = rng_int(rng, 1, max_side);
     add(words, "convolve weights=%dx%dx%dx%d groups=%d precision=%s ", out, channels / groups,
-        height, width, groups, precision_names[roll(dice, 0, PRECISION_COUNT - 1)]);
-    if (roll(dice, 0, 1))
+        height, width, groups, precision_names[rng_int(rng, 0, PRECISION_COUNT - 1)]);
+    if (rng_int(rng, 0, 1))
         add(words, "bias=%d ", out);
-    add_op(words, dice, "padding=#,#", 0, 5);
-    if (roll(dice, 0, 1))
-        add_op(words, dice, "stride=#,# dilation=#,#", 1, 3);
+    add_op(words, rng, "padding=#,#", 0, 5);
+    if (rng_int(rng, 0, 1))
+        add_op(words, rng, "stride=#,# dilation=#,#", 1, 3);
     return out;
 }
 
 /* The crop at the end makes the stages before it work on a part, with margins. */
-static void add_view(char *words, struct dice *dice, unsigned features)
+static void add_view(char *words, struct rng *rng, unsigned features)
 {
-    int most_side = features & HAS_CONVOLUTIONS ? 38 : roll(dice, 0, 3) ? 70 : 170;
-    add_ops(words, dice, features, roll(dice, 0, 2) / 2);
-    add_op(words, dice, "random_resized_crop size=#,# interpolation=$", 1, most_side);
-    add_ops(words, dice, features, roll(dice, 0, 5));
-    if (features & HAS_CONVOLUTIONS || roll(dice, 0, 1))
-        add_op(words, dice, "random_crop size=#,# pad_if_needed=true", 1, most_side);
-    add_ops(words, dice, features & HAS_STAGES & ~HAS_WARPS, roll(dice, 0, 3) / 3);
+    int max_side = features & HAS_CONVOLUTIONS ? 38 : rng_int(rng, 0, 3) ? 70 : 170;
+    add_ops(words, rng, features, rng_int(rng, 0, 2) / 2);
+    add_op(words, rng, "random_resized_crop size=#,# interpolation=$", 1, max_side);
+    add_ops(words, rng, features, rng_int(rng, 0, 5));
+    if (features & HAS_CONVOLUTIONS || rng_int(rng, 0, 1))
+        add_op(words, rng, "random_crop size=#,# pad_if_needed=true", 1, max_side);
+    add_ops(words, rng, features & HAS_STAGES & ~HAS_WARPS, rng_int(rng, 0, 3) / 3);
 
-    int channels = features & (HAS_ERASING | HAS_CONVOLUTIONS) && !roll(dice, 0, 3) ? 1 : 3;
+    int channels = features & (HAS_ERASING | HAS_CONVOLUTIONS) && !rng_int(rng, 0, 3) ? 1 : 3;
     if (channels == 1)
         add(words, "grayscale ");
     if (features & HAS_ERASING) {
-        add_op(words, dice,
+        add_op(words, rng,
                channels == 1 ? "normalize mean=0.# std=0.#"
                              : "normalize mean=0.#,0.#,0.# std=0.#,0.#,0.#",
                1, 9);
-        for (int left = roll(dice, 0, MOST_ERASURES); left > 0; left--)
-            add_op(words, dice,
+        for (int left = rng_int(rng, 0, MAX_ERASURES); left > 0; left--)
+            add_op(words, rng,
                    left % 2 ? "random_erasing p=0.8 value=random" : "cutout size=# value=-0.#", 1,
                    30);
     }
-    for (int left = features & HAS_CONVOLUTIONS ? roll(dice, 2, 6) / 2 : 0; left > 0; left--)
-        channels = add_convolution(words, dice, channels);
+    for (int left = features & HAS_CONVOLUTIONS ? rng_int(rng, 2, 6) / 2 : 0; left > 0; left--)
+        channels = add_convolution(words, rng, channels);
 }
 
-void random_words(char words[LONGEST_WORDS], struct dice *dice, unsigned features)
+void random_words(char words[LONGEST_WORDS], struct rng *rng, unsigned features)
 {
     words[0] = '\0';
     if (!(features & HAS_VIEWS)) {
-        add_view(words, dice, features);
+        add_view(words, rng, features);
         return;
     }
-    for (int left = roll(dice, 1, 3); left > 0; left--) {
-        add_op(words, dice, "#:", 1, 2);
-        add_view(words, dice, features);
+    for (int left = rng_int(rng, 1, 3); left > 0; left--) {
+        add_op(words, rng, "#:", 1, 2);
+        add_view(words, rng, features);
         add(words, "%s", left > 1 ? "| " : "");
     }
 }

@@ -3,7 +3,7 @@
 #define PRONG_TESTS_GPU_RANDOM_WORDS_H
 
 #include "tests/gpu/word_job.h"
-#include "tests/unit/support/dice.h"
+#include "tests/unit/support/rng.h"
 
 /* What a recipe may have beside crops, resizes, pads and flips. */
 enum {
@@ -17,6 +17,6 @@ enum {
     HAS_STAGES = HAS_POINTS | HAS_WARPS | HAS_STENCILS | HAS_STATISTICS,
 };
 
-void random_words(char words[LONGEST_WORDS], struct dice *dice, unsigned features);
+void random_words(char words[LONGEST_WORDS], struct rng *rng, unsigned features);
 
 #endif

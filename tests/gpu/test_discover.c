@@ -5,7 +5,7 @@
 
 static void discover_with(const char *library)
 {
-    struct gpu_survey survey;
+    struct gpu_device_list survey;
     struct prong_error err;
     setenv("PRONG_GPU_LIBRARY", library, 1);
     setenv("ROCR_VISIBLE_DEVICES", "2,3", 1);

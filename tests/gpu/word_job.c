@@ -1,8 +1,8 @@
 #include "tests/gpu/word_job.h"
 
-#include "tests/unit/support/dice.h"
 #include "tests/unit/support/npy_bytes.h"
 #include "tests/unit/support/recipe_words.h"
+#include "tests/unit/support/rng.h"
 
 static struct node *add_node(struct node *parent, const char *key, enum node_kind kind)
 {
@@ -60,10 +60,10 @@ static int attach_array(struct buffer *bundle, const char *name, struct prong_er
     snprintf(header + length, sizeof header - (size_t)length, "), }\n");
 
     struct buffer file = {0};
-    struct dice dice = {count};
+    struct rng rng = {count};
     npy_append(&file, 1, header, NULL, count * sizeof(float));
     for (size_t i = 1; i <= count; i++) {
-        float value = (float)roll(&dice, -10000000, 10000000) * 1e-8F;
+        float value = (float)rng_int(&rng, -10000000, 10000000) * 1e-8F;
         memcpy(file.data + file.size - i * sizeof value, &value, sizeof value);
     }
     uint64_t size = file.size;

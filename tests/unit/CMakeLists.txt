@@ -1,6 +1,6 @@
 # Seeded inputs, for the tests and the fuzzers.
 add_library(test_inputs STATIC
-  support/dice.c support/index_bytes.c support/recipe_words.c support/synthetic_jpeg.c)
+  support/rng.c support/index_bytes.c support/recipe_words.c support/synthetic_jpeg.c)
 target_link_libraries(test_inputs PUBLIC prong_pack prong_render)
 
 add_library(test_support STATIC support/pictures.c support/twins.c)

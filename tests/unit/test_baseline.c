@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SIDE = 150 };
+enum { MAX_SIDE = 150 };
 
 struct file {
     unsigned char *bytes;
@@ -21,11 +21,11 @@ static struct kernels kernels;
 static struct decoder ours = {&kernels}, theirs = {&kernels, .libjpeg_only = true};
 static struct buffer whole_memory, part_memory;
 
-static struct file roll_file(struct dice *dice)
+static struct file roll_file(struct rng *rng)
 {
-    struct file file = {.image.width = roll(dice, 5, MOST_SIDE)};
-    file.image.height = roll(dice, 1, MOST_SIDE);
-    int sampling = roll(dice, 0, 3), quality = roll_edgy(dice, 1, 100);
+    struct file file = {.image.width = rng_int(rng, 5, MAX_SIDE)};
+    file.image.height = rng_int(rng, 1, MAX_SIDE);
+    int sampling = rng_int(rng, 0, 3), quality = rng_int_or_edge(rng, 1, 100);
     struct jpeg_error_mgr errors;
     struct jpeg_compress_struct info = {.err = jpeg_std_error(&errors)};
     jpeg_create_compress(&info);
@@ -38,17 +38,17 @@ static struct file roll_file(struct dice *dice)
     jpeg_set_quality(&info, quality, TRUE);
     info.comp_info[0].h_samp_factor = sampling == 1 ? 1 : 2;
     info.comp_info[0].v_samp_factor = sampling == 1 || sampling == 2 ? 1 : 2;
-    info.optimize_coding = roll(dice, 0, 1);
-    info.restart_interval = (unsigned)MAX(roll(dice, -20, 20), 0);
+    info.optimize_coding = rng_int(rng, 0, 1);
+    info.restart_interval = (unsigned)MAX(rng_int(rng, -20, 20), 0);
     snprintf(file.description, sizeof file.description,
              "%d x %d, sampling %d, quality %d, restarts %u", file.image.width, file.image.height,
              sampling, quality, info.restart_interval);
     jpeg_start_compress(&info, TRUE);
-    uint8_t pixels[MOST_SIDE * RGB_CHANNELS] = {0};
+    uint8_t pixels[MAX_SIDE * RGB_CHANNELS] = {0};
     for (JSAMPROW row = pixels; info.next_scanline < info.image_height;) {
         /* Repeated rows give the long runs of zeros that noise lacks. */
-        if (roll(dice, 0, 7) == 0)
-            roll_pixels(dice, pixels, sizeof pixels);
+        if (rng_int(rng, 0, 7) == 0)
+            rng_pixels(rng, pixels, sizeof pixels);
         jpeg_write_scanlines(&info, &row, 1);
     }
     jpeg_finish_compress(&info);
@@ -65,23 +65,22 @@ static bool decode(struct decoder *decoder, const struct file *file, struct regi
     if (source)
         assert_int_equal(image_read_region(source, region, memory, image, &err), 0);
     else
-        assert_true(err.bad_image);
+        assert_true(error_is_bad_image(&err));
     return source != NULL;
 }
 
-static bool regions_match_whole(struct dice *dice, const struct file *file,
-                                struct decoder *reference)
+static bool regions_match_whole(struct rng *rng, const struct file *file, struct decoder *reference)
 {
     struct planes whole, part;
     if (!decode(reference, file, (struct region){0, 0, file->image.width, file->image.height},
                 &whole_memory, &whole))
         return false;
     for (int i = 0; i < 4; i++) {
-        kernels_select(&kernels, roll(dice, 0, kernels_level_count() - 1));
-        struct region region = roll_region(dice, file->image);
+        kernels_select(&kernels, rng_int(rng, 0, kernels_isa_count() - 1));
+        struct region region = rng_region(rng, file->image);
         struct planes expected = planes_crop(whole, region);
         assert_true(decode(&ours, file, region, &part_memory, &part));
-        expect_same_picture(&part, &expected, kernels.level, file->description);
+        expect_same_picture(&part, &expected, kernels.isa, file->description);
     }
     return true;
 }
@@ -89,14 +88,14 @@ static bool regions_match_whole(struct dice *dice, const struct file *file,
 static void regions_are_libjpeg_turbos(void **state)
 {
     (void)state;
-    struct dice dice = {1};
+    struct rng rng = {1};
     struct prong_error err;
     for (int i = 0; i < 300; i++) {
-        struct file file = roll_file(&dice);
+        struct file file = roll_file(&rng);
         struct image_source *own = decoder_open(&ours, file.bytes, file.size, &err);
         struct image_source *reference = decoder_open(&theirs, file.bytes, file.size, &err);
         assert_true(own && reference && own->next_strip != reference->next_strip);
-        assert_true(regions_match_whole(&dice, &file, &theirs));
+        assert_true(regions_match_whole(&rng, &file, &theirs));
         free(file.bytes);
     }
 }
@@ -104,18 +103,18 @@ static void regions_are_libjpeg_turbos(void **state)
 static void corrupt_scans_have_one_decode_whatever_the_region(void **state)
 {
     (void)state;
-    struct dice dice = {2};
+    struct rng rng = {2};
     int decoded = 0;
     for (int i = 0; i < 300; i++) {
-        struct file file = roll_file(&dice);
+        struct file file = roll_file(&rng);
         unsigned char *scan = memmem(file.bytes, file.size, "\xFF\xDA", 2);
         assert_non_null(scan);
         int first = (int)(scan - file.bytes) + 2 + scan[3], last = (int)file.size - 3;
-        for (int damage = roll(&dice, 1, 6); damage > 0; damage--) {
-            int at = roll(&dice, first, last);
-            file.bytes[at] = (unsigned char)roll_edgy(&dice, 0, 254);
+        for (int damage = rng_int(&rng, 1, 6); damage > 0; damage--) {
+            int at = rng_int(&rng, first, last);
+            file.bytes[at] = (unsigned char)rng_int_or_edge(&rng, 0, 254);
         }
-        decoded += regions_match_whole(&dice, &file, &ours);
+        decoded += regions_match_whole(&rng, &file, &ours);
         free(file.bytes);
     }
     assert_in_range(decoded, 200, 300);

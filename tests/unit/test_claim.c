@@ -1,8 +1,8 @@
 /* The shard queue's arithmetic. Claims are atomic, so any schedule is some order of the two ends.
  */
 #include "src/sched/claim.h"
-#include "tests/unit/support/dice.h"
 #include "tests/unit/support/harness.h"
+#include "tests/unit/support/rng.h"
 
 static struct claim claim_from(uint64_t *word, enum queue_end end, int64_t length)
 {
@@ -14,13 +14,13 @@ static struct claim claim_from(uint64_t *word, enum queue_end end, int64_t lengt
 /* Each shard goes out once: the ends walk towards each other, and stop when they meet. */
 TEST(any_interleaving_hands_out_each_shard_once)
 {
-    struct dice dice = {1};
+    struct rng rng = {1};
     for (int trial = 0; trial < 5000; trial++) {
-        int length = roll_edgy(&dice, 0, 60), tail_percent = roll_edgy(&dice, 0, 100);
+        int length = rng_int_or_edge(&rng, 0, 60), tail_percent = rng_int_or_edge(&rng, 0, 100);
         int first = 0, last = length - 1;
         uint64_t word = 0;
         for (int made = 0; made < length + 20; made++) {
-            enum queue_end end = roll(&dice, 0, 99) < tail_percent ? QUEUE_TAIL : QUEUE_HEAD;
+            enum queue_end end = rng_int(&rng, 0, 99) < tail_percent ? QUEUE_TAIL : QUEUE_HEAD;
             struct claim claim = claim_from(&word, end, length);
             int expected = first > last ? -1 : end == QUEUE_HEAD ? first++ : last--;
             assert_int_equal(claim.index, expected);

@@ -1,7 +1,7 @@
 /* Convolutions of random shapes: each level against plain C, and plain C against doubles. */
 #include "src/recipe/convolution_settings.h"
-#include "tests/unit/support/dice.h"
 #include "tests/unit/support/harness.h"
+#include "tests/unit/support/rng.h"
 
 #include <math.h>
 
@@ -17,40 +17,40 @@ struct trial {
 };
 
 /* A fifth are zeros of either sign. */
-static float *roll_floats(struct dice *dice, size_t count, double range)
+static float *roll_floats(struct rng *rng, size_t count, double range)
 {
     float *values = malloc(count * sizeof *values);
     expect(values, "out of memory");
     for (size_t i = 0; i < count; i++) {
-        values[i] = (float)(range * roll(dice, -10000000, 10000000) / 1e7);
-        values[i] *= roll(dice, 0, 4) ? 1.0F : 0.0F;
+        values[i] = (float)(range * rng_int(rng, -10000000, 10000000) / 1e7);
+        values[i] *= rng_int(rng, 0, 4) ? 1.0F : 0.0F;
     }
     return values;
 }
 
-static struct convolution_axis roll_axis(struct dice *dice, int *length)
+static struct convolution_axis roll_axis(struct rng *rng, int *length)
 {
     struct convolution_axis axis;
-    axis.kernel = roll(dice, 1, 6);
-    axis.stride = roll(dice, 0, 1) ? roll(dice, 1, 2) : roll(dice, 1, 8);
-    axis.dilation = roll(dice, 0, 1) ? 1 : roll(dice, 1, 6);
-    axis.before = roll_edgy(dice, 0, 7);
-    axis.after = roll_edgy(dice, 0, 7);
-    int beyond = roll_edgy(dice, 0, 24);
+    axis.kernel = rng_int(rng, 1, 6);
+    axis.stride = rng_int(rng, 0, 1) ? rng_int(rng, 1, 2) : rng_int(rng, 1, 8);
+    axis.dilation = rng_int(rng, 0, 1) ? 1 : rng_int(rng, 1, 6);
+    axis.before = rng_int_or_edge(rng, 0, 7);
+    axis.after = rng_int_or_edge(rng, 0, 7);
+    int beyond = rng_int_or_edge(rng, 0, 24);
     *length = MAX(convolution_reach(&axis) - axis.before - axis.after + beyond, 1);
     return axis;
 }
 
-static struct trial trial_of(struct dice *dice, struct convolution_shape shape, struct extent size,
+static struct trial trial_of(struct rng *rng, struct convolution_shape shape, struct extent size,
                              double range, double weight_range)
 {
     struct prong_error err;
     struct trial trial = {shape, size, size, .range = range};
     trial.weights =
-        roll_floats(dice, (size_t)shape.out_channels * convolution_terms(&shape), weight_range);
-    if (roll(dice, 0, 1))
-        trial.bias = roll_floats(dice, (size_t)shape.out_channels, range * weight_range);
-    trial.in = roll_floats(dice, (size_t)shape.in_channels * size.width * size.height, range);
+        roll_floats(rng, (size_t)shape.out_channels * convolution_terms(&shape), weight_range);
+    if (rng_int(rng, 0, 1))
+        trial.bias = roll_floats(rng, (size_t)shape.out_channels, range * weight_range);
+    trial.in = roll_floats(rng, (size_t)shape.in_channels * size.width * size.height, range);
     trial.convolution = convolution_make(shape, trial.weights, trial.bias, range, &err);
     expect(trial.convolution, "%s", err.text);
     expect_success(convolution_resize(trial.convolution, &trial.out_size, &err));
@@ -58,17 +58,17 @@ static struct trial trial_of(struct dice *dice, struct convolution_shape shape, 
     return trial;
 }
 
-static struct trial roll_trial(struct dice *dice, enum precision precision, double range,
+static struct trial roll_trial(struct rng *rng, enum precision precision, double range,
                                double weight_range)
 {
     struct convolution_shape shape = {.precision = precision};
     struct extent size;
-    shape.x = roll_axis(dice, &size.width);
-    shape.y = roll_axis(dice, &size.height);
-    shape.groups = roll(dice, 0, 2) ? 1 : roll(dice, 2, 3);
-    shape.in_channels = shape.groups * roll(dice, 1, 3);
-    shape.out_channels = shape.groups * roll(dice, 1, 18 / shape.groups);
-    return trial_of(dice, shape, size, range, weight_range);
+    shape.x = roll_axis(rng, &size.width);
+    shape.y = roll_axis(rng, &size.height);
+    shape.groups = rng_int(rng, 0, 2) ? 1 : rng_int(rng, 2, 3);
+    shape.in_channels = shape.groups * rng_int(rng, 1, 3);
+    shape.out_channels = shape.groups * rng_int(rng, 1, 18 / shape.groups);
+    return trial_of(rng, shape, size, range, weight_range);
 }
 
 static void trial_free(struct trial *trial)
@@ -100,7 +100,7 @@ static void expect_levels_alike(struct trial trial, int number)
 {
     struct buffer scratch = {0};
     float *plain = output_at(&trial, 0, &scratch);
-    for (int level = 1; level < kernels_level_count(); level++) {
+    for (int level = 1; level < kernels_isa_count(); level++) {
         float *fast = output_at(&trial, level, &scratch);
         for (size_t i = 0; i < trial.out_count + 2 * GUARD + 1; i++)
             expect(bits_of_float(plain[i]) == bits_of_float(fast[i]),
@@ -116,16 +116,16 @@ static void expect_levels_alike(struct trial trial, int number)
 
 TEST(levels_agree_on_random_shapes)
 {
-    struct dice dice = {1};
+    struct rng rng = {1};
     for (int i = 0; i < 240; i++)
-        expect_levels_alike(roll_trial(&dice, (enum precision)(i % PRECISION_COUNT), 2.5, 1), i);
+        expect_levels_alike(roll_trial(&rng, (enum precision)(i % PRECISION_COUNT), 2.5, 1), i);
 }
 
 TEST(levels_agree_where_products_underflow)
 {
-    struct dice dice = {2};
+    struct rng rng = {2};
     for (int i = 0; i < 12; i++)
-        expect_levels_alike(roll_trial(&dice, (enum precision)(i % PRECISION_COUNT),
+        expect_levels_alike(roll_trial(&rng, (enum precision)(i % PRECISION_COUNT),
                                        i < 8 ? 1e-20 : 1e-4,
                                        i < 4   ? 1e-25
                                        : i < 8 ? 1e-20
@@ -138,7 +138,7 @@ TEST(levels_agree_across_bands)
 {
     static const struct convolution_axis downs[] = {
         {3, 1, 1, 1, 1}, {3, 2, 1, 2, 0}, {2, 1, 40, 9, 3}, {3, 4, 6, 0, 5}};
-    struct dice dice = {3};
+    struct rng rng = {3};
     for (int i = 0; i < 16; i++) {
         struct convolution_shape shape = {{5, i < 8 ? 1 : 3, 1, 2, 2},
                                           downs[i / 2 % 4],
@@ -146,7 +146,7 @@ TEST(levels_agree_across_bands)
                                           1,
                                           1,
                                           i % 2 ? PRECISION_INT8 : PRECISION_FP32};
-        expect_levels_alike(trial_of(&dice, shape, (struct extent){601, 101}, 1, 1), i);
+        expect_levels_alike(trial_of(&rng, shape, (struct extent){601, 101}, 1, 1), i);
     }
 }
 
@@ -162,7 +162,7 @@ TEST(int8_sums_reach_the_end_of_32_bits)
     struct convolution *convolution = convolution_make(shape, ones, NULL, 1, &err);
     expect(convolution, "%s", err.text);
     struct buffer scratch = {0};
-    for (int level = 0; level < kernels_level_count(); level++) {
+    for (int level = 0; level < kernels_isa_count(); level++) {
         struct kernels kernels;
         kernels_select(&kernels, level);
         expect_success(convolution_apply(convolution, &kernels, ones, (struct extent){8, 1}, &out,
@@ -213,12 +213,12 @@ static struct exact exact_output(const struct trial *trial, int channel, int x, 
 
 TEST(each_precision_keeps_its_bound_against_doubles)
 {
-    struct dice dice = {4};
+    struct rng rng = {4};
     struct buffer scratch = {0};
     double closest[PRECISION_COUNT] = {0};
     for (int i = 0; i < 80; i++) {
         enum precision precision = (enum precision)(i % PRECISION_COUNT);
-        struct trial trial = roll_trial(&dice, precision, 2.5, 0.3);
+        struct trial trial = roll_trial(&rng, precision, 2.5, 0.3);
         float *out = output_at(&trial, 0, &scratch);
         int width = trial.out_size.width, pixels = width * trial.out_size.height;
         for (int at = 0; at < (int)trial.out_count; at++) {
@@ -262,7 +262,7 @@ TEST(rounding_is_to_nearest_with_ties_to_even)
         expect_rounding(PRECISION_BF16, float_of_bits(bits << 16), float_of_bits((bits + 1) << 16),
                         bits % 2 == 0);
     for (int quarters = -600; quarters <= 600; quarters++)
-        assert_int_equal(int8_level((float)quarters / 8, 2),
+        assert_int_equal(int8_value((float)quarters / 8, 2),
                          CLAMP(lrint(quarters / 4.0), -127, 127));
 }
 

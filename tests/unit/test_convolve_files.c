@@ -144,7 +144,7 @@ TEST(closed_attachments_open_no_file_and_survive_any_cut)
 
 /* Gives what the convolution says of itself, without its arrays. */
 static int load(struct convolution_settings settings, double largest_input,
-                struct convolution *facts, struct prong_error *err)
+                struct convolution *metadata, struct prong_error *err)
 {
     struct attachments files = some_files();
     settings.stride = settings.stride.count ? settings.stride : convolution_defaults.stride;
@@ -153,39 +153,41 @@ static int load(struct convolution_settings settings, double largest_input,
     struct convolution *made = convolution_load(&settings, &files, 3, largest_input, err);
     int result = made ? 0 : -1;
     if (made)
-        *facts = (struct convolution){made->shape, .largest_output = made->largest_output,
-                                      .hash = made->hash};
+        *metadata = (struct convolution){made->shape, .largest_output = made->largest_output,
+                                         .hash = made->hash};
     convolution_free(made);
     attachments_free(&files);
     return result;
 }
 
 #define LOAD(largest_input, ...) \
-    load((struct convolution_settings){__VA_ARGS__}, largest_input, &facts, &err)
+    load((struct convolution_settings){__VA_ARGS__}, largest_input, &metadata, &err)
 #define WORD(word) (&(struct node){NODE_SCALAR, .text = (char[]){word}, .origin = "job"})
 
 TEST(sizes_are_those_of_torch)
 {
     struct prong_error err;
-    struct convolution facts;
+    struct convolution metadata;
     struct extent size = {9, 7};
     expect_success(LOAD(2, "~/w", "~/b", .padding = WORD("same"), .dilation = {2, {3, 2}}));
-    assert_true(facts.shape.y.before == 1 && facts.shape.y.after == 2 && facts.shape.x.before == 2);
-    assert_true(facts.largest_output >= 19 && facts.largest_output < 19.2);
-    expect_success(convolution_resize(&facts, &size, &err));
+    assert_true(metadata.shape.y.before == 1 && metadata.shape.y.after == 2 &&
+                metadata.shape.x.before == 2);
+    assert_true(metadata.largest_output >= 19 && metadata.largest_output < 19.2);
+    expect_success(convolution_resize(&metadata, &size, &err));
     assert_true(size.width == 9 && size.height == 7);
     expect_success(LOAD(1, "~/w", .stride = {2, {1, 4}}, .padding = WORD("valid")));
-    expect_success(convolution_resize(&facts, &size, &err));
+    expect_success(convolution_resize(&metadata, &size, &err));
     assert_true(size.width == 2 && size.height == 6);
-    expect_error(convolution_resize(&facts, &size, &err),
+    expect_error(convolution_resize(&metadata, &size, &err),
                  "[2, 3], and the padded image is only [6, 2]");
-    expect_error(convolution_resize(&facts, &(struct extent){16384, 16384}, &err), "2^28 values");
+    expect_error(convolution_resize(&metadata, &(struct extent){16384, 16384}, &err),
+                 "2^28 values");
 }
 
 TEST(the_hash_follows_the_values_and_not_the_file)
 {
     struct prong_error err;
-    struct convolution facts;
+    struct convolution metadata;
     const struct convolution_settings differing[] = {
         {"~/w"},
         {"~/large"},
@@ -197,19 +199,19 @@ TEST(the_hash_follows_the_values_and_not_the_file)
         {"~/w", .precision = PRECISION_INT8, .input_range = 0.5}};
     uint64_t hashes[COUNT_OF(differing)];
     for (size_t i = 0; i < COUNT_OF(differing); i++) {
-        expect_success(load(differing[i], 1, &facts, &err));
-        hashes[i] = facts.hash;
+        expect_success(load(differing[i], 1, &metadata, &err));
+        hashes[i] = metadata.hash;
         for (size_t j = 0; j < i; j++)
             assert_true(hashes[j] != hashes[i]);
     }
     expect_success(LOAD(1, "~/same"));
-    assert_true(facts.hash == hashes[0]);
+    assert_true(metadata.hash == hashes[0]);
 }
 
 TEST(impossible_convolutions_are_refused)
 {
     struct prong_error err;
-    struct convolution facts;
+    struct convolution metadata;
     expect_error(LOAD(1, "~/b"), "~/b has the shape [2]; with 3 input channels");
     expect_error(LOAD(1, "~/thin"), "must be [output channels, 3, height, width]");
     expect_error(LOAD(1, "~/thin", .groups = 2), "divide the input's 3 channels");

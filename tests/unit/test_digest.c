@@ -80,15 +80,14 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
 /* The records count too: a pack must not depend on the machine that made it. */
 static uint64_t digest_level(const struct kernels *kernels, const char *const *recipes)
 {
-    struct dice dice = {1};
+    struct rng rng = {1};
     struct buffer memory[IMAGES] = {{0}};
     struct record records[IMAGES];
     uint64_t digest = 0;
     for (int i = 0; i < IMAGES; i++) {
         struct synthetic_jpeg jpeg;
-        int width = roll(&dice, 20, 300), height = roll(&dice, 20, 300);
-        synthetic_jpeg_roll(&jpeg, &dice, RECORD_TILED_GREY + i % 4,
-                            (struct extent){width, height});
+        int width = rng_int(&rng, 20, 300), height = rng_int(&rng, 20, 300);
+        synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_GREY + i % 4, (struct extent){width, height});
         records[i] = (struct record){.path = "the records", .fd = -1};
         require(tiled_encode(&jpeg.image, kernels, &memory[i], &records[i].entry, &err) == 1);
         records[i].memory = memory[i].data;
@@ -105,11 +104,11 @@ static uint64_t digest_level(const struct kernels *kernels, const char *const *r
 int main(int argc, char **argv)
 {
     int status = EXIT_SUCCESS;
-    for (int level = 0; level < kernels_level_count(); level++) {
+    for (int level = 0; level < kernels_isa_count(); level++) {
         struct kernels kernels;
         kernels_select(&kernels, level);
         uint64_t digest = digest_level(&kernels, argc > 2 ? heavy_recipes : light_recipes);
-        printf("%016" PRIx64 " %s\n", digest, kernels.level);
+        printf("%016" PRIx64 " %s\n", digest, kernels.isa);
         if (argc > 1 && digest != strtoull(argv[1], NULL, 16)) {
             printf("expected %s\n", argv[1]);
             status = EXIT_FAILURE;

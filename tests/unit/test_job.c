@@ -145,9 +145,9 @@ TEST(bad_yaml_is_placed)
 
 TEST(depth_and_aliases_are_bounded)
 {
-    char deep[4 * JOB_MOST_DEPTH] = "";
-    memset(deep, '[', JOB_MOST_DEPTH + 2);
-    memset(deep + JOB_MOST_DEPTH + 2, ']', JOB_MOST_DEPTH + 2);
+    char deep[4 * JOB_MAX_DEPTH] = "";
+    memset(deep, '[', JOB_MAX_DEPTH + 2);
+    memset(deep + JOB_MAX_DEPTH + 2, ']', JOB_MAX_DEPTH + 2);
     expect_error(parse(deep, no_sets), "a job may hold 10000 values, nested 32 deep");
     expect_error(parse("[&a [1,1,1,1,1,1,1], &b [*a,*a,*a,*a,*a,*a,*a], &c [*b,*b,*b,*b,*b,*b,*b],"
                        " &d [*c,*c,*c,*c,*c,*c,*c], [*d,*d,*d,*d,*d,*d,*d]]",

@@ -6,11 +6,11 @@ TEST(the_environment_forces_a_level)
 {
     struct prong_error err;
     struct kernels named, chosen;
-    for (int level = 0; level < kernels_level_count(); level++) {
+    for (int level = 0; level < kernels_isa_count(); level++) {
         kernels_select(&named, level);
-        setenv("PRONG_SIMD", named.level, 1);
+        setenv("PRONG_SIMD", named.isa, 1);
         expect_success(kernels_from_environment(&chosen, &err));
-        assert_string_equal(chosen.level, named.level);
+        assert_string_equal(chosen.isa, named.isa);
         assert_true(chosen.decode_tiles == named.decode_tiles);
     }
     setenv("PRONG_SIMD", "mmx", 1);
@@ -21,22 +21,22 @@ TEST(the_default_is_the_highest_level)
 {
     struct prong_error err;
     struct kernels highest, chosen;
-    kernels_select(&highest, kernels_level_count() - 1);
+    kernels_select(&highest, kernels_isa_count() - 1);
     setenv("PRONG_SIMD", "", 1);
     expect_success(kernels_from_environment(&chosen, &err));
-    assert_string_equal(chosen.level, highest.level);
+    assert_string_equal(chosen.isa, highest.isa);
     unsetenv("PRONG_SIMD");
     expect_success(kernels_from_environment(&chosen, &err));
-    assert_string_equal(chosen.level, highest.level);
+    assert_string_equal(chosen.isa, highest.isa);
 #ifdef __aarch64__
-    assert_string_equal(chosen.level, "neon");
+    assert_string_equal(chosen.isa, "neon");
 #endif
 }
 
 /* Otherwise the comparisons with plain C would compare it with itself. */
 TEST(each_level_has_its_own_hot_kernels)
 {
-    for (int level = 1; level < kernels_level_count(); level++) {
+    for (int level = 1; level < kernels_isa_count(); level++) {
         struct kernels plain, fast;
         kernels_select(&plain, 0);
         kernels_select(&fast, level);

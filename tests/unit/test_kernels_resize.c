@@ -11,7 +11,7 @@ static const int ratios[][2] = {
     {3, 1},  {7, 2}, {4, 1}, {41, 10},  {43, 10}, {6, 1},     {8, 1}, {17, 2}, {20, 1}, {50, 1}};
 
 /* One past two of the widest vectors. */
-enum { MOST_LENGTH = 129 };
+enum { MAX_LENGTH = 129 };
 
 struct resize {
     struct pass pass; /* only `x` is used */
@@ -22,22 +22,23 @@ struct resize {
 };
 
 /* An axis of `length` outputs, which may be cropped, flipped, and padded on either side. */
-static void roll_resize(struct resize *resize, struct dice *dice, int length, const int ratio[2])
+static void roll_resize(struct resize *resize, struct rng *rng, int length, const int ratio[2])
 {
     struct pass *pass = &resize->pass;
     struct pass_axis *axis = &pass->x;
     *resize = (struct resize){.pass.x.length = length};
-    pass->filter = roll(dice, 0, 6) ? roll(dice, FILTER_BILINEAR, FILTER_BICUBIC) : FILTER_NEAREST;
-    pass->padding_mode = roll(dice, PADDING_CONSTANT, PADDING_SYMMETRIC);
-    bool pads = roll(dice, 0, 2) == 0;
-    axis->scaled_length = pads ? roll(dice, 1, length) : length + roll_edgy(dice, 0, 9);
+    pass->filter =
+        rng_int(rng, 0, 6) ? rng_int(rng, FILTER_BILINEAR, FILTER_BICUBIC) : FILTER_NEAREST;
+    pass->padding_mode = rng_int(rng, PADDING_CONSTANT, PADDING_SYMMETRIC);
+    bool pads = rng_int(rng, 0, 2) == 0;
+    axis->scaled_length = pads ? rng_int(rng, 1, length) : length + rng_int_or_edge(rng, 0, 9);
     axis->source_length = MAX(axis->scaled_length * ratio[0] / ratio[1], 1);
-    axis->source_start = roll_edgy(dice, 0, 70);
-    axis->keep_start = pads ? roll_edgy(dice, 0, axis->scaled_length / 3) : 0;
+    axis->source_start = rng_int_or_edge(rng, 0, 70);
+    axis->keep_start = pads ? rng_int_or_edge(rng, 0, axis->scaled_length / 3) : 0;
     axis->keep_end = axis->scaled_length;
     int spare = axis->scaled_length - length;
-    int lowest = roll(dice, MIN(spare, 0), MAX(spare, 0));
-    axis->direction = roll(dice, 0, 1) ? 1 : -1;
+    int lowest = rng_int(rng, MIN(spare, 0), MAX(spare, 0));
+    axis->direction = rng_int(rng, 0, 1) ? 1 : -1;
     axis->origin = axis->direction > 0 ? lowest : lowest + length - 1;
     snprintf(resize->description, sizeof resize->description,
              "%d to %d, %d outputs from %d by %d, filter %d, padding %d", axis->source_length,
@@ -50,27 +51,27 @@ static void roll_resize(struct resize *resize, struct dice *dice, int length, co
     expect_success(taps_build(&resize->table, &resize->table_memory, &plain, pass, axis, &err));
 }
 
-static void for_each_resize(void (*check)(struct resize *resize, struct dice *dice))
+static void for_each_resize(void (*check)(struct resize *resize, struct rng *rng))
 {
-    struct dice dice = {1};
-    for (int length = 1; length <= MOST_LENGTH; length++)
+    struct rng rng = {1};
+    for (int length = 1; length <= MAX_LENGTH; length++)
         for (size_t r = 0; r < COUNT_OF(ratios); r++) {
-            if (length > 2 * TAP_GROUP + 1 && roll(&dice, 0, 3))
+            if (length > 2 * TAP_GROUP + 1 && rng_int(&rng, 0, 3))
                 continue;
             struct resize resize;
-            roll_resize(&resize, &dice, length, ratios[r]);
-            check(&resize, &dice);
+            roll_resize(&resize, &rng, length, ratios[r]);
+            check(&resize, &rng);
             buffer_free(&resize.table_memory);
             buffer_free(&resize.in_memory);
         }
 }
 
-static void check_taps(struct resize *resize, struct dice *dice)
+static void check_taps(struct resize *resize, struct rng *rng)
 {
-    (void)dice;
+    (void)rng;
     const struct tap_table *plain = &resize->table;
     size_t row_bytes = (size_t)plain->stride * sizeof(int32_t);
-    for (int level = 1; level < kernels_level_count(); level++) {
+    for (int level = 1; level < kernels_isa_count(); level++) {
         struct prong_error err;
         struct kernels kernels;
         struct tap_table table;
@@ -79,7 +80,7 @@ static void check_taps(struct resize *resize, struct dice *dice)
         expect_success(taps_build(&table, &memory, &kernels, &resize->pass, &resize->pass.x, &err));
         expect(table.taps == plain->taps && memcmp(table.start, plain->start, row_bytes) == 0 &&
                    memcmp(table.weights, plain->weights, row_bytes * (size_t)table.taps) == 0,
-               "%s, %s: the table differs", kernels.level, resize->description);
+               "%s, %s: the table differs", kernels.isa, resize->description);
         buffer_free(&memory);
     }
     for (int i = 0; i < plain->stride; i++) {
@@ -100,19 +101,19 @@ static void call_across(const struct kernels *kernels, const struct planes *out,
     kernels->resize_across(&own, &resize->in, &resize->table);
 }
 
-static void check_across(struct resize *resize, struct dice *dice)
+static void check_across(struct resize *resize, struct rng *rng)
 {
     const struct pass_axis *axis = &resize->pass.x;
-    int rows = roll(dice, 1, 9), channels = roll(dice, 0, 1) ? 1 : RGB_CHANNELS;
+    int rows = rng_int(rng, 1, 9), channels = rng_int(rng, 0, 1) ? 1 : RGB_CHANNELS;
     struct extent size = {axis->source_start + axis->source_length, rows};
-    resize->in = roll_picture(dice, &resize->in_memory, size, channels);
+    resize->in = roll_picture(rng, &resize->in_memory, size, channels);
     struct twin_case twin = {call_across,
                              resize,
                              {ROUND_UP(axis->length, TAP_GROUP), rows},
                              channels,
                              .defined = {0, 0, axis->length, rows}};
     snprintf(twin.description, sizeof twin.description, "%s, %d rows", resize->description, rows);
-    expect_twins(dice, &twin);
+    expect_twins(rng, &twin);
 }
 
 static void call_down(const struct kernels *kernels, const struct planes *out, const void *context)
@@ -121,23 +122,23 @@ static void call_down(const struct kernels *kernels, const struct planes *out, c
     kernels->resize_down(out, &resize->in, &resize->table);
 }
 
-static void check_down_at(struct resize *resize, struct dice *dice, int width)
+static void check_down_at(struct resize *resize, struct rng *rng, int width)
 {
     const struct pass_axis *axis = &resize->pass.x;
     int rows = axis->source_start + axis->source_length;
-    int channels = roll(dice, 0, 3) ? 1 : RGB_CHANNELS;
+    int channels = rng_int(rng, 0, 3) ? 1 : RGB_CHANNELS;
     struct extent room = {width, rows + resize->table.taps};
-    resize->in = roll_picture(dice, &resize->in_memory, room, channels);
+    resize->in = roll_picture(rng, &resize->in_memory, room, channels);
     resize->in.height = rows;
     struct twin_case twin = {
         call_down, resize, {width, axis->length}, channels, .defined = {0, 0, width, axis->length}};
     snprintf(twin.description, sizeof twin.description, "%s, %d wide", resize->description, width);
-    expect_twins(dice, &twin);
+    expect_twins(rng, &twin);
 }
 
-static void check_down(struct resize *resize, struct dice *dice)
+static void check_down(struct resize *resize, struct rng *rng)
 {
-    check_down_at(resize, dice, roll(dice, 1, 20));
+    check_down_at(resize, rng, rng_int(rng, 1, 20));
 }
 
 TEST(tables_agree_and_weights_sum_to_one)
@@ -157,12 +158,12 @@ TEST(resize_down_agrees_at_every_height)
 
 TEST(resize_down_agrees_at_every_width)
 {
-    struct dice dice = {2};
-    for (int width = 1; width <= MOST_LENGTH; width++)
+    struct rng rng = {2};
+    for (int width = 1; width <= MAX_LENGTH; width++)
         for (size_t r = (size_t)width % 3; r < COUNT_OF(ratios); r += 3) {
             struct resize resize;
-            roll_resize(&resize, &dice, roll(&dice, 1, 6), ratios[r]);
-            check_down_at(&resize, &dice, width);
+            roll_resize(&resize, &rng, rng_int(&rng, 1, 6), ratios[r]);
+            check_down_at(&resize, &rng, width);
             buffer_free(&resize.table_memory);
             buffer_free(&resize.in_memory);
         }

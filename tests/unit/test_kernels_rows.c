@@ -5,7 +5,7 @@
 #include "tests/unit/support/pictures.h"
 #include "tests/unit/support/twins.h"
 
-enum { MOST_COUNT = 200, WIDEST_VECTOR = 64 };
+enum { MAX_COUNT = 200, WIDEST_VECTOR = 64 };
 
 /* An emulator takes every 17th luma, which still includes 0 and 255. */
 #ifdef EMULATED
@@ -23,17 +23,17 @@ struct row_case {
 };
 
 /* Gives the case new inputs, with room for three bytes to an item and for a sample before. */
-static void check_row(struct dice *dice, struct row_case *row, struct twin_case twin)
+static void check_row(struct rng *rng, struct row_case *row, struct twin_case twin)
 {
     struct buffer memory = {0};
-    struct region inputs = {roll(dice, 1, WIDEST_VECTOR), 0, RGB_CHANNELS * row->count + 1, 1};
+    struct region inputs = {rng_int(rng, 1, WIDEST_VECTOR), 0, RGB_CHANNELS * row->count + 1, 1};
     struct extent size = {inputs.left + inputs.width, 1};
-    row->in = planes_crop(roll_picture(dice, &memory, size, RGB_CHANNELS), inputs);
+    row->in = planes_crop(roll_picture(rng, &memory, size, RGB_CHANNELS), inputs);
     twin.arguments = row;
     if (twin.defined.width == 0)
         twin.defined = (struct region){0, 0, twin.size.width, twin.size.height};
     snprintf(twin.description, sizeof twin.description, "a row of %d", row->count);
-    expect_twins(dice, &twin);
+    expect_twins(rng, &twin);
     buffer_free(&memory);
 }
 
@@ -46,10 +46,10 @@ static void call_upsample(const struct kernels *kernels, const struct planes *ou
 
 TEST(upsample_row_agrees)
 {
-    struct dice dice = {1};
-    for (int count = 1; count <= MOST_COUNT; count++)
+    struct rng rng = {1};
+    for (int count = 1; count <= MAX_COUNT; count++)
         for (int vertical = 0; vertical < 2; vertical++)
-            check_row(&dice, &(struct row_case){.count = count, .vertical = vertical},
+            check_row(&rng, &(struct row_case){.count = count, .vertical = vertical},
                       (struct twin_case){call_upsample,
                                          .size = {ROUND_UP(2 * count, WIDEST_VECTOR), 1}, 1,
                                          .defined = {0, 0, 2 * count, 1}});
@@ -64,10 +64,10 @@ static void call_convert(const struct kernels *kernels, const struct planes *out
 
 TEST(ycc_to_rgb_agrees_at_every_width)
 {
-    struct dice dice = {2};
-    for (int count = 1; count <= MOST_COUNT; count++) {
-        int rows = roll(&dice, 1, 3);
-        check_row(&dice, &(struct row_case){.count = count},
+    struct rng rng = {2};
+    for (int count = 1; count <= MAX_COUNT; count++) {
+        int rows = rng_int(&rng, 1, 3);
+        check_row(&rng, &(struct row_case){.count = count},
                   (struct twin_case){call_convert, .size = {ROUND_UP(count, WIDEST_VECTOR), rows},
                                      RGB_CHANNELS, .defined = {0, 0, count, rows}});
     }
@@ -88,19 +88,19 @@ static void convert_all_chroma(const struct kernels *kernels, const struct plane
 
 TEST(ycc_to_rgb_agrees_on_every_colour)
 {
-    struct dice dice = {3};
+    struct rng rng = {3};
     struct buffer memory[2] = {{0}};
-    struct planes expected = roll_picture(&dice, &memory[0], (struct extent){256, 256}, 3);
-    struct planes actual = roll_picture(&dice, &memory[1], (struct extent){256, 256}, 3);
+    struct planes expected = roll_picture(&rng, &memory[0], (struct extent){256, 256}, 3);
+    struct planes actual = roll_picture(&rng, &memory[1], (struct extent){256, 256}, 3);
     for (int luma = 0; luma < 256; luma += LUMA_STEP) {
         char description[64];
         snprintf(description, sizeof description, "Y %d at (Cb, Cr)", luma);
-        for (int level = 0; level < kernels_level_count(); level++) {
+        for (int level = 0; level < kernels_isa_count(); level++) {
             struct kernels kernels;
             kernels_select(&kernels, level);
             convert_all_chroma(&kernels, level ? &actual : &expected, luma);
             if (level)
-                expect_same_picture(&actual, &expected, kernels.level, description);
+                expect_same_picture(&actual, &expected, kernels.isa, description);
         }
     }
     buffer_free(&memory[0]);
@@ -128,12 +128,11 @@ static void call_merge(const struct kernels *kernels, const struct planes *out, 
 /* All levels share these two's source, so the calls check the definition as well. */
 TEST(split_and_merge_agree)
 {
-    struct dice dice = {4};
-    for (int count = 1; count <= MOST_COUNT; count++) {
+    struct rng rng = {4};
+    for (int count = 1; count <= MAX_COUNT; count++) {
         struct row_case row = {.count = count};
-        check_row(&dice, &row, (struct twin_case){call_split, .size = {count, 1}, RGB_CHANNELS});
-        check_row(&dice, &row,
-                  (struct twin_case){call_merge, .size = {RGB_CHANNELS * count, 1}, 1});
+        check_row(&rng, &row, (struct twin_case){call_split, .size = {count, 1}, RGB_CHANNELS});
+        check_row(&rng, &row, (struct twin_case){call_merge, .size = {RGB_CHANNELS * count, 1}, 1});
     }
 }
 
@@ -150,15 +149,15 @@ static void call_look_up(const struct kernels *kernels, const struct planes *out
 
 TEST(look_up_gives_the_tables_values)
 {
-    struct dice dice = {5};
+    struct rng rng = {5};
     for (int bytes = 2; bytes <= 4; bytes += 2) {
         struct row_case row = {.value_bytes = (size_t)bytes};
-        roll_bytes(&dice, row.table, sizeof row.table);
+        rng_bytes(&rng, row.table, sizeof row.table);
         for (size_t i = 0; i < COUNT_OF(row.table); i++)
             row.table[i] >>= 32 - 8 * bytes;
         for (row.tables = 1; row.tables <= RGB_CHANNELS; row.tables += 2)
-            for (row.count = 1; row.count <= MOST_COUNT; row.count++)
-                check_row(&dice, &row,
+            for (row.count = 1; row.count <= MAX_COUNT; row.count++)
+                check_row(&rng, &row,
                           (struct twin_case){call_look_up, .size = {bytes * row.count, 1}, 1,
                                              .alignment = bytes});
     }
@@ -167,17 +166,17 @@ TEST(look_up_gives_the_tables_values)
 /* XXH3 changes method at 16, 128 and 240 bytes, and scrambles after each 1,024. */
 TEST(every_level_hashes_as_xxh3)
 {
-    struct dice dice = {6};
+    struct rng rng = {6};
     uint8_t bytes[2200 + WIDEST_VECTOR];
-    roll_bytes(&dice, bytes, sizeof bytes);
-    for (int level = 0; level < kernels_level_count(); level++) {
+    rng_bytes(&rng, bytes, sizeof bytes);
+    for (int level = 0; level < kernels_isa_count(); level++) {
         struct kernels kernels;
         kernels_select(&kernels, level);
         assert_true(kernels.hash(bytes, 0) == 0x2D06800538D394C2);
         for (size_t size = 1; size <= sizeof bytes - WIDEST_VECTOR; size++) {
             const uint8_t *from = bytes + size % WIDEST_VECTOR;
-            expect(kernels.hash(from, size) == hash_bytes(from, size), "%s: %zu bytes",
-                   kernels.level, size);
+            expect(kernels.hash(from, size) == hash_bytes(from, size), "%s: %zu bytes", kernels.isa,
+                   size);
         }
     }
 }

@@ -2,11 +2,11 @@
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/twins.h"
 
-enum { MOST_TILES = 4, WORD_ROW_BYTES = TILE_LANES * sizeof(uint32_t) };
+enum { MAX_TILES = 4, WORD_ROW_BYTES = TILE_LANES * sizeof(uint32_t) };
 
 struct tile_case {
-    struct tile tiles[MOST_TILES];
-    uint16_t steps[BLOCK_COEFFICIENTS];
+    struct tile tiles[MAX_TILES];
+    uint16_t quant[BLOCK_COEFFICIENTS];
     int count;
 };
 
@@ -24,16 +24,16 @@ static bool is_among(int index, int frequencies)
     return at / BLOCK_SIDE < frequencies && at % BLOCK_SIDE < frequencies;
 }
 
-static void roll_widths(struct dice *dice, struct tile *tile, int frequencies, int least, int most)
+static void roll_widths(struct rng *rng, struct tile *tile, int frequencies, int min, int max)
 {
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-        set_width(tile, i, is_among(i, frequencies) ? roll_edgy(dice, least, most) : 0);
+        set_width(tile, i, is_among(i, frequencies) ? rng_int_or_edge(rng, min, max) : 0);
 }
 
-static void roll_steps(struct dice *dice, struct tile_case *own, int most)
+static void roll_steps(struct rng *rng, struct tile_case *own, int max)
 {
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-        own->steps[i] = (uint16_t)roll_edgy(dice, 1, most);
+        own->quant[i] = (uint16_t)rng_int_or_edge(rng, 1, max);
 }
 
 static void call_decode(const struct kernels *kernels, const struct planes *out, const void *run)
@@ -42,24 +42,24 @@ static void call_decode(const struct kernels *kernels, const struct planes *out,
 }
 
 /* Gives the run all rows or some, and completes the case. */
-static void check_rows(struct dice *dice, struct tile_run *run, struct twin_case twin,
+static void check_rows(struct rng *rng, struct tile_run *run, struct twin_case twin,
                        const char *name, int number)
 {
-    bool whole = roll(dice, 0, 1);
-    run->first_row = whole ? 0 : roll(dice, 0, TILE_SIDE - 1);
-    run->end_row = whole ? TILE_SIDE : roll(dice, run->first_row + 1, TILE_SIDE);
+    bool whole = rng_int(rng, 0, 1);
+    run->first_row = whole ? 0 : rng_int(rng, 0, TILE_SIDE - 1);
+    run->end_row = whole ? TILE_SIDE : rng_int(rng, run->first_row + 1, TILE_SIDE);
     twin.size = (struct extent){run->count * TILE_SIDE, TILE_SIDE};
     twin.channels = 1;
     twin.defined =
         (struct region){0, run->first_row, twin.size.width, run->end_row - run->first_row};
     snprintf(twin.description, sizeof twin.description, "%s %d, rows %d to %d", name, number,
              run->first_row, run->end_row);
-    expect_twins(dice, &twin);
+    expect_twins(rng, &twin);
 }
 
-static void check_tiles(struct dice *dice, struct tile_case *own, const char *name, int number)
+static void check_tiles(struct rng *rng, struct tile_case *own, const char *name, int number)
 {
-    uint32_t bit = (uint32_t)roll_edgy(dice, 0, 95);
+    uint32_t bit = (uint32_t)rng_int_or_edge(rng, 0, 95);
     for (int t = 0; t < own->count; t++) {
         own->tiles[t].first_bit = bit;
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
@@ -70,53 +70,53 @@ static void check_tiles(struct dice *dice, struct tile_case *own, const char *na
                   TILE_BYTES_AFTER;
     uint8_t *stream = aligned_alloc(WORD_ROW_BYTES, size);
     expect(stream, "out of memory");
-    roll_pixels(dice, stream, size);
+    rng_pixels(rng, stream, size);
 
     struct tile_run run = {own->tiles, own->count, (uint32_t *)(stream + TILE_BYTES_BEFORE),
-                           .steps = own->steps};
-    check_rows(dice, &run, (struct twin_case){call_decode, .arguments = &run}, name, number);
+                           .quant = own->quant};
+    check_rows(rng, &run, (struct twin_case){call_decode, .arguments = &run}, name, number);
     free(stream);
 }
 
 /* Alone, a coefficient is not hidden by clamping, and decides whether its tile counts as smooth. */
 TEST(each_coefficient_alone_at_each_width)
 {
-    struct dice dice = {1};
+    struct rng rng = {1};
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
         for (int width = 0; width <= TILE_MAX_WIDTH; width++) {
             struct tile_case own = {.count = 1};
             set_width(&own.tiles[0], i, width);
-            roll_steps(&dice, &own, MAX(1024 >> width, 1));
-            check_tiles(&dice, &own, "coefficient * 100 + width", i * 100 + width);
+            roll_steps(&rng, &own, MAX(1024 >> width, 1));
+            check_tiles(&rng, &own, "coefficient * 100 + width", i * 100 + width);
         }
 }
 
 TEST(each_pair_of_neighbouring_widths)
 {
-    struct dice dice = {2};
+    struct rng rng = {2};
     for (int first = 0; first <= TILE_MAX_WIDTH; first++)
         for (int second = 0; second <= TILE_MAX_WIDTH; second++) {
-            struct tile_case own = {.count = MOST_TILES};
+            struct tile_case own = {.count = MAX_TILES};
             for (int t = 0; t < own.count; t++) {
-                int i = roll(&dice, 0, BLOCK_COEFFICIENTS - 2);
+                int i = rng_int(&rng, 0, BLOCK_COEFFICIENTS - 2);
                 set_width(&own.tiles[t], i, first);
                 set_width(&own.tiles[t], i + 1, second);
             }
-            roll_steps(&dice, &own, 1);
-            check_tiles(&dice, &own, "widths", first * 100 + second);
+            roll_steps(&rng, &own, 1);
+            check_tiles(&rng, &own, "widths", first * 100 + second);
         }
 }
 
-static void check_random_tiles(int least_width, int most_width, int most_step)
+static void check_random_tiles(int min_width, int max_width, int max_step)
 {
-    struct dice dice = {3};
+    struct rng rng = {3};
     for (int trial = 0; trial < 400; trial++) {
-        struct tile_case own = {.count = roll(&dice, 1, MOST_TILES)};
+        struct tile_case own = {.count = rng_int(&rng, 1, MAX_TILES)};
         for (int t = 0; t < own.count; t++)
-            roll_widths(&dice, &own.tiles[t], roll_edgy(&dice, 1, BLOCK_SIDE), least_width,
-                        most_width);
-        roll_steps(&dice, &own, most_step);
-        check_tiles(&dice, &own, "trial", trial);
+            roll_widths(&rng, &own.tiles[t], rng_int_or_edge(&rng, 1, BLOCK_SIDE), min_width,
+                        max_width);
+        roll_steps(&rng, &own, max_step);
+        check_tiles(&rng, &own, "trial", trial);
     }
 }
 
@@ -149,21 +149,21 @@ static void call_transform(const struct kernels *kernels, const struct planes *o
 /* Odd trials take any 16 bits, and wrap. Even ones mostly stay within the range of a pixel. */
 TEST(unpacked_tiles)
 {
-    struct dice dice = {4};
+    struct rng rng = {4};
     for (int trial = 0; trial < 400; trial++) {
-        struct tile_case own = {.count = roll(&dice, 1, MOST_TILES)};
+        struct tile_case own = {.count = rng_int(&rng, 1, MAX_TILES)};
         size_t size = (size_t)own.count * sizeof(struct unpacked_tile);
         int16_t *values = aligned_alloc(WORD_ROW_BYTES, size);
         expect(values, "out of memory");
-        int limit = trial % 2 ? -INT16_MIN : 16, frequencies = roll_edgy(&dice, 4, BLOCK_SIDE);
+        int limit = trial % 2 ? -INT16_MIN : 16, frequencies = rng_int_or_edge(&rng, 4, BLOCK_SIDE);
         for (size_t v = 0; v < size / sizeof *values; v++) {
             int index = (int)(v / 2 / TILE_LANES % TILE_PAIRS * 2 + v % 2);
-            values[v] = is_among(index, frequencies) ? roll_edgy(&dice, -limit, limit - 1) : 0;
+            values[v] = is_among(index, frequencies) ? rng_int_or_edge(&rng, -limit, limit - 1) : 0;
         }
-        roll_steps(&dice, &own, trial % 4 == 3 ? UINT16_MAX : 8);
+        roll_steps(&rng, &own, trial % 4 == 3 ? UINT16_MAX : 8);
         struct unpacked_run unpacked = {(struct unpacked_tile *)values,
-                                        {.count = own.count, .steps = own.steps}};
-        check_rows(&dice, &unpacked.run, (struct twin_case){call_transform, .arguments = &unpacked},
+                                        {.count = own.count, .quant = own.quant}};
+        check_rows(&rng, &unpacked.run, (struct twin_case){call_transform, .arguments = &unpacked},
                    "trial", trial);
         free(values);
     }

@@ -85,9 +85,9 @@ TEST(impossible_headers_are_refused)
 
 TEST(counts_must_agree)
 {
-    make_index(NULL, PACK_MOST_PARTS);
+    make_index(NULL, PACK_MAX_PARTS);
     expect_success(open_index(bytes.size));
-    make_index(NULL, PACK_MOST_PARTS + 1);
+    make_index(NULL, PACK_MAX_PARTS + 1);
     expect_error(open_index(bytes.size), "its counts disagree");
 
     /* A catalog of three samples after two entries. */

@@ -3,7 +3,7 @@
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/pictures.h"
 
-enum { MOST_SIDE = 40, MOST_TAPS = 2048 };
+enum { MAX_SIDE = 40, MAX_TAPS = 2048 };
 
 /* An image that each step replaces, using the two buffers in turn. */
 struct replay {
@@ -89,7 +89,7 @@ static void replay_resize_axis(struct replay *replay, bool down, int outputs, en
         return;
     struct planes in = replace_image(replay, down ? (struct extent){lines, outputs}
                                                   : (struct extent){outputs, lines});
-    static int32_t weights[MOST_TAPS];
+    static int32_t weights[MAX_TAPS];
     for (int o = 0; o < outputs; o++) {
         struct tap_window window =
             weigh_output(weights, o, inputs, (double)inputs / outputs, filter);
@@ -116,47 +116,47 @@ static void replay_step(struct replay *replay, const struct step *step)
 }
 
 /* A side often stays as it is, because the planner treats that apart. */
-static struct extent roll_size(struct dice *dice, struct extent size)
+static struct extent roll_size(struct rng *rng, struct extent size)
 {
-    if (roll(dice, 0, 4))
-        size.width = roll(dice, 1, MOST_SIDE);
-    if (roll(dice, 0, 4))
-        size.height = roll(dice, 1, MOST_SIDE);
+    if (rng_int(rng, 0, 4))
+        size.width = rng_int(rng, 1, MAX_SIDE);
+    if (rng_int(rng, 0, 4))
+        size.height = rng_int(rng, 1, MAX_SIDE);
     return size;
 }
 
-static void add_random_step(struct dice *dice, struct steps *steps)
+static void add_random_step(struct rng *rng, struct steps *steps)
 {
     struct extent in = steps->size;
     static const enum step_kind kinds[] = {STEP_RESIZED_CROP, STEP_RESIZE, STEP_CROP,
                                            STEP_CROP,         STEP_CROP,   STEP_HORIZONTAL_FLIP,
                                            STEP_VERTICAL_FLIP};
-    struct step step = {kinds[roll(dice, 0, COUNT_OF(kinds) - 1)]};
+    struct step step = {kinds[rng_int(rng, 0, COUNT_OF(kinds) - 1)]};
     enum {
         INSIDE,
         CENTERED,
         PADDED
-    } crop = step.kind == STEP_CROP ? roll(dice, INSIDE, PADDED) : INSIDE;
+    } crop = step.kind == STEP_CROP ? rng_int(rng, INSIDE, PADDED) : INSIDE;
     if (step.kind == STEP_RESIZED_CROP || step.kind == STEP_CROP)
-        step.region = roll_region(dice, in);
+        step.region = rng_region(rng, in);
     if (crop == CENTERED) {
-        struct extent size = roll_size(dice, in);
+        struct extent size = roll_size(rng, in);
         step.region = (struct region){(in.width - size.width) / 2, (in.height - size.height) / 2,
                                       size.width, size.height};
     }
     if (crop == PADDED) {
         int sides[4];
         for (int i = 0; i < 4; i++)
-            sides[i] = roll_edgy(dice, 0, 12);
+            sides[i] = rng_int_or_edge(rng, 0, 12);
         step.region = (struct region){-sides[0], -sides[1], in.width + sides[0] + sides[2],
                                       in.height + sides[1] + sides[3]};
-        step.padding_mode = roll(dice, PADDING_CONSTANT, PADDING_SYMMETRIC);
-        roll_bytes(dice, step.fill, sizeof step.fill);
+        step.padding_mode = rng_int(rng, PADDING_CONSTANT, PADDING_SYMMETRIC);
+        rng_bytes(rng, step.fill, sizeof step.fill);
     }
     step.size = (struct extent){step.region.width, step.region.height};
     if (step.kind == STEP_RESIZED_CROP || step.kind == STEP_RESIZE) {
-        step.size = roll_size(dice, step.region.width ? step.size : in);
-        step.filter = roll(dice, FILTER_NEAREST, FILTER_BICUBIC);
+        step.size = roll_size(rng, step.region.width ? step.size : in);
+        step.filter = rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC);
     }
     step.call = (struct call){"step",
                               "kind=#, region=[#, #, #, #], size=[#, #], filter=#, mode=#",
@@ -167,7 +167,7 @@ static void add_random_step(struct dice *dice, struct steps *steps)
 }
 
 /* Gives the renderer only the planned region, amid noise, so that reading outside it shows. */
-static void check_levels(struct dice *dice, const struct planes *image, const struct steps *steps,
+static void check_levels(struct rng *rng, const struct planes *image, const struct steps *steps,
                          const struct planes *expected, const char *description)
 {
     struct prong_error err;
@@ -179,7 +179,7 @@ static void check_levels(struct dice *dice, const struct planes *image, const st
            "%s: the region is outside the image", description);
     struct buffer memory = {0}, out = {0};
     struct planes part =
-        roll_picture(dice, &memory, (struct extent){image->width, image->height}, image->channels);
+        roll_picture(rng, &memory, (struct extent){image->width, image->height}, image->channels);
     for (int c = 0; c < image->channels; c++)
         for (int y = region.top; y < region.top + region.height; y++)
             memcpy(pixel_at(&part, c, region.left, y), pixel_at(image, c, region.left, y),
@@ -190,29 +190,29 @@ static void check_levels(struct dice *dice, const struct planes *image, const st
     size_t pixels = (size_t)steps->size.width * (size_t)steps->size.height;
     expect_success(buffer_reserve(&out, RGB_CHANNELS * pixels, &err));
     struct planes actual = planes_without_gaps(out.data, steps->size);
-    for (int level = 0; level < kernels_level_count(); level++) {
+    for (int level = 0; level < kernels_isa_count(); level++) {
         struct kernels kernels;
         struct memory_source source;
         struct renderer renderer = {.kernels = &kernels};
         kernels_select(&kernels, level);
-        roll_bytes(dice, out.data, RGB_CHANNELS * pixels);
+        rng_bytes(rng, out.data, RGB_CHANNELS * pixels);
         expect_success(render_sample(&renderer, memory_source_open(&source, part), &plan, &store,
                                      out.data, &err));
-        expect_same_picture(&actual, expected, kernels.level, description);
+        expect_same_picture(&actual, expected, kernels.isa, description);
         renderer_free(&renderer);
     }
     buffer_free(&memory);
     buffer_free(&out);
 }
 
-static void check_random_steps(struct dice *dice, struct extent size, int count)
+static void check_random_steps(struct rng *rng, struct extent size, int count)
 {
     struct buffer memory = {0};
-    struct planes image = roll_picture(dice, &memory, size, roll(dice, 0, 3) ? RGB_CHANNELS : 1);
+    struct planes image = roll_picture(rng, &memory, size, rng_int(rng, 0, 3) ? RGB_CHANNELS : 1);
     struct replay replay = {.image = image};
     struct steps steps = {.size = size};
     while (steps.count < count) {
-        add_random_step(dice, &steps);
+        add_random_step(rng, &steps);
         replay_step(&replay, &steps.step[steps.count - 1]);
     }
     char description[2048] = "";
@@ -221,7 +221,7 @@ static void check_random_steps(struct dice *dice, struct extent size, int count)
     fprintf(stream, "%d x %d ", size.width, size.height);
     steps_write_json(stream, &steps);
     fclose(stream);
-    check_levels(dice, &image, &steps, &replay.image, description);
+    check_levels(rng, &image, &steps, &replay.image, description);
     buffer_free(&memory);
     buffer_free(&replay.memory[0]);
     buffer_free(&replay.memory[1]);
@@ -229,19 +229,19 @@ static void check_random_steps(struct dice *dice, struct extent size, int count)
 
 TEST(random_steps_give_the_same_pixels_fused)
 {
-    struct dice dice = {1};
+    struct rng rng = {1};
     for (int trial = 0; trial < 2000; trial++) {
-        struct extent size = roll_size(&dice, (struct extent){1, 1});
-        check_random_steps(&dice, size, trial % 100 ? roll(&dice, 1, 6) : MOST_STEPS);
+        struct extent size = roll_size(&rng, (struct extent){1, 1});
+        check_random_steps(&rng, size, trial % 100 ? rng_int(&rng, 1, 6) : MAX_STEPS);
     }
 }
 
 TEST(very_tall_images_resize_down_first)
 {
-    struct dice dice = {2};
+    struct rng rng = {2};
     for (int trial = 0; trial < 150; trial++) {
-        int width = roll(&dice, 2, 4), height = 100 * width + roll(&dice, -1, 2);
-        check_random_steps(&dice, (struct extent){width, height}, roll(&dice, 1, 2));
+        int width = rng_int(&rng, 2, 4), height = 100 * width + rng_int(&rng, -1, 2);
+        check_random_steps(&rng, (struct extent){width, height}, rng_int(&rng, 1, 2));
     }
 }
 

@@ -87,15 +87,15 @@ static bool render(const struct trial *trial, int level, bool fuses, size_t stri
     return true;
 }
 
-static int check_trial(struct dice *dice, const struct trial *trial)
+static int check_trial(struct rng *rng, const struct trial *trial)
 {
     size_t bytes = trial->store.sample_bytes;
     uint8_t *expected = malloc(bytes), *actual = malloc(bytes);
     expect(expected && actual, "out of memory");
     bool fits = render(trial, 0, false, 0, expected);
-    for (int level = 0; fits && level < kernels_level_count(); level++) {
-        size_t strip_bytes = roll(dice, 0, 1) ? (size_t)roll(dice, 1, 9000) : 0;
-        roll_bytes(dice, actual, bytes);
+    for (int level = 0; fits && level < kernels_isa_count(); level++) {
+        size_t strip_bytes = rng_int(rng, 0, 1) ? (size_t)rng_int(rng, 1, 9000) : 0;
+        rng_bytes(rng, actual, bytes);
         render(trial, level, true, strip_bytes, actual);
         expect(memcmp(actual, expected, bytes) == 0,
                "level %d, strips of %zu, %d x %d x %d, %d views: %s", level, strip_bytes,
@@ -111,29 +111,30 @@ TEST(no_level_fusion_or_strip_changes_a_byte)
 {
     static struct trial trial;
     struct prong_error err;
-    struct dice dice = {1};
+    struct rng rng = {1};
     struct buffer memory = {0};
     int checked = 0;
     for (int i = 0; i < TRIALS; i++) {
-        int count = roll(&dice, 1, 6), side = roll_edgy(&dice, 1, 70);
+        int count = rng_int(&rng, 1, 6), side = rng_int_or_edge(&rng, 1, 70);
         trial.text[0] = '\0';
         for (int n = 0; n < count; n++)
             text_append(trial.text, sizeof trial.text, "%s ",
-                        ops[roll(&dice, 0, COUNT_OF(ops) - 1)]);
+                        ops[rng_int(&rng, 0, COUNT_OF(ops) - 1)]);
         text_append(trial.text, sizeof trial.text, "random_crop size=%d,%d pad_if_needed=true %s",
-                    side, roll(&dice, 1, 70), endings[i % COUNT_OF(endings)]);
+                    side, rng_int(&rng, 1, 70), endings[i % COUNT_OF(endings)]);
         struct node *tree = recipe_from_words(trial.text);
         enum dtype dtype =
-            roll(&dice, 0, 1) ? DTYPE_UINT8 : roll(&dice, DTYPE_FLOAT32, DTYPE_BFLOAT16);
+            rng_int(&rng, 0, 1) ? DTYPE_UINT8 : rng_int(&rng, DTYPE_FLOAT32, DTYPE_BFLOAT16);
         expect_success(recipe_read(&trial.recipe, tree, dtype == DTYPE_UINT8, NULL, &err));
-        while (roll(&dice, 0, 3) == 0 && trial.recipe.view_count < 4)
+        while (rng_int(&rng, 0, 3) == 0 && trial.recipe.view_count < 4)
             trial.recipe.view[trial.recipe.view_count++] = trial.recipe.kind;
         trial.recipe.shared_ops = 0;
-        expect_success(store_prepare(&trial.store, &trial.recipe, dtype, roll(&dice, 0, 1), &err));
-        struct extent size = {roll_edgy(&dice, 1, 100), 0};
-        size.height = roll_edgy(&dice, 1, 100);
-        trial.image = roll_picture(&dice, &memory, size, roll(&dice, 0, 3) ? RGB_CHANNELS : 1);
-        checked += check_trial(&dice, &trial);
+        expect_success(
+            store_prepare(&trial.store, &trial.recipe, dtype, rng_int(&rng, 0, 1), &err));
+        struct extent size = {rng_int_or_edge(&rng, 1, 100), 0};
+        size.height = rng_int_or_edge(&rng, 1, 100);
+        trial.image = roll_picture(&rng, &memory, size, rng_int(&rng, 0, 3) ? RGB_CHANNELS : 1);
+        checked += check_trial(&rng, &trial);
         recipe_free(&trial.recipe);
         node_free(tree);
     }
@@ -180,10 +181,10 @@ TEST(each_rule_saves_its_work)
 
 TEST(the_portable_angles_are_those_of_libm)
 {
-    struct dice dice = {2};
+    struct rng rng = {2};
     int differing = 0;
     for (int i = 0; i < 3000; i++) {
-        double x = roll(&dice, -720000, 720000) / 1000.0 * (M_PI / 180);
+        double x = rng_int(&rng, -720000, 720000) / 1000.0 * (M_PI / 180);
         double own[] = {portable_sin(x), portable_cos(x), portable_tan(x), portable_atan(x)};
         double theirs[] = {sin(x), cos(x), tan(x), atan(x)};
         for (int f = 0; f < 4; f++) {

@@ -88,7 +88,7 @@ static void check_sample(const struct planes *image, const struct chain *chain,
 TEST(each_dtype_and_layout_holds_the_pixels)
 {
     struct prong_error err;
-    struct dice dice = {1};
+    struct rng rng = {1};
     struct buffer memory = {0};
     struct view_recipe view = {
         .result = {{37, 11}, RGB_CHANNELS, .mean = {0.2, 0.5, 0.7}, .std = {0.25, 0.5, 2}}};
@@ -96,10 +96,10 @@ TEST(each_dtype_and_layout_holds_the_pixels)
     struct kernels kernels;
     struct renderer renderer = {.kernels = &kernels};
     struct plan plan;
-    kernels_select(&kernels, kernels_level_count() - 1);
+    kernels_select(&kernels, kernels_isa_count() - 1);
     plan_compile(&plan, view.result.size, &(struct steps){.size = view.result.size});
     for (int choice = 0; choice < DTYPE_COUNT * 4; choice++) {
-        struct planes image = roll_picture(&dice, &memory, view.result.size, RGB_CHANNELS);
+        struct planes image = roll_picture(&rng, &memory, view.result.size, RGB_CHANNELS);
         struct memory_source source;
         struct store store;
         view.result.normalizes = choice & 1;

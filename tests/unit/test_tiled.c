@@ -10,13 +10,13 @@ static struct tiled_source tiled;
 static struct buffer encoded, decoded, reference, samples[RGB_CHANNELS];
 
 static void decode_block(uint8_t *out, ptrdiff_t stride, const int16_t *block,
-                         const uint16_t *steps)
+                         const uint16_t *quant)
 {
     int16_t rows[BLOCK_SIDE][BLOCK_SIDE], column[BLOCK_SIDE];
     int32_t sums[BLOCK_SIDE];
     for (int x = 0; x < BLOCK_SIDE; x++) {
         for (int y = 0; y < BLOCK_SIDE; y++)
-            column[y] = (int16_t)(block[y * BLOCK_SIDE + x] * steps[y * BLOCK_SIDE + x]);
+            column[y] = (int16_t)(block[y * BLOCK_SIDE + x] * quant[y * BLOCK_SIDE + x]);
         idct_line(column, IDCT_COLUMN_BIAS, sums);
         for (int y = 0; y < BLOCK_SIDE; y++)
             rows[y][x] = (int16_t)(sums[y] >> IDCT_COLUMN_SHIFT);
@@ -39,7 +39,7 @@ static struct planes decode_component(const struct synthetic_jpeg *jpeg, int c)
         for (int x = 0; x < size.width; x += BLOCK_SIDE)
             decode_block(pixel_at(&plane, 0, x, y), plane.stride,
                          synthetic_jpeg_block(jpeg, c, x / BLOCK_SIDE, y / BLOCK_SIDE),
-                         jpeg->steps[c]);
+                         jpeg->quant[c]);
     return planes_crop(plane, (struct region){0, 0, size.width, size.height});
 }
 
@@ -111,38 +111,38 @@ static void check_region(const struct record *record, struct planes whole, struc
     snprintf(description, sizeof description, "%d x %d at (%d, %d) of %d x %d", region.width,
              region.height, region.left, region.top, whole.width, whole.height);
     struct planes expected = planes_crop(whole, region), actual;
-    for (int level = 0; level < kernels_level_count(); level++) {
+    for (int level = 0; level < kernels_isa_count(); level++) {
         struct prong_error err;
         struct kernels kernels = kernels_at(level);
         expect_success(read_region(record, region, &kernels, &actual, &err));
-        expect_same_picture(&actual, &expected, kernels.level, description);
+        expect_same_picture(&actual, &expected, kernels.isa, description);
     }
 }
 
 /* Often within a pixel or two of a whole number of blocks, tiles or chroma tiles. */
-static int roll_side(struct dice *dice)
+static int roll_side(struct rng *rng)
 {
     static const int edges[] = {3, 8, 16, 32, 64, 96, 128};
-    if (roll(dice, 0, 2) == 0)
-        return roll(dice, 1, 200);
-    int edge = edges[roll(dice, 0, COUNT_OF(edges) - 1)];
-    return edge + roll(dice, -2, 2);
+    if (rng_int(rng, 0, 2) == 0)
+        return rng_int(rng, 1, 200);
+    int edge = edges[rng_int(rng, 0, COUNT_OF(edges) - 1)];
+    return edge + rng_int(rng, -2, 2);
 }
 
 TEST(regions_match_the_whole_image)
 {
-    struct dice dice = {1};
+    struct rng rng = {1};
     for (int trial = 0; trial < 160; trial++) {
         struct synthetic_jpeg jpeg;
         struct record record;
-        int width = roll_side(&dice), height = roll_side(&dice);
-        synthetic_jpeg_roll(&jpeg, &dice, RECORD_TILED_GREY + trial % 4,
+        int width = roll_side(&rng), height = roll_side(&rng);
+        synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_GREY + trial % 4,
                             (struct extent){width, height});
         assert_int_equal(try_encode(&jpeg, &record), 1);
         struct planes whole = decode_whole(&jpeg);
         check_region(&record, whole, (struct region){0, 0, width, height});
         for (int i = 0; i < 5; i++)
-            check_region(&record, whole, roll_region(&dice, jpeg.image.size));
+            check_region(&record, whole, rng_region(&rng, jpeg.image.size));
         synthetic_jpeg_free(&jpeg);
     }
 }
@@ -151,11 +151,11 @@ TEST(regions_match_the_whole_image)
 TEST(single_pixels_at_the_edges_of_tiles)
 {
     static const int places[] = {0, 1, 31, 32, 62, 63, 64, 65, 127, 128};
-    struct dice dice = {2};
+    struct rng rng = {2};
     for (int kind = RECORD_TILED_422; kind <= RECORD_TILED_420; kind++) {
         struct synthetic_jpeg jpeg;
         struct record record;
-        synthetic_jpeg_roll(&jpeg, &dice, kind, (struct extent){129, 129});
+        synthetic_jpeg_roll(&jpeg, &rng, kind, (struct extent){129, 129});
         assert_int_equal(try_encode(&jpeg, &record), 1);
         struct planes whole = decode_whole(&jpeg);
         for (size_t y = 0; y < COUNT_OF(places); y++)
@@ -168,10 +168,10 @@ TEST(single_pixels_at_the_edges_of_tiles)
 TEST(a_coefficient_past_14_bits_is_declined)
 {
     static const int16_t fitting[] = {8191, -8192}, too_large[] = {8192, -8193, INT16_MIN};
-    struct dice dice = {3};
+    struct rng rng = {3};
     struct synthetic_jpeg jpeg;
     struct record record;
-    synthetic_jpeg_roll(&jpeg, &dice, RECORD_TILED_420, (struct extent){70, 70});
+    synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_420, (struct extent){70, 70});
     int16_t *last = synthetic_jpeg_block(&jpeg, 2, 4, 4) + BLOCK_COEFFICIENTS - 1;
     for (size_t i = 0; i < COUNT_OF(fitting); i++) {
         *last = fitting[i];
@@ -187,13 +187,13 @@ TEST(a_coefficient_past_14_bits_is_declined)
 TEST(damage_anywhere_is_found_and_placed)
 {
     struct prong_error err;
-    struct dice dice = {4};
+    struct rng rng = {4};
     struct kernels plain = kernels_at(0);
     struct synthetic_jpeg jpeg;
     struct record record;
     struct planes image;
     struct region all = {0, 0, 40, 40};
-    synthetic_jpeg_roll(&jpeg, &dice, RECORD_TILED_420, (struct extent){all.width, all.height});
+    synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_420, (struct extent){all.width, all.height});
     assert_int_equal(try_encode(&jpeg, &record), 1);
     for (size_t at = 0; at < encoded.size; at++) {
         encoded.data[at] ^= 1 << at % 8;
@@ -202,7 +202,8 @@ TEST(damage_anywhere_is_found_and_placed)
         encoded.data[at] ^= 1 << at % 8;
         size_t size = strtoul(strstr(err.text, "in the ") + strlen("in the "), NULL, 10);
         size_t from = strtoul(strstr(err.text, "from byte ") + strlen("from byte "), NULL, 10);
-        expect(from <= at && at < from + size && !err.bad_image, "byte %zu: %s", at, err.text);
+        expect(from <= at && at < from + size && !error_is_bad_image(&err), "byte %zu: %s", at,
+               err.text);
     }
     expect_success(read_region(&record, all, &plain, &image, &err));
     record.entry.size--;

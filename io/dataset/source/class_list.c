@@ -148,7 +148,7 @@ int class_list_read(struct name_set *classes, const struct node *node, struct pr
     if (result == 0 && names_count(&classes->names) == 0)
         result = fail_with(err, "%s names no classes", node->text ? node->text : "the list");
     if (result < 0)
-        node_blame(node, err);
+        node_add_location(node, err);
     return result;
 }
 

@@ -79,7 +79,7 @@ static int describe_files(struct describer *describer, enum dataset_format forma
         return 0;
     int result;
     if (format == FORMAT_TAR)
-        result = tar_shards_scan(files, settings, builder, err);
+        result = tar_files_scan(files, settings, builder, err);
     else if (format == FORMAT_IDX)
         result = idx_scan(files, settings, builder, err);
     else if (format == FORMAT_CIFAR10 || format == FORMAT_CIFAR100)
@@ -110,7 +110,7 @@ static int describe_folder(struct describer *describer, struct prong_error *err)
     int has_folders =
         format == FORMAT_TAR ? 0 : class_folders_scan(path, settings->labels, builder, err);
     if (has_folders < 0 || (!has_folders && format != FORMAT_FOLDERS &&
-                            format_find_shards(path, &describer->files, err) < 0))
+                            format_find_tar_files(path, &describer->files, err) < 0))
         return -1;
     bool has_images = scan_sample_count(builder), has_shards = names_count(&describer->files.names);
     if (has_images && has_shards)

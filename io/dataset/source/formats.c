@@ -98,7 +98,7 @@ static bool differ_only_in_digits(const char *a, const char *b)
     }
 }
 
-int format_find_shards(const char *folder, struct file_set *files, struct prong_error *err)
+int format_find_tar_files(const char *folder, struct file_set *files, struct prong_error *err)
 {
     const struct names *names = &files->names;
     if (path_format(files->folder, err, "%s", folder) < 0 ||

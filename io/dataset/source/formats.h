@@ -10,7 +10,7 @@ int format_of_files(const struct file_set *files, enum dataset_format *format,
                     struct prong_error *err);
 
 /* The tars in a folder, which may be none. Fails if they are of more than one set. */
-int format_find_shards(const char *folder, struct file_set *files, struct prong_error *err);
+int format_find_tar_files(const char *folder, struct file_set *files, struct prong_error *err);
 
 /* Fails, saying what to name in place of a folder that has neither images nor shards. */
 int format_refuse_folder(const char *folder, struct prong_error *err);

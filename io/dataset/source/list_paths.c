@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Without extensions any cell may be a path, and each look can take a millisecond. */
-enum { MOST_BLIND_COLUMNS = 16 };
+enum { MAX_BLIND_COLUMNS = 16 };
 
 /* In the order of `enum list_separator`. A list that fits several has the first. */
 static const char separators[] = "\t,; ";
@@ -29,8 +29,7 @@ struct search {
 int list_column_number(const char *field)
 {
     int64_t number;
-    return field && label_parse_number(field, &number) && number >= 1 &&
-                   number <= TABLE_MOST_COLUMNS
+    return field && label_parse_number(field, &number) && number >= 1 && number <= TABLE_MAX_COLUMNS
                ? (int)number - 1
                : -1;
 }
@@ -80,8 +79,8 @@ static void consider_guess(struct search *search, const struct table *table, con
 
 struct tally {
     int wanted; /* the column that dataset.image_field names, or -1 */
-    int hits[TABLE_MOST_COLUMNS];
-    int64_t first_line[TABLE_MOST_COLUMNS];
+    int hits[TABLE_MAX_COLUMNS];
+    int64_t first_line[TABLE_MAX_COLUMNS];
 };
 
 static void tally_row(struct search *search, struct list_paths *paths, struct table *table,
@@ -93,7 +92,7 @@ static void tally_row(struct search *search, struct list_paths *paths, struct ta
             tally->wanted = c;
     /* From the right, since taking in words leaves the cells to the left as they are. */
     for (int c = table->count - 1; c >= 0; c--) {
-        if (field ? c != tally->wanted : !search->wants_extension && c >= MOST_BLIND_COLUMNS)
+        if (field ? c != tally->wanted : !search->wants_extension && c >= MAX_BLIND_COLUMNS)
             continue;
         paths->column = c;
         const char *cell = list_paths_cell(paths, table);
@@ -115,7 +114,7 @@ static int try_separator(struct search *search, struct list_paths paths, struct 
          result == 0 && row < LIST_SAMPLE_ROWS && table_next(&table, &search->fault) > 0; row++)
         tally_row(search, &paths, &table, &tally);
     table_close(&table);
-    for (paths.column = 0; paths.column < TABLE_MOST_COLUMNS; paths.column++) {
+    for (paths.column = 0; paths.column < TABLE_MAX_COLUMNS; paths.column++) {
         int hits = tally.hits[paths.column];
         if (hits > search->best_hits) {
             search->best = paths;

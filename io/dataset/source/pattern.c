@@ -11,7 +11,7 @@
 
 #define DIGITS "0123456789"
 
-enum { MOST_BRACES = 32, MOST_DIGITS = 18, MOST_WORDS = 1 << 20, MOST_WORD_BYTES = 1 << 27 };
+enum { MAX_BRACES = 32, MAX_DIGITS = 18, MAX_WORDS = 1 << 20, MAX_WORD_BYTES = 1 << 27 };
 
 /* The first comma or closing brace that is not within further braces, or NULL. */
 static const char *end_of_choice(const char *at)
@@ -36,7 +36,7 @@ static bool parse_range(const char *at, const char *end, struct range *range)
     bool is_padded = false;
     for (;; at += 2) {
         int digits = (int)strspn(at, DIGITS);
-        if (count == 3 || digits == 0 || digits > MOST_DIGITS)
+        if (count == 3 || digits == 0 || digits > MAX_DIGITS)
             return false;
         if (count < 2) {
             is_padded |= *at == '0' && digits > 1;
@@ -69,7 +69,7 @@ static int expand_range(const char *text, const char *open, const char *close, s
     long long step = range.first <= range.last ? range.step : -range.step;
     for (long long i = 0; i <= (range.last - range.first) / step; i++) {
         char number[32];
-        int length = snprintf(number, sizeof number, "%0*lld", MIN(range.width, MOST_DIGITS),
+        int length = snprintf(number, sizeof number, "%0*lld", MIN(range.width, MAX_DIGITS),
                               range.first + i * step);
         if (expand_with(text, open, close, number, (size_t)length, words, err) < 0)
             return -1;
@@ -96,7 +96,7 @@ static int expand(const char *text, size_t from, struct names *words, struct pro
         }
         return 0;
     }
-    if (names_count(words) == MOST_WORDS || words->text.size > MOST_WORD_BYTES)
+    if (names_count(words) == MAX_WORDS || words->text.size > MAX_WORD_BYTES)
         return fail_with(err, "its braces name more than %zu files; check their range",
                          names_count(words));
     return names_add(words, text, err);
@@ -107,8 +107,8 @@ int pattern_expand_braces(const char *text, struct names *words, struct prong_er
     int braces = 0;
     for (const char *at = text; *at; at++)
         braces += *at == '{';
-    if (braces > MOST_BRACES)
-        return fail_with(err, "a path may hold %d pairs of braces", MOST_BRACES);
+    if (braces > MAX_BRACES)
+        return fail_with(err, "a path may hold %d pairs of braces", MAX_BRACES);
     return expand(text, 0, words, err);
 }
 

@@ -232,7 +232,7 @@ static int read_idx(struct pixel_file *file, const struct dataset_settings *sett
     if (read_idx_header(&file->bytes, sizes, IDX_IMAGE_DIMENSIONS, err) < 0)
         return -1;
     uint64_t pixels = (uint64_t)sizes[1] * sizes[2];
-    if (sizes[0] == 0 || pixels == 0 || pixels > IMAGE_MOST_PIXELS)
+    if (sizes[0] == 0 || pixels == 0 || pixels > IMAGE_MAX_PIXELS)
         return fail_with(err, "%s is damaged: it cannot hold %u images of %u x %u pixels",
                          file->path, sizes[0], sizes[2], sizes[1]);
     if (file->number > 0 && (header->height != sizes[1] || header->width != sizes[2]))

@@ -18,7 +18,7 @@ enum {
     /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
     SCAN_EDITION = 2,
     CHECKED_FROM = offsetof(struct scan_header, question),
-    LEAST_SAMPLES_WORTH_SAVING = 10000,
+    MIN_SAMPLES_WORTH_SAVING = 10000,
     DAY = 86400,
     DAYS_KEPT_UNUSED = 30,
 };
@@ -46,8 +46,8 @@ static int choose_folder(char *folder, const struct dataset_settings *settings,
 void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *settings,
                        const char *folder, const struct names *files)
 {
-    *saved = (struct saved_scan){folder,
-                                 .least_samples = settings->scans ? 0 : LEAST_SAMPLES_WORTH_SAVING};
+    *saved =
+        (struct saved_scan){folder, .min_samples = settings->scans ? 0 : MIN_SAMPLES_WORTH_SAVING};
     clock_gettime(CLOCK_REALTIME, &saved->start);
     char scans[PATH_MAX], place[PATH_MAX];
     struct prong_error ignored;
@@ -162,7 +162,7 @@ int saved_scan_save(const struct saved_scan *saved, struct buffer *block, struct
         return 0;
     if (scan_open(&scan, block->data, block->size, err) < 0)
         return -1;
-    bool is_worth_it = scan.catalog.count >= saved->least_samples;
+    bool is_worth_it = scan.catalog.count >= saved->min_samples;
     for (size_t i = 0; is_worth_it && i < scan.witness_count; i++)
         is_worth_it = can_vouch(&scan.witnesses[i], saved->start);
     if (!is_worth_it)

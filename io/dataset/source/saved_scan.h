@@ -15,7 +15,7 @@ struct saved_scan {
     const char *folder;  /* of the dataset, where the witnesses' names start */
     char path[PATH_MAX]; /* empty if no scan is to be saved */
     uint64_t question;
-    int64_t least_samples;
+    int64_t min_samples;
     struct timespec start;
 };
 

@@ -84,8 +84,8 @@ static int copy_quoted(struct table *table, struct copy *copy, struct prong_erro
 /* Returns 1 if another cell follows, 0 if not, or -1. */
 static int copy_cell(struct table *table, struct copy *copy, struct prong_error *err)
 {
-    if (table->count == TABLE_MOST_COLUMNS)
-        return fail_at_row(table, err, "a list may have %d columns", TABLE_MOST_COLUMNS);
+    if (table->count == TABLE_MAX_COLUMNS)
+        return fail_at_row(table, err, "a list may have %d columns", TABLE_MAX_COLUMNS);
     while (is_blank(table, *copy->from))
         *copy->to++ = *copy->from++;
     struct cell *cell = &table->cell[table->count++];

@@ -5,7 +5,7 @@
 
 #include "io/dataset/source/text_file.h"
 
-enum { TABLE_MOST_COLUMNS = 1024 };
+enum { TABLE_MAX_COLUMNS = 1024 };
 
 struct table {
     struct text_file file;
@@ -19,7 +19,7 @@ struct table {
         char *text;
         bool is_quoted;
         char gap; /* the blank that its NUL stands in for */
-    } cell[TABLE_MOST_COLUMNS];
+    } cell[TABLE_MAX_COLUMNS];
 };
 
 /* `path` must outlive the table. Close it after a failure too. */
@@ -42,7 +42,7 @@ void table_join(struct table *table, int first, int last);
 void table_blame(const struct table *table, struct prong_error *err);
 
 #define fail_at_row(table, err, ...) \
-    (error_set(err, false, __VA_ARGS__), table_blame(table, err), error_result())
+    (error_set(err, PRONG_ERROR_OTHER, __VA_ARGS__), table_blame(table, err), error_result())
 
 void table_close(struct table *table);
 

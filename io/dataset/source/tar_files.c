@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { SHARDS_AT_A_TIME = 128, MOST_LABEL_MEMBER_BYTES = 16 << 20 };
+enum { SHARDS_AT_A_TIME = 128, MAX_LABEL_MEMBER_BYTES = 16 << 20 };
 
 struct shard {
     struct witness witness;
@@ -33,7 +33,7 @@ struct scanner {
     struct shard shard[SHARDS_AT_A_TIME];
 };
 
-static int check_in_place(const struct tar_members *tar, size_t member, uint64_t most,
+static int check_in_place(const struct tar_members *tar, size_t member, uint64_t max,
                           struct prong_error *err)
 {
     struct tar_extent extent = tar_extent_of(tar, member);
@@ -43,9 +43,9 @@ static int check_in_place(const struct tar_members *tar, size_t member, uint64_t
                          "%s#%s is a link or a sparse file; write the shard again with the file's "
                          "own bytes (tar --dereference)",
                          tar->path, name);
-    return extent.size <= most ? 0
-                               : fail_with(err, "%s#%s is larger than the limit of %llu bytes",
-                                           tar->path, name, (unsigned long long)most);
+    return extent.size <= max ? 0
+                              : fail_with(err, "%s#%s is larger than the limit of %llu bytes",
+                                          tar->path, name, (unsigned long long)max);
 }
 
 static int read_label(const struct tar_members *tar, size_t member, const char *json_key,
@@ -53,7 +53,7 @@ static int read_label(const struct tar_members *tar, size_t member, const char *
 {
     struct tar_extent extent = tar_extent_of(tar, member);
     const char *name = names_at(&tar->names, member);
-    if (check_in_place(tar, member, MOST_LABEL_MEMBER_BYTES, err) < 0 ||
+    if (check_in_place(tar, member, MAX_LABEL_MEMBER_BYTES, err) < 0 ||
         buffer_reserve(bytes, extent.size, err) < 0 ||
         file_read_at(tar->fd, tar->path, bytes->data, extent.size, extent.offset, err) < 0)
         return -1;
@@ -92,7 +92,7 @@ static int take_samples(struct shard *shard, const struct tar_members *tar,
             result = read_label(tar, list[i].label, field, &bytes, label, err);
         struct tar_extent extent = tar_extent_of(tar, list[i].image);
         struct place place = {extent.offset, (uint32_t)extent.size};
-        if (result < 0 || check_in_place(tar, list[i].image, IMAGE_MOST_BYTES, err) < 0 ||
+        if (result < 0 || check_in_place(tar, list[i].image, IMAGE_MAX_BYTES, err) < 0 ||
             names_add(&shard->images, names_at(&tar->names, list[i].image), err) < 0 ||
             names_add(&shard->labels, label, err) < 0 ||
             buffer_append(&shard->places, &place, sizeof place, err) < 0)
@@ -218,8 +218,8 @@ static int conclude(struct scanner *scanner, struct prong_error *err)
     return labeler_finish(&scanner->labeler, builder, err);
 }
 
-int tar_shards_scan(const struct file_set *files, const struct dataset_settings *settings,
-                    struct scan_builder *builder, struct prong_error *err)
+int tar_files_scan(const struct file_set *files, const struct dataset_settings *settings,
+                   struct scan_builder *builder, struct prong_error *err)
 {
     struct scanner scanner = {files, settings, builder, {.wish = settings->labels}};
     size_t count = names_count(&files->names);

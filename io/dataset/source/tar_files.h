@@ -7,7 +7,7 @@
 #include "io/dataset/settings.h"
 #include "io/dataset/source/pattern.h"
 
-int tar_shards_scan(const struct file_set *files, const struct dataset_settings *settings,
-                    struct scan_builder *builder, struct prong_error *err);
+int tar_files_scan(const struct file_set *files, const struct dataset_settings *settings,
+                   struct scan_builder *builder, struct prong_error *err);
 
 #endif

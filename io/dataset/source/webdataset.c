@@ -194,7 +194,7 @@ static int copy_label(char *label, const char *text, size_t size, struct prong_e
         text++;
     while (size && isspace((unsigned char)text[size - 1]))
         size--;
-    if (size >= MOST_LABEL_BYTES || memchr(text, '\0', size))
+    if (size >= MAX_LABEL_BYTES || memchr(text, '\0', size))
         return fail_with(err, "it is not a number or a name, written as text; set "
                               "dataset.label_field to another member, or dataset.labels to none");
     *(char *)mempcpy(label, text, size) = '\0';
@@ -208,16 +208,16 @@ static int copy_json_label(char *label, const json_t *value, struct prong_error 
     if (json_is_string(value))
         return copy_label(label, json_string_value(value), json_string_length(value), err);
     if (json_is_integer(value))
-        snprintf(label, MOST_LABEL_BYTES, "%lld", (long long)json_integer_value(value));
+        snprintf(label, MAX_LABEL_BYTES, "%lld", (long long)json_integer_value(value));
     else if (json_is_real(value))
-        snprintf(label, MOST_LABEL_BYTES, "%.17g", json_real_value(value));
+        snprintf(label, MAX_LABEL_BYTES, "%.17g", json_real_value(value));
     else
         return fail_with(err, "its label is not one number or name; set dataset.label_field to "
                               "another key, or dataset.labels to none");
     return 1;
 }
 
-int webdataset_parse_label(char label[MOST_LABEL_BYTES], const char *member, const char *bytes,
+int webdataset_parse_label(char label[MAX_LABEL_BYTES], const char *member, const char *bytes,
                            size_t size, const char *json_key, struct prong_error *err)
 {
     if (!name_ends_with(member, ".json"))

@@ -22,10 +22,10 @@ struct tar_samples {
 int webdataset_group(const struct names *members, const struct dataset_settings *settings,
                      struct tar_samples *samples, struct prong_error *err);
 
-enum { MOST_LABEL_BYTES = 1024 };
+enum { MAX_LABEL_BYTES = 1024 };
 
 /* Reads the label in a member's bytes. Returns 1, or 0 for JSON that has none, or -1. */
-int webdataset_parse_label(char label[MOST_LABEL_BYTES], const char *member, const char *bytes,
+int webdataset_parse_label(char label[MAX_LABEL_BYTES], const char *member, const char *bytes,
                            size_t size, const char *json_key, struct prong_error *err);
 
 #endif

@@ -60,14 +60,14 @@ static int prepare(struct trial *trial, const struct csd_settings *csd, struct p
 static int fetch_a_sample(struct link *link, const struct spool *spool,
                           const struct kernels *kernels, struct prong_error *err)
 {
-    const double nap = 0.001, deadline = clock_now() + link->timeout;
-    struct order order = {.count = 1};
-    struct piece_news news;
+    const double sleep_seconds = 0.001, deadline = clock_now() + link->timeout;
+    struct shard_order order = {.count = 1};
+    struct piece_report news;
     int got = link_send(link, MESSAGE_ORDER, order, err);
     while (got == 0 && (got = link_poll(link, &news, err)) == 0) {
         if (clock_now() > deadline)
             return fail_with(err, "the agent made no sample within csd.timeout; restart the drive");
-        clock_sleep(nap);
+        clock_sleep(sleep_seconds);
     }
     struct buffer piece = {0};
     int result = got < 0 ? -1 : buffer_reserve(&piece, (size_t)spool_piece_bytes(spool), err);

@@ -82,13 +82,13 @@ static void check_claims(struct doctor *doctor)
         findings_add(&doctor->findings, VERDICT_PROBLEM, "%s", err.text);
         return;
     }
-    const double nap = 1e-5;
+    const double sleep_seconds = 1e-5;
     uint64_t sum = 0, total = (uint64_t)comm_size(comm) * CLAIMS;
     double start = clock_now();
     for (int i = 0; i < CLAIMS; i++) {
         uint64_t claim;
         while (!queue_poll_add(&queue, claim_shards_word(0), 1, &claim))
-            clock_sleep(nap);
+            clock_sleep(sleep_seconds);
         sum += claim;
     }
     double seconds = clock_now() - start;

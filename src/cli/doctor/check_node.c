@@ -37,21 +37,21 @@ static bool check_kernels(struct doctor *doctor)
     struct kernels *chosen = &doctor->rank.kernels, best;
     struct prong_error err;
     enum verdict worst;
-    kernels_select(&best, kernels_level_count() - 1);
+    kernels_select(&best, kernels_isa_count() - 1);
     if (kernels_from_environment(chosen, &err) < 0)
         worst = findings_add(findings, VERDICT_PROBLEM, "%s", err.text);
-    else if (strcmp(chosen->level, best.level) != 0)
+    else if (strcmp(chosen->isa, best.isa) != 0)
         worst = findings_add(findings, VERDICT_WARNING,
                              "PRONG_SIMD forces the %s kernels. Unset it to get the faster %s ones",
-                             chosen->level, best.level);
-    else if (kernels_level_count() == 1)
+                             chosen->isa, best.isa);
+    else if (kernels_isa_count() == 1)
         worst =
             findings_add(findings, VERDICT_WARNING,
                          "this processor runs only the plain C kernels, which are several times "
                          "slower. Choose nodes, or a virtual machine's CPU type, with AVX2");
     else
         worst =
-            findings_add(findings, VERDICT_OK, "%s, the best that this processor runs", best.level);
+            findings_add(findings, VERDICT_OK, "%s, the best that this processor runs", best.isa);
     return worst < VERDICT_PROBLEM;
 }
 

@@ -19,7 +19,7 @@
 
 #define BYTES(count) text_of_bytes((char[32]){0}, 32, count)
 
-enum { ROW_BYTES = 1 << 20, MOST_ROWS_OF_A_RANK = 32, MOST_ROWS = 4096 };
+enum { ROW_BYTES = 1 << 20, MAX_ROWS_OF_A_RANK = 32, MAX_ROWS = 4096 };
 
 /* About what a core makes from JPEG files. From a pack it is several times more. */
 static const double samples_of_a_worker = 1000;
@@ -207,8 +207,8 @@ static void check_hdf5(struct doctor *doctor, const char *scratch, double room)
     MPI_Comm comm = doctor->rank.comm;
     int ranks = comm_size(comm);
     /* Half of the room stays free, for whoever else is writing. */
-    double rows = MIN(room / 2 / ROW_BYTES, MOST_ROWS) / ranks;
-    struct trial_file trial = {.comm = comm, .rows = (int)CLAMP(rows, 1, MOST_ROWS_OF_A_RANK)};
+    double rows = MIN(room / 2 / ROW_BYTES, MAX_ROWS) / ranks;
+    struct trial_file trial = {.comm = comm, .rows = (int)CLAMP(rows, 1, MAX_ROWS_OF_A_RANK)};
     struct prong_error err;
     int result = path_format(trial.path, &err, "%s/trial.h5", scratch);
     result = agree(comm, result < 0 ? -1 : buffer_reserve(&trial.row, (size_t)2 * ROW_BYTES, &err),

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* A thousand nodes that each fail in their own words should not print a thousand lines. */
-enum { MOST_LINES = 4 };
+enum { MAX_LINES = 4 };
 
 #define LINE_FORMAT "%-8s %-9s "
 
@@ -64,7 +64,7 @@ static int reduce(MPI_Comm comm, int value, MPI_Op operation)
 {
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, operation, comm, &request);
-    wait_gently(&request);
+    wait_without_spinning(&request);
     return value;
 }
 
@@ -103,7 +103,7 @@ enum verdict findings_add(struct findings *findings, enum verdict verdict, const
     enum verdict worst = VERDICT_NONE, next;
     for (int lines = 0; (next = (enum verdict)reduce(comm, (int)verdict, MPI_MAX)); lines++) {
         worst = MAX(worst, next);
-        if (lines == MOST_LINES) {
+        if (lines == MAX_LINES) {
             int left = reduce(comm, verdict != VERDICT_NONE, MPI_SUM);
             if (comm_rank(comm) == 0)
                 printf(LINE_FORMAT "ranks not shown, none of them worse: %d\n", verdict_names[next],

@@ -29,7 +29,7 @@ struct agent {
     struct kernels kernels;
     struct spool spool;
     bool has_spool;
-    struct mill *mill;
+    struct agent_pool *pool;
 };
 
 /* A link that is broken shows as the end of the input. */
@@ -41,7 +41,7 @@ static void tell(struct agent *agent, struct message message, const char *text)
     pthread_mutex_unlock(&agent->sending);
 }
 
-static void tell_piece(void *agent, struct piece_news news)
+static void tell_piece(void *agent, struct piece_report news)
 {
     tell(agent, (struct message){MESSAGE_PIECE, .piece = news}, NULL);
 }
@@ -118,24 +118,24 @@ static int set_up(struct agent *agent, const struct message *message, const char
         return -1;
     if (setup->sample_bytes != (int64_t)agent->job->store.sample_bytes ||
         setup->piece_samples < 1 || setup->piece_samples > agent->job->batch_size ||
-        setup->threads < 0 || setup->threads > MOST_THREADS)
+        setup->threads < 0 || setup->threads > MAX_THREADS)
         return fail_with(err, "the rank reads the job otherwise; build both from the same source");
 
     int cpus = bind_to(strings[SETUP_CPUS], err);
     if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0)
         return -1;
     int threads = setup->threads ? (int)setup->threads : cpus;
-    struct mill_parts parts = {agent->job,    &agent->dataset, &agent->kernels,
-                               &agent->spool, tell_piece,      tell_failure,
-                               agent};
-    agent->mill = mill_start(&parts, threads, err);
-    if (!agent->mill)
+    struct agent_pool_parts parts = {agent->job,    &agent->dataset, &agent->kernels,
+                                     &agent->spool, tell_piece,      tell_failure,
+                                     agent};
+    agent->pool = agent_pool_start(&parts, threads, err);
+    if (!agent->pool)
         return -1;
     tell(agent, (struct message){MESSAGE_READY, .threads = threads}, NULL);
     return 0;
 }
 
-static bool is_of_job(const struct agent *agent, const struct order *order)
+static bool is_of_job(const struct agent *agent, const struct shard_order *order)
 {
     return order->epoch >= 0 && order->epoch < agent->job->epochs && order->count > 0 &&
            order->count <= agent->job->batch_size && order->first_position >= 0 &&
@@ -147,14 +147,14 @@ static int obey(struct agent *agent, const struct message *message, const char *
 {
     if (message->type == MESSAGE_PING)
         return 0;
-    if (message->type == MESSAGE_SETUP && !agent->mill)
+    if (message->type == MESSAGE_SETUP && !agent->pool)
         return set_up(agent, message, text, err);
-    if (message->type == MESSAGE_ORDER && agent->mill && is_of_job(agent, &message->order))
-        return mill_order(agent->mill, &message->order, err);
-    if (message->type != MESSAGE_RELEASE || !agent->mill)
+    if (message->type == MESSAGE_ORDER && agent->pool && is_of_job(agent, &message->order))
+        return agent_pool_order(agent->pool, &message->order, err);
+    if (message->type != MESSAGE_RELEASE || !agent->pool)
         return fail_with(err, "the rank sent a message of type %u that makes no sense here",
                          message->type);
-    mill_release(agent->mill, message->order.number);
+    agent_pool_release(agent->pool, message->order.number);
     return 0;
 }
 
@@ -229,7 +229,7 @@ int main(int count, char **words)
         tell_failure(&agent, &err);
     if (agent.has_spool)
         spool_remove_folder(agent.spool.folder);
-    mill_stop(agent.mill);
+    agent_pool_stop(agent.pool);
     dataset_close(&agent.dataset);
     job_free(agent.job);
     buffer_free(&agent.strings);

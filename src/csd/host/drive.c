@@ -13,10 +13,10 @@ static const double longest_look_seconds = 0.25;
 /* A read that has taken this long shows a slow link before it has ended. */
 static const double slow_read_seconds = 0.1;
 
-/* A shard with the agent. Its pieces are made, asked of the courier and collected in their order,
- * so a count says how far each has come. */
+/* A shard with the agent. Its pieces are made, asked of the spool reader and collected in their
+ * order, so a count says how far each has come. */
 struct consignment {
-    struct order order;
+    struct shard_order order;
     struct shard *shard;
     int64_t pieces, made, asked, collected;
     int64_t unmade_samples;
@@ -26,15 +26,15 @@ struct consignment {
 
 struct drive {
     struct drive_parts parts;
-    struct partition partition; /* the courier closes it */
+    struct partition partition; /* the spool reader closes it */
     struct spool spool;
     struct link link;
-    struct courier *courier;
+    struct spool_reader *spool_reader;
     bool is_dropped;
     struct consignment *consignments;
     int64_t backlog;
-    double last_look, agent_awaited_seconds, courier_awaited_seconds;
-    struct pace making, reading;
+    double last_look, agent_awaited_seconds, spool_reader_awaited_seconds;
+    struct rate_estimate making, reading;
     /* The host reads the spool more slowly than the agent fills it. A piece then counts as the
      * CSD's only once it is being read, so that the host never waits for the rest. */
     bool is_link_bound;
@@ -92,10 +92,10 @@ static int open_partition(struct drive *drive, const struct pack_name *pack,
     if (result == 0) {
         drive->spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
         snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", drive->partition.spool);
-        drive->courier =
-            courier_start(&drive->partition, &drive->spool, &rank->kernels, drive->parts.work, err);
+        drive->spool_reader = spool_reader_start(&drive->partition, &drive->spool, &rank->kernels,
+                                                 drive->parts.work, err);
     }
-    if (drive->courier)
+    if (drive->spool_reader)
         return 0;
     partition_close(&drive->partition);
     return result < 0 ? fail_in(err, "csd.partition") : -1;
@@ -143,7 +143,7 @@ void drive_stop(struct drive *drive)
     if (!drive)
         return;
     link_close(&drive->link);
-    courier_stop(drive->courier);
+    spool_reader_stop(drive->spool_reader);
     while (drive->consignments)
         remove_consignment(drive, &drive->consignments);
     free(drive);
@@ -157,7 +157,7 @@ static int add_consignment(struct drive *drive, struct shard *shard, struct pron
     if (!added)
         return fail_memory(err);
     added->order =
-        (struct order){record->shards++, shard->epoch, shard->first_position, shard->count};
+        (struct shard_order){record->shards++, shard->epoch, shard->first_position, shard->count};
     added->shard = shard;
     added->pieces = pieces;
     added->unmade_samples = shard->count;
@@ -178,7 +178,7 @@ void drive_order(struct drive *drive, struct shard *shard)
 
 static int release(struct drive *drive, struct consignment **link, struct prong_error *err)
 {
-    struct order order = (*link)->order;
+    struct shard_order order = (*link)->order;
     const struct shard *shard = (*link)->shard;
     drive->parts.record->overdue_shards +=
         shard->reserved < shard->count && !shard->ticket->is_shared;
@@ -213,7 +213,7 @@ int64_t drive_ready(const struct drive *drive)
     int64_t samples = 0;
     for (const struct consignment *each = drive ? drive->consignments : NULL; each;
          each = each->next)
-        if (each->shard->span >= 0)
+        if (each->shard->pending_segment >= 0)
             samples += MAX(each->shard->reserved - each->asked * drive->spool.piece_samples, 0);
     return samples;
 }
@@ -227,9 +227,9 @@ static void reserve_pieces(struct drive *drive, const struct consignment *consig
 
 static void judge_link(struct drive *drive)
 {
-    bool is_slower =
-        drive->reading.seconds > 0 && pace_rate(&drive->reading) < pace_rate(&drive->making);
-    bool is_bound = is_slower || drive->courier_awaited_seconds > slow_read_seconds;
+    bool is_slower = drive->reading.seconds > 0 &&
+                     rate_estimate_get(&drive->reading) < rate_estimate_get(&drive->making);
+    bool is_bound = is_slower || drive->spool_reader_awaited_seconds > slow_read_seconds;
     if (is_bound == drive->is_link_bound)
         return;
     drive->is_link_bound = is_bound;
@@ -237,10 +237,11 @@ static void judge_link(struct drive *drive)
         reserve_pieces(drive, each);
 }
 
-static void add_to_pace(const struct drive *drive, struct pace *pace, int64_t samples,
-                        double seconds)
+static void add_to_estimate(const struct drive *drive, struct rate_estimate *estimate,
+                            int64_t samples, double seconds)
 {
-    pace_add(pace, samples, seconds, TIMED_SHARDS * drive->parts.rank->job->batch_size);
+    rate_estimate_add(estimate, samples, seconds,
+                      TIMED_SHARDS * drive->parts.rank->job->batch_size);
 }
 
 static struct consignment *find_consignment(const struct drive *drive, int64_t number)
@@ -260,7 +261,7 @@ static void note_spool_size(struct drive *drive)
     *peak = MAX(*peak, pieces * spool_piece_bytes(&drive->spool));
 }
 
-static int hear_piece(struct drive *drive, const struct piece_news *news, struct prong_error *err)
+static int hear_piece(struct drive *drive, const struct piece_report *news, struct prong_error *err)
 {
     struct consignment *consignment = find_consignment(drive, news->order);
     if (news->samples < 1 || news->samples > drive->spool.piece_samples || news->nanoseconds < 0 ||
@@ -269,9 +270,9 @@ static int hear_piece(struct drive *drive, const struct piece_news *news, struct
         return fail_with(err, "the agent reported a piece that it was not asked for");
     double seconds = (double)news->nanoseconds * 1e-9 / (double)drive->link.threads;
     drive->parts.record->busy_seconds += seconds;
-    add_to_pace(drive, &drive->making, news->samples, seconds);
+    add_to_estimate(drive, &drive->making, news->samples, seconds);
     if (drive->reading.seconds > 0)
-        seconds = MAX(seconds, (double)news->samples / pace_rate(&drive->reading));
+        seconds = MAX(seconds, (double)news->samples / rate_estimate_get(&drive->reading));
     dispatch_time_csd(drive->parts.dispatch, news->samples, seconds);
     drive->agent_awaited_seconds = 0;
     if (!consignment) /* the host has finished that shard meanwhile */
@@ -295,25 +296,26 @@ static int watch_time(struct drive *drive, struct prong_error *err)
     double now = clock_now(), passed = MIN(now - drive->last_look, longest_look_seconds);
     drive->last_look = now;
     drive->agent_awaited_seconds += drive->backlog ? passed : 0;
-    drive->courier_awaited_seconds += courier_is_awaited(drive->courier) ? passed : 0;
+    drive->spool_reader_awaited_seconds +=
+        spool_reader_is_awaited(drive->spool_reader) ? passed : 0;
     double timeout = drive->link.timeout;
     if (drive->agent_awaited_seconds > timeout)
         return fail_with(err,
                          "the agent has made nothing for %g s; if it is merely slow, raise "
                          "csd.timeout",
                          timeout);
-    if (drive->courier_awaited_seconds > timeout)
+    if (drive->spool_reader_awaited_seconds > timeout)
         return fail_with(err, "a read from %s has hung for %g s; check the drive's mount",
                          drive->spool.folder, timeout);
     return 0;
 }
 
-void drive_tend(struct drive *drive)
+void drive_poll(struct drive *drive)
 {
     if (!is_working(drive))
         return;
     struct prong_error err;
-    struct piece_news news;
+    struct piece_report news;
     int result;
     do
         result = link_poll(&drive->link, &news, &err);
@@ -324,23 +326,23 @@ void drive_tend(struct drive *drive)
 }
 
 /* Where the host has come to meet the agent, only the part that it has not taken counts. */
-static int unpack(struct drive *drive, struct parcel *parcel, struct slice *slice,
+static int unpack(struct drive *drive, struct read_request *request, struct chunk *chunk,
                   struct prong_error *err)
 {
-    if (parcel->result < 0) {
-        *err = parcel->error;
+    if (request->result < 0) {
+        *err = request->error;
         return -1;
     }
     const struct dataset *dataset = &drive->parts.rank->dataset;
-    struct consignment *consignment = find_consignment(drive, parcel->order.number);
+    struct consignment *consignment = find_consignment(drive, request->order.number);
     struct shard *shard = consignment->shard;
-    struct sample_range range = spool_piece_range(&drive->spool, shard->count, parcel->index);
+    struct sample_range range = spool_piece_range(&drive->spool, shard->count, request->index);
     int64_t skipped = MAX(shard->count - shard->reserved - range.first, 0);
     for (int64_t i = skipped; i < range.count; i++) {
-        const struct sample_note *note = &parcel->piece->notes[i];
-        shard->facts[range.first + i] = note->facts;
-        bad_files_note_orientation(drive->parts.bad_files, note->facts.id, note->orientation);
-        if (note->facts.valid)
+        const struct sample_note *note = &request->piece->notes[i];
+        shard->metadata[range.first + i] = note->metadata;
+        bad_files_note_orientation(drive->parts.bad_files, note->metadata.id, note->orientation);
+        if (note->metadata.valid)
             continue;
         if (note->bad_id < 0 || note->bad_id >= dataset->catalog.count)
             return fail_with(err, "the agent named an image that the dataset does not have");
@@ -348,11 +350,11 @@ static int unpack(struct drive *drive, struct parcel *parcel, struct slice *slic
             return -1;
     }
     consignment->collected++;
-    add_to_pace(drive, &drive->reading, range.count, parcel->waiting_seconds);
-    drive->courier_awaited_seconds = 0;
+    add_to_estimate(drive, &drive->reading, range.count, request->waiting_seconds);
+    drive->spool_reader_awaited_seconds = 0;
     drive->parts.record->spool_bytes_read += range.count * drive->spool.sample_bytes;
-    uint8_t *images = spool_piece_images(&drive->spool, parcel->piece);
-    *slice = (struct slice){shard, range.first + skipped, range.count - skipped,
+    uint8_t *images = spool_piece_images(&drive->spool, request->piece);
+    *chunk = (struct chunk){shard, range.first + skipped, range.count - skipped,
                             images + skipped * drive->spool.sample_bytes, DEVICE_CSD};
     return 0;
 }
@@ -361,14 +363,14 @@ static bool ask_for_piece(struct drive *drive, struct consignment *consignment)
 {
     struct shard *shard = consignment->shard;
     int64_t asked_samples = consignment->asked * drive->spool.piece_samples;
-    if (shard->span < 0 || consignment->asked == consignment->made ||
-        !courier_has_room(drive->courier))
+    if (shard->pending_segment < 0 || consignment->asked == consignment->made ||
+        !spool_reader_has_room(drive->spool_reader))
         return false;
     if (drive->is_link_bound)
         work_reserve(drive->parts.work, shard, asked_samples + drive->spool.piece_samples);
     if (shard->reserved <= asked_samples) /* the host has taken the rest */
         return false;
-    courier_ask(drive->courier, &consignment->order, consignment->asked++);
+    spool_reader_ask(drive->spool_reader, &consignment->order, consignment->asked++);
     return true;
 }
 
@@ -391,13 +393,13 @@ static int send_for_pieces(struct drive *drive, struct prong_error *err)
     return 0;
 }
 
-bool drive_collect(struct drive *drive, struct slice *slice)
+bool drive_collect(struct drive *drive, struct chunk *chunk)
 {
     if (!is_working(drive))
         return false;
     struct prong_error err;
-    struct parcel *parcel = courier_collect(drive->courier);
-    if ((parcel ? unpack(drive, parcel, slice, &err) : send_for_pieces(drive, &err)) < 0)
+    struct read_request *request = spool_reader_collect(drive->spool_reader);
+    if ((request ? unpack(drive, request, chunk, &err) : send_for_pieces(drive, &err)) < 0)
         drop(drive, &err);
-    return parcel && !drive->is_dropped;
+    return request && !drive->is_dropped;
 }

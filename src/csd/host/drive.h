@@ -1,4 +1,4 @@
-/* A rank's CSD, as the writer thread sees it: it takes shards, and gives slices back.
+/* A rank's CSD, as the writer thread sees it: it takes shards, and gives chunks back.
  *
  * No trouble of a drive fails a job. The drive is dropped with a warning, and whatever it has not
  * delivered falls to the host. All functions but `drive_open` accept NULL, and do nothing. */
@@ -20,7 +20,7 @@ struct drive_record {
 /* All of which must outlive the drive. */
 struct drive_parts {
     const struct rank *rank;
-    struct work *work;
+    struct work_queue *work;
     struct dispatch *dispatch;
     struct bad_files *bad_files;
     struct drive_record *record;
@@ -31,11 +31,11 @@ struct drive;
 /* Puts the pack on the partition. Returns NULL if this rank has no CSD, or none that it can use. */
 struct drive *drive_open(const struct drive_parts *parts, const struct pack_name *pack);
 
-/* Starts the agent, which from then on ends unless `drive_tend` is called often. */
+/* Starts the agent, which from then on ends unless `drive_poll` is called often. */
 void drive_launch(struct drive *drive);
 void drive_stop(struct drive *drive);
 
-/* The shard's pieces stay in the spool for as long as its span is -1. */
+/* The shard's pieces stay in the spool for as long as its pending segment is -1. */
 void drive_order(struct drive *drive, struct shard *shard);
 
 /* Before a shard is freed. */
@@ -48,10 +48,10 @@ int64_t drive_backlog(const struct drive *drive);
 int64_t drive_ready(const struct drive *drive);
 
 /* Hears the agent's news, and watches the time. */
-void drive_tend(struct drive *drive);
+void drive_poll(struct drive *drive);
 
-/* Returns true with the next checked slice, whose facts it has put in the shard. The images last
+/* Returns true with the next checked chunk, whose metadata it has put in the shard. The images last
  * until the next call. Call it until it returns false, which sends for more. */
-bool drive_collect(struct drive *drive, struct slice *slice);
+bool drive_collect(struct drive *drive, struct chunk *chunk);
 
 #endif

@@ -9,7 +9,7 @@
 
 enum { PINGS_IN_A_TIMEOUT = 4 };
 
-static const double nap = 0.001, seconds_to_end = 2;
+static const double sleep_seconds = 0.001, seconds_to_end = 2;
 
 static int append_string(struct buffer *text, const char *string, struct prong_error *err)
 {
@@ -102,27 +102,28 @@ int link_open(struct link *link, const struct job *job, const struct partition *
     struct message ready;
     int got;
     for (double deadline = clock_now() + link->timeout;
-         (got = receive(link, MESSAGE_READY, &ready, err)) == 0; clock_sleep(nap))
+         (got = receive(link, MESSAGE_READY, &ready, err)) == 0; clock_sleep(sleep_seconds))
         if (clock_now() > deadline)
             return fail_with(err,
                              "the agent was not ready within %g s; check that csd.launch needs no "
                              "password, or raise csd.timeout",
                              link->timeout);
     if (got > 0)
-        link->threads = CLAMP(ready.threads, 1, MOST_THREADS);
+        link->threads = CLAMP(ready.threads, 1, MAX_THREADS);
     return MIN(got, 0);
 }
 
-int link_send(struct link *link, enum message_type type, struct order order,
+int link_send(struct link *link, enum message_type type, struct shard_order order,
               struct prong_error *err)
 {
     link->next_ping = clock_now() + link->timeout / PINGS_IN_A_TIMEOUT;
     return channel_send(&link->channel, (struct message){type, .order = order}, NULL, err);
 }
 
-int link_poll(struct link *link, struct piece_news *news, struct prong_error *err)
+int link_poll(struct link *link, struct piece_report *news, struct prong_error *err)
 {
-    if (clock_now() > link->next_ping && link_send(link, MESSAGE_PING, (struct order){0}, err) < 0)
+    if (clock_now() > link->next_ping &&
+        link_send(link, MESSAGE_PING, (struct shard_order){0}, err) < 0)
         return -1;
     struct message message;
     int got = receive(link, MESSAGE_PIECE, &message, err);

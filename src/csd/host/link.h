@@ -19,12 +19,12 @@ struct link {
 int link_open(struct link *link, const struct job *job, const struct partition *partition,
               const struct spool *spool, struct placeholders values, struct prong_error *err);
 
-int link_send(struct link *link, enum message_type type, struct order order,
+int link_send(struct link *link, enum message_type type, struct shard_order order,
               struct prong_error *err);
 
 /* Returns 1 with the news of a piece, 0 if there is none now, or -1 if the agent has failed. Call
  * it often: it also shows the agent that the rank lives. */
-int link_poll(struct link *link, struct piece_news *news, struct prong_error *err);
+int link_poll(struct link *link, struct piece_report *news, struct prong_error *err);
 
 /* Kills the agent. */
 void link_cut(struct link *link);

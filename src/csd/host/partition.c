@@ -13,7 +13,7 @@
 #define SPOOL_TEMPLATE SPOOL_PREFIX "XXXXXX"
 #define SPOOL_LOCK PRIVATE_PREFIX "lock"
 
-static const double lock_nap = 0.01;
+static const double lock_sleep_seconds = 0.01;
 
 /* A rank holds the lock in its spool for as long as it lives. */
 static int remove_if_orphaned(void *folder, const char *name, unsigned char type,
@@ -54,7 +54,7 @@ static int make_spool_in_turn(struct partition *partition, const char *folder, d
     int turn, locked;
     double deadline = clock_now() + timeout;
     while ((locked = folder_try_lock(folder, &turn, err)) == 0 && clock_now() < deadline)
-        clock_sleep(lock_nap);
+        clock_sleep(lock_sleep_seconds);
     if (locked <= 0)
         return locked < 0 ? -1 : fail_with(err, "another process keeps %s locked; end it", folder);
     int result = make_spool(partition, folder, err);

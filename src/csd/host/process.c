@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const double nap = 0.001, seconds_to_die = 0.5;
+static const double sleep_seconds = 0.001, seconds_to_die = 0.5;
 
 /* Not fork, which some MPI transports do not survive. Returns an errno value. */
 static int spawn(pid_t *id, char **arguments, int input, int output)
@@ -83,7 +83,7 @@ int process_start(struct process *process, char *words, int count, struct prong_
 /* Leaves the process uncollected, so that no other can get its id. */
 static bool await_end(const struct process *process, double seconds, siginfo_t *end)
 {
-    for (double deadline = clock_now() + seconds;; clock_sleep(nap)) {
+    for (double deadline = clock_now() + seconds;; clock_sleep(sleep_seconds)) {
         *end = (siginfo_t){0};
         if (waitid(P_PID, (id_t)process->id, end, WEXITED | WNOHANG | WNOWAIT) < 0)
             return false;

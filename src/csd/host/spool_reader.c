@@ -6,130 +6,133 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PARCELS = 2, SECONDS_TO_END = 5 };
+enum { MAX_READS = 2, SECONDS_TO_END = 5 };
 
-struct courier {
+struct spool_reader {
     struct partition partition;
     struct spool spool;
     struct kernels kernels;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct work *work; /* NULL once it is to stop */
+    struct work_queue *work; /* NULL once it is to stop */
     int asked, collected;
     atomic_int arrived;
-    struct parcel parcels[PARCELS];
+    struct read_request requests[MAX_READS];
     struct buffer pieces;
 };
 
-static void *courier_main(void *argument)
+static void *spool_reader_main(void *argument)
 {
-    struct courier *courier = argument;
-    pthread_mutex_lock(&courier->lock);
-    while (courier->work) {
-        if (courier->arrived == courier->asked) {
-            pthread_cond_wait(&courier->changed, &courier->lock);
+    struct spool_reader *spool_reader = argument;
+    pthread_mutex_lock(&spool_reader->lock);
+    while (spool_reader->work) {
+        if (spool_reader->arrived == spool_reader->asked) {
+            pthread_cond_wait(&spool_reader->changed, &spool_reader->lock);
             continue;
         }
-        struct parcel *parcel = &courier->parcels[courier->arrived % PARCELS];
-        pthread_mutex_unlock(&courier->lock);
+        struct read_request *request = &spool_reader->requests[spool_reader->arrived % MAX_READS];
+        pthread_mutex_unlock(&spool_reader->lock);
         double start = clock_now();
         long sleeps = clock_thread_sleeps();
-        parcel->result = spool_read(&courier->spool, &parcel->order, parcel->index,
-                                    &courier->kernels, parcel->piece, &parcel->error);
-        parcel->waiting_seconds = clock_thread_sleeps() == sleeps ? 0 : clock_now() - start;
-        pthread_mutex_lock(&courier->lock);
-        courier->arrived++;
-        if (courier->work)
-            work_nudge(courier->work);
+        request->result = spool_read(&spool_reader->spool, &request->order, request->index,
+                                     &spool_reader->kernels, request->piece, &request->error);
+        request->waiting_seconds = clock_thread_sleeps() == sleeps ? 0 : clock_now() - start;
+        pthread_mutex_lock(&spool_reader->lock);
+        spool_reader->arrived++;
+        if (spool_reader->work)
+            work_nudge(spool_reader->work);
     }
-    pthread_mutex_unlock(&courier->lock);
-    partition_close(&courier->partition);
+    pthread_mutex_unlock(&spool_reader->lock);
+    partition_close(&spool_reader->partition);
     return NULL;
 }
 
-static void courier_free(struct courier *courier)
+static void spool_reader_free(struct spool_reader *spool_reader)
 {
-    buffer_free(&courier->pieces);
-    free(courier);
+    buffer_free(&spool_reader->pieces);
+    free(spool_reader);
 }
 
-static int start_thread(struct courier *courier, struct prong_error *err)
+static int start_thread(struct spool_reader *spool_reader, struct prong_error *err)
 {
-    size_t each = (size_t)spool_piece_bytes(&courier->spool);
-    if (buffer_append(&courier->pieces, NULL, each * PARCELS, err) < 0)
+    size_t each = (size_t)spool_piece_bytes(&spool_reader->spool);
+    if (buffer_append(&spool_reader->pieces, NULL, each * MAX_READS, err) < 0)
         return -1;
-    for (size_t i = 0; i < PARCELS; i++)
-        courier->parcels[i].piece = (struct piece *)(courier->pieces.data + i * each);
-    int status = pthread_create(&courier->thread, NULL, courier_main, courier);
+    for (size_t i = 0; i < MAX_READS; i++)
+        spool_reader->requests[i].piece = (struct piece *)(spool_reader->pieces.data + i * each);
+    int status = pthread_create(&spool_reader->thread, NULL, spool_reader_main, spool_reader);
     return status ? fail_with(err, "cannot start a thread: %s; set threads lower", strerror(status))
                   : 0;
 }
 
-struct courier *courier_start(const struct partition *partition, const struct spool *spool,
-                              const struct kernels *kernels, struct work *work,
-                              struct prong_error *err)
+struct spool_reader *spool_reader_start(const struct partition *partition,
+                                        const struct spool *spool, const struct kernels *kernels,
+                                        struct work_queue *work, struct prong_error *err)
 {
-    struct courier *courier = malloc(sizeof *courier);
-    if (!courier) {
+    struct spool_reader *spool_reader = malloc(sizeof *spool_reader);
+    if (!spool_reader) {
         (void)fail_memory(err);
         return NULL;
     }
-    *courier = (struct courier){*partition,
-                                *spool,
-                                *kernels,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER,
-                                .work = work};
-    if (start_thread(courier, err) == 0)
-        return courier;
-    courier_free(courier);
+    *spool_reader = (struct spool_reader){*partition,
+                                          *spool,
+                                          *kernels,
+                                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                                          .changed = PTHREAD_COND_INITIALIZER,
+                                          .work = work};
+    if (start_thread(spool_reader, err) == 0)
+        return spool_reader;
+    spool_reader_free(spool_reader);
     return NULL;
 }
 
-bool courier_has_room(const struct courier *courier)
+bool spool_reader_has_room(const struct spool_reader *spool_reader)
 {
-    return courier->asked - courier->collected < PARCELS;
+    return spool_reader->asked - spool_reader->collected < MAX_READS;
 }
 
-void courier_ask(struct courier *courier, const struct order *order, int64_t index)
+void spool_reader_ask(struct spool_reader *spool_reader, const struct shard_order *order,
+                      int64_t index)
 {
-    pthread_mutex_lock(&courier->lock);
+    pthread_mutex_lock(&spool_reader->lock);
     /* The first buffer is the warmest, and counting afresh keeps the numbers small. */
-    int lap = courier_is_awaited(courier) ? courier->collected / PARCELS * PARCELS : courier->asked;
-    courier->asked -= lap;
-    courier->arrived -= lap;
-    courier->collected -= lap;
-    struct parcel *parcel = &courier->parcels[courier->asked++ % PARCELS];
-    parcel->order = *order;
-    parcel->index = index;
-    pthread_mutex_unlock(&courier->lock);
-    pthread_cond_signal(&courier->changed);
+    int lap = spool_reader_is_awaited(spool_reader)
+                  ? spool_reader->collected / MAX_READS * MAX_READS
+                  : spool_reader->asked;
+    spool_reader->asked -= lap;
+    spool_reader->arrived -= lap;
+    spool_reader->collected -= lap;
+    struct read_request *request = &spool_reader->requests[spool_reader->asked++ % MAX_READS];
+    request->order = *order;
+    request->index = index;
+    pthread_mutex_unlock(&spool_reader->lock);
+    pthread_cond_signal(&spool_reader->changed);
 }
 
-bool courier_is_awaited(const struct courier *courier)
+bool spool_reader_is_awaited(const struct spool_reader *spool_reader)
 {
-    return courier->collected < courier->asked;
+    return spool_reader->collected < spool_reader->asked;
 }
 
-struct parcel *courier_collect(struct courier *courier)
+struct read_request *spool_reader_collect(struct spool_reader *spool_reader)
 {
-    if (courier->collected == courier->arrived)
+    if (spool_reader->collected == spool_reader->arrived)
         return NULL;
-    return &courier->parcels[courier->collected++ % PARCELS];
+    return &spool_reader->requests[spool_reader->collected++ % MAX_READS];
 }
 
-void courier_stop(struct courier *courier)
+void spool_reader_stop(struct spool_reader *spool_reader)
 {
-    pthread_mutex_lock(&courier->lock);
-    courier->work = NULL;
-    pthread_mutex_unlock(&courier->lock);
-    pthread_cond_signal(&courier->changed);
+    pthread_mutex_lock(&spool_reader->lock);
+    spool_reader->work = NULL;
+    pthread_mutex_unlock(&spool_reader->lock);
+    pthread_cond_signal(&spool_reader->changed);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += SECONDS_TO_END;
-    if (pthread_timedjoin_np(courier->thread, NULL, &deadline) == 0)
-        courier_free(courier);
+    if (pthread_timedjoin_np(spool_reader->thread, NULL, &deadline) == 0)
+        spool_reader_free(spool_reader);
     else
-        pthread_detach(courier->thread);
+        pthread_detach(spool_reader->thread);
 }

@@ -7,8 +7,8 @@
 #include "src/csd/spool.h"
 #include "src/engine/work_queue.h"
 
-struct parcel {
-    struct order order;
+struct read_request {
+    struct shard_order order;
     int64_t index;
     struct piece *piece;
     double waiting_seconds; /* 0 if the page cache had it all */
@@ -16,22 +16,24 @@ struct parcel {
     struct prong_error error;
 };
 
-struct courier;
+struct spool_reader;
 
-/* Takes over the partition, unless it fails. Nudges `work` when a parcel has arrived. */
-struct courier *courier_start(const struct partition *partition, const struct spool *spool,
-                              const struct kernels *kernels, struct work *work,
-                              struct prong_error *err);
+/* Takes over the partition, unless it fails. Nudges `work` when a read request has arrived. */
+struct spool_reader *spool_reader_start(const struct partition *partition,
+                                        const struct spool *spool, const struct kernels *kernels,
+                                        struct work_queue *work, struct prong_error *err);
 
-bool courier_has_room(const struct courier *courier);
-void courier_ask(struct courier *courier, const struct order *order, int64_t index);
+bool spool_reader_has_room(const struct spool_reader *spool_reader);
+void spool_reader_ask(struct spool_reader *spool_reader, const struct shard_order *order,
+                      int64_t index);
 
-bool courier_is_awaited(const struct courier *courier);
+bool spool_reader_is_awaited(const struct spool_reader *spool_reader);
 
-/* The oldest parcel if it has arrived, or NULL. It lasts until the next `courier_ask`. */
-struct parcel *courier_collect(struct courier *courier);
+/* The oldest read request if it has arrived, or NULL. It lasts until the next `spool_reader_ask`.
+ */
+struct read_request *spool_reader_collect(struct spool_reader *spool_reader);
 
 /* Closes the partition. A thread that is stuck on it is left behind, and touches `work` no more. */
-void courier_stop(struct courier *courier);
+void spool_reader_stop(struct spool_reader *spool_reader);
 
 #endif

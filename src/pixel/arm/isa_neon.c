@@ -12,7 +12,7 @@ void kernels_add_neon(struct kernels *kernels)
     add_point_stages(kernels);
     add_stencil_stages(kernels);
     kernels->stage[STAGE_WARP] = warp_image;
-    kernels->map_levels = map_levels;
+    kernels->map_values = map_values;
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;

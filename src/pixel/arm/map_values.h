@@ -4,7 +4,7 @@
 
 #include "src/pixel/arm/vector.h"
 
-static void map_levels(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table)
+static void map_values(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table)
 {
     const uint8x16x4_t first = vld1q_u8_x4(table), second = vld1q_u8_x4(table + 64),
                        third = vld1q_u8_x4(table + 128), fourth = vld1q_u8_x4(table + 192);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Four vectors of sums pack into one of bytes. */
-enum { STEP_SUMS = 4, MOST_HELD_TAPS = 2 * TAP_RUN };
+enum { STEP_SUMS = 4, MAX_HELD_TAPS = 2 * TAP_RUN };
 
 /* filter_round. The bits that the first shift drops cannot reach the rounding of the second. */
 ALWAYS_INLINE uint8x16_t pack_pixels(const int32x4_t sums[STEP_SUMS])
@@ -23,7 +23,7 @@ struct column_group {
     int32_t start[VEC_LANES], lowest_start;
     const int32_t *weights;
     ptrdiff_t weights_stride;
-    int32x4_t held[MOST_HELD_TAPS];
+    int32x4_t held[MAX_HELD_TAPS];
     /* For each tap of a run, the look-up that widens each output's pixel to 32 bits. */
     uint8x16_t order[TAP_RUN];
 };
@@ -142,8 +142,8 @@ static void resize_across(const struct planes *out, const struct planes *in,
             across_group(out, in, &group, 4, false);
         else if (group.taps <= 6)
             across_group(out, in, &group, 6, false);
-        else if (group.taps <= MOST_HELD_TAPS)
-            across_group(out, in, &group, MOST_HELD_TAPS, false);
+        else if (group.taps <= MAX_HELD_TAPS)
+            across_group(out, in, &group, MAX_HELD_TAPS, false);
         else
             across_group(out, in, &group, 0, false);
     }

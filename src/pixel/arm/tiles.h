@@ -11,7 +11,7 @@ enum {
     TILE_HALVES = TILE_LANES / IDCT_BLOCKS,
     HALF_ROWS = TILE_SIDE / TILE_HALVES,
     /* One before the first, and those of all words that any widths can reach. */
-    MOST_PIECES = 1 + 2 * (BLOCK_COEFFICIENTS * 15 / 32 + 1),
+    MAX_PIECES = 1 + 2 * (BLOCK_COEFFICIENTS * 15 / 32 + 1),
 };
 
 /* Each half's coefficients, by column and then by row. */
@@ -43,7 +43,7 @@ ALWAYS_INLINE int16x8_t dequantize(uint16x8_t values, uint16_t step)
     return vreinterpretq_s16_u16(vmulq_n_u16(values, step));
 }
 
-ALWAYS_INLINE void cut_pieces(uint16x8_t pieces[MOST_PIECES][TILE_HALVES], const uint32_t *words,
+ALWAYS_INLINE void cut_pieces(uint16x8_t pieces[MAX_PIECES][TILE_HALVES], const uint32_t *words,
                               const struct tile *tile)
 {
     words += (size_t)(tile->first_bit / 32) * TILE_LANES;
@@ -66,7 +66,7 @@ ALWAYS_INLINE void cut_pieces(uint16x8_t pieces[MOST_PIECES][TILE_HALVES], const
 ALWAYS_INLINE void unpack_tile(struct tile_values *values, const struct tile_run *run,
                                const struct tile *tile, bool smooth)
 {
-    uint16x8_t pieces[MOST_PIECES][TILE_HALVES];
+    uint16x8_t pieces[MAX_PIECES][TILE_HALVES];
     cut_pieces(pieces, run->words, tile);
     uint32_t end = tile->first_bit % 32;
     int used = smooth ? BLOCK_SIDE / 2 : BLOCK_SIDE;
@@ -81,7 +81,7 @@ ALWAYS_INLINE void unpack_tile(struct tile_values *values, const struct tile_run
             int16x8_t down = vdupq_n_s16((int16_t) - (int)(end % 16));
             int16x8_t up = vaddq_s16(down, vdupq_n_s16(16));
             int16x8_t lower = vdupq_n_s16((int16_t)(width - 16));
-            uint16_t step = width ? run->steps[i] : 0;
+            uint16_t step = width ? run->quant[i] : 0;
             UNROLL
             for (int h = 0; h < TILE_HALVES; h++) {
                 uint16x8_t bits = vorrq_u16(vshlq_u16(pieces[end / 16][h], down),
@@ -145,7 +145,7 @@ static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *
 }
 
 ALWAYS_INLINE void load_tile(struct tile_values *values, const struct unpacked_tile *tile,
-                             const uint16_t *steps)
+                             const uint16_t *quant)
 {
     for (int column = 0; column < BLOCK_SIDE; column++) {
         UNROLL
@@ -155,8 +155,8 @@ ALWAYS_INLINE void load_tile(struct tile_values *values, const struct unpacked_t
             for (ptrdiff_t h = 0; h < TILE_HALVES; h++) {
                 uint16x8x2_t pair = split_words(tile->pairs[i / 2] + h * IDCT_BLOCKS);
                 int16x8_t *to = values->half[h][column];
-                to[tile_coefficient(k) / BLOCK_SIDE] = dequantize(pair.val[0], steps[i]);
-                to[tile_coefficient(k + 1) / BLOCK_SIDE] = dequantize(pair.val[1], steps[i + 1]);
+                to[tile_coefficient(k) / BLOCK_SIDE] = dequantize(pair.val[0], quant[i]);
+                to[tile_coefficient(k + 1) / BLOCK_SIDE] = dequantize(pair.val[1], quant[i + 1]);
             }
         }
     }
@@ -167,7 +167,7 @@ static void transform_tiles(uint8_t *out, ptrdiff_t stride, const struct unpacke
 {
     struct tile_values values;
     for (int t = 0; t < run->count; t++, out += TILE_SIDE) {
-        load_tile(&values, &tiles[t], run->steps);
+        load_tile(&values, &tiles[t], run->quant);
         transform_tile(out, stride, run, &values, false);
     }
 }

@@ -7,7 +7,7 @@
  *   fp32, fp16, bf16:  sum = bias
  *                      for k = 0, 1, ...: sum = fmaf(round_to(precision, input), weight, sum)
  *                      output = float_output(sum)
- *   int8:              sum of int8_level(input) * weight level, in 32 bits and in any order
+ *   int8:              sum of int8_value(input) * weight level, in 32 bits and in any order
  *                      output = int8_output(sum, scale, bias)
  *
  * Every value is finite, so a term with a zero in it can change only the sign of a zero sum, which
@@ -22,7 +22,7 @@
 
 enum precision { PRECISION_FP32, PRECISION_FP16, PRECISION_BF16, PRECISION_INT8, PRECISION_COUNT };
 
-enum { INT8_LEVELS = 127 };
+enum { INT8_MAX_VALUE = 127 };
 
 struct convolution_axis {
     int32_t kernel, stride, dilation;
@@ -33,7 +33,7 @@ struct convolution_shape {
     struct convolution_axis x, y;
     int32_t in_channels, out_channels, groups;
     enum precision precision;
-    float levels_per_unit; /* of int8's input */
+    float int8_per_unit; /* of int8's input */
 };
 
 ANY_DEVICE int convolution_terms(const struct convolution_shape *shape)
@@ -101,12 +101,12 @@ ANY_DEVICE float float_output(float sum)
 }
 
 /* The nearest level, ties to even. The clamp also keeps the product from fusing with the sum. */
-ANY_DEVICE int32_t int8_level(float value, float levels_per_unit)
+ANY_DEVICE int32_t int8_value(float value, float int8_per_unit)
 {
-    const float most = INT8_LEVELS, shifter = 12582912.0F; /* 1.5 * 2^23 */
-    float level = value * levels_per_unit;
-    level = level < most ? level : most;
-    level = level > -most ? level : -most;
+    const float max = INT8_MAX_VALUE, shifter = 12582912.0F; /* 1.5 * 2^23 */
+    float level = value * int8_per_unit;
+    level = level < max ? level : max;
+    level = level > -max ? level : -max;
     return (int32_t)bits_of_float(level + shifter) - (int32_t)bits_of_float(shifter);
 }
 

@@ -13,7 +13,7 @@
 
 /* A band stays in the second-level cache. It is larger where the weights are many, since each band
  * reads them all. */
-enum { LEAST_BAND_BYTES = 192 << 10, MOST_BAND_BYTES = 768 << 10, WORDS_IN_CACHE_LINE = 16 };
+enum { MIN_BAND_BYTES = 192 << 10, MAX_BAND_BYTES = 768 << 10, WORDS_IN_CACHE_LINE = 16 };
 
 struct band {
     const struct convolution_shape *shape;
@@ -21,7 +21,7 @@ struct band {
     int channels;              /* of a group */
     int taps_in_word, columns; /* a kernel row is `columns` words */
     int terms;                 /* in words */
-    int most_rows;
+    int max_rows;
     /* Kernel row i + period reads the planes of row i, `shift` rows further down. */
     int period, shift;
     bool is_by_vector;
@@ -48,9 +48,9 @@ static void choose_rows(struct band *band)
     band->shift = shape->y.dilation / divisor;
     int64_t weight_bytes = 4LL * band->terms * (shape->out_channels / shape->groups);
     int64_t row_bytes = 4LL * band->channels * band->period * band->columns * band->out.width;
-    int rows = (int)MAX(CLAMP(weight_bytes, LEAST_BAND_BYTES, MOST_BAND_BYTES) / row_bytes, 1);
-    band->most_rows = DIVIDE_UP(band->out.height, DIVIDE_UP(band->out.height, rows));
-    if (band->shift > band->most_rows) /* shared planes would hold rows that nothing reads */
+    int rows = (int)MAX(CLAMP(weight_bytes, MIN_BAND_BYTES, MAX_BAND_BYTES) / row_bytes, 1);
+    band->max_rows = DIVIDE_UP(band->out.height, DIVIDE_UP(band->out.height, rows));
+    if (band->shift > band->max_rows) /* shared planes would hold rows that nothing reads */
         band->period = shape->y.kernel;
 }
 
@@ -75,7 +75,7 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
 
     /* Rows are copied and read in whole vectors. An odd number of cache lines spreads the planes
      * over the cache's sets. */
-    ptrdiff_t used = (ptrdiff_t)plane_rows(band, 0, band->most_rows) * band->out.width + LANES;
+    ptrdiff_t used = (ptrdiff_t)plane_rows(band, 0, band->max_rows) * band->out.width + LANES;
     band->plane_words = (DIVIDE_UP(used, WORDS_IN_CACHE_LINE) | 1) * WORDS_IN_CACHE_LINE;
     band->vector_step = LANES;
     size_t band_words = (size_t)plane_start(band, band->channels, 0, 0);
@@ -84,7 +84,7 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
     if (band->is_by_vector) {
         band->plane_words = LANES;
         band->vector_step = (ptrdiff_t)band->terms * LANES + WORDS_IN_CACHE_LINE;
-        band_words = band->vector_step * DIVIDE_UP(band->most_rows * band->out.width, LANES);
+        band_words = band->vector_step * DIVIDE_UP(band->max_rows * band->out.width, LANES);
     }
     band->line_words = ROUND_UP(x->before + in.width + x->after +
                                     (band->taps_in_word - 1) * x->dilation + 2 * LANES,
@@ -111,7 +111,7 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
 static void round_line(uint32_t *restrict to, const float *restrict from, int count,
                        const struct convolution_shape *shape)
 {
-    float levels_per_unit = shape->levels_per_unit;
+    float int8_per_unit = shape->int8_per_unit;
     if (shape->precision == PRECISION_FP16)
         for (int i = 0; i < count; i++)
             to[i] = bits_of_float(round_to_fp16(from[i]));
@@ -120,7 +120,7 @@ static void round_line(uint32_t *restrict to, const float *restrict from, int co
             to[i] = bits_of_float(round_to_bf16(from[i]));
     else if (shape->precision == PRECISION_INT8)
         for (int i = 0; i < count; i++)
-            to[i] = (uint32_t)int8_level(from[i], levels_per_unit);
+            to[i] = (uint32_t)int8_value(from[i], int8_per_unit);
     else
         memcpy(to, from, count * sizeof *to);
 }

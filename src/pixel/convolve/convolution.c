@@ -45,12 +45,12 @@ static double quantize_row(struct convolution *convolution, int channel, const f
 {
     int terms = convolution_terms(&convolution->shape);
     int8_t *levels = convolution->levels + (size_t)channel * terms;
-    double step = (double)largest_of(row, terms) / INT8_LEVELS, sum = 0;
+    double step = (double)largest_of(row, terms) / INT8_MAX_VALUE, sum = 0;
     for (int k = 0; k < terms && step > 0; k++) {
         levels[k] = (int8_t)rint(row[k] / step);
         sum += abs(levels[k]) * step;
     }
-    double scale = step / convolution->shape.levels_per_unit;
+    double scale = step / convolution->shape.int8_per_unit;
     convolution->scales[channel] = without_subnormal((float)MIN(scale, largest_value));
     return sum;
 }
@@ -58,7 +58,7 @@ static double quantize_row(struct convolution *convolution, int channel, const f
 static int check_ranges(const struct convolution_shape *shape, const float *weights,
                         double largest_input, struct prong_error *err)
 {
-    int terms = convolution_terms(shape), most_terms = INT32_MAX / (INT8_LEVELS * INT8_LEVELS);
+    int terms = convolution_terms(shape), max_terms = INT32_MAX / (INT8_MAX_VALUE * INT8_MAX_VALUE);
     bool is_fp16 = shape->precision == PRECISION_FP16;
     double weight = largest_of(weights, (size_t)shape->out_channels * terms);
     double limit = is_fp16 ? largest_fp16 : largest_value;
@@ -67,11 +67,11 @@ static int check_ranges(const struct convolution_shape *shape, const float *weig
                          weight > limit ? "a weight is" : "an input can be",
                          weight > limit ? weight : largest_input, precision_names[shape->precision],
                          limit, is_fp16 ? "use precision bf16 or fp32" : "scale the weights down");
-    if (shape->precision == PRECISION_INT8 && terms > most_terms)
+    if (shape->precision == PRECISION_INT8 && terms > max_terms)
         return fail_with(err,
                          "an output is the sum of %d products, and int8 can add %d; use another "
                          "precision",
-                         terms, most_terms);
+                         terms, max_terms);
     return 0;
 }
 
@@ -105,7 +105,7 @@ static int fill(struct convolution *convolution, const float *weights, const flo
         return fail_memory(err);
 
     largest_input = MAX(largest_input, 1e-30);
-    shape->levels_per_unit = is_int8 ? (float)(INT8_LEVELS / largest_input) : 0;
+    shape->int8_per_unit = is_int8 ? (float)(INT8_MAX_VALUE / largest_input) : 0;
     /* Room for the rounding of an input, and of each sum. */
     double slack = (1 + 0x1p-7) * (1 + (double)terms * 0x1p-23);
     for (int o = 0; o < shape->out_channels; o++) {
@@ -199,5 +199,5 @@ int convolution_apply(const struct convolution *convolution, const struct kernel
                       const float *in, struct extent size, float *out, struct buffer *scratch,
                       struct prong_error *err)
 {
-    return convolver_of(kernels->level)(convolution, in, size, out, scratch, err);
+    return convolver_of(kernels->isa)(convolution, in, size, out, scratch, err);
 }

@@ -7,7 +7,7 @@
 #include "src/pixel/convolve/panels.h"
 #include "src/pixel/kernels.h"
 
-enum { MOST_CONVOLVED_CHANNELS = 1 << 16, LARGEST_CONVOLVED_SIDE = 1 << 14 };
+enum { MAX_CONVOLVED_CHANNELS = 1 << 16, LARGEST_CONVOLVED_SIDE = 1 << 14 };
 
 extern const char *const precision_names[];
 
@@ -27,7 +27,7 @@ struct convolution {
 };
 
 /* Copies the weights, which must be finite. `bias` may be NULL. It sets the shape's
- * `levels_per_unit`, and int8 clamps larger inputs to `largest_input`. */
+ * `int8_per_unit`, and int8 clamps larger inputs to `largest_input`. */
 struct convolution *convolution_make(struct convolution_shape shape, const float *weights,
                                      const float *bias, double largest_input,
                                      struct prong_error *err);

@@ -46,11 +46,11 @@ int panels_make(struct panels *panels, const struct convolution *convolution,
     size_t terms = (size_t)convolution_terms(&convolution->shape);
     panels->words[2] = make_words(convolution, 2);
     panels->words[4] = make_words(convolution, 4);
-    panels->level_sums = calloc(channels, sizeof *panels->level_sums);
-    if (!panels->words[2] || !panels->words[4] || !panels->level_sums)
+    panels->value_sums = calloc(channels, sizeof *panels->value_sums);
+    if (!panels->words[2] || !panels->words[4] || !panels->value_sums)
         return fail_memory(err);
     for (size_t i = 0; i < channels * terms; i++)
-        panels->level_sums[i / terms] += convolution->levels[i];
+        panels->value_sums[i / terms] += convolution->levels[i];
     return 0;
 }
 
@@ -58,5 +58,5 @@ void panels_free(struct panels *panels)
 {
     for (size_t i = 0; i < COUNT_OF(panels->words); i++)
         free(panels->words[i]);
-    free(panels->level_sums);
+    free(panels->value_sums);
 }

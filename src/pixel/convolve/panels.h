@@ -14,7 +14,7 @@ struct panels {
     /* By the taps in a word: one float, or two 16-bit or four 8-bit levels. Kernel rows are padded
      * with zeros to whole words. */
     uint32_t *words[5];
-    int32_t *level_sums; /* of each output channel */
+    int32_t *value_sums; /* of each output channel */
 };
 
 /* The index of a channel's first word, where each has `terms`. */

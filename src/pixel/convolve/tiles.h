@@ -7,8 +7,8 @@
 #include "src/pixel/convolve/isas.h"
 
 enum {
-    MOST_TILE_CHANNELS = REGISTERS == 32 ? PANEL_CHANNELS : PANEL_CHANNELS / 2,
-    MOST_TILE_VECTORS = 8
+    MAX_TILE_CHANNELS = REGISTERS == 32 ? PANEL_CHANNELS : PANEL_CHANNELS / 2,
+    MAX_TILE_VECTORS = 8
 };
 
 /* Some output channels of one band. */
@@ -16,7 +16,7 @@ struct block {
     const struct band *band;
     const uint32_t *weights; /* within a panel */
     const float *scales, *bias;
-    const int32_t *level_sums;
+    const int32_t *value_sums;
     float *out;
     ptrdiff_t out_plane;
     int pixels;
@@ -26,7 +26,7 @@ struct block {
 ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bool is_int8,
                              int channels, int vectors)
 {
-    const uint32_t *weights = block->weights, *inputs[MOST_TILE_VECTORS];
+    const uint32_t *weights = block->weights, *inputs[MAX_TILE_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++) {
         inputs[v] = block->band->words + (first / LANES + v) * block->band->vector_step;
@@ -34,15 +34,15 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
         __asm__("" : "+r"(inputs[v]));
     }
     const ptrdiff_t *offsets = block->band->offsets, terms = block->band->terms;
-    floats sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
-    integers level_sums[MOST_TILE_CHANNELS][MOST_TILE_VECTORS];
+    floats sums[MAX_TILE_CHANNELS][MAX_TILE_VECTORS];
+    integers value_sums[MAX_TILE_CHANNELS][MAX_TILE_VECTORS];
     UNROLL
     for (int c = 0; c < channels; c++) {
         UNROLL
         for (int v = 0; v < vectors; v++)
             if (is_int8) /* this may wrap, and the products then wrap it back */
-                level_sums[c][v] =
-                    (integers){0} + (int32_t)((uint32_t)block->level_sums[c] * -LEVEL_OFFSET);
+                value_sums[c][v] =
+                    (integers){0} + (int32_t)((uint32_t)block->value_sums[c] * -LEVEL_OFFSET);
             else
                 sums[c][v] = splat(block->bias + c);
     }
@@ -57,7 +57,7 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
             for (int v = 0; v < vectors; v++) {
                 floats input = load(inputs[v] + offsets[k]);
                 if (is_int8)
-                    level_sums[c][v] = add_level_products(level_sums[c][v], input, weight);
+                    value_sums[c][v] = add_level_products(value_sums[c][v], input, weight);
                 else
                     sums[c][v] = add_product(sums[c][v], input, weight);
             }
@@ -70,7 +70,7 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
         UNROLL
         for (int v = 0; v < vectors; v++) {
             floats sum =
-                is_int8 ? add_product(splat(block->bias + c), integers_to_floats(level_sums[c][v]),
+                is_int8 ? add_product(splat(block->bias + c), integers_to_floats(value_sums[c][v]),
                                       splat(block->scales + c))
                         : sums[c][v];
             sum += 0.0F; /* float_output */
@@ -85,7 +85,7 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
 ALWAYS_INLINE void make_tiles(const struct block *block, bool is_int8, int channels)
 {
     /* The inputs of a term need registers too. */
-    int vectors = MIN((REGISTERS - 1) / (channels + 1), MOST_TILE_VECTORS), first = 0;
+    int vectors = MIN((REGISTERS - 1) / (channels + 1), MAX_TILE_VECTORS), first = 0;
     /* A tile of one vector waits for its loads, so two of two are better than three and one. */
     int pixels = block->pixels, left = DIVIDE_UP(pixels, LANES);
     for (; first + vectors * LANES <= pixels && !(vectors == 3 && left == 4);
@@ -101,9 +101,9 @@ ALWAYS_INLINE void make_tiles(const struct block *block, bool is_int8, int chann
  * that the compiler makes a kernel of it. */
 ALWAYS_INLINE int make_block(const struct block *block, bool is_int8, int left)
 {
-    int channels = left >= MOST_TILE_CHANNELS ? MOST_TILE_CHANNELS : MIN(left, 4);
-    if (channels == MOST_TILE_CHANNELS)
-        make_tiles(block, is_int8, MOST_TILE_CHANNELS);
+    int channels = left >= MAX_TILE_CHANNELS ? MAX_TILE_CHANNELS : MIN(left, 4);
+    if (channels == MAX_TILE_CHANNELS)
+        make_tiles(block, is_int8, MAX_TILE_CHANNELS);
     else if (channels == 4)
         make_tiles(block, is_int8, 4);
     else if (channels == 3)
@@ -141,7 +141,7 @@ static void make_band(const struct convolution *convolution, const struct band *
             c += make_float_block(block, end - c);
         } else {
             block.scales = convolution->scales + c;
-            block.level_sums = panels->level_sums + c;
+            block.value_sums = panels->value_sums + c;
             c += make_int8_block(block, end - c);
         }
     }
@@ -156,8 +156,8 @@ static int convolve_in_tiles(const struct convolution *convolution, const float 
         return -1;
     ptrdiff_t group_values = (ptrdiff_t)band.channels * size.width * size.height;
     for (int group = 0; group < convolution->shape.groups; group++)
-        for (int row = 0; row < band.out.height; row += band.most_rows) {
-            int rows = MIN(band.most_rows, band.out.height - row);
+        for (int row = 0; row < band.out.height; row += band.max_rows) {
+            int rows = MIN(band.max_rows, band.out.height - row);
             band_fill(&band, in + group * group_values, row, rows);
             make_band(convolution, &band, group, row, rows, out);
         }

@@ -48,7 +48,7 @@ ALWAYS_INLINE vec map_vector(const vec *parts, vec levels)
 
 #endif
 
-static void map_levels(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table)
+static void map_values(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table)
 {
     vec parts[TABLE_PARTS];
     for (int part = 0; part < TABLE_PARTS; part++)

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Rows that one step makes: four 32-bit sums pack into one vector of bytes. */
-enum { STEP_ROWS = 4, MOST_SHUFFLED_RUNS = 4 };
+enum { STEP_ROWS = 4, MAX_SHUFFLED_RUNS = 4 };
 
 #ifdef ICELAKE
 
@@ -218,7 +218,7 @@ ALWAYS_INLINE void across_group(const struct planes *out, const struct planes *i
                                 const struct tap_table *table, const struct column_group *group,
                                 int runs, bool shuffled)
 {
-    struct run_weights held[MOST_SHUFFLED_RUNS];
+    struct run_weights held[MAX_SHUFFLED_RUNS];
     for (int run = 0; shuffled && run < runs; run++)
         held[run] = load_run(table, run, group->x, false);
     const struct run_weights *weights = shuffled ? held : NULL;
@@ -254,7 +254,7 @@ static void resize_across(const struct planes *out, const struct planes *in,
             group.base[w] = bases[w * WINDOW_OUTPUTS];
 
         /* Past a reduction of 4, neighbouring outputs are too far apart for a shuffle. */
-        if (runs > MOST_SHUFFLED_RUNS || any_greater(within, V(set1_epi32)(WINDOW_BYTES - TAP_RUN)))
+        if (runs > MAX_SHUFFLED_RUNS || any_greater(within, V(set1_epi32)(WINDOW_BYTES - TAP_RUN)))
             across_group(out, in, table, &group, runs, false);
         else if (runs == 1)
             across_group(out, in, table, &group, 1, true);

@@ -51,11 +51,11 @@ ALWAYS_INLINE vec splat_at(const void *from)
 
 /* With no `cuts`, the words are those of an unpacked tile. */
 ALWAYS_INLINE vec unpack_pair(const uint8_t *words, const struct pair_cuts *cuts,
-                              const uint16_t *steps, ptrdiff_t p)
+                              const uint16_t *quant, ptrdiff_t p)
 {
     if (!cuts)
         return V(mullo_epi16)(load(words + p * TILE_LANES * sizeof(uint32_t)),
-                              splat_at(steps + 2 * p));
+                              splat_at(quant + 2 * p));
     const uint8_t *word = words + cuts->offset[p];
     vec low = load(word), high = load(word + TILE_LANES * sizeof(uint32_t));
 #ifdef ICELAKE
@@ -66,7 +66,7 @@ ALWAYS_INLINE vec unpack_pair(const uint8_t *words, const struct pair_cuts *cuts
 #endif
     vec lifted = V(mullo_epi16)(bits, splat_at(cuts->lift + p));
     vec values = V(mulhi_epi16)(lifted, splat_at(cuts->lower + p));
-    return V(mullo_epi16)(values, splat_at(steps + 2 * p));
+    return V(mullo_epi16)(values, splat_at(quant + 2 * p));
 }
 
 /* idct_line on the pairs (0, 4), (2, 6), (1, 3) and (5, 7). If `smooth`, inputs 4 to 7 are zero. */
@@ -94,13 +94,13 @@ ALWAYS_INLINE void idct_pairs(const vec in[LINE_PAIRS], int bias, bool smooth, v
 }
 
 ALWAYS_INLINE void transform_column(const uint8_t *words, const struct pair_cuts *cuts,
-                                    const uint16_t *steps, int column, bool smooth,
+                                    const uint16_t *quant, int column, bool smooth,
                                     vec out[BLOCK_SIDE])
 {
     vec pairs[LINE_PAIRS] = {0};
     UNROLL
     for (int i = 0; i < LINE_PAIRS - smooth; i++)
-        pairs[i] = unpack_pair(words, cuts, steps, column * LINE_PAIRS + i);
+        pairs[i] = unpack_pair(words, cuts, quant, column * LINE_PAIRS + i);
     idct_pairs(pairs, IDCT_COLUMN_BIAS, smooth, out);
 }
 
@@ -142,7 +142,7 @@ ALWAYS_INLINE void store_block_rows(uint8_t *out, ptrdiff_t stride, const vec su
 
 /* `tall` and `wide` say whether rows 4 to 7, and columns 4 to 7, hold anything. */
 ALWAYS_INLINE void decode_blocks(uint8_t *out, ptrdiff_t stride, const uint8_t *words,
-                                 const struct pair_cuts *cuts, const uint16_t *steps, bool tall,
+                                 const struct pair_cuts *cuts, const uint16_t *quant, bool tall,
                                  bool wide)
 {
     static const int column_pairs[LINE_PAIRS][2] = {{0, 4}, {2, 6}, {1, 3}, {5, 7}};
@@ -151,9 +151,9 @@ ALWAYS_INLINE void decode_blocks(uint8_t *out, ptrdiff_t stride, const uint8_t *
     for (int i = 0; i < LINE_PAIRS - !wide; i++) {
         vec low[BLOCK_SIDE], high[BLOCK_SIDE] = {0};
         bool both = wide || column_pairs[i][1] < 4;
-        transform_column(words, cuts, steps, column_pairs[i][0], !tall, low);
+        transform_column(words, cuts, quant, column_pairs[i][0], !tall, low);
         if (both)
-            transform_column(words, cuts, steps, column_pairs[i][1], !tall, high);
+            transform_column(words, cuts, quant, column_pairs[i][1], !tall, high);
         UNROLL
         for (int y = 0; y < BLOCK_SIDE; y++)
             rows[y][i] = both ? pair_columns(low[y], high[y])
@@ -189,9 +189,9 @@ static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *
              * shuffle it out of registers, or hoist and spill every broadcast. */
             __asm__ volatile("" : "+m"(cuts));
             if (smooth)
-                decode_blocks(to, stride, words, &cuts, run->steps, false, false);
+                decode_blocks(to, stride, words, &cuts, run->quant, false, false);
             else
-                decode_blocks(to, stride, words, &cuts, run->steps, true, true);
+                decode_blocks(to, stride, words, &cuts, run->quant, true, true);
         }
     }
 }
@@ -202,7 +202,7 @@ static void transform_tiles(uint8_t *out, ptrdiff_t stride, const struct unpacke
     for (int t = 0; t < run->count; t++, out += TILE_SIDE)
         for (ptrdiff_t part = run->first_row / VEC_ROWS; part * VEC_ROWS < run->end_row; part++)
             decode_blocks(out + part * VEC_ROWS * stride, stride,
-                          (const uint8_t *)&tiles[t] + part * VEC_BYTES, NULL, run->steps, true,
+                          (const uint8_t *)&tiles[t] + part * VEC_BYTES, NULL, run->quant, true,
                           true);
 }
 

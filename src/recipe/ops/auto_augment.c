@@ -76,7 +76,7 @@ static const struct field fields[] = {
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     chain->is_random = true;
-    chain->most_steps++;
+    chain->max_steps++;
     return check_channels(chain, "fill", &((const struct arguments *)arguments)->fill, err);
 }
 

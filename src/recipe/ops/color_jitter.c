@@ -29,14 +29,14 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
         if (range->count == 1 && reach < 0)
             return fail_with(err, "hue as one number must not be negative; write [least, most]");
         if (range->count == 1)
-            *range = (struct numbers){2, {MAX(neutral - reach, fields[i].least), neutral + reach}};
+            *range = (struct numbers){2, {MAX(neutral - reach, fields[i].min), neutral + reach}};
         if (check_range(fields[i].name, range, err) < 0)
             return -1;
         if (range->value[0] == neutral && range->value[1] == neutral)
             range->count = 0;
     }
     chain->is_random = true;
-    chain->most_steps += JITTERS - 1;
+    chain->max_steps += JITTERS - 1;
     return 0;
 }
 

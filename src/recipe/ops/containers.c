@@ -7,7 +7,7 @@ struct arguments {
     struct nest nest;
     double p;
     const struct node *weights;
-    double weight[MOST_OPS];
+    double weight[MAX_OPS];
 };
 
 static const struct arguments sometimes = {.p = 0.5}, always = {.p = 1};
@@ -42,7 +42,7 @@ static int join(struct chain *chain, const struct chain *other, const struct nod
                        "num_output_channels: 3, or move it out of this list");
     if (chain->size.width != other->size.width || chain->size.height != other->size.height)
         chain->size = (struct extent){0};
-    chain->most_steps = MAX(chain->most_steps, other->most_steps);
+    chain->max_steps = MAX(chain->max_steps, other->max_steps);
     chain->classes |= other->classes;
     chain->is_random = true;
     return 0;
@@ -77,7 +77,7 @@ static int draw_all(const void *arguments, struct random *random, struct steps *
 /* Leaves their running sum. */
 static int read_weights(struct arguments *own, struct prong_error *err)
 {
-    static const struct field field = {"p", FIELD_NUMBER, .most = 1e9};
+    static const struct field field = {"p", FIELD_NUMBER, .max = 1e9};
     const struct node *list = own->weights, *item = list ? list->first : NULL;
     int count = own->nest.ops.count;
     if (list && (list->kind != NODE_LIST || node_count(list) != count))

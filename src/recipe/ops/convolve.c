@@ -27,14 +27,14 @@ static double largest_input(const struct chain *chain)
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     struct arguments *own = arguments;
-    if (chain->stores_levels)
+    if (chain->stores_uint8)
         return fail_with(
             err,
             "its results do not fit in uint8; set output.dtype to float32, float16 or bfloat16");
     if (chain->size.width == 0)
         return fail_with(err, "needs images of one size; crop or resize before it");
-    if (chain->convolution_count == MOST_CONVOLUTIONS)
-        return fail_with(err, "a recipe may convolve %d times", MOST_CONVOLUTIONS);
+    if (chain->convolution_count == MAX_CONVOLUTIONS)
+        return fail_with(err, "a recipe may convolve %d times", MAX_CONVOLUTIONS);
     if (chain->convolution_count == 0) {
         chain->pixel_size = chain->size;
         chain->pixel_channels = chain->channels;

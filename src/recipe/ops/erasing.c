@@ -68,8 +68,8 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
     chain->is_random = true;
     if (!chain->normalizes)
         return 0;
-    if (chain->erasure_count == MOST_ERASURES)
-        return fail_with(err, "only %d ops may erase after normalize; remove some", MOST_ERASURES);
+    if (chain->erasure_count == MAX_ERASURES)
+        return fail_with(err, "only %d ops may erase after normalize; remove some", MAX_ERASURES);
     own->step.kind = STEP_STORED_ERASE;
     own->step.erasure = chain->erasure_count;
     chain->erasure[chain->erasure_count++] = own->step.stage.patch;
@@ -96,10 +96,10 @@ static int draw_erasing(const void *arguments, struct random *random, struct ste
     if (!random_chance(random, own->p))
         return 0;
     struct extent image = steps->size;
-    double least = portable_log(own->ratio.value[0]), most = portable_log(own->ratio.value[1]);
+    double min = portable_log(own->ratio.value[0]), max = portable_log(own->ratio.value[1]);
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         double area = (double)image.width * image.height * draw_within(random, &own->scale);
-        double ratio = portable_exp(random_uniform(random, least, most));
+        double ratio = portable_exp(random_uniform(random, min, max));
         double height = rint(sqrt(area * ratio)), width = rint(sqrt(area / ratio));
         if (height < image.height && width < image.width) {
             int top = random_below(random, image.height - (int)height + 1);

@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Of 65536. Outer taps that add up to less move to the centre, which shifts no pixel by 0.1. */
-enum { LEAST_TAIL = 8 };
+enum { MIN_TAIL = 8 };
 
 struct arguments {
     struct numbers kernel_size, sigma;
@@ -60,7 +60,7 @@ static void weigh_axis(struct gaussian_axis *axis, int kernel_size, double sigma
     for (int k = radius; k > 0; k--) {
         double weight = bell[k] / sum * 65536;
         tail += weight;
-        if (tail < LEAST_TAIL)
+        if (tail < MIN_TAIL)
             continue;
         axis->radius = MAX(axis->radius, k);
         axis->weight[k] = (uint16_t)rint(weight);

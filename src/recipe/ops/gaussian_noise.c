@@ -9,8 +9,8 @@ struct arguments {
 static const struct arguments defaults = {0, 0.1, true};
 
 static const struct field fields[] = {
-    {"mean", FIELD_NUMBER, offsetof(struct arguments, mean), -10, .most = 10},
-    {"sigma", FIELD_NUMBER, offsetof(struct arguments, sigma), .most = 10},
+    {"mean", FIELD_NUMBER, offsetof(struct arguments, mean), -10, .max = 10},
+    {"sigma", FIELD_NUMBER, offsetof(struct arguments, sigma), .max = 10},
     {"clip", FIELD_SWITCH, .offset = offsetof(struct arguments, clip)},
     {0},
 };

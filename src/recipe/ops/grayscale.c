@@ -9,7 +9,7 @@ struct arguments {
 static const struct arguments always = {1, 1}, sometimes = {0.1, 0};
 
 static const struct field always_fields[] = {
-    {"num_output_channels", FIELD_INTEGER, offsetof(struct arguments, channels), 1, .most = 3},
+    {"num_output_channels", FIELD_INTEGER, offsetof(struct arguments, channels), 1, .max = 3},
     {0},
 };
 

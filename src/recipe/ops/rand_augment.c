@@ -14,9 +14,9 @@ static const struct arguments rand_defaults = {2, 9, 31}, trivial_defaults = {1,
 
 /* TrivialAugmentWide has all but the first two. */
 static const struct field fields[] = {
-    {"num_ops", FIELD_INTEGER, AT(num_ops), .most = 32},
-    {"magnitude", FIELD_INTEGER, AT(magnitude), .most = 9999},
-    {"num_magnitude_bins", FIELD_INTEGER, AT(bins), 2, .most = 10000},
+    {"num_ops", FIELD_INTEGER, AT(num_ops), .max = 32},
+    {"magnitude", FIELD_INTEGER, AT(magnitude), .max = 9999},
+    {"num_magnitude_bins", FIELD_INTEGER, AT(bins), 2, .max = 10000},
     FILTER_FIELD(struct arguments),
     FILL_FIELD(struct arguments),
     {0},
@@ -29,7 +29,7 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
         return fail_with(err, "magnitude must be less than num_magnitude_bins, which is %lld",
                          (long long)own->bins);
     chain->is_random = true;
-    chain->most_steps += (int)own->num_ops - 1;
+    chain->max_steps += (int)own->num_ops - 1;
     return check_channels(chain, "fill", &own->fill, err);
 }
 

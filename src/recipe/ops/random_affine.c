@@ -85,8 +85,8 @@ static int draw_affine(const void *arguments, struct random *random, struct step
     struct affine affine = draw_angle(own, random);
     const double *shear = own->shear.value;
     for (int axis = 0; axis < 2; axis++, shear += 2) {
-        double most = own->translate.value[axis] * (axis ? steps->size.height : steps->size.width);
-        affine.translate[axis] = (int)rint(random_uniform(random, -most, most));
+        double max = own->translate.value[axis] * (axis ? steps->size.height : steps->size.width);
+        affine.translate[axis] = (int)rint(random_uniform(random, -max, max));
         affine.shear[axis] = random_uniform(random, shear[0], shear[1]);
     }
     if (own->scale.count)

@@ -49,7 +49,7 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
         (chain->size.width && make_pad(own, chain->size, &pad, err) < 0))
         return -1;
     chain->is_random = true;
-    chain->most_steps++;
+    chain->max_steps++;
     chain->size = size_argument(&own->size);
     return 0;
 }

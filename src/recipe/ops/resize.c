@@ -15,7 +15,7 @@ static const struct arguments defaults = {.filter = FILTER_BILINEAR, .antialias 
 
 static const struct field fields[] = {
     SIZE_FIELD(struct arguments, false),
-    {"max_size", FIELD_INTEGER, offsetof(struct arguments, max_size), 1, .most = LARGEST_SIDE},
+    {"max_size", FIELD_INTEGER, offsetof(struct arguments, max_size), 1, .max = LARGEST_SIDE},
     INTERPOLATION_FIELDS(struct arguments),
     {0},
 };

@@ -25,13 +25,13 @@ static const char *const filters[] = {"nearest", "bilinear", "bicubic", "random"
 #define AT(member) offsetof(struct arguments, member)
 
 static const struct field fields[] = {
-    {"magnitude", FIELD_NUMBER, AT(magnitude), .most = 100},
-    {"num_layers", FIELD_INTEGER, AT(num_layers), .most = 32},
-    {"magnitude_std", FIELD_NUMBER, AT(magnitude_std), .most = 1e6},
-    {"magnitude_max", FIELD_NUMBER, AT(magnitude_max), 1, .most = 100},
+    {"magnitude", FIELD_NUMBER, AT(magnitude), .max = 100},
+    {"num_layers", FIELD_INTEGER, AT(num_layers), .max = 32},
+    {"magnitude_std", FIELD_NUMBER, AT(magnitude_std), .max = 1e6},
+    {"magnitude_max", FIELD_NUMBER, AT(magnitude_max), 1, .max = 100},
     {"increasing", FIELD_SWITCH, .offset = AT(increasing)},
     CHANCE_FIELD(struct arguments),
-    {"translate_pct", FIELD_NUMBER, AT(translate_pct), .most = 1},
+    {"translate_pct", FIELD_NUMBER, AT(translate_pct), .max = 1},
     {"interpolation", FIELD_CHOICE, AT(filter), .choices = filters},
     FILL_FIELD(struct arguments),
     {0},
@@ -41,7 +41,7 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
 {
     const struct arguments *own = arguments;
     chain->is_random = true;
-    chain->most_steps += (int)own->num_layers - 1;
+    chain->max_steps += (int)own->num_layers - 1;
     return check_channels(chain, "fill", &own->fill, err);
 }
 

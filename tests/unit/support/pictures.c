@@ -2,13 +2,12 @@
 
 #include "tests/unit/support/harness.h"
 
-struct planes roll_picture(struct dice *dice, struct buffer *memory, struct extent size,
-                           int channels)
+struct planes roll_picture(struct rng *rng, struct buffer *memory, struct extent size, int channels)
 {
     struct prong_error err;
     struct planes image;
     expect_success(planes_allocate(&image, memory, size, channels, &err));
-    roll_pixels(dice, memory->data, memory->capacity + BUFFER_SLACK);
+    rng_pixels(rng, memory->data, memory->capacity + BUFFER_SLACK);
     return image;
 }
 

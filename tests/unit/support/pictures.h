@@ -2,10 +2,10 @@
 #ifndef PRONG_TESTS_PICTURES_H
 #define PRONG_TESTS_PICTURES_H
 
-#include "tests/unit/support/dice.h"
+#include "tests/unit/support/rng.h"
 
-/* Lays an image out in `memory`, and fills all of that, its slack too, with `roll_pixels`. */
-struct planes roll_picture(struct dice *dice, struct buffer *memory, struct extent size,
+/* Lays an image out in `memory`, and fills all of that, its slack too, with `rng_pixels`. */
+struct planes roll_picture(struct rng *rng, struct buffer *memory, struct extent size,
                            int channels);
 
 /* Grey gives its one plane for any channel. */

@@ -16,17 +16,17 @@ static const int16_t *block_row(void *jpeg, int component, int row)
 }
 
 /* Only the first `frequencies` rows and columns hold anything. */
-static void roll_block(struct dice *dice, int16_t *block, int frequencies)
+static void roll_block(struct rng *rng, int16_t *block, int frequencies)
 {
-    bool extreme = roll(dice, 0, 99) == 0;
+    bool extreme = rng_int(rng, 0, 99) == 0;
     for (int v = 0; v < frequencies; v++)
         for (int u = 0; u < frequencies; u++) {
             int limit = extreme ? LIMIT : 96 / (1 + u + v) / (1 + u + v) + 1;
-            block[v * BLOCK_SIDE + u] = (int16_t)roll_edgy(dice, -limit, limit - 1);
+            block[v * BLOCK_SIDE + u] = (int16_t)rng_int_or_edge(rng, -limit, limit - 1);
         }
 }
 
-static void roll_component(struct synthetic_jpeg *jpeg, struct dice *dice, int c)
+static void roll_component(struct synthetic_jpeg *jpeg, struct rng *rng, int c)
 {
     static const int frequencies[] = {8, 8, 8, 5, 4, 4, 1, 0};
     struct extent samples = jpeg->layout.component[c].samples;
@@ -35,24 +35,24 @@ static void roll_component(struct synthetic_jpeg *jpeg, struct dice *dice, int c
     if (!jpeg->blocks[c])
         abort();
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-        jpeg->steps[c][i] = (uint16_t)roll(dice, 1, 8);
-    jpeg->image.steps[c] = jpeg->steps[c];
+        jpeg->quant[c][i] = (uint16_t)rng_int(rng, 1, 8);
+    jpeg->image.quant[c] = jpeg->quant[c];
     for (int top = 0; top < down; top += TILE_BLOCKS)
         for (int left = 0; left < across; left += TILE_BLOCKS) {
-            int own = frequencies[roll(dice, 0, COUNT_OF(frequencies) - 1)];
+            int own = frequencies[rng_int(rng, 0, COUNT_OF(frequencies) - 1)];
             for (int y = top; y < MIN(top + TILE_BLOCKS, down); y++)
                 for (int x = left; x < MIN(left + TILE_BLOCKS, across); x++)
-                    roll_block(dice, synthetic_jpeg_block(jpeg, c, x, y), own);
+                    roll_block(rng, synthetic_jpeg_block(jpeg, c, x, y), own);
         }
 }
 
-void synthetic_jpeg_roll(struct synthetic_jpeg *jpeg, struct dice *dice, enum record_kind kind,
+void synthetic_jpeg_roll(struct synthetic_jpeg *jpeg, struct rng *rng, enum record_kind kind,
                          struct extent size)
 {
     *jpeg = (struct synthetic_jpeg){{kind, size, .block_row = block_row, .context = jpeg},
                                     .layout = tiled_layout_of(kind, size)};
     for (int c = 0; c < jpeg->layout.components; c++)
-        roll_component(jpeg, dice, c);
+        roll_component(jpeg, rng, c);
 }
 
 void synthetic_jpeg_free(struct synthetic_jpeg *jpeg)

@@ -3,7 +3,7 @@
 #define PRONG_TESTS_TWINS_H
 
 #include "src/pixel/kernels.h"
-#include "tests/unit/support/dice.h"
+#include "tests/unit/support/rng.h"
 
 struct twin_case {
     /* `out` starts as the same random pixels each time, so a kernel may work in place. */
@@ -17,6 +17,6 @@ struct twin_case {
 };
 
 /* Fails if a level differs within `defined`, or writes to the guard bytes all around `out`. */
-void expect_twins(struct dice *dice, const struct twin_case *twin);
+void expect_twins(struct rng *rng, const struct twin_case *twin);
 
 #endif

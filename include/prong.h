@@ -1,0 +1,182 @@
+/* libprong: makes the samples of a Prong job in the caller's process, with no MPI or HDF5.
+ *
+ * Open a job, submit batches with the memory to put them in, wait for each, and close. Worker
+ * threads, and a GPU if the job allows one, make the very bytes that `prong run` stages.
+ *
+ * Errors. A call that can fail returns an `enum prong_status`, and unless that is PRONG_OK it fills
+ * the caller's `struct prong_error`, which must not be NULL.
+ *
+ * Threads. Calls on one engine, or on its requests, must not overlap. Engines are independent of
+ * each other. An engine does not survive fork: open another in the child.
+ *
+ * The library never prints or exits. It installs no signal handler, and changes no environment
+ * variable, locale or setting of another library. Its threads take no asynchronous signal.
+ *
+ * Start each struct that you fill as zeros, so that members of later releases get their defaults.
+ * docs/c-api.md has an example. */
+#ifndef PRONG_H
+#define PRONG_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PRONG_API __attribute__((visibility("default")))
+
+enum prong_status {
+    PRONG_OK,
+    PRONG_TIMEOUT,           /* from `prong_wait`: the batch is still being made */
+    PRONG_ERROR_ARGUMENT,    /* of the call; nothing has changed */
+    PRONG_ERROR_JOB,         /* the job cannot be read, or is not valid */
+    PRONG_ERROR_DATASET,     /* the dataset cannot be read, or a sample cannot be made of it */
+    PRONG_ERROR_BAD_IMAGE,   /* under `on_error: fail`, or past dataset.bad_budget */
+    PRONG_ERROR_ACCELERATOR, /* the job requires one, and none opens */
+    PRONG_ERROR_MEMORY,
+    PRONG_ERROR_OTHER,
+};
+
+struct prong_error {
+    enum prong_status code;
+    char text[2048]; /* for the user: it names the file, line or key, and the way out */
+};
+
+/* An open job: its dataset, recipe, worker threads and GPU. */
+struct prong_engine;
+
+/* A batch that has been submitted. */
+struct prong_request;
+
+enum prong_log_level { PRONG_LOG_INFO, PRONG_LOG_WARNING, PRONG_LOG_ERROR };
+
+/* `prong_open` copies all that these point to, except `log_context`. */
+struct prong_options {
+    /* The job file. With `job_text` it is not read, may be NULL, and only names the job in
+     * messages. The job needs no `output.path`. */
+    const char *job_path;
+    const char *job_text;
+
+    /* Each is "dotted.key=value", as for --set. */
+    const char *const *overrides;
+    int override_count;
+
+    /* Which of the GPUs that this process sees to use, if the job's `accelerator` allows one. */
+    int gpu;
+
+    /* Gets each message as one line, from any thread but never from two at once. It must not call
+     * the library. Show the warnings: they tell of bad images and doubtful labels. */
+    void (*log)(void *context, enum prong_log_level level, const char *message);
+    void *log_context;
+};
+
+enum prong_dtype { PRONG_UINT8, PRONG_FLOAT32, PRONG_FLOAT16, PRONG_BFLOAT16 };
+enum prong_layout { PRONG_NCHW, PRONG_NHWC };
+
+/* One image of a sample. Offsets count bytes from the start of the sample. */
+struct prong_view {
+    int channels, height, width;
+    size_t offset, bytes;
+    /* The steps that uint8 samples leave to the trainer, such as normalize, as a JSON list. */
+    const char *deferred;
+    /* For each erase among those, five uint32 that may be unaligned: top, left, height, width and
+     * seed. docs/output.md says how to apply them. */
+    int erasure_count;
+    size_t erasure_offset;
+};
+
+/* The pointers last until `prong_close`. */
+struct prong_info {
+    int64_t samples; /* in an epoch, and in the dataset */
+    int64_t classes;
+    int64_t epochs, batch_size; /* as the job has them; a batch is bound by neither */
+    enum prong_dtype dtype;
+    enum prong_layout layout;
+    size_t sample_bytes;
+    int view_count;
+    const struct prong_view *views;
+};
+
+/* The same as the datasets of these names in a segment. */
+struct prong_sample_metadata {
+    uint64_t image_hash; /* XXH3-64 of the sample's bytes */
+    int64_t label;       /* -1 in a dataset with no labels */
+    int64_t id, position;
+    int64_t valid; /* 0 if the image `id` replaces a bad one */
+};
+
+/* The samples at `count` consecutive positions of an epoch. */
+struct prong_batch {
+    int64_t epoch, first_position, count;
+    /* NULL for the job's own order. Otherwise position `first_position + i` shows the image
+     * `ids[i]`, and may lie past the end of the epoch. The position still decides the random
+     * parameters. The ids are copied. */
+    const int64_t *ids;
+    /* Where the samples go, one after another. `destination_bytes` must be at least `count` times
+     * the epoch's `sample_bytes`. Samples of floats need the alignment of their type. */
+    void *destination;
+    size_t destination_bytes;
+    struct prong_sample_metadata *metadata; /* room for `count`, or NULL */
+};
+
+/* Since `prong_open`. The samples are those of the batches that `prong_wait` has returned. */
+struct prong_stats {
+    int64_t cpu_samples, gpu_samples;
+    int64_t bad_images; /* each counts once */
+};
+
+/* Such as "0.1.0". */
+PRONG_API const char *prong_version(void);
+
+/* Reads the job and scans its dataset. Threads and the GPU start with the first batch. After a
+ * failure `*engine` is NULL. */
+PRONG_API enum prong_status prong_open(struct prong_engine **engine,
+                                       const struct prong_options *options,
+                                       struct prong_error *err);
+
+/* Says what the samples of an epoch look like. Epochs differ only under a `size_schedule`. */
+PRONG_API enum prong_status prong_describe(const struct prong_engine *engine, int64_t epoch,
+                                           struct prong_info *info, struct prong_error *err);
+
+/* The name of a class, and that of an image within the dataset, until `prong_close`. NULL if there
+ * is no such label or id. A name is the file system's bytes, which need not be UTF-8. */
+PRONG_API const char *prong_class_name(const struct prong_engine *engine, int64_t label);
+PRONG_API const char *prong_image_name(const struct prong_engine *engine, int64_t id);
+
+/* Queues a batch, and returns at once. Batches are begun in order, so submit a few ahead. The
+ * batch's `destination` and `metadata` are the engine's until the request is freed. After a failure
+ * `*request` is NULL.
+ *
+ * The first batch, and one whose samples have another size than the last one's, takes longer: it
+ * waits for those before it, and starts the workers. */
+PRONG_API enum prong_status prong_submit(struct prong_engine *engine,
+                                         const struct prong_batch *batch,
+                                         struct prong_request **request, struct prong_error *err);
+
+/* Waits up to `seconds` for the batch, or without limit if that is negative. Any result but
+ * PRONG_TIMEOUT frees the request. After an error the destination's contents are undefined, and the
+ * engine has stopped: each batch that was not yet whole, and each later one, fails the same way. */
+PRONG_API enum prong_status prong_wait(struct prong_request *request, double seconds,
+                                       struct prong_error *err);
+
+/* Drops the samples that are not begun, waits for the others, and frees the request. The
+ * destination's contents are undefined. Accepts NULL. */
+PRONG_API void prong_cancel(struct prong_request *request);
+
+/* Gives the line of JSON that `prong explain` prints for a sample: its image, its label, and the
+ * torchvision calls that reproduce it. `*json` lasts until the next call of this function. */
+PRONG_API enum prong_status prong_explain(struct prong_engine *engine, int64_t epoch,
+                                          int64_t position, const char **json,
+                                          struct prong_error *err);
+
+PRONG_API struct prong_stats prong_get_stats(const struct prong_engine *engine);
+
+/* Stops the workers, and frees the engine with any requests that are left. Accepts NULL. */
+PRONG_API void prong_close(struct prong_engine *engine);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
