@@ -60,7 +60,7 @@ static int answer(struct bench *bench, char *line, struct prong_error *err)
     for (int i = 0; i < WORDS; i++)
         if (!(words[i] = strtok(i ? NULL : line, " \n")))
             return fail_with(err, "a line needs %d words; run bench/convolve.py", WORDS);
-    struct node padding = {NODE_SCALAR, .text = words[PADDING], .origin = "input"};
+    struct node padding = {.kind = NODE_SCALAR, .text = words[PADDING], .origin = "input"};
     struct convolution_settings settings = convolution_defaults;
     settings.weights = words[WEIGHTS];
     settings.bias = words[BIAS];

@@ -99,9 +99,12 @@ static int choose_sample(struct runner *runner, int64_t position, struct prong_e
 {
     const struct workload *load = runner->load;
     const struct pack_entry *entries = (const struct pack_entry *)load->entries.data;
-    struct sample_key key = {0, position / load->records, position % load->records};
-    struct record record = {entries[random_shuffle(key, load->records)], "the pack", -1,
-                            load->bytes.data};
+    struct sample_key key = {
+        .seed = 0, .epoch = position / load->records, .position = position % load->records};
+    struct record record = {.entry = entries[random_shuffle(key, load->records)],
+                            .path = "the pack",
+                            .fd = -1,
+                            .memory = load->bytes.data};
     struct extent size = tiled_source_open(&runner->tiled, &record, &load->kernels)->size;
     return word_job_plan(&load->job, key, size, true, &runner->plan, err);
 }
@@ -185,8 +188,8 @@ static void print_stages(const struct runner *runner)
 static int compare_and_time_stages(struct workload *load, int64_t samples, struct prong_error *err)
 {
     static struct runner runner;
-    runner = (struct runner){load, load->accelerator->contexts};
-    struct renderer renderer = {&load->kernels};
+    runner = (struct runner){.load = load, .context = load->accelerator->contexts};
+    struct renderer renderer = {.kernels = &load->kernels};
     struct buffer expected = {0};
     int result = buffer_reserve(&expected, load->job.store.sample_bytes, err);
     for (int64_t first = 0; result == 0 && first < samples; first = runner.samples)
@@ -238,7 +241,7 @@ static int time_throughput(struct workload *load, double seconds, struct prong_e
     int started = 0, result = 0;
     while (result == 0 && started < load->accelerator->context_count) {
         struct runner *runner = &runners[started];
-        *runner = (struct runner){load, &load->accelerator->contexts[started]};
+        *runner = (struct runner){.load = load, .context = &load->accelerator->contexts[started]};
         if (pthread_create(&runner->thread, NULL, runner_main, runner) == 0)
             started++;
         else
@@ -259,9 +262,11 @@ static int time_throughput(struct workload *load, double seconds, struct prong_e
 
 static int open_accelerator(struct workload *load, int threads, struct prong_error *err)
 {
-    struct accelerator_config config = {&load->job.store, threads,
-                                        load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
-                                        DEVICE_BYTES};
+    struct accelerator_config config = {.store = &load->job.store,
+                                        .threads = threads,
+                                        .shard_samples =
+                                            load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
+                                        .most_device_bytes = DEVICE_BYTES};
     accelerator_close(load->accelerator);
     load->accelerator = accelerator_open(&load->found, 0, &config, err);
     return load->accelerator ? 0 : -1;

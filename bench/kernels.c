@@ -63,7 +63,12 @@ static void run_decode_tiles(const struct kernels *kernels, struct workload *wor
     const uint32_t *words = (const uint32_t *)(work->record.plane[0] + TILE_BYTES_BEFORE);
     for (int row = 0; row < TILES_DOWN; row++)
         for (int c = 0; c < RGB_CHANNELS; c++) {
-            struct tile_run run = {work->tiles[c], TILES_ACROSS, words, work->quant, 0, TILE_SIDE};
+            struct tile_run run = {.tiles = work->tiles[c],
+                                   .count = TILES_ACROSS,
+                                   .words = words,
+                                   .quant = work->quant,
+                                   .first_row = 0,
+                                   .end_row = TILE_SIDE};
             kernels->decode_tiles(work->strip.plane[c], work->strip.stride, &run);
         }
 }
@@ -185,8 +190,22 @@ static struct planes make_noise(struct buffer *memory, int width, int height)
 static void make_workload(struct workload *work, const struct kernels *kernels)
 {
     struct pass *pass = &work->pass;
-    *pass = (struct pass){{0, WIDTH, SIDE, 0, SIDE, 0, 1, SIDE},
-                          {0, HEIGHT, SIDE, 0, SIDE, 0, 1, SIDE},
+    *pass = (struct pass){.x = {.source_start = 0,
+                                .source_length = WIDTH,
+                                .scaled_length = SIDE,
+                                .keep_start = 0,
+                                .keep_end = SIDE,
+                                .origin = 0,
+                                .direction = 1,
+                                .length = SIDE},
+                          .y = {.source_start = 0,
+                                .source_length = HEIGHT,
+                                .scaled_length = SIDE,
+                                .keep_start = 0,
+                                .keep_end = SIDE,
+                                .origin = 0,
+                                .direction = 1,
+                                .length = SIDE},
                           .filter = FILTER_BILINEAR};
     require(taps_build(&work->across, &work->across_memory, kernels, pass, &pass->x, &err) == 0 &&
             taps_build(&work->down, &work->down_memory, kernels, pass, &pass->y, &err) == 0);

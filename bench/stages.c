@@ -84,7 +84,7 @@ int main(void)
     struct buffer memory = {0};
     struct planes image;
     require(planes_allocate(&image, &memory, (struct extent){SIDE, SIDE}, RGB_CHANNELS, &err));
-    rng_bytes(&(struct rng){1}, memory.data, memory.capacity);
+    rng_bytes(&(struct rng){.state = 1}, memory.data, memory.capacity);
     printf("Microseconds for %d x %d pixels: the least of %d rounds\n\n| %-20s |", SIDE, SIDE,
            ROUNDS, "stage");
     for (int level = 0; level < levels; level++) {

@@ -90,7 +90,7 @@ void shared_stop_begin(MPI_Comm comm)
     relay.rank = comm_rank(comm);
     relay.unheard = comm_size(comm) - 1;
     relay.has_spoken = false;
-    relay.own = relay.verdict = (struct cause){0, relay.rank};
+    relay.own = relay.verdict = (struct cause){.signal = 0, .rank = relay.rank};
     relay.message = relay.broadcast = MPI_REQUEST_NULL;
     if (relay.rank == 0)
         hear_next();

@@ -12,15 +12,15 @@ static void combine(void *in, void *in_out, int *count, MPI_Datatype *type)
     const struct rank_status *a = in;
     struct rank_status *b = in_out;
     for (int i = 0; i < *count; i++, a++, b++)
-        *b = (struct rank_status){MIN(a->finished, b->finished),
-                                  MIN(a->settled, b->settled),
-                                  MAX(a->wanted, b->wanted),
-                                  MAX(a->failed, b->failed),
-                                  MAX(a->stopping, b->stopping),
-                                  MAX(a->end_segment, b->end_segment),
-                                  MAX(a->halted, b->halted),
-                                  a->samples + b->samples,
-                                  a->samples_per_hour + b->samples_per_hour};
+        *b = (struct rank_status){.finished = MIN(a->finished, b->finished),
+                                  .settled = MIN(a->settled, b->settled),
+                                  .wanted = MAX(a->wanted, b->wanted),
+                                  .failed = MAX(a->failed, b->failed),
+                                  .stopping = MAX(a->stopping, b->stopping),
+                                  .end_segment = MAX(a->end_segment, b->end_segment),
+                                  .halted = MAX(a->halted, b->halted),
+                                  .samples = a->samples + b->samples,
+                                  .samples_per_hour = a->samples_per_hour + b->samples_per_hour};
 }
 
 void status_reduction_begin(struct status_reduction *reduction, MPI_Comm comm)

@@ -70,7 +70,7 @@ static int open_description(struct dataset *dataset, struct prong_error *err)
 int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
                  struct buffer *description, struct prong_error *err)
 {
-    *dataset = (struct dataset){*settings, .description = *description};
+    *dataset = (struct dataset){.settings = *settings, .description = *description};
     *description = (struct buffer){0};
     return open_description(dataset, err);
 }
@@ -79,7 +79,9 @@ int dataset_open_mapped(struct dataset *dataset, const struct dataset_settings *
                         void *description, size_t size, struct prong_error *err)
 {
     *dataset =
-        (struct dataset){*settings, .description = {description, size, size}, .is_mapped = true};
+        (struct dataset){.settings = *settings,
+                         .description = {.data = description, .capacity = size, .size = size},
+                         .is_mapped = true};
     return open_description(dataset, err);
 }
 
@@ -175,11 +177,11 @@ static struct image_source *open_file(struct dataset_reader *reader, size_t size
 static struct image_source *open_pixels(struct dataset_reader *reader,
                                         const struct pack_entry *entry)
 {
-    struct planes image = {{NULL},
-                           entry->width,
-                           (int)entry->width,
-                           (int)entry->height,
-                           entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS};
+    struct planes image = {.plane = {NULL},
+                           .stride = entry->width,
+                           .width = (int)entry->width,
+                           .height = (int)entry->height,
+                           .channels = entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS};
     for (int c = 0; c < image.channels; c++)
         image.plane[c] = reader->bytes.data + c * image.stride * image.height;
     reader->decoder.orientation = entry->orientation;

@@ -93,8 +93,11 @@ static int64_t nanoseconds(struct timespec time)
 
 struct witness witness_of(const struct stat *status)
 {
-    return (struct witness){0, status->st_ino, (uint64_t)status->st_size,
-                            nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
+    return (struct witness){.name = 0,
+                            .inode = status->st_ino,
+                            .size = (uint64_t)status->st_size,
+                            .modified = nanoseconds(status->st_mtim),
+                            .changed = nanoseconds(status->st_ctim)};
 }
 
 int scan_add_witness(struct scan_builder *builder, const char *name, struct witness witness,

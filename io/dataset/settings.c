@@ -18,21 +18,24 @@ static const char *const separator_names[] = {"auto", "tab", "comma", "semicolon
 const struct dataset_settings dataset_defaults = {.bad_budget = 0.01};
 
 const struct field dataset_fields[] = {
-    {"path", FIELD_TEXT, AT(path), .required = true},
-    {"on_error", FIELD_CHOICE, AT(on_error), .choices = on_error_names},
-    {"bad_budget", FIELD_NUMBER, AT(bad_budget), .max = 1},
-    {"exif_orientation", FIELD_SWITCH, .offset = AT(exif_orientation)},
-    {"cache", FIELD_TEXT, .offset = AT(cache)},
-    {"scans", FIELD_TEXT, .offset = AT(scans)},
-    {"format", FIELD_CHOICE, AT(format), .choices = dataset_format_names},
-    {"labels", FIELD_CHOICE, AT(labels), .choices = label_names},
-    {"classes", FIELD_NODE, .offset = AT(classes)},
-    {"image_field", FIELD_TEXT, .offset = AT(image_field)},
-    {"label_field", FIELD_TEXT, .offset = AT(label_field)},
-    {"root", FIELD_TEXT, .offset = AT(root)},
-    {"suffix", FIELD_TEXT, .offset = AT(suffix)},
-    {"separator", FIELD_CHOICE, AT(separator), .choices = separator_names},
-    {"header", FIELD_SWITCH, .offset = AT(has_header)},
+    {.name = "path", .type = FIELD_TEXT, .offset = AT(path), .required = true},
+    {.name = "on_error", .type = FIELD_CHOICE, .offset = AT(on_error), .choices = on_error_names},
+    {.name = "bad_budget", .type = FIELD_NUMBER, .offset = AT(bad_budget), .max = 1},
+    {.name = "exif_orientation", .type = FIELD_SWITCH, .offset = AT(exif_orientation)},
+    {.name = "cache", .type = FIELD_TEXT, .offset = AT(cache)},
+    {.name = "scans", .type = FIELD_TEXT, .offset = AT(scans)},
+    {.name = "format", .type = FIELD_CHOICE, .offset = AT(format), .choices = dataset_format_names},
+    {.name = "labels", .type = FIELD_CHOICE, .offset = AT(labels), .choices = label_names},
+    {.name = "classes", .type = FIELD_NODE, .offset = AT(classes)},
+    {.name = "image_field", .type = FIELD_TEXT, .offset = AT(image_field)},
+    {.name = "label_field", .type = FIELD_TEXT, .offset = AT(label_field)},
+    {.name = "root", .type = FIELD_TEXT, .offset = AT(root)},
+    {.name = "suffix", .type = FIELD_TEXT, .offset = AT(suffix)},
+    {.name = "separator",
+     .type = FIELD_CHOICE,
+     .offset = AT(separator),
+     .choices = separator_names},
+    {.name = "header", .type = FIELD_SWITCH, .offset = AT(has_header)},
     {0},
 };
 
@@ -73,8 +76,8 @@ int dataset_settings_read(struct dataset_settings *settings, const char *path,
                           const char *const *assignments, int assignment_count, struct node **tree,
                           struct prong_error *err)
 {
-    static const struct field sections[] = {{"dataset", FIELD_SECTION, .fields = dataset_fields},
-                                            {0}};
+    static const struct field sections[] = {
+        {.name = "dataset", .type = FIELD_SECTION, .fields = dataset_fields}, {0}};
     *tree = node_add(NULL, NULL, "SOURCE", 0, err);
     if (!*tree || add_path(*tree, path, err) < 0)
         return -1;

@@ -44,8 +44,9 @@ static int look_at_sample(void *context, size_t index, struct prong_error *err)
         if (!retry_after_pause(&failures, err))
             return -1;
     }
-    survey->metadata[index] =
-        (struct metadata){status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    survey->metadata[index] = (struct metadata){.size = status.st_size,
+                                                .seconds = status.st_mtim.tv_sec,
+                                                .nanoseconds = status.st_mtim.tv_nsec};
     return 0;
 }
 

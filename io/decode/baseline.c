@@ -123,8 +123,12 @@ static int select_region(struct image_source *source, struct region region, stru
         baseline->cleared_rows[c] = 0;
     }
     return tile_strips_begin(&baseline->strips,
-                             (struct tile_supply){baseline->kernels, layout, baseline->samples,
-                                                  baseline->tiles, decode_row, baseline},
+                             (struct tile_supply){.kernels = baseline->kernels,
+                                                  .layout = layout,
+                                                  .samples = baseline->samples,
+                                                  .tiles = baseline->tiles,
+                                                  .decode_row = decode_row,
+                                                  .context = baseline},
                              err);
 }
 
@@ -168,11 +172,11 @@ static void take_tables(struct baseline_source *baseline, const struct jpeg_deco
         const jpeg_component_info *part = &info->comp_info[c];
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
             baseline->quant[c][i] = part->quant_table->quantval[tile_coefficient(i)];
-        struct mcu_block block = {build_table(baseline->dc_tables, dc_built, c,
-                                              info->dc_huff_tbl_ptrs[part->dc_tbl_no], true),
-                                  build_table(baseline->ac_tables, ac_built, c,
-                                              info->ac_huff_tbl_ptrs[part->ac_tbl_no], false),
-                                  c};
+        struct mcu_block block = {.dc = build_table(baseline->dc_tables, dc_built, c,
+                                                    info->dc_huff_tbl_ptrs[part->dc_tbl_no], true),
+                                  .ac = build_table(baseline->ac_tables, ac_built, c,
+                                                    info->ac_huff_tbl_ptrs[part->ac_tbl_no], false),
+                                  .component = c};
         for (int b = 0; b < part->MCU_blocks; b++)
             scan->block[scan->blocks++] = block;
     }
@@ -185,7 +189,10 @@ int baseline_open(struct baseline_source *baseline, const struct jpeg_decompress
     if (!is_usual_scan(info))
         return 0;
     struct extent size = {(int)info->image_width, (int)info->image_height};
-    baseline->source = (struct image_source){size, info->num_components, select_region, next_strip};
+    baseline->source = (struct image_source){.size = size,
+                                             .channels = info->num_components,
+                                             .select = select_region,
+                                             .next_strip = next_strip};
     baseline->kernels = kernels;
     baseline->layout = tiled_layout_of(jpeg_tiled_kind(info), size);
     baseline->mcus_across = (int)info->MCUs_per_row;

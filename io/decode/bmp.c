@@ -127,7 +127,8 @@ static bool is_ramp(const struct header *header, struct bytes palette)
     for (size_t i = 0; i < header->colours; i++) {
         uint8_t level = (uint8_t)(header->colours == 2 ? 255 * i : i);
         uint8_t grey[] = {level, level, level};
-        if (!bytes_hold_at(palette, i * header->colour_size, (struct bytes){grey, sizeof grey}))
+        if (!bytes_hold_at(palette, i * header->colour_size,
+                           (struct bytes){.data = grey, .size = sizeof grey}))
             return false;
     }
     return true;
@@ -220,7 +221,8 @@ static int take_runs(struct decoder *decoder, struct bytes file, const struct he
     if (out.count < out.wanted)
         return fail_bad_image(err, "its runs end before its pixels do");
     raster->bits = 8;
-    out = (struct run_output){raster_allocate(raster, &decoder->pixels, err), 0, out.wanted};
+    out = (struct run_output){
+        .pixels = raster_allocate(raster, &decoder->pixels, err), .count = 0, .wanted = out.wanted};
     if (!out.pixels)
         return -1;
     expand_runs(file, header, &out);

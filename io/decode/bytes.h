@@ -29,7 +29,8 @@ static inline bool bytes_hold_at(struct bytes bytes, size_t at, struct bytes par
 static inline struct bytes bytes_after(struct bytes bytes, uint64_t count)
 {
     size_t skipped = count < bytes.size ? count : bytes.size;
-    return skipped ? (struct bytes){bytes.data + skipped, bytes.size - skipped} : bytes;
+    return skipped ? (struct bytes){.data = bytes.data + skipped, .size = bytes.size - skipped}
+                   : bytes;
 }
 
 static inline uint64_t number_at(const uint8_t *at, int size, bool big_endian)

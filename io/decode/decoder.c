@@ -21,7 +21,7 @@ static format_reader *find_reader(struct bytes file)
 struct image_source *decoder_open(struct decoder *decoder, const uint8_t *bytes, size_t size,
                                   struct prong_error *err)
 {
-    struct bytes file = {bytes, size};
+    struct bytes file = {.data = bytes, .size = size};
     decoder->orientation = ORIENTATION_UPRIGHT;
     if (bytes_start_with(file, JPEG_SIGNATURE))
         return jpeg_source_open(decoder, file, err);

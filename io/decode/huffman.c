@@ -155,7 +155,7 @@ ALWAYS_INLINE void read_up_to(struct huffman_scan *scan, int64_t mcu, int16_t *c
                               uint64_t end_bit)
 {
     const uint8_t *data = scan->data.data;
-    struct bit_reader reader = {data + scan->bit / 8, 0, 0};
+    struct bit_reader reader = {.next = data + scan->bit / 8, .bits = 0, .count = 0};
     refill(&reader);
     consume(&reader, scan->bit % 8);
     for (int64_t at = scan->next_mcu; at <= mcu && bits_read(&reader, data) <= end_bit; at++)

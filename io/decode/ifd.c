@@ -54,7 +54,10 @@ static bool read_entry(const struct ifd *ifd, size_t index, int *tag, struct ifd
     if (!bytes_reach(ifd->file, offset, size))
         return false;
     *tag = (int)number_at(entry, 2, ifd->big_endian);
-    *field = (struct ifd_field){{ifd->file.data + offset, size}, count, (int)type, ifd->big_endian};
+    *field = (struct ifd_field){.data = {.data = ifd->file.data + offset, .size = size},
+                                .count = count,
+                                .type = (int)type,
+                                .big_endian = ifd->big_endian};
     return true;
 }
 
@@ -63,7 +66,7 @@ bool ifd_open(struct ifd *ifd, struct bytes file)
     if (!ifd_has_signature(file))
         return false;
     bool is_big = file.data[2] == BIG_TIFF || file.data[3] == BIG_TIFF;
-    *ifd = (struct ifd){file, file.data[0] == 'M', is_big ? 8 : 4};
+    *ifd = (struct ifd){.file = file, .big_endian = file.data[0] == 'M', .word = is_big ? 8 : 4};
     if (file.size < 2 * (size_t)ifd->word)
         return false;
     uint64_t at = number_at(file.data + ifd->word, ifd->word, ifd->big_endian);

@@ -129,8 +129,10 @@ static int start(struct jpeg_source *jpeg, struct bytes file, struct prong_error
         (has_scans && jpeg_markers_check_scans(scan, err) < 0))
         return -1;
     jpeg_start_decompress(info); /* reads a file of several scans to its end */
-    jpeg->source =
-        (struct image_source){size, MIN(components, RGB_CHANNELS), select_region, next_strip};
+    jpeg->source = (struct image_source){.size = size,
+                                         .channels = MIN(components, RGB_CHANNELS),
+                                         .select = select_region,
+                                         .next_strip = next_strip};
     return has_scans ? 0 : open_single_scan(jpeg, file, scan, err);
 }
 

@@ -46,7 +46,7 @@ static bool take_segment(struct bytes *rest, struct bytes *segment)
     size_t size = rest->size < 2 ? 2 : MAX(big_endian_at(rest->data, 2), 2);
     if (size > rest->size)
         return false;
-    *segment = (struct bytes){rest->data + 2, size - 2};
+    *segment = (struct bytes){.data = rest->data + 2, .size = size - 2};
     *rest = bytes_after(*rest, size);
     return true;
 }
@@ -73,7 +73,7 @@ static int check_segment(int marker, struct bytes segment, struct prong_error *e
 
 int jpeg_markers_read_head(struct bytes file, struct buffer *exif, struct prong_error *err)
 {
-    struct bytes rest = bytes_after(file, 2), xmp = {NULL, 0}, segment;
+    struct bytes rest = bytes_after(file, 2), xmp = {.data = NULL, .size = 0}, segment;
     exif->size = 0;
     for (int marker; (marker = next_marker(&rest)) != MARKER_SOS;) {
         if (marker == NO_MARKER)
@@ -94,7 +94,7 @@ int jpeg_markers_read_head(struct bytes file, struct buffer *exif, struct prong_
             buffer_append(exif, more.data, more.size, err) < 0)
             return -1;
     }
-    return exif_orientation((struct bytes){exif->data, exif->size}, xmp);
+    return exif_orientation((struct bytes){.data = exif->data, .size = exif->size}, xmp);
 }
 
 bool jpeg_markers_end_plainly(struct bytes scan)

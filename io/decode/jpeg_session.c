@@ -83,9 +83,13 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file)
     info->progress = &session->progress;
     session->file = file;
     session->may_end_early = false;
-    session->input = (struct jpeg_source_mgr){file.data,      file.size, on_start_or_end,
-                                              on_end_of_file, on_skip,   jpeg_resync_to_restart,
-                                              on_start_or_end};
+    session->input = (struct jpeg_source_mgr){.next_input_byte = file.data,
+                                              .bytes_in_buffer = file.size,
+                                              .init_source = on_start_or_end,
+                                              .fill_input_buffer = on_end_of_file,
+                                              .skip_input_data = on_skip,
+                                              .resync_to_restart = jpeg_resync_to_restart,
+                                              .term_source = on_start_or_end};
     info->src = &session->input;
     while (jpeg_read_header(info, FALSE) == JPEG_HEADER_TABLES_ONLY)
         continue;
@@ -95,7 +99,8 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file)
 
 struct bytes jpeg_session_rest(const struct jpeg_session *session)
 {
-    return (struct bytes){session->input.next_input_byte, session->input.bytes_in_buffer};
+    return (struct bytes){.data = session->input.next_input_byte,
+                          .size = session->input.bytes_in_buffer};
 }
 
 void jpeg_session_end(struct jpeg_session *session)

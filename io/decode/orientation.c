@@ -61,7 +61,10 @@ struct image_source *turned_source_open(struct turned_source *turned, struct ima
     struct extent size = stored->size;
     if (turned->transposes)
         size = (struct extent){size.height, size.width};
-    turned->source = (struct image_source){size, stored->channels, select_region, next_strip};
+    turned->source = (struct image_source){.size = size,
+                                           .channels = stored->channels,
+                                           .select = select_region,
+                                           .next_strip = next_strip};
     return &turned->source;
 }
 

@@ -65,7 +65,8 @@ static const struct signature signatures[] = {
 void other_format_refuse(struct bytes file, struct prong_error *err)
 {
     for (const struct signature *own = signatures; own < signatures + COUNT_OF(signatures); own++)
-        if (bytes_hold_at(file, own->at, (struct bytes){(const uint8_t *)own->bytes, own->size})) {
+        if (bytes_hold_at(file, own->at,
+                          (struct bytes){.data = (const uint8_t *)own->bytes, .size = own->size})) {
             (void)fail_unread(err, own->name);
             return;
         }

@@ -62,7 +62,8 @@ static void frame_piece(png_structp png, struct reading *reading)
     reading->at += reading->data.size;
     png_save_uint_32(reading->made_up + CHUNK_CHECKSUM_SIZE, (png_uint_32)reading->data.size);
     memcpy(reading->made_up + CHUNK_CHECKSUM_SIZE + 4, "IDAT", sizeof "IDAT");
-    reading->frame = (struct bytes){reading->made_up, CHUNK_CHECKSUM_SIZE + CHUNK_HEAD_SIZE};
+    reading->frame =
+        (struct bytes){.data = reading->made_up, .size = CHUNK_CHECKSUM_SIZE + CHUNK_HEAD_SIZE};
 }
 
 static void on_read(png_structp png, png_bytep out, size_t size)
@@ -92,7 +93,8 @@ static void frame_header(struct reading *reading)
     header[8] = (uint8_t)chunks->depth;
     header[9] = chunks->colour_type == PNG_COLOR_TYPE_PALETTE ? 0 : (uint8_t)chunks->colour_type;
     header[12] = chunks->is_interlaced;
-    reading->frame = (struct bytes){reading->made_up, CHUNK_HEAD_SIZE + HEADER_SIZE};
+    reading->frame =
+        (struct bytes){.data = reading->made_up, .size = CHUNK_HEAD_SIZE + HEADER_SIZE};
     reading->at = chunks->start;
     reading->rows_left = chunks->is_interlaced ? 0 : chunks->height;
     for (int pass = 0; chunks->is_interlaced && pass < PNG_INTERLACE_ADAM7_PASSES; pass++)

@@ -41,7 +41,8 @@ static bool enter_chunk(struct png_chunks *chunks, uint64_t at)
 static bool take_field(struct bytes *rest, struct bytes *field)
 {
     const uint8_t *end = memchr(rest->data, 0, rest->size);
-    *field = (struct bytes){rest->data, end ? (size_t)(end - rest->data) : rest->size};
+    *field =
+        (struct bytes){.data = rest->data, .size = end ? (size_t)(end - rest->data) : rest->size};
     *rest = bytes_after(*rest, field->size + 1);
     return end != NULL;
 }
@@ -55,7 +56,8 @@ static int inflate_text(struct png_chunks *chunks, struct bytes *text, struct pr
     stream.next_out = chunks->inflated.data;
     stream.avail_out = MAX_INFLATED;
     int status = inflate(&stream, Z_SYNC_FLUSH);
-    *text = (struct bytes){chunks->inflated.data, status < 0 ? 0 : stream.total_out};
+    *text =
+        (struct bytes){.data = chunks->inflated.data, .size = status < 0 ? 0 : stream.total_out};
     inflateEnd(&stream);
     if (status == Z_OK && stream.avail_in)
         return fail_bad_image(err, "its %.4s chunk inflates to more than the limit of %d bytes",
@@ -145,7 +147,8 @@ static int read_chunk(struct png_chunks *chunks, struct bytes *data, struct pron
 {
     if (chunks->end > chunks->file.size)
         return fail_cut_short(err);
-    *data = (struct bytes){chunks->file.data + chunks->start, chunks->end - chunks->start};
+    *data = (struct bytes){.data = chunks->file.data + chunks->start,
+                           .size = chunks->end - chunks->start};
     if (!has_possible_size(chunks, data->size))
         return fail_bad_image(err, "its %.4s chunk has the wrong size", name_of(chunks));
     if (is_named(chunks, "eXIf"))
@@ -212,9 +215,9 @@ int png_chunks_read_tail(struct png_chunks *chunks, struct prong_error *err)
            !(is_animated && is_named(chunks, "fcTL")))
         if (read_chunk(chunks, &data, err) < 0)
             return -1;
-    struct bytes hex_exif = {chunks->hex_exif.data, chunks->hex_exif.size};
+    struct bytes hex_exif = {.data = chunks->hex_exif.data, .size = chunks->hex_exif.size};
     return exif_orientation(chunks->exif.data ? chunks->exif : hex_exif,
-                            (struct bytes){chunks->xmp.data, chunks->xmp.size});
+                            (struct bytes){.data = chunks->xmp.data, .size = chunks->xmp.size});
 }
 
 void png_chunks_free(struct png_chunks *chunks)

@@ -172,7 +172,7 @@ int pnm_read(struct decoder *decoder, struct bytes file, struct raster *raster,
 {
     if (file.size < 3 || !is_space(file.data[2]))
         return fail_bad_image(err, "it only begins as a PPM does");
-    struct scanner scanner = {file, 3};
+    struct scanner scanner = {.file = file, .at = 3};
     int64_t width, height;
     if (read_number(&scanner, INT64_MAX, &width, err) < 0 ||
         read_number(&scanner, INT64_MAX, &height, err) < 0 ||

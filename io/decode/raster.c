@@ -156,8 +156,10 @@ struct image_source *raster_source_open(struct raster_source *own, const struct 
     if (raster->order[0] == raster->order[1])
         memcpy(raster->order, (uint8_t[]){0, 1, 2}, sizeof raster->order);
     own->kernels = kernels;
-    own->source = (struct image_source){raster->size, is_grey(raster) ? 1 : RGB_CHANNELS,
-                                        select_region, next_strip};
+    own->source = (struct image_source){.size = raster->size,
+                                        .channels = is_grey(raster) ? 1 : RGB_CHANNELS,
+                                        .select = select_region,
+                                        .next_strip = next_strip};
     return &own->source;
 }
 

@@ -25,10 +25,10 @@ struct block_place block_grid_place(struct block_grid grid, const struct raster 
 {
     uint64_t across = blocks_across(grid, raster), down = blocks_down(grid, raster);
     uint64_t left = index % across * grid.width, top = index / across % down * grid.height;
-    return (struct block_place){{(int)left, (int)top,
-                                 (int)MIN(grid.width, (uint64_t)raster->size.width - left),
-                                 (int)MIN(grid.height, (uint64_t)raster->size.height - top)},
-                                (int)(index / across / down)};
+    return (struct block_place){
+        .region = {(int)left, (int)top, (int)MIN(grid.width, (uint64_t)raster->size.width - left),
+                   (int)MIN(grid.height, (uint64_t)raster->size.height - top)},
+        .plane = (int)(index / across / down)};
 }
 
 size_t block_grid_row_bytes(struct block_grid grid, const struct raster *raster, size_t width)
@@ -94,7 +94,9 @@ int tiff_read_uncompressed(struct decoder *decoder, const struct ifd *ifd, struc
     if (!offsets.count || width <= 0 || width > INT32_MAX || height <= 0)
         return fail_bad_image(err, "it is a TIFF with no strips or tiles");
     bool is_planar = ifd_value(ifd, TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE;
-    struct block_grid grid = {(uint64_t)width, (uint64_t)height, is_planar ? raster->samples : 1};
+    struct block_grid grid = {.width = (uint64_t)width,
+                              .height = (uint64_t)height,
+                              .planes = is_planar ? raster->samples : 1};
     /* Of several offsets for a block that is the whole image, Pillow takes the last. */
     bool is_whole = !is_planar && width == raster->size.width && height == raster->size.height;
     size_t first = is_whole ? offsets.count - 1 : 0;

@@ -150,8 +150,9 @@ static int read_image(struct decoder *decoder, TIFF *tiff, size_t file_size, str
         long_field(tiff, TIFFTAG_IMAGELENGTH) != height)
         return fail_bad_image(err, "its TIFF tags disagree on its size");
     bool is_planar = short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-    struct block_grid grid = {width, MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), height),
-                              is_planar ? raster->samples : 1};
+    struct block_grid grid = {.width = width,
+                              .height = MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), height),
+                              .planes = is_planar ? raster->samples : 1};
     if (TIFFIsTiled(tiff)) {
         grid.width = long_field(tiff, TIFFTAG_TILEWIDTH);
         grid.height = long_field(tiff, TIFFTAG_TILELENGTH);
@@ -178,7 +179,7 @@ static int read_image(struct decoder *decoder, TIFF *tiff, size_t file_size, str
 int tiff_read_with_libtiff(struct decoder *decoder, struct bytes file, struct raster *raster,
                            struct prong_error *err)
 {
-    struct stream stream = {file, 0};
+    struct stream stream = {.file = file, .at = 0};
     *first_error = '\0';
     /* A file that is opened for reading is never written, so any function will do for that. */
     TIFF *tiff = TIFFClientOpen("TIFF", "rC", &stream, on_read, on_read, on_seek, on_close, on_size,

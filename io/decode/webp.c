@@ -10,8 +10,8 @@ static struct bytes find_chunk(const WebPDemuxer *demuxer, const char *name)
 {
     WebPChunkIterator chunk;
     if (!WebPDemuxGetChunk(demuxer, name, 1, &chunk))
-        return (struct bytes){NULL, 0};
-    struct bytes found = {chunk.chunk.bytes, chunk.chunk.size};
+        return (struct bytes){.data = NULL, .size = 0};
+    struct bytes found = {.data = chunk.chunk.bytes, .size = chunk.chunk.size};
     WebPDemuxReleaseChunkIterator(&chunk);
     return found;
 }
@@ -27,8 +27,10 @@ static int decode_frame(const WebPIterator *frame, struct raster *raster, struct
         return -1;
     config.output.colorspace = MODE_RGB;
     config.output.is_external_memory = 1;
-    config.output.u.RGBA = (WebPRGBABuffer){pixels, (int)raster->stride,
-                                            (size_t)raster->stride * (size_t)raster->size.height};
+    config.output.u.RGBA =
+        (WebPRGBABuffer){.rgba = pixels,
+                         .stride = (int)raster->stride,
+                         .size = (size_t)raster->stride * (size_t)raster->size.height};
     VP8StatusCode status = WebPDecode(frame->fragment.bytes, frame->fragment.size, &config);
     if (status == VP8_STATUS_OUT_OF_MEMORY)
         return fail_memory(err);
@@ -81,7 +83,7 @@ int webp_read(struct decoder *decoder, struct bytes file, struct raster *raster,
         return fail_cut_short(err);
     WebPBitstreamFeatures features;
     WebPDemuxer *demuxer = WebPGetFeatures(file.data, file.size, &features) == VP8_STATUS_OK
-                               ? WebPDemux(&(WebPData){file.data, file.size})
+                               ? WebPDemux(&(WebPData){.bytes = file.data, .size = file.size})
                                : NULL;
     if (!demuxer)
         return fail_bad_image(err, "its WebP chunks are damaged");

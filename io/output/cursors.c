@@ -103,7 +103,7 @@ int consumer_read(struct consumer *consumer, const char *output, const char *nam
                   struct prong_error *err)
 {
     char folder[PATH_MAX];
-    struct listing listing = {folder};
+    struct listing listing = {.folder = folder};
     *consumer = (struct consumer){.slowest_rank = -1};
     if (path_format(folder, err, "%s/" CONSUMERS_FOLDER "/%s", output, name) < 0)
         return -1;

@@ -25,16 +25,23 @@ struct striping striping_choose(const char *folder, int ranks, int64_t count, in
     switch (system.f_type) {
     case LUSTRE:
         /* A folder's default is often one stripe, which would send all ranks to one server. */
-        return (struct striping){count       ? count
-                                 : ranks > 1 ? MIN(ranks, LUSTRE_MAX_STRIPES)
-                                             : 0,
-                                 bytes ? bytes : LUSTRE_STRIPE_BYTES, true, "lustre"};
+        return (struct striping){.count = count       ? count
+                                          : ranks > 1 ? MIN(ranks, LUSTRE_MAX_STRIPES)
+                                                      : 0,
+                                 .bytes = bytes ? bytes : LUSTRE_STRIPE_BYTES,
+                                 .is_remote = true,
+                                 .file_system = "lustre"};
     case GPFS: /* it stripes every file, and locks by the block */
-        return (struct striping){count, bytes ? bytes : system.f_bsize, true, "gpfs"};
+        return (struct striping){.count = count,
+                                 .bytes = bytes ? bytes : system.f_bsize,
+                                 .is_remote = true,
+                                 .file_system = "gpfs"};
     case NFS:
-        return (struct striping){count, bytes, true, "nfs"};
+        return (struct striping){
+            .count = count, .bytes = bytes, .is_remote = true, .file_system = "nfs"};
     default:
-        return (struct striping){count, bytes, false, "other"};
+        return (struct striping){
+            .count = count, .bytes = bytes, .is_remote = false, .file_system = "other"};
     }
 }
 

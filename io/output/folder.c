@@ -18,8 +18,10 @@
 static struct schedule new_schedule(const struct phases *phases, int64_t samples, int ranks)
 {
     const struct job *job = phases->base;
-    return (struct schedule){samples, job->epochs, job->batch_size,
-                             phases_segment_samples(phases, ranks)};
+    return (struct schedule){.samples = samples,
+                             .epochs = job->epochs,
+                             .batch_size = job->batch_size,
+                             .segment_samples = phases_segment_samples(phases, ranks)};
 }
 
 static int fit_window(struct schedule *schedule, const struct phases *phases,

@@ -71,7 +71,7 @@ struct heartbeat *heartbeat_start(const char *folder, int ranks, struct prong_er
         (void)fail_memory(err);
         return NULL;
     }
-    *heartbeat = (struct heartbeat){folder, ranks, .earlier = load(folder)};
+    *heartbeat = (struct heartbeat){.folder = folder, .ranks = ranks, .earlier = load(folder)};
     if (beat(heartbeat, NULL, err) == 0 &&
         ticker_start(&heartbeat->ticker, 1, tick, heartbeat, err) == 0)
         return heartbeat;

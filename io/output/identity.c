@@ -15,15 +15,17 @@ static const struct identity_key {
     const char *place[3];    /* in a manifest */
     const char *when_absent; /* as JSON: what an earlier version did, which had no such key */
 } identity_keys[] = {
-    {"recipe", {"job", "recipe"}},
-    {"seed", {"job", "seed"}},
-    {"shuffle", {"job", "shuffle"}},
-    {"repeats", {"job", "repeats"}, "1"},
-    {"batch_size", {"job", "batch_size"}},
-    {"dataset.exif_orientation", {"job", "dataset", "exif_orientation"}, "false"},
-    {"output.dtype", {"images", "dtype"}},
-    {"output.layout", {"images", "layout"}},
-    {"size_schedule", {"images", "shapes_from_epoch"}},
+    {.name = "recipe", .place = {"job", "recipe"}},
+    {.name = "seed", .place = {"job", "seed"}},
+    {.name = "shuffle", .place = {"job", "shuffle"}},
+    {.name = "repeats", .place = {"job", "repeats"}, .when_absent = "1"},
+    {.name = "batch_size", .place = {"job", "batch_size"}},
+    {.name = "dataset.exif_orientation",
+     .place = {"job", "dataset", "exif_orientation"},
+     .when_absent = "false"},
+    {.name = "output.dtype", .place = {"images", "dtype"}},
+    {.name = "output.layout", .place = {"images", "layout"}},
+    {.name = "size_schedule", .place = {"images", "shapes_from_epoch"}},
 };
 
 bool json_saved_alike(const json_t *a, const json_t *b)

@@ -63,7 +63,7 @@ static uint64_t start_of_process(uint64_t pid)
 
 static struct holder describe_self(void)
 {
-    struct holder own = {shared_folder_token(MPI_COMM_SELF), .pid = (uint64_t)getpid()};
+    struct holder own = {.token = shared_folder_token(MPI_COMM_SELF), .pid = (uint64_t)getpid()};
     host_name(own.host, sizeof own.host);
     own.started = start_of_process(own.pid);
     /* /proc may hide the processes of other users. */

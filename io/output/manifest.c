@@ -37,21 +37,21 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
     for (int i = 0; i < job->window.consumer_count; i++)
         json_array_append_new(consumers, json_string(job->window.consumers[i]));
     const struct json_member members[] = {
-        {"format", json_string(MANIFEST_FORMAT)},
-        {"format_version", json_integer(output_version(&job->store))},
-        {"prong_version", json_string(PRONG_VERSION)},
-        {"samples", json_integer(schedule->samples)},
-        {"epochs", json_integer(schedule->epochs)},
-        {"batch_size", json_integer(schedule->batch_size)},
-        {"segment_samples", json_integer(schedule->segment_samples)},
-        {"segments_per_epoch", json_integer(schedule_epoch_segments(schedule))},
-        {"window", schedule->window ? json_integer(schedule->window) : json_null()},
-        {"consumers", consumers},
-        {"repeatable", json_boolean(is_repeatable(job, schedule))},
-        {"images", describe_images(phases)},
-        {"dataset", describe_dataset(dataset, content)},
-        {"job", describe_job(job)},
-        {"classes", classes},
+        {.key = "format", .value = json_string(MANIFEST_FORMAT)},
+        {.key = "format_version", .value = json_integer(output_version(&job->store))},
+        {.key = "prong_version", .value = json_string(PRONG_VERSION)},
+        {.key = "samples", .value = json_integer(schedule->samples)},
+        {.key = "epochs", .value = json_integer(schedule->epochs)},
+        {.key = "batch_size", .value = json_integer(schedule->batch_size)},
+        {.key = "segment_samples", .value = json_integer(schedule->segment_samples)},
+        {.key = "segments_per_epoch", .value = json_integer(schedule_epoch_segments(schedule))},
+        {.key = "window", .value = schedule->window ? json_integer(schedule->window) : json_null()},
+        {.key = "consumers", .value = consumers},
+        {.key = "repeatable", .value = json_boolean(is_repeatable(job, schedule))},
+        {.key = "images", .value = describe_images(phases)},
+        {.key = "dataset", .value = describe_dataset(dataset, content)},
+        {.key = "job", .value = describe_job(job)},
+        {.key = "classes", .value = classes},
     };
     return json_of_members(members, COUNT_OF(members));
 }
@@ -78,8 +78,12 @@ static int read_schedule(json_t *manifest, const char *path, struct schedule *sc
                          "%s is damaged: its counts are missing or impossible; restore it, or "
                          "stage to a new folder",
                          path);
-    *schedule = (struct schedule){values[0], values[1], values[2], values[3],
-                                  json_integer_value(json_object_get(manifest, "window"))};
+    *schedule =
+        (struct schedule){.samples = values[0],
+                          .epochs = values[1],
+                          .batch_size = values[2],
+                          .segment_samples = values[3],
+                          .window = json_integer_value(json_object_get(manifest, "window"))};
     return 0;
 }
 

@@ -98,7 +98,8 @@ static int add_part(struct check *check, const char *stem, int view, int64_t sam
     if (dataset < 0)
         return fail_hdf5(err, "read", check->path);
     hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
-    check->part[check->part_count++] = (struct part){dataset, type, check->sample_bytes};
+    check->part[check->part_count++] =
+        (struct part){.dataset = dataset, .type = type, .offset = check->sample_bytes};
     hsize_t shape[H5S_MAX_RANK] = {0};
     int rank = H5Sget_simple_extent_dims(space, shape, NULL);
     H5Sclose(space);

@@ -5,11 +5,17 @@
 #include <stdio.h>
 
 const struct metadata_column metadata_columns[METADATA_COLUMNS] = {
-    {"image_hashes", offsetof(struct prong_sample_metadata, image_hash), COLUMN_UNSIGNED},
-    {"labels", offsetof(struct prong_sample_metadata, label), COLUMN_SIGNED},
-    {"ids", offsetof(struct prong_sample_metadata, id), COLUMN_SIGNED},
-    {"positions", offsetof(struct prong_sample_metadata, position), COLUMN_SIGNED},
-    {"valid", offsetof(struct prong_sample_metadata, valid), COLUMN_BYTE},
+    {.name = "image_hashes",
+     .offset = offsetof(struct prong_sample_metadata, image_hash),
+     .type = COLUMN_UNSIGNED},
+    {.name = "labels",
+     .offset = offsetof(struct prong_sample_metadata, label),
+     .type = COLUMN_SIGNED},
+    {.name = "ids", .offset = offsetof(struct prong_sample_metadata, id), .type = COLUMN_SIGNED},
+    {.name = "positions",
+     .offset = offsetof(struct prong_sample_metadata, position),
+     .type = COLUMN_SIGNED},
+    {.name = "valid", .offset = offsetof(struct prong_sample_metadata, valid), .type = COLUMN_BYTE},
 };
 
 int output_version(const struct store *store)

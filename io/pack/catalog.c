@@ -16,13 +16,13 @@ int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
         return fail_with(err, "the list of samples has an impossible size");
     uint64_t count = words[0], names = count + words[1];
     const uint64_t *offsets = words + HEADER_WORDS + count;
-    *catalog = (struct catalog){(int64_t)count,
-                                (int64_t)words[1],
-                                bytes,
-                                size,
-                                (const int64_t *)words + HEADER_WORDS,
-                                offsets,
-                                (const char *)(offsets + names)};
+    *catalog = (struct catalog){.count = (int64_t)count,
+                                .class_count = (int64_t)words[1],
+                                .bytes = bytes,
+                                .size = size,
+                                .labels = (const int64_t *)words + HEADER_WORDS,
+                                .offsets = offsets,
+                                .text = (const char *)(offsets + names)};
     size_t text_size = size - (size_t)((const uint8_t *)catalog->text - bytes);
     for (uint64_t i = 0; i < names; i++)
         if (offsets[i] >= text_size)

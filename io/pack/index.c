@@ -38,8 +38,10 @@ int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
         return fail_with(err, "its header is impossible");
     const struct pack_entry *entries = (const struct pack_entry *)(at + header->source_bytes);
     const uint8_t *catalog = (const uint8_t *)(entries + header->entries);
-    *index = (struct pack_index){(int64_t)header->part_samples, header->source_stamp,
-                                 is_first ? 0 : header->content_stamp, (const char *)at,
+    *index = (struct pack_index){.part_samples = (int64_t)header->part_samples,
+                                 .source_stamp = header->source_stamp,
+                                 .content_stamp = is_first ? 0 : header->content_stamp,
+                                 .source = (const char *)at,
                                  .entries = header->entries ? entries : NULL};
     if (catalog_open(&index->catalog, catalog, left - (size_t)(catalog - at), err) < 0)
         return -1;

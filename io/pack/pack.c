@@ -72,7 +72,8 @@ int pack_record(struct pack *pack, int64_t id, struct record *record, struct pro
     for (int failures = 0; part->fd < 0 && open_part(part, err) < 0;)
         if (!retry_after_pause(&failures, err))
             return -1;
-    *record = (struct record){pack->index.entries[id], part->path, part->fd, NULL};
+    *record = (struct record){
+        .entry = pack->index.entries[id], .path = part->path, .fd = part->fd, .memory = NULL};
     return 0;
 }
 

@@ -73,7 +73,8 @@ static int encode_row(const struct coefficients *image, const struct tiled_layou
     if (buffer_append(out, NULL, component->words_offset + max_words * WORD_ROW_BYTES, err) < 0)
         return -1;
     struct tile *tiles = (struct tile *)(out->data + offset);
-    struct lane_writer writer = {(uint32_t *)(out->data + offset + component->words_offset), 0};
+    struct lane_writer writer = {
+        .words = (uint32_t *)(out->data + offset + component->words_offset), .bit = 0};
     int blocks_across = DIVIDE_UP(component->samples.width, BLOCK_SIDE);
     for (int t = 0; t < component->tiles_across; t++)
         if (!encode_tile(rows, t * TILE_BLOCKS, blocks_across, &tiles[t], &writer))
@@ -82,8 +83,10 @@ static int encode_row(const struct coefficients *image, const struct tiled_layou
     size_t size = component->words_offset + (size_t)DIVIDE_UP(writer.bit, 32) * WORD_ROW_BYTES;
     out->size = offset + size;
     struct tile_row *entries = (struct tile_row *)(out->data + layout->rows_offset);
-    entries[component->first_row + tile_row] = (struct tile_row){
-        kernels->hash(out->data + offset, size), (uint32_t)offset, (uint32_t)size};
+    entries[component->first_row + tile_row] =
+        (struct tile_row){.checksum = kernels->hash(out->data + offset, size),
+                          .offset = (uint32_t)offset,
+                          .size = (uint32_t)size};
     return 1;
 }
 

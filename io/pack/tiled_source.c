@@ -15,8 +15,12 @@ static int select_region(struct image_source *source, struct region region, stru
         tiled_crop_read(crop, tiled->kernels, err) < 0)
         return -1;
     return tile_strips_begin(&tiled->strips,
-                             (struct tile_supply){tiled->kernels, &crop->layout, crop->samples,
-                                                  crop->tiles, decode_row, tiled},
+                             (struct tile_supply){.kernels = tiled->kernels,
+                                                  .layout = &crop->layout,
+                                                  .samples = crop->samples,
+                                                  .tiles = crop->tiles,
+                                                  .decode_row = decode_row,
+                                                  .context = tiled},
                              err);
 }
 
@@ -30,11 +34,11 @@ static int next_strip(struct image_source *source, struct planes *strip, struct 
 struct image_source *tiled_source_open(struct tiled_source *tiled, const struct record *record,
                                        const struct kernels *kernels)
 {
-    tiled->source =
-        (struct image_source){{(int)record->entry.width, (int)record->entry.height},
-                              record->entry.kind == RECORD_TILED_GREY ? 1 : RGB_CHANNELS,
-                              select_region,
-                              next_strip};
+    tiled->source = (struct image_source){
+        .size = {(int)record->entry.width, (int)record->entry.height},
+        .channels = record->entry.kind == RECORD_TILED_GREY ? 1 : RGB_CHANNELS,
+        .select = select_region,
+        .next_strip = next_strip};
     tiled->kernels = kernels;
     tiled->record = *record;
     return &tiled->source;

@@ -32,9 +32,9 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
     blocks->session.err = err;
     if (setjmp(blocks->session.escape))
         return error_is_bad_image(err) ? 0 : -1;
-    jpeg_session_start(&blocks->session, (struct bytes){bytes, size});
-    struct coefficients image = {jpeg_tiled_kind(info),
-                                 {(int)info->image_width, (int)info->image_height},
+    jpeg_session_start(&blocks->session, (struct bytes){.data = bytes, .size = size});
+    struct coefficients image = {.kind = jpeg_tiled_kind(info),
+                                 .size = {(int)info->image_width, (int)info->image_height},
                                  .block_row = jpeg_block_row,
                                  .context = blocks};
     if (image.kind == RECORD_ORIGINAL)
@@ -81,7 +81,8 @@ static int try_tiles(struct transcoder *transcoder, const uint8_t *bytes, size_t
     jpeg_session_end(&blocks.session);
     if (result <= 0)
         return result;
-    struct record record = {*entry, "a new record", -1, transcoder->record.data};
+    struct record record = {
+        .entry = *entry, .path = "a new record", .fd = -1, .memory = transcoder->record.data};
     struct decoder *decoder = &transcoder->decoder;
     result =
         decodes_to(tiled_source_open(&transcoder->tiled, &record, decoder->kernels), expected, err);

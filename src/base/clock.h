@@ -31,7 +31,7 @@ static inline long clock_thread_sleeps(void)
 static inline struct timespec clock_timespec(double seconds)
 {
     time_t whole = (time_t)seconds;
-    struct timespec result = {whole, (long)((seconds - (double)whole) * 1e9)};
+    struct timespec result = {.tv_sec = whole, .tv_nsec = (long)((seconds - (double)whole) * 1e9)};
     return result;
 }
 

@@ -14,7 +14,11 @@ int planes_allocate(struct planes *planes, struct buffer *buffer, struct extent 
     size_t plane_bytes = stride * (size_t)size.height;
     if (buffer_reserve(buffer, plane_bytes * (size_t)channels, err) < 0)
         return -1;
-    *planes = (struct planes){{NULL}, (ptrdiff_t)stride, size.width, size.height, channels};
+    *planes = (struct planes){.plane = {NULL},
+                              .stride = (ptrdiff_t)stride,
+                              .width = size.width,
+                              .height = size.height,
+                              .channels = channels};
     for (int c = 0; c < channels; c++)
         planes->plane[c] = buffer->data + plane_bytes * (size_t)c;
     return 0;
@@ -61,8 +65,11 @@ static int memory_next_strip(struct image_source *source, struct planes *strip,
 
 struct image_source *memory_source_open(struct memory_source *memory, struct planes planes)
 {
-    *memory = (struct memory_source){
-        {{planes.width, planes.height}, planes.channels, memory_select, memory_next_strip}, planes};
+    *memory = (struct memory_source){.source = {.size = {planes.width, planes.height},
+                                                .channels = planes.channels,
+                                                .select = memory_select,
+                                                .next_strip = memory_next_strip},
+                                     .planes = planes};
     return &memory->source;
 }
 

@@ -33,7 +33,13 @@ static void *run_tasks(void *argument)
 
 int parallel_for(size_t count, parallel_task *task, void *context, struct prong_error *err)
 {
-    struct errand errand = {task, context, count, 0, count, PTHREAD_MUTEX_INITIALIZER, err};
+    struct errand errand = {.task = task,
+                            .context = context,
+                            .count = count,
+                            .next = 0,
+                            .failed = count,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .err = err};
     pthread_t helpers[MAX_HELPERS];
     size_t started = 0;
     while (started < MAX_HELPERS && started + 1 < count &&

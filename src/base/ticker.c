@@ -7,7 +7,7 @@
 static void *ticker_main(void *argument)
 {
     struct ticker *ticker = argument;
-    struct pollfd stop = {ticker->stop, POLLIN, 0};
+    struct pollfd stop = {.fd = ticker->stop, .events = POLLIN, .revents = 0};
     for (int ready; (ready = poll(&stop, 1, ticker->milliseconds)) <= 0;)
         if (ready == 0)
             ticker->tick(ticker->context);
@@ -17,7 +17,10 @@ static void *ticker_main(void *argument)
 int ticker_start(struct ticker *ticker, double seconds, void (*tick)(void *context), void *context,
                  struct prong_error *err)
 {
-    *ticker = (struct ticker){tick, context, (int)(seconds * 1000), eventfd(0, EFD_CLOEXEC)};
+    *ticker = (struct ticker){.tick = tick,
+                              .context = context,
+                              .milliseconds = (int)(seconds * 1000),
+                              .stop = eventfd(0, EFD_CLOEXEC)};
     if (ticker->stop >= 0 && pthread_create(&ticker->thread, NULL, ticker_main, ticker) == 0)
         return 0;
     if (ticker->stop >= 0)

@@ -99,7 +99,7 @@ static struct grid grid_of(const struct chain *chain)
 {
     int maps = chain->convolution_count ? MIN(chain->channels, MAX_MAPS) : 1;
     int columns = (int)ceil(sqrt(maps));
-    return (struct grid){maps, columns, (maps + columns - 1) / columns};
+    return (struct grid){.maps = maps, .columns = columns, .rows = (maps + columns - 1) / columns};
 }
 
 struct extent picture_size(const struct job *job, int view)

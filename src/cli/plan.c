@@ -123,7 +123,8 @@ static double forecast_csd(const struct forecast *own)
 static int forecast_rate(const struct forecast *own, double *rate, struct prong_error *err)
 {
     const struct job *job = &own->job;
-    struct device_costs costs = {own->threads, seconds_with_writing(own, &own->model)};
+    struct device_costs costs = {.threads = own->threads,
+                                 .cpu = seconds_with_writing(own, &own->model)};
     if (forecast_gpu(own, &costs, err) < 0)
         return -1;
     struct division division = division_choose(&costs, job);
@@ -188,7 +189,7 @@ static int plan(const struct arguments *arguments, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err)
 {
     const struct job *job = phases_at(phases, arguments->epoch)->job;
-    struct forecast own = {*job, dataset};
+    struct forecast own = {.job = *job, .dataset = dataset};
     if (measure(&own, err) < 0)
         return -1;
     struct sampler *sampler = sampler_create(&own.job, dataset, &own.kernels);

@@ -55,7 +55,8 @@ static int draw_sample(const struct sheet *sheet, struct sampler *sampler, int64
         dataset_file_path(sampler->reader.dataset, sampler->bad_id, path, err) == 0)
         log_warning(&console, "position %lld shows a stand-in for %s: %s", (long long)position,
                     path, sampler->bad_reason.text);
-    struct canvas canvas = {sheet->pixels.data, (size_t)sheet->width * RGB_CHANNELS};
+    struct canvas canvas = {.corner = sheet->pixels.data,
+                            .stride = (size_t)sheet->width * RGB_CHANNELS};
     int64_t x = position % sheet->columns * sheet->step_x;
     int64_t y = position / sheet->columns * sheet->step_y;
     for (int view = 0; view < sampler->job->store.view_count; view++) {

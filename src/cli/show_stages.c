@@ -56,7 +56,10 @@ static void show_view(FILE *stream, const struct sampler *sampler, int index)
     const struct plan *plan = &sampler->plan;
     const struct view_plan *view = &plan->view[index];
     struct extent decoded = {view->region.width, view->region.height};
-    show_row(stream, (struct row){"decode", "", decoded, view->decode_origin}, &sampler->steps);
+    show_row(stream,
+             (struct row){
+                 .name = "decode", .op_class = "", .size = decoded, .origin = view->decode_origin},
+             &sampler->steps);
     for (int i = 0, chain_end = 0, strip_rows = 0; i < view->count; i++) {
         const struct stage *stage = &plan->stage[view->first + i];
         const struct stage_traits *traits = &stage_traits[stage->kind];
@@ -65,17 +68,19 @@ static void show_view(FILE *stream, const struct sampler *sampler, int index)
             strip_rows = stages_strip_rows(stage, &length, sampler->renderer.strip_bytes);
             chain_end = i + length;
         }
-        struct row row = {traits->name,
-                          class_name(traits->op_class),
-                          {stage->keep.width, stage->keep.height},
-                          plan->origin[view->first + i],
-                          strip_rows};
+        struct row row = {.name = traits->name,
+                          .op_class = class_name(traits->op_class),
+                          .size = {stage->keep.width, stage->keep.height},
+                          .origin = plan->origin[view->first + i],
+                          .strip_rows = strip_rows};
         show_row(stream, row, &sampler->steps);
     }
-    show_row(
-        stream,
-        (struct row){"store", "store", sampler->job->store.view[index].size, view->store_origin},
-        &sampler->steps);
+    show_row(stream,
+             (struct row){.name = "store",
+                          .op_class = "store",
+                          .size = sampler->job->store.view[index].size,
+                          .origin = view->store_origin},
+             &sampler->steps);
 }
 
 static int count_steps(const struct plan *plan)

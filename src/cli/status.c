@@ -22,7 +22,7 @@ struct status {
 
 static int load_status(struct status *status, const char *folder, struct prong_error *err)
 {
-    *status = (struct status){folder};
+    *status = (struct status){.folder = folder};
     status->manifest = manifest_load(folder, &status->schedule, err);
     if (!status->manifest)
         return -1;

@@ -16,7 +16,7 @@ static bool find(const struct buffer *bundle, const char *name, struct attachmen
         if (at > bundle->size || size > bundle->size - at)
             return false;
         if (strcmp(stored_name, name) == 0) {
-            *file = (struct attachment){bundle->data + at, size};
+            *file = (struct attachment){.bytes = bundle->data + at, .size = size};
             return true;
         }
     }

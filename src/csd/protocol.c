@@ -16,7 +16,7 @@ static const char greeting[] = CSD_GREETING "\n";
 
 int channel_begin(struct channel *channel, int in, int out, struct prong_error *err)
 {
-    *channel = (struct channel){in, out};
+    *channel = (struct channel){.in = in, .out = out};
     return buffer_append(&channel->outbox, greeting, strlen(greeting), err);
 }
 

@@ -23,7 +23,9 @@ enum {
 struct spool spool_layout(int64_t sample_bytes, int64_t batch_size)
 {
     int64_t max = MIN(MAX_PIECE_SAMPLES, DIVIDE_UP(batch_size, MIN_PIECES));
-    return (struct spool){"", sample_bytes, CLAMP(PIECE_BYTES / sample_bytes, 1, max)};
+    return (struct spool){.folder = "",
+                          .sample_bytes = sample_bytes,
+                          .piece_samples = CLAMP(PIECE_BYTES / sample_bytes, 1, max)};
 }
 
 static int64_t head_bytes(const struct spool *spool)
@@ -56,7 +58,7 @@ int64_t spool_shard_bytes(const struct spool *spool, int64_t count)
 struct sample_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index)
 {
     int64_t end = count - index * spool->piece_samples, first = MAX(end - spool->piece_samples, 0);
-    return (struct sample_range){first, end - first};
+    return (struct sample_range){.first = first, .count = end - first};
 }
 
 static int file_path(char *path, const struct spool *spool, int64_t order, struct prong_error *err)

@@ -174,8 +174,8 @@ int cost_model_fit(struct cost_model *model, const struct job *job, const struct
                    struct prong_error *err)
 {
     *model = (struct cost_model){.total = 0};
-    struct fit fit = {sampler_create(job, dataset, kernels),
-                      {.decoder.kernels = kernels},
+    struct fit fit = {.sampler = sampler_create(job, dataset, kernels),
+                      .transcoder = {.decoder.kernels = kernels},
                       .as_packed = as_packed && !dataset->pack};
     int result =
         fit.sampler ? buffer_reserve(&fit.sample, job->store.sample_bytes, err) : fail_memory(err);

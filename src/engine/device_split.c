@@ -17,7 +17,10 @@ struct division division_with_gpu(const struct device_costs *costs, const struct
 {
     double host = costs->gpu[cut].host, device = costs->gpu[cut].device;
     double fed = MIN(1 / device, costs->threads / host);
-    struct division division = {true, cut, MAX(costs->threads - fed * host, 0) / costs->cpu, fed};
+    struct division division = {.uses_gpu = true,
+                                .cut = cut,
+                                .cpu_rate = MAX(costs->threads - fed * host, 0) / costs->cpu,
+                                .gpu_rate = fed};
     division.joules = (watts->node + costs->threads * watts->core + fed * device * watts->gpu) /
                       rate_of(division);
     return division;

@@ -15,9 +15,14 @@ struct trial {
 struct accelerator_config accelerator_config_of(const struct job *job,
                                                 const struct kernels *kernels, int threads)
 {
-    return (struct accelerator_config){
-        &job->store, threads,       job->batch_size, (size_t)job->accelerator_memory_mib << 20,
-        kernels,     job->plan.cut, !job->plan.fuses};
+    return (struct accelerator_config){.store = &job->store,
+                                       .threads = threads,
+                                       .shard_samples = job->batch_size,
+                                       .most_device_bytes = (size_t)job->accelerator_memory_mib
+                                                            << 20,
+                                       .kernels = kernels,
+                                       .cut = job->plan.cut,
+                                       .is_unfused = !job->plan.fuses};
 }
 
 struct accelerator *accelerator_open_first(const struct job *job, const struct kernels *kernels,
@@ -78,8 +83,10 @@ static int measure_batch(struct trial *trial, int samples, struct accelerator_co
     size_t made = (size_t)stream->builder.samples, bytes = stream->builder.store->sample_bytes;
     for (size_t i = 0; i < made; i++)
         (void)trial->sampler->renderer.kernels->hash(download + i * bytes, bytes);
-    *cost = (struct accelerator_cost){(submitted - start + clock_now() - finished) / (double)made,
-                                      device.total / (double)made, commands.upload_bytes / made};
+    *cost = (struct accelerator_cost){.host_seconds = (submitted - start + clock_now() - finished) /
+                                                      (double)made,
+                                      .device_seconds = device.total / (double)made,
+                                      .upload_bytes = commands.upload_bytes / made};
     return 0;
 }
 
@@ -106,7 +113,8 @@ int accelerator_measure(struct accelerator *accelerator, const struct job *job,
                         double seconds_budget, struct accelerator_cost *per_sample,
                         struct prong_error *err)
 {
-    struct trial trial = {accelerator, sampler_create(job, dataset, kernels)};
+    struct trial trial = {.accelerator = accelerator,
+                          .sampler = sampler_create(job, dataset, kernels)};
     if (!trial.sampler)
         return fail_memory(err);
     enum cut own = accelerator->cut;

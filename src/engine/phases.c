@@ -62,7 +62,7 @@ static int compare_epochs(const void *a, const void *b)
 int phases_make(struct phases *phases, struct job *job, struct prong_error *err)
 {
     const struct node *schedule = job->size_schedule;
-    *phases = (struct phases){job, 1, {{.job = job}}};
+    *phases = (struct phases){.base = job, .count = 1, .phase = {{.job = job}}};
     if (!schedule)
         return 0;
     if (schedule->kind != NODE_MAP || node_count(schedule) >= MAX_PHASES)

@@ -39,7 +39,7 @@ bool choice_make(struct job *job, const struct dataset *dataset, const struct ke
 {
     job->plan.strip_bytes = strips_choose(job, dataset, kernels);
     struct cost_model model;
-    struct device_costs costs = {threads};
+    struct device_costs costs = {.threads = threads};
     struct prong_error ignored;
     if (!accelerator || !has_choice(job) ||
         cost_model_fit(&model, job, dataset, kernels, false, seconds_at_start, &ignored) < 0 ||

@@ -31,7 +31,7 @@ void sampler_destroy(struct sampler *sampler)
 
 static int64_t id_in_order(const struct sampler *sampler, int64_t epoch, int64_t place)
 {
-    struct sample_key key = {sampler->job->seed, epoch, place};
+    struct sample_key key = {.seed = sampler->job->seed, .epoch = epoch, .position = place};
     return sampler->job->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
                                  : place;
 }
@@ -81,8 +81,11 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
         int64_t ahead = places_ahead(attempt, catalog->count);
         int64_t id = id_in_order(sampler, epoch,
                                  (position / sampler->job->repeats + ahead) % catalog->count);
-        sampler->metadata =
-            (struct prong_sample_metadata){0, catalog->labels[id], id, position, ahead == 0};
+        sampler->metadata = (struct prong_sample_metadata){.image_hash = 0,
+                                                           .label = catalog->labels[id],
+                                                           .id = id,
+                                                           .position = position,
+                                                           .valid = ahead == 0};
         sampler->source = dataset_open_image(&sampler->reader, id, err);
         if (sampler->source)
             return 0;
@@ -132,7 +135,8 @@ int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
     renderer_charge(&sampler->renderer, WORK_READ);
     seconds[WORK_READ] -= sampler->reader.decode_seconds;
     seconds[WORK_DECODE] += sampler->reader.decode_seconds;
-    if (sampler_plan(sampler, (struct sample_key){job->seed, epoch, position},
+    if (sampler_plan(sampler,
+                     (struct sample_key){.seed = job->seed, .epoch = epoch, .position = position},
                      sampler->source->size, err) < 0)
         return sampler_add_path(sampler, err);
     renderer_charge(&sampler->renderer, WORK_PLAN);
@@ -142,7 +146,8 @@ int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
 static void add_up_seconds(struct sampler *sampler)
 {
     const double *seconds = sampler->renderer.seconds;
-    sampler->seconds = (struct sample_seconds){seconds[WORK_READ], seconds[WORK_DECODE]};
+    sampler->seconds =
+        (struct sample_seconds){.read = seconds[WORK_READ], .decode = seconds[WORK_DECODE]};
     for (int work = 0; work < WORK_COUNT; work++)
         sampler->seconds.ops += work == WORK_READ || work == WORK_DECODE ? 0 : seconds[work];
 }

@@ -66,8 +66,10 @@ static struct context_sizes divide_memory(struct accelerator *accelerator,
     accelerator->batch_samples = (int)DIVIDE_UP(config->shard_samples, batches);
     accelerator->context_count = (int)contexts;
     size_t download = (size_t)accelerator->batch_samples * config->store->sample_bytes;
-    return (struct context_sizes){stream, stream / UPLOAD_SHARE / BATCH_ALIGNMENT * BATCH_ALIGNMENT,
-                                  ROUND_UP(download, BATCH_ALIGNMENT)};
+    return (struct context_sizes){.stream = stream,
+                                  .upload =
+                                      stream / UPLOAD_SHARE / BATCH_ALIGNMENT * BATCH_ALIGNMENT,
+                                  .download = ROUND_UP(download, BATCH_ALIGNMENT)};
 }
 
 static int open_context(const struct accelerator *accelerator, struct gpu_context *context,
@@ -85,13 +87,13 @@ static int open_context(const struct accelerator *accelerator, struct gpu_contex
             context->pinned + CONTEXT_STREAMS * sizes.upload + i * sizes.download;
     for (size_t i = 0; i < CONTEXT_STREAMS; i++) {
         struct context_stream *own = &context->streams[i];
-        own->builder = (struct batch_builder){config->store,
-                                              &accelerator->constants,
-                                              config->kernels,
-                                              context->pinned + i * sizes.upload,
-                                              sizes.upload,
-                                              sizes.stream,
-                                              accelerator->batch_samples};
+        own->builder = (struct batch_builder){.store = config->store,
+                                              .constants = &accelerator->constants,
+                                              .kernels = config->kernels,
+                                              .upload = context->pinned + i * sizes.upload,
+                                              .upload_capacity = sizes.upload,
+                                              .stream_bytes = sizes.stream,
+                                              .max_samples = accelerator->batch_samples};
         own->stream = backend->stream_create(accelerator->number, sizes.stream, err);
         if (!own->stream)
             return -1;

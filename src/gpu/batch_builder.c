@@ -34,8 +34,9 @@ uint32_t batch_take(size_t *used, size_t bytes)
 struct gpu_planes batch_take_planes(size_t *used, struct extent size, int channels)
 {
     size_t plane_bytes = (size_t)size.width * (size_t)size.height;
-    return (struct gpu_planes){batch_take(used, plane_bytes * (size_t)channels),
-                               (uint32_t)size.width, channels == 1 ? 0 : (uint32_t)plane_bytes};
+    return (struct gpu_planes){.first = batch_take(used, plane_bytes * (size_t)channels),
+                               .stride = (uint32_t)size.width,
+                               .plane_bytes = channels == 1 ? 0 : (uint32_t)plane_bytes};
 }
 
 /* The margin covers aligning the tasks, and what a decoder reads, and ignores, after a tile. */
@@ -58,7 +59,8 @@ uint32_t batch_put(struct batch_builder *builder, const void *record, size_t byt
 struct gpu_task *batch_task(struct batch_builder *builder, int launch_index, size_t threads)
 {
     struct listed_task *listed = (struct listed_task *)builder->tasks.data + builder->used.tasks++;
-    *listed = (struct listed_task){launch_index, {.threads = (uint32_t)threads}};
+    *listed =
+        (struct listed_task){.launch_index = launch_index, .task = {.threads = (uint32_t)threads}};
     builder->used.blocks += DIVIDE_UP(threads, GPU_BLOCK_THREADS);
     builder->used.launch_count = MAX(builder->used.launch_count, launch_index + 1);
     return &listed->task;
@@ -78,7 +80,7 @@ static void add_views(struct batch_builder *builder, const struct plan *plan,
 {
     for (int v = 0; v < plan->view_count; v++)
         batch_view(builder, plan, v, 0,
-                   crop_image((struct gpu_image){decoded}, plan->view[v].region));
+                   crop_image((struct gpu_image){.planes = decoded}, plan->view[v].region));
 }
 
 /* These three return as `batch_add` does. */
@@ -122,7 +124,8 @@ static int add_after_resize(struct batch_builder *builder, struct image_source *
         const struct stage *first = &plan->stage[view->first];
         int done = view->count && first->kind == STAGE_PASS;
         struct extent size = {view->region.width, view->region.height};
-        head->plan.view[v] = (struct view_plan){view->region, head->plan.stage_count, done};
+        head->plan.view[v] = (struct view_plan){
+            .region = view->region, .first = head->plan.stage_count, .count = done};
         if (done) {
             head->plan.stage[head->plan.stage_count++] = *first;
             size = (struct extent){first->pass.x.length, first->pass.y.length};
@@ -134,7 +137,9 @@ static int add_after_resize(struct batch_builder *builder, struct image_source *
         stored->offset = planes.first;
         stored->bytes = (size_t)planes.plane_bytes * RGB_CHANNELS;
         batch_view(builder, plan, v, done,
-                   (struct gpu_image){planes, (uint32_t)size.width, (uint32_t)size.height});
+                   (struct gpu_image){.planes = planes,
+                                      .width = (uint32_t)size.width,
+                                      .height = (uint32_t)size.height});
     }
     if (!batch_has_room(builder))
         return 0;
@@ -201,8 +206,8 @@ static void gather_tasks(struct batch_builder *builder, struct gpu_launch *by_la
     batch_take(&builder->used.upload, 0);
     for (int launch_index = 0; launch_index < builder->used.launch_count; launch_index++) {
         size_t bytes = by_launch_index[launch_index].task_count * sizeof(struct gpu_task);
-        by_launch_index[launch_index] =
-            (struct gpu_launch){launch_kernel(launch_index), (uint32_t)builder->used.upload};
+        by_launch_index[launch_index] = (struct gpu_launch){
+            .kernel = launch_kernel(launch_index), .tasks = (uint32_t)builder->used.upload};
         builder->used.upload += bytes;
     }
     for (size_t i = 0; i < builder->used.tasks; i++) {

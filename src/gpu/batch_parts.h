@@ -44,7 +44,8 @@ static inline uint32_t batch_sample_place(const struct batch_builder *builder)
 static inline struct gpu_image crop_image(struct gpu_image image, struct region region)
 {
     image.planes.first += (uint32_t)region.top * image.planes.stride + (uint32_t)region.left;
-    return (struct gpu_image){image.planes, (uint32_t)region.width, (uint32_t)region.height};
+    return (struct gpu_image){
+        .planes = image.planes, .width = (uint32_t)region.width, .height = (uint32_t)region.height};
 }
 
 #endif

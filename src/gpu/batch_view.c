@@ -53,9 +53,17 @@ static struct gpu_target next_image(struct flow *flow, struct extent size)
     uint32_t stride = ROUND_UP((uint32_t)size.width, GPU_QUAD), height = (uint32_t)size.height;
     uint32_t channels = (uint32_t)flow->channels;
     uint32_t first = take_turn(flow, (size_t)stride * height * channels);
-    flow->image = (struct gpu_image){
-        {first, stride, channels == 1 ? 0 : stride * height}, (uint32_t)size.width, height};
-    return (struct gpu_target){first, stride, height, channels, 1, .takes_quads = true};
+    flow->image = (struct gpu_image){.planes = {.first = first,
+                                                .stride = stride,
+                                                .plane_bytes = channels == 1 ? 0 : stride * height},
+                                     .width = (uint32_t)size.width,
+                                     .height = height};
+    return (struct gpu_target){.first = first,
+                               .stride = stride,
+                               .height = height,
+                               .channels = channels,
+                               .value_bytes = 1,
+                               .takes_quads = true};
 }
 
 static void take_points(struct flow *flow, struct gpu_points_task *task)
@@ -69,7 +77,7 @@ static void apply_points(struct flow *flow)
 {
     if (flow->point_count == 0)
         return;
-    struct gpu_points_task task = {flow->image};
+    struct gpu_points_task task = {.in = flow->image};
     take_points(flow, &task);
     task.out = next_image(flow, extent_of(task.in));
     add_task(flow, GPU_POINTS, quads_of(&task.out))->points = task;
@@ -91,7 +99,7 @@ static void add_point(struct flow *flow, const struct stage *stage)
     if (stage_traits[stage->kind].op_class == CLASS_MIX && flow->channels == 1)
         return;
     struct gpu_point *point = &flow->points[flow->point_count++];
-    *point = (struct gpu_point){stage->kind};
+    *point = (struct gpu_point){.kind = stage->kind};
     if (stage->kind == STAGE_GREY)
         flow->channels = 1;
     else if (stage->kind == STAGE_SATURATION)
@@ -108,8 +116,11 @@ static void add_statistic(struct flow *flow, const struct stage *stage)
     size_t channels = stage->kind == STAGE_CONTRAST ? 1 : (size_t)flow->channels;
     size_t pixels = (size_t)flow->image.width * flow->image.height;
     size_t parts = CLAMP(pixels / PART_PIXELS, 1, MAX_PARTS);
-    struct gpu_statistic_task task = {flow->image, stage->kind, stage->factor, (uint32_t)channels,
-                                      (uint32_t)parts};
+    struct gpu_statistic_task task = {.in = flow->image,
+                                      .kind = stage->kind,
+                                      .factor = stage->factor,
+                                      .channels = (uint32_t)channels,
+                                      .parts = (uint32_t)parts};
     task.counts =
         batch_take(&builder->used.scratch, parts * channels * PIXEL_VALUES * sizeof(uint32_t));
     task.tables = batch_take(&builder->used.scratch, channels * PIXEL_VALUES);
@@ -122,7 +133,7 @@ static void add_statistic(struct flow *flow, const struct stage *stage)
 
 static struct gpu_stencil_task next_stencil(struct flow *flow, struct region keep)
 {
-    struct gpu_stencil_task task = {flow->image, keep};
+    struct gpu_stencil_task task = {.in = flow->image, .keep = keep};
     task.out = next_image(flow, (struct extent){keep.width, keep.height});
     return task;
 }
@@ -161,7 +172,8 @@ static void add_box_blur(struct flow *flow, const struct stage *stage)
 
 static void add_warp(struct flow *flow, const struct warp *warp)
 {
-    struct gpu_warp_task task = {flow->image.planes, batch_put(flow->builder, warp, sizeof *warp)};
+    struct gpu_warp_task task = {.in = flow->image.planes,
+                                 .warp = batch_put(flow->builder, warp, sizeof *warp)};
     task.out = next_image(flow, (struct extent){warp->out.width, warp->out.height});
     add_task(flow, GPU_WARP, quads_of(&task.out))->warp = task;
 }
@@ -175,8 +187,8 @@ static struct gpu_taps add_taps(struct batch_builder *builder, const struct pass
     struct gpu_taps taps;
     taps.windows = batch_take(&builder->used.scratch, outputs * sizeof(struct gpu_window));
     taps.weights = batch_take(&builder->used.scratch, outputs * max_taps * sizeof(int32_t));
-    batch_task(builder, LAUNCH_TAPS, outputs)->taps =
-        (struct gpu_taps_task){taps, *axis, pass->filter, pass->padding_mode};
+    batch_task(builder, LAUNCH_TAPS, outputs)->taps = (struct gpu_taps_task){
+        .taps = taps, .axis = *axis, .filter = pass->filter, .padding_mode = pass->padding_mode};
     return taps;
 }
 
@@ -201,15 +213,16 @@ static struct gpu_down_task *add_pass(struct flow *flow, const struct pass *pass
     uint32_t stride = ROUND_UP(width, GPU_QUAD), quads = stride / GPU_QUAD;
     size_t plane_bytes = (size_t)stride * ROUND_UP(rows, GPU_QUAD);
     struct gpu_planes narrowed = {
-        take_turn(flow, plane_bytes * (in.plane_bytes ? RGB_CHANNELS : 1)), stride,
-        in.plane_bytes ? (uint32_t)plane_bytes : 0};
+        .first = take_turn(flow, plane_bytes * (in.plane_bytes ? RGB_CHANNELS : 1)),
+        .stride = stride,
+        .plane_bytes = in.plane_bytes ? (uint32_t)plane_bytes : 0};
     struct gpu_taps across = add_taps(flow->builder, pass, &pass->x);
     struct gpu_taps down = add_taps(flow->builder, pass, &pass->y);
-    add_task(flow, GPU_ACROSS, plane_bytes / GPU_QUAD)->across =
-        (struct gpu_across_task){in, narrowed, across, width, rows};
+    add_task(flow, GPU_ACROSS, plane_bytes / GPU_QUAD)->across = (struct gpu_across_task){
+        .in = in, .out = narrowed, .taps = across, .width = width, .rows = rows};
 
     struct gpu_down_task *task = &add_task(flow, GPU_DOWN, (size_t)quads * pass->y.length)->down;
-    *task = (struct gpu_down_task){narrowed, down};
+    *task = (struct gpu_down_task){.in = narrowed, .taps = down};
     find_kept(pass, &pass->x, &task->kept.left, &task->kept.width);
     find_kept(pass, &pass->y, &task->kept.top, &task->kept.height);
     memcpy(task->fill, pass->fill, sizeof task->fill);
@@ -262,14 +275,15 @@ static struct gpu_target dense_target(uint32_t first, struct extent size, int ch
                                       enum dtype dtype, enum layout layout)
 {
     size_t bytes = dtype_bytes[dtype];
-    return (struct gpu_target){first,
-                               (uint32_t)size.width,
-                               (uint32_t)size.height,
-                               (uint32_t)channels,
-                               (uint8_t)bytes,
-                               dtype == DTYPE_BFLOAT16,
-                               layout == LAYOUT_NHWC && channels > 1,
-                               size.width % GPU_QUAD == 0 && first % (GPU_QUAD * bytes) == 0};
+    return (struct gpu_target){.first = first,
+                               .stride = (uint32_t)size.width,
+                               .height = (uint32_t)size.height,
+                               .channels = (uint32_t)channels,
+                               .value_bytes = (uint8_t)bytes,
+                               .is_bfloat16 = dtype == DTYPE_BFLOAT16,
+                               .is_interleaved = layout == LAYOUT_NHWC && channels > 1,
+                               .takes_quads =
+                                   size.width % GPU_QUAD == 0 && first % (GPU_QUAD * bytes) == 0};
 }
 
 /* Where the input of a view's convolution goes, or after the last of them its result. */
@@ -301,8 +315,8 @@ static struct gpu_target add_store(struct flow *flow, const struct view_plan *vi
         return down->out = out;
     if (view->has_table)
         add_table(flow, batch_put(flow->builder, view->table, PIXEL_VALUES), 0);
-    struct gpu_points_task task = {flow->image, .flips_x = view->flips_x, .flips_y = view->flips_y,
-                                   .out = out};
+    struct gpu_points_task task = {
+        .in = flow->image, .flips_x = view->flips_x, .flips_y = view->flips_y, .out = out};
     take_points(flow, &task);
     batch_task(flow->builder, LAUNCH_STORE, quads_of(&out))->points = task;
     return out;
@@ -315,7 +329,7 @@ static void add_erasures(struct batch_builder *builder, const struct view_store 
         size_t pixels = (size_t)patches[i].box.width * (size_t)patches[i].box.height;
         if (pixels)
             batch_task(builder, LAUNCH_ERASE + i, pixels)->erase =
-                (struct gpu_erase_task){patches[i], out};
+                (struct gpu_erase_task){.patch = patches[i], .out = out};
     }
     size_t bytes = (size_t)view->erasure_count * sizeof(struct stored_erasure);
     if (bytes == 0)
@@ -323,12 +337,16 @@ static void add_erasures(struct batch_builder *builder, const struct view_store 
     uint8_t draws[MAX_ERASURES * sizeof(struct stored_erasure)];
     for (int i = 0; i < view->erasure_count; i++) {
         struct region box = patches[i].box;
-        struct stored_erasure stored = {(uint32_t)box.top, (uint32_t)box.left, (uint32_t)box.height,
-                                        (uint32_t)box.width, patches[i].seed};
+        struct stored_erasure stored = {.top = (uint32_t)box.top,
+                                        .left = (uint32_t)box.left,
+                                        .height = (uint32_t)box.height,
+                                        .width = (uint32_t)box.width,
+                                        .seed = patches[i].seed};
         memcpy(draws + (size_t)i * sizeof stored, &stored, sizeof stored);
     }
-    struct gpu_copy_task task = {batch_put(builder, draws, bytes),
-                                 batch_sample_place(builder) + (uint32_t)view->erasure_offset};
+    struct gpu_copy_task task = {.from = batch_put(builder, draws, bytes),
+                                 .to =
+                                     batch_sample_place(builder) + (uint32_t)view->erasure_offset};
     batch_task(builder, LAUNCH_COPY, bytes)->copy = task;
 }
 
@@ -337,7 +355,8 @@ static void add_convolutions(struct flow *flow, int index, uint32_t in)
     const struct view_constants *constants = &flow->builder->constants->view[index];
     for (int i = 0; i < constants->convolution_count; i++) {
         const struct placed_convolution *placed = &constants->convolution[i];
-        struct gpu_convolve_task task = {placed->record, in, store_target(flow, index, i + 1)};
+        struct gpu_convolve_task task = {
+            .convolution = placed->record, .in = in, .out = store_target(flow, index, i + 1)};
         batch_task(flow->builder, launch_index_of_convolution(i, placed->kernel),
                    placed->blocks * GPU_BLOCK_THREADS)
             ->convolve = task;
@@ -353,7 +372,9 @@ void batch_view(struct batch_builder *builder, const struct plan *plan, int inde
     const struct stage *end = plan->stage + view->first + view->count;
     bool pass_stores = stage < end && end[-1].kind == STAGE_PASS && !view->has_table &&
                        !view->flips_x && !view->flips_y;
-    struct flow flow = {builder, LAUNCH_TAPS, image,
+    struct flow flow = {.builder = builder,
+                        .launch_index = LAUNCH_TAPS,
+                        .image = image,
                         .channels = image.planes.plane_bytes ? RGB_CHANNELS : 1};
     for (; stage < end - pass_stores; stage++)
         add_stage(&flow, stage);

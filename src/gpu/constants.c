@@ -35,8 +35,8 @@ static void write_terms(struct gpu_term *terms, const struct gpu_convolution *re
         int row = k / shape->x.kernel, channel = row / shape->y.kernel;
         int x = k % shape->x.kernel * shape->x.dilation;
         int y = row % shape->y.kernel * shape->y.dilation;
-        terms[k] =
-            (struct gpu_term){(channel * record->in.height + y) * record->in.width + x, x, y};
+        terms[k] = (struct gpu_term){
+            .offset = (channel * record->in.height + y) * record->in.width + x, .x = x, .y = y};
     }
 }
 
@@ -68,7 +68,7 @@ static int place_convolution(struct sheet *sheet, struct placed_convolution *pla
                              struct prong_error *err)
 {
     const struct convolution_shape *shape = &convolution->shape;
-    struct gpu_convolution record = {*shape, *size};
+    struct gpu_convolution record = {.shape = *shape, .in = *size};
     if (convolution_resize(convolution, size, err) < 0)
         return -1;
     int group_channels = shape->out_channels / shape->groups;

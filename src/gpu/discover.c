@@ -11,9 +11,9 @@
 static const struct vendor {
     const char *driver_file, *library, *compiler;
 } vendors[] = {
-    {"/dev/kfd", "libprong-hip.so", "hipcc"},
-    {"/dev/nvidiactl", "libprong-cuda.so", "nvcc"},
-    {"/dev/dxg", "libprong-cuda.so", "nvcc"}, /* WSL */
+    {.driver_file = "/dev/kfd", .library = "libprong-hip.so", .compiler = "hipcc"},
+    {.driver_file = "/dev/nvidiactl", .library = "libprong-cuda.so", .compiler = "nvcc"},
+    {.driver_file = "/dev/dxg", .library = "libprong-cuda.so", .compiler = "nvcc"}, /* WSL */
 };
 
 static int survey_backend(struct gpu_device_list *found, const struct gpu_backend *backend,

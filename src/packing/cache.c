@@ -123,7 +123,8 @@ int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
     char path[PATH_MAX];
     int result = path_format(path, err, "%s/%s", folder, name->text);
     if (result == 0 && comm_rank(group) == 0)
-        result = hold_pack(&(struct cache){folder, name->text, rank->log}, hold, err);
+        result = hold_pack(&(struct cache){.folder = folder, .name = name->text, .log = rank->log},
+                           hold, err);
     if (agree(group, result, err) < 0)
         return -1;
     result = packer_run(rank, group, path, name->stamp, true, err);

@@ -269,7 +269,9 @@ static int pack(struct packer *packer, bool is_cached, struct prong_error *err)
 int packer_run(const struct rank *rank, MPI_Comm comm, const char *folder, uint64_t stamp,
                bool is_cached, struct prong_error *err)
 {
-    struct packer packer = {rank, comm, folder,
+    struct packer packer = {.rank = rank,
+                            .comm = comm,
+                            .folder = folder,
                             .index = {.source_stamp = stamp, .catalog = rank->dataset.catalog},
                             .lock = -1};
     int result = pack(&packer, is_cached, err);

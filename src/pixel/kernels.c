@@ -11,11 +11,11 @@ struct level {
 
 /* Each level needs all before it. */
 static const struct level levels[] = {
-    {"c", kernels_add_plain},
+    {.name = "c", .add = kernels_add_plain},
 #ifdef __x86_64__
-    {"avx2", kernels_add_avx2},
-    {"avx512", kernels_add_avx512},
-    {"avx512icl", kernels_add_avx512icl},
+    {.name = "avx2", .add = kernels_add_avx2},
+    {.name = "avx512", .add = kernels_add_avx512},
+    {.name = "avx512icl", .add = kernels_add_avx512icl},
 #elif defined(__aarch64__)
     {"neon", kernels_add_neon},
 #endif

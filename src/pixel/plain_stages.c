@@ -69,17 +69,18 @@ void plain_warp(const struct stage_work *work)
     const struct warp *warp = &work->stage->warp;
     struct region out = warp->out;
     for (int y = out.top; y < out.top + out.height; y++) {
-        struct warp_point point = {0, 0};
+        struct warp_point point = {.x = 0, .y = 0};
         for (int x = out.left; x < out.left + out.width; x++) {
             if (warp->mode == WARP_FILTERED)
                 point = warp_point(warp, x, y);
             else if (warp->mode == WARP_FIXED)
-                point = (struct warp_point){warp_fixed_point(warp, 0, x, y),
-                                            warp_fixed_point(warp, 1, x, y)};
+                point = (struct warp_point){.x = warp_fixed_point(warp, 0, x, y),
+                                            .y = warp_fixed_point(warp, 1, x, y)};
             else if (x == out.left)
                 point = warp_summed_point(warp, x, y);
             else
-                point = (struct warp_point){point.x + warp->matrix[0], point.y + warp->matrix[3]};
+                point = (struct warp_point){.x = point.x + warp->matrix[0],
+                                            .y = point.y + warp->matrix[3]};
             warp_pixel(work, (y - out.top) * work->out.stride + x - out.left, point);
         }
     }

@@ -23,7 +23,8 @@ static inline size_t pixels_of(const struct planes *image)
 
 static inline struct rgb pixel_at(struct planes image, size_t i)
 {
-    return (struct rgb){image.plane[0][i], image.plane[1][i], image.plane[2][i]};
+    return (struct rgb){
+        .red = image.plane[0][i], .green = image.plane[1][i], .blue = image.plane[2][i]};
 }
 
 static void apply_table(const struct stage_work *work)

@@ -1,20 +1,20 @@
 #include "src/pixel/stage.h"
 
 const struct stage_traits stage_traits[STAGE_KIND_COUNT] = {
-    [STAGE_PASS] = {"resize", CLASS_GEOMETRY},
-    [STAGE_WARP] = {"warp", CLASS_GEOMETRY},
-    [STAGE_TABLE] = {"table", CLASS_TABLE},
-    [STAGE_GREY] = {"grey", CLASS_MIX},
-    [STAGE_SATURATION] = {"saturation", CLASS_MIX},
-    [STAGE_HUE] = {"hue", CLASS_MIX},
-    [STAGE_NOISE] = {"noise", CLASS_PAINT},
-    [STAGE_ERASE] = {"erase", CLASS_PAINT},
-    [STAGE_SHARPNESS] = {"sharpness", CLASS_STENCIL},
-    [STAGE_GAUSSIAN] = {"gaussian", CLASS_STENCIL},
-    [STAGE_BOX_BLUR] = {"box blur", CLASS_STENCIL},
-    [STAGE_CONTRAST] = {"contrast", CLASS_STATISTIC},
-    [STAGE_AUTOCONTRAST] = {"autocontrast", CLASS_STATISTIC},
-    [STAGE_EQUALIZE] = {"equalize", CLASS_STATISTIC},
+    [STAGE_PASS] = {.name = "resize", .op_class = CLASS_GEOMETRY},
+    [STAGE_WARP] = {.name = "warp", .op_class = CLASS_GEOMETRY},
+    [STAGE_TABLE] = {.name = "table", .op_class = CLASS_TABLE},
+    [STAGE_GREY] = {.name = "grey", .op_class = CLASS_MIX},
+    [STAGE_SATURATION] = {.name = "saturation", .op_class = CLASS_MIX},
+    [STAGE_HUE] = {.name = "hue", .op_class = CLASS_MIX},
+    [STAGE_NOISE] = {.name = "noise", .op_class = CLASS_PAINT},
+    [STAGE_ERASE] = {.name = "erase", .op_class = CLASS_PAINT},
+    [STAGE_SHARPNESS] = {.name = "sharpness", .op_class = CLASS_STENCIL},
+    [STAGE_GAUSSIAN] = {.name = "gaussian", .op_class = CLASS_STENCIL},
+    [STAGE_BOX_BLUR] = {.name = "box blur", .op_class = CLASS_STENCIL},
+    [STAGE_CONTRAST] = {.name = "contrast", .op_class = CLASS_STATISTIC},
+    [STAGE_AUTOCONTRAST] = {.name = "autocontrast", .op_class = CLASS_STATISTIC},
+    [STAGE_EQUALIZE] = {.name = "equalize", .op_class = CLASS_STATISTIC},
 };
 
 struct extent stage_reach(const struct stage *stage)

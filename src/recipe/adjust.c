@@ -3,7 +3,9 @@
 void add_table(struct steps *steps, const char *fn, const char *args, double amount,
                int (*map)(int level, double amount))
 {
-    struct step step = {STEP_STAGE, .call = {fn, args, {amount}}, .stage = {STAGE_TABLE}};
+    struct step step = {.kind = STEP_STAGE,
+                        .call = {.fn = fn, .args = args, .number = {amount}},
+                        .stage = {.kind = STAGE_TABLE}};
     for (int level = 0; level < PIXEL_VALUES; level++)
         step.stage.table[level] = (uint8_t)map(level, amount);
     steps_add(steps, step);
@@ -12,9 +14,9 @@ void add_table(struct steps *steps, const char *fn, const char *args, double amo
 static void add_blend(struct steps *steps, const char *fn, const char *args, double factor,
                       enum stage_kind kind)
 {
-    steps_add(steps,
-              (struct step){factor == 1 ? STEP_NOTHING : STEP_STAGE, .call = {fn, args, {factor}},
-                            .stage = {kind, .factor = (float)factor}});
+    steps_add(steps, (struct step){.kind = factor == 1 ? STEP_NOTHING : STEP_STAGE,
+                                   .call = {.fn = fn, .args = args, .number = {factor}},
+                                   .stage = {.kind = kind, .factor = (float)factor}});
 }
 
 static int brighten(int level, double factor)
@@ -45,8 +47,10 @@ void add_sharpness(struct steps *steps, double amount)
 /* Even a shift of 0 changes pixels, on the way through HSV. */
 void add_hue(struct steps *steps, double amount)
 {
-    steps_add(steps, (struct step){STEP_STAGE, .call = {"adjust_hue", "hue_factor=#", {amount}},
-                                   .stage = {STAGE_HUE, .hue_shift = (int32_t)(amount * 255)}});
+    steps_add(steps, (struct step){
+                         .kind = STEP_STAGE,
+                         .call = {.fn = "adjust_hue", .args = "hue_factor=#", .number = {amount}},
+                         .stage = {STAGE_HUE, .hue_shift = (int32_t)(amount * 255)}});
 }
 
 static int solarize(int level, double threshold)
@@ -78,12 +82,15 @@ void add_invert(struct steps *steps, double amount)
 void add_equalize(struct steps *steps, double amount)
 {
     (void)amount;
-    steps_add(steps, (struct step){STEP_STAGE, .call = {"equalize"}, .stage = {STAGE_EQUALIZE}});
+    steps_add(steps, (struct step){.kind = STEP_STAGE,
+                                   .call = {.fn = "equalize"},
+                                   .stage = {.kind = STAGE_EQUALIZE}});
 }
 
 void add_autocontrast(struct steps *steps, double amount)
 {
     (void)amount;
-    steps_add(steps,
-              (struct step){STEP_STAGE, .call = {"autocontrast"}, .stage = {STAGE_AUTOCONTRAST}});
+    steps_add(steps, (struct step){.kind = STEP_STAGE,
+                                   .call = {.fn = "autocontrast"},
+                                   .stage = {.kind = STAGE_AUTOCONTRAST}});
 }

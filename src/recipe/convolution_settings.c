@@ -11,15 +11,35 @@ const struct convolution_settings convolution_defaults = {
     .stride = {1, {1}}, .dilation = {1, {1}}, .groups = 1};
 
 const struct field convolution_fields[] = {
-    {"weights", FIELD_TEXT, AT(weights), .required = true},
-    {"bias", FIELD_TEXT, .offset = AT(bias)},
-    {"stride", FIELD_INTEGERS, AT(stride), 1, LARGEST_CONVOLVED_SIDE, .counts = COUNTS(1, 2, 2)},
-    {"padding", FIELD_NODE, .offset = AT(padding)},
-    {"dilation", FIELD_INTEGERS, AT(dilation), 1, LARGEST_CONVOLVED_SIDE,
+    {.name = "weights", .type = FIELD_TEXT, .offset = AT(weights), .required = true},
+    {.name = "bias", .type = FIELD_TEXT, .offset = AT(bias)},
+    {.name = "stride",
+     .type = FIELD_INTEGERS,
+     .offset = AT(stride),
+     .min = 1,
+     .max = LARGEST_CONVOLVED_SIDE,
      .counts = COUNTS(1, 2, 2)},
-    {"groups", FIELD_INTEGER, AT(groups), 1, .max = MAX_CONVOLVED_CHANNELS},
-    {"precision", FIELD_CHOICE, AT(precision), .choices = precision_names},
-    {"input_range", FIELD_NUMBER, AT(input_range), 1e-20, .max = 1e20},
+    {.name = "padding", .type = FIELD_NODE, .offset = AT(padding)},
+    {.name = "dilation",
+     .type = FIELD_INTEGERS,
+     .offset = AT(dilation),
+     .min = 1,
+     .max = LARGEST_CONVOLVED_SIDE,
+     .counts = COUNTS(1, 2, 2)},
+    {.name = "groups",
+     .type = FIELD_INTEGER,
+     .offset = AT(groups),
+     .min = 1,
+     .max = MAX_CONVOLVED_CHANNELS},
+    {.name = "precision",
+     .type = FIELD_CHOICE,
+     .offset = AT(precision),
+     .choices = precision_names},
+    {.name = "input_range",
+     .type = FIELD_NUMBER,
+     .offset = AT(input_range),
+     .min = 1e-20,
+     .max = 1e20},
     {0},
 };
 
@@ -40,7 +60,9 @@ static bool is_word(const struct node *node, const char *word)
 static int read_padding(const struct node *node, struct convolution_shape *shape,
                         struct prong_error *err)
 {
-    static const struct field field = {"padding", FIELD_INTEGERS, .max = LARGEST_CONVOLVED_SIDE,
+    static const struct field field = {.name = "padding",
+                                       .type = FIELD_INTEGERS,
+                                       .max = LARGEST_CONVOLVED_SIDE,
                                        .counts = COUNTS(1, 2, 2)};
     struct numbers padding = {0};
     bool is_same = is_word(node, "same");

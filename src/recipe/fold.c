@@ -8,7 +8,14 @@ struct span {
 
 static struct pass_axis whole_axis(int length)
 {
-    return (struct pass_axis){0, length, length, 0, length, 0, 1, length};
+    return (struct pass_axis){.source_start = 0,
+                              .source_length = length,
+                              .scaled_length = length,
+                              .keep_start = 0,
+                              .keep_end = length,
+                              .origin = 0,
+                              .direction = 1,
+                              .length = length};
 }
 
 static bool axis_only_crops(const struct pass_axis *axis)
@@ -63,7 +70,7 @@ static struct span narrow_input(struct pass_axis *axis, const struct pass *pass)
         first = filter_window((first + 0.5) * scale, support, axis->source_length).start;
         last = filter_window((last + 0.5) * scale, support, axis->source_length).end - 1;
     }
-    struct span inputs = {axis->source_start + first, last - first + 1};
+    struct span inputs = {.start = axis->source_start + first, .length = last - first + 1};
     axis->source_start = -first;
     return inputs;
 }

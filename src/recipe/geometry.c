@@ -17,13 +17,14 @@ struct step pad_step(struct extent image, const int sides[4], enum padding_mode 
                      const struct numbers *fill)
 {
     struct extent size = {image.width + sides[0] + sides[2], image.height + sides[1] + sides[3]};
-    struct step step = {STEP_CROP, .size = size,
+    struct step step = {.kind = STEP_CROP,
+                        .size = size,
                         .region = {-sides[0], -sides[1], size.width, size.height},
                         .padding_mode = mode,
-                        .call = {"pad",
-                                 "padding=[#, #, #, #], fill=@, padding_mode=$",
-                                 {sides[0], sides[1], sides[2], sides[3]},
-                                 {padding_mode_names[mode]}}};
+                        .call = {.fn = "pad",
+                                 .args = "padding=[#, #, #, #], fill=@, padding_mode=$",
+                                 .number = {sides[0], sides[1], sides[2], sides[3]},
+                                 .word = {padding_mode_names[mode]}}};
     set_fill(&step, fill);
     return step;
 }
@@ -98,8 +99,8 @@ static void add_warp(struct steps *steps, struct step step, const struct affine 
 static struct warp_point center_of(const struct affine *affine, struct extent image)
 {
     if (affine->center.count)
-        return (struct warp_point){affine->center.value[0], affine->center.value[1]};
-    return (struct warp_point){image.width * 0.5, image.height * 0.5};
+        return (struct warp_point){.x = affine->center.value[0], .y = affine->center.value[1]};
+    return (struct warp_point){.x = image.width * 0.5, .y = image.height * 0.5};
 }
 
 #define AFFINE_ARGUMENTS "angle=#, translate=[#, #], scale=#, shear=[#, #], interpolation=$, fill=@"
@@ -114,15 +115,16 @@ void add_affine(struct steps *steps, const struct affine *affine)
     double xy = -(xx * slant + portable_sin(turn)), yy = portable_cos(turn) - yx * slant;
     double scale = affine->scale, m[6] = {yy / scale, -xy / scale, 0, -yx / scale, xx / scale, 0};
     struct warp_point center = center_of(affine, steps->size);
-    struct warp_point moved = {center.x + affine->translate[0], center.y + affine->translate[1]};
+    struct warp_point moved = {.x = center.x + affine->translate[0],
+                               .y = center.y + affine->translate[1]};
     m[2] = center.x - m[0] * moved.x - m[1] * moved.y;
     m[5] = center.y - m[3] * moved.x - m[4] * moved.y;
-    struct call call = {"affine",
-                        affine->center.count ? AFFINE_ARGUMENTS ", center=[#, #]"
-                                             : AFFINE_ARGUMENTS,
-                        {affine->angle, affine->translate[0], affine->translate[1], scale,
-                         affine->shear[0], affine->shear[1], center.x, center.y},
-                        {filter_names[affine->filter]}};
+    struct call call = {.fn = "affine",
+                        .args = affine->center.count ? AFFINE_ARGUMENTS ", center=[#, #]"
+                                                     : AFFINE_ARGUMENTS,
+                        .number = {affine->angle, affine->translate[0], affine->translate[1], scale,
+                                   affine->shear[0], affine->shear[1], center.x, center.y},
+                        .word = {filter_names[affine->filter]}};
     add_warp(steps, (struct step){.size = steps->size, .call = call}, affine, m);
 }
 
@@ -137,7 +139,7 @@ static double round_to_15_places(double value)
 
 static struct warp_point apply_matrix(const double m[6], double x, double y)
 {
-    return (struct warp_point){m[0] * x + m[1] * y + m[2], m[3] * x + m[4] * y + m[5]};
+    return (struct warp_point){.x = m[0] * x + m[1] * y + m[2], .y = m[3] * x + m[4] * y + m[5]};
 }
 
 static struct extent expand_to_fit(double m[6], struct extent image)
@@ -146,8 +148,8 @@ static struct extent expand_to_fit(double m[6], struct extent image)
     for (int corner = 1; corner < 4; corner++) {
         int x = corner % 2 * image.width, y = corner / 2 * image.height;
         struct warp_point point = apply_matrix(m, x, y);
-        min = (struct warp_point){MIN(min.x, point.x), MIN(min.y, point.y)};
-        max = (struct warp_point){MAX(max.x, point.x), MAX(max.y, point.y)};
+        min = (struct warp_point){.x = MIN(min.x, point.x), .y = MIN(min.y, point.y)};
+        max = (struct warp_point){.x = MAX(max.x, point.x), .y = MAX(max.y, point.y)};
     }
     struct extent size = {(int)(ceil(max.x) - floor(min.x)), (int)(ceil(max.y) - floor(min.y))};
     struct warp_point corner =
@@ -181,9 +183,9 @@ void add_rotate(struct steps *steps, const struct affine *affine, bool expands)
     } else if (expands) {
         size = expand_to_fit(m, size);
     }
-    struct call call = {"rotate",
-                        arguments[expands][affine->center.count > 0],
-                        {affine->angle, center.x, center.y},
-                        {filter_names[affine->filter]}};
+    struct call call = {.fn = "rotate",
+                        .args = arguments[expands][affine->center.count > 0],
+                        .number = {affine->angle, center.x, center.y},
+                        .word = {filter_names[affine->filter]}};
     add_warp(steps, (struct step){.size = size, .call = call}, affine, m);
 }

@@ -16,8 +16,8 @@ static struct region narrow_warp(struct warp *warp, struct region wanted)
     for (int corner = 1; corner < 4; corner++) {
         struct warp_point point = warp_point(warp, wanted.left + corner % 2 * (wanted.width - 1),
                                              wanted.top + corner / 2 * (wanted.height - 1));
-        min = (struct warp_point){MIN(min.x, point.x), MIN(min.y, point.y)};
-        max = (struct warp_point){MAX(max.x, point.x), MAX(max.y, point.y)};
+        min = (struct warp_point){.x = MIN(min.x, point.x), .y = MIN(min.y, point.y)};
+        max = (struct warp_point){.x = MAX(max.x, point.x), .y = MAX(max.y, point.y)};
     }
     int left = clamp_to_side(min.x - WARP_MARGIN, warp->whole.width);
     int top = clamp_to_side(min.y - WARP_MARGIN, warp->whole.height);

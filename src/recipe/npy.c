@@ -137,7 +137,7 @@ static int read_header(struct cursor *file, struct header *header, struct npy_ar
     uint64_t length = size < start ? 0 : read_bits(file->at + MAGIC_BYTES + 2, length_bytes, false);
     if (size < start + length)
         return fail_with(err, "it is cut short in its header; save it again");
-    struct cursor text = {file->at + start, file->at + start + length};
+    struct cursor text = {.at = file->at + start, .end = file->at + start + length};
     file->at = text.end;
     if (!take_header(&text, header, array))
         return fail_with(err, "its header is not that of a plain array of numbers; save it again "
@@ -151,7 +151,8 @@ static int read_type(const char *type, struct element *element, struct prong_err
                                         "i8", "u1", "u2", "u4", "u8", "b1"};
     for (size_t i = 0; *type && strchr("<>|=", *type) && i < COUNT_OF(known); i++)
         if (strcmp(type + 1, known[i]) == 0) {
-            *element = (struct element){type[1], (size_t)(type[2] - '0'), *type == '>'};
+            *element = (struct element){
+                .kind = type[1], .bytes = (size_t)(type[2] - '0'), .is_big_endian = *type == '>'};
             return 0;
         }
     return fail_with(err, "it holds values of type '%s'; save it with .astype('float32')", type);
@@ -221,8 +222,8 @@ static size_t fortran_index(const struct npy_array *array, size_t index)
 
 int npy_parse(const uint8_t *bytes, size_t size, struct npy_array *array, struct prong_error *err)
 {
-    struct cursor file = {bytes, bytes + size};
-    struct header header = {"", false};
+    struct cursor file = {.at = bytes, .end = bytes + size};
+    struct header header = {.type = "", .is_fortran = false};
     struct element element;
     *array = (struct npy_array){0};
     if (read_header(&file, &header, array, err) < 0 || read_type(header.type, &element, err) < 0 ||

@@ -55,7 +55,9 @@ struct op_type {
                 struct prong_error *err);
 };
 
-#define OP(name, classes, fields, defaults) name, classes, fields, &(defaults), sizeof(defaults)
+#define OP(op_name, op_classes, op_fields, op_defaults)                                            \
+    .name = (op_name), .classes = (op_classes), .fields = (op_fields), .defaults = &(op_defaults), \
+    .arguments_size = sizeof(op_defaults)
 
 #define OP_ROW(name) extern const struct op_type op_##name;
 #include "src/recipe/op_table.h"

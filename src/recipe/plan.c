@@ -51,7 +51,7 @@ static void credit(const struct compiler *own, const struct stage *stage, enum r
 
 static struct stage *add_stage(struct compiler *own)
 {
-    own->plan->origin[own->plan->stage_count++] = (struct origin){own->step};
+    own->plan->origin[own->plan->stage_count++] = (struct origin){.steps = own->step};
     return last_stage(own);
 }
 
@@ -239,7 +239,8 @@ void plan_begin(struct plan *plan)
 
 void plan_add_view(struct plan *plan, struct extent image, const struct steps *steps, bool fuses)
 {
-    struct compiler own = {plan, &plan->view[plan->view_count++], fuses, image};
+    struct compiler own = {
+        .plan = plan, .view = &plan->view[plan->view_count++], .fuses = fuses, .size = image};
     *own.view = (struct view_plan){.first = plan->stage_count};
     add_pass(&own);
     for (int i = 0; i < steps->count; i++) {

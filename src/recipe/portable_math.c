@@ -34,7 +34,7 @@ struct wide {
 static struct wide exact_sum(double a, double b)
 {
     double sum = a + b, b_part = sum - a;
-    return (struct wide){sum, (a - (sum - b_part)) + (b - b_part)};
+    return (struct wide){.high = sum, .low = (a - (sum - b_part)) + (b - b_part)};
 }
 
 static struct wide wide_add(struct wide a, struct wide b)
@@ -52,7 +52,7 @@ static struct wide wide_multiply(struct wide a, struct wide b)
 static struct wide wide_divide(struct wide a, struct wide b)
 {
     double quotient = a.high / b.high;
-    struct wide rest = wide_add(a, wide_multiply(b, (struct wide){-quotient, 0}));
+    struct wide rest = wide_add(a, wide_multiply(b, (struct wide){.high = -quotient, .low = 0}));
     return exact_sum(quotient, rest.high / b.high);
 }
 
@@ -62,18 +62,18 @@ static struct wide wide_sine(double x, int quarters)
     static const double quarter_turn[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54,
                                           -0x1.f1976b7ed8fbcp-110};
     double whole = rint(x / quarter_turn[0]);
-    struct wide rest = {x, 0}, one = {1, 0}, sum = one;
+    struct wide rest = {.high = x, .low = 0}, one = {.high = 1, .low = 0}, sum = one;
     for (int i = 0; i < 3; i++)
-        rest = wide_add(rest,
-                        wide_multiply((struct wide){-whole, 0}, (struct wide){quarter_turn[i], 0}));
+        rest = wide_add(rest, wide_multiply((struct wide){.high = -whole, .low = 0},
+                                            (struct wide){.high = quarter_turn[i], .low = 0}));
     quarters = (int)((unsigned)(quarters + (int)whole) % 4);
     struct wide square = wide_multiply(rest, rest);
     for (int n = square.high == 0 ? 0 : 23 - quarters % 2; n > 1; n -= 2)
-        sum =
-            wide_add(one, wide_divide(wide_multiply(sum, square), (struct wide){-n * (n - 1), 0}));
+        sum = wide_add(one, wide_divide(wide_multiply(sum, square),
+                                        (struct wide){.high = -n * (n - 1), .low = 0}));
     if (quarters % 2 == 0)
         sum = wide_multiply(sum, rest);
-    return quarters < 2 ? sum : (struct wide){-sum.high, -sum.low};
+    return quarters < 2 ? sum : (struct wide){.high = -sum.high, .low = -sum.low};
 }
 
 double portable_sin(double x)
@@ -98,7 +98,8 @@ double portable_atan(double x)
                                 : copysign(1.5707963267948966, x) - x / (x * x + 0.28);
     for (int i = 0; i < 2; i++) {
         struct wide tangent = wide_divide(wide_sine(angle, 0), wide_sine(angle, 1));
-        double miss = wide_add(tangent, (struct wide){-x, 0}).high / (1 + tangent.high * x);
+        double miss =
+            wide_add(tangent, (struct wide){.high = -x, .low = 0}).high / (1 + tangent.high * x);
         angle -= miss - miss * miss * miss / 3;
     }
     return angle;

@@ -14,9 +14,9 @@ enum {
 static uint64_t philox_bits(struct sample_key key, uint32_t stream, uint32_t draw)
 {
     uint64_t seed = (uint64_t)key.seed, position = (uint64_t)key.position;
-    philox4x32_key_t philox_key = {{(uint32_t)seed, (uint32_t)(seed >> 32)}};
-    philox4x32_ctr_t counter = {
-        {(uint32_t)position, (uint32_t)(position >> 32) | stream << 16, (uint32_t)key.epoch, draw}};
+    philox4x32_key_t philox_key = {.v = {(uint32_t)seed, (uint32_t)(seed >> 32)}};
+    philox4x32_ctr_t counter = {.v = {(uint32_t)position, (uint32_t)(position >> 32) | stream << 16,
+                                      (uint32_t)key.epoch, draw}};
     philox4x32_ctr_t bits = philox4x32(counter, philox_key);
     return (uint64_t)bits.v[1] << 32 | bits.v[0];
 }

@@ -8,8 +8,15 @@ struct view_entry {
 };
 
 static const struct field view_fields[] = {
-    {"recipe", FIELD_NODE, offsetof(struct view_entry, recipe), .required = true},
-    {"count", FIELD_INTEGER, offsetof(struct view_entry, count), 1, .max = MAX_VIEWS},
+    {.name = "recipe",
+     .type = FIELD_NODE,
+     .offset = offsetof(struct view_entry, recipe),
+     .required = true},
+    {.name = "count",
+     .type = FIELD_INTEGER,
+     .offset = offsetof(struct view_entry, count),
+     .min = 1,
+     .max = MAX_VIEWS},
     {0},
 };
 

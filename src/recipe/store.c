@@ -36,8 +36,10 @@ static struct view_store *add_view(struct store *store, const struct chain *chai
 {
     struct view_store *view = &store->view[store->view_count++];
     size_t pixels = (size_t)chain->size.width * (size_t)chain->size.height;
-    *view = (struct view_store){chain->size, chain->channels, store->sample_bytes,
-                                pixels * (size_t)chain->channels * store->value_bytes,
+    *view = (struct view_store){.size = chain->size,
+                                .channels = chain->channels,
+                                .offset = store->sample_bytes,
+                                .bytes = pixels * (size_t)chain->channels * store->value_bytes,
                                 .deferred = "[]"};
     store->sample_bytes += view->bytes;
     for (int i = 0; i < (int)COUNT_OF(view->table); i++)
@@ -73,15 +75,18 @@ void store_prepare_plain(struct store *store, struct extent size, enum dtype dty
                          enum layout layout)
 {
     begin(store, dtype, layout);
-    add_view(store, &(struct chain){size, RGB_CHANNELS});
+    add_view(store, &(struct chain){.size = size, .channels = RGB_CHANNELS});
 }
 
 void store_erasures(const struct view_store *view, const struct patch *erasures, uint8_t *sample)
 {
     for (size_t i = 0; i < (size_t)view->erasure_count; i++) {
         struct region box = erasures[i].box;
-        struct stored_erasure stored = {(uint32_t)box.top, (uint32_t)box.left, (uint32_t)box.height,
-                                        (uint32_t)box.width, erasures[i].seed};
+        struct stored_erasure stored = {.top = (uint32_t)box.top,
+                                        .left = (uint32_t)box.left,
+                                        .height = (uint32_t)box.height,
+                                        .width = (uint32_t)box.width,
+                                        .seed = erasures[i].seed};
         memcpy(sample + view->erasure_offset + i * sizeof stored, &stored, sizeof stored);
     }
 }

@@ -3,11 +3,13 @@
 struct step normalize_step(const struct chain *chain)
 {
     const double *mean = chain->mean, *std = chain->std;
-    struct call grey = {"normalize", "mean=[#], std=[#]", {mean[0], std[0]}};
-    struct call color = {"normalize",
-                         "mean=[#, #, #], std=[#, #, #]",
-                         {mean[0], mean[1], mean[2], std[0], std[1], std[2]}};
-    return (struct step){STEP_STORE, chain->stores_uint8,
+    struct call grey = {
+        .fn = "normalize", .args = "mean=[#], std=[#]", .number = {mean[0], std[0]}};
+    struct call color = {.fn = "normalize",
+                         .args = "mean=[#, #, #], std=[#, #, #]",
+                         .number = {mean[0], mean[1], mean[2], std[0], std[1], std[2]}};
+    return (struct step){.kind = STEP_STORE,
+                         .deferred = chain->stores_uint8,
                          .call = chain->channels == 1 ? grey : color};
 }
 
@@ -17,7 +19,10 @@ struct call erase_call(const struct patch *patch)
 {
     const struct region *box = &patch->box;
     const float *value = patch->value;
-    struct call call = {"erase", NULL, {box->top, box->left, box->height, box->width}, {"random"}};
+    struct call call = {.fn = "erase",
+                        .args = NULL,
+                        .number = {box->top, box->left, box->height, box->width},
+                        .word = {"random"}};
     double *rest = call.number + (box->height ? 4 : 0);
     for (int c = 0; c < RGB_CHANNELS; c++)
         rest[c] = patch->sigma != 0 ? (double)patch->seed : value[c];

@@ -121,7 +121,8 @@ static int render_view(struct renderer *renderer, struct flow flow, const struct
 int render_sample(struct renderer *renderer, struct image_source *source, const struct plan *plan,
                   const struct store *store, void *out, struct prong_error *err)
 {
-    struct flow decoded = {source, {.width = plan->region.width, .height = plan->region.height}};
+    struct flow decoded = {.source = source,
+                           .image = {.width = plan->region.width, .height = plan->region.height}};
     renderer->mark = clock_now();
     if (source->select(source, plan->region, err) < 0)
         return -1;
@@ -132,7 +133,8 @@ int render_sample(struct renderer *renderer, struct image_source *source, const 
     if (decode_whole(renderer, &decoded, err) < 0)
         return -1;
     for (int v = 0; v < plan->view_count; v++) {
-        struct flow flow = {NULL, planes_crop(decoded.image, plan->view[v].region)};
+        struct flow flow = {.source = NULL,
+                            .image = planes_crop(decoded.image, plan->view[v].region)};
         if (render_view(renderer, flow, plan, store, v, out, err) < 0)
             return -1;
     }

@@ -11,7 +11,7 @@ static int run_stage(struct renderer *renderer, const struct stage *stage, struc
 {
     if (image->channels == 1 && stage_traits[stage->kind].op_class == CLASS_MIX)
         return 0;
-    struct stage_work work = {renderer->kernels, stage, .in = *image};
+    struct stage_work work = {.kernels = renderer->kernels, .stage = stage, .in = *image};
     struct extent size = {image->width, image->height};
     int channels = stage_adds_color(stage) ? RGB_CHANNELS : image->channels;
     if (channels != image->channels || image->stride != image->width) {
@@ -42,8 +42,9 @@ static int run_strip(struct renderer *renderer, const struct stage *stages, int 
     rows[count] = wanted;
     for (int i = count - 1; i >= 0; i--) {
         int reach = stage_reach(&stages[i]).height, top = stages[i].keep.top;
-        rows[i] = (struct rows){MAX(rows[i + 1].top + top - reach, 0),
-                                MIN(rows[i + 1].bottom + top + reach, stages[i].in.height)};
+        rows[i] =
+            (struct rows){.top = MAX(rows[i + 1].top + top - reach, 0),
+                          .bottom = MIN(rows[i + 1].bottom + top + reach, stages[i].in.height)};
     }
     *image = planes_crop(
         *image, (struct region){0, rows[0].top, image->width, rows[0].bottom - rows[0].top});
@@ -70,7 +71,7 @@ static int run_in_strips(struct renderer *renderer, const struct stage *stages, 
         return -1;
     for (int top = 0; top < keep.height; top += strip_rows) {
         struct planes strip = in;
-        struct rows wanted = {top, MIN(top + strip_rows, keep.height)};
+        struct rows wanted = {.top = top, .bottom = MIN(top + strip_rows, keep.height)};
         if (run_strip(renderer, stages, count, &strip, wanted, err) < 0)
             return -1;
         image->channels = strip.channels;

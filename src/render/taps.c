@@ -31,7 +31,11 @@ int taps_build(struct tap_table *table, struct buffer *memory, const struct kern
     if (buffer_reserve(memory, rows * stride * sizeof(int32_t), err) < 0)
         return -1;
     int32_t *start = (int32_t *)memory->data;
-    *table = (struct tap_table){axis->length, (int)stride, TAP_RUN, start, start + stride};
+    *table = (struct tap_table){.outputs = axis->length,
+                                .stride = (int)stride,
+                                .taps = TAP_RUN,
+                                .start = start,
+                                .weights = start + stride};
 
     const struct pass_axis own = *axis;
     for (int i = 0; i < (int)stride; i++)

@@ -123,8 +123,11 @@ static int convolve(struct renderer *renderer, const struct values *out, struct 
     renderer_charge(renderer, WORK_STORE);
     for (int i = 0; i < chain->convolution_count; i++) {
         const struct convolution *convolution = chain->convolution[i];
-        struct values next = {out->first, DTYPE_FLOAT32, LAYOUT_NCHW, in.size,
-                              convolution->shape.out_channels};
+        struct values next = {.first = out->first,
+                              .dtype = DTYPE_FLOAT32,
+                              .layout = LAYOUT_NCHW,
+                              .size = in.size,
+                              .channels = convolution->shape.out_channels};
         bool is_final = i == chain->convolution_count - 1 && out->dtype == next.dtype &&
                         out->layout == next.layout;
         if (convolution_resize(convolution, &next.size, err) < 0 ||
@@ -156,11 +159,19 @@ int render_store(struct renderer *renderer, struct planes image, const struct vi
             return -1;
         planes_move(renderer->kernels, &image, &in, plan->flips_x, plan->flips_y);
     }
-    struct values stored = {out, store->dtype, store->layout, view->size, view->channels},
+    struct values stored = {.first = out,
+                            .dtype = store->dtype,
+                            .layout = store->layout,
+                            .size = view->size,
+                            .channels = view->channels},
                   first = stored;
     bool convolves = chain && chain->convolution_count;
     if (convolves) {
-        first = (struct values){NULL, DTYPE_FLOAT32, LAYOUT_NCHW, size, chain->pixel_channels};
+        first = (struct values){.first = NULL,
+                                .dtype = DTYPE_FLOAT32,
+                                .layout = LAYOUT_NCHW,
+                                .size = size,
+                                .channels = chain->pixel_channels};
         if (reserve_floats(&first, &renderer->stored[0], err) < 0)
             return -1;
     }

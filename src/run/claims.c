@@ -49,12 +49,12 @@ static bool choose_request(struct claims *claims)
 {
     /* While the writer is behind with the CSD's samples, more of the host's would only queue. */
     int64_t in_hand = work_untaken(claims->work) + drive_ready(claims->drive);
-    struct scheduler_inputs inputs = {clock_now(),
-                                      claims->opened,
-                                      claims->settled,
-                                      in_hand < workers_appetite(claims->workers),
-                                      drive_backlog(claims->drive),
-                                      claims->others_rate};
+    struct scheduler_inputs inputs = {.now = clock_now(),
+                                      .opened = claims->opened,
+                                      .settled = claims->settled,
+                                      .host_is_hungry = in_hand < workers_appetite(claims->workers),
+                                      .csd_backlog = drive_backlog(claims->drive),
+                                      .others_rate = claims->others_rate};
     return dispatch_next(&claims->dispatch, &inputs, &claims->request);
 }
 

@@ -36,14 +36,14 @@ static struct energy energy_of(const struct costs *costs, const struct watts *wa
 {
     if (device != DEVICE_CPU) {
         double busy_watts = device == DEVICE_GPU ? watts->gpu : watts->csd;
-        return (struct energy){busy_watts * costs->busy_seconds[device],
-                               busy_watts > 0 ? "modelled" : NULL};
+        return (struct energy){.joules = busy_watts * costs->busy_seconds[device],
+                               .source = busy_watts > 0 ? "modelled" : NULL};
     }
     if (costs->measured_nodes == costs->nodes)
-        return (struct energy){costs->measured_joules, "rapl"};
-    return (struct energy){watts->node * costs->nodes * costs->seconds +
-                               watts->core * costs->cpu_seconds,
-                           watts->node > 0 || watts->core > 0 ? "modelled" : NULL};
+        return (struct energy){.joules = costs->measured_joules, .source = "rapl"};
+    return (struct energy){.joules = watts->node * costs->nodes * costs->seconds +
+                                     watts->core * costs->cpu_seconds,
+                           .source = watts->node > 0 || watts->core > 0 ? "modelled" : NULL};
 }
 
 static const char *energy_name(int device)

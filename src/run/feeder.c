@@ -37,8 +37,12 @@ struct feeder *feeder_create(const struct crew *crew, struct gpu_context *contex
     struct feeder *feeder = malloc(sizeof *feeder);
     if (!feeder)
         return NULL;
-    *feeder =
-        (struct feeder){crew, crew->rank->accelerator, context, sampler, cpu_samples, seconds};
+    *feeder = (struct feeder){.crew = crew,
+                              .accelerator = crew->rank->accelerator,
+                              .context = context,
+                              .sampler = sampler,
+                              .cpu_samples = cpu_samples,
+                              .seconds = seconds};
     for (int i = 0; i < CONTEXT_BUFFERS; i++) {
         feeder->chunks[i] = (struct chunk){.images = context->downloads[i],
                                            .device = DEVICE_GPU,
@@ -81,7 +85,7 @@ static bool take_portion(struct feeder *feeder, struct portion *portion, int64_t
     struct chunk taken;
     if (!work_take(feeder->crew->work, &taken, max, wait))
         return false;
-    *portion = (struct portion){taken.shard, taken.first, taken.count};
+    *portion = (struct portion){.shard = taken.shard, .first = taken.first, .count = taken.count};
     return true;
 }
 
@@ -204,7 +208,8 @@ static enum feeder_outcome collect_batch(struct feeder *feeder, struct portion *
         return FEEDER_FAILED;
     feeder->collected++;
     if (accelerator->failed) {
-        *for_cpu = (struct portion){chunk->shard, chunk->first, chunk->count};
+        *for_cpu =
+            (struct portion){.shard = chunk->shard, .first = chunk->first, .count = chunk->count};
         return FEEDER_NEEDS_CPU;
     }
     work_deliver(feeder->crew->work, chunk);

@@ -58,7 +58,8 @@ static int add_zone(void *context, const char *zone, unsigned char type, struct 
     if (fd < 0)
         return fail_errno(err, "read the energy of", zone);
     struct zone *added = &meter->zone[meter->zones++];
-    *added = (struct zone){fd, strtoll(read_text(fd, text, sizeof text), NULL, 10)};
+    *added =
+        (struct zone){.fd = fd, .microjoules = strtoll(read_text(fd, text, sizeof text), NULL, 10)};
     read_and_close(open_in_zone(zone, "max_energy_range_uj"), text, sizeof text);
     added->range = strtoll(text, NULL, 10);
     return 0;
@@ -89,8 +90,10 @@ double meter_seconds_without_core(void)
 void meter_begin(struct meter *meter, bool speaks_for_node)
 {
     struct prong_error ignored;
-    *meter = (struct meter){
-        {-cpu_seconds(), -meter_seconds_without_core(), -bytes_read(), speaks_for_node}};
+    *meter = (struct meter){.costs = {.cpu_seconds = -cpu_seconds(),
+                                      .seconds_without_core = -meter_seconds_without_core(),
+                                      .bytes_read = -bytes_read(),
+                                      .speaks_for_node = speaks_for_node}};
     meter->costs.has_joules = speaks_for_node &&
                               folder_visit(powercap_folder(), add_zone, meter, &ignored) == 0 &&
                               meter->zones;

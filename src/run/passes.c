@@ -94,12 +94,15 @@ int passes_run(struct rank *rank, const struct phases *phases, struct output *ou
                struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
 {
     const struct job *job = phases->base;
-    struct window roots = {job->output_path, &job->window, output->schedule, output->heartbeat,
-                           rank->log};
+    struct window roots = {.folder = job->output_path,
+                           .settings = &job->window,
+                           .schedule = output->schedule,
+                           .heartbeat = output->heartbeat,
+                           .log = rank->log};
     struct window *window = comm_rank(rank->comm) == 0 ? &roots : NULL;
     int64_t segment;
     int found;
-    struct pack_name csd_pack = {""};
+    struct pack_name csd_pack = {.text = ""};
     bool has_staged = false;
     while ((found = next_pass(rank->comm, window, output, &segment, err)) > 0) {
         struct rank_record earlier = *record;

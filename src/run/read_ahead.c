@@ -137,8 +137,8 @@ void read_ahead_announce(struct read_ahead *ahead, const struct shard *shard)
     if (!ahead)
         return;
     pthread_mutex_lock(&ahead->lock);
-    ahead->waiting[ahead->announced++ % MAX_WAITING] =
-        (struct range){shard->epoch, shard->first_position, shard->count};
+    ahead->waiting[ahead->announced++ % MAX_WAITING] = (struct range){
+        .epoch = shard->epoch, .first = shard->first_position, .count = shard->count};
     /* What has waited this long, the workers have read for themselves. */
     ahead->done = MAX(ahead->done, ahead->announced - MAX_WAITING);
     pthread_mutex_unlock(&ahead->lock);

@@ -36,8 +36,9 @@ static struct rank_report own_report(const struct rank *rank, const struct rank_
 {
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    struct rank_report own = {*record, peak_rss_bytes(),
-                              (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
+    struct rank_report own = {.record = *record,
+                              .peak_rss_bytes = peak_rss_bytes(),
+                              .cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
                               .threads = placement_threads(rank->placement)};
     host_name(own.host, sizeof own.host);
     snprintf(own.cpus, sizeof own.cpus, "%s", placement_cpus(rank->placement));

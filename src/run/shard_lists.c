@@ -133,7 +133,7 @@ static int find_orders(const char *folder, const struct output *output, struct b
 {
     const struct schedule *schedule = &output->schedule;
     size_t segments = (size_t)schedule_epoch_segments(schedule), each = epoch_order_bytes(schedule);
-    struct puzzle puzzle = {schedule};
+    struct puzzle puzzle = {.schedule = schedule};
     int result = buffer_reserve(&puzzle.is_used, (size_t)epoch_shards(schedule), err);
     for (int64_t epoch = 0; result >= 0 && epoch < schedule->epochs; epoch++) {
         const uint8_t *published = output->published.data + (size_t)epoch * segments;

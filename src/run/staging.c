@@ -196,8 +196,10 @@ static void act_on_status(struct staging *staging, const struct rank_status *all
 static void follow_window(struct staging *staging, int64_t samples)
 {
     struct prong_error err;
-    struct pass_state pass = {staging->work_plan.pending_segment[staging->published].segment,
-                              samples, staging->published == staging->opened};
+    struct pass_state pass = {.unpublished =
+                                  staging->work_plan.pending_segment[staging->published].segment,
+                              .samples = samples,
+                              .is_idle = staging->published == staging->opened};
     int verdict =
         staging->window && !staging->is_halted ? window_poll(staging->window, pass, &err) : 0;
     if (verdict < 0)
@@ -295,16 +297,22 @@ static void start_devices(struct staging *staging)
     claims->work = &staging->work;
     dispatch_begin(&claims->dispatch, &staging->work_plan, comm_size(rank->comm));
     activity_long("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
-    claims->drive = drive_open(&(struct drive_parts){rank, claims->work, &claims->dispatch,
-                                                     bad_files, &staging->record->drive},
+    claims->drive = drive_open(&(struct drive_parts){.rank = rank,
+                                                     .work = claims->work,
+                                                     .dispatch = &claims->dispatch,
+                                                     .bad_files = bad_files,
+                                                     .record = &staging->record->drive},
                                staging->csd_pack);
     /* Filling a partition can take long. That is no part of any rank's staging time, and an agent
      * that waited through it would take its rank for dead. */
     agree(rank->comm, 0, &err);
     drive_launch(claims->drive);
     claims->read_ahead = read_ahead_start(rank);
-    claims->workers =
-        workers_start(&(struct crew){rank, claims->work, bad_files, claims->read_ahead}, &err);
+    claims->workers = workers_start(&(struct crew){.rank = rank,
+                                                   .work = claims->work,
+                                                   .bad_files = bad_files,
+                                                   .read_ahead = claims->read_ahead},
+                                    &err);
     if (!claims->workers)
         work_fail(claims->work, &err);
 }
@@ -374,15 +382,15 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                 struct prong_error *err)
 {
     const struct job *job = rank->job;
-    struct staging staging = {rank,
-                              output->lease,
-                              window,
-                              record,
-                              {.output = job->output_path,
-                               .store = &job->store,
-                               .batch_size = job->batch_size,
+    struct staging staging = {.rank = rank,
+                              .lease = output->lease,
+                              .window = window,
+                              .record = record,
+                              .spec = {.output = job->output_path,
+                                       .store = &job->store,
+                                       .batch_size = job->batch_size,
 
-                               .striping = output->striping},
+                                       .striping = output->striping},
                               .is_root = comm_rank(rank->comm) == 0,
                               .progress = comm_rank(rank->comm) == 0 ? rank->log : NULL,
                               .csd_pack = csd_pack,

@@ -96,14 +96,14 @@ void trace_note(enum trace_kind kind, double start, int64_t samples,
     struct sample_seconds own = parts ? *parts : (struct sample_seconds){0};
     if (index < trace.room)
         trace.timeline->events[index] =
-            (struct event){nanoseconds_at(start),
-                           nanoseconds_at(end),
-                           (float)own.read,
-                           (float)own.decode,
-                           (float)own.ops,
-                           (int32_t)samples,
-                           kind,
-                           kind == TRACE_WAIT_FOR_TRAINERS ? TRAINERS_TRACK : own_track};
+            (struct event){.start = nanoseconds_at(start),
+                           .end = nanoseconds_at(end),
+                           .read = (float)own.read,
+                           .decode = (float)own.decode,
+                           .ops = (float)own.ops,
+                           .samples = (int32_t)samples,
+                           .kind = kind,
+                           .track = kind == TRACE_WAIT_FOR_TRAINERS ? TRAINERS_TRACK : own_track};
 }
 
 /* Perfetto takes process 0 for the kernel's, and wants no two threads with one id. */

@@ -48,7 +48,8 @@ static void look(void *context)
 int watchdog_start(struct watchdog *watchdog, int rank, double timeout, const struct logger *log,
                    struct prong_error *err)
 {
-    *watchdog = (struct watchdog){log, rank, timeout, MIN(timeout / 10, 1)};
+    *watchdog = (struct watchdog){
+        .log = log, .rank = rank, .timeout = timeout, .period = MIN(timeout / 10, 1)};
     return ticker_start(&watchdog->ticker, watchdog->period, look, watchdog, err);
 }
 

@@ -108,9 +108,9 @@ static int make_chunk(struct worker *worker, struct sampler *sampler, struct chu
         return -1;
     if (all->slowdown > 1)
         clock_sleep((clock_now() - *time) * (all->slowdown - 1));
-    struct sample_seconds parts = {sampler->seconds.read - before.read,
-                                   sampler->seconds.decode - before.decode,
-                                   sampler->seconds.ops - before.ops};
+    struct sample_seconds parts = {.read = sampler->seconds.read - before.read,
+                                   .decode = sampler->seconds.decode - before.decode,
+                                   .ops = sampler->seconds.ops - before.ops};
     trace_note(TRACE_MAKE, *time, chunk->count, &parts);
     worker->seconds.busy += lap(time);
     work_deliver(all->crew.work, chunk);

@@ -36,9 +36,9 @@ static inline struct claim claim_result(uint64_t old_word, enum queue_end end, i
 {
     int64_t head = (int64_t)(old_word & UINT32_MAX), tail = (int64_t)(old_word >> 32);
     if (head + tail >= range_length)
-        return (struct claim){-1, 0};
-    return (struct claim){end == QUEUE_HEAD ? head : range_length - 1 - tail,
-                          range_length - head - tail - 1};
+        return (struct claim){.index = -1, .left = 0};
+    return (struct claim){.index = end == QUEUE_HEAD ? head : range_length - 1 - tail,
+                          .left = range_length - head - tail - 1};
 }
 
 #endif

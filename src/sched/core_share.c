@@ -231,7 +231,8 @@ static int assign_ranks_to_domains(struct domain *domains, int count, int ranks)
         for (int rank = 0; rank < ranks; rank++) {
             const struct domain *last = &domains[(rank + 1) * count / ranks - 1];
             int first = domains[rank * count / ranks].first_unit;
-            domains[rank] = (struct domain){first, last->first_unit + last->units - first, 1};
+            domains[rank] = (struct domain){
+                .first_unit = first, .units = last->first_unit + last->units - first, .ranks = 1};
         }
         return ranks;
     }

@@ -9,7 +9,7 @@ static const double csd_lead_seconds = 0.03;
 
 void dispatch_begin(struct dispatch *dispatch, const struct work_plan *work_plan, int ranks)
 {
-    *dispatch = (struct dispatch){work_plan, ranks};
+    *dispatch = (struct dispatch){.work_plan = work_plan, .ranks = ranks};
     for (int i = 0; i < QUEUE_RING_SIZE; i++)
         dispatch->snapshots[i].range = -1;
 }
@@ -110,16 +110,20 @@ bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inp
 {
     struct ticket *placeless = find_placeless(dispatch);
     if (placeless) {
-        *request = (struct request){REQUEST_PLACE, placeless->range, QUEUE_HEAD, placeless,
-                                    claim_places_word(placeless->range)};
+        *request = (struct request){.kind = REQUEST_PLACE,
+                                    .range = placeless->range,
+                                    .end = QUEUE_HEAD,
+                                    .ticket = placeless,
+                                    .word = claim_places_word(placeless->range)};
         return true;
     }
     bool csd_leads = dispatch->has_csd && dispatch->work_plan->strategy == STRATEGY_CSD_ONLY;
     bool head_is_wanted = csd_leads ? csd_is_hungry(dispatch, inputs) : inputs->host_is_hungry;
     if (head_is_wanted && dispatch_claiming(dispatch) < inputs->opened) {
-        *request =
-            (struct request){csd_leads ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD, dispatch->head,
-                             QUEUE_HEAD, .word = claim_shards_word(dispatch->head)};
+        *request = (struct request){.kind = csd_leads ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD,
+                                    .range = dispatch->head,
+                                    .end = QUEUE_HEAD,
+                                    .word = claim_shards_word(dispatch->head)};
         return true;
     }
     if (inputs->csd_backlog)
@@ -128,7 +132,9 @@ bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inp
         return false;
     int64_t range = strategy_choose(dispatch, inputs);
     if (range >= 0)
-        *request = (struct request){REQUEST_CSD_SHARD, range, QUEUE_TAIL,
+        *request = (struct request){.kind = REQUEST_CSD_SHARD,
+                                    .range = range,
+                                    .end = QUEUE_TAIL,
                                     .word = claim_shards_word(range)};
     else if (strategy_shares(dispatch, inputs))
         share_newest(dispatch);
@@ -161,10 +167,10 @@ static int add_ticket(struct dispatch *dispatch, const struct request *request, 
     int64_t first = work_plan_shard_for(work_plan, place) * schedule->batch_size;
     bool for_csd = request->kind == REQUEST_CSD_SHARD;
     *ticket = (struct ticket){
-        request->range,
-        work_plan_segment(work_plan, work_plan->first_pending[request->range]).epoch,
-        first,
-        MIN(schedule->batch_size, schedule->samples - first),
+        .range = request->range,
+        .epoch = work_plan_segment(work_plan, work_plan->first_pending[request->range]).epoch,
+        .first_position = first,
+        .count = MIN(schedule->batch_size, schedule->samples - first),
         .pending_segment = -1,
         .for_host = !for_csd || !dispatch->has_csd,
         .for_csd = for_csd};

@@ -101,7 +101,9 @@ static inline struct queue_snapshot dispatch_snapshot(const struct dispatch *dis
     struct queue_snapshot seen = dispatch->snapshots[range % QUEUE_RING_SIZE];
     if (seen.range == range)
         return seen;
-    return (struct queue_snapshot){range, work_plan_range_length(dispatch->work_plan, range), 0};
+    return (struct queue_snapshot){.range = range,
+                                   .left = work_plan_range_length(dispatch->work_plan, range),
+                                   .csd_shards = 0};
 }
 
 #endif

@@ -40,8 +40,11 @@ static inline struct segment_place schedule_place(const struct schedule *schedul
     int64_t each = schedule_epoch_segments(schedule);
     int64_t first = segment % each * schedule->segment_samples;
     int64_t samples = MIN(schedule->segment_samples, schedule->samples - first);
-    return (struct segment_place){segment / each, segment % each, first, samples,
-                                  DIVIDE_UP(samples, schedule->batch_size)};
+    return (struct segment_place){.epoch = segment / each,
+                                  .index = segment % each,
+                                  .first_position = first,
+                                  .samples = samples,
+                                  .shards = DIVIDE_UP(samples, schedule->batch_size)};
 }
 
 /* The segment of a sample that is counted through all epochs, or the one after the last. */

@@ -7,7 +7,7 @@ int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
                    struct prong_error *err)
 {
     int64_t segments = schedule_segments(schedule), places = 0, epoch = -1;
-    *work_plan = (struct work_plan){*schedule, strategy, .orders = orders};
+    *work_plan = (struct work_plan){.schedule = *schedule, .strategy = strategy, .orders = orders};
     work_plan->pending_segment = calloc((size_t)segments + 1, sizeof *work_plan->pending_segment);
     work_plan->first_pending = calloc((size_t)segments + 1, sizeof *work_plan->first_pending);
     if (!work_plan->pending_segment || !work_plan->first_pending)
@@ -19,14 +19,14 @@ int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
         struct segment_place place = schedule_place(schedule, segment);
         if (!by_epoch || place.epoch != epoch)
             work_plan->first_pending[work_plan->range_count++] = work_plan->pending_count;
-        work_plan->pending_segment[work_plan->pending_count++] =
-            (struct pending_segment){segment, places, work_plan->range_count - 1};
+        work_plan->pending_segment[work_plan->pending_count++] = (struct pending_segment){
+            .segment = segment, .first_place = places, .range = work_plan->range_count - 1};
         work_plan->samples += place.samples;
         places += place.shards;
         epoch = place.epoch;
     }
-    work_plan->pending_segment[work_plan->pending_count] =
-        (struct pending_segment){segments, places, work_plan->range_count};
+    work_plan->pending_segment[work_plan->pending_count] = (struct pending_segment){
+        .segment = segments, .first_place = places, .range = work_plan->range_count};
     work_plan->first_pending[work_plan->range_count] = work_plan->pending_count;
     return 0;
 }

@@ -147,9 +147,12 @@ static bool start_claim(struct world *world, struct rank *rank)
         backlog += ticket->for_csd ? unmade(ticket) : 0;
     }
     struct scheduler_inputs inputs = {
-        world->now,       world->opened,
-        world->settled,   in_hand < (double)world->work_plan.schedule.batch_size / 2,
-        llround(backlog), MAX(world->all_rate - dispatch_rate(&rank->dispatch), 0)};
+        .now = world->now,
+        .opened = world->opened,
+        .settled = world->settled,
+        .host_is_hungry = in_hand < (double)world->work_plan.schedule.batch_size / 2,
+        .csd_backlog = llround(backlog),
+        .others_rate = MAX(world->all_rate - dispatch_rate(&rank->dispatch), 0)};
     return dispatch_next(&rank->dispatch, &inputs, &rank->request);
 }
 
@@ -243,9 +246,11 @@ struct outcome simulate(const struct scenario *scenario)
 {
     const struct buffer no_orders = {0};
     size_t shards = (size_t)(scenario->schedule.epochs * epoch_shards(&scenario->schedule));
-    struct world world = {scenario, scenario->seed,
+    struct world world = {.scenario = scenario,
+                          .rng = scenario->seed,
                           .ranks = calloc((size_t)scenario->ranks, sizeof *world.ranks),
-                          .place_is_filled = calloc(shards, 1), .shard_is_made = calloc(shards, 1)};
+                          .place_is_filled = calloc(shards, 1),
+                          .shard_is_made = calloc(shards, 1)};
     make_work_plan(&world, &no_orders);
     double slowest = make_ranks(&world);
     double hung_after = (double)world.work_plan.samples / slowest +

@@ -17,7 +17,10 @@ static struct scenario one_rank(enum strategy strategy, double csd_ratio)
     return (struct scenario){.seed = 1,
                              .strategy = strategy,
                              .ranks = 1,
-                             .schedule = {100000, 1, SHARD, SEGMENT_SHARDS * SHARD},
+                             .schedule = {.samples = 100000,
+                                          .epochs = 1,
+                                          .batch_size = SHARD,
+                                          .segment_samples = SEGMENT_SHARDS * SHARD},
                              .host_rate = 1000,
                              .csd_rate = 1000 * csd_ratio,
                              .spread = 1,
@@ -68,7 +71,10 @@ static void every_shard_is_placed_once_on_thousands_of_ranks(void **state)
             struct scenario scenario = one_rank(strategy, 0.31);
             int64_t segment = (int64_t)4 * ranks * SHARD;
             scenario.ranks = ranks;
-            scenario.schedule = (struct schedule){6 * segment + 100, 2, SHARD, segment};
+            scenario.schedule = (struct schedule){.samples = 6 * segment + 100,
+                                                  .epochs = 2,
+                                                  .batch_size = SHARD,
+                                                  .segment_samples = segment};
             scenario.spread = 2;
             scenario.with_csd = 0.75;
             scenario.failing = 0.02;

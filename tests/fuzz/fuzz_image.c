@@ -27,7 +27,7 @@ static void require_same(const struct planes *a, const struct planes *b)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct kernels kernels;
-    static struct decoder veteran = {&kernels, .max_pixels = MAX_PIXELS};
+    static struct decoder veteran = {.kernels = &kernels, .max_pixels = MAX_PIXELS};
     static struct buffer whole_memory, crop_memory;
     struct prong_error err = {0};
     if (!kernels.isa)
@@ -43,9 +43,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct region region = {0, 0, source->size.width, source->size.height};
     require(image_read_region(source, region, &whole_memory, &whole, &err) == 0);
 
-    struct rng rng = {hash_bytes(data, size)};
+    struct rng rng = {.state = hash_bytes(data, size)};
     region = rng_region(&rng, source->size);
-    struct decoder fresh = {&kernels, .max_pixels = MAX_PIXELS};
+    struct decoder fresh = {.kernels = &kernels, .max_pixels = MAX_PIXELS};
     source = open_upright(&fresh, data, size, &err);
     require(source && image_read_region(source, region, &crop_memory, &crop, &err) == 0);
     struct planes expected = planes_crop(whole, region);

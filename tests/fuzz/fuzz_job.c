@@ -46,8 +46,9 @@ static void use_job(const struct job *job, struct extent image)
     plan_begin(&plan);
     for (int v = 0; v < job->recipe.view_count; v++) {
         const struct view_store *view = &job->store.view[v];
-        if (recipe_draw(&job->recipe, v, (struct sample_key){job->seed, 0, 0}, image, &steps,
-                        &err) < 0) {
+        if (recipe_draw(&job->recipe, v,
+                        (struct sample_key){.seed = job->seed, .epoch = 0, .position = 0}, image,
+                        &steps, &err) < 0) {
             require_message(&err);
             return;
         }

@@ -42,8 +42,9 @@ static void load(const uint8_t *choices, const uint8_t *file, uint64_t size)
             buffer_append(&files.bundle, "w", 2, &err) == 0 &&
             buffer_append(&files.bundle, file, size, &err) == 0);
     char paddings[][6] = {"0", "2", "same", "valid"};
-    struct node padding = {NODE_SCALAR, .text = paddings[choices[0] >> 2 & 3], .origin = "job"};
-    struct convolution_settings settings = {"w",
+    struct node padding = {
+        .kind = NODE_SCALAR, .text = paddings[choices[0] >> 2 & 3], .origin = "job"};
+    struct convolution_settings settings = {.weights = "w",
                                             .stride = {1, {1 + choices[1] % 4}},
                                             .dilation = {1, {1 + choices[2] % 4}},
                                             .padding = &padding,

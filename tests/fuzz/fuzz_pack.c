@@ -68,7 +68,9 @@ static int render_region(struct image_source *source, const struct kernels *kern
     static struct steps steps;
     static struct plan plan;
     steps.count = 0;
-    steps_add(&steps, (struct step){STEP_RESIZED_CROP, .size = size, region,
+    steps_add(&steps, (struct step){.kind = STEP_RESIZED_CROP,
+                                    .size = size,
+                                    .region = region,
                                     .filter = choices->filter % (FILTER_BICUBIC + 1)});
     plan_compile(&plan, image, &steps);
 
@@ -91,8 +93,9 @@ static void read_record(struct pack_entry entry, uint8_t *part, const struct pac
     kernels_select(&kernels, choices->level % kernels_isa_count());
     struct prong_error err = {0};
     struct dataset_reader reader = {.decoder.kernels = &kernels};
-    struct image_source *source =
-        dataset_open_record(&reader, &(struct record){entry, "the part", -1, part}, &err);
+    struct image_source *source = dataset_open_record(
+        &reader, &(struct record){.entry = entry, .path = "the part", .fd = -1, .memory = part},
+        &err);
     /* The reason in a bad record is the pack's own text, which may be empty. */
     if (source ? render_region(source, &kernels, choices, &err) < 0 : entry.kind != RECORD_BAD)
         require_message(&err);

@@ -17,7 +17,8 @@ static void read_list(struct source_choices choices, const uint8_t *data, size_t
 static void read_classes(struct source_choices choices, const uint8_t *data, size_t size)
 {
     const char *list = choices.second_switch ? "a.jpg,1\nf,0\n" : "a.jpg,cat\nf,dog\n";
-    struct node classes = {NODE_SCALAR, .text = choices.first_switch ? "classes.json" : "classes",
+    struct node classes = {.kind = NODE_SCALAR,
+                           .text = choices.first_switch ? "classes.json" : "classes",
                            .origin = "the job"};
     struct dataset_settings settings = {.path = "list",
                                         .labels = choices.labels,

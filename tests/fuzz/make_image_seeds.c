@@ -73,7 +73,7 @@ static void save_webp(bool lossless)
     uint8_t *data;
     size_t size = lossless ? WebPEncodeLosslessRGB(pixels, WIDTH, HEIGHT, WIDTH * 3, &data)
                            : WebPEncodeRGBA(pixels, WIDTH, HEIGHT, WIDTH * 4, 50, &data);
-    save((struct bytes){data, size}, 0);
+    save((struct bytes){.data = data, .size = size}, 0);
     WebPFree(data);
 }
 
@@ -81,7 +81,7 @@ static void save_bmp(uint8_t bits, uint8_t compression)
 {
     uint8_t head[54] = {'B', 'M', [14] = 40, [18] = 5, [22] = 3, [28] = bits, [30] = compression};
     head[46] = 3; /* colours */
-    save((struct bytes){head, sizeof head}, 200);
+    save((struct bytes){.data = head, .size = sizeof head}, 200);
 }
 
 static void save_tiff(int photometric, int samples, int bits, int compression, int planes)
@@ -106,7 +106,7 @@ int main(int count, char **words)
 {
     require(count == 2);
     folder = words[1];
-    rng_bytes(&(struct rng){1}, pixels, sizeof pixels);
+    rng_bytes(&(struct rng){.state = 1}, pixels, sizeof pixels);
 
     struct bytes exif = BYTES_OF("Exif\0\0MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1\0\6\0\0\0\0\0\0");
     struct bytes xmp = BYTES_OF("http://ns.adobe.com/xap/1.0/\0tiff:Orientation=\"3\"");

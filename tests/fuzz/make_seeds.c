@@ -40,8 +40,11 @@ static void save_pack(enum record_kind kind, struct extent image, const void *re
                                .height = (uint32_t)image.height};
     struct buffer index = {0}, seed = {0};
     require(index_bytes_make(&index, &entry, 1, &err) == 0);
-    struct pack_choices choices = {(uint16_t)index.size, .level = turn, .filter = turn,
-                                   .width = 255, .height = 255};
+    struct pack_choices choices = {.index_bytes = (uint16_t)index.size,
+                                   .level = turn,
+                                   .filter = turn,
+                                   .width = 255,
+                                   .height = 255};
     turn++;
     require(buffer_append(&seed, &choices, sizeof choices, &err) == 0 &&
             buffer_append(&seed, index.data, index.size, &err) == 0 &&
@@ -102,7 +105,7 @@ static void save_png(png_uint_32 format)
 
 static void save_packs(void)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     rng_bytes(&rng, pixels, sizeof pixels);
     save_pack(RECORD_BAD, (struct extent){0, 0}, "a reason", strlen("a reason"));
     save_pack(RECORD_RAW_GREY, (struct extent){5, 4}, pixels, 20);

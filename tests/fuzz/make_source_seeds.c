@@ -71,7 +71,7 @@ static void save_tar(int format, const char *label_name, const char *label)
         archive_entry_free(entry);
     }
     require(archive_write_free(archive) == ARCHIVE_OK);
-    save("source", (struct source_choices){SOURCE_TAR}, bytes, size);
+    save("source", (struct source_choices){.parser = SOURCE_TAR}, bytes, size);
 }
 
 static void save_scan(enum scan_kind kind, uint32_t file)
@@ -84,7 +84,7 @@ static void save_scan(enum scan_kind kind, uint32_t file)
             catalog_add_class(&builder.catalog, "cat", &err) == 0 &&
             scan_warn(&builder, &err, "a warning") == 0 &&
             scan_finish(&builder, &block, &err) == 0);
-    save("source", (struct source_choices){SOURCE_SCAN}, block.data, block.size);
+    save("source", (struct source_choices){.parser = SOURCE_SCAN}, block.data, block.size);
     buffer_free(&block);
 }
 
@@ -96,8 +96,8 @@ int main(int count, char **words)
     save_tar(ARCHIVE_FORMAT_TAR_PAX_INTERCHANGE, "d/a.cls", "3");
     save_tar(ARCHIVE_FORMAT_TAR_GNUTAR, "d/a.json", "{\"label\": \"cat\"}");
     static const uint8_t record[2 + CIFAR_PIXEL_BYTES] = {3, 7};
-    save("source", (struct source_choices){SOURCE_CIFAR}, record, sizeof record);
-    save("source", (struct source_choices){SOURCE_CIFAR}, record, sizeof record - 1);
+    save("source", (struct source_choices){.parser = SOURCE_CIFAR}, record, sizeof record);
+    save("source", (struct source_choices){.parser = SOURCE_CIFAR}, record, sizeof record - 1);
     save_literal("source",
                  "\x0A\0\0\x08\x01\0\0\0\x02\x05\x06\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x02wxyz",
                  SOURCE_IDX);

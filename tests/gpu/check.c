@@ -116,8 +116,11 @@ static int make_image(struct rig *rig, enum record_kind kind, struct extent size
     for (int i = 0; i < RGB_CHANNELS * BLOCK_COEFFICIENTS; i++)
         steps[i % RGB_CHANNELS][i / RGB_CHANNELS] =
             (uint16_t)between(1, widest == TILE_MAX_WIDTH ? UINT16_MAX : 6);
-    struct coefficients image = {
-        kind, size, {steps[0], steps[1], steps[2]}, random_block_row, &widest};
+    struct coefficients image = {.kind = kind,
+                                 .size = size,
+                                 .quant = {steps[0], steps[1], steps[2]},
+                                 .block_row = random_block_row,
+                                 .context = &widest};
     int encoded = tiled_encode(&image, &rig->plain, &rig->image, &rig->record.entry, err);
     rig->record.path = "a generated record";
     rig->record.memory = rig->image.data;
@@ -135,19 +138,20 @@ static void add_crop(struct steps *steps, struct extent size)
 {
     struct region region = {between(0, steps->size.width - size.width), 0, size.width, size.height};
     region.top = between(0, steps->size.height - size.height);
-    steps_add(steps, (struct step){STEP_CROP, .size = size, .region = region});
+    steps_add(steps, (struct step){.kind = STEP_CROP, .size = size, .region = region});
 }
 
 static void add_resize(struct steps *steps, struct extent size)
 {
-    steps_add(steps, (struct step){STEP_RESIZE, .size = size,
+    steps_add(steps, (struct step){.kind = STEP_RESIZE,
+                                   .size = size,
                                    .filter = (enum filter)between(FILTER_NEAREST, FILTER_BICUBIC)});
 }
 
 /* Pads, and keeps a window of `size` that may show any part of the padding. */
 static void add_pad(struct steps *steps, struct extent size)
 {
-    struct step step = {STEP_CROP, .size = size, .region = {0, 0, size.width, size.height}};
+    struct step step = {.kind = STEP_CROP, .size = size, .region = {0, 0, size.width, size.height}};
     step.region.left = between(-size.width, steps->size.width);
     step.region.top = between(-size.height, steps->size.height) / 2;
     step.padding_mode = (enum padding_mode)between(PADDING_CONSTANT, PADDING_SYMMETRIC);
@@ -165,8 +169,8 @@ static void add_chain(struct steps *steps, struct extent size)
         else
             add_pad(steps, next);
         if (between(0, 1))
-            steps_add(steps,
-                      (struct step){between(0, 1) ? STEP_HORIZONTAL_FLIP : STEP_VERTICAL_FLIP});
+            steps_add(steps, (struct step){.kind = between(0, 1) ? STEP_HORIZONTAL_FLIP
+                                                                 : STEP_VERTICAL_FLIP});
     }
 }
 
@@ -174,7 +178,7 @@ static void add_chain(struct steps *steps, struct extent size)
 static int plan_recipe(struct rig *rig, struct extent *size, struct prong_error *err)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        struct sample_key key = {0, 0, between(0, 1 << 30)};
+        struct sample_key key = {.seed = 0, .epoch = 0, .position = between(0, 1 << 30)};
         *size = any_extent(MAX_SIDE);
         if (word_job_plan(&rig->job, key, *size, rig->fuses, &rig->plan, err) == 0)
             return 0;
@@ -300,9 +304,12 @@ static int run_batch(struct rig *rig, const struct trial *trial, int number,
     if (make_store(rig, trial, number, err) < 0)
         return -1;
     struct accelerator_config config = {
-        &rig->job.store, 1,
-        BATCH_SAMPLES,   trial->tight_memory ? 600 << 10 : 64 << 20,
-        &rig->plain,     trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
+        .store = &rig->job.store,
+        .threads = 1,
+        .shard_samples = BATCH_SAMPLES,
+        .most_device_bytes = trial->tight_memory ? 600 << 10 : 64 << 20,
+        .kernels = &rig->plain,
+        .cut = trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
     int samples = trial->features & HAS_CONVOLUTIONS ? 2 : BATCH_SAMPLES;
     rig->accelerator = accelerator_open(&rig->found, 0, &config, err);
     if (!rig->accelerator)

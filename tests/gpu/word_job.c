@@ -60,7 +60,7 @@ static int attach_array(struct buffer *bundle, const char *name, struct prong_er
     snprintf(header + length, sizeof header - (size_t)length, "), }\n");
 
     struct buffer file = {0};
-    struct rng rng = {count};
+    struct rng rng = {.state = count};
     npy_append(&file, 1, header, NULL, count * sizeof(float));
     for (size_t i = 1; i <= count; i++) {
         float value = (float)rng_int(&rng, -10000000, 10000000) * 1e-8F;

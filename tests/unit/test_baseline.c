@@ -18,7 +18,8 @@ struct file {
 
 /* One decoder serves all files, as in a worker, so that stale state would show. */
 static struct kernels kernels;
-static struct decoder ours = {&kernels}, theirs = {&kernels, .libjpeg_only = true};
+static struct decoder ours = {.kernels = &kernels},
+                      theirs = {.kernels = &kernels, .libjpeg_only = true};
 static struct buffer whole_memory, part_memory;
 
 static struct file roll_file(struct rng *rng)
@@ -88,7 +89,7 @@ static bool regions_match_whole(struct rng *rng, const struct file *file, struct
 static void regions_are_libjpeg_turbos(void **state)
 {
     (void)state;
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     struct prong_error err;
     for (int i = 0; i < 300; i++) {
         struct file file = roll_file(&rng);
@@ -103,7 +104,7 @@ static void regions_are_libjpeg_turbos(void **state)
 static void corrupt_scans_have_one_decode_whatever_the_region(void **state)
 {
     (void)state;
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     int decoded = 0;
     for (int i = 0; i < 300; i++) {
         struct file file = roll_file(&rng);

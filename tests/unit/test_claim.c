@@ -14,7 +14,7 @@ static struct claim claim_from(uint64_t *word, enum queue_end end, int64_t lengt
 /* Each shard goes out once: the ends walk towards each other, and stop when they meet. */
 TEST(any_interleaving_hands_out_each_shard_once)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int trial = 0; trial < 5000; trial++) {
         int length = rng_int_or_edge(&rng, 0, 60), tail_percent = rng_int_or_edge(&rng, 0, 100);
         int first = 0, last = length - 1;

@@ -45,7 +45,7 @@ static struct trial trial_of(struct rng *rng, struct convolution_shape shape, st
                              double range, double weight_range)
 {
     struct prong_error err;
-    struct trial trial = {shape, size, size, .range = range};
+    struct trial trial = {.shape = shape, .in_size = size, .out_size = size, .range = range};
     trial.weights =
         roll_floats(rng, (size_t)shape.out_channels * convolution_terms(&shape), weight_range);
     if (rng_int(rng, 0, 1))
@@ -116,14 +116,14 @@ static void expect_levels_alike(struct trial trial, int number)
 
 TEST(levels_agree_on_random_shapes)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int i = 0; i < 240; i++)
         expect_levels_alike(roll_trial(&rng, (enum precision)(i % PRECISION_COUNT), 2.5, 1), i);
 }
 
 TEST(levels_agree_where_products_underflow)
 {
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     for (int i = 0; i < 12; i++)
         expect_levels_alike(roll_trial(&rng, (enum precision)(i % PRECISION_COUNT),
                                        i < 8 ? 1e-20 : 1e-4,
@@ -137,15 +137,19 @@ TEST(levels_agree_where_products_underflow)
 TEST(levels_agree_across_bands)
 {
     static const struct convolution_axis downs[] = {
-        {3, 1, 1, 1, 1}, {3, 2, 1, 2, 0}, {2, 1, 40, 9, 3}, {3, 4, 6, 0, 5}};
-    struct rng rng = {3};
+        {.kernel = 3, .stride = 1, .dilation = 1, .before = 1, .after = 1},
+        {.kernel = 3, .stride = 2, .dilation = 1, .before = 2, .after = 0},
+        {.kernel = 2, .stride = 1, .dilation = 40, .before = 9, .after = 3},
+        {.kernel = 3, .stride = 4, .dilation = 6, .before = 0, .after = 5}};
+    struct rng rng = {.state = 3};
     for (int i = 0; i < 16; i++) {
-        struct convolution_shape shape = {{5, i < 8 ? 1 : 3, 1, 2, 2},
-                                          downs[i / 2 % 4],
-                                          2,
-                                          1,
-                                          1,
-                                          i % 2 ? PRECISION_INT8 : PRECISION_FP32};
+        struct convolution_shape shape = {
+            .x = {.kernel = 5, .stride = i < 8 ? 1 : 3, .dilation = 1, .before = 2, .after = 2},
+            .y = downs[i / 2 % 4],
+            .in_channels = 2,
+            .out_channels = 1,
+            .groups = 1,
+            .precision = i % 2 ? PRECISION_INT8 : PRECISION_FP32};
         expect_levels_alike(trial_of(&rng, shape, (struct extent){601, 101}, 1, 1), i);
     }
 }
@@ -153,7 +157,12 @@ TEST(levels_agree_across_bands)
 TEST(int8_sums_reach_the_end_of_32_bits)
 {
     struct prong_error err;
-    struct convolution_shape shape = {{8, 1, 1}, {1, 1, 1}, 16643, 1, 1, PRECISION_INT8};
+    struct convolution_shape shape = {.x = {.kernel = 8, .stride = 1, .dilation = 1},
+                                      .y = {.kernel = 1, .stride = 1, .dilation = 1},
+                                      .in_channels = 16643,
+                                      .out_channels = 1,
+                                      .groups = 1,
+                                      .precision = PRECISION_INT8};
     int terms = convolution_terms(&shape);
     float *ones = malloc((terms + 8) * sizeof *ones), out;
     expect(ones, "out of memory");
@@ -208,12 +217,13 @@ static struct exact exact_output(const struct trial *trial, int channel, int x, 
         [PRECISION_BF16] = 0x1p-7 * sizes,
         [PRECISION_INT8] = (trial->range * weight_sizes + largest_weight * input_sizes) / 254};
     double sums = shape->precision == PRECISION_INT8 ? 4 : terms;
-    return (struct exact){sum, 1.01 * (rounding[shape->precision] + sums * 0x1p-24 * sizes)};
+    return (struct exact){.value = sum,
+                          .bound = 1.01 * (rounding[shape->precision] + sums * 0x1p-24 * sizes)};
 }
 
 TEST(each_precision_keeps_its_bound_against_doubles)
 {
-    struct rng rng = {4};
+    struct rng rng = {.state = 4};
     struct buffer scratch = {0};
     double closest[PRECISION_COUNT] = {0};
     for (int i = 0; i < 80; i++) {

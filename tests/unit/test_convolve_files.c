@@ -153,8 +153,8 @@ static int load(struct convolution_settings settings, double largest_input,
     struct convolution *made = convolution_load(&settings, &files, 3, largest_input, err);
     int result = made ? 0 : -1;
     if (made)
-        *metadata = (struct convolution){made->shape, .largest_output = made->largest_output,
-                                         .hash = made->hash};
+        *metadata = (struct convolution){
+            .shape = made->shape, .largest_output = made->largest_output, .hash = made->hash};
     convolution_free(made);
     attachments_free(&files);
     return result;
@@ -189,14 +189,14 @@ TEST(the_hash_follows_the_values_and_not_the_file)
     struct prong_error err;
     struct convolution metadata;
     const struct convolution_settings differing[] = {
-        {"~/w"},
-        {"~/large"},
-        {"~/w", "~/b"},
-        {"~/w", .stride = {1, {2}}},
-        {"~/w", .precision = PRECISION_BF16},
-        {"~/w", .precision = PRECISION_INT8},
-        {"~/large", .precision = PRECISION_INT8},
-        {"~/w", .precision = PRECISION_INT8, .input_range = 0.5}};
+        {.weights = "~/w"},
+        {.weights = "~/large"},
+        {.weights = "~/w", .bias = "~/b"},
+        {.weights = "~/w", .stride = {1, {2}}},
+        {.weights = "~/w", .precision = PRECISION_BF16},
+        {.weights = "~/w", .precision = PRECISION_INT8},
+        {.weights = "~/large", .precision = PRECISION_INT8},
+        {.weights = "~/w", .precision = PRECISION_INT8, .input_range = 0.5}};
     uint64_t hashes[COUNT_OF(differing)];
     for (size_t i = 0; i < COUNT_OF(differing); i++) {
         expect_success(load(differing[i], 1, &metadata, &err));

@@ -6,11 +6,12 @@
 static struct job job;
 
 /* Eight cores make 8,000 samples a second alone. The GPU is slow to decode. */
-static const struct device_costs costs = {8,
-                                          1e-3,
-                                          {[CUT_BEFORE_DECODE] = {1e-4, 2e-4},
-                                           [CUT_AFTER_DECODE] = {4e-4, 5e-5},
-                                           [CUT_AFTER_RESIZE] = {6e-4, 1e-5}}};
+static const struct device_costs costs = {
+    .threads = 8,
+    .cpu = 1e-3,
+    .gpu = {[CUT_BEFORE_DECODE] = {.host = 1e-4, .device = 2e-4},
+            [CUT_AFTER_DECODE] = {.host = 4e-4, .device = 5e-5},
+            [CUT_AFTER_RESIZE] = {.host = 6e-4, .device = 1e-5}}};
 
 TEST(the_quickest_cut_weighs_the_host_against_the_device)
 {
@@ -26,7 +27,7 @@ TEST(the_quickest_cut_weighs_the_host_against_the_device)
 
 TEST(least_energy_spares_a_hungry_gpu)
 {
-    job = (struct job){.plan.goal = GOAL_ENERGY, .watts = {20, 10, 300}};
+    job = (struct job){.plan.goal = GOAL_ENERGY, .watts = {.node = 20, .core = 10, .gpu = 300}};
     assert_int_equal(division_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
     job.watts.gpu = 3000;
     assert_true(!division_choose(&costs, &job).uses_gpu);

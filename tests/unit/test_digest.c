@@ -54,7 +54,8 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
     struct renderer renderer = {.kernels = kernels};
     struct buffer sample = {0};
     for (int i = 0; i < SAMPLES; i++) {
-        struct sample_key key = {(int64_t)(digest >> 1), i / IMAGES, i % IMAGES};
+        struct sample_key key = {
+            .seed = (int64_t)(digest >> 1), .epoch = i / IMAGES, .position = i % IMAGES};
         struct image_source *source =
             tiled_source_open(&tiled, &records[random_shuffle(key, IMAGES)], kernels);
         struct recipe recipe;
@@ -80,7 +81,7 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
 /* The records count too: a pack must not depend on the machine that made it. */
 static uint64_t digest_level(const struct kernels *kernels, const char *const *recipes)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     struct buffer memory[IMAGES] = {{0}};
     struct record records[IMAGES];
     uint64_t digest = 0;

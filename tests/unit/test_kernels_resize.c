@@ -53,7 +53,7 @@ static void roll_resize(struct resize *resize, struct rng *rng, int length, cons
 
 static void for_each_resize(void (*check)(struct resize *resize, struct rng *rng))
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int length = 1; length <= MAX_LENGTH; length++)
         for (size_t r = 0; r < COUNT_OF(ratios); r++) {
             if (length > 2 * TAP_GROUP + 1 && rng_int(&rng, 0, 3))
@@ -107,10 +107,10 @@ static void check_across(struct resize *resize, struct rng *rng)
     int rows = rng_int(rng, 1, 9), channels = rng_int(rng, 0, 1) ? 1 : RGB_CHANNELS;
     struct extent size = {axis->source_start + axis->source_length, rows};
     resize->in = roll_picture(rng, &resize->in_memory, size, channels);
-    struct twin_case twin = {call_across,
-                             resize,
-                             {ROUND_UP(axis->length, TAP_GROUP), rows},
-                             channels,
+    struct twin_case twin = {.call = call_across,
+                             .arguments = resize,
+                             .size = {ROUND_UP(axis->length, TAP_GROUP), rows},
+                             .channels = channels,
                              .defined = {0, 0, axis->length, rows}};
     snprintf(twin.description, sizeof twin.description, "%s, %d rows", resize->description, rows);
     expect_twins(rng, &twin);
@@ -130,8 +130,11 @@ static void check_down_at(struct resize *resize, struct rng *rng, int width)
     struct extent room = {width, rows + resize->table.taps};
     resize->in = roll_picture(rng, &resize->in_memory, room, channels);
     resize->in.height = rows;
-    struct twin_case twin = {
-        call_down, resize, {width, axis->length}, channels, .defined = {0, 0, width, axis->length}};
+    struct twin_case twin = {.call = call_down,
+                             .arguments = resize,
+                             .size = {width, axis->length},
+                             .channels = channels,
+                             .defined = {0, 0, width, axis->length}};
     snprintf(twin.description, sizeof twin.description, "%s, %d wide", resize->description, width);
     expect_twins(rng, &twin);
 }
@@ -158,7 +161,7 @@ TEST(resize_down_agrees_at_every_height)
 
 TEST(resize_down_agrees_at_every_width)
 {
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     for (int width = 1; width <= MAX_LENGTH; width++)
         for (size_t r = (size_t)width % 3; r < COUNT_OF(ratios); r += 3) {
             struct resize resize;

@@ -46,12 +46,13 @@ static void call_upsample(const struct kernels *kernels, const struct planes *ou
 
 TEST(upsample_row_agrees)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int count = 1; count <= MAX_COUNT; count++)
         for (int vertical = 0; vertical < 2; vertical++)
             check_row(&rng, &(struct row_case){.count = count, .vertical = vertical},
-                      (struct twin_case){call_upsample,
-                                         .size = {ROUND_UP(2 * count, WIDEST_VECTOR), 1}, 1,
+                      (struct twin_case){.call = call_upsample,
+                                         .size = {ROUND_UP(2 * count, WIDEST_VECTOR), 1},
+                                         .channels = 1,
                                          .defined = {0, 0, 2 * count, 1}});
 }
 
@@ -64,12 +65,14 @@ static void call_convert(const struct kernels *kernels, const struct planes *out
 
 TEST(ycc_to_rgb_agrees_at_every_width)
 {
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     for (int count = 1; count <= MAX_COUNT; count++) {
         int rows = rng_int(&rng, 1, 3);
         check_row(&rng, &(struct row_case){.count = count},
-                  (struct twin_case){call_convert, .size = {ROUND_UP(count, WIDEST_VECTOR), rows},
-                                     RGB_CHANNELS, .defined = {0, 0, count, rows}});
+                  (struct twin_case){.call = call_convert,
+                                     .size = {ROUND_UP(count, WIDEST_VECTOR), rows},
+                                     .channels = RGB_CHANNELS,
+                                     .defined = {0, 0, count, rows}});
     }
 }
 
@@ -88,7 +91,7 @@ static void convert_all_chroma(const struct kernels *kernels, const struct plane
 
 TEST(ycc_to_rgb_agrees_on_every_colour)
 {
-    struct rng rng = {3};
+    struct rng rng = {.state = 3};
     struct buffer memory[2] = {{0}};
     struct planes expected = roll_picture(&rng, &memory[0], (struct extent){256, 256}, 3);
     struct planes actual = roll_picture(&rng, &memory[1], (struct extent){256, 256}, 3);
@@ -128,11 +131,15 @@ static void call_merge(const struct kernels *kernels, const struct planes *out, 
 /* All levels share these two's source, so the calls check the definition as well. */
 TEST(split_and_merge_agree)
 {
-    struct rng rng = {4};
+    struct rng rng = {.state = 4};
     for (int count = 1; count <= MAX_COUNT; count++) {
         struct row_case row = {.count = count};
-        check_row(&rng, &row, (struct twin_case){call_split, .size = {count, 1}, RGB_CHANNELS});
-        check_row(&rng, &row, (struct twin_case){call_merge, .size = {RGB_CHANNELS * count, 1}, 1});
+        check_row(
+            &rng, &row,
+            (struct twin_case){.call = call_split, .size = {count, 1}, .channels = RGB_CHANNELS});
+        check_row(&rng, &row,
+                  (struct twin_case){
+                      .call = call_merge, .size = {RGB_CHANNELS * count, 1}, .channels = 1});
     }
 }
 
@@ -149,7 +156,7 @@ static void call_look_up(const struct kernels *kernels, const struct planes *out
 
 TEST(look_up_gives_the_tables_values)
 {
-    struct rng rng = {5};
+    struct rng rng = {.state = 5};
     for (int bytes = 2; bytes <= 4; bytes += 2) {
         struct row_case row = {.value_bytes = (size_t)bytes};
         rng_bytes(&rng, row.table, sizeof row.table);
@@ -158,7 +165,9 @@ TEST(look_up_gives_the_tables_values)
         for (row.tables = 1; row.tables <= RGB_CHANNELS; row.tables += 2)
             for (row.count = 1; row.count <= MAX_COUNT; row.count++)
                 check_row(&rng, &row,
-                          (struct twin_case){call_look_up, .size = {bytes * row.count, 1}, 1,
+                          (struct twin_case){.call = call_look_up,
+                                             .size = {bytes * row.count, 1},
+                                             .channels = 1,
                                              .alignment = bytes});
     }
 }
@@ -166,7 +175,7 @@ TEST(look_up_gives_the_tables_values)
 /* XXH3 changes method at 16, 128 and 240 bytes, and scrambles after each 1,024. */
 TEST(every_level_hashes_as_xxh3)
 {
-    struct rng rng = {6};
+    struct rng rng = {.state = 6};
     uint8_t bytes[2200 + WIDEST_VECTOR];
     rng_bytes(&rng, bytes, sizeof bytes);
     for (int level = 0; level < kernels_isa_count(); level++) {

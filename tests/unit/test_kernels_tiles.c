@@ -72,16 +72,18 @@ static void check_tiles(struct rng *rng, struct tile_case *own, const char *name
     expect(stream, "out of memory");
     rng_pixels(rng, stream, size);
 
-    struct tile_run run = {own->tiles, own->count, (uint32_t *)(stream + TILE_BYTES_BEFORE),
+    struct tile_run run = {.tiles = own->tiles,
+                           .count = own->count,
+                           .words = (uint32_t *)(stream + TILE_BYTES_BEFORE),
                            .quant = own->quant};
-    check_rows(rng, &run, (struct twin_case){call_decode, .arguments = &run}, name, number);
+    check_rows(rng, &run, (struct twin_case){.call = call_decode, .arguments = &run}, name, number);
     free(stream);
 }
 
 /* Alone, a coefficient is not hidden by clamping, and decides whether its tile counts as smooth. */
 TEST(each_coefficient_alone_at_each_width)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
         for (int width = 0; width <= TILE_MAX_WIDTH; width++) {
             struct tile_case own = {.count = 1};
@@ -93,7 +95,7 @@ TEST(each_coefficient_alone_at_each_width)
 
 TEST(each_pair_of_neighbouring_widths)
 {
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     for (int first = 0; first <= TILE_MAX_WIDTH; first++)
         for (int second = 0; second <= TILE_MAX_WIDTH; second++) {
             struct tile_case own = {.count = MAX_TILES};
@@ -109,7 +111,7 @@ TEST(each_pair_of_neighbouring_widths)
 
 static void check_random_tiles(int min_width, int max_width, int max_step)
 {
-    struct rng rng = {3};
+    struct rng rng = {.state = 3};
     for (int trial = 0; trial < 400; trial++) {
         struct tile_case own = {.count = rng_int(&rng, 1, MAX_TILES)};
         for (int t = 0; t < own.count; t++)
@@ -149,7 +151,7 @@ static void call_transform(const struct kernels *kernels, const struct planes *o
 /* Odd trials take any 16 bits, and wrap. Even ones mostly stay within the range of a pixel. */
 TEST(unpacked_tiles)
 {
-    struct rng rng = {4};
+    struct rng rng = {.state = 4};
     for (int trial = 0; trial < 400; trial++) {
         struct tile_case own = {.count = rng_int(&rng, 1, MAX_TILES)};
         size_t size = (size_t)own.count * sizeof(struct unpacked_tile);
@@ -161,10 +163,11 @@ TEST(unpacked_tiles)
             values[v] = is_among(index, frequencies) ? rng_int_or_edge(&rng, -limit, limit - 1) : 0;
         }
         roll_steps(&rng, &own, trial % 4 == 3 ? UINT16_MAX : 8);
-        struct unpacked_run unpacked = {(struct unpacked_tile *)values,
-                                        {.count = own.count, .quant = own.quant}};
-        check_rows(&rng, &unpacked.run, (struct twin_case){call_transform, .arguments = &unpacked},
-                   "trial", trial);
+        struct unpacked_run unpacked = {.tiles = (struct unpacked_tile *)values,
+                                        .run = {.count = own.count, .quant = own.quant}};
+        check_rows(&rng, &unpacked.run,
+                   (struct twin_case){.call = call_transform, .arguments = &unpacked}, "trial",
+                   trial);
         free(values);
     }
 }

@@ -64,7 +64,7 @@ static struct tap_window weigh_output(int32_t *weights, int output, int inputs, 
         for (int i = 0; i < output; i++)
             input += scale;
         weights[0] = 1 << WEIGHT_BITS;
-        return (struct tap_window){(int)input, (int)input + 1};
+        return (struct tap_window){.start = (int)input, .end = (int)input + 1};
     }
     double center = (output + 0.5) * scale, squeeze = 1.0 / MAX(scale, 1.0), sum = 0;
     struct tap_window window = filter_window(center, filter_support(filter, scale), inputs);
@@ -131,7 +131,7 @@ static void add_random_step(struct rng *rng, struct steps *steps)
     static const enum step_kind kinds[] = {STEP_RESIZED_CROP, STEP_RESIZE, STEP_CROP,
                                            STEP_CROP,         STEP_CROP,   STEP_HORIZONTAL_FLIP,
                                            STEP_VERTICAL_FLIP};
-    struct step step = {kinds[rng_int(rng, 0, COUNT_OF(kinds) - 1)]};
+    struct step step = {.kind = kinds[rng_int(rng, 0, COUNT_OF(kinds) - 1)]};
     enum {
         INSIDE,
         CENTERED,
@@ -158,11 +158,11 @@ static void add_random_step(struct rng *rng, struct steps *steps)
         step.size = roll_size(rng, step.region.width ? step.size : in);
         step.filter = rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC);
     }
-    step.call = (struct call){"step",
-                              "kind=#, region=[#, #, #, #], size=[#, #], filter=#, mode=#",
-                              {step.kind, step.region.left, step.region.top, step.region.width,
-                               step.region.height, step.size.width, step.size.height, step.filter,
-                               step.padding_mode}};
+    step.call = (struct call){.fn = "step",
+                              .args = "kind=#, region=[#, #, #, #], size=[#, #], filter=#, mode=#",
+                              .number = {step.kind, step.region.left, step.region.top,
+                                         step.region.width, step.region.height, step.size.width,
+                                         step.size.height, step.filter, step.padding_mode}};
     steps_add(steps, step);
 }
 
@@ -229,7 +229,7 @@ static void check_random_steps(struct rng *rng, struct extent size, int count)
 
 TEST(random_steps_give_the_same_pixels_fused)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int trial = 0; trial < 2000; trial++) {
         struct extent size = roll_size(&rng, (struct extent){1, 1});
         check_random_steps(&rng, size, trial % 100 ? rng_int(&rng, 1, 6) : MAX_STEPS);
@@ -238,7 +238,7 @@ TEST(random_steps_give_the_same_pixels_fused)
 
 TEST(very_tall_images_resize_down_first)
 {
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     for (int trial = 0; trial < 150; trial++) {
         int width = rng_int(&rng, 2, 4), height = 100 * width + rng_int(&rng, -1, 2);
         check_random_steps(&rng, (struct extent){width, height}, rng_int(&rng, 1, 2));
@@ -258,15 +258,18 @@ TEST(the_usual_recipes_take_one_pass_and_decode_no_more_than_it_reads)
 {
     struct region crop = {9, 4, 280, 300};
     struct steps training = {.size = {512, 512}}, evaluation = training;
-    steps_add(&training, (struct step){STEP_RESIZED_CROP, .size = {224, 224}, crop,
+    steps_add(&training, (struct step){.kind = STEP_RESIZED_CROP,
+                                       .size = {224, 224},
+                                       .region = crop,
                                        .filter = FILTER_BILINEAR});
     steps_add(&training, (struct step){.kind = STEP_HORIZONTAL_FLIP});
     steps_add(&training, (struct step){.kind = STEP_STORE});
     expect_one_pass(&training, crop);
 
     steps_add(&evaluation,
-              (struct step){STEP_RESIZE, .size = {256, 256}, .filter = FILTER_BILINEAR});
-    steps_add(&evaluation, (struct step){STEP_CROP, .size = {224, 224}, {16, 16, 224, 224}});
+              (struct step){.kind = STEP_RESIZE, .size = {256, 256}, .filter = FILTER_BILINEAR});
+    steps_add(&evaluation,
+              (struct step){.kind = STEP_CROP, .size = {224, 224}, .region = {16, 16, 224, 224}});
     expect_one_pass(&evaluation, (struct region){31, 31, 450, 450});
 }
 

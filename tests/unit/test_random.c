@@ -10,7 +10,9 @@ static void expect_permutation(int64_t count)
     bool *seen = calloc((size_t)count, sizeof *seen);
     expect(seen, "out of memory");
     for (int64_t position = 0; position < count; position++) {
-        int64_t id = random_shuffle((struct sample_key){count % 7, count % 3, position}, count);
+        int64_t id = random_shuffle(
+            (struct sample_key){.seed = count % 7, .epoch = count % 3, .position = position},
+            count);
         expect(id >= 0 && id < count && !seen[id], "of %lld samples, position %lld gives %lld",
                (long long)count, (long long)position, (long long)id);
         seen[id] = true;
@@ -44,8 +46,10 @@ TEST(neighbours_in_the_shuffle_are_independent)
     enum { COUNT = 5 };
     int pairs[COUNT * (COUNT - 1)] = {0};
     for (int epoch = 0; epoch < 3000; epoch++) {
-        int64_t first = random_shuffle((struct sample_key){0, epoch, 0}, COUNT);
-        int64_t second = random_shuffle((struct sample_key){0, epoch, 1}, COUNT);
+        int64_t first =
+            random_shuffle((struct sample_key){.seed = 0, .epoch = epoch, .position = 0}, COUNT);
+        int64_t second =
+            random_shuffle((struct sample_key){.seed = 0, .epoch = epoch, .position = 1}, COUNT);
         pairs[first * (COUNT - 1) + second - (second > first)]++;
     }
     expect_even(pairs, COUNT_OF(pairs));
@@ -56,7 +60,8 @@ TEST(the_shuffle_spreads_over_more_than_32_bits)
     const int64_t count = INT64_C(10) << 36;
     int tenths[10] = {0};
     for (int position = 0; position < 5000; position++) {
-        int64_t id = random_shuffle((struct sample_key){1, 2, position}, count);
+        int64_t id =
+            random_shuffle((struct sample_key){.seed = 1, .epoch = 2, .position = position}, count);
         assert_true(id >= 0 && id < count);
         tenths[id >> 36]++;
     }
@@ -73,8 +78,15 @@ TEST(draws_are_philox)
 TEST(every_part_of_the_key_changes_the_draw)
 {
     const int64_t high = INT64_C(1) << 32;
-    struct random sources[] = {{{0, 0, 0}}, {{1, 0, 0}},    {{high, 0, 0}},    {{0, 1, 0}},
-                               {{0, 0, 1}}, {{0, 0, high}}, {{0, 0, 0}, 1, 0}, {{0, 0, 0}, 0, 1}};
+    struct random sources[] = {
+        {.key = {.seed = 0, .epoch = 0, .position = 0}},
+        {.key = {.seed = 1, .epoch = 0, .position = 0}},
+        {.key = {.seed = high, .epoch = 0, .position = 0}},
+        {.key = {.seed = 0, .epoch = 1, .position = 0}},
+        {.key = {.seed = 0, .epoch = 0, .position = 1}},
+        {.key = {.seed = 0, .epoch = 0, .position = high}},
+        {.key = {.seed = 0, .epoch = 0, .position = 0}, .stream = 1, .drawn = 0},
+        {.key = {.seed = 0, .epoch = 0, .position = 0}, .stream = 0, .drawn = 1}};
     double draws[COUNT_OF(sources)];
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         draws[i] = random_uniform(&sources[i], 0, 1);
@@ -85,7 +97,7 @@ TEST(every_part_of_the_key_changes_the_draw)
 
 TEST(draws_are_even_and_in_range)
 {
-    struct random random = {.key = {3, 1, 4}};
+    struct random random = {.key = {.seed = 3, .epoch = 1, .position = 4}};
     int whole[7] = {0}, real[10] = {0};
     for (int i = 0; i < 20000; i++) {
         int below = random_below(&random, COUNT_OF(whole));

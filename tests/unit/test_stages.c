@@ -72,14 +72,15 @@ static bool render(const struct trial *trial, int level, bool fuses, size_t stri
     struct extent size = {trial->image.width, trial->image.height};
     plan_begin(&plan);
     for (int v = 0; v < trial->recipe.view_count; v++) {
-        if (recipe_draw(&trial->recipe, v, (struct sample_key){size.width, size.height}, size,
-                        &steps, &err) < 0)
+        if (recipe_draw(&trial->recipe, v,
+                        (struct sample_key){.seed = size.width, .epoch = size.height}, size, &steps,
+                        &err) < 0)
             return false;
         plan_add_view(&plan, size, &steps, fuses);
     }
     struct kernels kernels;
     struct memory_source source;
-    struct renderer renderer = {&kernels, strip_bytes};
+    struct renderer renderer = {.kernels = &kernels, .strip_bytes = strip_bytes};
     kernels_select(&kernels, level);
     expect_success(render_sample(&renderer, memory_source_open(&source, trial->image), &plan,
                                  &trial->store, out, &err));
@@ -111,7 +112,7 @@ TEST(no_level_fusion_or_strip_changes_a_byte)
 {
     static struct trial trial;
     struct prong_error err;
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     struct buffer memory = {0};
     int checked = 0;
     for (int i = 0; i < TRIALS; i++) {
@@ -181,7 +182,7 @@ TEST(each_rule_saves_its_work)
 
 TEST(the_portable_angles_are_those_of_libm)
 {
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     int differing = 0;
     for (int i = 0; i < 3000; i++) {
         double x = rng_int(&rng, -720000, 720000) / 1000.0 * (M_PI / 180);

@@ -88,10 +88,12 @@ static void check_sample(const struct planes *image, const struct chain *chain,
 TEST(each_dtype_and_layout_holds_the_pixels)
 {
     struct prong_error err;
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     struct buffer memory = {0};
-    struct view_recipe view = {
-        .result = {{37, 11}, RGB_CHANNELS, .mean = {0.2, 0.5, 0.7}, .std = {0.25, 0.5, 2}}};
+    struct view_recipe view = {.result = {.size = {37, 11},
+                                          .channels = RGB_CHANNELS,
+                                          .mean = {0.2, 0.5, 0.7},
+                                          .std = {0.25, 0.5, 2}}};
     struct recipe recipe = {.view_count = 1, .view = {&view}};
     struct kernels kernels;
     struct renderer renderer = {.kernels = &kernels};

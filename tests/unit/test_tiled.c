@@ -131,7 +131,7 @@ static int roll_side(struct rng *rng)
 
 TEST(regions_match_the_whole_image)
 {
-    struct rng rng = {1};
+    struct rng rng = {.state = 1};
     for (int trial = 0; trial < 160; trial++) {
         struct synthetic_jpeg jpeg;
         struct record record;
@@ -151,7 +151,7 @@ TEST(regions_match_the_whole_image)
 TEST(single_pixels_at_the_edges_of_tiles)
 {
     static const int places[] = {0, 1, 31, 32, 62, 63, 64, 65, 127, 128};
-    struct rng rng = {2};
+    struct rng rng = {.state = 2};
     for (int kind = RECORD_TILED_422; kind <= RECORD_TILED_420; kind++) {
         struct synthetic_jpeg jpeg;
         struct record record;
@@ -168,7 +168,7 @@ TEST(single_pixels_at_the_edges_of_tiles)
 TEST(a_coefficient_past_14_bits_is_declined)
 {
     static const int16_t fitting[] = {8191, -8192}, too_large[] = {8192, -8193, INT16_MIN};
-    struct rng rng = {3};
+    struct rng rng = {.state = 3};
     struct synthetic_jpeg jpeg;
     struct record record;
     synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_420, (struct extent){70, 70});
@@ -187,7 +187,7 @@ TEST(a_coefficient_past_14_bits_is_declined)
 TEST(damage_anywhere_is_found_and_placed)
 {
     struct prong_error err;
-    struct rng rng = {4};
+    struct rng rng = {.state = 4};
     struct kernels plain = kernels_at(0);
     struct synthetic_jpeg jpeg;
     struct record record;

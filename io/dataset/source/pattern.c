@@ -47,7 +47,10 @@ static bool parse_range(const char *at, const char *end, struct range *range)
         if (strncmp(at, "..", 2) != 0)
             break;
     }
-    *range = (struct range){value[0], value[1], MAX(value[2], 1), is_padded ? width : 0};
+    *range = (struct range){.first = value[0],
+                            .last = value[1],
+                            .step = MAX(value[2], 1),
+                            .width = is_padded ? width : 0};
     return at == end && count >= 2;
 }
 

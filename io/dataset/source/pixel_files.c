@@ -20,7 +20,8 @@ struct pixel_file {
 static int open_file(struct pixel_file *file, const struct file_set *files, size_t number,
                      struct scan_builder *builder, struct prong_error *err)
 {
-    *file = (struct pixel_file){builder, names_at(&files->names, number), (uint32_t)number};
+    *file = (struct pixel_file){
+        .builder = builder, .name = names_at(&files->names, number), .number = (uint32_t)number};
     if (file_set_path(files, number, file->path, err) < 0 ||
         byte_file_open(&file->bytes, file->path, err) < 0)
         return -1;
@@ -34,7 +35,7 @@ static int add_image(struct pixel_file *file, uint64_t index, struct place place
     struct buffer *held = &file->builder->section[SCAN_HELD];
     place.file = file->number;
     if (file->bytes.is_compressed) {
-        place = (struct place){held->size, place.size, PLACE_HELD};
+        place = (struct place){.offset = held->size, .size = place.size, .file = PLACE_HELD};
         if (bulk_append(held, pixels, place.size, err) < 0)
             return -1;
     }
@@ -53,9 +54,21 @@ struct cifar_labels {
     const char *names_file;
 };
 
-static const struct cifar_labels cifar10 = {NULL, 1, 0, 10, "batches.meta.txt"},
-                                 cifar100_fine = {"fine", 2, 1, 100, "fine_label_names.txt"},
-                                 cifar100_coarse = {"coarse", 2, 0, 20, "coarse_label_names.txt"};
+static const struct cifar_labels cifar10 = {.field = NULL,
+                                            .count = 1,
+                                            .chosen = 0,
+                                            .classes = 10,
+                                            .names_file = "batches.meta.txt"},
+                                 cifar100_fine = {.field = "fine",
+                                                  .count = 2,
+                                                  .chosen = 1,
+                                                  .classes = 100,
+                                                  .names_file = "fine_label_names.txt"},
+                                 cifar100_coarse = {.field = "coarse",
+                                                    .count = 2,
+                                                    .chosen = 0,
+                                                    .classes = 20,
+                                                    .names_file = "coarse_label_names.txt"};
 
 static int read_cifar(struct pixel_file *file, const struct cifar_labels *labels, bool wants_labels,
                       struct prong_error *err)
@@ -76,7 +89,7 @@ static int read_cifar(struct pixel_file *file, const struct cifar_labels *labels
                 "%s: record %llu has label %d, and there are %d classes; check the file "
                 "and dataset.format",
                 file->path, (unsigned long long)index, label, labels->classes);
-        struct place place = {index * size + labels->count, CIFAR_PIXEL_BYTES};
+        struct place place = {.offset = index * size + labels->count, .size = CIFAR_PIXEL_BYTES};
         if (add_image(file, index, place, record + labels->count, wants_labels ? label : NO_LABEL,
                       err) < 0)
             return -1;
@@ -214,8 +227,8 @@ static int read_idx_images(struct pixel_file *file, struct byte_file *labels, ui
         uint8_t label = 0;
         if ((labels && read_exactly(labels, &label, 1, err) < 0) ||
             (is_compressed && read_exactly(&file->bytes, pixels.data, size, err) < 0) ||
-            add_image(file, index, (struct place){start + index * size, size}, pixels.data,
-                      labels ? label : NO_LABEL, err) < 0)
+            add_image(file, index, (struct place){.offset = start + index * size, .size = size},
+                      pixels.data, labels ? label : NO_LABEL, err) < 0)
             result = -1;
     }
     buffer_free(&pixels);

@@ -46,8 +46,8 @@ static int choose_folder(char *folder, const struct dataset_settings *settings,
 void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *settings,
                        const char *folder, const struct names *files)
 {
-    *saved =
-        (struct saved_scan){folder, .min_samples = settings->scans ? 0 : MIN_SAMPLES_WORTH_SAVING};
+    *saved = (struct saved_scan){.folder = folder,
+                                 .min_samples = settings->scans ? 0 : MIN_SAMPLES_WORTH_SAVING};
     clock_gettime(CLOCK_REALTIME, &saved->start);
     char scans[PATH_MAX], place[PATH_MAX];
     struct prong_error ignored;

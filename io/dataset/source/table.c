@@ -89,7 +89,7 @@ static int copy_cell(struct table *table, struct copy *copy, struct prong_error 
     while (is_blank(table, *copy->from))
         *copy->to++ = *copy->from++;
     struct cell *cell = &table->cell[table->count++];
-    *cell = (struct cell){copy->to, opens_quote(table, copy->from)};
+    *cell = (struct cell){.text = copy->to, .is_quoted = opens_quote(table, copy->from)};
     if (cell->is_quoted && copy_quoted(table, copy, err) < 0)
         return -1;
     const char stops[] = {table->separator, table->separator == ' ' ? '\t' : '\0', '\0'};

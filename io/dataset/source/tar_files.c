@@ -91,7 +91,7 @@ static int take_samples(struct shard *shard, const struct tar_members *tar,
         else if (settings->labels != LABELS_NONE && list[i].label != NO_MEMBER)
             result = read_label(tar, list[i].label, field, &bytes, label, err);
         struct tar_extent extent = tar_extent_of(tar, list[i].image);
-        struct place place = {extent.offset, (uint32_t)extent.size};
+        struct place place = {.offset = extent.offset, .size = (uint32_t)extent.size};
         if (result < 0 || check_in_place(tar, list[i].image, IMAGE_MAX_BYTES, err) < 0 ||
             names_add(&shard->images, names_at(&tar->names, list[i].image), err) < 0 ||
             names_add(&shard->labels, label, err) < 0 ||
@@ -221,7 +221,10 @@ static int conclude(struct scanner *scanner, struct prong_error *err)
 int tar_files_scan(const struct file_set *files, const struct dataset_settings *settings,
                    struct scan_builder *builder, struct prong_error *err)
 {
-    struct scanner scanner = {files, settings, builder, {.wish = settings->labels}};
+    struct scanner scanner = {.files = files,
+                              .settings = settings,
+                              .builder = builder,
+                              .labeler = {.wish = settings->labels}};
     size_t count = names_count(&files->names);
     builder->header.kind = SCAN_MEMBERS;
     builder->header.climb = files->climb;

@@ -112,8 +112,8 @@ static int list_members(struct walk *walk, struct archive *archive)
         code = archive_read_next_header(archive, &entry);
         if (code != ARCHIVE_OK && code != ARCHIVE_WARN)
             break;
-        struct tar_extent extent = {(uint64_t)archive_filter_bytes(archive, 0),
-                                    (uint64_t)archive_entry_size(entry)};
+        struct tar_extent extent = {.offset = (uint64_t)archive_filter_bytes(archive, 0),
+                                    .size = (uint64_t)archive_entry_size(entry)};
         is_sparse = archive_entry_sparse_count(entry) > 0;
         end = extent.offset + (is_sparse ? 0 : extent.size);
         if (stop_check(walk->err) < 0 || add_member(walk, entry, extent) < 0)
@@ -137,7 +137,7 @@ static int list_members(struct walk *walk, struct archive *archive)
 
 int tar_members_open(struct tar_members *tar, const char *path, struct prong_error *err)
 {
-    *tar = (struct tar_members){path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    *tar = (struct tar_members){.path = path, .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
     if (tar->fd < 0 || fstat(tar->fd, &tar->status) < 0)
         return fail_errno(err, "open", path);
     posix_fadvise(tar->fd, 0, 0, POSIX_FADV_RANDOM);

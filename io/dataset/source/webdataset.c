@@ -106,7 +106,7 @@ static int add_sample(struct tar_samples *samples, struct group group, const str
         label = find_label(group, "", 0, label_field);
     if (!label_field && census->classes == 1 && (!label || name_ends_with(label->name, ".json")))
         label = census->class_member;
-    struct tar_sample sample = {image->number, label ? label->number : NO_MEMBER};
+    struct tar_sample sample = {.image = image->number, .label = label ? label->number : NO_MEMBER};
     return buffer_append(&samples->list, &sample, sizeof sample, err);
 }
 
@@ -172,14 +172,15 @@ int webdataset_group(const struct names *members, const struct dataset_settings 
         const char *name = names_at(members, i), *slash = strrchr(name, '/');
         const char *dot = strchr(slash ? slash : name, '.');
         if (dot)
-            sorted[count++] = (struct member){name, dot + 1, i};
+            sorted[count++] = (struct member){.name = name, .field = dot + 1, .number = i};
     }
     qsort(sorted, count, sizeof *sorted, compare_members);
     int result = 0;
     for (size_t first = 0, end = 0; result == 0 && first < count; first = end) {
         while (end < count && compare_keys(&sorted[first], &sorted[end]) == 0)
             end++;
-        result = take_group((struct group){sorted + first, end - first}, settings, samples, err);
+        result = take_group((struct group){.members = sorted + first, .count = end - first},
+                            settings, samples, err);
     }
     free(sorted);
     if (samples->list.size)

@@ -129,7 +129,8 @@ void doctor_check_csd(struct doctor *doctor)
     struct findings *findings = &doctor->findings;
     const struct rank *rank = &doctor->rank;
     const struct csd_settings *csd = &rank->job->csd;
-    struct trial trial = {.values = {rank->number, placement_local_rank(rank->placement)}};
+    struct trial trial = {
+        .values = {.rank = rank->number, .local_rank = placement_local_rank(rank->placement)}};
     struct prong_error err;
     findings_begin_topic(findings, "csd", doctor->patience + 2 * csd->timeout);
     if (!csd->partition)

@@ -65,7 +65,7 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *context
 
 static void check_one_library(struct doctor *doctor)
 {
-    struct loaded_mpis loaded = {0, {"", ""}};
+    struct loaded_mpis loaded = {.count = 0, .paths = {"", ""}};
     dl_iterate_phdr(note_library, &loaded);
     findings_add(&doctor->findings, loaded.count > 1 ? VERDICT_PROBLEM : VERDICT_NONE,
                  "two MPI libraries are loaded, %s and %s. Load the HDF5 that was built for "

@@ -45,7 +45,7 @@ static double check_room(struct doctor *doctor, const char *folder)
     const struct job *job = doctor->rank.job;
     struct {
         double free, needed;
-    } room = {0, 0};
+    } room = {.free = 0, .needed = 0};
     if (doctor->rank.number == 0) {
         room.free = scratch_free_bytes(folder);
         if (doctor->output_bytes > 0)
@@ -68,7 +68,7 @@ static double check_room(struct doctor *doctor, const char *folder)
 /* Returns the size that no file may pass. */
 static double check_size_limit(struct doctor *doctor)
 {
-    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
     getrlimit(RLIMIT_FSIZE, &limit);
     double bytes = (double)limit.rlim_cur;
     findings_add(&doctor->findings,
@@ -142,7 +142,8 @@ static int sync_file(const char *path, struct prong_error *err)
 static int write_together(struct trial_file *trial, const struct job *job, struct prong_error *err)
 {
     hid_t access =
-        file_access_make(trial->comm, &(struct striping){job->stripe_count, job->stripe_mib << 20});
+        file_access_make(trial->comm, &(struct striping){.count = job->stripe_count,
+                                                         .bytes = job->stripe_mib << 20});
     errno = 0;
     hid_t file = H5Fcreate(trial->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     int result = file < 0 ? fail_hdf5(err, "create", trial->path) : 0;

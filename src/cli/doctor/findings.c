@@ -37,7 +37,8 @@ static void give_up(int number)
 static void set_alarm(double seconds)
 {
     time_t whole = (time_t)seconds;
-    struct itimerval timer = {.it_value = {whole, (long)((seconds - (double)whole) * 1e6)}};
+    struct itimerval timer = {
+        .it_value = {.tv_sec = whole, .tv_usec = (long)((seconds - (double)whole) * 1e6)}};
     setitimer(ITIMER_REAL, &timer, NULL);
 }
 

@@ -94,7 +94,7 @@ static int add_usage(void *context, const char *name, unsigned char type, struct
 
 double scratch_used_bytes(const char *folder)
 {
-    struct usage usage = {folder, 0};
+    struct usage usage = {.folder = folder, .bytes = 0};
     struct prong_error ignored;
     folder_visit(folder, add_usage, &usage, &ignored);
     return usage.bytes;

@@ -48,7 +48,9 @@ static void tell_piece(void *agent, struct piece_report news)
 
 static void tell_failure(void *agent, const struct prong_error *err)
 {
-    tell(agent, (struct message){MESSAGE_FAILED, (uint32_t)strlen(err->text) + 1}, err->text);
+    tell(agent,
+         (struct message){.type = MESSAGE_FAILED, .text_bytes = (uint32_t)strlen(err->text) + 1},
+         err->text);
 }
 
 /* Keeps the strings, since the job points into them. Returns their number. */
@@ -97,7 +99,8 @@ static int set_up(struct agent *agent, const struct message *message, const char
     if (count < 0)
         return -1;
     const char *const *strings = (const char *const *)agent->strings.data;
-    agent->spool = (struct spool){"", setup->sample_bytes, setup->piece_samples};
+    agent->spool = (struct spool){
+        .folder = "", .sample_bytes = setup->sample_bytes, .piece_samples = setup->piece_samples};
     if (path_format(agent->spool.folder, err, "%s", strings[SETUP_SPOOL]) < 0)
         return -1;
     if (!path_exists(agent->spool.folder))
@@ -125,9 +128,13 @@ static int set_up(struct agent *agent, const struct message *message, const char
     if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0)
         return -1;
     int threads = setup->threads ? (int)setup->threads : cpus;
-    struct agent_pool_parts parts = {agent->job,    &agent->dataset, &agent->kernels,
-                                     &agent->spool, tell_piece,      tell_failure,
-                                     agent};
+    struct agent_pool_parts parts = {.job = agent->job,
+                                     .dataset = &agent->dataset,
+                                     .kernels = &agent->kernels,
+                                     .spool = &agent->spool,
+                                     .tell_piece = tell_piece,
+                                     .tell_failure = tell_failure,
+                                     .context = agent};
     agent->pool = agent_pool_start(&parts, threads, err);
     if (!agent->pool)
         return -1;
@@ -163,7 +170,8 @@ static int serve(struct agent *agent, int signals, struct prong_error *err)
     for (;;) {
         double patience =
             agent->job ? agent->job->csd.timeout * TIMEOUTS_OF_SILENCE : SECONDS_FOR_SETUP;
-        struct pollfd sources[] = {{agent->channel.in, POLLIN}, {signals, POLLIN}};
+        struct pollfd sources[] = {{.fd = agent->channel.in, .events = POLLIN},
+                                   {.fd = signals, .events = POLLIN}};
         int ready = poll(sources, COUNT_OF(sources), (int)(patience * 1000));
         if (ready < 0 && errno == EINTR)
             continue;

@@ -62,7 +62,7 @@ static int make_piece(const struct spool *spool, struct hand *hand, const struct
             sampler_render(sampler, image, err) < 0)
             return -1;
         struct sample_note *note = &piece->notes[i];
-        *note = (struct sample_note){sampler->metadata,
+        *note = (struct sample_note){.metadata = sampler->metadata,
                                      .orientation = sampler->reader.decoder.orientation};
         if (!sampler->metadata.valid) {
             note->bad_id = sampler->bad_id;
@@ -104,9 +104,12 @@ static int grind(struct agent_pool *pool, struct hand *hand, struct prong_error 
             return -1;
         emulate_slowness(pool, hand, start);
         int64_t samples = spool_piece_range(parts->spool, order.count, index).count;
-        parts->tell_piece(parts->context,
-                          (struct piece_report){order.number, index, samples,
-                                                (int64_t)((clock_now() - start) * 1e9)});
+        parts->tell_piece(
+            parts->context,
+            (struct piece_report){.order = order.number,
+                                  .piece = index,
+                                  .samples = samples,
+                                  .nanoseconds = (int64_t)((clock_now() - start) * 1e9)});
     }
     return 0;
 }
@@ -131,7 +134,7 @@ struct agent_pool *agent_pool_start(const struct agent_pool_parts *parts, int th
         (void)fail_memory(err);
         return NULL;
     }
-    *pool = (struct agent_pool){*parts, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (struct agent_pool){.parts = *parts, .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -157,7 +160,7 @@ int agent_pool_order(struct agent_pool *pool, const struct shard_order *order,
     struct open_order *added = malloc(sizeof *added);
     if (!added)
         return fail_memory(err);
-    *added = (struct open_order){*order};
+    *added = (struct open_order){.order = *order};
     pthread_mutex_lock(&pool->lock);
     struct open_order **end = &pool->orders;
     while (*end)

@@ -80,7 +80,8 @@ static bool is_working(const struct drive *drive)
 
 static struct placeholders placeholders_of(const struct rank *rank)
 {
-    return (struct placeholders){comm_rank(rank->comm), placement_local_rank(rank->placement)};
+    return (struct placeholders){.rank = comm_rank(rank->comm),
+                                 .local_rank = placement_local_rank(rank->placement)};
 }
 
 static int open_partition(struct drive *drive, const struct pack_name *pack,
@@ -156,8 +157,10 @@ static int add_consignment(struct drive *drive, struct shard *shard, struct pron
     struct consignment *added = calloc(1, sizeof *added + (size_t)pieces * sizeof(bool));
     if (!added)
         return fail_memory(err);
-    added->order =
-        (struct shard_order){record->shards++, shard->epoch, shard->first_position, shard->count};
+    added->order = (struct shard_order){.number = record->shards++,
+                                        .epoch = shard->epoch,
+                                        .first_position = shard->first_position,
+                                        .count = shard->count};
     added->shard = shard;
     added->pieces = pieces;
     added->unmade_samples = shard->count;
@@ -354,8 +357,11 @@ static int unpack(struct drive *drive, struct read_request *request, struct chun
     drive->spool_reader_awaited_seconds = 0;
     drive->parts.record->spool_bytes_read += range.count * drive->spool.sample_bytes;
     uint8_t *images = spool_piece_images(&drive->spool, request->piece);
-    *chunk = (struct chunk){shard, range.first + skipped, range.count - skipped,
-                            images + skipped * drive->spool.sample_bytes, DEVICE_CSD};
+    *chunk = (struct chunk){.shard = shard,
+                            .first = range.first + skipped,
+                            .count = range.count - skipped,
+                            .images = images + skipped * drive->spool.sample_bytes,
+                            .device = DEVICE_CSD};
     return 0;
 }
 

@@ -61,8 +61,10 @@ static int send_setup(struct link *link, const struct job *job, const struct par
         result = append_string(
             &text, i < SETUP_STRINGS ? strings[i] : job->assignments[i - SETUP_STRINGS], err);
     bool shares_host_cores = !csd->launch && !csd->cpus;
-    struct setup setup = {partition->stamp, spool->sample_bytes, spool->piece_samples,
-                          !csd->threads && shares_host_cores ? 1 : csd->threads};
+    struct setup setup = {.dataset_stamp = partition->stamp,
+                          .sample_bytes = spool->sample_bytes,
+                          .piece_samples = spool->piece_samples,
+                          .threads = !csd->threads && shares_host_cores ? 1 : csd->threads};
     if (result == 0)
         result = channel_send(&link->channel,
                               (struct message){MESSAGE_SETUP, (uint32_t)text.size, .setup = setup},

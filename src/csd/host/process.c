@@ -69,7 +69,10 @@ int process_start(struct process *process, char *words, int count, struct prong_
                      : spawn(&id, arguments, input[0], output[1]);
     free((void *)arguments);
     close_once(&output[1]);
-    *process = (struct process){status == 0 ? id : 0, input[1], output[0], input[0]};
+    *process = (struct process){.id = status == 0 ? id : 0,
+                                .input = input[1],
+                                .output = output[0],
+                                .input_reader = input[0]};
     if (status != 0) {
         close_streams(process);
         errno = status;

@@ -75,9 +75,9 @@ struct spool_reader *spool_reader_start(const struct partition *partition,
         (void)fail_memory(err);
         return NULL;
     }
-    *spool_reader = (struct spool_reader){*partition,
-                                          *spool,
-                                          *kernels,
+    *spool_reader = (struct spool_reader){.partition = *partition,
+                                          .spool = *spool,
+                                          .kernels = *kernels,
                                           .lock = PTHREAD_MUTEX_INITIALIZER,
                                           .changed = PTHREAD_COND_INITIALIZER,
                                           .work = work};

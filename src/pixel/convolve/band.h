@@ -64,11 +64,12 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
                      struct buffer *scratch, struct prong_error *err)
 {
     const struct convolution_axis *x = &shape->x, *y = &shape->y;
-    *band = (struct band){shape,
-                          in,
-                          {convolution_length(x, in.width), convolution_length(y, in.height)},
-                          shape->in_channels / shape->groups,
-                          shape->precision == PRECISION_INT8 ? TAPS_IN_WORD : 1};
+    *band =
+        (struct band){.shape = shape,
+                      .in = in,
+                      .out = {convolution_length(x, in.width), convolution_length(y, in.height)},
+                      .channels = shape->in_channels / shape->groups,
+                      .taps_in_word = shape->precision == PRECISION_INT8 ? TAPS_IN_WORD : 1};
     band->columns = DIVIDE_UP(x->kernel, band->taps_in_word);
     band->terms = band->channels * y->kernel * band->columns;
     choose_rows(band);

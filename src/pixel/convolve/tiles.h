@@ -132,9 +132,11 @@ static void make_band(const struct convolution *convolution, const struct band *
     ptrdiff_t out_plane = (ptrdiff_t)band->out.width * band->out.height;
     const struct panels *panels = &convolution->panels;
     for (int c = group * channels, end = c + channels; c < end;) {
-        struct block block = {band, .bias = convolution->bias + c,
+        struct block block = {.band = band,
+                              .bias = convolution->bias + c,
                               .out = out + c * out_plane + (ptrdiff_t)first_row * band->out.width,
-                              .out_plane = out_plane, .pixels = rows * band->out.width};
+                              .out_plane = out_plane,
+                              .pixels = rows * band->out.width};
         block.weights =
             panels->words[band->taps_in_word] + panel_start(&convolution->shape, band->terms, c);
         if (convolution->weights) {

@@ -15,19 +15,34 @@ struct arguments {
 static const struct field chance_alone[] = {CHANCE_FIELD(struct arguments), {0}};
 
 static const struct field with_threshold[] = {
-    {"threshold", FIELD_NUMBER, AT(amount), 0, 256, .required = true},
+    {.name = "threshold",
+     .type = FIELD_NUMBER,
+     .offset = AT(amount),
+     .min = 0,
+     .max = 256,
+     .required = true},
     CHANCE_FIELD(struct arguments),
     {0},
 };
 
 static const struct field with_bits[] = {
-    {"bits", FIELD_INTEGER, AT(bits), 0, 8, .required = true},
+    {.name = "bits",
+     .type = FIELD_INTEGER,
+     .offset = AT(bits),
+     .min = 0,
+     .max = 8,
+     .required = true},
     CHANCE_FIELD(struct arguments),
     {0},
 };
 
 static const struct field with_factor[] = {
-    {"sharpness_factor", FIELD_NUMBER, AT(amount), 0, LARGEST_FACTOR, .required = true},
+    {.name = "sharpness_factor",
+     .type = FIELD_NUMBER,
+     .offset = AT(amount),
+     .min = 0,
+     .max = LARGEST_FACTOR,
+     .required = true},
     CHANCE_FIELD(struct arguments),
     {0},
 };

@@ -32,9 +32,12 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     struct extent size = size_argument(&((const struct arguments *)arguments)->size);
     struct region region = {crop_start(steps->size.width, size.width),
                             crop_start(steps->size.height, size.height), size.width, size.height};
-    steps_add(steps, (struct step){
-                         STEP_CROP, .size = size, .region = region,
-                         .call = {"center_crop", "output_size=[#, #]", {size.height, size.width}}});
+    steps_add(steps, (struct step){.kind = STEP_CROP,
+                                   .size = size,
+                                   .region = region,
+                                   .call = {.fn = "center_crop",
+                                            .args = "output_size=[#, #]",
+                                            .number = {size.height, size.width}}});
     return 0;
 }
 

@@ -21,7 +21,7 @@ static const struct field compose_fields[] = {TRANSFORMS_FIELD, {0}};
 static const struct field apply_fields[] = {TRANSFORMS_FIELD, CHANCE_FIELD(struct arguments), {0}};
 static const struct field choice_fields[] = {
     TRANSFORMS_FIELD,
-    {"p", FIELD_NODE, .offset = offsetof(struct arguments, weights)},
+    {.name = "p", .type = FIELD_NODE, .offset = offsetof(struct arguments, weights)},
     {0},
 };
 
@@ -77,7 +77,7 @@ static int draw_all(const void *arguments, struct random *random, struct steps *
 /* Leaves their running sum. */
 static int read_weights(struct arguments *own, struct prong_error *err)
 {
-    static const struct field field = {"p", FIELD_NUMBER, .max = 1e9};
+    static const struct field field = {.name = "p", .type = FIELD_NUMBER, .max = 1e9};
     const struct node *list = own->weights, *item = list ? list->first : NULL;
     int count = own->nest.ops.count;
     if (list && (list->kind != NODE_LIST || node_count(list) != count))

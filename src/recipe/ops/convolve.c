@@ -47,16 +47,19 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
     chain->convolution[chain->convolution_count++] = own->convolution;
     chain->channels = shape->out_channels;
     own->step = (struct step){
-        STEP_STORE, .size = chain->size, .channels = chain->channels,
-        .call = {"convolve",
-                 own->settings.bias ? "weights=$, stride=[#, #], padding=[#, #, #, #], "
-                                      "dilation=[#, #], groups=#, precision=$, bias=$"
-                                    : "weights=$, stride=[#, #], padding=[#, #, #, #], "
-                                      "dilation=[#, #], groups=#, precision=$",
-                 {shape->y.stride, shape->x.stride, shape->x.before, shape->y.before,
-                  shape->x.after, shape->y.after, shape->y.dilation, shape->x.dilation,
-                  shape->groups},
-                 {own->settings.weights, precision_names[shape->precision], own->settings.bias}}};
+        .kind = STEP_STORE,
+        .size = chain->size,
+        .channels = chain->channels,
+        .call = {.fn = "convolve",
+                 .args = own->settings.bias ? "weights=$, stride=[#, #], padding=[#, #, #, #], "
+                                              "dilation=[#, #], groups=#, precision=$, bias=$"
+                                            : "weights=$, stride=[#, #], padding=[#, #, #, #], "
+                                              "dilation=[#, #], groups=#, precision=$",
+                 .number = {shape->y.stride, shape->x.stride, shape->x.before, shape->y.before,
+                            shape->x.after, shape->y.after, shape->y.dilation, shape->x.dilation,
+                            shape->groups},
+                 .word = {own->settings.weights, precision_names[shape->precision],
+                          own->settings.bias}}};
     return 0;
 }
 

@@ -16,32 +16,53 @@ struct arguments {
     struct step step; /* with no box */
 };
 
-static const struct arguments erasing = {0.5, {2, {0.02, 0.33}}, {2, {0.3, 3.3}}};
-static const struct arguments cutout = {1, .size = {1, {16}}};
+static const struct arguments erasing = {
+    .p = 0.5, .scale = {2, {0.02, 0.33}}, .ratio = {2, {0.3, 3.3}}};
+static const struct arguments cutout = {.p = 1, .size = {1, {16}}};
 
 #define AT(member) offsetof(struct arguments, member)
 
 static const struct field erasing_fields[] = {
     CHANCE_FIELD(struct arguments),
-    {"scale", FIELD_NUMBERS, AT(scale), 0, 1, .counts = COUNTS(2, 2, 2)},
-    {"ratio", FIELD_NUMBERS, AT(ratio), 1e-3, 1e3, .counts = COUNTS(2, 2, 2)},
-    {"value", FIELD_NODE, .offset = AT(value)},
-    {"inplace", FIELD_SWITCH, .offset = AT(inplace)},
+    {.name = "scale",
+     .type = FIELD_NUMBERS,
+     .offset = AT(scale),
+     .min = 0,
+     .max = 1,
+     .counts = COUNTS(2, 2, 2)},
+    {.name = "ratio",
+     .type = FIELD_NUMBERS,
+     .offset = AT(ratio),
+     .min = 1e-3,
+     .max = 1e3,
+     .counts = COUNTS(2, 2, 2)},
+    {.name = "value", .type = FIELD_NODE, .offset = AT(value)},
+    {.name = "inplace", .type = FIELD_SWITCH, .offset = AT(inplace)},
     {0},
 };
 
 static const struct field cutout_fields[] = {
     SIZE_FIELD(struct arguments, false),
     CHANCE_FIELD(struct arguments),
-    {"value", FIELD_NODE, .offset = AT(value)},
+    {.name = "value", .type = FIELD_NODE, .offset = AT(value)},
     {0},
 };
 
 static int read_value(struct patch *patch, const struct node *node, const struct chain *chain,
                       struct prong_error *err)
 {
-    const struct field stored = {"value", FIELD_NUMBERS, 0, -1e6, 1e6, .counts = COUNTS(1, 3, 3)};
-    const struct field levels = {"value", FIELD_NUMBERS, 0, 0, 255, .counts = COUNTS(1, 3, 3)};
+    const struct field stored = {.name = "value",
+                                 .type = FIELD_NUMBERS,
+                                 .offset = 0,
+                                 .min = -1e6,
+                                 .max = 1e6,
+                                 .counts = COUNTS(1, 3, 3)};
+    const struct field levels = {.name = "value",
+                                 .type = FIELD_NUMBERS,
+                                 .offset = 0,
+                                 .min = 0,
+                                 .max = 255,
+                                 .counts = COUNTS(1, 3, 3)};
     struct numbers value = {0};
     if (node && node->text && strcasecmp(node->text, "random") == 0)
         patch->sigma = 1;
@@ -61,7 +82,7 @@ static int read_value(struct patch *patch, const struct node *node, const struct
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     struct arguments *own = arguments;
-    own->step = (struct step){STEP_STAGE, .stage = {STAGE_ERASE}};
+    own->step = (struct step){.kind = STEP_STAGE, .stage = {.kind = STAGE_ERASE}};
     if (check_range("scale", &own->scale, err) < 0 || check_range("ratio", &own->ratio, err) < 0 ||
         read_value(&own->step.stage.patch, own->value, chain, err) < 0)
         return -1;

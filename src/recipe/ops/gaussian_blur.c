@@ -13,9 +13,18 @@ struct arguments {
 static const struct arguments defaults = {.sigma = {2, {0.1, 2.0}}};
 
 static const struct field fields[] = {
-    {"kernel_size", FIELD_INTEGERS, offsetof(struct arguments, kernel_size), 1,
-     2 * LARGEST_GAUSSIAN_RADIUS + 1, COUNTS(1, 2, 2), .required = true},
-    {"sigma", FIELD_NUMBERS, offsetof(struct arguments, sigma), 1e-6, 1e6,
+    {.name = "kernel_size",
+     .type = FIELD_INTEGERS,
+     .offset = offsetof(struct arguments, kernel_size),
+     .min = 1,
+     .max = 2 * LARGEST_GAUSSIAN_RADIUS + 1,
+     .counts = COUNTS(1, 2, 2),
+     .required = true},
+    {.name = "sigma",
+     .type = FIELD_NUMBERS,
+     .offset = offsetof(struct arguments, sigma),
+     .min = 1e-6,
+     .max = 1e6,
      .counts = COUNTS(1, 2, 2)},
     {0},
 };
@@ -77,10 +86,10 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     if (check_fit(kernel, steps->size, err) < 0)
         return -1;
     double sigma = draw_within(random, &own->sigma);
-    struct step step = {STEP_STAGE,
-                        .call = {"gaussian_blur",
-                                 "kernel_size=[#, #], sigma=[#, #]",
-                                 {kernel.width, kernel.height, sigma, sigma}},
+    struct step step = {.kind = STEP_STAGE,
+                        .call = {.fn = "gaussian_blur",
+                                 .args = "kernel_size=[#, #], sigma=[#, #]",
+                                 .number = {kernel.width, kernel.height, sigma, sigma}},
                         .stage = {STAGE_GAUSSIAN, .gaussian = {{0}}}};
     struct gaussian *gaussian = &step.stage.gaussian;
     weigh_axis(&gaussian->x, kernel.width, sigma);

@@ -6,12 +6,16 @@ struct arguments {
     bool clip;
 };
 
-static const struct arguments defaults = {0, 0.1, true};
+static const struct arguments defaults = {.mean = 0, .sigma = 0.1, .clip = true};
 
 static const struct field fields[] = {
-    {"mean", FIELD_NUMBER, offsetof(struct arguments, mean), -10, .max = 10},
-    {"sigma", FIELD_NUMBER, offsetof(struct arguments, sigma), .max = 10},
-    {"clip", FIELD_SWITCH, .offset = offsetof(struct arguments, clip)},
+    {.name = "mean",
+     .type = FIELD_NUMBER,
+     .offset = offsetof(struct arguments, mean),
+     .min = -10,
+     .max = 10},
+    {.name = "sigma", .type = FIELD_NUMBER, .offset = offsetof(struct arguments, sigma), .max = 10},
+    {.name = "clip", .type = FIELD_SWITCH, .offset = offsetof(struct arguments, clip)},
     {0},
 };
 
@@ -29,18 +33,18 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     (void)err;
     const struct arguments *own = arguments;
     float mean = (float)(own->mean * 255);
-    struct patch patch = {{0, 0, steps->size.width, steps->size.height},
-                          steps->channels,
-                          random_seed(random),
-                          {mean, mean, mean},
-                          (float)(own->sigma * 255),
-                          own->clip};
-    struct call call = {"gaussian_noise",
-                        own->clip ? "mean=#, sigma=#, clip=true; seed=#"
-                                  : "mean=#, sigma=#, clip=false; seed=#",
-                        {own->mean, own->sigma, patch.seed}};
-    steps_add(steps,
-              (struct step){STEP_STAGE, .call = call, .stage = {STAGE_NOISE, .patch = patch}});
+    struct patch patch = {.box = {0, 0, steps->size.width, steps->size.height},
+                          .channels = steps->channels,
+                          .seed = random_seed(random),
+                          .value = {mean, mean, mean},
+                          .sigma = (float)(own->sigma * 255),
+                          .clips = own->clip};
+    struct call call = {.fn = "gaussian_noise",
+                        .args = own->clip ? "mean=#, sigma=#, clip=true; seed=#"
+                                          : "mean=#, sigma=#, clip=false; seed=#",
+                        .number = {own->mean, own->sigma, patch.seed}};
+    steps_add(steps, (struct step){
+                         .kind = STEP_STAGE, .call = call, .stage = {STAGE_NOISE, .patch = patch}});
     return 0;
 }
 

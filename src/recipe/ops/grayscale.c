@@ -6,10 +6,15 @@ struct arguments {
     int64_t channels; /* 0 keeps those of the input */
 };
 
-static const struct arguments always = {1, 1}, sometimes = {0.1, 0};
+static const struct arguments always = {.p = 1, .channels = 1},
+                              sometimes = {.p = 0.1, .channels = 0};
 
 static const struct field always_fields[] = {
-    {"num_output_channels", FIELD_INTEGER, offsetof(struct arguments, channels), 1, .max = 3},
+    {.name = "num_output_channels",
+     .type = FIELD_INTEGER,
+     .offset = offsetof(struct arguments, channels),
+     .min = 1,
+     .max = 3},
     {0},
 };
 
@@ -29,10 +34,12 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     const struct arguments *own = arguments;
     int channels = own->channels ? (int)own->channels : steps->channels;
     if (random_chance(random, own->p))
-        steps_add(steps,
-                  (struct step){STEP_STAGE, .channels = channels,
-                                .call = {"rgb_to_grayscale", "num_output_channels=#", {channels}},
-                                .stage = {STAGE_GREY}});
+        steps_add(steps, (struct step){.kind = STEP_STAGE,
+                                       .channels = channels,
+                                       .call = {.fn = "rgb_to_grayscale",
+                                                .args = "num_output_channels=#",
+                                                .number = {channels}},
+                                       .stage = {.kind = STAGE_GREY}});
     return 0;
 }
 

@@ -10,9 +10,19 @@ struct arguments {
 static const struct arguments defaults;
 
 static const struct field fields[] = {
-    {"mean", FIELD_NUMBERS, offsetof(struct arguments, mean), -1e6, 1e6, COUNTS(1, 3, 3),
+    {.name = "mean",
+     .type = FIELD_NUMBERS,
+     .offset = offsetof(struct arguments, mean),
+     .min = -1e6,
+     .max = 1e6,
+     .counts = COUNTS(1, 3, 3),
      .required = true},
-    {"std", FIELD_NUMBERS, offsetof(struct arguments, std), 1e-6, 1e6, COUNTS(1, 3, 3),
+    {.name = "std",
+     .type = FIELD_NUMBERS,
+     .offset = offsetof(struct arguments, std),
+     .min = 1e-6,
+     .max = 1e6,
+     .counts = COUNTS(1, 3, 3),
      .required = true},
     {0},
 };

@@ -10,10 +10,17 @@ struct arguments {
 static const struct arguments defaults = {.fill = {1, {0}}};
 
 static const struct field fields[] = {
-    {"padding", FIELD_INTEGERS, offsetof(struct arguments, padding), 0, LARGEST_SIDE,
-     COUNTS(1, 2, 4), .required = true},
+    {.name = "padding",
+     .type = FIELD_INTEGERS,
+     .offset = offsetof(struct arguments, padding),
+     .min = 0,
+     .max = LARGEST_SIDE,
+     .counts = COUNTS(1, 2, 4),
+     .required = true},
     FILL_FIELD(struct arguments),
-    {"padding_mode", FIELD_CHOICE, offsetof(struct arguments, padding_mode),
+    {.name = "padding_mode",
+     .type = FIELD_CHOICE,
+     .offset = offsetof(struct arguments, padding_mode),
      .choices = padding_mode_names},
     {0},
 };

@@ -8,10 +8,14 @@ struct arguments {
     struct numbers radius;
 };
 
-static const struct arguments defaults = {1, {2, {0.1, 2.0}}};
+static const struct arguments defaults = {.p = 1, .radius = {2, {0.1, 2.0}}};
 
 static const struct field fields[] = {
-    {"radius", FIELD_NUMBERS, offsetof(struct arguments, radius), 0, 100,
+    {.name = "radius",
+     .type = FIELD_NUMBERS,
+     .offset = offsetof(struct arguments, radius),
+     .min = 0,
+     .max = 100,
      .counts = COUNTS(1, 2, 2)},
     CHANCE_FIELD(struct arguments),
     {0},
@@ -33,8 +37,9 @@ static struct box_blur box_of(float sigma)
     float part = (2 * whole + 1) * (whole * next - 3 * variance) / (6 * (variance - next * next));
     float radius = whole + part;
     uint32_t one = 1 << BOX_WEIGHT_BITS, weight = (uint32_t)((float)one / (radius * 2 + 1));
-    return (struct box_blur){(int32_t)radius, weight,
-                             (one - ((uint32_t)radius * 2 + 1) * weight) / 2};
+    return (struct box_blur){.radius = (int32_t)radius,
+                             .weight = weight,
+                             .edge_weight = (one - ((uint32_t)radius * 2 + 1) * weight) / 2};
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
@@ -46,8 +51,10 @@ static int draw(const void *arguments, struct random *random, struct steps *step
         return 0;
     double radius = draw_within(random, &own->radius);
     steps_add(steps,
-              (struct step){STEP_STAGE, .call = {"pillow_gaussian_blur", "radius=#", {radius}},
-                            .stage = {STAGE_BOX_BLUR, .box_blur = box_of((float)radius)}});
+              (struct step){
+                  .kind = STEP_STAGE,
+                  .call = {.fn = "pillow_gaussian_blur", .args = "radius=#", .number = {radius}},
+                  .stage = {STAGE_BOX_BLUR, .box_blur = box_of((float)radius)}});
     return 0;
 }
 

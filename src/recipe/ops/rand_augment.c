@@ -8,15 +8,21 @@ struct arguments {
     struct numbers fill;
 };
 
-static const struct arguments rand_defaults = {2, 9, 31}, trivial_defaults = {1, 0, 31, true};
+static const struct arguments rand_defaults = {.num_ops = 2, .magnitude = 9, .bins = 31},
+                              trivial_defaults = {
+                                  .num_ops = 1, .magnitude = 0, .bins = 31, .is_trivial = true};
 
 #define AT(member) offsetof(struct arguments, member)
 
 /* TrivialAugmentWide has all but the first two. */
 static const struct field fields[] = {
-    {"num_ops", FIELD_INTEGER, AT(num_ops), .max = 32},
-    {"magnitude", FIELD_INTEGER, AT(magnitude), .max = 9999},
-    {"num_magnitude_bins", FIELD_INTEGER, AT(bins), 2, .max = 10000},
+    {.name = "num_ops", .type = FIELD_INTEGER, .offset = AT(num_ops), .max = 32},
+    {.name = "magnitude", .type = FIELD_INTEGER, .offset = AT(magnitude), .max = 9999},
+    {.name = "num_magnitude_bins",
+     .type = FIELD_INTEGER,
+     .offset = AT(bins),
+     .min = 2,
+     .max = 10000},
     FILTER_FIELD(struct arguments),
     FILL_FIELD(struct arguments),
     {0},
@@ -38,12 +44,13 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 {
     (void)err;
     const struct arguments *own = arguments;
-    struct augmentation augmentation = {own->filter, own->fill};
+    struct augmentation augmentation = {.filter = own->filter, .fill = own->fill};
     for (int i = 0; i < own->num_ops; i++) {
         enum move move = random_below(random, EQUALIZE + 1);
         int bin = own->is_trivial ? random_below(random, (int)own->bins) : (int)own->magnitude;
-        augmentation_draw(&augmentation, random, steps, move,
-                          (struct magnitude){bin, (int)own->bins, own->is_trivial});
+        augmentation_draw(
+            &augmentation, random, steps, move,
+            (struct magnitude){.bin = bin, .bins = (int)own->bins, .is_wide = own->is_trivial});
     }
     return 0;
 }

@@ -24,15 +24,30 @@ static const struct arguments defaults = {.fill = {1, {0}}};
 
 static const struct field rotation_fields[] = {
     SHARED_FIELDS,
-    {"expand", FIELD_SWITCH, .offset = AT(expand)},
+    {.name = "expand", .type = FIELD_SWITCH, .offset = AT(expand)},
     {0},
 };
 
 static const struct field affine_fields[] = {
     SHARED_FIELDS,
-    {"translate", FIELD_NUMBERS, AT(translate), 0, 1, .counts = COUNTS(2, 2, 2)},
-    {"scale", FIELD_NUMBERS, AT(scale), 1e-3, 1e3, .counts = COUNTS(2, 2, 2)},
-    {"shear", FIELD_NUMBERS, AT(shear), -180, 180, .counts = COUNTS(1, 2, 4)},
+    {.name = "translate",
+     .type = FIELD_NUMBERS,
+     .offset = AT(translate),
+     .min = 0,
+     .max = 1,
+     .counts = COUNTS(2, 2, 2)},
+    {.name = "scale",
+     .type = FIELD_NUMBERS,
+     .offset = AT(scale),
+     .min = 1e-3,
+     .max = 1e3,
+     .counts = COUNTS(2, 2, 2)},
+    {.name = "shear",
+     .type = FIELD_NUMBERS,
+     .offset = AT(shear),
+     .min = -180,
+     .max = 180,
+     .counts = COUNTS(1, 2, 4)},
     {0},
 };
 
@@ -61,8 +76,11 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
 
 static struct affine draw_angle(const struct arguments *own, struct random *random)
 {
-    return (struct affine){draw_within(random, &own->degrees), .scale = 1, .center = own->center,
-                           .filter = own->filter, .fill = own->fill};
+    return (struct affine){.angle = draw_within(random, &own->degrees),
+                           .scale = 1,
+                           .center = own->center,
+                           .filter = own->filter,
+                           .fill = own->fill};
 }
 
 static int draw_rotation(const void *arguments, struct random *random, struct steps *steps,

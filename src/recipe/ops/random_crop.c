@@ -14,10 +14,18 @@ static const struct arguments defaults = {.padding = {1, {0}}, .fill = {1, {0}}}
 
 static const struct field fields[] = {
     SIZE_FIELD(struct arguments, true),
-    {"padding", FIELD_INTEGERS, AT(padding), 0, LARGEST_SIDE, .counts = COUNTS(1, 2, 4)},
-    {"pad_if_needed", FIELD_SWITCH, .offset = AT(pad_if_needed)},
+    {.name = "padding",
+     .type = FIELD_INTEGERS,
+     .offset = AT(padding),
+     .min = 0,
+     .max = LARGEST_SIDE,
+     .counts = COUNTS(1, 2, 4)},
+    {.name = "pad_if_needed", .type = FIELD_SWITCH, .offset = AT(pad_if_needed)},
     FILL_FIELD(struct arguments),
-    {"padding_mode", FIELD_CHOICE, AT(padding_mode), .choices = padding_mode_names},
+    {.name = "padding_mode",
+     .type = FIELD_CHOICE,
+     .offset = AT(padding_mode),
+     .choices = padding_mode_names},
     {0},
 };
 
@@ -67,10 +75,12 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     int top = random_below(random, pad.size.height - size.height + 1);
     int left = random_below(random, pad.size.width - size.width + 1);
     struct region region = {left, top, size.width, size.height};
-    steps_add(steps, (struct step){STEP_CROP, .size = size, .region = region,
-                                   .call = {"crop",
-                                            "top=#, left=#, height=#, width=#",
-                                            {top, left, size.height, size.width}}});
+    steps_add(steps, (struct step){.kind = STEP_CROP,
+                                   .size = size,
+                                   .region = region,
+                                   .call = {.fn = "crop",
+                                            .args = "top=#, left=#, height=#, width=#",
+                                            .number = {top, left, size.height, size.width}}});
     return 0;
 }
 

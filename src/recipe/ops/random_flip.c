@@ -7,8 +7,10 @@ struct arguments {
     const char *fn;
 };
 
-static const struct arguments horizontal = {0.5, STEP_HORIZONTAL_FLIP, "horizontal_flip"};
-static const struct arguments vertical = {0.5, STEP_VERTICAL_FLIP, "vertical_flip"};
+static const struct arguments horizontal = {
+    .p = 0.5, .kind = STEP_HORIZONTAL_FLIP, .fn = "horizontal_flip"};
+static const struct arguments vertical = {
+    .p = 0.5, .kind = STEP_VERTICAL_FLIP, .fn = "vertical_flip"};
 
 static const struct field fields[] = {CHANCE_FIELD(struct arguments), {0}};
 
@@ -18,7 +20,7 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     (void)err;
     const struct arguments *own = arguments;
     if (random_chance(random, own->p))
-        steps_add(steps, (struct step){own->kind, .call = {own->fn}});
+        steps_add(steps, (struct step){.kind = own->kind, .call = {.fn = own->fn}});
     return 0;
 }
 

@@ -21,8 +21,17 @@ static const struct arguments defaults = {
 
 static const struct field fields[] = {
     SIZE_FIELD(struct arguments, true),
-    {"scale", FIELD_NUMBERS, offsetof(struct arguments, scale), 0, 100, .counts = COUNTS(2, 2, 2)},
-    {"ratio", FIELD_NUMBERS, offsetof(struct arguments, ratio), 1e-3, 1e3,
+    {.name = "scale",
+     .type = FIELD_NUMBERS,
+     .offset = offsetof(struct arguments, scale),
+     .min = 0,
+     .max = 100,
+     .counts = COUNTS(2, 2, 2)},
+    {.name = "ratio",
+     .type = FIELD_NUMBERS,
+     .offset = offsetof(struct arguments, ratio),
+     .min = 1e-3,
+     .max = 1e3,
      .counts = COUNTS(2, 2, 2)},
     INTERPOLATION_FIELDS(struct arguments),
     {0},
@@ -73,11 +82,15 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     struct extent size = size_argument(&own->size);
     steps_add(steps,
               (struct step){
-                  STEP_RESIZED_CROP, .size = size, .region = crop, .filter = own->filter,
-                  .call = {"resized_crop",
-                           "top=#, left=#, height=#, width=#, size=[#, #], interpolation=$",
-                           {crop.top, crop.left, crop.height, crop.width, size.height, size.width},
-                           {filter_names[own->filter]}}});
+                  .kind = STEP_RESIZED_CROP,
+                  .size = size,
+                  .region = crop,
+                  .filter = own->filter,
+                  .call = {.fn = "resized_crop",
+                           .args = "top=#, left=#, height=#, width=#, size=[#, #], interpolation=$",
+                           .number = {crop.top, crop.left, crop.height, crop.width, size.height,
+                                      size.width},
+                           .word = {filter_names[own->filter]}}});
     return 0;
 }
 

@@ -15,7 +15,11 @@ static const struct arguments defaults = {.filter = FILTER_BILINEAR, .antialias 
 
 static const struct field fields[] = {
     SIZE_FIELD(struct arguments, false),
-    {"max_size", FIELD_INTEGER, offsetof(struct arguments, max_size), 1, .max = LARGEST_SIDE},
+    {.name = "max_size",
+     .type = FIELD_INTEGER,
+     .offset = offsetof(struct arguments, max_size),
+     .min = 1,
+     .max = LARGEST_SIDE},
     INTERPOLATION_FIELDS(struct arguments),
     {0},
 };
@@ -68,10 +72,10 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     struct step step = {.kind = STEP_RESIZE, .size = steps->size, .filter = own->filter};
     if (resize_extent(own, &step.size, err) < 0)
         return -1;
-    step.call = (struct call){"resize",
-                              "size=[#, #], interpolation=$",
-                              {step.size.height, step.size.width},
-                              {filter_names[own->filter]}};
+    step.call = (struct call){.fn = "resize",
+                              .args = "size=[#, #], interpolation=$",
+                              .number = {step.size.height, step.size.width},
+                              .word = {filter_names[own->filter]}};
     steps_add(steps, step);
     return 0;
 }

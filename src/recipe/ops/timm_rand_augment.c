@@ -17,22 +17,32 @@ struct arguments {
     struct numbers fill;
 };
 
-static const struct arguments defaults = {
-    2, FULL_MAGNITUDE, 0, FULL_MAGNITUDE, 0.5, 0.45, .filter = RANDOM_FILTER, .fill = {1, {128}}};
+static const struct arguments defaults = {.num_layers = 2,
+                                          .magnitude = FULL_MAGNITUDE,
+                                          .magnitude_std = 0,
+                                          .magnitude_max = FULL_MAGNITUDE,
+                                          .p = 0.5,
+                                          .translate_pct = 0.45,
+                                          .filter = RANDOM_FILTER,
+                                          .fill = {1, {128}}};
 
 static const char *const filters[] = {"nearest", "bilinear", "bicubic", "random", NULL};
 
 #define AT(member) offsetof(struct arguments, member)
 
 static const struct field fields[] = {
-    {"magnitude", FIELD_NUMBER, AT(magnitude), .max = 100},
-    {"num_layers", FIELD_INTEGER, AT(num_layers), .max = 32},
-    {"magnitude_std", FIELD_NUMBER, AT(magnitude_std), .max = 1e6},
-    {"magnitude_max", FIELD_NUMBER, AT(magnitude_max), 1, .max = 100},
-    {"increasing", FIELD_SWITCH, .offset = AT(increasing)},
+    {.name = "magnitude", .type = FIELD_NUMBER, .offset = AT(magnitude), .max = 100},
+    {.name = "num_layers", .type = FIELD_INTEGER, .offset = AT(num_layers), .max = 32},
+    {.name = "magnitude_std", .type = FIELD_NUMBER, .offset = AT(magnitude_std), .max = 1e6},
+    {.name = "magnitude_max",
+     .type = FIELD_NUMBER,
+     .offset = AT(magnitude_max),
+     .min = 1,
+     .max = 100},
+    {.name = "increasing", .type = FIELD_SWITCH, .offset = AT(increasing)},
     CHANCE_FIELD(struct arguments),
-    {"translate_pct", FIELD_NUMBER, AT(translate_pct), .max = 1},
-    {"interpolation", FIELD_CHOICE, AT(filter), .choices = filters},
+    {.name = "translate_pct", .type = FIELD_NUMBER, .offset = AT(translate_pct), .max = 1},
+    {.name = "interpolation", .type = FIELD_CHOICE, .offset = AT(filter), .choices = filters},
     FILL_FIELD(struct arguments),
     {0},
 };
@@ -99,8 +109,8 @@ static int draw(const void *arguments, struct random *random, struct steps *step
             add_table(steps, "solarize_add", "add=#", MIN((int)(strength * 110), 128),
                       lighten_darks);
         else
-            augmentation_add(&(struct augmentation){filter, own->fill}, steps, move,
-                             amount_of(own, move, strength, sign, steps->size));
+            augmentation_add(&(struct augmentation){.filter = filter, .fill = own->fill}, steps,
+                             move, amount_of(own, move, strength, sign, steps->size));
     }
     return 0;
 }

@@ -49,8 +49,9 @@ static void roll_component(struct synthetic_jpeg *jpeg, struct rng *rng, int c)
 void synthetic_jpeg_roll(struct synthetic_jpeg *jpeg, struct rng *rng, enum record_kind kind,
                          struct extent size)
 {
-    *jpeg = (struct synthetic_jpeg){{kind, size, .block_row = block_row, .context = jpeg},
-                                    .layout = tiled_layout_of(kind, size)};
+    *jpeg = (struct synthetic_jpeg){
+        .image = {.kind = kind, .size = size, .block_row = block_row, .context = jpeg},
+        .layout = tiled_layout_of(kind, size)};
     for (int c = 0; c < jpeg->layout.components; c++)
         roll_component(jpeg, rng, c);
 }
