@@ -1,26 +1,20 @@
 """Files that a released version wrote must mean the same to every later one.
 
 Each folder of released/ holds class folders, their pack, a job and its output. Never change one.
-When a format changes, add a folder from the top of the tree:
-
-    mkdir tests/e2e/released/NAME && cp -r tests/e2e/released/0.1/{images,job.yaml} $_ && cd $_
-    prong pack images pack && prong run job.yaml
-
-The pack and the manifest record where the images were, so do this in a neutral place.
+When a format changes, add a folder with released/write.py. Those that it writes hold more, which
+test_released_records.py and tests/python/test_released_reader.py test.
 """
-
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 from outputs import COLUMNS, Output
+from releases import RELEASES, copy_release
 from replay import assert_replays
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("released/*/")), ids=lambda p: p.name)
+@pytest.fixture(params=RELEASES, ids=lambda p: p.name)
 def released(request, prong):
-    shutil.copytree(request.param, prong.folder, dirs_exist_ok=True)
+    copy_release(request.param, prong.folder)
     return Output(prong.folder / "out")
 
 

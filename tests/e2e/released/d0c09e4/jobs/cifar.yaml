@@ -1,0 +1,14 @@
+# CIFAR-10: a padded crop, a flip, and DeVries and Taylor's cutout.
+dataset:
+  path: /data/cifar-10-batches-bin/data_batch_*.bin
+seed: 0
+epochs: 1 # the recipe trains for 200; set output.window to stage them as they are used
+batch_size: 256
+recipe:
+  - random_crop: {size: 32, padding: 4}
+  - random_horizontal_flip
+  - normalize: {mean: [0.4914, 0.4822, 0.4465], std: [0.2470, 0.2435, 0.2616]}
+  - cutout: {size: 16}
+output:
+  path: out/cifar
+  dtype: uint8 # the reader normalises, so a quarter of the bytes are staged

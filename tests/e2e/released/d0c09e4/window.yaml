@@ -1,0 +1,1 @@
+{"dataset": {"path": "images"}, "seed": 1, "batch_size": 4, "epochs": 4, "recipe": [{"random_resized_crop": {"size": 8}}, {"random_horizontal_flip": {"p": 0.5}}, {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}], "output": {"path": "window", "dtype": "uint8", "segment_samples": 4, "window": 2}}
