@@ -2,7 +2,7 @@
 
 PYTHONPATH=python python bench/pretrained.py CLASS_FOLDERS
 
-It needs huggingface_hub and safetensors, and downloads the weights.
+It needs huggingface_hub, safetensors and xxhash, and downloads the weights.
 """
 
 import argparse

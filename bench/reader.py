@@ -1,6 +1,8 @@
 """Measures the Python reader on one core, with the segments in the page cache.
 
 PYTHONPATH=python python bench/reader.py CLASS_FOLDERS
+
+It needs PyTorch and xxhash.
 """
 
 import argparse

@@ -20,7 +20,7 @@ from .reader import Reader
 from .steps import Place, Step, Steps
 from .waiting import wait_for
 from .world import World, find_world, given_world
-from .xxh3 import find_xxh3
+from .xxh3 import import_xxh3
 
 DEFAULT_PREFETCH = 2
 DEFAULT_TIMEOUT = 600.0
@@ -57,7 +57,7 @@ class BaseLoader(Generic[ArrayT]):
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"timeout must be seconds, or None for no limit, not {timeout}")
         if verify:
-            find_xxh3()
+            import_xxh3()
         self._folder = Path(path).expanduser().absolute()
         self._batch_size = whole_number("batch_size", batch_size, 1)
         self._prefetch = whole_number("prefetch", prefetch, 1)

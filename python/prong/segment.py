@@ -17,7 +17,7 @@ from .batch import Array
 from .erasing import DRAW_WORDS, boxes_fit
 from .errors import DamagedOutputError
 from .manifest import SegmentPlace, check_format_version
-from .xxh3 import find_xxh3
+from .xxh3 import import_xxh3
 
 # In the order in which a checksum covers them.
 COLUMNS = ("labels", "ids", "positions", "valid")
@@ -78,9 +78,10 @@ class Segment:
                 rest, offset = rest[count:], offset + count
         if self._image_hashes is None:
             return
-        xxh3, erasures = find_xxh3(), [draws[first:] for draws in self.erasures if draws.size]
+        xxh3, erasures = import_xxh3(), [draws[first:] for draws in self.erasures if draws.size]
         for row, parts in enumerate(zip(*views, *erasures, strict=False), first):
-            if xxh3(_joined(parts)) != int(self._image_hashes[row]):
+            data = parts[0] if len(parts) == 1 else b"".join(parts)
+            if xxh3(data) != int(self._image_hashes[row]):
                 raise self._damaged(f"the image in row {row} does not match its checksum")
 
     def _read_metadata(self, views: int, verify: bool) -> None:
@@ -136,7 +137,11 @@ class Segment:
         """Vouches for the hashes of the images too, so that each row can be checked alone."""
         hashes = self._dataset(file, "image_hashes")[:]
         words = np.stack([column.astype("<u8") for column in (hashes, *self.columns.values())], 1)
-        xxh3, shard_rows, checksums = find_xxh3(), int(file.attrs["batch_size"]), file["checksums"]
+        xxh3, shard_rows, checksums = (
+            import_xxh3(),
+            int(file.attrs["batch_size"]),
+            file["checksums"],
+        )
         firsts = range(0, len(words), shard_rows)
         for shard, (first, checksum) in enumerate(zip(firsts, checksums[:].tolist(), strict=True)):
             if xxh3(words[first : first + shard_rows]) != checksum:
@@ -147,9 +152,3 @@ class Segment:
         return DamagedOutputError(
             f"{self.place.path} is damaged: {reason}; remove it and run the job again"
         )
-
-
-def _joined(parts: tuple[Array, ...]) -> Array:
-    if len(parts) == 1:
-        return parts[0]
-    return np.concatenate([part.reshape(-1).view(np.uint8) for part in parts])

@@ -1,5 +1,6 @@
 """Damaged, foreign and newer files are refused by name."""
 
+import ctypes
 import os
 import re
 import sys
@@ -10,7 +11,7 @@ import prong
 import pytest
 from outputs import flip_bit
 from prong import xxh3
-from streams import joined, promptly
+from streams import SAMPLES, joined, promptly, start_python
 
 
 def flip_in_row(path, name, row):
@@ -96,14 +97,27 @@ def test_folder_taken_over_by_another_job(fake):
 
 
 def test_package_hashes_as_the_system_library_does():
-    pytest.importorskip("xxhash", reason="the optional xxhash package is not installed")
+    system_hash = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+    system_hash.argtypes, system_hash.restype = [ctypes.c_void_p, ctypes.c_size_t], ctypes.c_uint64
     image = np.arange(300, dtype=np.float16).reshape(3, 10, 10)
-    assert xxh3.from_package()(image) == xxh3.from_system_library()(image)
+    assert xxh3.import_xxh3()(image) == system_hash(image.ctypes.data, image.nbytes)
 
 
 def test_no_hash_library(monkeypatch):
     monkeypatch.setitem(sys.modules, "xxhash", None)
-    monkeypatch.setattr(xxh3, "SYSTEM_LIBRARY", "libabsent.so")
-    xxh3.find_xxh3.cache_clear()
     with pytest.raises(prong.ProngError, match="pip install xxhash"):
         prong.Loader("out", 4, verify=True)
+
+
+READ_WITHOUT_XXHASH = """
+import sys
+sys.modules["xxhash"] = None
+import prong
+print(sum(map(len, prong.Loader(sys.argv[1], 9))))
+"""
+
+
+def test_only_verify_needs_the_hash_library(staged, tmp_path):
+    script = ("-c", READ_WITHOUT_XXHASH, staged.path)
+    result = start_python(sys.executable, *script, log=tmp_path / "log").wait()
+    assert result.stdout == f"{SAMPLES}\n", result.stderr
