@@ -2,7 +2,7 @@
 dataset:
   path: /data/cifar-10-batches-bin/data_batch_*.bin
 seed: 0
-epochs: 1 # the recipe trains for 200; set output.window to stage them as they are used
+epochs: 1 # the recipe trains for 200 epochs; set output.window to stage them during training
 batch_size: 256
 recipe:
   - random_crop: {size: 32, padding: 4}
@@ -11,4 +11,4 @@ recipe:
   - cutout: {size: 16}
 output:
   path: out/cifar
-  dtype: uint8 # the reader normalises, so a quarter of the bytes are staged
+  dtype: uint8 # a quarter of the bytes of float32; the data loader normalises

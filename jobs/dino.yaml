@@ -2,7 +2,7 @@
 dataset:
   path: /data/imagenet/train
 seed: 0
-epochs: 1 # the recipe trains for 100; set output.window to stage them as they are used
+epochs: 1 # the recipe trains for 100 epochs; set output.window to stage them during training
 batch_size: 256
 recipe:
   - views:
@@ -32,4 +32,4 @@ recipe:
   - normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
 output:
   path: out/dino
-  dtype: uint8 # the reader normalises, so a quarter of the bytes are staged
+  dtype: uint8 # a quarter of the bytes of float32; the data loader normalises

@@ -1,4 +1,4 @@
-# The standard ImageNet evaluation recipe. It has no shuffle and no draws, so one epoch serves all.
+# The standard ImageNet evaluation recipe. Nothing in it is random, so one epoch can be reused.
 dataset:
   path: /data/imagenet/val
 epochs: 1

@@ -1,4 +1,4 @@
-# The standard ImageNet training recipe. Batches are staged as uint8, and the reader normalises.
+# The standard ImageNet training recipe. Batches are staged as uint8, and the loader normalises.
 dataset:
   path: /data/imagenet/train
 seed: 0

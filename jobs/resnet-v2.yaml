@@ -1,8 +1,8 @@
-# torchvision's recipe for its IMAGENET1K_V2 ResNet-50. Mixup and CutMix are in prong.torch.
+# torchvision's recipe for its IMAGENET1K_V2 ResNet-50. MixUp and CutMix are in prong.torch.
 dataset:
   path: /data/imagenet/train
 seed: 0
-epochs: 1 # the recipe trains for 600; set output.window to stage them as they are used
+epochs: 1 # the recipe trains for 600 epochs; set output.window to stage them during training
 batch_size: 256
 repeats: 4
 recipe:
@@ -13,4 +13,4 @@ recipe:
   - random_erasing: {p: 0.1}
 output:
   path: out/resnet-v2
-  dtype: uint8 # the reader normalises, so a quarter of the bytes are staged
+  dtype: uint8 # a quarter of the bytes of float32; the data loader normalises

@@ -12,7 +12,7 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-# Edit the sizes above, and these. Prong fills in {local_rank}.
+# Edit the resource requests above and the settings below. Prong fills in {local_rank}.
 job="imagenet-train.yaml"
 out="/scratch/$USER/run1"
 csd_partition="/mnt/csd{local_rank}"       # as the host sees it; empty if there are no CSDs
@@ -21,7 +21,7 @@ csd_launch="ssh csd{local_rank} prong-csd" # starts the agent on the drive
 launcher=srun                              # or mpirun
 
 # shellcheck source=slurm/prong-slurm.sh
-source prong-slurm.sh # it lies beside prong, which must be on PATH
+source prong-slurm.sh # it is installed beside prong, which must be on PATH
 devices=(--set accelerator=gpu)
 if [[ -n $csd_partition ]]; then
     devices+=(--set "csd.partition=$csd_partition" --set "csd.launch=$csd_launch"

@@ -21,16 +21,16 @@
 #SBATCH --requeue
 set -euo pipefail
 
-# Edit the partitions and sizes above, and these.
+# Edit the partitions and resource requests above and the settings below.
 train_job="imagenet-train.yaml"
 val_job="imagenet-eval.yaml"
 out="/scratch/$USER/run1"
 trainer=(python train_ddp.py "$out/train" "$out/val" "$out/checkpoint.pt")
-window=64GiB  # the most that is staged ahead of the trainer
+window=64GiB  # the maximum that is staged ahead of the trainer
 launcher=srun # or mpirun
 
 # shellcheck source=slurm/prong-slurm.sh
-source prong-slurm.sh # it lies beside prong, which must be on PATH
+source prong-slurm.sh # it is installed beside prong, which must be on PATH
 prong_step run "$val_job" --set "output.path=$out/val"
 prong_start_trainer "${trainer[@]}"
 prong_feed run "$train_job" --set "output.path=$out/train" --set "output.window=$window" "$@"

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# What the sbatch templates share: starting ranks and trainers, and going back into the queue.
+# What the sbatch templates share: starting ranks and trainers, and requeueing the job.
 #
-# sbatch runs a copy of a script, far from its neighbours. So this file is installed beside prong,
+# sbatch runs a copy of a script from another folder. So this file is installed beside prong,
 # where `source` finds it on PATH. docs/slurm.md describes the settings below.
 
 : "${launcher:=srun}" "${most_requeues:=100}" "${stop_seconds:=60}" "${rerun_seconds:=60}"
@@ -22,7 +22,7 @@ prong_lives() {
     [[ -n $1 ]] && kill -0 "$1" 2>/dev/null
 }
 
-# Always USR1, since mpirun passes that on, and answers TERM by killing the ranks.
+# Always sends USR1, because mpirun forwards that signal but kills the ranks on TERM.
 prong_stop_ranks() {
     prong_stop_deadline=${prong_stop_deadline:-$((SECONDS + stop_seconds))}
     if prong_lives "$prong_ranks_pid"; then
@@ -30,14 +30,14 @@ prong_stop_ranks() {
     fi
 }
 
-# The shell runs its traps between two naps.
+# A short sleep, because the shell runs its traps only between commands.
 prong_nap() {
     sleep 0.2 || true
 }
 
 prong_start_ranks() {
-    set -- "${@/#\~\//"$HOME/"}" # the shell leaves a quoted ~ alone
-    # Without SLURM_OVERLAP, the step in which mpirun starts its daemons would keep trainers out.
+    set -- "${@/#\~\//"$HOME/"}" # the shell does not expand a quoted ~
+    # Without SLURM_OVERLAP, the step in which mpirun starts its daemons would block the trainers.
     if [[ $launcher == mpirun ]]; then
         SLURM_OVERLAP=1 mpirun --bind-to none prong "$@" &
     else
@@ -48,7 +48,7 @@ prong_start_ranks() {
     prong_ranks_pid=$!
 }
 
-# Sets prong_status. Ranks that do not heed a stop are left for Slurm to kill, which is safe.
+# Sets prong_status. Ranks that do not stop in time are left for Slurm to kill, which is safe.
 prong_wait_for_ranks() {
     while prong_lives "$prong_ranks_pid"; do
         if [[ -n $prong_stop_deadline ]] && ((SECONDS > prong_stop_deadline)); then
@@ -79,7 +79,7 @@ prong_requeue() {
     exit "$PRONG_STOPPED"
 }
 
-# Returns only if the ranks have succeeded. Those that are signalled as they start have no handler
+# Returns only if the ranks have succeeded. Ranks that are signalled as they start have no handler
 # yet, so after a signal every failure counts as a stop.
 prong_conclude() {
     prong_wait_for_ranks
@@ -100,8 +100,8 @@ prong_step() {
 }
 
 # prong_start_trainer COMMAND...
-# Starts it on every task, with the variables that torchrun would set. In a heterogeneous job, those
-# are the tasks of the second component.
+# Starts the trainer on every task, with the variables that torchrun would set. In a heterogeneous
+# job, those are the tasks of the second component.
 prong_start_trainer() {
     local nodes=$SLURM_JOB_NODELIST cpus=${SLURM_CPUS_PER_TASK:-} where=() hosts address
     set -- "${@/#\~\//"$HOME/"}"
@@ -120,14 +120,14 @@ prong_start_trainer() {
 }
 
 # prong_feed ARGUMENT...
-# Runs prong for as long as the trainer lives, and ends the job with the trainer's status.
+# Runs prong for as long as the trainer is running, and ends the job with the trainer's status.
 prong_feed() {
     local next_run=0 trainer_status=0
     while prong_lives "$prong_trainer_pid" && [[ -z $prong_stop_deadline ]]; do
         if [[ -z $prong_ranks_pid ]] && ((SECONDS >= next_run)); then
             prong_start_ranks "$@"
         elif [[ -n $prong_ranks_pid ]] && ! prong_lives "$prong_ranks_pid"; then
-            # The trainer had read everything. It may yet go back to a checkpoint, and need more.
+            # The trainer had read everything. It may still go back to a checkpoint and need more.
             prong_conclude
             next_run=$((SECONDS + rerun_seconds))
         fi

@@ -10,11 +10,11 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-# Edit the sizes above, and these.
+# Edit the resource requests above and the settings below.
 job="imagenet-train.yaml"
 out="/scratch/$USER/run1"
 launcher=srun # or mpirun
 
 # shellcheck source=slurm/prong-slurm.sh
-source prong-slurm.sh # it lies beside prong, which must be on PATH
+source prong-slurm.sh # it is installed beside prong, which must be on PATH
 prong_step run "$job" --set "output.path=$out" "$@"

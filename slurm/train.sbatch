@@ -12,17 +12,17 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-# Edit the sizes above, and these.
+# Edit the resource requests above and the settings below.
 train_job="imagenet-train.yaml"
 val_job="imagenet-eval.yaml"
 out="/scratch/$USER/run1"
 trainer=(python train_ddp.py "$out/train" "$out/val" "$out/checkpoint.pt")
-window=64GiB   # the most that is staged ahead of the trainer
-trainer_cpus=3 # of each task; Prong's workers take the others
+window=64GiB   # the maximum that is staged ahead of the trainer
+trainer_cpus=3 # for each task; Prong's workers take the other CPUs
 launcher=srun  # or mpirun
 
 # shellcheck source=slurm/prong-slurm.sh
-source prong-slurm.sh # it lies beside prong, which must be on PATH
+source prong-slurm.sh # it is installed beside prong, which must be on PATH
 threads=$((SLURM_CPUS_PER_TASK > trainer_cpus ? SLURM_CPUS_PER_TASK - trainer_cpus : 1))
 prong_step run "$val_job" --set "output.path=$out/val"
 prong_start_trainer "${trainer[@]}"
