@@ -46,7 +46,7 @@ for epoch in range(train.epoch, train.epochs):
     counts = torch.zeros(2, dtype=torch.int64, device=device)
     with torch.no_grad():
         for batch in val:
-            # The last step is padded, so that all ranks take it. `valid` leaves the padding out.
+            # The last batch is padded, so that all ranks have one. `valid` leaves the padding out.
             is_right = model(batch.images).argmax(1) == batch.labels
             counts += torch.stack([(is_right & batch.valid).sum(), batch.valid.sum()])
     dist.all_reduce(counts)

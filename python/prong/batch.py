@@ -11,7 +11,7 @@ ArrayT = TypeVar("ArrayT")
 
 @dataclass(eq=False)
 class Batch(Generic[ArrayT]):
-    """One rank's rows of one step. Its arrays are the trainer's own, to keep or to change."""
+    """One rank's rows of one global step. The trainer may keep or change its arrays."""
 
     views: tuple[ArrayT, ...]
     """Every view of the samples. Most recipes make one."""
@@ -21,15 +21,15 @@ class Batch(Generic[ArrayT]):
     positions: ArrayT
     """Each sample's line in `prong explain`."""
     valid: ArrayT
-    """Booleans: false for padding, and where a sample stands in for a bad file."""
+    """Booleans: false for padding, and for a sample that replaces a bad file."""
     layout: str
     """Either "nchw" or "nhwc"."""
     epoch: int
     first_row: int
-    """Where in the epoch this rank's share of the step begins."""
+    """Where in the epoch this rank's rows of the global step begin."""
     erasures: tuple[ArrayT, ...] = ()
-    """With `raw=True`, the erasing that is still to do. For each view, [rows, erasing steps, 5]:
-    top, left, height, width and seed. It is empty if no view has any."""
+    """With `raw=True`, the erasing that is left to the caller. For each view,
+    [rows, erasing steps, 5]: top, left, height, width and seed. It is empty if no view has any."""
     repeats: int = 1
     """How many neighbouring rows are made from one image."""
 

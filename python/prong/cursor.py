@@ -11,8 +11,8 @@ from collections.abc import Iterator
 
 from .errors import ProngError
 from .manifest import Manifest
-from .pace import Pace
-from .steps import Steps
+from .steps import GlobalSteps
+from .throughput import ThroughputMeter
 
 CURSOR_VERSION = 1
 REPORT_SECONDS = 1.0
@@ -25,12 +25,12 @@ def check_consumer_name(name: str | None) -> str | None:
 
 
 class Consumer:
-    """The folder of one training job."""
+    """OUT/consumers/NAME: the folder that the ranks of one trainer share."""
 
     def __init__(self, manifest: Manifest, name: str) -> None:
         self.name = name
         self._folder = manifest.folder / "consumers" / name
-        self._holds_window = manifest.window is not None
+        self._has_window = manifest.window is not None
 
     @classmethod
     def choose(cls, manifest: Manifest, name: str | None) -> "Consumer | None":
@@ -46,20 +46,20 @@ class Consumer:
 
     @property
     def is_released(self) -> bool:
-        return self._holds_window and (self._folder / "released").exists()
+        return self._has_window and (self._folder / "released").exists()
 
     def release(self) -> None:
         self.write("released", "")
 
     def rejoin(self) -> None:
-        with self._changing():
+        with self._handling_write_errors():
             (self._folder / "released").unlink(missing_ok=True)
 
     def write(self, name: str, text: str) -> None:
         temporary = self._folder / f".{name}.{os.getpid()}.{threading.get_native_id()}"
-        with self._changing():
+        with self._handling_write_errors():
             if not self._folder.is_dir():
-                # Never the output itself: the runtime would refuse a folder with only this in it.
+                # Do not create OUT too: the runtime would refuse a folder that holds only this.
                 self._folder.parent.mkdir(exist_ok=True)
                 self._folder.mkdir(exist_ok=True)
             try:
@@ -70,12 +70,12 @@ class Consumer:
                 raise
 
     @contextlib.contextmanager
-    def _changing(self) -> Iterator[None]:
+    def _handling_write_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             # With no window these files only inform prong status, and the output may be read-only.
-            if self._holds_window:
+            if self._has_window:
                 raise ProngError(
                     f"cannot write in {self._folder} ({error.strerror}); the runtime's window "
                     "moves only if the trainers can write there"
@@ -83,13 +83,20 @@ class Consumer:
 
 
 class Cursor:
-    """One rank's file, from one starting point on. All positions are stream positions."""
+    """One rank's cursor file. A jump makes a new Cursor. All positions are stream positions."""
 
-    def __init__(self, consumer: Consumer | None, steps: Steps, start: int, pace: Pace) -> None:
-        self._consumer, self._steps, self._start, self._pace = consumer, steps, start, pace
+    def __init__(
+        self,
+        consumer: Consumer | None,
+        global_steps: GlobalSteps,
+        start: int,
+        meter: ThroughputMeter,
+    ) -> None:
+        self._consumer, self._global_steps = consumer, global_steps
+        self._start, self._meter = start, meter
         self._position = self._until = start
         self._written_at = -math.inf
-        self._said_waiting = False
+        self._reported_waiting = False
 
     def move(self, position: int, until: int) -> None:
         self._position, self._until = position, until
@@ -97,21 +104,21 @@ class Cursor:
     def write(self) -> None:
         if self._consumer is None:
             return
-        pace, world = self._pace.report(), self._steps.world
+        report, world = self._meter.report(), self._global_steps.world
         tree = {
             "format_version": CURSOR_VERSION,
             "rank": world.rank,
             "world_size": world.size,
-            "step": self._steps.global_batch,
+            "step": self._global_steps.global_batch,
             "start": self._start,
             "position": self._position,
             "until": self._until,
-            **pace._asdict(),
+            **report._asdict(),
         }
         self._consumer.write(f"rank-{world.rank:05}.json", json.dumps(tree) + "\n")
-        self._written_at, self._said_waiting = time.monotonic(), pace.waiting
+        self._written_at, self._reported_waiting = time.monotonic(), report.waiting
 
     def write_if_due(self) -> None:
-        wait_is_over = self._said_waiting and not self._pace.report().waiting
+        wait_is_over = self._reported_waiting and not self._meter.report().waiting
         if wait_is_over or time.monotonic() - self._written_at >= REPORT_SECONDS:
             self.write()

@@ -1,4 +1,4 @@
-"""What differs between array libraries: where a batch is read to, and how it is finished."""
+"""What differs between array libraries: allocating a batch, and applying deferred steps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from .batch import Array, ArrayT, Batch
-from .erasing import DRAW_WORDS
+from .erasing import ERASURE_FIELDS
 from .errors import ProngError
 from .segment import ViewFormat
 
@@ -22,7 +22,10 @@ class HostBatch:
 
 
 class Delivery(Protocol[ArrayT]):
-    """It must not refer to its loader, which the reading thread would then keep alive."""
+    """Turns stored rows into one array library's batch.
+
+    It must not refer to its loader, which the reading thread would then keep alive.
+    """
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         """Memory for a batch. Called in the reading thread."""
@@ -35,18 +38,18 @@ class Delivery(Protocol[ArrayT]):
 
 
 @dataclass(frozen=True)
-class Finishing:
+class DeferredSteps:
     """A view's deferred steps, in the order in which they apply."""
 
     normalizations: list[tuple[Array, Array]]
-    """The mean and std of each, shaped to broadcast over a batch."""
+    """The mean and std of each normalize step, shaped to broadcast over a batch."""
     erasing_values: list[Array | None]
-    """One value, or one for each channel. None stands for noise."""
+    """The fill of each erase step: one value, one for each channel, or None for noise."""
 
 
-def finishing(view: ViewFormat) -> Finishing:
+def parse_deferred_steps(view: ViewFormat) -> DeferredSteps:
     shape = (-1, 1, 1) if view.layout == "nchw" else (-1,)
-    steps = Finishing([], [])
+    steps = DeferredSteps([], [])
     for step in view.deferred:
         if step["fn"] == "normalize" and not steps.erasing_values:
             mean, std = (np.array(step["args"][key], np.float32) for key in ("mean", "std"))
@@ -66,5 +69,5 @@ def finishing(view: ViewFormat) -> Finishing:
 
 def views_with_draws(host: HostBatch) -> Iterator[tuple[Array, ViewFormat, Array]]:
     batch = host.batch
-    no_draws = [np.empty((len(batch), 0, DRAW_WORDS), np.int64)] * len(batch.views)
+    no_draws = [np.empty((len(batch), 0, ERASURE_FIELDS), np.int64)] * len(batch.views)
     return zip(batch.views, host.formats, batch.erasures or no_draws, strict=True)

@@ -1,4 +1,4 @@
-"""What can go wrong. A wrong argument is a plain ValueError or TypeError."""
+"""The reader's exceptions. A wrong argument is a plain ValueError or TypeError."""
 
 import errno
 import operator
@@ -17,20 +17,20 @@ class StagingFailedError(ProngError):
 
 
 class StagingTimeoutError(ProngError, TimeoutError):
-    """A file is needed, and no runtime was there to make it."""
+    """A file is needed, and no runtime was alive to make it."""
 
 
 def is_missing(error: OSError) -> bool:
-    # NFS says ESTALE of a file that another node has deleted or replaced.
+    # NFS returns ESTALE for a file that another node has deleted or replaced.
     return error.errno in (errno.ENOENT, errno.ESTALE)
 
 
-def whole_number(name: str, value: int, least: int) -> int:
-    """Checks an argument, which may be any library's integer."""
+def check_integer(name: str, value: int, minimum: int) -> int:
+    """Checks an argument, which may be a NumPy or PyTorch integer, and returns it as an int."""
     try:
         number = operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be a whole number, not {value!r}") from None
-    if number < least:
-        raise ValueError(f"{name} must be at least {least}, not {number}")
+    if number < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {number}")
     return number

@@ -1,4 +1,8 @@
-"""Passes, epochs and checkpoints: all that the NumPy and PyTorch loaders share."""
+"""Iteration, epochs and checkpoints, which the NumPy and PyTorch loaders share.
+
+A pass is one `for` loop over a loader. Users pickle loaders, so the names of a loader's attributes,
+and of the classes that they hold, must stay readable by later versions.
+"""
 
 import functools
 import json
@@ -12,12 +16,12 @@ from typing import Any, Generic, TypeVar
 from .batch import ArrayT, Batch
 from .cursor import Consumer, check_consumer_name
 from .delivery import Delivery, HostBatch
-from .errors import ProngError, whole_number
+from .errors import ProngError, check_integer
 from .manifest import MANIFEST_FILE, Manifest
-from .pace import Pace
 from .read_ahead import ReadAhead
 from .reader import Reader
-from .steps import Place, Step, Steps
+from .steps import GlobalStep, GlobalSteps, Place
+from .throughput import ThroughputMeter
 from .waiting import wait_for
 from .world import World, find_world, given_world
 from .xxh3 import import_xxh3
@@ -29,17 +33,24 @@ LoaderT = TypeVar("LoaderT", bound="BaseLoader[Any]")
 
 
 @dataclass
-class _Feed:
-    """The reading thread, and the step that it will hand over next."""
+class _Prefetcher:
+    """The reading thread, and the global step that it will deliver next."""
 
     read_ahead: ReadAhead
-    pace: Pace
-    steps: Steps
-    next_step: Step
-    stop_with_loader: "weakref.finalize[[], Any]"
+    meter: ThroughputMeter
+    global_steps: GlobalSteps
+    next_global_step: GlobalStep
+    finalizer: "weakref.finalize[[], Any]"
+    """Stops the thread, when called or when the loader is garbage collected."""
+
+    def continues_with(self, global_steps: GlobalSteps, global_step: GlobalStep) -> bool:
+        is_same = self.global_steps == global_steps and self.next_global_step == global_step
+        return self.finalizer.alive and is_same
 
 
 class BaseLoader(Generic[ArrayT]):
+    _prefetcher: _Prefetcher | None = None  # a default, since an earlier version's pickle lacks it
+
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -59,19 +70,18 @@ class BaseLoader(Generic[ArrayT]):
         if verify:
             import_xxh3()
         self._folder = Path(path).expanduser().absolute()
-        self._batch_size = whole_number("batch_size", batch_size, 1)
-        self._prefetch = whole_number("prefetch", prefetch, 1)
+        self._batch_size = check_integer("batch_size", batch_size, 1)
+        self._prefetch = check_integer("prefetch", prefetch, 1)
         self._consumer_name = check_consumer_name(consumer)
         self._given_world = given_world(rank, world_size)
         self._delivery, self._drop_last = delivery, drop_last
         self._verify, self._timeout = verify, timeout
-        self._place = Place(0, 0)  # after the last batch that was handed over
+        self._place = Place(0, 0)  # after the last batch that was yielded
         self._pass_start = Place(0, 0)  # where the next pass begins
-        self._feed: _Feed | None = None
 
     @property
     def batch_size(self) -> int:
-        """Of each rank."""
+        """The batch size of each rank."""
         return self._batch_size
 
     @property
@@ -84,23 +94,23 @@ class BaseLoader(Generic[ArrayT]):
 
     @property
     def epoch(self) -> int:
-        """That of the pass under way, or else of the next one."""
+        """The epoch of the current pass, or else of the next one."""
         return self._place.epoch
 
     @property
     def epochs(self) -> int:
-        """How many the job makes."""
-        self._manifest = self._manifest.read_again()
+        """The number of epochs that the job makes."""
+        self._manifest = self._manifest.reload()
         return self._manifest.epochs
 
     @property
     def samples(self) -> int:
-        """In an epoch, over all ranks."""
+        """The number of samples in an epoch, over all ranks."""
         return self._manifest.samples
 
     @property
     def classes(self) -> list[str]:
-        """The names, by label."""
+        """The class names, indexed by label."""
         return self._manifest.classes
 
     @functools.cached_property
@@ -111,28 +121,28 @@ class BaseLoader(Generic[ArrayT]):
         return [json.loads(line) for line in lines]
 
     def __len__(self) -> int:
-        """The steps of a whole epoch, which are the same on every rank."""
-        return self._steps().per_epoch
+        """The number of batches in a whole epoch, which is the same on every rank."""
+        return self._global_steps().per_epoch
 
     def __iter__(self) -> Iterator[Batch[ArrayT]]:
         """Yields one epoch, or after `load_state_dict` the rest of one.
 
         A pass that is left early does not count, as with a DataLoader: the next begins where it
-        began. One that a loader's error ends is taken up where it stopped.
+        began. After an error from the loader, the next pass resumes where this one stopped.
         """
         place = self._place = self._pass_start
         self._check_epoch(place.epoch)
-        steps, next_epoch = self._steps(), Place(place.epoch + 1, 0)
-        step = steps.starting_at(place)
-        self._feed_from(steps, step)
+        global_steps, next_epoch = self._global_steps(), Place(place.epoch + 1, 0)
+        global_step = global_steps.starting_at(place)
+        self._prefetch_from(global_steps, global_step)
         if consumer := self._consumer():
             consumer.rejoin()
-        while step.epoch == place.epoch:
-            batch = self._delivery.deliver(self._take(steps, step))
-            place = self._place = step.end
-            step = steps.starting_at(place)
-            if step.epoch != place.epoch:
-                # Already now, since a trainer that counts its steps never asks for one more.
+        while global_step.epoch == place.epoch:
+            batch = self._delivery.deliver(self._take(global_steps, global_step))
+            place = self._place = global_step.end
+            global_step = global_steps.starting_at(place)
+            if global_step.epoch != place.epoch:
+                # Before the yield, since a trainer that counts its batches never asks for more.
                 self._pass_start = next_epoch
             yield batch
             if self._place != place:
@@ -143,19 +153,19 @@ class BaseLoader(Generic[ArrayT]):
         self._place = self._pass_start = next_epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the next pass's epoch. Naming that of a loaded checkpoint keeps its place."""
-        if whole_number("epoch", epoch, 0) != self._pass_start.epoch:
+        """Chooses the next pass's epoch. If that is a loaded checkpoint's, its row is kept."""
+        if check_integer("epoch", epoch, 0) != self._pass_start.epoch:
             self._pass_start = Place(int(epoch), 0)
         self._place = self._pass_start
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch handed over: plain values, the same on every rank."""
+        """A checkpoint after the last batch yielded: plain values, the same on every rank."""
         return {**self._place._asdict(), **self._manifest.order}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from there, at any batch size and world size."""
+        """Makes the next pass resume from a checkpoint, at any batch size and world size."""
         order = self._manifest.order
-        state = {"repeats": 1, **state}  # which the checkpoints of version 0.1 lack
+        state = {"repeats": 1, **state}  # checkpoints of version 0.1 lack this key
         if missing := [key for key in (*Place._fields, *order) if key not in state]:
             raise ValueError(f"the state lacks {', '.join(missing)}; pass what state_dict returned")
         for key, value in order.items():
@@ -164,22 +174,24 @@ class BaseLoader(Generic[ArrayT]):
                     f"the checkpoint is of another stream: its {key} is {state[key]}, and that of "
                     f"{self._folder} is {value}; read the first job's output, or use set_epoch"
                 )
-        place = Place(*(whole_number(f"the state's {key}", state[key], 0) for key in Place._fields))
+        place = Place(
+            *(check_integer(f"the state's {key}", state[key], 0) for key in Place._fields)
+        )
         if place.row > self.samples:
             raise ValueError(f"the state's row must be at most {self.samples}, not {place.row}")
         self._place = self._pass_start = place
 
     def close(self) -> None:
-        """Stops reading ahead. The runtime still keeps this consumer's place."""
-        if self._feed:
-            self._feed.stop_with_loader.detach()
-            self._feed.read_ahead.close()
-        self._feed = None
+        """Stops reading ahead. The runtime still keeps the segments that this consumer needs."""
+        if self._prefetcher:
+            self._prefetcher.finalizer.detach()
+            self._prefetcher.read_ahead.close()
+        self._prefetcher = None
 
     def release(self) -> None:
-        """Closes, and lets the runtime go on without this consumer, as `prong release` does.
+        """Closes, and lets the runtime continue without this consumer, as `prong release` does.
 
-        It speaks for all ranks, so call it when all have stopped. A new pass rejoins.
+        It releases all ranks, so call it when all have stopped. A new pass rejoins.
         """
         self.close()
         if consumer := self._consumer():
@@ -192,8 +204,8 @@ class BaseLoader(Generic[ArrayT]):
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy goes on as if from a checkpoint, with a thread of its own."""
-        return {**self.__dict__, "_feed": None, "_pass_start": self._place}
+        """A copy resumes as if from a checkpoint, with a thread of its own."""
+        return {**self.__dict__, "_prefetcher": None, "_pass_start": self._place}
 
     def __repr__(self) -> str:
         return f"<prong Loader of {self._folder} at epoch {self.epoch}, row {self._place.row}>"
@@ -205,11 +217,11 @@ class BaseLoader(Generic[ArrayT]):
 
     @property
     def _world(self) -> World:
-        # Found anew, since a loader may be made before the process group, or sent to its ranks.
+        # Not cached, since a loader may be made before the process group, or sent to other ranks.
         return self._given_world or find_world()
 
-    def _steps(self) -> Steps:
-        return Steps(self.samples, self._batch_size, self._world, self._drop_last)
+    def _global_steps(self) -> GlobalSteps:
+        return GlobalSteps(self.samples, self._batch_size, self._world, self._drop_last)
 
     def _consumer(self) -> Consumer | None:
         return Consumer.choose(self._manifest, self._consumer_name)
@@ -221,44 +233,49 @@ class BaseLoader(Generic[ArrayT]):
                 f"run the job again with --set epochs={epoch + 1} or more"
             )
 
-    def _take(self, steps: Steps, step: Step) -> HostBatch:
+    def _take(self, global_steps: GlobalSteps, global_step: GlobalStep) -> HostBatch:
         try:
-            # A thread ends with the last epoch that it knows of, and the job may since have grown.
-            while not (host := (feed := self._feed_from(steps, step)).read_ahead.take()):
-                self._stop_feed()
+            # The thread ends after the last epoch that it knows of, but the job may have more now.
+            while True:
+                prefetcher = self._prefetch_from(global_steps, global_step)
+                if host := prefetcher.read_ahead.take():
+                    break
+                self._stop_prefetching()
         except BaseException:
             self._pass_start = self._place
-            self._stop_feed()
+            self._stop_prefetching()
             raise
-        feed.next_step = steps.starting_at(step.end)
-        feed.pace.count(len(step.rows))
+        prefetcher.next_global_step = global_steps.starting_at(global_step.end)
+        prefetcher.meter.add_samples(len(global_step.rows))
         return host
 
-    def _stop_feed(self) -> None:
-        """Unlike `close`, keeps the pace, and does not hold up an interrupt."""
-        if self._feed:
-            self._feed.stop_with_loader()
+    def _stop_prefetching(self) -> None:
+        """Unlike `close`, keeps the meter and does not join, which would delay an interrupt."""
+        if self._prefetcher:
+            self._prefetcher.finalizer()
 
-    def _feed_from(self, steps: Steps, step: Step) -> _Feed:
-        """Keeps what has been read ahead if it begins with this step, and otherwise jumps."""
-        feed = self._feed
-        if feed is None or feed.read_ahead.is_inherited:
-            pace = Pace()
-        elif feed.stop_with_loader.alive and (feed.steps, feed.next_step) == (steps, step):
-            return feed
+    def _prefetch_from(self, global_steps: GlobalSteps, global_step: GlobalStep) -> _Prefetcher:
+        """Keeps the reading thread if this global step is its next, and otherwise starts one."""
+        prefetcher = self._prefetcher
+        if prefetcher is None or prefetcher.read_ahead.in_forked_child:
+            meter = ThroughputMeter()
+        elif prefetcher.continues_with(global_steps, global_step):
+            return prefetcher
         else:
-            pace = feed.pace
+            meter = prefetcher.meter
         self.close()
         reader = Reader(
             self._manifest,
-            steps,
-            step,
+            global_steps,
+            global_step,
             consumer=self._consumer(),
             delivery=self._delivery,
-            pace=pace,
+            meter=meter,
             timeout=self._timeout,
             verify=self._verify,
         )
-        read_ahead = ReadAhead(reader, self._prefetch, pace)
-        self._feed = _Feed(read_ahead, pace, steps, step, weakref.finalize(self, read_ahead.stop))
-        return self._feed
+        read_ahead = ReadAhead(reader, self._prefetch, meter)
+        self._prefetcher = _Prefetcher(
+            read_ahead, meter, global_steps, global_step, weakref.finalize(self, read_ahead.stop)
+        )
+        return self._prefetcher

@@ -7,24 +7,24 @@ from typing import Any
 
 from .errors import DamagedOutputError, ProngError, is_missing
 
-NEWEST_FORMAT = 2
+MAX_FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 
 
 def check_format_version(path: Path, version: object) -> None:
-    if version not in range(1, NEWEST_FORMAT + 1):
+    if version not in range(1, MAX_FORMAT_VERSION + 1):
         raise ProngError(
-            f"{path} has format {version}, and this reader knows formats up to {NEWEST_FORMAT}; "
-            "install the prong package that came with the runtime"
+            f"{path} has format {version}, and this reader knows formats up to "
+            f"{MAX_FORMAT_VERSION}; install the prong package that came with the runtime"
         )
 
 
 @dataclass(frozen=True)
-class SegmentPlace:
+class SegmentLocation:
     path: Path
     epoch: int
     rows: range
-    """Those of the epoch that it holds."""
+    """The rows of the epoch that the segment holds."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Manifest:
     classes: list[str]
     views: int
     order: dict[str, Any]
-    """What decides which sample is in which row, and so what a checkpoint depends on."""
+    """The settings that decide the order of samples. A checkpoint must match them."""
     recipe: Any
 
     @classmethod
@@ -54,9 +54,9 @@ class Manifest:
             job = tree["job"]
             return cls(
                 folder,
-                samples=_count(tree, "samples"),
-                epochs=_count(tree, "epochs"),
-                segment_samples=_count(tree, "segment_samples"),
+                samples=_positive_integer(tree, "samples"),
+                epochs=_positive_integer(tree, "epochs"),
+                segment_samples=_positive_integer(tree, "segment_samples"),
                 window=tree.get("window"),
                 consumers=list(tree.get("consumers", [])),
                 repeatable=bool(tree.get("repeatable")),
@@ -76,8 +76,8 @@ class Manifest:
                 "output.path"
             ) from error
 
-    def read_again(self) -> "Manifest":
-        """A restarted runtime may have added epochs, but must be making the same stream."""
+    def reload(self) -> "Manifest":
+        """Reads the file again. A restarted runtime may add epochs, but not change the stream."""
         try:
             new = self.read(self.folder)
         except OSError as error:
@@ -95,11 +95,11 @@ class Manifest:
     def has_epoch(self, epoch: int) -> bool:
         return self.repeatable or epoch < self.epochs
 
-    def locate(self, epoch: int, row: int) -> SegmentPlace:
+    def locate(self, epoch: int, row: int) -> SegmentLocation:
         epoch = 0 if self.repeatable else epoch
         index = row // self.segment_samples
         first = index * self.segment_samples
-        return SegmentPlace(
+        return SegmentLocation(
             self.folder / f"epoch-{epoch:05}" / f"segment-{index:05}.h5",
             epoch,
             range(first, min(first + self.segment_samples, self.samples)),
@@ -109,7 +109,7 @@ class Manifest:
         return min(epoch * self.samples + row, self.epochs * self.samples)
 
 
-def _count(tree: dict[str, Any], key: str) -> int:
+def _positive_integer(tree: dict[str, Any], key: str) -> int:
     value = tree[key]
     if not isinstance(value, int) or value < 1:
         raise ValueError(f"{key} is {value!r}")

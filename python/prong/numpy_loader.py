@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .batch import Array, Batch
-from .delivery import UINT8_TO_UNIT, HostBatch, finishing, views_with_draws
+from .delivery import UINT8_TO_UNIT, HostBatch, parse_deferred_steps, views_with_draws
 from .erasing import erase
 from .loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
 from .segment import ViewFormat
@@ -20,16 +20,17 @@ class Loader(BaseLoader[Array]):
 
     Args:
         path: The job's `output.path`.
-        batch_size: Of each rank. It need not be the job's.
+        batch_size: The batch size of each rank. It need not be the job's.
         consumer: A name from `output.consumers`, needed if there are several.
-        rank: With `world_size`. Left out, they come from torch.distributed, torchrun, mpirun or
-            srun.
-        drop_last: Drop an epoch's last, short step. Otherwise it is padded, with `valid` false.
+        rank: Give it together with `world_size`. By default both come from torch.distributed,
+            torchrun, mpirun or srun.
+        drop_last: Drop an epoch's last global step if it is short. Otherwise it is padded, with
+            `valid` false.
         raw: Yield the images as stored, and leave the deferred steps to the caller, who finds
             their draws in `batch.erasures`.
         verify: Check everything that is read against the stored checksums.
         prefetch: How many batches to read ahead.
-        timeout: Seconds to wait for a missing file while no runtime is alive, or None for ever.
+        timeout: Seconds to wait for a missing file while no runtime is alive, or None for no limit.
     """
 
     def __init__(
@@ -69,18 +70,18 @@ class _NumpyDelivery:
 
     def prepare(self, host: HostBatch) -> None:
         if not self.raw:
-            host.batch.views = tuple(_finish(*view) for view in views_with_draws(host))
+            host.batch.views = tuple(_to_output(*view) for view in views_with_draws(host))
             host.batch.erasures = ()
 
     def deliver(self, host: HostBatch) -> Batch[Array]:
         return host.batch
 
 
-def _finish(stored: Array, view: ViewFormat, draws: Array) -> Array:
+def _to_output(stored: Array, view: ViewFormat, draws: Array) -> Array:
     if view.dtype == "bfloat16":
-        # NumPy has no such type. It is the upper half of a float32.
+        # NumPy has no bfloat16, which is the upper half of a float32.
         return (stored.astype(np.uint32) << 16).view(np.float32)
-    steps = finishing(view)
+    steps = parse_deferred_steps(view)
     if not steps.normalizations:
         return stored
     images = _normalize(stored, view, steps.normalizations)
@@ -92,7 +93,7 @@ def _finish(stored: Array, view: ViewFormat, draws: Array) -> Array:
 
 def _normalize(stored: Array, view: ViewFormat, steps: list[tuple[Array, Array]]) -> Array:
     # Repeated along a row of pixels, because NumPy is slow over an innermost axis of three.
-    steps = [(_spread(mean, view), _spread(std, view)) for mean, std in steps]
+    steps = [(_tile_along_row(mean, view), _tile_along_row(std, view)) for mean, std in steps]
     images = np.empty(stored.shape, np.float32)
     # A few rows at a time, so that the later operations find them in the cache.
     rows = max(1, 2**17 // stored[0].size)
@@ -105,5 +106,5 @@ def _normalize(stored: Array, view: ViewFormat, steps: list[tuple[Array, Array]]
     return images
 
 
-def _spread(channels: Array, view: ViewFormat) -> Array:
+def _tile_along_row(channels: Array, view: ViewFormat) -> Array:
     return channels if view.layout == "nchw" else np.tile(channels, (view.shape[1], 1))

@@ -7,18 +7,18 @@ import weakref
 from collections import deque
 
 from .delivery import HostBatch
-from .pace import Pace
 from .reader import Reader, Stopped
+from .throughput import ThroughputMeter
 
 # At exit, a thread that is stuck on a dead file server is left behind.
-EXIT_PATIENCE_SECONDS = 5.0
+EXIT_TIMEOUT_SECONDS = 5.0
 
 _running: "weakref.WeakSet[ReadAhead]" = weakref.WeakSet()
 
 
 class ReadAhead:
-    def __init__(self, reader: Reader, depth: int, pace: Pace) -> None:
-        self._reader, self._depth, self._pace = reader, depth, pace
+    def __init__(self, reader: Reader, depth: int, meter: ThroughputMeter) -> None:
+        self._reader, self._depth, self._meter = reader, depth, meter
         self._ready: deque[HostBatch] = deque()
         self._changed = threading.Condition()
         self._has_ended = False
@@ -29,8 +29,8 @@ class ReadAhead:
         self._thread.start()
 
     @property
-    def is_inherited(self) -> bool:
-        """A forked child has no such thread, and must not touch locks that it may have held."""
+    def in_forked_child(self) -> bool:
+        """A forked child lacks the thread, and must not touch locks that the thread held."""
         return self._process != os.getpid()
 
     def take(self) -> HostBatch | None:
@@ -38,10 +38,10 @@ class ReadAhead:
         with self._changed:
             try:
                 if not self._ready:
-                    self._pace.set_trainer_blocked(True)
+                    self._meter.set_trainer_blocked(True)
                 self._changed.wait_for(lambda: self._ready or self._has_ended)
             finally:
-                self._pace.set_trainer_blocked(False)
+                self._meter.set_trainer_blocked(False)
             if self._ready:
                 self._changed.notify_all()
                 return self._ready.popleft()
@@ -51,14 +51,14 @@ class ReadAhead:
 
     def stop(self) -> None:
         """Does not wait, so the garbage collector may call it from any thread."""
-        if not self.is_inherited:
+        if not self.in_forked_child:
             self._reader.stop.set()
             with self._changed:
                 self._changed.notify_all()
 
     def close(self, timeout: float | None = None) -> None:
         self.stop()
-        if not self.is_inherited:
+        if not self.in_forked_child:
             self._thread.join(timeout)
 
     def _run(self) -> None:
@@ -85,13 +85,14 @@ class ReadAhead:
     def _put(self, host: HostBatch) -> None:
         with self._changed:
             self._ready.append(host)
-            # Now, or the next wait might pass for the trainer's before the trainer has woken.
-            self._pace.set_trainer_blocked(False)
+            # Cleared here, or the next missing segment could count as the trainer's waiting time
+            # before the trainer has woken up.
+            self._meter.set_trainer_blocked(False)
             self._changed.notify_all()
 
 
 @atexit.register
 def _close_all() -> None:
-    """The interpreter would freeze each thread wherever it is, perhaps holding HDF5's lock."""
+    """At exit Python freezes daemon threads wherever they are, perhaps holding HDF5's lock."""
     for read_ahead in list(_running):
-        read_ahead.close(EXIT_PATIENCE_SECONDS)
+        read_ahead.close(EXIT_TIMEOUT_SECONDS)

@@ -1,4 +1,4 @@
-"""Copies one rank's rows of each step out of the segments, and keeps its cursor true."""
+"""Copies one rank's rows of each global step out of the segments, and updates its cursor."""
 
 import threading
 
@@ -7,58 +7,58 @@ import numpy as np
 from .batch import Array, ArrayT, Batch
 from .cursor import Consumer, Cursor
 from .delivery import Delivery, HostBatch
-from .erasing import DRAW_WORDS
+from .erasing import ERASURE_FIELDS
 from .errors import DamagedOutputError, ProngError, is_missing
-from .manifest import Manifest, SegmentPlace
-from .pace import Pace
+from .manifest import Manifest, SegmentLocation
 from .segment import COLUMNS, Segment, ViewFormat
-from .steps import Step, Steps
-from .waiting import Wait
+from .steps import GlobalStep, GlobalSteps
+from .throughput import ThroughputMeter
+from .waiting import FileWait
 
 
 class Stopped(Exception):
-    """Ends a wait that nobody is interested in any more."""
+    """Raised in the reading thread once `Reader.stop` is set."""
 
 
 class Reader:
-    """Reads on from one step, across epochs. It belongs to one thread, which `stop` interrupts."""
+    """Reads consecutive global steps, across epochs, in one thread. `stop` interrupts it."""
 
     def __init__(
         self,
         manifest: Manifest,
-        steps: Steps,
-        first: Step,
+        global_steps: GlobalSteps,
+        first: GlobalStep,
         *,
         consumer: Consumer | None,
         delivery: Delivery[ArrayT],
-        pace: Pace,
+        meter: ThroughputMeter,
         timeout: float | None,
         verify: bool,
     ) -> None:
         self.stop = threading.Event()
-        self._manifest, self._steps, self._step = manifest, steps, first
-        self._consumer, self._delivery, self._pace = consumer, delivery, pace
+        self._manifest, self._global_steps, self._global_step = manifest, global_steps, first
+        self._consumer, self._delivery, self._meter = consumer, delivery, meter
         self._timeout, self._verify = timeout, verify
         start = manifest.stream_position(first.epoch, first.rows.start)
-        self._cursor = Cursor(consumer, steps, start, pace)
-        self._place: SegmentPlace | None = None
+        self._cursor = Cursor(consumer, global_steps, start, meter)
+        self._location: SegmentLocation | None = None
         self._segment: Segment | None = None
-        self._move_to(first.first_source)
+        self._move_to(first.first_source_row)
 
     @property
     def has_more(self) -> bool:
-        return self._manifest.has_epoch(self._step.epoch)
+        return self._manifest.has_epoch(self._global_step.epoch)
 
     def read(self) -> HostBatch:
-        step = self._step
-        if step.real_rows == len(step.share):
-            host = self._read_rows(step.share)
+        global_step = self._global_step
+        if global_step.unpadded_count == len(global_step.rank_rows):
+            host = self._read_rows(global_step.rank_rows)
         else:
-            host = self._read_padded(step)
-        self._step = self._steps.starting_at(step.end)
+            host = self._read_padded(global_step)
+        self._global_step = self._global_steps.starting_at(global_step.end)
         if not self.has_more:
-            self._manifest = self._manifest.read_again()
-        self._move_to(self._step.first_source)
+            self._manifest = self._manifest.reload()
+        self._move_to(self._global_step.first_source_row)
         self._delivery.prepare(host)
         return host
 
@@ -67,32 +67,32 @@ class Reader:
             self._segment.close()
         self._segment = None
 
-    def _read_padded(self, step: Step) -> HostBatch:
+    def _read_padded(self, global_step: GlobalStep) -> HostBatch:
         # The cursor only moves forward, so the rows are read in order and repeated from memory.
-        rows, order = np.unique(step.sources(), return_inverse=True)
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-        host = self._read_rows(*(range(int(run[0]), int(run[-1]) + 1) for run in runs))
+        rows, order = np.unique(global_step.source_rows(), return_inverse=True)
+        ranges = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
+        host = self._read_rows(*(range(int(part[0]), int(part[-1]) + 1) for part in ranges))
         batch = host.batch
         for array in (*batch.views, *batch.erasures, *(getattr(batch, name) for name in COLUMNS)):
             array[:] = array[order]
-        batch.valid[step.real_rows :] = False
+        batch.valid[global_step.unpadded_count :] = False
         return host
 
-    def _read_rows(self, *runs: range) -> HostBatch:
-        """Puts the runs at the head of a new batch."""
+    def _read_rows(self, *ranges: range) -> HostBatch:
+        """Copies the ranges of rows, one after another, to the start of a new batch."""
         host, filled = None, 0
-        for run in runs:
-            rest = run
+        for part in ranges:
+            rest = part
             while rest:
                 self._move_to(rest.start)
                 segment = self._segment or self._open_segment()
                 host = host or self._allocate(segment.formats)
-                count = min(rest.stop, segment.place.rows.stop) - rest.start
+                count = min(rest.stop, segment.location.rows.stop) - rest.start
                 try:
                     _copy_rows(segment, rest[:count], host, filled)
                 except OSError as error:
                     if not is_missing(error):
-                        raise OSError(error.errno, error.strerror, segment.place.path) from error
+                        raise OSError(error.errno, error.strerror, segment.location.path) from error
                     # The runtime deleted it just before it saw our cursor, and will make it again.
                     self.close()
                     continue
@@ -101,8 +101,8 @@ class Reader:
         return host
 
     def _allocate(self, formats: list[ViewFormat]) -> HostBatch:
-        step, allocate = self._step, self._delivery.allocate
-        size = len(step.share)
+        global_step, allocate = self._global_step, self._delivery.allocate
+        size = len(global_step.rank_rows)
 
         def column(dtype: type) -> Array:
             return allocate((size,), np.dtype(dtype))
@@ -114,70 +114,72 @@ class Reader:
             positions=column(np.int64),
             valid=column(np.bool_),
             layout=formats[0].layout,
-            epoch=step.epoch,
-            first_row=step.share.start,
+            epoch=global_step.epoch,
+            first_row=global_step.rank_rows.start,
             repeats=self._manifest.order["repeats"],
         )
         counts = [view.erasing_steps for view in formats]
         if any(counts):
-            batch.erasures = tuple(np.empty((size, k, DRAW_WORDS), np.int64) for k in counts)
+            batch.erasures = tuple(np.empty((size, k, ERASURE_FIELDS), np.int64) for k in counts)
         return HostBatch(batch, formats)
 
     def _move_to(self, row: int) -> None:
-        """Makes this row of the current step the first that is still needed."""
+        """Moves the cursor to this row of the current global step's epoch."""
         if self.stop.is_set():
             raise Stopped
-        manifest, step = self._manifest, self._step
+        manifest, global_step = self._manifest, self._global_step
         self._cursor.move(
-            manifest.stream_position(step.epoch, row), manifest.stream_position(*step.end)
+            manifest.stream_position(global_step.epoch, row),
+            manifest.stream_position(*global_step.end),
         )
-        place = manifest.locate(step.epoch, row)
-        if place == self._place:
+        location = manifest.locate(global_step.epoch, row)
+        if location == self._location:
             self._cursor.write_if_due()
             return
-        # First, since a deleted file keeps its disk space for as long as it is open.
+        # Close before the cursor lets the runtime delete it: an open file keeps its disk space.
         self.close()
-        self._place = place
+        self._location = location
         self._cursor.write()
 
     def _open_segment(self) -> Segment:
-        assert self._place is not None
-        self._segment = self._try_to_open(self._place) or self._wait_for(self._place)
+        assert self._location is not None
+        self._segment = self._try_to_open(self._location) or self._wait_for(self._location)
         return self._segment
 
-    def _try_to_open(self, place: SegmentPlace) -> Segment | None:
+    def _try_to_open(self, location: SegmentLocation) -> Segment | None:
         try:
-            if not place.path.exists():
+            if not location.path.exists():
                 return None
-            self._manifest = self._manifest.read_again()
-            return Segment(place, self._manifest.views, self._verify)
+            self._manifest = self._manifest.reload()
+            return Segment(location, self._manifest.views, self._verify)
         except OSError as error:
             if not is_missing(error):
                 raise
             return None
 
-    def _wait_for(self, place: SegmentPlace) -> Segment:
-        wait = Wait(self._manifest.folder, place.path, self._timeout)
-        self._pace.set_lacks_segment(True)
+    def _wait_for(self, location: SegmentLocation) -> Segment:
+        wait = FileWait(self._manifest.folder, location.path, self._timeout)
+        self._meter.set_segment_missing(True)
         try:
             self._cursor.write()
-            while not self.stop.wait(wait.nap()):
-                verdict = wait.verdict(self._pace.blocked_since) or self._refusal(place)
-                if segment := self._try_to_open(place):
+            while not self.stop.wait(wait.poll_interval()):
+                error = wait.pending_error(self._meter.blocked_since)
+                error = error or self._error_if_released(location)
+                if segment := self._try_to_open(location):
                     return segment
-                if verdict:
-                    raise verdict
+                if error:
+                    raise error
                 self._cursor.write_if_due()
             raise Stopped
         finally:
-            self._pace.set_lacks_segment(False)
+            self._meter.set_segment_missing(False)
 
-    def _refusal(self, place: SegmentPlace) -> ProngError | None:
-        """A live runtime makes nothing for a consumer that it has been told to forget."""
-        if self._pace.blocked_since is None or not (self._consumer and self._consumer.is_released):
+    def _error_if_released(self, location: SegmentLocation) -> ProngError | None:
+        """The runtime stages nothing for a released consumer, so waiting would never end."""
+        if self._meter.blocked_since is None or not (self._consumer and self._consumer.is_released):
             return None
         return ProngError(
-            f"{place.path} is missing, and consumer {self._consumer.name} has been released; "
+            f"{location.path} is missing, and consumer {self._consumer.name} has been released; "
             "iterate over the Loader again to rejoin"
         )
 
@@ -185,10 +187,10 @@ class Reader:
 def _copy_rows(segment: Segment, rows: range, host: HostBatch, at: int) -> None:
     if segment.formats != host.formats:
         raise DamagedOutputError(
-            f"the images of {segment.place.path} differ in shape or type from those of the segment "
-            "before it; remove the one that is another job's, and run the job again"
+            f"the images of {segment.location.path} differ in shape or type from those of the "
+            "segment before it; remove the one that is another job's, and run the job again"
         )
-    first, count = rows.start - segment.place.rows.start, len(rows)
+    first, count = rows.start - segment.location.rows.start, len(rows)
     segment.read_images(first, [view[at : at + count] for view in host.batch.views])
     for number, draws in enumerate(host.batch.erasures):
         draws[at : at + count] = segment.erasures[number][first : first + count]

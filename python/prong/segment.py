@@ -1,7 +1,7 @@
 """Reads rows of one segment.
 
 h5py gives the layout and the small columns. Images are contiguous, so they are read straight from
-the file into the batch, with neither h5py's global lock nor the interpreter's held.
+the file into the batch, without holding h5py's global lock or the GIL.
 """
 
 import json
@@ -14,30 +14,30 @@ import h5py
 import numpy as np
 
 from .batch import Array
-from .erasing import DRAW_WORDS, boxes_fit
+from .erasing import ERASURE_FIELDS, boxes_fit
 from .errors import DamagedOutputError
-from .manifest import SegmentPlace, check_format_version
+from .manifest import SegmentLocation, check_format_version
 from .xxh3 import import_xxh3
 
 # In the order in which a checksum covers them.
 COLUMNS = ("labels", "ids", "positions", "valid")
 
 # A child forked while another thread is inside HDF5 would find that library locked for ever.
-_inside_hdf5 = threading.Lock()
+_hdf5_lock = threading.Lock()
 os.register_at_fork(
-    before=_inside_hdf5.acquire,
-    after_in_parent=_inside_hdf5.release,
-    after_in_child=_inside_hdf5.release,
+    before=_hdf5_lock.acquire,
+    after_in_parent=_hdf5_lock.release,
+    after_in_child=_hdf5_lock.release,
 )
 
 
 @dataclass(frozen=True)
 class ViewFormat:
     shape: tuple[int, ...]
-    """Of one sample."""
+    """The shape of one sample."""
     storage: np.dtype[Any]
     dtype: str
-    """The job's name for it. bfloat16 is stored as uint16."""
+    """The job's `output.dtype`. bfloat16 is stored as uint16."""
     layout: str
     deferred: list[dict[str, Any]]
 
@@ -47,17 +47,17 @@ class ViewFormat:
 
 
 class Segment:
-    """Raises FileNotFoundError if it is not staged. Once open, it outlives its deletion."""
+    """An open segment, readable even once deleted. Raises FileNotFoundError if not staged."""
 
-    def __init__(self, place: SegmentPlace, views: int, verify: bool) -> None:
-        self.place = place
+    def __init__(self, location: SegmentLocation, views: int, verify: bool) -> None:
+        self.location = location
         self.formats: list[ViewFormat] = []
         self.columns: dict[str, Array] = {}
         self.erasures: list[Array] = []
         """The draws of each view: [rows, erasing steps, 5]."""
         self._offsets: list[int] = []
         self._image_hashes: Array | None = None
-        self._file = place.path.open("rb", buffering=0)
+        self._file = location.path.open("rb", buffering=0)
         try:
             self._read_metadata(views, verify)
         except BaseException:
@@ -87,7 +87,7 @@ class Segment:
     def _read_metadata(self, views: int, verify: bool) -> None:
         try:
             # Given an open file, HDF5 takes no lock, which Lustre and NFS may refuse.
-            with _inside_hdf5, h5py.File(self._file, "r") as file:
+            with _hdf5_lock, h5py.File(self._file, "r") as file:
                 self._check_identity(file)
                 self.columns = {name: self._dataset(file, name)[:] for name in COLUMNS}
                 for suffix in ["", *(f"_{number}" for number in range(1, views))]:
@@ -97,19 +97,19 @@ class Segment:
                     self._verify_columns(file)
         except (OSError, KeyError, ValueError, RuntimeError) as error:
             if isinstance(error, OSError) and error.errno:
-                raise  # the file system's trouble, and not the file's
+                raise  # an I/O error, which does not mean that the file is damaged
             raise self._damaged(str(error)) from error
 
     def _check_identity(self, file: h5py.File) -> None:
-        check_format_version(self.place.path, file.attrs["format_version"])
+        check_format_version(self.location.path, file.attrs["format_version"])
         epoch, first = file.attrs["epoch"], file.attrs["first_position"]
-        if (epoch, first) != (self.place.epoch, self.place.rows.start):
+        if (epoch, first) != (self.location.epoch, self.location.rows.start):
             raise self._damaged(f"it holds epoch {epoch} from row {first}, against its name")
 
     def _dataset(self, file: h5py.File, name: str) -> h5py.Dataset:
         dataset = file[name]
-        if dataset.shape[:1] != (len(self.place.rows),):
-            raise self._damaged(f"{name} does not have {len(self.place.rows)} rows")
+        if dataset.shape[:1] != (len(self.location.rows),):
+            raise self._damaged(f"{name} does not have {len(self.location.rows)} rows")
         return dataset
 
     def _add_view(self, images: h5py.Dataset) -> None:
@@ -125,16 +125,16 @@ class Segment:
         )
 
     def _add_erasures(self, file: h5py.File, name: str, view: ViewFormat) -> None:
-        shape = (len(self.place.rows), view.erasing_steps, DRAW_WORDS)
+        shape = (len(self.location.rows), view.erasing_steps, ERASURE_FIELDS)
         draws = file[name][:] if view.erasing_steps else np.empty(shape, np.uint32)
         height, width = view.shape[1:] if view.layout == "nchw" else view.shape[:2]
-        # Even without `verify`, since a GPU would answer a wild box with an error that ends it.
+        # Checked even without `verify`: on a GPU, a box outside the image is a fatal error.
         if draws.shape != shape or not boxes_fit(draws.astype(np.int64), height, width):
             raise self._damaged(f"{name} does not fit its images")
         self.erasures.append(draws)
 
     def _verify_columns(self, file: h5py.File) -> None:
-        """Vouches for the hashes of the images too, so that each row can be checked alone."""
+        """The checksums cover `image_hashes` too, so each image can later be checked alone."""
         hashes = self._dataset(file, "image_hashes")[:]
         words = np.stack([column.astype("<u8") for column in (hashes, *self.columns.values())], 1)
         xxh3, shard_rows, checksums = (
@@ -150,5 +150,5 @@ class Segment:
 
     def _damaged(self, reason: str) -> DamagedOutputError:
         return DamagedOutputError(
-            f"{self.place.path} is damaged: {reason}; remove it and run the job again"
+            f"{self.location.path} is damaged: {reason}; remove it and run the job again"
         )

@@ -1,4 +1,7 @@
-"""Cuts the stream into global steps, and gives each rank its rows of them."""
+"""Cuts the stream into global steps, and gives each rank its rows of them.
+
+A global step is one batch on every rank.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,36 +17,40 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class GlobalStep:
     epoch: int
     rows: range
-    """Those of all ranks."""
-    share: range
-    """This rank's. In an epoch's last step it may reach past `rows`, or lie wholly beyond them."""
+    """The rows of all ranks."""
+    rank_rows: range
+    """This rank's rows. At the end of an epoch, some or all may lie past `rows`, as padding."""
 
     @property
     def end(self) -> Place:
         return Place(self.epoch, self.rows.stop)
 
     @property
-    def real_rows(self) -> int:
-        return max(0, min(self.share.stop, self.rows.stop) - self.share.start)
+    def unpadded_count(self) -> int:
+        return max(0, min(self.rank_rows.stop, self.rows.stop) - self.rank_rows.start)
 
-    def sources(self) -> list[int]:
-        """The row that fills each place of the batch.
+    def source_rows(self) -> list[int]:
+        """The row of the epoch that each row of the batch is copied from.
 
-        Padding goes round the rows of this same step. So it is real images, which batch norm
-        needs, it is the same after a resume, and no earlier segment has to be kept for it.
+        Padding cycles through the rows of this same global step. So it is made of real images,
+        which batch norm needs, it is the same after a resume, and it needs no earlier segment.
         """
-        return [self.rows[(row - self.rows.start) % len(self.rows)] for row in self.share]
+        return [self.rows[(row - self.rows.start) % len(self.rows)] for row in self.rank_rows]
 
     @property
-    def first_source(self) -> int:
-        return self.share.start if self.share.stop <= self.rows.stop else min(self.sources())
+    def first_source_row(self) -> int:
+        return (
+            self.rank_rows.start
+            if self.rank_rows.stop <= self.rows.stop
+            else min(self.source_rows())
+        )
 
 
 @dataclass(frozen=True)
-class Steps:
+class GlobalSteps:
     samples: int
     batch_size: int
     world: World
@@ -65,13 +72,13 @@ class Steps:
         whole, rest = divmod(self.samples, self.global_batch)
         return whole + (rest > 0 and not self.drop_last)
 
-    def starting_at(self, place: Place) -> Step:
-        """The next step, which is the following epoch's first if this epoch has no more."""
+    def starting_at(self, place: Place) -> GlobalStep:
+        """The global step at `place`, or the next epoch's first if this epoch has no more."""
         epoch, row = place
         if self.samples - row < (self.global_batch if self.drop_last else 1):
             epoch, row = epoch + 1, 0
         first = row + self.world.rank * self.batch_size
-        return Step(
+        return GlobalStep(
             epoch,
             range(row, min(row + self.global_batch, self.samples)),
             range(first, first + self.batch_size),

@@ -4,10 +4,10 @@ import os
 import sys
 from typing import NamedTuple
 
-from .errors import ProngError, whole_number
+from .errors import ProngError, check_integer
 
 # Innermost launcher first: torchrun runs under mpirun or srun, and mpirun inside a Slurm job.
-# Slurm's count is that of the step. A batch script has SLURM_NTASKS too, yet runs only once.
+# SLURM_NTASKS is not used: a batch script has it too, yet runs only once.
 LAUNCHER_VARIABLES = (
     ("RANK", "WORLD_SIZE"),
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
@@ -26,7 +26,7 @@ def given_world(rank: int | None, world_size: int | None) -> World | None:
         return None
     if rank is None or world_size is None:
         raise ValueError("give both rank and world_size, or neither")
-    world = World(whole_number("rank", rank, 0), whole_number("world_size", world_size, 1))
+    world = World(check_integer("rank", rank, 0), check_integer("world_size", world_size, 1))
     if world.rank >= world.size:
         raise ValueError(f"rank must be less than world_size ({world.size}), not {world.rank}")
     return world

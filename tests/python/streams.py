@@ -1,4 +1,4 @@
-"""The usual job of the reader's tests, and ways to read it and to feed it out by hand."""
+"""The usual job of the reader's tests, and ways to read it and to publish it file by file."""
 
 import itertools
 import json
@@ -23,7 +23,7 @@ def loaders(output, batch_size, world_size, **options):
 
 
 def in_lockstep(ranks):
-    """One pass, as DDP takes it: the batches of each step, in rank order."""
+    """One pass, as DDP takes it: the batches of each global step, in rank order."""
     return itertools.chain.from_iterable(zip(*ranks, strict=True))
 
 
@@ -52,7 +52,7 @@ def in_background(function):
     return future
 
 
-def promptly(function):
+def within_timeout(function):
     return in_background(function).result(TIMEOUT)
 
 
@@ -72,7 +72,7 @@ def start_python(python, *args, log, **variables):
 
 
 class FakeRuntime:
-    """Gives out a staged output's files when a test says so."""
+    """Publishes a staged output's files when a test says so."""
 
     def __init__(self, source, path):
         self.source, self.path = source, path

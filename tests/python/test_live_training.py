@@ -22,9 +22,9 @@ from streams import (
     in_lockstep,
     joined,
     loaders,
-    promptly,
     start_python,
     stream,
+    within_timeout,
 )
 
 EXAMPLES = ROOT / "python/examples"
@@ -54,7 +54,7 @@ def succeed(process):
 
 def test_consumers_of_different_shapes_share_a_stream(runtime, window_job, staged):
     job = window_job(consumers=["small", "wide"])
-    # They start before the runtime, and one's step is twice the window.
+    # They start before the runtime, and one's global step is twice the window.
     readings = [
         in_background(lambda ranks=ranks: read_to_the_end(ranks))
         for ranks in (
@@ -71,10 +71,10 @@ def test_consumers_of_different_shapes_share_a_stream(runtime, window_job, stage
 def test_reader_waits_through_a_restart_of_the_runtime(runtime, window_job, staged):
     job = window_job()
     running, loader = runtime.start("run", job), prong.Loader(job.output, 5)
-    seen = promptly(lambda: joined(loader))
+    seen = within_timeout(lambda: joined(loader))
     running.kill()
     reading = in_background(lambda: joined(read_to_the_end([loader])))
-    wait_until(lambda: cursor(job.output)["waiting"], "the trainer to starve")
+    wait_until(lambda: cursor(job.output)["waiting"], "the trainer to wait for a segment")
     assert "train" in runtime.succeed("status", job.output).stdout
     succeed(runtime.start("run", job, ranks=2))
     assert seen + reading.result(TIMEOUT) == stream(staged)
@@ -86,13 +86,13 @@ def test_runtimes_error_reaches_the_trainer(runtime, tmp_path, monkeypatch):
     job = runtime.job(images.write_files(tmp_path / "dataset", files), on_error="fail", window=2)
     runtime.start("run", job)
     with pytest.raises(prong.StagingFailedError, match=r"broken\.jpg"):
-        promptly(lambda: list(prong.Loader(job.output, 4, timeout=None)))
+        within_timeout(lambda: list(prong.Loader(job.output, 4, timeout=None)))
 
 
 def test_trainer_that_stops_early_releases_the_runtime(runtime, window_job):
     job = window_job()
     running, loader = runtime.start("run", job), prong.Loader(job.output, 5)
-    promptly(lambda: list(loader))
+    within_timeout(lambda: list(loader))
     assert running.running
     loader.release()
     succeed(running)
@@ -101,7 +101,7 @@ def test_trainer_that_stops_early_releases_the_runtime(runtime, window_job):
 def test_size_schedule(runtime, window_job):
     job = window_job(size_schedule={"0": 8, "2": 16})
     running = runtime.start("run", job)
-    batches = promptly(lambda: read_to_the_end(loaders(job.output, 10, 4)))
+    batches = within_timeout(lambda: read_to_the_end(loaders(job.output, 10, 4)))
     shapes = {(batch.epoch, batch.images.shape) for batch in batches}
     assert shapes == {(0, (10, 3, 8, 8)), (1, (10, 3, 8, 8)), (2, (10, 3, 16, 16))}
     succeed(running)
@@ -115,7 +115,7 @@ def test_validation_set_is_read_without_end(stage):
     assert ranks[0].epoch == 3
 
 
-# Prints each step's ids, with the checkpoint that would follow it, and hangs after `steps`.
+# Prints each batch's ids, with the checkpoint that would follow it, and hangs after `steps`.
 TRAINER = """
 import json, signal, sys, prong
 path, steps, state = sys.argv[1], int(sys.argv[2]), json.loads(sys.argv[3])

@@ -1,4 +1,4 @@
-"""Steps, epochs, padding, ranks and checkpoints, against what plain h5py reads."""
+"""Global steps, epochs, padding, ranks and checkpoints, against what plain h5py reads."""
 
 import itertools
 import json
@@ -14,7 +14,7 @@ import pytest
 from harness import NORMALIZE, ROOT, SMALL_RECIPE
 from streams import EPOCHS, SAMPLES, in_lockstep, joined, loaders, start_python, stream
 
-# Batch size and world size: steps within a segment, across several, and larger than the epoch.
+# Batch size and world size: global steps within a segment, across several, and beyond the epoch.
 SHAPES = [(1, 1), (4, 2), (5, 3), (7, 4), (20, 2), (45, 1), (64, 3)]
 
 
@@ -31,7 +31,7 @@ def test_ranks_read_the_stream_in_order(staged, batch_size, world_size):
 
 
 @pytest.mark.parametrize(("batch_size", "world_size"), SHAPES[1:5] + SHAPES[6:])
-def test_padding_goes_round_the_last_step(staged, batch_size, world_size):
+def test_padding_cycles_through_the_last_global_step(staged, batch_size, world_size):
     size = batch_size * world_size
     last = list(in_lockstep(loaders(staged, batch_size, world_size, raw=True)))[-world_size:]
     rest = SAMPLES % size or size
@@ -54,7 +54,7 @@ def test_drop_last(staged):
         list(prong.Loader(staged, 46, drop_last=True))
 
 
-def test_stand_in_for_a_bad_file_is_not_valid(runtime, dataset, tmp_path):
+def test_replacement_for_a_bad_file_is_not_valid(runtime, dataset, tmp_path):
     copy = shutil.copytree(dataset, tmp_path / "dataset")
     (copy / "class1/0004.jpg").write_bytes(b"no image")
     loader = prong.Loader(runtime.stage(runtime.job(copy)), 7, verify=True)
@@ -186,7 +186,7 @@ def test_checkpoint_of_another_stream(staged):
         loader.load_state_dict({"model": state})
 
 
-def test_pickled_loader_goes_on(staged):
+def test_pickled_loader_resumes(staged):
     loader = prong.Loader(staged, 4)
     batches = iter(loader)
     seen = joined([next(batches), next(batches)])
@@ -209,7 +209,7 @@ for _ in range(len(loader) + 1):
 """
 
 
-def test_forked_child_goes_on(staged, tmp_path):
+def test_forked_child_continues(staged, tmp_path):
     script = ("-W", "ignore::DeprecationWarning", "-c", FORK_AT_EACH_STEP, os.fspath(staged))
     result = start_python(sys.executable, *script, log=tmp_path / "log").wait()
     assert (result.status, result.stderr) == (0, "")

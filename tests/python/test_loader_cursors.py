@@ -7,7 +7,7 @@ from pathlib import Path
 import prong
 import pytest
 from harness import TIMEOUT, wait_until
-from streams import EPOCHS, SAMPLES, cursor, in_background, joined, promptly
+from streams import EPOCHS, SAMPLES, cursor, in_background, joined, within_timeout
 
 
 def wait_for_cursor(fake, rank=0, **expected):
@@ -28,7 +28,7 @@ def test_cursor_starts_at_the_first_iteration(fake):
         **{"format_version": 1, "rank": 1, "world_size": 2, "step": 10},
         **{"start": 54, "position": 59, "until": 64, "samples": 0, "waiting": True},
     }
-    # The step needs two segments, and the first may go before the second comes.
+    # The global step needs two segments, and the first may go before the second comes.
     fake.publish(7)
     wait_for_cursor(fake, 1, position=61, until=64)
     fake.segment(7).unlink()
@@ -57,7 +57,7 @@ def test_rank_with_only_padding_holds_the_rows_it_repeats(fake):
 
 def test_dropped_rows_are_not_needed(fake):
     loader = prong.Loader(fake.begin_window().publish(0, 1, 2, 3, 4), 20, drop_last=True)
-    assert len(promptly(lambda: list(loader))) == 2
+    assert len(within_timeout(lambda: list(loader))) == 2
     wait_for_cursor(fake, position=SAMPLES)
 
 
@@ -88,7 +88,7 @@ def test_release_and_rejoin(fake):
     assert not released.exists()
     released.touch()
     with pytest.raises(prong.ProngError, match="consumer train has been released"):
-        promptly(lambda: list(batches))
+        within_timeout(lambda: list(batches))
 
 
 @pytest.mark.parametrize(

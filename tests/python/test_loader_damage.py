@@ -11,7 +11,7 @@ import prong
 import pytest
 from outputs import flip_bit
 from prong import xxh3
-from streams import SAMPLES, joined, promptly, start_python
+from streams import SAMPLES, joined, start_python, within_timeout
 
 
 def flip_in_row(path, name, row):
@@ -52,7 +52,7 @@ def test_segment_that_is_cut_short(fake, kept):
         list(prong.Loader(fake, 4))
 
 
-def test_pass_goes_on_when_a_segment_is_mended(fake):
+def test_pass_resumes_when_a_segment_is_fixed(fake):
     fake.begin().publish()
     os.replace(fake.segment(8), fake.segment(2))
     loader, seen = prong.Loader(fake, 4), []
@@ -85,7 +85,7 @@ def test_newer_segment(fake):
 
 def test_path_of_a_file(staged):
     with pytest.raises(prong.ProngError, match=r"not a folder; name the job's output\.path"):
-        promptly(lambda: len(prong.Loader(staged.path / "manifest.json", 4)))
+        within_timeout(lambda: len(prong.Loader(staged.path / "manifest.json", 4)))
 
 
 def test_folder_taken_over_by_another_job(fake):

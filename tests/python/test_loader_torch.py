@@ -99,8 +99,10 @@ def test_draws_follow_torchvisions(ours, theirs):
     found = torch.stack([ours(batch).labels[1] for batch in batches])
     expected = torch.stack([theirs(batch.images, batch.labels)[1][1] for batch in batches])
     # The two-sample Kolmogorov-Smirnov distance, and its limit at a level of 0.001.
-    levels = torch.linspace(0, 1, 101).view(-1, 1, 1)
-    assert ((found <= levels).float() - (expected <= levels).float()).mean(1).abs().max() < 0.087
+    thresholds = torch.linspace(0, 1, 101).view(-1, 1, 1)
+    assert ((found <= thresholds).float() - (expected <= thresholds).float()).mean(
+        1
+    ).abs().max() < 0.087
 
 
 def test_draws_depend_only_on_seed_and_step():

@@ -10,7 +10,7 @@ import prong
 import pytest
 from harness import TIMEOUT, wait_until
 from prong import waiting
-from streams import cursor, in_background, joined, promptly, start_python
+from streams import cursor, in_background, joined, start_python, within_timeout
 
 
 def test_reader_starts_before_the_folder_exists(fake, monkeypatch, caplog):
@@ -26,7 +26,7 @@ def test_no_runtime(fake):
     with pytest.raises(
         prong.StagingTimeoutError, match=r"manifest\.json is missing and no runtime"
     ):
-        promptly(lambda: len(prong.Loader(fake, 4, timeout=0.05)))
+        within_timeout(lambda: len(prong.Loader(fake, 4, timeout=0.05)))
 
 
 @pytest.mark.parametrize(
@@ -36,26 +36,26 @@ def test_timeout_and_then_a_restart(fake, monkeypatch, state, told):
     monkeypatch.setattr(waiting, "STALE_SECONDS", 0.05)
     loader, seen = prong.Loader(fake.begin().publish(0).beat(state), 4, timeout=0.05), []
     with pytest.raises(TimeoutError, match=rf"00001\.h5 is missing and the runtime has {told}"):
-        promptly(lambda: seen.extend(loader))
+        within_timeout(lambda: seen.extend(loader))
     fake.publish()
     assert joined([*seen, *loader]) == fake.source.epoch().ids.tolist()
 
 
-def test_timeout_counts_only_silence(fake, monkeypatch):
+def test_timeout_counts_only_time_without_a_heartbeat(fake, monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    wait = waiting.Wait(fake.path, fake.segment(0), timeout=100)
+    wait = waiting.FileWait(fake.path, fake.segment(0), timeout=100)
 
-    def verdict_after(seconds):
+    def error_after(seconds):
         clock.now += seconds
-        return wait.verdict(needed_since=0)
+        return wait.pending_error(needed_since=0)
 
-    assert verdict_after(99) is None
+    assert error_after(99) is None
     for state in ("running", "waiting", "running"):
         fake.beat(state)
-        assert verdict_after(1000) is None
-        assert verdict_after(waiting.STALE_SECONDS + 99) is None
-    assert isinstance(verdict_after(2), prong.StagingTimeoutError)
+        assert error_after(1000) is None
+        assert error_after(waiting.STALE_SECONDS + 99) is None
+    assert isinstance(error_after(2), prong.StagingTimeoutError)
 
 
 def test_live_runtime_is_waited_for_beyond_the_timeout(fake, monkeypatch):
@@ -81,23 +81,23 @@ def test_only_an_earlier_failure_has_grace(fake, monkeypatch):
     clock = SimpleNamespace(now=0.0)
     monkeypatch.setattr(waiting, "time", SimpleNamespace(monotonic=lambda: clock.now))
 
-    def verdict_after(seconds, timeout=None):
-        wait = waiting.Wait(fake.path, fake.segment(0), timeout)
+    def error_after(seconds, timeout=None):
+        wait = waiting.FileWait(fake.path, fake.segment(0), timeout)
         clock.now += seconds
-        return wait.verdict(needed_since=0)
+        return wait.pending_error(needed_since=0)
 
     fake.beat("failed", "yesterday's")
-    assert verdict_after(waiting.EARLIER_FAILURE_SECONDS - 1) is None
-    assert isinstance(verdict_after(waiting.EARLIER_FAILURE_SECONDS), prong.StagingFailedError)
-    assert isinstance(verdict_after(2, timeout=2), prong.StagingFailedError)
+    assert error_after(waiting.EARLIER_FAILURE_SECONDS - 1) is None
+    assert isinstance(error_after(waiting.EARLIER_FAILURE_SECONDS), prong.StagingFailedError)
+    assert isinstance(error_after(2, timeout=2), prong.StagingFailedError)
     fake.beat("failed", "today's")
-    assert "today's" in str(verdict_after(0))
+    assert "today's" in str(error_after(0))
 
 
 def test_failure_before_the_manifest(fake, monkeypatch):
     monkeypatch.setattr(waiting, "EARLIER_FAILURE_SECONDS", 0.05)
     with pytest.raises(prong.StagingFailedError, match="no images"):
-        promptly(lambda: len(prong.Loader(fake.beat("failed", "no images"), 4, timeout=None)))
+        within_timeout(lambda: len(prong.Loader(fake.beat("failed", "no images"), 4, timeout=None)))
 
 
 def test_failure_that_only_read_ahead_saw_is_forgotten(fake):
@@ -109,7 +109,7 @@ def test_failure_that_only_read_ahead_saw_is_forgotten(fake):
     assert joined(batches) == fake.source.epoch().ids[8:].tolist()
 
 
-def test_cached_absence_is_forgotten(fake, monkeypatch):
+def test_negative_cache_is_cleared(fake, monkeypatch):
     """As on NFS, the segment shows only once its folder has been listed."""
     fake.begin().publish().beat("finished")
     hidden = fake.segment(1).rename(fake.path / "hidden")
@@ -144,7 +144,7 @@ def test_waiting_thread_ends_with_its_loader(fake, ending):
     next(iter(loader))
     (thread,) = set(threading.enumerate()) - before
     if ending == "close":
-        promptly(loader.close)
+        within_timeout(loader.close)
     else:
         del loader
     wait_until(lambda: not thread.is_alive(), "the thread to end")

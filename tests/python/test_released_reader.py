@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT
 from outputs import Output
 from releases import RECORDED_RELEASES, WRITTEN_IN, batch_rows, copy_release
-from streams import in_lockstep, promptly, start_python
+from streams import in_lockstep, start_python, within_timeout
 
 
 @pytest.fixture(params=RECORDED_RELEASES, ids=lambda path: path.name)
@@ -27,7 +27,7 @@ def rows_to_the_end(ranks):
 def assert_resumes(runtime, ranks, expected):
     running = runtime.start("run", "window.yaml")
     rest = expected["stream"][expected["rows_before_checkpoint"] :]
-    assert promptly(lambda: rows_to_the_end(ranks)) == rest
+    assert within_timeout(lambda: rows_to_the_end(ranks)) == rest
     assert running.wait().status == 0
 
 

@@ -14,7 +14,7 @@ def erase(
 ) -> None:
     """As `prong.erasing.erase`. `send` copies an array to the device.
 
-    It lists the pixels of all boxes end to end, and touches no others. The draws are on the host,
+    It indexes the pixels of all boxes at once, and touches no others. The draws are on the host,
     so every size is known there, and nothing waits for the device.
     """
     rows = np.flatnonzero(draws[:, 2])

@@ -9,7 +9,7 @@ import torch
 
 from .. import erasing as host_erasing
 from ..batch import Array, Batch
-from ..delivery import UINT8_TO_UNIT, HostBatch, finishing, views_with_draws
+from ..delivery import UINT8_TO_UNIT, HostBatch, parse_deferred_steps, views_with_draws
 from ..loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
 from ..segment import COLUMNS, ViewFormat
 from .erasing import erase
@@ -19,7 +19,7 @@ class Loader(BaseLoader[torch.Tensor]):
     """`prong.Loader`, yielding tensors on `device`.
 
     For a GPU, rows are read straight into pinned memory and copied without blocking, on the current
-    stream. They cross as they are stored, and the deferred steps run on the device.
+    stream. They are copied in their stored type, and the deferred steps run on the device.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Loader(BaseLoader[torch.Tensor]):
         super().__init__(
             path,
             batch_size,
-            _TorchDelivery(_exact_device(torch.device(device)), raw),
+            _TorchDelivery(_with_device_index(torch.device(device)), raw),
             consumer=consumer,
             rank=rank,
             world_size=world_size,
@@ -51,12 +51,12 @@ class Loader(BaseLoader[torch.Tensor]):
         )
 
 
-def _exact_device(device: torch.device) -> torch.device:
+def _with_device_index(device: torch.device) -> torch.device:
     if device.type != "cuda":
         return device
     if not torch.cuda.is_available():
         raise ValueError(f'device is "{device}", but PyTorch finds no GPU; pass device="cpu"')
-    # The current device is each thread's own, so the reading thread has to be told.
+    # Each thread has its own current device, so the reading thread needs the index.
     return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
 
 
@@ -78,41 +78,41 @@ class _TorchDelivery:
         return array
 
     def prepare(self, host: HostBatch) -> None:
-        """Nothing: the work is the device's."""
+        """Does nothing: `deliver` applies the deferred steps, on the device."""
 
     def deliver(self, host: HostBatch) -> Batch[torch.Tensor]:
         columns = {name: self._send(getattr(host.batch, name)) for name in COLUMNS}
-        views = tuple(self._finish(*view) for view in views_with_draws(host))
-        erasures = tuple(map(self._constant, host.batch.erasures)) if self.raw else ()
+        views = tuple(self._to_output(*view) for view in views_with_draws(host))
+        erasures = tuple(map(self._send_copy, host.batch.erasures)) if self.raw else ()
         return replace(host.batch, views=views, erasures=erasures, **columns)
 
     def _send(self, array: Array) -> torch.Tensor:
-        # The tensor that `allocate` made, and not a new one over its memory: only then does
-        # PyTorch hold pinned memory back from reuse until the copy has ended.
+        # Use the tensor that `allocate` made, and not a new one over its memory. Otherwise PyTorch
+        # could reuse the pinned memory before the copy has ended.
         tensor: torch.Tensor = array.base
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
-    def _finish(self, stored: Array, view: ViewFormat, draws: Array) -> torch.Tensor:
+    def _to_output(self, stored: Array, view: ViewFormat, draws: Array) -> torch.Tensor:
         images = self._send(stored)
         if view.dtype == "bfloat16":
             return images.view(torch.bfloat16)
         if self.raw or not view.deferred:
             return images
-        steps = finishing(view)
+        steps = parse_deferred_steps(view)
         images = images.to(torch.float32).mul_(UINT8_TO_UNIT)
         for mean, std in steps.normalizations:
-            images.sub_(self._constant(mean)).div_(self._constant(std))
+            images.sub_(self._send_copy(mean)).div_(self._send_copy(std))
         planes = images if view.layout == "nchw" else images.permute(0, 3, 1, 2)
         for number, value in enumerate(steps.erasing_values):
             if self.device.type == "cpu":
                 # A CPU is quicker box by box, since it then needs no index for each pixel.
                 host_erasing.erase(planes.numpy(), draws[:, number], value)
             else:
-                erase(planes, draws[:, number], value, self._constant)
+                erase(planes, draws[:, number], value, self._send_copy)
         return images
 
-    def _constant(self, values: Array) -> torch.Tensor:
-        """Sent as a batch is, since a copy from ordinary memory would wait for the GPU."""
+    def _send_copy(self, values: Array) -> torch.Tensor:
+        """Goes through pinned memory, since a copy from pageable memory would wait for the GPU."""
         array = self.allocate(values.shape, values.dtype)
         array[:] = values
         return self._send(array)

@@ -1,7 +1,7 @@
-"""MixUp and CutMix as torchvision does them, with draws that depend only on the seed and step.
+"""torchvision's MixUp and CutMix, with draws that depend only on the seed and the batch's position.
 
 Each takes a batch and returns a new one, whose labels are probabilities: [batch, num_classes].
-Every sample is mixed with the one before it in the batch, passing over repeats of its own image.
+Every sample is mixed with the one before it in the batch, skipping repeats of its own image.
 Erasing comes first, as it does in torchvision's and timm's recipes.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from ..batch import Batch
-from ..errors import whole_number
+from ..errors import check_integer
 
 TensorBatch = Batch[torch.Tensor]
 
@@ -23,8 +23,8 @@ class _Mixer:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        whole_number("num_classes", self.num_classes, 1)
-        whole_number("seed", self.seed, 0)
+        check_integer("num_classes", self.num_classes, 1)
+        check_integer("seed", self.seed, 0)
         for name, value in vars(self).items():
             if name.endswith("alpha") and not 0 < value < math.inf:
                 raise ValueError(f"{name} must be more than 0, not {value}")
@@ -36,14 +36,14 @@ class _Mixer:
             raise ValueError("this batch is mixed already; use MixUpOrCutMix to have both")
         if batch.erasures:
             raise ValueError("this batch must be erased before it is mixed; leave out raw=True")
-        # No state, so a resumed run draws what an unbroken one does. Ranks differ in first_row.
+        # No state, so a resumed run makes the same draws. Ranks differ in first_row.
         random = np.random.default_rng([self.seed, batch.epoch, batch.first_row])
-        images, kept = self._mix(batch, random)
+        images, weight = self._mix(batch, random)
         labels = torch.nn.functional.one_hot(batch.labels, self.num_classes).float()
-        return replace(batch, views=(images,), labels=_blend(labels, kept, _shift(batch)))
+        return replace(batch, views=(images,), labels=_blend(labels, weight, _shift(batch)))
 
     def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
-        """The new images, and how much of its own each has kept."""
+        """Returns the mixed images, and the weight of each row's own image in them."""
         raise NotImplementedError
 
 
@@ -85,8 +85,8 @@ def _shift(batch: TensorBatch) -> int:
     return max(1, min(batch.repeats, len(batch) // 2))
 
 
-def _blend(rows: torch.Tensor, kept: float, shift: int) -> torch.Tensor:
-    return rows.roll(shift, 0).mul_(1 - kept).add_(rows.mul(kept))
+def _blend(rows: torch.Tensor, weight: float, shift: int) -> torch.Tensor:
+    return rows.roll(shift, 0).mul_(1 - weight).add_(rows.mul(weight))
 
 
 def _mix_up(
@@ -97,8 +97,8 @@ def _mix_up(
             f"MixUp needs floating-point images, not {batch.images.dtype}; end the recipe with "
             "normalize, and leave out raw=True"
         )
-    kept = random.beta(alpha, alpha)
-    return _blend(batch.images, kept, _shift(batch)), kept
+    weight = random.beta(alpha, alpha)
+    return _blend(batch.images, weight, _shift(batch)), weight
 
 
 def _cut_mix(
@@ -108,13 +108,13 @@ def _cut_mix(
     planes = images if batch.layout == "nchw" else images.permute(0, 3, 1, 2)
     height, width = planes.shape[-2:]
     side = math.sqrt(1 - random.beta(alpha, alpha))
-    top, bottom = _span(random, height, side)
-    left, right = _span(random, width, side)
+    top, bottom = _random_interval(random, height, side)
+    left, right = _random_interval(random, width, side)
     box = planes[..., top:bottom, left:right]
     box.copy_(box.roll(_shift(batch), 0))
     return images, 1 - (bottom - top) * (right - left) / (height * width)
 
 
-def _span(random: np.random.Generator, length: int, fraction: float) -> tuple[int, int]:
+def _random_interval(random: np.random.Generator, length: int, fraction: float) -> tuple[int, int]:
     centre, half = int(random.integers(length)), int(0.5 * fraction * length)
     return max(centre - half, 0), min(centre + half, length)
