@@ -9,5 +9,5 @@ endforeach()
 
 if(TARGET test_inputs)
   add_executable(gpu_bench gpu_bench.c ${PROJECT_SOURCE_DIR}/tests/gpu/word_job.c)
-  target_link_libraries(gpu_bench PRIVATE prong_gpu test_inputs)
+  target_link_libraries(gpu_bench PRIVATE prong_program test_inputs)
 endif()

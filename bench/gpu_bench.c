@@ -8,6 +8,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/gpu/accelerator.h"
+#include "src/gpu/program.h"
 #include "src/render/render.h"
 #include "tests/gpu/word_job.h"
 
@@ -296,7 +297,9 @@ static bool is_chosen(const struct bench_recipe *recipe, const char *choice)
 static int run(struct workload *load, const char *pack, int threads, double seconds,
                const char *choice, struct prong_error *err)
 {
-    if ((load->is_emulated ? gpu_discover_emulated : gpu_discover)(&load->found, err) < 0 ||
+    struct gpu_search search = program_gpu_search();
+    if ((load->is_emulated ? gpu_discover_emulated(&load->found, err)
+                           : gpu_discover(&load->found, &search, err)) < 0 ||
         kernels_from_environment(&load->kernels, err) < 0 ||
         load_pack(load, pack, load->is_emulated ? 0 : COLD_BYTES, err) < 0)
         return -1;

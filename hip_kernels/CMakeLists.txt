@@ -4,6 +4,7 @@ set(PRONG_HIP_ARCHITECTURES "gfx906;gfx90a" CACHE STRING "AMD and Hygon targets"
 set(PRONG_CUDA_ARCHITECTURES "80;90" CACHE STRING "NVIDIA targets; later GPUs compile their PTX")
 
 prong_library(prong_emulation SOURCES emulated.c LINK prong_pixel)
+target_compile_definitions(prong_emulation PUBLIC GPU_BACKEND_BUILT_IN)
 add_custom_target(prong_backends)
 
 set(includes -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include)

@@ -69,7 +69,10 @@ struct gpu_backend {
 #ifdef __cplusplus
 extern "C"
 #endif
-    __attribute__((visibility("default"))) const struct gpu_backend *
+#ifndef GPU_BACKEND_BUILT_IN
+    __attribute__((visibility("default")))
+#endif
+    const struct gpu_backend *
     prong_gpu_backend(void);
 
 #endif

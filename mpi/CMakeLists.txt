@@ -10,4 +10,4 @@ prong_library(prong_mpi
     shared_stop.c
     startup.c
     status_reduction.c
-  LINK prong_engine prong_sched prong_source MPI::MPI_C)
+  LINK prong_engine prong_program prong_sched prong_source MPI::MPI_C)

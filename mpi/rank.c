@@ -1,7 +1,8 @@
 #include "mpi/rank.h"
 
 #include "mpi/agree.h"
-#include "src/engine/gpu_cost.h"
+#include "src/engine/job_accelerator.h"
+#include "src/gpu/program.h"
 #include "src/sched/device_share.h"
 
 #include <stdio.h>
@@ -10,11 +11,11 @@
 
 /* Collective. Nodes are mostly alike, so the first rank that has something to say says it for all.
  */
-static bool speaks_for_all(const struct rank *rank, bool would_speak)
+static bool reports_for_all(const struct rank *rank, bool has_message)
 {
-    int speaker = would_speak ? rank->number : comm_size(rank->comm);
-    MPI_Allreduce(MPI_IN_PLACE, &speaker, 1, MPI_INT, MPI_MIN, rank->comm);
-    return speaker == rank->number;
+    int reporter = has_message ? rank->number : comm_size(rank->comm);
+    MPI_Allreduce(MPI_IN_PLACE, &reporter, 1, MPI_INT, MPI_MIN, rank->comm);
+    return reporter == rank->number;
 }
 
 int rank_place(struct rank *rank, int threads, struct prong_error *err)
@@ -25,16 +26,16 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err)
               err) < 0)
         return -1;
     const char *advice = placement_advice(rank->placement);
-    if (speaks_for_all(rank, advice))
+    if (reports_for_all(rank, advice))
         log_info(rank->log, "note: %s", advice);
     return 0;
 }
 
-/* Collective. Sets `*device` to the one of the survey's devices that this rank should take. */
-static int choose_device(const struct rank *rank, const struct gpu_device_list *survey, int *device,
+/* Collective. Sets `*device` to the one of the list's devices that this rank should take. */
+static int choose_device(const struct rank *rank, const struct gpu_device_list *found, int *device,
                          struct prong_error *err)
 {
-    int has_choice = survey->count > 1;
+    int has_choice = found->count > 1;
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, &has_choice, 1, MPI_INT, MPI_LOR, rank->comm, &request);
     wait_without_spinning(&request);
@@ -42,17 +43,17 @@ static int choose_device(const struct rank *rank, const struct gpu_device_list *
     if (!has_choice)
         return 0;
 
-    struct device_share own = {.count = survey->count};
-    for (int i = 0; i < own.count; i++) {
-        memcpy(own.visible[i].bus_id, survey->devices[i].bus_id, sizeof own.visible[i].bus_id);
-        own.visible[i].nearness = placement_nearness(rank->placement, own.visible[i].bus_id);
+    struct device_share local = {.count = found->count};
+    for (int i = 0; i < local.count; i++) {
+        memcpy(local.visible[i].bus_id, found->devices[i].bus_id, sizeof local.visible[i].bus_id);
+        local.visible[i].nearness = placement_nearness(rank->placement, local.visible[i].bus_id);
     }
     MPI_Comm node;
     MPI_Comm_split_type(rank->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
     struct device_share *shares = calloc((size_t)comm_size(node), sizeof *shares);
     int result = agree(rank->comm, shares ? 0 : fail_memory(err), err);
     if (result == 0) {
-        MPI_Allgather(&own, sizeof own, MPI_BYTE, shares, sizeof own, MPI_BYTE, node);
+        MPI_Allgather(&local, sizeof local, MPI_BYTE, shares, sizeof local, MPI_BYTE, node);
         device_share_divide(shares, comm_size(node));
         *device = shares[comm_rank(node)].chosen;
     }
@@ -65,38 +66,31 @@ int rank_open_accelerator(struct rank *rank, struct prong_error *err)
 {
     const struct job *job = rank->job;
     struct prong_error why = {.text = ""};
-    struct gpu_device_list survey;
-    if (job->accelerator == ACCELERATOR_NONE ||
-        (job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(&survey, &why)
-                                                  : gpu_discover(&survey, &why)) < 0)
-        survey.count = 0;
+    struct gpu_device_list found;
+    struct gpu_search search = program_gpu_search();
+    if (job_find_gpus(job, &search, &found, &why) < 0)
+        found.count = 0;
     int device;
-    if (choose_device(rank, &survey, &device, err) < 0)
+    if (choose_device(rank, &found, &device, err) < 0)
         return -1;
-    struct accelerator_config needs =
-        accelerator_config_of(job, &rank->kernels, placement_threads(rank->placement));
-    if (survey.count)
-        rank->accelerator = accelerator_open(&survey, device, &needs, &why);
-
-    int result = 0;
+    if (found.count)
+        rank->accelerator = job_open_gpu(job, &found, device, &rank->kernels,
+                                         placement_threads(rank->placement), &why);
     if (!rank->accelerator && job->accelerator == ACCELERATOR_AUTO)
         rank->why_no_accelerator = why;
-    else if (!rank->accelerator && job->accelerator != ACCELERATOR_NONE)
-        result = fail_with(
-            err, "accelerator: %s; set accelerator to auto or none to go on without one", why.text);
-    return agree(rank->comm, result, err);
+    return agree(rank->comm, rank->accelerator ? 0 : job_check_without_gpu(job, &why, err), err);
 }
 
 void rank_announce_accelerator(const struct rank *rank)
 {
     const struct accelerator *accelerator = rank->accelerator;
-    if (speaks_for_all(rank, accelerator))
+    if (reports_for_all(rank, accelerator))
         log_info(rank->log, "accelerator: %s (%s), %s", accelerator->backend->name,
                  accelerator->device.name,
                  rank->job->accelerator == ACCELERATOR_EMULATED
                      ? "as the job asks; it is for tests, and slow"
                      : "as each rank takes the nearest GPU that it can see");
-    if (speaks_for_all(rank, rank->why_no_accelerator.text[0]))
+    if (reports_for_all(rank, rank->why_no_accelerator.text[0]))
         log_info(rank->log, "accelerator: none, as %s", rank->why_no_accelerator.text);
 }
 

@@ -3,6 +3,7 @@ prong_library(prong_output
     bad_files.c
     cursors.c
     file_access.c
+    file_notes.c
     folder.c
     hdf5_rows.c
     heartbeat.c

@@ -3,20 +3,9 @@
 #include "mpi/agree.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
+#include "src/engine/bad_budget.h"
 
 #include <stdlib.h>
-
-/* A share of a small dataset is less than one file, so any budget but 0 allows this many. */
-enum { MIN_BUDGET = 10 };
-
-/* Returns whether the bit was clear. */
-static bool set_bit(struct buffer *bits, int64_t id)
-{
-    uint8_t bit = (uint8_t)(1 << id % 8), *byte = &bits->data[id / 8];
-    bool was_clear = !(*byte & bit);
-    *byte |= bit;
-    return was_clear;
-}
 
 static bool is_id(const struct bad_files *files, int64_t id)
 {
@@ -30,52 +19,15 @@ static struct bad_file bad_file_of(int64_t id, const char *reason)
     return file;
 }
 
-int bad_files_note_bad(struct bad_files *files, int64_t id, const char *reason,
-                       struct prong_error *err)
+int bad_files_add(struct bad_files *files, int64_t id, const char *reason, struct prong_error *err)
 {
     struct bad_file file = bad_file_of(id, reason);
     int result = 0;
     pthread_mutex_lock(&files->lock);
-    if (is_id(files, id) && set_bit(&files->noted, id))
-        result = buffer_append(&files->news, &file, sizeof file, err);
+    if (is_id(files, id) && bitset_add(&files->added, id))
+        result = buffer_append(&files->ungathered, &file, sizeof file, err);
     pthread_mutex_unlock(&files->lock);
     return result;
-}
-
-void bad_files_note_orientation(struct bad_files *files, int64_t id, int orientation)
-{
-    if (orientation <= ORIENTATION_UPRIGHT || !is_id(files, id))
-        return;
-    pthread_mutex_lock(&files->lock);
-    set_bit(&files->oriented, id);
-    pthread_mutex_unlock(&files->lock);
-}
-
-int bad_files_note_sample(struct bad_files *files, const struct sampler *sampler,
-                          struct prong_error *err)
-{
-    bad_files_note_orientation(files, sampler->metadata.id, sampler->reader.decoder.orientation);
-    return sampler->metadata.valid
-               ? 0
-               : bad_files_note_bad(files, sampler->bad_id, sampler->bad_reason.text, err);
-}
-
-int bad_budget_check(const struct dataset_settings *settings, int64_t count, int64_t bad,
-                     struct prong_error *err)
-{
-    if (bad && settings->on_error == ON_ERROR_FAIL)
-        return fail_bad_image(err, "the dataset has bad images; mend or remove them, or set "
-                                   "dataset.on_error to replace");
-    /* The margin keeps 0.29 of 100 from being 28. */
-    int64_t share = (int64_t)(settings->bad_budget * (double)count + 1e-6);
-    int64_t max = settings->bad_budget > 0 ? MAX(share, MIN_BUDGET) : 0;
-    if (bad <= max)
-        return 0;
-    return fail_bad_image(
-        err,
-        "more than %lld of the %lld images are bad, which is past dataset.bad_budget "
-        "(%g); mend or remove them, or raise the budget",
-        (long long)max, (long long)count, settings->bad_budget);
 }
 
 static size_t count_listed(const struct bad_files *files)
@@ -91,7 +43,7 @@ static int list_path(const struct bad_files *files, char *path, struct prong_err
 static int check_budget(const struct bad_files *files, const char *path, struct prong_error *err)
 {
     const struct rank *rank = files->rank;
-    if (bad_budget_check(&rank->job->dataset, rank->dataset.catalog.count,
+    if (bad_budget_check(&rank->job->pipeline.dataset, rank->dataset.catalog.count,
                          (int64_t)count_listed(files), err) == 0)
         return 0;
     struct prong_error cause = *err;
@@ -129,19 +81,19 @@ static int append_lines(const struct bad_files *files, size_t first, const char 
     return fclose(stream) != 0 || failed ? fail_errno(err, "write", path) : 0;
 }
 
-static int list_news(struct bad_files *files, const struct buffer *news, struct prong_error *err)
+static int list_new_files(struct bad_files *files, const struct buffer *gathered,
+                          struct prong_error *err)
 {
     size_t first = count_listed(files);
     char path[PATH_MAX];
-    for (size_t at = 0; at < news->size; at += sizeof(struct bad_file)) {
-        const struct bad_file *file = (const struct bad_file *)(news->data + at);
-        if (!set_bit(&files->listed, file->id))
+    for (size_t at = 0; at < gathered->size; at += sizeof(struct bad_file)) {
+        const struct bad_file *file = (const struct bad_file *)(gathered->data + at);
+        if (!bitset_add(&files->listed, file->id))
             continue;
         if (buffer_append(&files->all, file, sizeof *file, err) < 0 ||
-            dataset_file_path(&files->rank->dataset, file->id, path, err) < 0)
+            bad_image_warn(files->rank->log, &files->rank->dataset, file->id, file->reason, err) <
+                0)
             return -1;
-        log_warning(files->rank->log, "%s: bad image: %s; another stands in for it, with valid = 0",
-                    path, file->reason);
     }
     if (count_listed(files) == first)
         return 0;
@@ -150,16 +102,16 @@ static int list_news(struct bad_files *files, const struct buffer *news, struct 
     return check_budget(files, path, err);
 }
 
-int bad_files_settle(struct bad_files *files, struct prong_error *err)
+int bad_files_gather(struct bad_files *files, struct prong_error *err)
 {
     pthread_mutex_lock(&files->lock);
-    struct buffer own = files->news, gathered = {0};
-    files->news = (struct buffer){0};
+    struct buffer local = files->ungathered, gathered = {0};
+    files->ungathered = (struct buffer){0};
     pthread_mutex_unlock(&files->lock);
-    int result = gather_bytes(files->rank->comm, own.data, own.size, &gathered, err);
+    int result = gather_bytes(files->rank->comm, local.data, local.size, &gathered, err);
     if (result == 0)
-        result = list_news(files, &gathered, err);
-    buffer_free(&own);
+        result = list_new_files(files, &gathered, err);
+    buffer_free(&local);
     buffer_free(&gathered);
     return result;
 }
@@ -173,8 +125,8 @@ static int64_t id_of_line(const char *line)
     return id;
 }
 
-/* Opens each listed file again, because the user may have mended it since, and adds those that are
- * still bad to `still_bad`, if there is one. Returns 1 if any is mended, 0, or -1. */
+/* Opens each listed file again, because the user may have fixed it since, and adds those that are
+ * still bad to `still_bad`, if there is one. Returns 1 if any is fixed, 0, or -1. */
 static int reopen_listed(const struct rank *rank, const char *path, struct bad_files *still_bad,
                          struct prong_error *err)
 {
@@ -185,16 +137,16 @@ static int reopen_listed(const struct rank *rank, const char *path, struct bad_f
     char *line = NULL;
     size_t room = 0;
     int result = 0;
-    bool any_is_mended = false;
+    bool any_is_fixed = false;
     while (result == 0 && getline(&line, &room, stream) > 0 && (result = stop_check(err)) == 0) {
         int64_t id = id_of_line(line);
         if (id < 0 || id >= rank->dataset.catalog.count)
             continue;
         if (dataset_open_image(&reader, id, err)) {
-            any_is_mended = true;
+            any_is_fixed = true;
         } else if (!error_is_bad_image(err)) {
             result = -1;
-        } else if (still_bad && set_bit(&still_bad->listed, id)) {
+        } else if (still_bad && bitset_add(&still_bad->listed, id)) {
             struct bad_file file = bad_file_of(id, err->text);
             result = buffer_append(&still_bad->all, &file, sizeof file, err);
         }
@@ -202,10 +154,10 @@ static int reopen_listed(const struct rank *rank, const char *path, struct bad_f
     free(line);
     dataset_reader_free(&reader);
     fclose(stream);
-    return result < 0 ? -1 : any_is_mended;
+    return result < 0 ? -1 : any_is_fixed;
 }
 
-int bad_files_any_is_mended(const struct rank *rank, struct prong_error *err)
+int bad_files_any_is_fixed(const struct rank *rank, struct prong_error *err)
 {
     char path[PATH_MAX];
     if (path_format(path, err, "%s/" BAD_FILES_NAME, rank->job->output_path) < 0)
@@ -213,7 +165,7 @@ int bad_files_any_is_mended(const struct rank *rank, struct prong_error *err)
     return path_exists(path) ? reopen_listed(rank, path, NULL, err) : 0;
 }
 
-static int recall(struct bad_files *files, const char *path, struct prong_error *err)
+static int reload_list(struct bad_files *files, const char *path, struct prong_error *err)
 {
     FILE *stream = reopen_listed(files->rank, path, files, err) < 0 ? NULL : file_begin(path, err);
     if (!stream)
@@ -224,27 +176,25 @@ static int recall(struct bad_files *files, const char *path, struct prong_error 
 
 int bad_files_open(struct bad_files *files, const struct rank *rank, struct prong_error *err)
 {
-    files->rank = rank;
-    size_t bytes = (size_t)DIVIDE_UP(rank->dataset.catalog.count, 8);
-    if (buffer_append(&files->noted, NULL, bytes, err) < 0 ||
-        buffer_append(&files->oriented, NULL, bytes, err) < 0)
+    *files = (struct bad_files){.rank = rank, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int64_t count = rank->dataset.catalog.count;
+    if (bitset_init(&files->added, count, err) < 0)
         return -1;
     if (comm_rank(rank->comm) != 0)
         return 0;
     char path[PATH_MAX];
-    if (buffer_append(&files->listed, NULL, bytes, err) < 0 || list_path(files, path, err) < 0)
+    if (bitset_init(&files->listed, count, err) < 0 || list_path(files, path, err) < 0)
         return -1;
     if (!path_exists(path))
         return 0;
-    return recall(files, path, err) < 0 ? -1 : check_budget(files, path, err);
+    return reload_list(files, path, err) < 0 ? -1 : check_budget(files, path, err);
 }
 
 void bad_files_close(struct bad_files *files)
 {
-    buffer_free(&files->noted);
-    buffer_free(&files->oriented);
-    buffer_free(&files->news);
-    buffer_free(&files->listed);
+    bitset_free(&files->added);
+    buffer_free(&files->ungathered);
+    bitset_free(&files->listed);
     buffer_free(&files->all);
 }
 
@@ -263,17 +213,4 @@ json_t *bad_files_describe(const struct bad_files *files)
     for (size_t i = 0; all && i < count_listed(files); i++)
         json_array_append_new(list, describe(files, &all[i]));
     return list;
-}
-
-int64_t bad_files_count_oriented(struct bad_files *files)
-{
-    struct buffer *bits = &files->oriented;
-    MPI_Request request;
-    MPI_Iallreduce(MPI_IN_PLACE, bits->data, (int)bits->size, MPI_BYTE, MPI_BOR, files->rank->comm,
-                   &request);
-    wait_without_spinning(&request);
-    int64_t count = 0;
-    for (size_t i = 0; i < bits->size; i++)
-        count += __builtin_popcount(bits->data[i]);
-    return count;
 }

@@ -210,7 +210,7 @@ int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct pron
     const struct job *job = phases->base;
     enum { JOINT_KEYS = 3, KEYS = JOINT_KEYS + COUNT_OF(identity_keys) };
     const char *names[KEYS] = {"dataset.cache", "hang_timeout", "trace"};
-    uint64_t own[KEYS] = {job->dataset.cache != NULL, (uint64_t)(job->hang_timeout * 1000),
+    uint64_t own[KEYS] = {job->pipeline.dataset.cache != NULL, (uint64_t)(job->hang_timeout * 1000),
                           job->trace};
     uint64_t roots[KEYS];
     json_t *manifest =

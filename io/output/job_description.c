@@ -62,7 +62,7 @@ static json_t *describe_fields(const struct field *fields, const void *source)
             break;
         case FIELD_NODE:
             value = fields == job_fields && field->offset == offsetof(struct job, recipe_node)
-                        ? describe_recipe(&((const struct job *)source)->recipe)
+                        ? describe_recipe(&((const struct job *)source)->pipeline.recipe)
                         : describe_node(*(const struct node *const *)at);
             break;
         }
@@ -137,13 +137,13 @@ static json_t *describe_further_views(const struct store *store)
 
 json_t *describe_images(const struct phases *phases)
 {
-    const struct store *store = &phases->phase[0].job->store;
+    const struct store *store = &phases->phase[0].job->pipeline.store;
     json_t *shapes = json_object();
     for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
          phase++) {
         char epoch[24];
         snprintf(epoch, sizeof epoch, "%lld", (long long)phase->first_epoch);
-        json_object_set_new(shapes, epoch, describe_shape(&phase->job->store, 0));
+        json_object_set_new(shapes, epoch, describe_shape(&phase->job->pipeline.store, 0));
     }
     return json_pack(
         "{so so ss ss so so}", "shape", describe_shape(store, 0), "shapes_from_epoch", shapes,

@@ -24,7 +24,8 @@ static json_t *describe_dataset(const struct dataset *dataset, uint64_t content)
 /* Whether the first epoch's files serve for every epoch. */
 static bool is_repeatable(const struct job *job, const struct schedule *schedule)
 {
-    return !job_is_random(job) && !job->shuffle && !job->size_schedule && !schedule->window;
+    return !job_is_random(job) && !job->pipeline.shuffle && !job->size_schedule &&
+           !schedule->window;
 }
 
 json_t *manifest_make(const struct phases *phases, const struct dataset *dataset, uint64_t content,
@@ -38,7 +39,7 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         json_array_append_new(consumers, json_string(job->window.consumers[i]));
     const struct json_member members[] = {
         {.key = "format", .value = json_string(MANIFEST_FORMAT)},
-        {.key = "format_version", .value = json_integer(output_version(&job->store))},
+        {.key = "format_version", .value = json_integer(output_version(&job->pipeline.store))},
         {.key = "prong_version", .value = json_string(PRONG_VERSION)},
         {.key = "samples", .value = json_integer(schedule->samples)},
         {.key = "epochs", .value = json_integer(schedule->epochs)},

@@ -13,6 +13,7 @@ prong_library(prong_base
     retry.c
     stop.c
     text.c
+    thread.c
     ticker.c
   LINK m Threads::Threads)
 target_include_directories(prong_base PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)

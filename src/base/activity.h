@@ -7,6 +7,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* For a program with a watchdog, before it starts any worker. Until then the calls below do
+ * nothing, so libprong keeps no list of threads. */
+void activity_enable(void);
+
 /* Something short, such as one image. It hangs if it lasts for the timeout. */
 void activity_short(const char *verb, const char *object);
 
@@ -14,8 +18,8 @@ void activity_short(const char *verb, const char *object);
  * runs nor has anyone call `stop_check` for the timeout, as when a system call does not return. */
 void activity_long(const char *verb, const char *object);
 
-/* Something short that needs the other ranks. It hangs as a phase does, or else after twice the
- * timeout, by when a rank that is at fault has been named. */
+/* Something short that needs the other ranks. It hangs as a long activity does, or else after twice
+ * the timeout, by when a rank that is at fault has been named. */
 void activity_collective(const char *verb, const char *object);
 
 /* Waiting for another thread, which is never a hang. A thread starts so. */

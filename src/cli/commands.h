@@ -3,8 +3,7 @@
 #ifndef PRONG_CLI_COMMANDS_H
 #define PRONG_CLI_COMMANDS_H
 
-#include "io/dataset/dataset.h"
-#include "src/engine/phases.h"
+#include "src/engine/api.h"
 
 #include <mpi.h>
 
@@ -37,11 +36,10 @@ struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
 /* `phases_make`, and the checks of the staging keys that depend on the size of a sample. */
 int command_make_phases(struct phases *phases, struct job *job, struct prong_error *err);
 
-/* Not collective. Reads that job, opens its dataset, and returns
- * the result of `use`. */
-typedef int dataset_user(const struct arguments *arguments, const struct phases *phases,
-                         const struct dataset *dataset, struct prong_error *err);
-int command_with_dataset(const struct arguments *arguments, dataset_user *use,
-                         struct prong_error *err);
+/* Not collective. Opens that job as `prong_open` does, and returns the result of `use`. */
+typedef int engine_user(const struct arguments *arguments, struct prong_engine *engine,
+                        struct prong_error *err);
+int command_with_engine(const struct arguments *arguments, engine_user *use,
+                        struct prong_error *err);
 
 #endif

@@ -1,6 +1,5 @@
 #include "src/cli/commands.h"
 
-#include "io/dataset/source/describe.h"
 #include "mpi/agree.h"
 #include "src/base/files.h"
 #include "src/cli/console.h"
@@ -28,36 +27,30 @@ struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
     return job;
 }
 
-int command_make_phases(struct phases *phases, struct job *job, struct prong_error *err)
+static int check_spool(const struct phases *phases, struct prong_error *err)
 {
-    if (phases_make(phases, job, err) < 0)
-        return -1;
     for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count; phase++)
         if (spool_check_size(phase->job, err) < 0)
-            return phase->job == job ? -1
-                                     : fail_in(err, "size_schedule, at epoch %lld",
-                                               (long long)phase->first_epoch);
+            return phase->job == phases->base ? -1
+                                              : fail_in(err, "size_schedule, at epoch %lld",
+                                                        (long long)phase->first_epoch);
     return 0;
 }
 
-int command_with_dataset(const struct arguments *arguments, dataset_user *use,
-                         struct prong_error *err)
+int command_make_phases(struct phases *phases, struct job *job, struct prong_error *err)
+{
+    return phases_make(phases, job, err) < 0 ? -1 : check_spool(phases, err);
+}
+
+int command_with_engine(const struct arguments *arguments, engine_user *use,
+                        struct prong_error *err)
 {
     struct job *job = command_load_job(arguments, MPI_COMM_NULL, err);
-    if (!job)
-        return -1;
-    struct buffer description = {0};
-    struct dataset dataset = {0};
-    struct phases phases;
-    int result = command_make_phases(&phases, job, err);
-    if (result == 0 && (dataset_describe(&job->dataset, &description, &console, err) < 0 ||
-                        dataset_open(&dataset, &job->dataset, &description, err) < 0))
-        result = fail_in(err, "dataset.path");
-    if (result == 0)
-        result = use(arguments, &phases, &dataset, err);
-    phases_free(&phases);
-    buffer_free(&description);
-    dataset_close(&dataset);
-    job_free(job);
+    struct prong_engine *engine =
+        job ? api_create(job, &(struct prong_options){.log = console.write}, err) : NULL;
+    bool failed =
+        !engine || check_spool(&engine->phases, err) < 0 || api_open_dataset(engine, err) < 0;
+    int result = failed ? -1 : use(arguments, engine, err);
+    prong_close(engine);
     return result;
 }

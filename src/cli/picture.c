@@ -102,10 +102,10 @@ static struct grid grid_of(const struct chain *chain)
     return (struct grid){.maps = maps, .columns = columns, .rows = (maps + columns - 1) / columns};
 }
 
-struct extent picture_size(const struct job *job, int view)
+struct extent picture_size(const struct pipeline *pipeline, int view)
 {
-    struct grid grid = grid_of(&job->recipe.view[view]->result);
-    struct extent size = job->store.view[view].size;
+    struct grid grid = grid_of(&pipeline->recipe.view[view]->result);
+    struct extent size = pipeline->store.view[view].size;
     return (struct extent){.width = grid.columns * (size.width + PICTURE_GAP) - PICTURE_GAP,
                            .height = grid.rows * (size.height + PICTURE_GAP) - PICTURE_GAP};
 }
@@ -113,9 +113,9 @@ struct extent picture_size(const struct job *job, int view)
 void picture_draw(struct canvas canvas, const struct sampler *sampler, int view,
                   const uint8_t *sample)
 {
-    const struct store *store = &sampler->job->store;
+    const struct store *store = &sampler->pipeline->store;
     const struct view_store *stored = &store->view[view];
-    const struct chain *chain = &sampler->job->recipe.view[view]->result;
+    const struct chain *chain = &sampler->pipeline->recipe.view[view]->result;
     if (!chain->convolution_count) {
         draw_pixels(canvas, store, stored, chain, sample);
         for (int i = 0; i < stored->erasure_count; i++)

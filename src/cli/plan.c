@@ -3,17 +3,18 @@
 
 #include "src/base/files.h"
 #include "src/base/text.h"
+#include "src/base/thread.h"
 #include "src/cli/show_stages.h"
 #include "src/cli/storage_cost.h"
 #include "src/engine/cost_model.h"
+#include "src/engine/job_accelerator.h"
 #include "src/engine/plan_choice.h"
 #include "src/engine/strip_size.h"
-
-#include <sched.h>
+#include "src/gpu/program.h"
 
 static const double seconds_to_measure = 0.5;
 
-struct forecast {
+struct estimate {
     struct job job; /* a copy that owns nothing, with the choices made */
     const struct dataset *dataset;
     struct kernels kernels;
@@ -23,36 +24,30 @@ struct forecast {
     double write_seconds; /* of a core, for a sample */
 };
 
-static int count_cores(void)
+static int measure(struct estimate *estimate, struct prong_error *err)
 {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
-static int measure(struct forecast *own, struct prong_error *err)
-{
-    struct job *job = &own->job;
-    if (kernels_from_environment(&own->kernels, err) < 0)
-        return -1;
-    own->cores = count_cores();
-    own->threads = job->threads ? (int)MIN(job->threads, own->cores) : own->cores;
-    job->plan.strip_bytes = strips_choose(job, own->dataset, &own->kernels);
-    if (storage_measure(&own->storage, job->output_path, err) < 0)
+    struct job *job = &estimate->job;
+    estimate->cores = thread_cpu_count();
+    estimate->threads = job->threads ? (int)MIN(job->threads, estimate->cores) : estimate->cores;
+    job->pipeline.strip_bytes = strips_choose(job, estimate->dataset, &estimate->kernels);
+    if (storage_measure(&estimate->storage, job->output_path, err) < 0)
         return fail_in(err, "output.path");
-    own->write_seconds = own->storage.cpu_seconds_per_byte * (double)job->store.sample_bytes;
-    if (cost_model_fit(&own->model, job, own->dataset, &own->kernels, false, seconds_to_measure,
-                       err) < 0)
+    estimate->write_seconds =
+        estimate->storage.cpu_seconds_per_byte * (double)job->pipeline.store.sample_bytes;
+    if (cost_model_fit(&estimate->model, &job->pipeline, estimate->dataset, &estimate->kernels,
+                       false, seconds_to_measure, err) < 0)
         return -1;
-    own->packed = own->model;
-    if (!own->dataset->pack && cost_model_fit(&own->packed, job, own->dataset, &own->kernels, true,
-                                              seconds_to_measure, err) < 0)
+    estimate->packed = estimate->model;
+    if (!estimate->dataset->pack &&
+        cost_model_fit(&estimate->packed, &job->pipeline, estimate->dataset, &estimate->kernels,
+                       true, seconds_to_measure, err) < 0)
         return -1;
-    if (job->dataset.cache)
-        own->model = own->packed;
+    if (job->pipeline.dataset.cache)
+        estimate->model = estimate->packed;
     return 0;
 }
 
-static void show_times(const struct forecast *own)
+static void show_times(const struct estimate *estimate)
 {
     static const char *const other_names[WORK_COUNT] = {[WORK_READ] = "read",
                                                         [WORK_DECODE] = "decode",
@@ -60,37 +55,42 @@ static void show_times(const struct forecast *own)
                                                         [WORK_STORE] = "store and hash",
                                                         [WORK_CONVOLVE] = "convolve"};
     printf("\nMicroseconds of a core for the average sample (%s kernels, fitted to %d samples%s)\n",
-           own->kernels.isa, own->model.measured,
-           own->job.dataset.cache ? " as dataset.cache packs them" : "");
+           estimate->kernels.isa, estimate->model.measured,
+           estimate->job.pipeline.dataset.cache ? " as dataset.cache packs them" : "");
     for (int i = 0; i < WORK_COUNT; i++) {
         /* In the order of a sample's way. */
         int work = i < WORK_STORE ? (i + WORK_READ) % WORK_STORE : i;
-        if (own->model.seconds[work] > 0)
+        if (estimate->model.seconds[work] > 0)
             printf("  %-16s %9.1f\n",
                    work < STAGE_KIND_COUNT ? stage_traits[work].name : other_names[work],
-                   own->model.seconds[work] * 1e6);
+                   estimate->model.seconds[work] * 1e6);
     }
-    printf("  %-16s %9.1f\n", "write", own->write_seconds * 1e6);
+    printf("  %-16s %9.1f\n", "write", estimate->write_seconds * 1e6);
 }
 
 /* The writer has a core of its own only where the workers leave one. */
-static double seconds_with_writing(const struct forecast *own, const struct cost_model *model)
+static double seconds_with_writing(const struct estimate *estimate, const struct cost_model *model)
 {
-    return model->total + (own->threads < own->cores ? 0 : own->write_seconds);
+    return model->total + (estimate->threads < estimate->cores ? 0 : estimate->write_seconds);
 }
 
-static int forecast_gpu(const struct forecast *own, struct device_costs *costs,
+static int estimate_gpu(const struct estimate *estimate, struct device_costs *costs,
                         struct prong_error *err)
 {
-    const struct job *job = &own->job;
-    struct accelerator *accelerator = accelerator_open_first(job, &own->kernels, own->threads, err);
+    const struct job *job = &estimate->job;
+    struct gpu_search search = program_gpu_search();
+    struct gpu_device_list found;
+    struct accelerator *accelerator =
+        job_find_gpus(job, &search, &found, err) < 0
+            ? NULL
+            : job_open_gpu(job, &found, 0, &estimate->kernels, estimate->threads, err);
     if (!accelerator &&
         (job->accelerator == ACCELERATOR_AUTO || job->accelerator == ACCELERATOR_NONE)) {
         printf("\nNo GPU, as %s.\n", err->text);
         return 0;
     }
-    int result = accelerator ? choice_measure_cuts(costs, accelerator, job, own->dataset,
-                                                   &own->kernels, seconds_to_measure / 2, err)
+    int result = accelerator ? choice_measure_cuts(costs, accelerator, job, estimate->dataset,
+                                                   &estimate->kernels, seconds_to_measure / 2, err)
                              : -1;
     if (result == 0)
         printf("\nCuts between the CPU and %s (%s)\n  %-16s %9s %9s %9s\n",
@@ -100,7 +100,7 @@ static int forecast_gpu(const struct forecast *own, struct device_costs *costs,
     for (enum cut cut = CUT_BEFORE_DECODE; result == 0 && cut < CUT_COUNT; cut++) {
         if (costs->gpu[cut].device == 0)
             continue;
-        costs->gpu[cut].host += costs->cpu - own->model.total;
+        costs->gpu[cut].host += costs->cpu - estimate->model.total;
         struct division division = division_with_gpu(costs, &job->watts, cut);
         printf("  %-16s %9.1f %9.1f %9.0f\n", cut_names[cut], costs->gpu[cut].host * 1e6,
                costs->gpu[cut].device * 1e6, division.cpu_rate + division.gpu_rate);
@@ -108,44 +108,46 @@ static int forecast_gpu(const struct forecast *own, struct device_costs *costs,
     return result < 0 ? fail_in(err, "accelerator") : 0;
 }
 
-static double forecast_csd(const struct forecast *own)
+static double estimate_csd(const struct estimate *estimate)
 {
-    const struct csd_settings *csd = &own->job.csd;
+    const struct csd_settings *csd = &estimate->job.csd;
     if (!csd->partition)
         return 0;
     int64_t threads = MAX(csd->threads, 1);
-    double rate = (double)threads / (own->packed.total + own->write_seconds) / csd->slowdown;
+    double rate =
+        (double)threads / (estimate->packed.total + estimate->write_seconds) / csd->slowdown;
     printf("  %-16s %9.0f  with %lld thread%s, %s\n", "CSD", rate, (long long)threads,
            threads == 1 ? "" : "s", csd->launch ? "if its cores are as fast as these" : "emulated");
     return rate;
 }
 
-static int forecast_rate(const struct forecast *own, double *rate, struct prong_error *err)
+static int estimate_rate(const struct estimate *estimate, double *rate, struct prong_error *err)
 {
-    const struct job *job = &own->job;
-    struct device_costs costs = {.threads = own->threads,
-                                 .cpu = seconds_with_writing(own, &own->model)};
-    if (forecast_gpu(own, &costs, err) < 0)
+    const struct job *job = &estimate->job;
+    struct device_costs costs = {.threads = estimate->threads,
+                                 .cpu = seconds_with_writing(estimate, &estimate->model)};
+    if (estimate_gpu(estimate, &costs, err) < 0)
         return -1;
     struct division division = division_choose(&costs, job);
     bool hosts_work = !job->csd.partition || job->csd.strategy != STRATEGY_CSD_ONLY;
     printf("\nPredicted samples a second for one rank, planned for least %s\n",
            goal_names[job->plan.goal]);
-    printf("  %-16s %9.0f  with %d thread%s\n", "CPU", hosts_work * division.cpu_rate, own->threads,
-           own->threads == 1 ? "" : "s");
+    printf("  %-16s %9.0f  with %d thread%s\n", "CPU", hosts_work * division.cpu_rate,
+           estimate->threads, estimate->threads == 1 ? "" : "s");
     if (division.uses_gpu)
         printf("  %-16s %9.0f  cut %s\n", "GPU", hosts_work * division.gpu_rate,
                cut_names[division.cut]);
-    double made = hosts_work * (division.cpu_rate + division.gpu_rate) + forecast_csd(own);
-    *rate = MIN(made, own->storage.bytes_per_second / (double)job->store.sample_bytes);
+    double made = hosts_work * (division.cpu_rate + division.gpu_rate) + estimate_csd(estimate);
+    *rate =
+        MIN(made, estimate->storage.bytes_per_second / (double)job->pipeline.store.sample_bytes);
     printf("  %-16s %9.1f%s\n", "in all", *rate,
            *rate < made ? "  which is all that one writer gets to this disk" : "");
     if (division.joules > 0)
         printf("A sample takes %.3g J on the host, modelled from the job's watts.\n",
                division.joules);
-    if (!own->dataset->pack && !job->dataset.cache)
+    if (!estimate->dataset->pack && !job->pipeline.dataset.cache)
         printf("From a pack the CPU would make about %.0f: see prong pack, or dataset.cache.\n",
-               own->threads / seconds_with_writing(own, &own->packed));
+               estimate->threads / seconds_with_writing(estimate, &estimate->packed));
     return 0;
 }
 
@@ -155,17 +157,18 @@ static void show_bytes(const char *name, double bytes, const char *after)
     printf("  %-16s %9s%s\n", name, text_of_bytes(text, sizeof text, bytes), after);
 }
 
-static void show_disk(const struct forecast *own, const struct phases *phases, double rate)
+static void show_disk(const struct estimate *estimate, const struct phases *phases, double rate)
 {
-    const struct job *job = &own->job;
-    double samples = (double)own->dataset->catalog.count, sample = (double)job->store.sample_bytes;
+    const struct job *job = &estimate->job;
+    double samples = (double)estimate->dataset->catalog.count,
+           sample = (double)job->pipeline.store.sample_bytes;
     double epoch = samples * sample,
-           needed = phases_disk_bytes(phases, own->dataset->catalog.count, 1);
+           needed = phases_disk_bytes(phases, estimate->dataset->catalog.count, 1);
     bool has_window = job->window.bytes || job->window.segments;
     puts("\nDisk");
     show_bytes("a sample", sample, "");
     show_bytes("an epoch", epoch, "");
-    double on_many = phases_disk_bytes(phases, own->dataset->catalog.count, 64);
+    double on_many = phases_disk_bytes(phases, estimate->dataset->catalog.count, 64);
     show_bytes("space needed", needed,
                on_many > needed ? "  for the window, on one rank"
                : has_window     ? "  for the window"
@@ -173,40 +176,42 @@ static void show_disk(const struct forecast *own, const struct phases *phases, d
     if (on_many > needed)
         show_bytes("on 64 ranks", on_many,
                    "  as segments grow with the ranks; a window in bytes does not");
-    show_bytes("space free", own->storage.free_bytes,
-               needed > own->storage.free_bytes
+    show_bytes("space free", estimate->storage.free_bytes,
+               needed > estimate->storage.free_bytes
                    ? "  which is too little: set output.window, or fewer epochs"
                    : "");
-    if (own->model.bytes_read > 0)
-        show_bytes("reads", rate * own->model.bytes_read, "/s for each rank");
+    if (estimate->model.bytes_read > 0)
+        show_bytes("reads", rate * estimate->model.bytes_read, "/s for each rank");
     show_bytes("writes", rate * sample, "/s for each rank");
-    show_bytes("one writer got", own->storage.bytes_per_second, "/s");
+    show_bytes("one writer got", estimate->storage.bytes_per_second, "/s");
     printf("\nOne rank takes about %.1f s for an epoch of %.0f samples.\n", samples / rate,
            samples);
 }
 
-static int plan(const struct arguments *arguments, const struct phases *phases,
-                const struct dataset *dataset, struct prong_error *err)
+static int plan(const struct arguments *arguments, struct prong_engine *engine,
+                struct prong_error *err)
 {
-    const struct job *job = phases_at(phases, arguments->epoch)->job;
-    struct forecast own = {.job = *job, .dataset = dataset};
-    if (measure(&own, err) < 0)
+    const struct job *job = phases_at(&engine->phases, arguments->epoch)->job;
+    struct estimate estimate = {
+        .job = *job, .dataset = &engine->dataset, .kernels = engine->kernels};
+    if (measure(&estimate, err) < 0)
         return -1;
-    struct sampler *sampler = sampler_create(&own.job, dataset, &own.kernels);
+    struct sampler *sampler =
+        sampler_create(&estimate.job.pipeline, estimate.dataset, &estimate.kernels);
     int result = sampler ? show_stages(stdout, sampler, arguments->epoch, err) : fail_memory(err);
     sampler_destroy(sampler);
     if (result < 0)
         return -1;
-    show_times(&own);
+    show_times(&estimate);
     double rate;
-    if (forecast_rate(&own, &rate, err) < 0)
+    if (estimate_rate(&estimate, &rate, err) < 0)
         return -1;
-    show_disk(&own, phases, rate);
+    show_disk(&estimate, &engine->phases, rate);
     return fflush(stdout) == 0 ? 0 : fail_errno(err, "write to", "standard output");
 }
 
 int command_plan(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
     (void)comm;
-    return command_with_dataset(arguments, plan, err);
+    return command_with_engine(arguments, plan, err);
 }

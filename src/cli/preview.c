@@ -10,30 +10,37 @@
 #include <string.h>
 #include <strings.h>
 
-enum { USUAL_COUNT = 32, SAMPLE_GAP = 8, WHITE = 255, MAX_PIXELS = 1 << 28, MAX_SIDE = 1000000 };
+enum {
+    DEFAULT_COUNT = 32,
+    BATCH_BYTES = 32 << 20,
+    SAMPLE_GAP = 8,
+    WHITE = 255,
+    MAX_PIXELS = 1 << 28,
+    MAX_SIDE = 1000000
+};
 
 /* Samples in rows, each with its views side by side. */
 struct sheet {
     int64_t count, columns;
-    int64_t step_x, step_y, width, height;
+    int64_t cell_width, cell_height, width, height;
     struct buffer pixels;
 };
 
 static int lay_out(struct sheet *sheet, const struct job *job, struct prong_error *err)
 {
-    for (int view = 0; view < job->store.view_count; view++) {
-        struct extent size = picture_size(job, view);
-        sheet->step_x += size.width + (view ? PICTURE_GAP : SAMPLE_GAP);
-        sheet->step_y = MAX(sheet->step_y, size.height + SAMPLE_GAP);
+    for (int view = 0; view < job->pipeline.store.view_count; view++) {
+        struct extent size = picture_size(&job->pipeline, view);
+        sheet->cell_width += size.width + (view ? PICTURE_GAP : SAMPLE_GAP);
+        sheet->cell_height = MAX(sheet->cell_height, size.height + SAMPLE_GAP);
     }
     /* About twice as wide as high, like a screen. */
     if (!sheet->columns)
-        sheet->columns =
-            lrint(sqrt(2.0 * (double)(sheet->count * sheet->step_y) / (double)sheet->step_x));
+        sheet->columns = lrint(
+            sqrt(2.0 * (double)(sheet->count * sheet->cell_height) / (double)sheet->cell_width));
     sheet->columns = CLAMP(sheet->columns, 1, sheet->count);
     int64_t rows = (sheet->count + sheet->columns - 1) / sheet->columns;
-    sheet->width = sheet->columns * sheet->step_x - SAMPLE_GAP;
-    sheet->height = rows * sheet->step_y - SAMPLE_GAP;
+    sheet->width = sheet->columns * sheet->cell_width - SAMPLE_GAP;
+    sheet->height = rows * sheet->cell_height - SAMPLE_GAP;
     if (MAX(sheet->width, sheet->height) > MAX_SIDE || sheet->width * sheet->height > MAX_PIXELS)
         return fail_with(err, "a sheet of %lld by %lld pixels is too large; give a smaller --count",
                          (long long)sheet->width, (long long)sheet->height);
@@ -44,11 +51,12 @@ static int lay_out(struct sheet *sheet, const struct job *job, struct prong_erro
     return 0;
 }
 
-static int draw_sample(const struct sheet *sheet, struct sampler *sampler, int64_t epoch,
-                       int64_t position, uint8_t *sample, struct prong_error *err)
+/* The engine has made the pixels. Choosing the sample again tells what it replaces and erases. */
+static int draw_sample(const struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
+                       int64_t position, const uint8_t *sample, struct prong_error *err)
 {
-    if (sampler_choose(sampler, epoch, position, err) < 0 ||
-        sampler_render(sampler, sample, err) < 0)
+    const struct sampler *sampler = api_choose(engine, epoch, position, err);
+    if (!sampler)
         return -1;
     char path[PATH_MAX];
     if (!sampler->metadata.valid &&
@@ -57,28 +65,45 @@ static int draw_sample(const struct sheet *sheet, struct sampler *sampler, int64
                     path, sampler->bad_reason.text);
     struct canvas canvas = {.corner = sheet->pixels.data,
                             .stride = (size_t)sheet->width * RGB_CHANNELS};
-    int64_t x = position % sheet->columns * sheet->step_x;
-    int64_t y = position / sheet->columns * sheet->step_y;
-    for (int view = 0; view < sampler->job->store.view_count; view++) {
+    int64_t x = position % sheet->columns * sheet->cell_width;
+    int64_t y = position / sheet->columns * sheet->cell_height;
+    for (int view = 0; view < sampler->pipeline->store.view_count; view++) {
         picture_draw(canvas_at(canvas, x, y), sampler, view, sample);
-        x += picture_size(sampler->job, view).width + PICTURE_GAP;
+        x += picture_size(sampler->pipeline, view).width + PICTURE_GAP;
     }
     return 0;
 }
 
-static int draw(const struct sheet *sheet, const struct job *job, const struct dataset *dataset,
-                int64_t epoch, struct prong_error *err)
+static int draw_batch(const struct sheet *sheet, struct prong_engine *engine,
+                      const struct prong_batch *batch, size_t sample_bytes, struct prong_error *err)
 {
-    struct kernels kernels;
-    if (kernels_from_environment(&kernels, err) < 0)
+    struct prong_request *request;
+    if (prong_submit(engine, batch, &request, err) != PRONG_OK ||
+        prong_wait(request, -1, err) != PRONG_OK)
         return -1;
-    struct sampler *sampler = sampler_create(job, dataset, &kernels);
-    struct buffer sample = {0};
-    int result = sampler ? buffer_reserve(&sample, job->store.sample_bytes, err) : fail_memory(err);
-    for (int64_t position = 0; result == 0 && position < sheet->count; position++)
-        result = draw_sample(sheet, sampler, epoch, position, sample.data, err);
-    buffer_free(&sample);
-    sampler_destroy(sampler);
+    const uint8_t *sample = batch->destination;
+    for (int64_t i = 0; i < batch->count; i++, sample += sample_bytes)
+        if (draw_sample(sheet, engine, batch->epoch, batch->first_position + i, sample, err) < 0)
+            return -1;
+    return 0;
+}
+
+static int draw(const struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
+                struct prong_error *err)
+{
+    struct prong_info info;
+    if (prong_describe(engine, epoch, &info, err) != PRONG_OK)
+        return -1;
+    int64_t batch_size = CLAMP(BATCH_BYTES / (int64_t)info.sample_bytes, 1, sheet->count);
+    struct buffer samples = {0};
+    int result = buffer_reserve(&samples, (size_t)batch_size * info.sample_bytes, err);
+    struct prong_batch batch = {
+        .epoch = epoch, .destination = samples.data, .destination_bytes = samples.capacity};
+    for (; result == 0 && batch.first_position < sheet->count; batch.first_position += batch_size) {
+        batch.count = MIN(batch_size, sheet->count - batch.first_position);
+        result = draw_batch(sheet, engine, &batch, info.sample_bytes, err);
+    }
+    buffer_free(&samples);
     return result;
 }
 
@@ -100,17 +125,18 @@ static int save(const struct sheet *sheet, const char *path, struct prong_error 
     return result;
 }
 
-static int preview(const struct arguments *arguments, const struct phases *phases,
-                   const struct dataset *dataset, struct prong_error *err)
+static int preview(const struct arguments *arguments, struct prong_engine *engine,
+                   struct prong_error *err)
 {
-    const struct job *job = phases_at(phases, arguments->epoch)->job;
+    const struct job *job = phases_at(&engine->phases, arguments->epoch)->job;
     const char *path = arguments->output ? arguments->output : "preview.png";
-    struct sheet sheet = {
-        .count = MIN(arguments->count ? arguments->count : USUAL_COUNT, dataset->catalog.count),
-        .columns = arguments->columns};
+    struct sheet sheet = {.count = MIN(arguments->count ? arguments->count : DEFAULT_COUNT,
+                                       engine->dataset.catalog.count),
+                          .columns = arguments->columns};
+    engine->is_preview = true;
     int result = lay_out(&sheet, job, err);
     if (result == 0)
-        result = draw(&sheet, job, dataset, arguments->epoch, err);
+        result = draw(&sheet, engine, arguments->epoch, err);
     if (result == 0)
         result = save(&sheet, path, err);
     if (result == 0)
@@ -128,5 +154,5 @@ int command_preview(const struct arguments *arguments, MPI_Comm comm, struct pro
     const char *suffix = arguments->output ? strrchr(arguments->output, '.') : ".png";
     if (!suffix || strcasecmp(suffix, ".png") != 0)
         return fail_with(err, "the sheet is a PNG image, so -o needs a name that ends in .png");
-    return command_with_dataset(arguments, preview, err);
+    return command_with_engine(arguments, preview, err);
 }

@@ -13,7 +13,7 @@
 #include "src/run/passes.h"
 #include "src/run/peer_heartbeat.h"
 #include "src/run/report.h"
-#include "src/run/trace.h"
+#include "src/run/trace_file.h"
 #include "src/run/watchdog.h"
 
 #include <string.h>
@@ -57,11 +57,12 @@ static int open_inputs(struct run *run, struct prong_error *err)
     activity_long("opening", "its devices");
     if (rank_place(rank, (int)job->threads, err) < 0 || rank_open_accelerator(rank, err) < 0)
         return -1;
-    activity_long("scanning", job->dataset.path);
-    if (shared_dataset_open(&rank->dataset, rank->comm, &job->dataset, rank->log, err) < 0 ||
+    activity_long("scanning", job->pipeline.dataset.path);
+    if (shared_dataset_open(&rank->dataset, rank->comm, &job->pipeline.dataset, rank->log, err) <
+            0 ||
         shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
         return fail_in(err, "dataset.path");
-    int mended = comm_rank(rank->comm) == 0 ? bad_files_any_is_mended(rank, err) : 0;
+    int mended = comm_rank(rank->comm) == 0 ? bad_files_any_is_fixed(rank, err) : 0;
     run->output.dataset_is_mended = mended > 0;
     return agree(rank->comm, MIN(mended, 0), err);
 }
@@ -75,38 +76,40 @@ static int stage_and_report(struct run *run, struct prong_error *err)
     if (is_root && memchr(published->data, true, published->size) &&
         memchr(published->data, false, published->size))
         log_info(&console, "going on with %s, and keeping its whole segments", folder);
-    struct bad_files bad_files = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct file_notes notes;
     struct rank_record record = {.shards = 0};
     activity_long("preparing", folder);
-    int result = agree(rank->comm, bad_files_open(&bad_files, rank, err), err);
+    int result = agree(rank->comm, file_notes_open(&notes, rank, err), err);
     if (result == 0 && rank->job->trace)
-        result = trace_begin(rank->comm, err);
+        result = trace_file_begin(rank->comm, err);
     if (result == 0)
-        result = passes_run(rank, &run->phases, &run->output, &bad_files, &record, err);
+        result = passes_run(rank, &run->phases, &run->output, &notes, &record, err);
     if (result == 0 && is_root)
         log_info(&console, "%s is already complete%s", folder,
                  run->output.schedule.window ? ": every consumer has finished or is released" : "");
     if (result > 0)
-        result = report_write(rank, &run->output, &record, &bad_files, run->start, err);
+        result = report_write(rank, &run->output, &record, &notes, run->start, err);
     /* Whoever ran out of time wants to know where it went. */
     struct prong_error ignored;
     if (result < 0 && shared_stop_is_requested(rank->comm) && record.staging_seconds > 0)
-        report_write(rank, &run->output, &record, &bad_files, run->start, &ignored);
+        report_write(rank, &run->output, &record, &notes, run->start, &ignored);
     trace_end();
-    bad_files_close(&bad_files);
+    file_notes_close(&notes);
     return result;
 }
 
 /* Other nodes must not look for the output before it is made: NFS would remember its absence. */
 static int check_folders(const struct job *job, bool is_root, struct prong_error *err)
 {
-    if (is_root && class_folders_check_outside(job->dataset.path, job->output_path, err) < 0)
+    if (is_root &&
+        class_folders_check_outside(job->pipeline.dataset.path, job->output_path, err) < 0)
         return fail_in(err, "output.path");
-    if (job->dataset.cache &&
-        class_folders_check_outside(job->dataset.path, job->dataset.cache, err) < 0)
+    if (job->pipeline.dataset.cache &&
+        class_folders_check_outside(job->pipeline.dataset.path, job->pipeline.dataset.cache, err) <
+            0)
         return fail_in(err, "dataset.cache");
     if (job->csd.partition &&
-        class_folders_check_outside(job->dataset.path, job->csd.partition, err) < 0)
+        class_folders_check_outside(job->pipeline.dataset.path, job->csd.partition, err) < 0)
         return fail_in(err, "csd.partition");
     return 0;
 }
@@ -115,7 +118,7 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
     int number = comm_rank(rank->comm);
-    activity_long("looking for", job->dataset.path);
+    activity_long("looking for", job->pipeline.dataset.path);
     if (agree(rank->comm, watchdog_start(&run->watchdog, number, job->hang_timeout, rank->log, err),
               err) < 0 ||
         agree(rank->comm,
@@ -131,9 +134,9 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
     activity_long("preparing", job->output_path);
     if (output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
         return -1;
-    if (job->dataset.cache)
-        activity_long("packing into", job->dataset.cache);
-    if (job->dataset.cache && cache_use(rank, &run->cache_hold, err) < 0)
+    if (job->pipeline.dataset.cache)
+        activity_long("packing into", job->pipeline.dataset.cache);
+    if (job->pipeline.dataset.cache && cache_use(rank, &run->cache_hold, err) < 0)
         return fail_in(err, "dataset.cache");
     return stage_and_report(run, err);
 }
@@ -142,6 +145,7 @@ int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_e
 {
     struct run run = {
         .rank = {.comm = comm, .log = &console}, .cache_hold = -1, .start = clock_now()};
+    activity_enable();
     shared_stop_begin(comm);
     struct job *job = command_load_job(arguments, comm, err);
     int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);

@@ -78,7 +78,7 @@ static void show_view(FILE *stream, const struct sampler *sampler, int index)
     show_row(stream,
              (struct row){.name = "store",
                           .op_class = "store",
-                          .size = sampler->job->store.view[index].size,
+                          .size = sampler->pipeline->store.view[index].size,
                           .origin = view->store_origin},
              &sampler->steps);
 }
@@ -106,11 +106,11 @@ int show_stages(FILE *stream, struct sampler *sampler, int64_t epoch, struct pro
     }
     if (sampler_choose(sampler, epoch, fullest, err) < 0)
         return -1;
-    const struct recipe *recipe = &sampler->job->recipe;
+    const struct recipe *recipe = &sampler->pipeline->recipe;
     struct region region = sampler->plan.region;
     fprintf(stream,
             "Stages%s of position %lld, an image of %d x %d. Other draws give other stages.\n",
-            sampler->job->plan.fuses ? "" : ", with fusion off,", (long long)fullest,
+            sampler->pipeline->fuses ? "" : ", with fusion off,", (long long)fullest,
             sampler->source->size.width, sampler->source->size.height);
     if (recipe->view_count > 1)
         fprintf(stream, "Its %d views share one decode of %d x %d.\n", recipe->view_count,

@@ -55,10 +55,10 @@ int64_t spool_shard_bytes(const struct spool *spool, int64_t count)
     return spool_pieces(spool, count) * spool_piece_bytes(spool);
 }
 
-struct sample_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index)
+struct piece_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index)
 {
     int64_t end = count - index * spool->piece_samples, first = MAX(end - spool->piece_samples, 0);
-    return (struct sample_range){.first = first, .count = end - first};
+    return (struct piece_range){.first = first, .count = end - first};
 }
 
 static int file_path(char *path, const struct spool *spool, int64_t order, struct prong_error *err)
@@ -71,7 +71,7 @@ int spool_check_size(const struct job *job, struct prong_error *err)
     const struct csd_settings *csd = &job->csd;
     if (!csd->partition)
         return 0;
-    struct spool spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
+    struct spool spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);
     int64_t shard_mib = DIVIDE_UP(spool_shard_bytes(&spool, job->batch_size), 1 << 20);
     if (csd->spool_mib < shard_mib)
         return fail_at(node_find(job->tree, "csd"), err,
@@ -131,7 +131,7 @@ int spool_write(const struct spool *spool, const struct shard_order *order, int6
 }
 
 static bool is_sound(const struct spool *spool, const struct shard_order *order,
-                     struct sample_range range, const struct kernels *kernels, struct piece *piece)
+                     struct piece_range range, const struct kernels *kernels, struct piece *piece)
 {
     if (piece->checksum != checksum_of(piece, order, range.count))
         return false;
@@ -156,7 +156,7 @@ int spool_read(const struct spool *spool, const struct shard_order *order, int64
         return fail_errno(err, "open", path);
     /* What lies beyond this piece may not be written yet. */
     posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
-    struct sample_range range = spool_piece_range(spool, order->count, index);
+    struct piece_range range = spool_piece_range(spool, order->count, index);
     int result = file_read_at(fd, path, piece, used_bytes(spool, range.count),
                               (uint64_t)(index * spool_piece_bytes(spool)), err);
     close(fd);

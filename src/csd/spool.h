@@ -32,7 +32,7 @@ struct piece {
     struct sample_note notes[];
 };
 
-struct sample_range {
+struct piece_range {
     int64_t first, count; /* within the shard */
 };
 
@@ -44,7 +44,7 @@ uint8_t *spool_piece_images(const struct spool *spool, struct piece *piece);
 /* Of a shard of `count` samples. */
 int64_t spool_pieces(const struct spool *spool, int64_t count);
 int64_t spool_shard_bytes(const struct spool *spool, int64_t count);
-struct sample_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index);
+struct piece_range spool_piece_range(const struct spool *spool, int64_t count, int64_t index);
 
 /* Fails if the job has a CSD whose csd.spool_mib does not hold one shard. */
 int spool_check_size(const struct job *job, struct prong_error *err);

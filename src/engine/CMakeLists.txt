@@ -1,12 +1,27 @@
 prong_library(prong_engine
   SOURCES
+    bad_budget.c
     cost_model.c
     device_split.c
+    engine.c
+    feeder.c
     gpu_cost.c
     job.c
+    job_accelerator.c
     phases.c
     plan_choice.c
+    read_ahead.c
     sampler.c
     strip_size.c
+    trace.c
     work_queue.c
+    worker.c
   LINK prong_dataset prong_gpu prong_render)
+
+# The functions of prong.h scan datasets, which the CSD's agent has no libraries for.
+if(PRONG_BUILDS_LIBRARY)
+  target_sources(prong_engine PRIVATE api_describe.c api_open.c api_requests.c api_workers.c)
+  target_link_libraries(prong_engine PUBLIC prong_source)
+  target_compile_definitions(prong_engine PRIVATE
+    PRONG_INSTALLED_BACKENDS="${CMAKE_INSTALL_FULL_LIBDIR}/prong")
+endif()

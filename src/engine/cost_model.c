@@ -96,7 +96,7 @@ static int swap_in_record(struct fit *fit, struct record *record, struct prong_e
         return -1;
     renderer_charge(&sampler->renderer, WORK_PLAN);
     sampler->source = dataset_open_record(reader, record, err);
-    if (sampler->source && sampler->job->dataset.exif_orientation)
+    if (sampler->source && sampler->pipeline->dataset.exif_orientation)
         sampler->source = decoder_upright(&reader->decoder, sampler->source, err);
     return sampler->source ? 0 : -1;
 }
@@ -169,16 +169,16 @@ static void predict(struct fit *fit, struct cost_model *model)
     }
 }
 
-int cost_model_fit(struct cost_model *model, const struct job *job, const struct dataset *dataset,
-                   const struct kernels *kernels, bool as_packed, double seconds,
-                   struct prong_error *err)
+int cost_model_fit(struct cost_model *model, const struct pipeline *pipeline,
+                   const struct dataset *dataset, const struct kernels *kernels, bool as_packed,
+                   double seconds, struct prong_error *err)
 {
     *model = (struct cost_model){.total = 0};
-    struct fit fit = {.sampler = sampler_create(job, dataset, kernels),
+    struct fit fit = {.sampler = sampler_create(pipeline, dataset, kernels),
                       .transcoder = {.decoder.kernels = kernels},
                       .as_packed = as_packed && !dataset->pack};
-    int result =
-        fit.sampler ? buffer_reserve(&fit.sample, job->store.sample_bytes, err) : fail_memory(err);
+    int result = fit.sampler ? buffer_reserve(&fit.sample, pipeline->store.sample_bytes, err)
+                             : fail_memory(err);
     if (result == 0)
         result = measure(&fit, model, seconds, err);
     if (result == 0)

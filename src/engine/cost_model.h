@@ -13,8 +13,8 @@ struct cost_model {
 
 /* Renders samples for about `seconds`. With `as_packed`, it first packs each in memory, to learn
  * what a pack of a dataset that has none would give. */
-int cost_model_fit(struct cost_model *model, const struct job *job, const struct dataset *dataset,
-                   const struct kernels *kernels, bool as_packed, double seconds,
-                   struct prong_error *err);
+int cost_model_fit(struct cost_model *model, const struct pipeline *pipeline,
+                   const struct dataset *dataset, const struct kernels *kernels, bool as_packed,
+                   double seconds, struct prong_error *err);
 
 #endif

@@ -12,35 +12,7 @@ struct trial {
     int64_t position;
 };
 
-struct accelerator_config accelerator_config_of(const struct job *job,
-                                                const struct kernels *kernels, int threads)
-{
-    return (struct accelerator_config){.store = &job->store,
-                                       .threads = threads,
-                                       .shard_samples = job->batch_size,
-                                       .most_device_bytes = (size_t)job->accelerator_memory_mib
-                                                            << 20,
-                                       .kernels = kernels,
-                                       .cut = job->plan.cut,
-                                       .is_unfused = !job->plan.fuses};
-}
-
-struct accelerator *accelerator_open_first(const struct job *job, const struct kernels *kernels,
-                                           int threads, struct prong_error *err)
-{
-    struct gpu_device_list found;
-    if (job->accelerator == ACCELERATOR_NONE) {
-        error_set(err, PRONG_ERROR_OTHER, "the job asks for none");
-        return NULL;
-    }
-    if ((job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(&found, err)
-                                                  : gpu_discover(&found, err)) < 0)
-        return NULL;
-    struct accelerator_config config = accelerator_config_of(job, kernels, threads);
-    return accelerator_open(&found, 0, &config, err);
-}
-
-/* Passes over the samples that a run would leave to the CPU. */
+/* Skips the samples that a run would leave to the CPU. */
 static int fill_batch(struct trial *trial, struct batch_builder *builder, int samples,
                       struct prong_error *err)
 {
@@ -108,13 +80,13 @@ static int measure_batches(struct trial *trial, double deadline, struct accelera
     }
 }
 
-int accelerator_measure(struct accelerator *accelerator, const struct job *job,
+int accelerator_measure(struct accelerator *accelerator, const struct pipeline *pipeline,
                         const struct dataset *dataset, const struct kernels *kernels, enum cut cut,
                         double seconds_budget, struct accelerator_cost *per_sample,
                         struct prong_error *err)
 {
     struct trial trial = {.accelerator = accelerator,
-                          .sampler = sampler_create(job, dataset, kernels)};
+                          .sampler = sampler_create(pipeline, dataset, kernels)};
     if (!trial.sampler)
         return fail_memory(err);
     enum cut own = accelerator->cut;

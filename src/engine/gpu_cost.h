@@ -1,9 +1,9 @@
-/* What a job's samples cost on an accelerator, for the cost model. Nothing here uses MPI. */
+/* What a job's samples cost on an accelerator, for the cost model. */
 #ifndef PRONG_ENGINE_GPU_COST_H
 #define PRONG_ENGINE_GPU_COST_H
 
 #include "io/dataset/dataset.h"
-#include "src/engine/job.h"
+#include "src/engine/pipeline.h"
 #include "src/gpu/accelerator.h"
 
 /* Of one sample. */
@@ -13,17 +13,9 @@ struct accelerator_cost {
     size_t upload_bytes;
 };
 
-struct accelerator_config accelerator_config_of(const struct job *job,
-                                                const struct kernels *kernels, int threads);
-
-/* Opens the first device that the job's `accelerator` allows, with the job's cut. The message of a
- * failure is a clause that says what is missing. */
-struct accelerator *accelerator_open_first(const struct job *job, const struct kernels *kernels,
-                                           int threads, struct prong_error *err);
-
 /* Runs the job's first samples in growing batches, for about `seconds_budget`, on an accelerator
  * that was opened for the job and is idle. Its own cut stays as it was. */
-int accelerator_measure(struct accelerator *accelerator, const struct job *job,
+int accelerator_measure(struct accelerator *accelerator, const struct pipeline *pipeline,
                         const struct dataset *dataset, const struct kernels *kernels, enum cut cut,
                         double seconds_budget, struct accelerator_cost *per_sample,
                         struct prong_error *err);

@@ -85,7 +85,7 @@ static const struct field watts_fields[] = {
 };
 
 static const struct field plan_fields[] = {
-    {.name = "fuse", .type = FIELD_SWITCH, .offset = AT(plan.fuses)},
+    {.name = "fuse", .type = FIELD_SWITCH, .offset = AT(pipeline.fuses)},
     {.name = "goal", .type = FIELD_CHOICE, .offset = AT(plan.goal), .choices = goal_names},
     {.name = "strip_kib",
      .type = FIELD_INTEGER,
@@ -100,13 +100,17 @@ static const struct field plan_fields[] = {
 const struct field job_fields[] = {
     {.name = "dataset",
      .type = FIELD_SECTION,
-     .offset = AT(dataset),
+     .offset = AT(pipeline.dataset),
      .required = true,
      .fields = dataset_fields},
-    {.name = "seed", .type = FIELD_INTEGER, .offset = AT(seed), .max = (double)INT64_MAX},
+    {.name = "seed", .type = FIELD_INTEGER, .offset = AT(pipeline.seed), .max = (double)INT64_MAX},
     {.name = "epochs", .type = FIELD_INTEGER, .offset = AT(epochs), .min = 1, .max = MAX_EPOCHS},
-    {.name = "shuffle", .type = FIELD_SWITCH, .offset = AT(shuffle)},
-    {.name = "repeats", .type = FIELD_INTEGER, .offset = AT(repeats), .min = 1, .max = 1024},
+    {.name = "shuffle", .type = FIELD_SWITCH, .offset = AT(pipeline.shuffle)},
+    {.name = "repeats",
+     .type = FIELD_INTEGER,
+     .offset = AT(pipeline.repeats),
+     .min = 1,
+     .max = 1024},
     {.name = "batch_size",
      .type = FIELD_INTEGER,
      .offset = AT(batch_size),
@@ -178,13 +182,13 @@ static bool needs_floats(const struct recipe *recipe)
     return false;
 }
 
-static int settle_plan(struct job *job, struct prong_error *err)
+static int complete_plan_settings(struct job *job, struct prong_error *err)
 {
-    enum { USUAL_STRIP_KIB = 256 };
+    enum { DEFAULT_STRIP_KIB = 256 };
     struct plan_settings *plan = &job->plan;
-    if (plan->fuses)
-        plan->strip_bytes =
-            (size_t)(plan->strip_kib == STRIP_AUTO ? USUAL_STRIP_KIB : plan->strip_kib) << 10;
+    if (job->pipeline.fuses)
+        job->pipeline.strip_bytes =
+            (size_t)(plan->strip_kib == STRIP_AUTO ? DEFAULT_STRIP_KIB : plan->strip_kib) << 10;
     if (plan->goal == GOAL_ENERGY && job->watts.node + job->watts.core == 0)
         return fail_at(
             node_find(node_find(job->tree, "plan"), "goal"), err,
@@ -201,21 +205,22 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
     if (dataset_expand_home(job->tree, err) < 0 ||
         node_expand_home(job->tree, "output", "path", err) < 0 ||
         node_expand_home(job->tree, "csd", "partition", err) < 0 ||
-        fields_read(job_fields, job->tree, job, err) < 0 || settle_plan(job, err) < 0 ||
+        fields_read(job_fields, job->tree, job, err) < 0 || complete_plan_settings(job, err) < 0 ||
         window_settings_read(&job->window, err) < 0 ||
-        recipe_read(&job->recipe, job->recipe_node, job->dtype == DTYPE_UINT8, &job->attachments,
-                    err) < 0)
+        recipe_read(&job->pipeline.recipe, job->recipe_node, job->dtype == DTYPE_UINT8,
+                    &job->attachments, err) < 0)
         return -1;
-    if (job->repeats > 1 && !job->shuffle)
+    if (job->pipeline.repeats > 1 && !job->pipeline.shuffle)
         return fail_at(node_find(job->tree, "repeats"), err,
                        "needs shuffle, or most images would never be seen; remove one of them");
     if (job->dtype == dtype_left_out)
-        job->dtype = needs_floats(&job->recipe) ? DTYPE_FLOAT32 : DTYPE_UINT8;
-    if (store_prepare(&job->store, &job->recipe, job->dtype, job->layout, err) < 0)
+        job->dtype = needs_floats(&job->pipeline.recipe) ? DTYPE_FLOAT32 : DTYPE_UINT8;
+    if (store_prepare(&job->pipeline.store, &job->pipeline.recipe, job->dtype, job->layout, err) <
+        0)
         return -1;
-    if (job->store.sample_bytes > MAX_SAMPLE_BYTES)
+    if (job->pipeline.store.sample_bytes > MAX_SAMPLE_BYTES)
         return fail_at(job->recipe_node, err, "gives samples of %zu MiB; keep them within %zu",
-                       job->store.sample_bytes >> 20, MAX_SAMPLE_BYTES >> 20);
+                       job->pipeline.store.sample_bytes >> 20, MAX_SAMPLE_BYTES >> 20);
     return check_csd(job, err);
 }
 
@@ -236,21 +241,20 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
         (void)fail_memory(err);
         return NULL;
     }
-    *job = (struct job){.dataset = dataset_defaults,
-                        .epochs = 1,
-                        .repeats = 1,
-                        .plan = {.fuses = true, .strip_kib = STRIP_AUTO},
-                        .attachments = attachments,
-                        .hang_timeout = 600,
-                        .batch_size = 256,
-                        .shuffle = true,
-                        .accelerator_memory_mib = 1024,
-                        .csd = {.slowdown = 1, .timeout = 30, .spool_mib = 4096},
-                        .dtype = dtype_left_out,
-                        .name = name,
-                        .text = strndup(size ? text : "", size),
-                        .assignments = assignments,
-                        .assignment_count = assignment_count};
+    *job = (struct job){
+        .pipeline = {.dataset = dataset_defaults, .shuffle = true, .repeats = 1, .fuses = true},
+        .epochs = 1,
+        .plan = {.strip_kib = STRIP_AUTO},
+        .attachments = attachments,
+        .hang_timeout = 600,
+        .batch_size = 256,
+        .accelerator_memory_mib = 1024,
+        .csd = {.slowdown = 1, .timeout = 30, .spool_mib = 4096},
+        .dtype = dtype_left_out,
+        .name = name,
+        .text = strndup(size ? text : "", size),
+        .assignments = assignments,
+        .assignment_count = assignment_count};
     if (job->text)
         job->tree = yaml_tree_parse(name, text, size, err);
     else
@@ -264,8 +268,8 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
 
 bool job_is_random(const struct job *job)
 {
-    for (int v = 0; v < job->recipe.view_count; v++)
-        if (job->recipe.view[v]->result.is_random)
+    for (int v = 0; v < job->pipeline.recipe.view_count; v++)
+        if (job->pipeline.recipe.view[v]->result.is_random)
             return true;
     return false;
 }
@@ -274,7 +278,7 @@ void job_free(struct job *job)
 {
     if (!job)
         return;
-    recipe_free(&job->recipe);
+    recipe_free(&job->pipeline.recipe);
     attachments_free(&job->attachments);
     node_free(job->tree);
     free(job->text);

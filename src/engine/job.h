@@ -2,13 +2,11 @@
 #ifndef PRONG_ENGINE_JOB_H
 #define PRONG_ENGINE_JOB_H
 
-#include "io/dataset/settings.h"
 #include "src/config/attachments.h"
 #include "src/config/csd_settings.h"
 #include "src/config/window_settings.h"
+#include "src/engine/pipeline.h"
 #include "src/gpu/cut.h"
-#include "src/recipe/recipe.h"
-#include "src/recipe/store.h"
 
 enum { MAX_EPOCHS = 99999, MAX_THREADS = 4096 };
 
@@ -28,22 +26,18 @@ enum goal { GOAL_TIME, GOAL_ENERGY };
 
 enum { STRIP_AUTO = -1 };
 
-/* How the recipe is carried out. None of it changes a byte. */
+/* What the cost model may choose. None of it changes a byte. */
 struct plan_settings {
-    bool fuses;
     enum goal goal;
     int64_t strip_kib; /* 0 for no strips */
     enum cut cut;
-    size_t strip_bytes; /* in force: the usual size until the cost model has chosen */
 };
 
 extern const char *const goal_names[], *const cut_names[];
 
 struct job {
-    struct dataset_settings dataset;
-    int64_t seed, epochs, batch_size;
-    bool shuffle;
-    int64_t repeats; /* positions in a row that show one image */
+    struct pipeline pipeline;
+    int64_t epochs, batch_size;
     int64_t threads; /* 0 for auto */
     enum accelerator_setting accelerator;
     int64_t accelerator_memory_mib; /* of the device, for each rank */
@@ -51,7 +45,6 @@ struct job {
     bool trace;
     struct csd_settings csd;
     struct watts watts;
-    struct recipe recipe;
     struct plan_settings plan;
     struct attachments attachments;
     const char *output_path;
@@ -62,11 +55,10 @@ struct job {
     struct window_settings window;
     const struct node *size_schedule; /* for phases.h; may be NULL */
 
-    struct store store;
     struct node *tree; /* owns the text above */
     const struct node *recipe_node;
 
-    /* What it was read from, for a CSD or a phase to read again. */
+    /* What it was parsed from, so that a CSD or a phase can parse it again. */
     const char *name;
     char *text;
     const char *const *assignments;
@@ -83,7 +75,7 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
                                struct attachments attachments, struct prong_error *err);
 void job_free(struct job *job);
 
-/* Whether any op draws. */
+/* Whether any op has random parameters. */
 bool job_is_random(const struct job *job);
 
 extern const struct field job_fields[];

@@ -27,9 +27,9 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
     const struct field field = SIZE_FIELD(struct entry, true);
     if (field_read(&field, entry, &own, err) < 0)
         return -1;
-    const struct op_list *ops = &job->recipe.view[0]->ops;
+    const struct op_list *ops = &job->pipeline.recipe.view[0]->ops;
     int op = find_sizing_op(ops);
-    if (op < 0 || job->recipe.has_views)
+    if (op < 0 || job->pipeline.recipe.has_views)
         return fail_at(entry->parent, err,
                        "needs a recipe of one view, whose crop or resize stands directly in it; "
                        "remove the schedule");
@@ -112,7 +112,7 @@ int64_t phases_largest_sample_bytes(const struct phases *phases)
 {
     size_t bytes = 1;
     for (int i = 0; i < phases->count; i++)
-        bytes = MAX(bytes, phases->phase[i].job->store.sample_bytes);
+        bytes = MAX(bytes, phases->phase[i].job->pipeline.store.sample_bytes);
     return (int64_t)bytes;
 }
 
@@ -144,7 +144,8 @@ double phases_disk_bytes(const struct phases *phases, int64_t samples, int ranks
     for (const struct phase *phase = phases->phase; phase < phases->phase + phases->count;
          phase++) {
         int64_t epochs = MIN(phases_end(phases, phase), job->epochs) - phase->first_epoch;
-        total += (double)MAX(epochs, 0) * (double)samples * (double)phase->job->store.sample_bytes;
+        total += (double)MAX(epochs, 0) * (double)samples *
+                 (double)phase->job->pipeline.store.sample_bytes;
     }
     double segment = (double)MIN(phases_segment_samples(phases, ranks), samples) *
                      (double)phases_largest_sample_bytes(phases);

@@ -11,13 +11,14 @@ int choice_measure_cuts(struct device_costs *costs, struct accelerator *accelera
 {
     struct accelerator_cost cost;
     /* Every cut takes the same samples, and the first should not be the one to fetch them. */
-    if (accelerator_measure(accelerator, job, dataset, kernels, CUT_BEFORE_DECODE, seconds, &cost,
-                            err) < 0)
+    if (accelerator_measure(accelerator, &job->pipeline, dataset, kernels, CUT_BEFORE_DECODE,
+                            seconds, &cost, err) < 0)
         return -1;
     for (enum cut cut = CUT_BEFORE_DECODE; cut < CUT_COUNT; cut++) {
         if (job->plan.cut != CUT_AUTO && job->plan.cut != cut)
             continue;
-        if (accelerator_measure(accelerator, job, dataset, kernels, cut, seconds, &cost, err) < 0)
+        if (accelerator_measure(accelerator, &job->pipeline, dataset, kernels, cut, seconds, &cost,
+                                err) < 0)
             return -1;
         costs->gpu[cut].host = cost.host_seconds;
         costs->gpu[cut].device = cost.device_seconds;
@@ -37,12 +38,13 @@ static bool has_choice(const struct job *job)
 bool choice_make(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
                  int threads, struct accelerator *accelerator)
 {
-    job->plan.strip_bytes = strips_choose(job, dataset, kernels);
+    job->pipeline.strip_bytes = strips_choose(job, dataset, kernels);
     struct cost_model model;
     struct device_costs costs = {.threads = threads};
     struct prong_error ignored;
     if (!accelerator || !has_choice(job) ||
-        cost_model_fit(&model, job, dataset, kernels, false, seconds_at_start, &ignored) < 0 ||
+        cost_model_fit(&model, &job->pipeline, dataset, kernels, false, seconds_at_start,
+                       &ignored) < 0 ||
         choice_measure_cuts(&costs, accelerator, job, dataset, kernels, seconds_at_start,
                             &ignored) < 0)
         return true;

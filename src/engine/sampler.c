@@ -7,16 +7,16 @@
 
 enum { MAX_REPLACEMENTS = 1000, NEAR_REPLACEMENTS = 100 };
 
-struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
+struct sampler *sampler_create(const struct pipeline *pipeline, const struct dataset *dataset,
                                const struct kernels *kernels)
 {
     struct sampler *sampler = calloc(1, sizeof *sampler);
     if (!sampler)
         return NULL;
-    sampler->job = job;
+    sampler->pipeline = pipeline;
     sampler->reader.dataset = dataset;
     sampler->reader.decoder.kernels = sampler->renderer.kernels = kernels;
-    sampler->renderer.strip_bytes = job->plan.strip_bytes;
+    sampler->renderer.strip_bytes = pipeline->strip_bytes;
     return sampler;
 }
 
@@ -29,16 +29,16 @@ void sampler_destroy(struct sampler *sampler)
     free(sampler);
 }
 
-static int64_t id_in_order(const struct sampler *sampler, int64_t epoch, int64_t place)
+static int64_t id_in_order(const struct sampler *sampler, int64_t epoch, int64_t index)
 {
-    struct sample_key key = {.seed = sampler->job->seed, .epoch = epoch, .position = place};
-    return sampler->job->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
-                                 : place;
+    struct sample_key key = {.seed = sampler->pipeline->seed, .epoch = epoch, .position = index};
+    return sampler->pipeline->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
+                                      : index;
 }
 
 int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t position)
 {
-    return id_in_order(sampler, epoch, position / sampler->job->repeats);
+    return id_in_order(sampler, epoch, position / sampler->pipeline->repeats);
 }
 
 int sampler_add_path(const struct sampler *sampler, struct prong_error *err)
@@ -52,7 +52,7 @@ int sampler_add_path(const struct sampler *sampler, struct prong_error *err)
 
 static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
 {
-    const char *way_out = sampler->job->dataset.on_error == ON_ERROR_FAIL
+    const char *way_out = sampler->pipeline->dataset.on_error == ON_ERROR_FAIL
                               ? "mend or remove it, or set dataset.on_error to replace"
                               : "the images after it are bad too, so check dataset.path";
     error_set(err, PRONG_ERROR_BAD_IMAGE, "bad image: %.500s; %s", sampler->bad_reason.text,
@@ -63,7 +63,7 @@ static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
 
 /* The first tries are the next images in the epoch's order. The rest spread over the whole epoch,
  * since without a shuffle a whole class may be bad. */
-static int64_t places_ahead(int64_t attempt, int64_t samples)
+static int64_t replacement_distance(int64_t attempt, int64_t samples)
 {
     if (attempt < NEAR_REPLACEMENTS)
         return attempt;
@@ -71,76 +71,97 @@ static int64_t places_ahead(int64_t attempt, int64_t samples)
     return NEAR_REPLACEMENTS + (attempt - NEAR_REPLACEMENTS) * stride;
 }
 
-static int open_image(struct sampler *sampler, int64_t epoch, int64_t position,
-                      struct prong_error *err)
+/* Returns 1 if the image opens, 0 if it is bad, or -1. */
+static int try_image(struct sampler *sampler, int64_t id, struct prong_error *err)
 {
-    const struct catalog *catalog = &sampler->reader.dataset->catalog;
-    int64_t tries =
-        sampler->job->dataset.on_error == ON_ERROR_FAIL ? 1 : MIN(catalog->count, MAX_REPLACEMENTS);
+    const struct dataset *dataset = sampler->reader.dataset;
+    sampler->metadata.id = id;
+    sampler->metadata.label = dataset->catalog.labels[id];
+    sampler->source = dataset_open_image(&sampler->reader, id, err);
+    if (sampler->source || error_is_bad_image(err))
+        return sampler->source != NULL;
+    return dataset->pack ? sampler_add_path(sampler, err) : -1;
+}
+
+static int open_replacement(struct sampler *sampler, int64_t epoch, struct prong_error *err)
+{
+    const struct pipeline *pipeline = sampler->pipeline;
+    int64_t count = sampler->reader.dataset->catalog.count;
+    int64_t index = sampler->metadata.position / pipeline->repeats;
+    int64_t tries = pipeline->dataset.on_error == ON_ERROR_FAIL ? 0 : MIN(count, MAX_REPLACEMENTS);
     for (int64_t attempt = 0; attempt < tries; attempt++) {
-        int64_t ahead = places_ahead(attempt, catalog->count);
-        int64_t id = id_in_order(sampler, epoch,
-                                 (position / sampler->job->repeats + ahead) % catalog->count);
-        sampler->metadata = (struct prong_sample_metadata){.image_hash = 0,
-                                                           .label = catalog->labels[id],
-                                                           .id = id,
-                                                           .position = position,
-                                                           .valid = ahead == 0};
-        sampler->source = dataset_open_image(&sampler->reader, id, err);
-        if (sampler->source)
-            return 0;
-        if (!error_is_bad_image(err))
-            return sampler->reader.dataset->pack ? sampler_add_path(sampler, err) : -1;
-        if (ahead == 0) {
-            sampler->bad_id = id;
-            sampler->bad_reason = *err;
-        }
+        int64_t id =
+            id_in_order(sampler, epoch, (index + replacement_distance(attempt, count)) % count);
+        int opened = id == sampler->bad_id ? 0 : try_image(sampler, id, err);
+        if (opened)
+            return MIN(opened, 0);
     }
     return refuse_bad_image(sampler, err);
 }
 
+static int open_image(struct sampler *sampler, int64_t epoch, int64_t position, int64_t id,
+                      struct prong_error *err)
+{
+    sampler->metadata = (struct prong_sample_metadata){.position = position};
+    int opened = try_image(sampler, id, err);
+    sampler->metadata.valid = opened > 0;
+    if (opened)
+        return MIN(opened, 0);
+    sampler->bad_id = id;
+    sampler->bad_reason = *err;
+    return open_replacement(sampler, epoch, err);
+}
+
 int sampler_draw(struct sampler *sampler, int view, struct prong_error *err)
 {
-    return recipe_draw(&sampler->job->recipe, view, sampler->key, sampler->source->size,
+    return recipe_draw(&sampler->pipeline->recipe, view, sampler->key, sampler->source->size,
                        &sampler->steps, err);
 }
 
 int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent image,
                  struct prong_error *err)
 {
-    const struct job *job = sampler->job;
+    const struct pipeline *pipeline = sampler->pipeline;
     sampler->key = key;
     plan_begin(&sampler->plan);
-    for (int view = 0; view < job->recipe.view_count; view++) {
-        if (recipe_draw(&job->recipe, view, key, image, &sampler->steps, err) < 0)
+    for (int view = 0; view < pipeline->recipe.view_count; view++) {
+        if (recipe_draw(&pipeline->recipe, view, key, image, &sampler->steps, err) < 0)
             return -1;
-        plan_add_view(&sampler->plan, image, &sampler->steps, job->plan.fuses);
+        plan_add_view(&sampler->plan, image, &sampler->steps, pipeline->fuses);
     }
     return 0;
 }
 
-int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
-                   struct prong_error *err)
+int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t position, int64_t id,
+                         struct prong_error *err)
 {
-    const struct job *job = sampler->job;
+    const struct pipeline *pipeline = sampler->pipeline;
     double *seconds = sampler->renderer.seconds;
     sampler->renderer.mark = clock_now();
     sampler->reader.decode_seconds = 0;
-    if (open_image(sampler, epoch, position, err) < 0)
+    if (open_image(sampler, epoch, position, id, err) < 0)
         return -1;
-    if (job->dataset.exif_orientation)
+    if (pipeline->dataset.exif_orientation)
         sampler->source = decoder_upright(&sampler->reader.decoder, sampler->source, err);
     if (!sampler->source)
         return sampler_add_path(sampler, err);
     renderer_charge(&sampler->renderer, WORK_READ);
     seconds[WORK_READ] -= sampler->reader.decode_seconds;
     seconds[WORK_DECODE] += sampler->reader.decode_seconds;
-    if (sampler_plan(sampler,
-                     (struct sample_key){.seed = job->seed, .epoch = epoch, .position = position},
-                     sampler->source->size, err) < 0)
+    if (sampler_plan(
+            sampler,
+            (struct sample_key){.seed = pipeline->seed, .epoch = epoch, .position = position},
+            sampler->source->size, err) < 0)
         return sampler_add_path(sampler, err);
     renderer_charge(&sampler->renderer, WORK_PLAN);
     return 0;
+}
+
+int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
+                   struct prong_error *err)
+{
+    return sampler_choose_image(sampler, epoch, position, sampler_id_at(sampler, epoch, position),
+                                err);
 }
 
 static void add_up_seconds(struct sampler *sampler)
@@ -154,7 +175,7 @@ static void add_up_seconds(struct sampler *sampler)
 
 int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
 {
-    const struct store *store = &sampler->job->store;
+    const struct store *store = &sampler->pipeline->store;
     if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0)
         return sampler_add_path(sampler, err);
     sampler->metadata.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);

@@ -5,7 +5,7 @@
 
 #include "io/dataset/dataset.h"
 #include "prong.h"
-#include "src/engine/job.h"
+#include "src/engine/pipeline.h"
 #include "src/render/render.h"
 
 struct sample_seconds {
@@ -14,7 +14,7 @@ struct sample_seconds {
 
 /* One thread's state. */
 struct sampler {
-    const struct job *job;
+    const struct pipeline *pipeline;
     struct dataset_reader reader;
     struct renderer renderer;
     struct sample_seconds seconds; /* so far */
@@ -25,14 +25,14 @@ struct sampler {
     struct sample_key key;
     struct steps steps; /* of the view drawn last */
     struct plan plan;
-    /* Where `metadata.valid` is 0: the bad image that this one stands in for, and what is wrong
+    /* Where `metadata.valid` is 0: the bad image that this one replaces, and what is wrong
      * with it. */
     int64_t bad_id;
     struct prong_error bad_reason;
 };
 
 /* The arguments must outlive the sampler. Returns NULL if memory runs out. */
-struct sampler *sampler_create(const struct job *job, const struct dataset *dataset,
+struct sampler *sampler_create(const struct pipeline *pipeline, const struct dataset *dataset,
                                const struct kernels *kernels);
 void sampler_destroy(struct sampler *sampler);
 
@@ -42,6 +42,10 @@ int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t posi
 /* Opens the image, draws its steps and plans them. */
 int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
                    struct prong_error *err);
+
+/* The same for the image `id`, in place of the one that the position has. */
+int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t position, int64_t id,
+                         struct prong_error *err);
 
 /* Draws and plans for an image of any size, with none open. */
 int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent image,

@@ -2,6 +2,7 @@
 #ifndef PRONG_ENGINE_STRIP_SIZE_H
 #define PRONG_ENGINE_STRIP_SIZE_H
 
+#include "src/engine/job.h"
 #include "src/engine/sampler.h"
 
 /* Returns the job's own size, or else the quickest of a few that suit this core's cache; 0 cuts

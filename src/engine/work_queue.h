@@ -1,78 +1,105 @@
-/* The meeting point of a rank's threads. The writer adds the shards that it has claimed, workers
- * take them a chunk at a time and deliver the pixels, and the writer collects those. */
+/* Where an engine's caller and its workers meet. The caller adds work items, and workers take them
+ * a chunk at a time.
+ *
+ * An item with a destination is rendered straight into it. Otherwise workers render into buffers of
+ * their own and deliver those, and the caller collects each chunk, writes it out and releases it.
+ */
 #ifndef PRONG_ENGINE_WORK_QUEUE_H
 #define PRONG_ENGINE_WORK_QUEUE_H
 
-#include "prong.h"
 #include "src/base/error.h"
 
 #include <pthread.h>
 
 enum device { DEVICE_CPU, DEVICE_GPU, DEVICE_CSD, DEVICE_COUNT };
 
-struct shard {
-    int64_t pending_segment, index; /* the index counts within the pending segment */
+/* Consecutive positions of an epoch. The caller owns it, sets the members before the gap, and
+ * leaves the rest zero. */
+struct work_item {
     int64_t epoch, first_position, count;
-    int64_t taken, written;
-    int64_t reserved; /* samples at its end that the CSD has made, and workers leave alone */
-    bool is_added, is_ordered; /* for the workers, and of the CSD */
-    struct ticket *ticket;
-    struct shard *next; /* in the order of claiming */
-    struct prong_sample_metadata metadata[];
+    const int64_t *ids;   /* NULL for the epoch's own order */
+    uint8_t *destination; /* NULL if the engine buffers samples */
+    struct prong_sample_metadata *metadata;
+
+    int64_t taken;    /* samples at its start that workers have begun */
+    int64_t reserved; /* samples at its end that are made elsewhere, and workers leave alone */
+    int64_t done, done_on_gpu;
+    double start_time; /* when the first sample was taken */
+    bool was_added;
+    struct work_item *next;
 };
 
-/* Consecutive samples of a shard: few enough to be written while they are still in cache. */
+/* Consecutive samples of an item. */
+struct sample_range {
+    struct work_item *item;
+    int64_t first, count; /* within the item */
+};
+
+/* Takes up to `count` samples off the front. */
+struct sample_range sample_range_split(struct sample_range *range, int64_t count);
+
+/* Finished samples: few enough to be written out while they are still in cache. */
 struct chunk {
-    struct shard *shard;
-    int64_t first, count; /* within the shard */
+    struct sample_range range;
     uint8_t *images;
     enum device device;
-    struct free_list *home; /* NULL for the CSD's */
+    struct free_list *free_list; /* that it goes back to, or NULL */
     struct chunk *next;
 };
 
-/* One worker's unused chunks. The last one back is the next one out, as it is the warmest. */
+/* One worker's unused chunks. The last one back is the next one out, as it may still be cached. */
 struct free_list {
-    struct chunk *free;
+    struct chunk *first;
 };
 
 struct work_queue {
     pthread_mutex_t lock;
-    pthread_cond_t has_shards, has_room, has_news;
-    struct shard *shards; /* not wholly written yet */
-    int64_t untaken;      /* samples */
+    pthread_cond_t has_work, has_free_chunk, has_results;
+    struct work_item *items, **items_end; /* that are not done, oldest first */
+    int64_t untaken;                      /* samples */
     struct chunk *delivered, **delivered_end;
-    bool stopping, failed, nudged;
+    bool stopping, failed, woken;
     struct prong_error error; /* the first */
 };
 
-void work_begin(struct work_queue *work);
-/* After the workers have ended. */
-void work_end(struct work_queue *work);
+void work_queue_init(struct work_queue *queue);
+/* After the workers have ended. Leaves the items to the caller. */
+void work_queue_destroy(struct work_queue *queue);
 
-/* For workers. These return NULL or false once the work is stopping, or else if there is nothing
+/* For workers. These return NULL or false once the queue is stopping, or else if there is nothing
  * to give and they may not wait. */
-struct chunk *work_get_chunk(struct work_queue *work, struct free_list *free_list, bool wait);
-bool work_take(struct work_queue *work, struct chunk *chunk, int64_t max_samples, bool wait);
-void work_deliver(struct work_queue *work, struct chunk *chunk);
+struct chunk *work_get_chunk(struct work_queue *queue, struct free_list *free_list, bool wait);
+bool work_take(struct work_queue *queue, struct sample_range *range, int64_t max_samples,
+               bool wait);
+void work_deliver(struct work_queue *queue, struct chunk *chunk);
 
-/* For anyone. Stops the work. */
-void work_fail(struct work_queue *work, const struct prong_error *err);
-void work_stop(struct work_queue *work);
+/* For whoever has put a chunk's samples where they belong. Returns it to its free list. The result
+ * is true if the item is now done, and so has left the queue. */
+bool work_release(struct work_queue *queue, struct chunk *chunk);
 
-/* For anyone. Ends the writer's wait in `work_collect`. */
-void work_nudge(struct work_queue *work);
+/* For any thread. A failure stops the queue too. */
+void work_fail(struct work_queue *queue, const struct prong_error *err);
+void work_stop(struct work_queue *queue);
+bool work_has_failed(struct work_queue *queue);
+/* Ends a wait in `work_collect`. */
+void work_wake(struct work_queue *queue);
 
-/* For the writer. */
-void work_add(struct work_queue *work, struct shard *shard);
-/* Sets `shard->reserved`, to no more than the workers have left. The shard need not be added.
+/* For the engine's caller. */
+void work_add(struct work_queue *queue, struct work_item *item);
+int64_t work_untaken(struct work_queue *queue);
+
+/* Sets `item->reserved`, to no more than the workers have left. The item need not be added.
  * Returns the samples that are then neither taken nor reserved. */
-int64_t work_reserve(struct work_queue *work, struct shard *shard, int64_t samples);
-int64_t work_untaken(struct work_queue *work);
-bool work_has_failed(struct work_queue *work);
+int64_t work_reserve(struct work_queue *queue, struct work_item *item, int64_t samples);
+
+/* Counts the samples that no worker has taken as done. For an added item with a destination. */
+void work_cancel(struct work_queue *queue, struct work_item *item);
+
 /* Gives the delivered chunks as a list, after waiting up to `seconds` for one. */
-struct chunk *work_collect(struct work_queue *work, double seconds);
-/* Returns a written chunk to its free list, and frees its shard if that is now whole. */
-void work_release(struct work_queue *work, struct chunk *chunk);
+struct chunk *work_collect(struct work_queue *queue, double seconds);
+
+/* Waits for an item with a destination, up to `seconds`, or without limit if that is negative.
+ * Returns 1 if it is done, 0 if not yet, or -1 if the queue has stopped first. */
+int work_wait(struct work_queue *queue, const struct work_item *item, double seconds);
 
 #endif

@@ -9,6 +9,9 @@ prong_library(prong_gpu
     launch_order.c
   LINK prong_emulation prong_pack prong_render ${CMAKE_DL_LIBS})
 
+# Apart, since libprong must hold none of it.
+prong_library(prong_program SOURCES program.c LINK prong_gpu)
 file(RELATIVE_PATH backend_folder_from_program
      ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/prong)
-target_compile_definitions(prong_gpu PRIVATE PRONG_BACKEND_FOLDER="${backend_folder_from_program}")
+target_compile_definitions(prong_program PRIVATE
+  PRONG_BACKENDS_FROM_PROGRAM="${backend_folder_from_program}")

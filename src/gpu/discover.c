@@ -1,11 +1,11 @@
 #include "src/gpu/discover.h"
 
 #include "src/base/files.h"
+#include "src/base/text.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Loading a vendor's runtime costs time and memory, which a node without its driver is spared. */
 static const struct vendor {
@@ -16,8 +16,8 @@ static const struct vendor {
     {.driver_file = "/dev/dxg", .library = "libprong-cuda.so", .compiler = "nvcc"}, /* WSL */
 };
 
-static int survey_backend(struct gpu_device_list *found, const struct gpu_backend *backend,
-                          struct prong_error *err)
+static int list_devices(struct gpu_device_list *found, const struct gpu_backend *backend,
+                        struct prong_error *err)
 {
     found->backend = backend;
     found->count = backend->list_devices(found->devices, err);
@@ -25,23 +25,26 @@ static int survey_backend(struct gpu_device_list *found, const struct gpu_backen
 }
 
 /* Slurm may name a rank's cards in several variables. ROCm would apply each to what the one before
- * has left, and so find no card at all. */
-static void drop_repeated_device_lists(void)
+ * has left, and so may find no card at all. Returns one that it could not remove, or NULL. */
+static const char *remove_repeated_device_lists(const struct gpu_search *search)
 {
     static const char *const names[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES",
                                         "GPU_DEVICE_ORDINAL"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *first = getenv("ROCR_VISIBLE_DEVICES"), *again = getenv(names[i]);
-        if (first && again && strcmp(first, again) == 0)
-            unsetenv(names[i]);
+        if (first && again && strcmp(first, again) == 0 &&
+            (!search->remove_variable || search->remove_variable(names[i]) < 0))
+            return names[i];
     }
+    return NULL;
 }
 
 /* A library is never closed: the runtimes leave threads and exit handlers behind. */
-static int survey_library(struct gpu_device_list *found, const char *path, struct prong_error *err)
+static int load_backend(struct gpu_device_list *found, const struct gpu_search *search,
+                        const char *path, struct prong_error *err)
 {
-    if (strstr(path, "libprong-hip"))
-        drop_repeated_device_lists();
+    const char *repeated =
+        strstr(path, "libprong-hip") ? remove_repeated_device_lists(search) : NULL;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return fail_with(err, "the GPU back end does not load: %s", dlerror());
@@ -49,37 +52,37 @@ static int survey_library(struct gpu_device_list *found, const char *path, struc
         (const struct gpu_backend *(*)(void))dlsym(library, "prong_gpu_backend");
     if (!entry || entry()->version != GPU_BACKEND_VERSION)
         return fail_with(err, "%s is not a GPU back end of this version of Prong", path);
-    return survey_backend(found, entry(), err);
+    int result = list_devices(found, entry(), err);
+    if (result < 0 && repeated)
+        text_append(err->text, sizeof err->text,
+                    " (ROCm applies both ROCR_VISIBLE_DEVICES and %s, so unset the second)",
+                    repeated);
+    return result;
 }
 
-/* It lies beside the program in a build tree, and in the library folder once installed. */
-static int find_library(char path[PATH_MAX], const struct vendor *vendor, struct prong_error *err)
+static int find_library(char path[PATH_MAX], const struct gpu_search *search,
+                        const struct vendor *vendor, struct prong_error *err)
 {
-    static const char *const folders[] = {".", PRONG_BACKEND_FOLDER};
-    char program[PATH_MAX] = "";
-    char *name =
-        readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
-    if (!name)
-        return fail_errno(err, "read", "/proc/self/exe");
-    *name = '\0';
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        if (path_format(path, err, "%s/%s/%s", program, folders[i], vendor->library) == 0 &&
+    for (size_t i = 0; i < COUNT_OF(search->folders); i++)
+        if (*search->folders[i] &&
+            path_format(path, err, "%s/%s", search->folders[i], vendor->library) == 0 &&
             path_exists(path))
             return 0;
     return fail_with(err, "this Prong was built without %s, so it has no %s", vendor->compiler,
                      vendor->library);
 }
 
-int gpu_discover(struct gpu_device_list *found, struct prong_error *err)
+int gpu_discover(struct gpu_device_list *found, const struct gpu_search *search,
+                 struct prong_error *err)
 {
     const char *named = getenv("PRONG_GPU_LIBRARY");
     if (named && *named)
-        return survey_library(found, named, err);
+        return load_backend(found, search, named, err);
     error_set(err, PRONG_ERROR_OTHER, "this node has no GPU driver");
     for (const struct vendor *vendor = vendors; vendor < vendors + COUNT_OF(vendors); vendor++) {
         char path[PATH_MAX];
-        if (path_exists(vendor->driver_file) && find_library(path, vendor, err) == 0 &&
-            survey_library(found, path, err) == 0)
+        if (path_exists(vendor->driver_file) && find_library(path, search, vendor, err) == 0 &&
+            load_backend(found, search, path, err) == 0)
             return 0;
     }
     return -1;
@@ -87,5 +90,5 @@ int gpu_discover(struct gpu_device_list *found, struct prong_error *err)
 
 int gpu_discover_emulated(struct gpu_device_list *found, struct prong_error *err)
 {
-    return survey_backend(found, prong_gpu_backend(), err);
+    return list_devices(found, prong_gpu_backend(), err);
 }

@@ -135,7 +135,7 @@ int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
 
 int cache_use(struct rank *rank, int *hold, struct prong_error *err)
 {
-    const char *folder = rank->job->dataset.cache;
+    const char *folder = rank->job->pipeline.dataset.cache;
     char path[PATH_MAX];
     struct pack_name name;
     MPI_Comm group;
@@ -147,7 +147,8 @@ int cache_use(struct rank *rank, int *hold, struct prong_error *err)
         result = path_format(path, err, "%s/%s", folder, name.text);
     if (result == 0) {
         dataset_close(&rank->dataset);
-        struct dataset_settings packed = dataset_settings_of_pack(&rank->job->dataset, path);
+        struct dataset_settings packed =
+            dataset_settings_of_pack(&rank->job->pipeline.dataset, path);
         result = shared_dataset_open(&rank->dataset, group, &packed, rank->log, err);
     }
     MPI_Comm_free(&group);

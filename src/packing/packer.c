@@ -1,7 +1,6 @@
 #include "src/packing/packer.h"
 
 #include "io/dataset/stamps.h"
-#include "io/output/bad_files.h"
 #include "io/pack/part.h"
 #include "mpi/agree.h"
 #include "mpi/queue.h"
@@ -10,6 +9,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
+#include "src/engine/bad_budget.h"
 #include "src/packing/part_workers.h"
 
 #include <stdlib.h>

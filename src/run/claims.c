@@ -9,10 +9,11 @@ static int make_shard(struct ticket *ticket, struct prong_error *err)
     struct shard *shard = malloc(sizeof *shard + (size_t)ticket->count * sizeof *shard->metadata);
     if (!shard)
         return fail_memory(err);
-    *shard = (struct shard){.pending_segment = -1,
-                            .epoch = ticket->epoch,
-                            .first_position = ticket->first_position,
-                            .count = ticket->count,
+    *shard = (struct shard){.item = {.epoch = ticket->epoch,
+                                     .first_position = ticket->first_position,
+                                     .count = ticket->count,
+                                     .metadata = shard->metadata},
+                            .pending_segment = -1,
                             .ticket = ticket};
     ticket->shard = shard;
     return 0;
@@ -26,21 +27,20 @@ static int hand_out(struct claims *claims, struct prong_error *err)
         if (!ticket->shard && make_shard(ticket, err) < 0)
             return -1;
         struct shard *shard = ticket->shard;
-        if (ticket->for_csd && !shard->is_ordered) {
-            shard->is_ordered = true;
+        if (ticket->for_csd && !shard->was_sent_to_csd) {
+            shard->was_sent_to_csd = true;
             drive_order(claims->drive, shard);
         }
-        if (shard->is_added || ticket->pending_segment < 0 ||
+        if (shard->item.was_added || ticket->pending_segment < 0 ||
             ticket->pending_segment >= claims->opened)
             continue;
         shard->pending_segment = ticket->pending_segment;
         shard->index = ticket->index;
-        if (!ticket->for_host || shard->reserved == shard->count)
+        if (!ticket->for_host || shard->item.reserved == shard->item.count)
             continue;
-        if (!claims->work->shards) /* only this thread changes the list */
+        if (!claims->work->items) /* only this thread changes the list */
             claims->host_timed_until = clock_now();
-        read_ahead_announce(claims->read_ahead, shard);
-        work_add(claims->work, shard);
+        engine_submit(claims->engine, &shard->item);
     }
     return 0;
 }
@@ -52,7 +52,8 @@ static bool choose_request(struct claims *claims)
     struct scheduler_inputs inputs = {.now = clock_now(),
                                       .opened = claims->opened,
                                       .settled = claims->settled,
-                                      .host_is_hungry = in_hand < workers_appetite(claims->workers),
+                                      .host_is_hungry =
+                                          in_hand < engine_target_backlog(claims->engine),
                                       .csd_backlog = drive_backlog(claims->drive),
                                       .others_rate = claims->others_rate};
     return dispatch_next(&claims->dispatch, &inputs, &claims->request);
@@ -75,29 +76,28 @@ int claims_advance(struct claims *claims, struct prong_error *err)
 
 void claims_release(struct claims *claims, struct chunk *chunk)
 {
-    struct shard *shard = chunk->shard;
+    struct shard *shard = shard_of(chunk);
     if (chunk->device != DEVICE_CSD) {
         double now = clock_now();
-        dispatch_time_host(&claims->dispatch, chunk->count, now - claims->host_timed_until);
+        dispatch_time_host(&claims->dispatch, chunk->range.count, now - claims->host_timed_until);
         claims->host_timed_until = now;
     }
-    if (shard->written + chunk->count == shard->count) {
-        drive_forget(claims->drive, shard);
-        dispatch_done(&claims->dispatch, shard->ticket);
-    }
-    work_release(claims->work, chunk);
+    if (!work_release(claims->work, chunk))
+        return;
+    drive_forget(claims->drive, shard);
+    dispatch_done(&claims->dispatch, shard->ticket);
+    free(shard);
 }
 
 bool claims_is_idle(const struct claims *claims)
 {
-    return !claims->work->shards &&
+    return !claims->work->items &&
            !(claims->dispatch.work_plan->strategy == STRATEGY_CSD_ONLY && claims->dispatch.tickets);
 }
 
 void claims_end(struct claims *claims)
 {
     for (struct ticket *ticket = claims->dispatch.tickets; ticket; ticket = ticket->next)
-        if (ticket->shard && !ticket->shard->is_added)
-            free(ticket->shard);
+        free(ticket->shard);
     dispatch_end(&claims->dispatch);
 }

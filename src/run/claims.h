@@ -5,7 +5,7 @@
 
 #include "mpi/queue.h"
 #include "src/csd/host/drive.h"
-#include "src/run/workers.h"
+#include "src/engine/engine.h"
 
 struct claims {
     struct queue queue;
@@ -15,8 +15,7 @@ struct claims {
 
     /* The caller sets these, and keeps the last three up to date. */
     struct work_queue *work;
-    struct workers *workers;
-    struct read_ahead *read_ahead;
+    struct engine *engine;
     struct drive *drive; /* may be NULL */
     int64_t opened, settled;
     double others_rate;
@@ -31,7 +30,7 @@ void claims_release(struct claims *claims, struct chunk *chunk);
 /* Whether the rank has nothing to do until it gets another shard. */
 bool claims_is_idle(const struct claims *claims);
 
-/* After the workers and the drive have stopped, and before the work ends. */
+/* After the engine and the drive have stopped. Frees the shards that are left. */
 void claims_end(struct claims *claims);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/base/thread.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -79,19 +80,11 @@ static int64_t bytes_read(void)
     return STARTS_WITH(text, "rchar:") ? strtoll(text + strlen("rchar:"), NULL, 10) : 0;
 }
 
-double meter_seconds_without_core(void)
-{
-    char text[96];
-    read_and_close(open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC), text, sizeof text);
-    const char *second_field = strchr(text, ' ');
-    return second_field ? strtod(second_field, NULL) * 1e-9 : 0;
-}
-
 void meter_begin(struct meter *meter, bool speaks_for_node)
 {
     struct prong_error ignored;
     *meter = (struct meter){.costs = {.cpu_seconds = -cpu_seconds(),
-                                      .seconds_without_core = -meter_seconds_without_core(),
+                                      .seconds_without_core = -thread_seconds_without_core(),
                                       .bytes_read = -bytes_read(),
                                       .speaks_for_node = speaks_for_node}};
     meter->costs.has_joules = speaks_for_node &&
@@ -125,7 +118,7 @@ struct host_costs meter_end(struct meter *meter)
     while (meter->zones)
         close(meter->zone[--meter->zones].fd);
     meter->costs.cpu_seconds += cpu_seconds();
-    meter->costs.seconds_without_core += meter_seconds_without_core();
+    meter->costs.seconds_without_core += thread_seconds_without_core();
     meter->costs.bytes_read += bytes_read();
     /* Some virtual machines show counters that never move. */
     meter->costs.has_joules &= meter->costs.joules > 0;

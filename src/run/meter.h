@@ -25,9 +25,6 @@ struct meter {
     } zone[METER_MAX_ZONES];
 };
 
-/* How long this thread has been ready to run while others had the cores. 0 if it is not known. */
-double meter_seconds_without_core(void);
-
 /* One rank of each node speaks for it. */
 void meter_begin(struct meter *meter, bool speaks_for_node);
 

@@ -54,8 +54,7 @@ static void choose_plan(struct rank *rank, struct job *job)
         return;
     accelerator_close(rank->accelerator);
     rank->accelerator = NULL;
-    error_set(&rank->why_no_accelerator, PRONG_ERROR_OTHER,
-              "the job measured better without it; set accelerator to gpu to use it all the same");
+    error_set(&rank->why_no_accelerator, PRONG_ERROR_OTHER, CHOICE_WITHOUT_ACCELERATOR);
 }
 
 /* Collective. Keeps the pass within the phase of its first segment. */
@@ -91,7 +90,7 @@ static int enter_phase(struct rank *rank, const struct phases *phases, struct ou
 }
 
 int passes_run(struct rank *rank, const struct phases *phases, struct output *output,
-               struct bad_files *bad_files, struct rank_record *record, struct prong_error *err)
+               struct file_notes *notes, struct rank_record *record, struct prong_error *err)
 {
     const struct job *job = phases->base;
     struct window roots = {.folder = job->output_path,
@@ -110,7 +109,7 @@ int passes_run(struct rank *rank, const struct phases *phases, struct output *ou
         int result = enter_phase(rank, phases, output, window, segment, !has_staged, err);
         has_staged = true;
         if (result == 0)
-            result = staging_run(rank, output, window, &csd_pack, bad_files, record, err);
+            result = staging_run(rank, output, window, &csd_pack, notes, record, err);
         add_earlier_passes(record, &earlier);
         window_end_wait(&roots);
         if (result < 0)

@@ -8,6 +8,6 @@
  * The result is 1 if anything was staged, 0 if not, or -1.
  * `record` gets the sum of the passes. `rank->job` and the accelerator follow the phases. */
 int passes_run(struct rank *rank, const struct phases *phases, struct output *output,
-               struct bad_files *bad_files, struct rank_record *record, struct prong_error *err);
+               struct file_notes *notes, struct rank_record *record, struct prong_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 #include "src/base/host.h"
 #include "src/run/costs.h"
 #include "src/run/summary.h"
-#include "src/run/trace.h"
+#include "src/run/trace_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -134,7 +134,7 @@ static json_t *describe_striping(const struct striping *striping)
 }
 
 static int save_report(const struct rank *rank, const struct output *output,
-                       const struct rank_report *reports, const struct bad_files *bad_files,
+                       const struct rank_report *reports, const struct file_notes *notes,
                        int64_t oriented, double start, struct prong_error *err)
 {
     struct rank_record sum = {.shards = 0};
@@ -151,7 +151,7 @@ static int save_report(const struct rank *rank, const struct output *output,
         json_array_append_new(memory, json_integer(own->peak_rss_bytes));
     }
     double rate = (double)samples_of(&sum) / sum.staging_seconds;
-    json_t *bad = bad_files_describe(bad_files);
+    json_t *bad = bad_files_describe(&notes->bad);
     size_t bad_count = json_array_size(bad);
     json_t *seconds =
         json_pack("{sf sf sf sf sf sf sf sf sf}", "total", rounded(clock_now() - start), "staging",
@@ -191,25 +191,25 @@ static int save_report(const struct rank *rank, const struct output *output,
         log_info(rank->log, "bad images replaced: %zu; report.json lists them", bad_count);
     if (oriented)
         log_info(rank->log, "images with an EXIF orientation: %lld (%s)", (long long)oriented,
-                 rank->job->dataset.exif_orientation
+                 rank->job->pipeline.dataset.exif_orientation
                      ? "turned upright"
                      : "left as stored; dataset.exif_orientation turns them");
     return 0;
 }
 
 int report_write(const struct rank *rank, const struct output *output,
-                 const struct rank_record *record, struct bad_files *bad_files, double start,
+                 const struct rank_record *record, struct file_notes *notes, double start,
                  struct prong_error *err)
 {
     struct rank_report own = own_report(rank, record);
     struct buffer reports = {0};
-    int64_t oriented = bad_files_count_oriented(bad_files);
+    int64_t oriented = file_notes_count_oriented(notes);
     int result = gather_bytes(rank->comm, &own, sizeof own, &reports, err);
     if (result == 0 && comm_rank(rank->comm) == 0)
-        result = save_report(rank, output, (const struct rank_report *)reports.data, bad_files,
+        result = save_report(rank, output, (const struct rank_report *)reports.data, notes,
                              oriented, start, err);
     buffer_free(&reports);
     if (agree(rank->comm, result, err) < 0)
         return -1;
-    return trace_save(rank->comm, rank->job->output_path, rank->log, err);
+    return trace_file_save(rank->comm, rank->job->output_path, rank->log, err);
 }

@@ -6,7 +6,7 @@
 
 /* Collective. `start` is when the command began, by `clock_now`. */
 int report_write(const struct rank *rank, const struct output *output,
-                 const struct rank_record *record, struct bad_files *bad_files, double start,
+                 const struct rank_record *record, struct file_notes *notes, double start,
                  struct prong_error *err);
 
 #endif

@@ -6,10 +6,11 @@
 #include "src/base/activity.h"
 #include "src/base/clock.h"
 #include "src/base/stop.h"
+#include "src/engine/trace.h"
 #include "src/run/claims.h"
 #include "src/run/shard_lists.h"
-#include "src/run/trace.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* How long the loop may sleep: other ranks' claims and status reductions advance only while it is
@@ -31,7 +32,7 @@ struct staging {
     struct buffer orders;
     struct work_plan work_plan;
     struct pack_name *csd_pack;
-    struct bad_files *bad_files;
+    struct file_notes *notes;
     struct claims claims;
     struct status_reduction reduction;
     struct work_queue work;
@@ -54,22 +55,23 @@ static struct open_segment *open_segment_at(struct staging *staging, int64_t pen
 static int write_chunk(struct staging *staging, struct chunk *chunk, struct prong_error *err)
 {
     double start = clock_now();
-    struct shard *shard = chunk->shard;
+    struct shard *shard = shard_of(chunk);
     struct open_segment *pending_segment = open_segment_at(staging, shard->pending_segment);
     int64_t batch_size = staging->spec.batch_size;
-    if (segment_write_images(pending_segment->segment, shard->index * batch_size + chunk->first,
-                             chunk->count, chunk->images, err) < 0)
+    if (segment_write_images(pending_segment->segment,
+                             shard->index * batch_size + chunk->range.first, chunk->range.count,
+                             chunk->images, err) < 0)
         return -1;
-    if (shard->written + chunk->count == shard->count) {
+    if (shard->item.done + chunk->range.count == shard->item.count) {
         if (segment_write_metadata(pending_segment->segment, shard->index, shard->metadata,
-                                   shard->count, err) < 0)
+                                   shard->item.count, err) < 0)
             return -1;
         ((int64_t *)pending_segment->shards.data)[shard->index] =
-            shard->first_position / batch_size;
+            shard->item.first_position / batch_size;
         staging->record->shards++;
     }
-    trace_note(TRACE_WRITE_CPU + chunk->device, start, chunk->count, NULL);
-    staging->record->samples[chunk->device] += chunk->count;
+    trace_note(TRACE_WRITE_CPU + chunk->device, start, chunk->range.count, NULL);
+    staging->record->samples[chunk->device] += chunk->range.count;
     claims_release(&staging->claims, chunk);
     return claims_advance(&staging->claims, err);
 }
@@ -141,7 +143,7 @@ static void close_segment(struct staging *staging)
     int64_t number = staging->closed++;
     struct open_segment *pending_segment = open_segment_at(staging, number);
     double start = note_segment("closing", work_plan_segment(work_plan, number));
-    if (bad_files_settle(staging->bad_files, &err) < 0)
+    if (bad_files_gather(&staging->notes->bad, &err) < 0)
         work_fail(&staging->work, &err);
     if (staging->is_root && work_plan_ends_range(work_plan, number))
         queue_recycle(&staging->claims.queue, work_plan->pending_segment[number].range);
@@ -287,10 +289,46 @@ static int prepare(struct staging *staging, const struct output *output, struct 
     return queue_begin(&staging->claims.queue, rank->comm, err);
 }
 
+static void bind_worker(void *context, int index)
+{
+    const struct staging *staging = context;
+    placement_bind_worker(staging->rank->placement, index);
+}
+
+static int note_sample(void *context, struct work_item *item, int64_t index,
+                       const struct sampler *sampler, struct prong_error *err)
+{
+    (void)item;
+    (void)index;
+    const struct staging *staging = context;
+    return file_notes_add_sample(staging->notes, sampler, err);
+}
+
+static struct engine *start_engine(struct staging *staging, struct prong_error *err)
+{
+    const struct rank *rank = staging->rank;
+    const char *slowdown = getenv("PRONG_TEST_SLOWDOWN");
+    struct engine_config config = {
+        .pipeline = &rank->job->pipeline,
+        .dataset = &rank->dataset,
+        .kernels = &rank->kernels,
+        .accelerator = rank->accelerator,
+        .queue = &staging->work,
+        .hooks = {.worker_started = bind_worker, .sample_chosen = note_sample, .context = staging},
+        .log = rank->log,
+        .threads = placement_threads(rank->placement),
+        .batch_size = rank->job->batch_size,
+        .buffers_samples = true,
+        .reads_ahead = true,
+        .slowdown = slowdown ? strtod(slowdown, NULL) : 1};
+    snprintf(config.log_prefix, sizeof config.log_prefix, "rank %d: ", rank->number);
+    return engine_start(&config, err);
+}
+
 /* Collective. */
 static void start_devices(struct staging *staging)
 {
-    struct bad_files *bad_files = staging->bad_files;
+    struct file_notes *notes = staging->notes;
     const struct rank *rank = staging->rank;
     struct claims *claims = &staging->claims;
     struct prong_error err;
@@ -300,31 +338,23 @@ static void start_devices(struct staging *staging)
     claims->drive = drive_open(&(struct drive_parts){.rank = rank,
                                                      .work = claims->work,
                                                      .dispatch = &claims->dispatch,
-                                                     .bad_files = bad_files,
+                                                     .notes = notes,
                                                      .record = &staging->record->drive},
                                staging->csd_pack);
     /* Filling a partition can take long. That is no part of any rank's staging time, and an agent
      * that waited through it would take its rank for dead. */
     agree(rank->comm, 0, &err);
     drive_launch(claims->drive);
-    claims->read_ahead = read_ahead_start(rank);
-    claims->workers = workers_start(&(struct crew){.rank = rank,
-                                                   .work = claims->work,
-                                                   .bad_files = bad_files,
-                                                   .read_ahead = claims->read_ahead},
-                                    &err);
-    if (!claims->workers)
+    claims->engine = start_engine(staging, &err);
+    if (!claims->engine)
         work_fail(claims->work, &err);
 }
 
 static void stop_devices(struct staging *staging)
 {
     struct claims *claims = &staging->claims;
-    /* A worker that hangs is named for what it does, and not as this thread's wait for it. */
-    activity_idle();
-    staging->record->workers = workers_stop(claims->workers);
-    activity_long("ending", "its reading ahead and its CSD");
-    read_ahead_stop(claims->read_ahead);
+    staging->record->workers = engine_stop(claims->engine);
+    activity_long("ending", "its CSD");
     drive_stop(claims->drive);
     claims_end(claims);
 }
@@ -333,7 +363,7 @@ static int run(struct staging *staging, struct prong_error *err)
 {
     const struct rank *rank = staging->rank;
     status_reduction_begin(&staging->reduction, rank->comm);
-    work_begin(&staging->work);
+    work_queue_init(&staging->work);
     start_devices(staging);
 
     meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
@@ -346,7 +376,7 @@ static int run(struct staging *staging, struct prong_error *err)
 
     stop_devices(staging);
     activity_long("closing the segments of", staging->spec.output);
-    if (bad_files_settle(staging->bad_files, err) < 0)
+    if (bad_files_gather(&staging->notes->bad, err) < 0)
         work_fail(&staging->work, err);
     *err = staging->work.error;
     bool is_cut_short = staging->published < staging->work_plan.pending_count;
@@ -359,7 +389,7 @@ static int run(struct staging *staging, struct prong_error *err)
          staging->is_root && pending_segment < staging->opened; pending_segment++)
         segment_discard(staging->spec.output,
                         work_plan_segment(&staging->work_plan, pending_segment));
-    work_end(&staging->work);
+    work_queue_destroy(&staging->work);
     status_reduction_end(&staging->reduction);
     queue_end(&staging->claims.queue);
     activity_long("looking at", staging->spec.output);
@@ -378,7 +408,7 @@ void rank_record_add(struct rank_record *sum, const struct rank_record *record)
 }
 
 int staging_run(const struct rank *rank, const struct output *output, struct window *window,
-                struct pack_name *csd_pack, struct bad_files *bad_files, struct rank_record *record,
+                struct pack_name *csd_pack, struct file_notes *notes, struct rank_record *record,
                 struct prong_error *err)
 {
     const struct job *job = rank->job;
@@ -387,14 +417,14 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                               .window = window,
                               .record = record,
                               .spec = {.output = job->output_path,
-                                       .store = &job->store,
+                                       .store = &job->pipeline.store,
                                        .batch_size = job->batch_size,
 
                                        .striping = output->striping},
                               .is_root = comm_rank(rank->comm) == 0,
                               .progress = comm_rank(rank->comm) == 0 ? rank->log : NULL,
                               .csd_pack = csd_pack,
-                              .bad_files = bad_files};
+                              .notes = notes};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);
     for (int pending_segment = 0; pending_segment < QUEUE_RING_SIZE; pending_segment++)
         buffer_free(&staging.ring[pending_segment].shards);

@@ -5,9 +5,9 @@
 
 #include "io/output/folder.h"
 #include "src/csd/host/drive.h"
+#include "src/engine/engine.h"
 #include "src/run/meter.h"
 #include "src/run/window.h"
-#include "src/run/workers.h"
 
 /* What one rank did. */
 struct rank_record {
@@ -28,7 +28,7 @@ void rank_record_add(struct rank_record *sum, const struct rank_record *record);
  * which rank 0 alone has, halts it first. `csd_pack` starts as zeros and is kept from pass to pass,
  * as naming it looks at every loose file. */
 int staging_run(const struct rank *rank, const struct output *output, struct window *window,
-                struct pack_name *csd_pack, struct bad_files *bad_files, struct rank_record *record,
+                struct pack_name *csd_pack, struct file_notes *notes, struct rank_record *record,
                 struct prong_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
-#include "src/run/trace.h"
+#include "src/engine/trace.h"
 
 #include <errno.h>
 #include <libgen.h>

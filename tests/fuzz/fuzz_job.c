@@ -27,12 +27,12 @@ static void render(const struct job *job, struct extent size, const struct plan 
     struct buffer memory = {0};
     struct planes image;
     struct memory_source source;
-    void *sample = malloc(job->store.sample_bytes);
+    void *sample = malloc(job->pipeline.store.sample_bytes);
     kernels_select(&kernels, kernels_isa_count() - 1);
     require(sample && planes_allocate(&image, &memory, size, RGB_CHANNELS, &err) == 0);
     memset(memory.data, 100, memory.capacity);
-    require(render_sample(&renderer, memory_source_open(&source, image), plan, &job->store, sample,
-                          &err) == 0);
+    require(render_sample(&renderer, memory_source_open(&source, image), plan, &job->pipeline.store,
+                          sample, &err) == 0);
     free(sample);
     buffer_free(&memory);
     renderer_free(&renderer);
@@ -44,23 +44,24 @@ static void use_job(const struct job *job, struct extent image)
     static struct plan plan;
     struct prong_error err = {0};
     plan_begin(&plan);
-    for (int v = 0; v < job->recipe.view_count; v++) {
-        const struct view_store *view = &job->store.view[v];
-        if (recipe_draw(&job->recipe, v,
-                        (struct sample_key){.seed = job->seed, .epoch = 0, .position = 0}, image,
-                        &steps, &err) < 0) {
+    for (int v = 0; v < job->pipeline.recipe.view_count; v++) {
+        const struct view_store *view = &job->pipeline.store.view[v];
+        if (recipe_draw(&job->pipeline.recipe, v,
+                        (struct sample_key){.seed = job->pipeline.seed, .epoch = 0, .position = 0},
+                        image, &steps, &err) < 0) {
             require_message(&err);
             return;
         }
-        require(steps.count <= job->recipe.view[v]->result.max_steps &&
+        require(steps.count <= job->pipeline.recipe.view[v]->result.max_steps &&
                 steps.channels == view->channels);
         require(steps.size.width == view->size.width && steps.size.height == view->size.height);
-        plan_add_view(&plan, image, &steps, job->plan.fuses);
+        plan_add_view(&plan, image, &steps, job->pipeline.fuses);
     }
     struct region region = plan.region;
     require(region.left >= 0 && region.width > 0 && region.left + region.width <= image.width);
     require(region.top >= 0 && region.height > 0 && region.top + region.height <= image.height);
-    if (MAX(image.width, image.height) <= MAX_RENDERED_SIDE && is_quick(&plan, &job->store))
+    if (MAX(image.width, image.height) <= MAX_RENDERED_SIDE &&
+        is_quick(&plan, &job->pipeline.store))
         render(job, image, &plan);
 }
 

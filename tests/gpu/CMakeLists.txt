@@ -1,6 +1,6 @@
 # scripts/gpu-test runs this on a real device.
 add_executable(gpu_check check.c random_words.c word_job.c)
-target_link_libraries(gpu_check PRIVATE prong_gpu test_inputs)
+target_link_libraries(gpu_check PRIVATE prong_program test_inputs)
 set_target_properties(gpu_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_custom_target(gpu_test DEPENDS gpu_check gpu_bench prong_backends)
 if(PRONG_SANITIZE OR CMAKE_CROSSCOMPILING)
@@ -35,5 +35,5 @@ target_link_libraries(test_device_share PRIVATE prong_sched PkgConfig::CMOCKA)
 add_test(NAME device_share COMMAND test_device_share)
 
 add_executable(test_gpu_discover test_discover.c)
-target_link_libraries(test_gpu_discover PRIVATE prong_gpu test_support)
+target_link_libraries(test_gpu_discover PRIVATE prong_program test_support)
 add_test(NAME gpu_discover COMMAND test_gpu_discover)

@@ -4,6 +4,7 @@
  * usage: gpu_check gpu|emulated [BATCHES] */
 #include "io/pack/tiled_encode.h"
 #include "src/gpu/accelerator.h"
+#include "src/gpu/program.h"
 #include "src/render/render.h"
 #include "tests/gpu/random_words.h"
 
@@ -350,7 +351,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: gpu_check gpu|emulated [BATCHES]\n");
         return 2;
     }
-    if ((emulated ? gpu_discover_emulated : gpu_discover)(&rig.found, &err) < 0) {
+    struct gpu_search search = program_gpu_search();
+    if ((emulated ? gpu_discover_emulated(&rig.found, &err)
+                  : gpu_discover(&rig.found, &search, &err)) < 0) {
         fprintf(stderr, "gpu_check: %s\n", err.text);
         return 1;
     }

@@ -1,4 +1,4 @@
-#include "src/gpu/discover.h"
+#include "src/gpu/program.h"
 #include "tests/unit/support/harness.h"
 
 #include <stdlib.h>
@@ -6,12 +6,13 @@
 static void discover_with(const char *library)
 {
     struct gpu_device_list survey;
+    struct gpu_search search = program_gpu_search();
     struct prong_error err;
     setenv("PRONG_GPU_LIBRARY", library, 1);
     setenv("ROCR_VISIBLE_DEVICES", "2,3", 1);
     setenv("CUDA_VISIBLE_DEVICES", "2,3", 1);
     setenv("HIP_VISIBLE_DEVICES", "1", 1);
-    assert_int_equal(gpu_discover(&survey, &err), -1);
+    assert_int_equal(gpu_discover(&survey, &search, &err), -1);
     assert_non_null(getenv("ROCR_VISIBLE_DEVICES"));
     assert_non_null(getenv("HIP_VISIBLE_DEVICES"));
 }

@@ -30,20 +30,21 @@ static const char *const no_sets[] = {NULL};
 
 static void expect_size(int width, int height)
 {
-    assert_int_equal(job->store.view->size.width, width);
-    assert_int_equal(job->store.view->size.height, height);
+    assert_int_equal(job->pipeline.store.view->size.width, width);
+    assert_int_equal(job->pipeline.store.view->size.height, height);
 }
 
 TEST(three_keys_make_a_job)
 {
     expect_success(parse(PATHS CROP, no_sets));
-    assert_string_equal(job->dataset.path, "in");
+    assert_string_equal(job->pipeline.dataset.path, "in");
     assert_string_equal(job->output_path, "out");
-    assert_true(job->seed == 0 && job->epochs == 1 && job->batch_size == 256 && job->shuffle);
-    assert_true(job->threads == 0 && job->segment_samples == 0 && !job->dataset.cache);
-    assert_true(job->dataset.on_error == ON_ERROR_REPLACE && job->layout == LAYOUT_NCHW);
+    assert_true(job->pipeline.seed == 0 && job->epochs == 1 && job->batch_size == 256 &&
+                job->pipeline.shuffle);
+    assert_true(job->threads == 0 && job->segment_samples == 0 && !job->pipeline.dataset.cache);
+    assert_true(job->pipeline.dataset.on_error == ON_ERROR_REPLACE && job->layout == LAYOUT_NCHW);
     assert_int_equal(job->dtype, DTYPE_UINT8);
-    assert_int_equal(job->store.sample_bytes, 3 * 8 * 8);
+    assert_int_equal(job->pipeline.store.sample_bytes, 3 * 8 * 8);
 }
 
 TEST(values_take_their_usual_spellings)
@@ -53,7 +54,8 @@ TEST(values_take_their_usual_spellings)
                          "threads: auto\nepochs: ~\n"
                          "recipe: [Resize: {size: &side [30, 40]}, CenterCrop: {size: *side}]",
                          no_sets));
-    assert_true(job->seed == INT64_MAX && job->batch_size == 1024 && !job->shuffle);
+    assert_true(job->pipeline.seed == INT64_MAX && job->batch_size == 1024 &&
+                !job->pipeline.shuffle);
     assert_true(job->threads == 0 && job->epochs == 1);
     expect_size(40, 30);
 }
@@ -61,11 +63,13 @@ TEST(values_take_their_usual_spellings)
 TEST(normalize_gives_floats_or_is_deferred)
 {
     expect_success(parse(TRAINING, no_sets));
-    const struct chain *chain = &job->recipe.view[0]->result;
-    assert_true(job->dtype == DTYPE_FLOAT32 && strcmp(job->store.view->deferred, "[]") == 0);
+    const struct chain *chain = &job->pipeline.recipe.view[0]->result;
+    assert_true(job->dtype == DTYPE_FLOAT32 &&
+                strcmp(job->pipeline.store.view->deferred, "[]") == 0);
     assert_true(chain->mean[2] == 0.5 && chain->std[1] == 2 && chain->std[2] == 0.75);
     expect_success(parse(TRAINING, SETS("output.dtype=uint8")));
-    assert_true(job->dtype == DTYPE_UINT8 && strstr(job->store.view->deferred, "normalize"));
+    assert_true(job->dtype == DTYPE_UINT8 &&
+                strstr(job->pipeline.store.view->deferred, "normalize"));
 }
 
 TEST(set_replaces_adds_and_clears)
@@ -73,7 +77,7 @@ TEST(set_replaces_adds_and_clears)
     expect_success(
         parse(PATHS CROP "epochs: 5\nbatch_size: 7",
               SETS("seed=1", "seed=2", "epochs=3", "batch_size=", "output.layout=nhwc")));
-    assert_true(job->seed == 2 && job->epochs == 3 && job->batch_size == 256);
+    assert_true(job->pipeline.seed == 2 && job->epochs == 3 && job->batch_size == 256);
     assert_int_equal(job->layout, LAYOUT_NHWC);
     expect_success(
         parse("", SETS("dataset.path=a", "output={path: b}", "recipe=[resize: {size: [2, 3]}]")));
@@ -97,7 +101,7 @@ TEST(set_names_an_op_by_number_or_by_name)
     for (int position = 0; position < 40; position++) {
         struct steps steps;
         expect_success(parse(TRAINING, SETS(flips[position % 2])));
-        expect_success(recipe_draw(&job->recipe, 0, (struct sample_key){0, 0, position},
+        expect_success(recipe_draw(&job->pipeline.recipe, 0, (struct sample_key){0, 0, position},
                                    (struct extent){50, 50}, &steps, &err));
         assert_int_equal(steps.step[1].kind, STEP_HORIZONTAL_FLIP);
     }

@@ -85,7 +85,7 @@ static int talk_to_agent(struct trial *trial, const struct rank *rank, struct pr
         return -1;
     struct partition partition;
     struct link link = {0};
-    struct spool spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
+    struct spool spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);
     int result = partition_open(&partition, rank, &pack, trial->values, err);
     if (result == 0) {
         memcpy(spool.folder, partition.spool, sizeof spool.folder);
@@ -111,11 +111,12 @@ static int try_drive(struct trial *trial, const struct rank *own, struct prong_e
     job->csd = own->job->csd;
     job->csd.partition = trial->partition;
     job->csd.partition_on_drive = trial->partition_on_drive;
-    job->dataset.path = trial->images;
+    job->pipeline.dataset.path = trial->images;
     struct rank rank = {
         .log = own->log, .kernels = own->kernels, .placement = own->placement, .job = job};
     MPI_Comm_dup(MPI_COMM_SELF, &rank.comm);
-    int result = shared_dataset_open(&rank.dataset, rank.comm, &job->dataset, rank.log, err);
+    int result =
+        shared_dataset_open(&rank.dataset, rank.comm, &job->pipeline.dataset, rank.log, err);
     if (result == 0)
         result = talk_to_agent(trial, &rank, err);
     dataset_close(&rank.dataset);

@@ -7,10 +7,10 @@
 
 static int make_a_sample(const struct rank *rank, struct prong_error *err)
 {
-    struct sampler *sampler = sampler_create(rank->job, &rank->dataset, &rank->kernels);
+    struct sampler *sampler = sampler_create(&rank->job->pipeline, &rank->dataset, &rank->kernels);
     struct buffer sample = {0};
-    int result =
-        sampler ? buffer_reserve(&sample, rank->job->store.sample_bytes, err) : fail_memory(err);
+    int result = sampler ? buffer_reserve(&sample, rank->job->pipeline.store.sample_bytes, err)
+                         : fail_memory(err);
     if (result == 0)
         result = sampler_choose(sampler, 0, 0, err);
     if (result == 0)
@@ -27,7 +27,8 @@ void doctor_check_dataset(struct doctor *doctor)
     struct prong_error err;
     /* The first scan of millions of files takes as long as it takes. */
     findings_begin_topic(findings, "dataset", 0);
-    if (shared_dataset_open(&rank->dataset, rank->comm, &rank->job->dataset, rank->log, &err) < 0) {
+    if (shared_dataset_open(&rank->dataset, rank->comm, &rank->job->pipeline.dataset, rank->log,
+                            &err) < 0) {
         findings_add(findings, VERDICT_PROBLEM, "dataset.path: %s", err.text);
         return;
     }

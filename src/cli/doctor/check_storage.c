@@ -189,7 +189,7 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     int workers = placement_threads(rank->placement);
     MPI_Allreduce(MPI_IN_PLACE, &workers, 1, MPI_INT, MPI_SUM, rank->comm);
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, rank->comm);
-    double sample_bytes = (double)rank->job->store.sample_bytes;
+    double sample_bytes = (double)rank->job->pipeline.store.sample_bytes;
     double samples_a_second = bytes / seconds / sample_bytes;
     bool is_slow = samples_a_second < workers * samples_of_a_worker;
     const char *advice = rank->job->dtype == DTYPE_UINT8

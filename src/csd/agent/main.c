@@ -1,6 +1,7 @@
 /* prong-csd: the program on the drive. It serves one rank over its standard input and output, and
  * ends when that input does. */
 #include "src/base/files.h"
+#include "src/base/thread.h"
 #include "src/csd/agent/pool.h"
 
 #include <errno.h>
@@ -33,7 +34,7 @@ struct agent {
 };
 
 /* A link that is broken shows as the end of the input. */
-static void tell(struct agent *agent, struct message message, const char *text)
+static void send_message(struct agent *agent, struct message message, const char *text)
 {
     struct prong_error ignored;
     pthread_mutex_lock(&agent->sending);
@@ -41,16 +42,17 @@ static void tell(struct agent *agent, struct message message, const char *text)
     pthread_mutex_unlock(&agent->sending);
 }
 
-static void tell_piece(void *agent, struct piece_report news)
+static void report_piece(void *agent, struct piece_report report)
 {
-    tell(agent, (struct message){MESSAGE_PIECE, .piece = news}, NULL);
+    send_message(agent, (struct message){MESSAGE_PIECE, .piece = report}, NULL);
 }
 
-static void tell_failure(void *agent, const struct prong_error *err)
+static void report_failure(void *agent, const struct prong_error *err)
 {
-    tell(agent,
-         (struct message){.type = MESSAGE_FAILED, .text_bytes = (uint32_t)strlen(err->text) + 1},
-         err->text);
+    send_message(
+        agent,
+        (struct message){.type = MESSAGE_FAILED, .text_bytes = (uint32_t)strlen(err->text) + 1},
+        err->text);
 }
 
 /* Keeps the strings, since the job points into them. Returns their number. */
@@ -70,7 +72,7 @@ static int keep_strings(struct agent *agent, const char *text, size_t size, stru
 static int open_pack(struct agent *agent, const char *path, uint64_t stamp, struct prong_error *err)
 {
     struct buffer description = {0};
-    struct dataset_settings packed = dataset_settings_of_pack(&agent->job->dataset, path);
+    struct dataset_settings packed = dataset_settings_of_pack(&agent->job->pipeline.dataset, path);
     int result = dataset_describe_pack(path, &description, err);
     if (result == 0)
         result = dataset_open(&agent->dataset, &packed, &description, err);
@@ -88,7 +90,7 @@ static int bind_to(const char *list, struct prong_error *err)
         return fail_in(err, "csd.cpus");
     if (*list && sched_setaffinity(0, sizeof cpus, &cpus) < 0)
         return fail_errno(err, "run on the csd.cpus", list);
-    return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? 1 : CPU_COUNT(&cpus);
+    return thread_cpu_count();
 }
 
 static int set_up(struct agent *agent, const struct message *message, const char *text,
@@ -119,7 +121,7 @@ static int set_up(struct agent *agent, const struct message *message, const char
                            strings + SETUP_STRINGS, count - SETUP_STRINGS, attachments, err);
     if (!agent->job || kernels_from_environment(&agent->kernels, err) < 0)
         return -1;
-    if (setup->sample_bytes != (int64_t)agent->job->store.sample_bytes ||
+    if (setup->sample_bytes != (int64_t)agent->job->pipeline.store.sample_bytes ||
         setup->piece_samples < 1 || setup->piece_samples > agent->job->batch_size ||
         setup->threads < 0 || setup->threads > MAX_THREADS)
         return fail_with(err, "the rank reads the job otherwise; build both from the same source");
@@ -128,17 +130,18 @@ static int set_up(struct agent *agent, const struct message *message, const char
     if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0)
         return -1;
     int threads = setup->threads ? (int)setup->threads : cpus;
-    struct agent_pool_parts parts = {.job = agent->job,
-                                     .dataset = &agent->dataset,
-                                     .kernels = &agent->kernels,
-                                     .spool = &agent->spool,
-                                     .tell_piece = tell_piece,
-                                     .tell_failure = tell_failure,
-                                     .context = agent};
-    agent->pool = agent_pool_start(&parts, threads, err);
+    struct agent_pool_config config = {.job = agent->job,
+                                       .dataset = &agent->dataset,
+                                       .kernels = &agent->kernels,
+                                       .spool = &agent->spool,
+                                       .threads = threads,
+                                       .report_piece = report_piece,
+                                       .report_failure = report_failure,
+                                       .context = agent};
+    agent->pool = agent_pool_start(&config, err);
     if (!agent->pool)
         return -1;
-    tell(agent, (struct message){MESSAGE_READY, .threads = threads}, NULL);
+    send_message(agent, (struct message){MESSAGE_READY, .threads = threads}, NULL);
     return 0;
 }
 
@@ -149,8 +152,8 @@ static bool is_of_job(const struct agent *agent, const struct shard_order *order
            order->first_position <= agent->dataset.catalog.count - order->count;
 }
 
-static int obey(struct agent *agent, const struct message *message, const char *text,
-                struct prong_error *err)
+static int handle_message(struct agent *agent, const struct message *message, const char *text,
+                          struct prong_error *err)
 {
     if (message->type == MESSAGE_PING)
         return 0;
@@ -168,18 +171,18 @@ static int obey(struct agent *agent, const struct message *message, const char *
 static int serve(struct agent *agent, int signals, struct prong_error *err)
 {
     for (;;) {
-        double patience =
+        double timeout =
             agent->job ? agent->job->csd.timeout * TIMEOUTS_OF_SILENCE : SECONDS_FOR_SETUP;
         struct pollfd sources[] = {{.fd = agent->channel.in, .events = POLLIN},
                                    {.fd = signals, .events = POLLIN}};
-        int ready = poll(sources, COUNT_OF(sources), (int)(patience * 1000));
+        int ready = poll(sources, COUNT_OF(sources), (int)(timeout * 1000));
         if (ready < 0 && errno == EINTR)
             continue;
         if (ready < 0)
             return fail_errno(err, "wait for", "the rank");
         if (ready == 0)
             return fail_with(err, "heard nothing from the rank for %g s; raise csd.timeout",
-                             patience);
+                             timeout);
         if (sources[1].revents)
             return fail_with(err, "a signal told the agent to end");
         int result = channel_read(&agent->channel, err);
@@ -187,7 +190,7 @@ static int serve(struct agent *agent, int signals, struct prong_error *err)
             return result;
         struct message message;
         for (const char *text; (result = channel_next(&agent->channel, &message, &text, err)) > 0;)
-            if (obey(agent, &message, text, err) < 0)
+            if (handle_message(agent, &message, text, err) < 0)
                 return -1;
         if (result < 0)
             return -1;
@@ -234,7 +237,7 @@ int main(int count, char **words)
     /* Not even a thread that is stuck on the disk or the link may keep the agent alive. */
     alarm(SECONDS_TO_END);
     if (result < 0)
-        tell_failure(&agent, &err);
+        report_failure(&agent, &err);
     if (agent.has_spool)
         spool_remove_folder(agent.spool.folder);
     agent_pool_stop(agent.pool);

@@ -1,161 +1,180 @@
 #include "src/csd/agent/pool.h"
 
 #include "src/base/clock.h"
+#include "src/base/thread.h"
+#include "src/engine/engine.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* An order with pieces that no thread has begun. */
+/* An order with pieces that have not gone to the engine. */
 struct open_order {
     struct shard_order order;
-    int64_t begun;
+    int64_t submitted;
     struct open_order *next;
 };
 
-struct agent_pool {
-    struct agent_pool_parts parts;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    struct open_order *orders;
-    bool stopping;
-    int started;
-    pthread_t threads[];
-};
-
-/* One thread's state. */
-struct hand {
-    struct sampler *sampler;
-    struct buffer piece;
+/* The memory of one piece that is being made. There is one for each thread. */
+struct piece_buffer {
+    struct work_item item; /* first, so that the engine's hooks can find the rest */
+    struct shard_order order;
+    int64_t index;
+    struct buffer piece, metadata;
     double overslept;
+    struct piece_buffer *next_free;
 };
 
-static bool take_piece(struct agent_pool *pool, struct shard_order *order, int64_t *index)
+struct agent_pool {
+    struct agent_pool_config config;
+    struct work_queue queue;
+    struct engine *engine;
+    pthread_mutex_t lock;
+    pthread_cond_t stopped;
+    bool stopping;
+    struct open_order *orders;
+    struct piece_buffer *free_buffers;
+    struct piece_buffer buffers[];
+};
+
+static struct piece *piece_of(const struct piece_buffer *buffer)
 {
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->orders && !pool->stopping)
-        pthread_cond_wait(&pool->changed, &pool->lock);
-    struct open_order *oldest = pool->stopping ? NULL : pool->orders;
-    bool taken = oldest != NULL;
-    if (taken) {
-        *order = oldest->order;
-        *index = oldest->begun++;
-        if (oldest->begun == spool_pieces(pool->parts.spool, order->count)) {
+    return (struct piece *)buffer->piece.data;
+}
+
+/* With the lock held. */
+static void submit_pieces(struct agent_pool *pool)
+{
+    const struct spool *spool = pool->config.spool;
+    while (pool->orders && pool->free_buffers && !pool->stopping) {
+        struct open_order *oldest = pool->orders;
+        struct piece_buffer *buffer = pool->free_buffers;
+        pool->free_buffers = buffer->next_free;
+        buffer->order = oldest->order;
+        buffer->index = oldest->submitted++;
+        struct piece_range range = spool_piece_range(spool, oldest->order.count, buffer->index);
+        buffer->item =
+            (struct work_item){.epoch = oldest->order.epoch,
+                               .first_position = oldest->order.first_position + range.first,
+                               .count = range.count,
+                               .destination = spool_piece_images(spool, piece_of(buffer)),
+                               .metadata = (struct prong_sample_metadata *)buffer->metadata.data};
+        if (oldest->submitted == spool_pieces(spool, oldest->order.count)) {
             pool->orders = oldest->next;
             free(oldest);
         }
+        engine_submit(pool->engine, &buffer->item);
     }
-    pthread_mutex_unlock(&pool->lock);
-    return taken;
 }
 
-static int make_piece(const struct spool *spool, struct hand *hand, const struct shard_order *order,
-                      int64_t index, struct prong_error *err)
+static int note_sample(void *context, struct work_item *item, int64_t index,
+                       const struct sampler *sampler, struct prong_error *err)
 {
-    struct sampler *sampler = hand->sampler;
-    struct piece *piece = (struct piece *)hand->piece.data;
-    struct sample_range range = spool_piece_range(spool, order->count, index);
-    uint8_t *image = spool_piece_images(spool, piece);
-    for (int64_t i = 0; i < range.count; i++, image += spool->sample_bytes) {
-        int64_t position = order->first_position + range.first + i;
-        if (sampler_choose(sampler, order->epoch, position, err) < 0 ||
-            sampler_render(sampler, image, err) < 0)
-            return -1;
-        struct sample_note *note = &piece->notes[i];
-        *note = (struct sample_note){.metadata = sampler->metadata,
-                                     .orientation = sampler->reader.decoder.orientation};
-        if (!sampler->metadata.valid) {
-            note->bad_id = sampler->bad_id;
-            snprintf(note->bad_reason, sizeof note->bad_reason, "%.*s",
-                     (int)sizeof note->bad_reason - 1, sampler->bad_reason.text);
-        }
-    }
-    return spool_write(spool, order, index, piece, err);
-}
-
-/* Queue ranges the work that began at `start` by csd.slowdown. Waking late shortens the next rest.
- */
-static void emulate_slowness(struct agent_pool *pool, struct hand *hand, double start)
-{
-    double slowdown = pool->parts.job->csd.slowdown;
-    if (slowdown <= 1)
-        return;
-    double end = start + (clock_now() - start) * slowdown - hand->overslept;
-    struct timespec deadline = clock_timespec(end);
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->stopping && clock_now() < end)
-        pthread_cond_timedwait(&pool->changed, &pool->lock, &deadline);
-    pthread_mutex_unlock(&pool->lock);
-    hand->overslept = clock_now() - end;
-}
-
-static int grind(struct agent_pool *pool, struct hand *hand, struct prong_error *err)
-{
-    const struct agent_pool_parts *parts = &pool->parts;
-    hand->sampler = sampler_create(parts->job, parts->dataset, parts->kernels);
-    if (!hand->sampler)
-        return fail_memory(err);
-    if (buffer_append(&hand->piece, NULL, (size_t)spool_piece_bytes(parts->spool), err) < 0)
-        return -1;
-    struct shard_order order;
-    for (int64_t index; take_piece(pool, &order, &index);) {
-        double start = clock_now();
-        if (make_piece(parts->spool, hand, &order, index, err) < 0)
-            return -1;
-        emulate_slowness(pool, hand, start);
-        int64_t samples = spool_piece_range(parts->spool, order.count, index).count;
-        parts->tell_piece(
-            parts->context,
-            (struct piece_report){.order = order.number,
-                                  .piece = index,
-                                  .samples = samples,
-                                  .nanoseconds = (int64_t)((clock_now() - start) * 1e9)});
+    (void)context;
+    (void)err;
+    struct sample_note *note = &piece_of((struct piece_buffer *)item)->notes[index];
+    *note = (struct sample_note){.orientation = sampler->reader.decoder.orientation};
+    if (!sampler->metadata.valid) {
+        note->bad_id = sampler->bad_id;
+        snprintf(note->bad_reason, sizeof note->bad_reason, "%.*s",
+                 (int)sizeof note->bad_reason - 1, sampler->bad_reason.text);
     }
     return 0;
 }
 
-static void *hand_main(void *argument)
+/* Sleeps until the piece has taken csd.slowdown times as long as it did. Waking late shortens the
+ * next sleep. */
+static void emulate_slowness(struct agent_pool *pool, struct piece_buffer *buffer)
 {
-    struct agent_pool *pool = argument;
-    struct hand hand = {0};
-    struct prong_error err;
-    if (grind(pool, &hand, &err) < 0)
-        pool->parts.tell_failure(pool->parts.context, &err);
-    sampler_destroy(hand.sampler);
-    buffer_free(&hand.piece);
-    return NULL;
+    double slowdown = pool->config.job->csd.slowdown, start = buffer->item.start_time;
+    if (slowdown <= 1)
+        return;
+    double end = start + (clock_now() - start) * slowdown - buffer->overslept;
+    struct timespec deadline = clock_timespec(end);
+    pthread_mutex_lock(&pool->lock);
+    while (!pool->stopping && clock_now() < end)
+        pthread_cond_timedwait(&pool->stopped, &pool->lock, &deadline);
+    pthread_mutex_unlock(&pool->lock);
+    buffer->overslept = clock_now() - end;
 }
 
-struct agent_pool *agent_pool_start(const struct agent_pool_parts *parts, int threads,
-                                    struct prong_error *err)
+static int spool_piece(void *context, struct work_item *item, struct prong_error *err)
 {
-    struct agent_pool *pool = malloc(sizeof *pool + (size_t)threads * sizeof *pool->threads);
+    struct agent_pool *pool = context;
+    struct piece_buffer *buffer = (struct piece_buffer *)item;
+    for (int64_t i = 0; i < item->count; i++)
+        piece_of(buffer)->notes[i].metadata = item->metadata[i];
+    if (spool_write(pool->config.spool, &buffer->order, buffer->index, piece_of(buffer), err) < 0)
+        return -1;
+    emulate_slowness(pool, buffer);
+    pool->config.report_piece(
+        pool->config.context,
+        (struct piece_report){.order = buffer->order.number,
+                              .piece = buffer->index,
+                              .samples = item->count,
+                              .nanoseconds = (int64_t)((clock_now() - item->start_time) * 1e9)});
+    pthread_mutex_lock(&pool->lock);
+    buffer->next_free = pool->free_buffers;
+    pool->free_buffers = buffer;
+    submit_pieces(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return 0;
+}
+
+static void report_failure(void *context, const struct prong_error *err)
+{
+    const struct agent_pool *pool = context;
+    pool->config.report_failure(pool->config.context, err);
+}
+
+static int start_engine(struct agent_pool *pool, struct prong_error *err)
+{
+    const struct agent_pool_config *config = &pool->config;
+    size_t metadata_bytes =
+        (size_t)config->spool->piece_samples * sizeof(struct prong_sample_metadata);
+    for (struct piece_buffer *buffer = pool->buffers; buffer < pool->buffers + config->threads;
+         buffer++) {
+        if (buffer_append(&buffer->piece, NULL, (size_t)spool_piece_bytes(config->spool), err) <
+                0 ||
+            buffer_reserve(&buffer->metadata, metadata_bytes, err) < 0)
+            return -1;
+        buffer->next_free = pool->free_buffers;
+        pool->free_buffers = buffer;
+    }
+    struct engine_config engine = {.pipeline = &config->job->pipeline,
+                                   .dataset = config->dataset,
+                                   .kernels = config->kernels,
+                                   .queue = &pool->queue,
+                                   .hooks = {.sample_chosen = note_sample,
+                                             .item_done = spool_piece,
+                                             .worker_failed = report_failure,
+                                             .context = pool},
+                                   .threads = config->threads,
+                                   .chunk_samples = config->spool->piece_samples};
+    pool->engine = engine_start(&engine, err);
+    return pool->engine ? 0 : fail_in(err, "csd.threads");
+}
+
+struct agent_pool *agent_pool_start(const struct agent_pool_config *config, struct prong_error *err)
+{
+    struct agent_pool *pool =
+        calloc(1, sizeof *pool + (size_t)config->threads * sizeof *pool->buffers);
     if (!pool) {
         (void)fail_memory(err);
         return NULL;
     }
-    *pool = (struct agent_pool){.parts = *parts, .lock = PTHREAD_MUTEX_INITIALIZER};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&pool->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    for (; pool->started < threads; pool->started++) {
-        int status = pthread_create(&pool->threads[pool->started], NULL, hand_main, pool);
-        if (status != 0) {
-            error_set(err, PRONG_ERROR_OTHER, "cannot start thread %d: %s; set csd.threads lower",
-                      pool->started + 1, strerror(status));
-            agent_pool_stop(pool);
-            return NULL;
-        }
-    }
-    return pool;
+    pool->config = *config;
+    pthread_mutex_init(&pool->lock, NULL);
+    thread_init_monotonic(&pool->stopped);
+    work_queue_init(&pool->queue);
+    if (start_engine(pool, err) == 0)
+        return pool;
+    agent_pool_stop(pool);
+    return NULL;
 }
 
 int agent_pool_order(struct agent_pool *pool, const struct shard_order *order,
                      struct prong_error *err)
 {
-    if (spool_create_file(pool->parts.spool, order->number, err) < 0)
+    if (spool_create_file(pool->config.spool, order->number, err) < 0)
         return -1;
     struct open_order *added = malloc(sizeof *added);
     if (!added)
@@ -166,8 +185,8 @@ int agent_pool_order(struct agent_pool *pool, const struct shard_order *order,
     while (*end)
         end = &(*end)->next;
     *end = added;
+    submit_pieces(pool);
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_broadcast(&pool->changed);
     return 0;
 }
 
@@ -182,7 +201,7 @@ void agent_pool_release(struct agent_pool *pool, int64_t number)
         *link = found->next;
     pthread_mutex_unlock(&pool->lock);
     free(found);
-    spool_remove_file(pool->parts.spool, number);
+    spool_remove_file(pool->config.spool, number);
 }
 
 void agent_pool_stop(struct agent_pool *pool)
@@ -192,11 +211,15 @@ void agent_pool_stop(struct agent_pool *pool)
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_broadcast(&pool->changed);
-    for (int i = 0; i < pool->started; i++)
-        pthread_join(pool->threads[i], NULL);
+    pthread_cond_broadcast(&pool->stopped);
+    engine_stop(pool->engine);
     while (pool->orders)
         agent_pool_release(pool, pool->orders->order.number);
-    pthread_cond_destroy(&pool->changed);
+    for (int i = 0; i < pool->config.threads; i++) {
+        buffer_free(&pool->buffers[i].piece);
+        buffer_free(&pool->buffers[i].metadata);
+    }
+    work_queue_destroy(&pool->queue);
+    pthread_cond_destroy(&pool->stopped);
     free(pool);
 }

@@ -67,7 +67,7 @@ static void drop(struct drive *drive, const struct prong_error *why)
     while (drive->consignments) {
         struct shard *shard = drive->consignments->shard;
         int64_t delivered = drive->consignments->collected * drive->spool.piece_samples;
-        work_reserve(drive->parts.work, shard, MIN(shard->reserved, delivered));
+        work_reserve(drive->parts.work, &shard->item, MIN(shard->item.reserved, delivered));
         remove_consignment(drive, &drive->consignments);
     }
     dispatch_lose_csd(drive->parts.dispatch);
@@ -91,7 +91,7 @@ static int open_partition(struct drive *drive, const struct pack_name *pack,
     const struct job *job = rank->job;
     int result = partition_open(&drive->partition, rank, pack, placeholders_of(rank), err);
     if (result == 0) {
-        drive->spool = spool_layout((int64_t)job->store.sample_bytes, job->batch_size);
+        drive->spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);
         snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", drive->partition.spool);
         drive->spool_reader = spool_reader_start(&drive->partition, &drive->spool, &rank->kernels,
                                                  drive->parts.work, err);
@@ -153,18 +153,18 @@ void drive_stop(struct drive *drive)
 static int add_consignment(struct drive *drive, struct shard *shard, struct prong_error *err)
 {
     struct drive_record *record = drive->parts.record;
-    int64_t pieces = spool_pieces(&drive->spool, shard->count);
+    int64_t pieces = spool_pieces(&drive->spool, shard->item.count);
     struct consignment *added = calloc(1, sizeof *added + (size_t)pieces * sizeof(bool));
     if (!added)
         return fail_memory(err);
     added->order = (struct shard_order){.number = record->shards++,
-                                        .epoch = shard->epoch,
-                                        .first_position = shard->first_position,
-                                        .count = shard->count};
+                                        .epoch = shard->item.epoch,
+                                        .first_position = shard->item.first_position,
+                                        .count = shard->item.count};
     added->shard = shard;
     added->pieces = pieces;
-    added->unmade_samples = shard->count;
-    drive->backlog += shard->count;
+    added->unmade_samples = shard->item.count;
+    drive->backlog += shard->item.count;
     struct consignment **end = &drive->consignments;
     while (*end)
         end = &(*end)->next;
@@ -184,7 +184,7 @@ static int release(struct drive *drive, struct consignment **link, struct prong_
     struct shard_order order = (*link)->order;
     const struct shard *shard = (*link)->shard;
     drive->parts.record->overdue_shards +=
-        shard->reserved < shard->count && !shard->ticket->is_shared;
+        shard->item.reserved < shard->item.count && !shard->ticket->is_shared;
     remove_consignment(drive, link);
     return link_send(&drive->link, MESSAGE_RELEASE, order, err);
 }
@@ -217,7 +217,8 @@ int64_t drive_ready(const struct drive *drive)
     for (const struct consignment *each = drive ? drive->consignments : NULL; each;
          each = each->next)
         if (each->shard->pending_segment >= 0)
-            samples += MAX(each->shard->reserved - each->asked * drive->spool.piece_samples, 0);
+            samples +=
+                MAX(each->shard->item.reserved - each->asked * drive->spool.piece_samples, 0);
     return samples;
 }
 
@@ -225,7 +226,7 @@ int64_t drive_ready(const struct drive *drive)
 static void reserve_pieces(struct drive *drive, const struct consignment *consignment)
 {
     int64_t pieces = drive->is_link_bound ? consignment->asked : consignment->made;
-    work_reserve(drive->parts.work, consignment->shard, pieces * drive->spool.piece_samples);
+    work_reserve(drive->parts.work, &consignment->shard->item, pieces * drive->spool.piece_samples);
 }
 
 static void judge_link(struct drive *drive)
@@ -282,7 +283,7 @@ static int hear_piece(struct drive *drive, const struct piece_report *news, stru
         return 0;
 
     struct shard *shard = consignment->shard;
-    int64_t samples = spool_piece_range(&drive->spool, shard->count, news->piece).count;
+    int64_t samples = spool_piece_range(&drive->spool, shard->item.count, news->piece).count;
     consignment->unmade_samples -= samples;
     drive->backlog -= samples;
     consignment->is_reported[news->piece] = true;
@@ -339,17 +340,17 @@ static int unpack(struct drive *drive, struct read_request *request, struct chun
     const struct dataset *dataset = &drive->parts.rank->dataset;
     struct consignment *consignment = find_consignment(drive, request->order.number);
     struct shard *shard = consignment->shard;
-    struct sample_range range = spool_piece_range(&drive->spool, shard->count, request->index);
-    int64_t skipped = MAX(shard->count - shard->reserved - range.first, 0);
+    struct piece_range range = spool_piece_range(&drive->spool, shard->item.count, request->index);
+    int64_t skipped = MAX(shard->item.count - shard->item.reserved - range.first, 0);
     for (int64_t i = skipped; i < range.count; i++) {
         const struct sample_note *note = &request->piece->notes[i];
         shard->metadata[range.first + i] = note->metadata;
-        bad_files_note_orientation(drive->parts.bad_files, note->metadata.id, note->orientation);
+        file_notes_add_orientation(drive->parts.notes, note->metadata.id, note->orientation);
         if (note->metadata.valid)
             continue;
         if (note->bad_id < 0 || note->bad_id >= dataset->catalog.count)
             return fail_with(err, "the agent named an image that the dataset does not have");
-        if (bad_files_note_bad(drive->parts.bad_files, note->bad_id, note->bad_reason, err) < 0)
+        if (bad_files_add(&drive->parts.notes->bad, note->bad_id, note->bad_reason, err) < 0)
             return -1;
     }
     consignment->collected++;
@@ -357,9 +358,9 @@ static int unpack(struct drive *drive, struct read_request *request, struct chun
     drive->spool_reader_awaited_seconds = 0;
     drive->parts.record->spool_bytes_read += range.count * drive->spool.sample_bytes;
     uint8_t *images = spool_piece_images(&drive->spool, request->piece);
-    *chunk = (struct chunk){.shard = shard,
-                            .first = range.first + skipped,
-                            .count = range.count - skipped,
+    *chunk = (struct chunk){.range = {.item = &shard->item,
+                                      .first = range.first + skipped,
+                                      .count = range.count - skipped},
                             .images = images + skipped * drive->spool.sample_bytes,
                             .device = DEVICE_CSD};
     return 0;
@@ -373,8 +374,8 @@ static bool ask_for_piece(struct drive *drive, struct consignment *consignment)
         !spool_reader_has_room(drive->spool_reader))
         return false;
     if (drive->is_link_bound)
-        work_reserve(drive->parts.work, shard, asked_samples + drive->spool.piece_samples);
-    if (shard->reserved <= asked_samples) /* the host has taken the rest */
+        work_reserve(drive->parts.work, &shard->item, asked_samples + drive->spool.piece_samples);
+    if (shard->item.reserved <= asked_samples) /* the host has taken the rest */
         return false;
     spool_reader_ask(drive->spool_reader, &consignment->order, consignment->asked++);
     return true;
@@ -389,8 +390,9 @@ static int send_for_pieces(struct drive *drive, struct prong_error *err)
         struct shard *shard = each->shard;
         if (ask_for_piece(drive, each))
             continue;
-        bool has_met = shard->is_added && each->collected * piece_samples >= shard->reserved &&
-                       work_reserve(drive->parts.work, shard, shard->reserved) == 0;
+        bool has_met = shard->item.was_added &&
+                       each->collected * piece_samples >= shard->item.reserved &&
+                       work_reserve(drive->parts.work, &shard->item, shard->item.reserved) == 0;
         if (!has_met)
             link = &each->next;
         else if (release(drive, link, err) < 0)

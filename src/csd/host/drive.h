@@ -5,10 +5,10 @@
 #ifndef PRONG_CSD_HOST_DRIVE_H
 #define PRONG_CSD_HOST_DRIVE_H
 
-#include "io/output/bad_files.h"
-#include "src/engine/work_queue.h"
+#include "io/output/file_notes.h"
 #include "src/packing/cache.h"
 #include "src/sched/dispatch.h"
+#include "src/sched/shard.h"
 
 struct drive_record {
     bool is_wanted, is_emulated;
@@ -22,7 +22,7 @@ struct drive_parts {
     const struct rank *rank;
     struct work_queue *work;
     struct dispatch *dispatch;
-    struct bad_files *bad_files;
+    struct file_notes *notes;
     struct drive_record *record;
 };
 

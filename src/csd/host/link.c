@@ -2,10 +2,9 @@
 
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/gpu/program.h"
 
-#include <libgen.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { PINGS_IN_A_TIMEOUT = 4 };
 
@@ -19,10 +18,8 @@ static int append_string(struct buffer *text, const char *string, struct prong_e
 /* The emulated agent is the one beside this program, and so of the same build. */
 static int name_emulated_agent(struct buffer *words, struct prong_error *err)
 {
-    char own[PATH_MAX] = "", path[PATH_MAX];
-    if (readlink("/proc/self/exe", own, sizeof own - 1) < 0)
-        return fail_errno(err, "read", "/proc/self/exe");
-    if (path_format(path, err, "%s/prong-csd", dirname(own)) < 0)
+    char folder[PATH_MAX], path[PATH_MAX];
+    if (program_folder(folder, err) < 0 || path_format(path, err, "%s/prong-csd", folder) < 0)
         return -1;
     if (!path_exists(path))
         return fail_with(err, "there is no %s; install it beside prong, or set csd.launch", path);

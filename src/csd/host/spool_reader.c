@@ -41,7 +41,7 @@ static void *spool_reader_main(void *argument)
         pthread_mutex_lock(&spool_reader->lock);
         spool_reader->arrived++;
         if (spool_reader->work)
-            work_nudge(spool_reader->work);
+            work_wake(spool_reader->work);
     }
     pthread_mutex_unlock(&spool_reader->lock);
     partition_close(&spool_reader->partition);

@@ -1,0 +1,126 @@
+/* prong.h: what a job and its samples are. */
+#include "src/engine/api.h"
+
+#include "src/base/files.h"
+#include "src/base/text.h"
+#include "src/base/thread.h"
+
+#include <stdlib.h>
+
+_Static_assert((int)PRONG_UINT8 == DTYPE_UINT8 && (int)PRONG_FLOAT32 == DTYPE_FLOAT32 &&
+                   (int)PRONG_FLOAT16 == DTYPE_FLOAT16 && (int)PRONG_BFLOAT16 == DTYPE_BFLOAT16 &&
+                   (int)PRONG_NCHW == LAYOUT_NCHW && (int)PRONG_NHWC == LAYOUT_NHWC,
+               "prong.h numbers these as the store does");
+
+int api_check_epoch(int64_t epoch, struct prong_error *err)
+{
+    return epoch >= 0 && epoch < MAX_EPOCHS
+               ? 0
+               : fail_argument(err, "the epoch must be from 0 to %d, not %lld", MAX_EPOCHS - 1,
+                               (long long)epoch);
+}
+
+enum prong_status prong_describe(const struct prong_engine *engine, int64_t epoch,
+                                 struct prong_info *info, struct prong_error *err)
+{
+    if (api_check_epoch(epoch, err) < 0)
+        return err->code;
+    const struct phase *phase = phases_at(&engine->phases, epoch);
+    const struct store *store = &phase->job->pipeline.store;
+    *info = (struct prong_info){.samples = engine->dataset.catalog.count,
+                                .classes = engine->dataset.catalog.class_count,
+                                .epochs = engine->job->epochs,
+                                .batch_size = engine->job->batch_size,
+                                .dtype = (enum prong_dtype)store->dtype,
+                                .layout = (enum prong_layout)store->layout,
+                                .sample_bytes = store->sample_bytes,
+                                .view_count = store->view_count,
+                                .views = engine->views +
+                                         (phase - engine->phases.phase) * store->view_count};
+    return PRONG_OK;
+}
+
+const char *prong_class_name(const struct prong_engine *engine, int64_t label)
+{
+    const struct catalog *catalog = &engine->dataset.catalog;
+    return label >= 0 && label < catalog->class_count ? catalog_class(catalog, label) : NULL;
+}
+
+const char *prong_image_name(const struct prong_engine *engine, int64_t id)
+{
+    const struct catalog *catalog = &engine->dataset.catalog;
+    return id >= 0 && id < catalog->count ? catalog_name(catalog, id) : NULL;
+}
+
+struct sampler *api_choose(struct prong_engine *engine, int64_t epoch, int64_t position,
+                           struct prong_error *err)
+{
+    const struct pipeline *pipeline = &phases_at(&engine->phases, epoch)->job->pipeline;
+    if (!engine->sampler || engine->sampler->pipeline != pipeline) {
+        sampler_destroy(engine->sampler);
+        engine->sampler = sampler_create(pipeline, &engine->dataset, &engine->kernels);
+    }
+    int result =
+        engine->sampler ? sampler_choose(engine->sampler, epoch, position, err) : fail_memory(err);
+    return result < 0 ? NULL : engine->sampler;
+}
+
+static int write_explanation(FILE *stream, struct sampler *sampler, struct prong_error *err)
+{
+    const struct prong_sample_metadata *metadata = &sampler->metadata;
+    char path[PATH_MAX];
+    if (dataset_file_path(sampler->reader.dataset, metadata->id, path, err) < 0)
+        return -1;
+    fprintf(stream, "{\"position\": %lld, \"id\": %lld, \"path\": ", (long long)metadata->position,
+            (long long)metadata->id);
+    text_write_json(stream, path);
+    fprintf(stream, ", \"label\": %lld, ", (long long)metadata->label);
+    if (!metadata->valid)
+        fprintf(stream, "\"valid\": false, \"replaces\": %lld, ", (long long)sampler->bad_id);
+    if (sampler->pipeline->dataset.exif_orientation &&
+        sampler->reader.decoder.orientation > ORIENTATION_UPRIGHT)
+        fputs("\"exif_transpose\": true, ", stream);
+    for (int view = 0; view < sampler->pipeline->recipe.view_count; view++) {
+        if (sampler_draw(sampler, view, err) < 0)
+            return -1;
+        if (view == 0)
+            fputs("\"steps\": ", stream);
+        else
+            fprintf(stream, ", \"steps_%d\": ", view);
+        steps_write_json(stream, &sampler->steps);
+    }
+    fputc('}', stream);
+    return ferror(stream) ? fail_memory(err) : 0;
+}
+
+static int explain(struct prong_engine *engine, int64_t epoch, int64_t position,
+                   struct prong_error *err)
+{
+    int64_t samples = engine->dataset.catalog.count;
+    if (api_check_epoch(epoch, err) < 0)
+        return -1;
+    if (position < 0 || position >= samples)
+        return fail_argument(err, "the position must be from 0 to %lld, not %lld",
+                             (long long)samples - 1, (long long)position);
+    struct sampler *sampler = api_choose(engine, epoch, position, err);
+    if (!sampler)
+        return -1;
+    size_t size;
+    FILE *stream = open_memstream(&engine->explanation, &size);
+    if (!stream)
+        return fail_memory(err);
+    int result = write_explanation(stream, sampler, err);
+    return fclose(stream) != 0 ? fail_memory(err) : result;
+}
+
+enum prong_status prong_explain(struct prong_engine *engine, int64_t epoch, int64_t position,
+                                const char **json, struct prong_error *err)
+{
+    struct thread_modes modes = thread_reset_modes();
+    free(engine->explanation);
+    engine->explanation = NULL;
+    int result = explain(engine, epoch, position, err);
+    *json = result < 0 ? NULL : engine->explanation;
+    thread_restore_modes(&modes);
+    return api_status(result, PRONG_ERROR_DATASET, err);
+}

@@ -1,0 +1,187 @@
+/* prong.h: submitting batches, and waiting for them. */
+#include "src/engine/api_workers.h"
+
+#include "src/base/thread.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The random numbers' counter has 48 bits for the position. */
+#define MAX_POSITIONS (INT64_C(1) << 48)
+
+struct prong_request {
+    struct prong_engine *engine;
+    struct work_item item;
+    struct buffer ids, metadata; /* the second only if the caller has no use for it */
+    struct prong_request *next;
+};
+
+static void free_request(struct prong_request *request)
+{
+    struct prong_request **link = &request->engine->requests;
+    while (*link != request)
+        link = &(*link)->next;
+    *link = request->next;
+    buffer_free(&request->ids);
+    buffer_free(&request->metadata);
+    free(request);
+}
+
+void api_end_requests(struct prong_engine *engine)
+{
+    api_stop_workers(engine);
+    while (engine->requests)
+        free_request(engine->requests);
+}
+
+static int check_positions(const struct prong_batch *batch, int64_t samples,
+                           struct prong_error *err)
+{
+    int64_t end = batch->ids ? MAX_POSITIONS : samples;
+    if (batch->count < 1)
+        return fail_argument(err, "count must be at least 1, not %lld", (long long)batch->count);
+    if (batch->first_position < 0 || batch->first_position > end - batch->count)
+        return fail_argument(
+            err, "a batch of %lld from position %lld does not lie within positions 0 to %lld",
+            (long long)batch->count, (long long)batch->first_position, (long long)end - 1);
+    for (int64_t i = 0; batch->ids && i < batch->count; i++)
+        if (batch->ids[i] < 0 || batch->ids[i] >= samples)
+            return fail_argument(err, "ids[%lld] must be from 0 to %lld, not %lld", (long long)i,
+                                 (long long)samples - 1, (long long)batch->ids[i]);
+    return 0;
+}
+
+static int check_destination(const struct prong_batch *batch, const struct store *store,
+                             struct prong_error *err)
+{
+    if (!batch->destination ||
+        batch->destination_bytes / store->sample_bytes < (size_t)batch->count)
+        return fail_argument(
+            err,
+            "the destination has %zu bytes, and must hold %lld samples of %zu; see prong_describe",
+            batch->destination ? batch->destination_bytes : 0, (long long)batch->count,
+            store->sample_bytes);
+    if ((uintptr_t)batch->destination % store->value_bytes)
+        return fail_argument(err, "the destination must be aligned to %zu bytes",
+                             store->value_bytes);
+    return 0;
+}
+
+/* For a queue that has stopped. */
+static int fail_as_workers_did(struct prong_engine *engine, struct prong_error *err)
+{
+    api_stop_workers(engine);
+    *err = engine->queue.error;
+    api_status(-1, PRONG_ERROR_DATASET, err);
+    return -1;
+}
+
+/* The workers' and the GPU's buffers are cut to the size of a sample. */
+static int enter_phase(struct prong_engine *engine, const struct phase *phase,
+                       struct prong_error *err)
+{
+    if (phase != engine->running)
+        for (const struct prong_request *request = engine->requests; request;
+             request = request->next)
+            work_wait(&engine->queue, &request->item, -1);
+    if (work_has_failed(&engine->queue))
+        return fail_as_workers_did(engine, err);
+    if (phase == engine->running)
+        return 0;
+    api_stop_workers(engine);
+    return api_start_workers(engine, phase, err);
+}
+
+static int fill_request(struct prong_request *request, const struct prong_batch *batch,
+                        struct prong_error *err)
+{
+    size_t count = (size_t)batch->count;
+    if ((batch->ids &&
+         buffer_append(&request->ids, batch->ids, count * sizeof *batch->ids, err) < 0) ||
+        (!batch->metadata &&
+         buffer_reserve(&request->metadata, count * sizeof *batch->metadata, err) < 0))
+        return -1;
+    request->item = (struct work_item){
+        .epoch = batch->epoch,
+        .first_position = batch->first_position,
+        .count = batch->count,
+        .ids = (const int64_t *)request->ids.data,
+        .destination = batch->destination,
+        .metadata = batch->metadata ? batch->metadata
+                                    : (struct prong_sample_metadata *)request->metadata.data};
+    return 0;
+}
+
+static int submit(struct prong_engine *engine, const struct prong_batch *batch,
+                  struct prong_request **submitted, struct prong_error *err)
+{
+    if (api_check_epoch(batch->epoch, err) < 0)
+        return -1;
+    const struct phase *phase = phases_at(&engine->phases, batch->epoch);
+    if (check_positions(batch, engine->dataset.catalog.count, err) < 0 ||
+        check_destination(batch, &phase->job->pipeline.store, err) < 0 ||
+        enter_phase(engine, phase, err) < 0)
+        return -1;
+    struct prong_request *request = malloc(sizeof *request);
+    if (!request)
+        return fail_memory(err);
+    *request = (struct prong_request){.engine = engine, .next = engine->requests};
+    engine->requests = request;
+    if (fill_request(request, batch, err) < 0) {
+        free_request(request);
+        return -1;
+    }
+    engine_submit(engine->workers, &request->item);
+    *submitted = request;
+    return 0;
+}
+
+enum prong_status prong_submit(struct prong_engine *engine, const struct prong_batch *batch,
+                               struct prong_request **request, struct prong_error *err)
+{
+    struct thread_modes modes = thread_reset_modes();
+    *request = NULL;
+    int result = submit(engine, batch, request, err);
+    thread_restore_modes(&modes);
+    return api_status(result, PRONG_ERROR_OTHER, err);
+}
+
+enum prong_status prong_wait(struct prong_request *request, double seconds, struct prong_error *err)
+{
+    struct prong_engine *engine = request->engine;
+    const struct work_item *item = &request->item;
+    int result = work_wait(&engine->queue, item, seconds);
+    if (result == 0) {
+        error_set(err, PRONG_TIMEOUT, "the batch is still being made");
+        return PRONG_TIMEOUT;
+    }
+    if (result < 0) {
+        fail_as_workers_did(engine, err);
+    } else {
+        engine->stats.cpu_samples += item->count - item->done_on_gpu;
+        engine->stats.gpu_samples += item->done_on_gpu;
+    }
+    free_request(request);
+    return result < 0 ? err->code : PRONG_OK;
+}
+
+void prong_cancel(struct prong_request *request)
+{
+    if (!request)
+        return;
+    struct prong_engine *engine = request->engine;
+    /* Once the workers have stopped, the queue may point to requests that are freed. */
+    if (engine->workers) {
+        work_cancel(&engine->queue, &request->item);
+        if (work_wait(&engine->queue, &request->item, -1) < 0)
+            api_stop_workers(engine);
+    }
+    free_request(request);
+}
+
+struct prong_stats prong_get_stats(const struct prong_engine *engine)
+{
+    struct prong_stats stats = engine->stats;
+    stats.bad_images = engine->bad_count;
+    return stats;
+}

@@ -1,0 +1,129 @@
+#include "src/engine/api_workers.h"
+
+#include "src/base/thread.h"
+#include "src/engine/bad_budget.h"
+#include "src/engine/job_accelerator.h"
+#include "src/engine/plan_choice.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+/* Looks beside the shared library, as in a build tree, and in its folder "prong", as installed. The
+ * static library has only the folder that it was configured to be installed in. */
+static struct gpu_search library_gpu_search(void)
+{
+    static const char anchor;
+    struct gpu_search search = {.folders[2] = PRONG_INSTALLED_BACKENDS};
+    Dl_info module;
+    const char *slash =
+        dladdr(&anchor, &module) && module.dli_fname ? strrchr(module.dli_fname, '/') : NULL;
+    if (slash && strncmp(slash, "/libprong", strlen("/libprong")) == 0) {
+        int length = (int)(slash - module.dli_fname);
+        snprintf(search.folders[0], PATH_MAX, "%.*s", length, module.dli_fname);
+        snprintf(search.folders[1], PATH_MAX, "%.*s/prong", length, module.dli_fname);
+    }
+    return search;
+}
+
+static int open_accelerator(struct prong_engine *engine, const struct job *job, int threads,
+                            struct prong_error *err)
+{
+    struct gpu_search search = library_gpu_search();
+    struct gpu_device_list found;
+    struct prong_error why;
+    if (job_find_gpus(job, &search, &found, &why) == 0) {
+        if (engine->options.gpu >= found.count) {
+            error_set(err, PRONG_ERROR_ACCELERATOR,
+                      "the option gpu is %d, but this process sees %d GPUs; count them from 0",
+                      engine->options.gpu, found.count);
+            return -1;
+        }
+        engine->accelerator =
+            job_open_gpu(job, &found, engine->options.gpu, &engine->kernels, threads, &why);
+    }
+    if (engine->accelerator)
+        return 0;
+    if (job->accelerator == ACCELERATOR_AUTO)
+        log_info(&engine->log, "accelerator: none, as %s", why.text);
+    return job_check_without_gpu(job, &why, err);
+}
+
+static int choose_devices(struct prong_engine *engine, struct job *job, int threads,
+                          struct prong_error *err)
+{
+    /* A GPU's errors last as long as the process. */
+    if (!engine->is_preview && !engine->accelerator_has_failed &&
+        open_accelerator(engine, job, threads, err) < 0)
+        return -1;
+    struct accelerator *accelerator = engine->accelerator;
+    if (!choice_make(job, &engine->dataset, &engine->kernels, threads, accelerator)) {
+        log_info(&engine->log, "accelerator: none, as " CHOICE_WITHOUT_ACCELERATOR);
+        accelerator_close(accelerator);
+        engine->accelerator = NULL;
+    } else if (accelerator) {
+        log_info(&engine->log, "accelerator: %s (%s)", accelerator->backend->name,
+                 accelerator->device.name);
+    }
+    return 0;
+}
+
+static int check_bad_image(void *context, struct work_item *item, int64_t index,
+                           const struct sampler *sampler, struct prong_error *err)
+{
+    (void)item;
+    (void)index;
+    struct prong_engine *engine = context;
+    if (sampler->metadata.valid || engine->is_preview)
+        return 0;
+    pthread_mutex_lock(&engine->bad_lock);
+    bool is_new = bitset_add(&engine->bad_ids, sampler->bad_id);
+    int64_t bad = engine->bad_count += is_new;
+    pthread_mutex_unlock(&engine->bad_lock);
+    if (is_new && bad_image_warn(&engine->log, &engine->dataset, sampler->bad_id,
+                                 sampler->bad_reason.text, err) < 0)
+        return -1;
+    return bad_budget_check(&sampler->pipeline->dataset, engine->dataset.catalog.count, bad, err);
+}
+
+int api_start_workers(struct prong_engine *engine, const struct phase *phase,
+                      struct prong_error *err)
+{
+    struct job *job = phase->job;
+    int threads = job->threads ? (int)job->threads : thread_cpu_count();
+    /* A GPU's runtime starts threads of its own, which inherit this. */
+    sigset_t mask = thread_block_signals();
+    int result = choose_devices(engine, job, threads, err);
+    thread_restore_signals(&mask);
+    if (result < 0)
+        return -1;
+
+    work_queue_destroy(&engine->queue);
+    work_queue_init(&engine->queue);
+    struct engine_config config = {.pipeline = &job->pipeline,
+                                   .dataset = &engine->dataset,
+                                   .kernels = &engine->kernels,
+                                   .accelerator = engine->accelerator,
+                                   .queue = &engine->queue,
+                                   .hooks = {.sample_chosen = check_bad_image, .context = engine},
+                                   .log = &engine->log,
+                                   .threads = threads,
+                                   .batch_size = job->batch_size,
+                                   .reads_ahead = true};
+    engine->workers = engine_start(&config, err);
+    if (!engine->workers) {
+        api_stop_workers(engine);
+        return -1;
+    }
+    engine->running = phase;
+    return 0;
+}
+
+void api_stop_workers(struct prong_engine *engine)
+{
+    engine_stop(engine->workers);
+    engine->accelerator_has_failed |= engine->accelerator && engine->accelerator->failed;
+    accelerator_close(engine->accelerator);
+    engine->workers = NULL;
+    engine->accelerator = NULL;
+    engine->running = NULL;
+}

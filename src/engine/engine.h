@@ -1,0 +1,67 @@
+/* The worker threads that make samples, on the CPU and on a GPU. `prong run`, the CSD's agent and
+ * prong.h all make their samples here. The caller says which positions to make, as work items. */
+#ifndef PRONG_ENGINE_ENGINE_H
+#define PRONG_ENGINE_ENGINE_H
+
+#include "src/base/log.h"
+#include "src/engine/sampler.h"
+#include "src/engine/work_queue.h"
+#include "src/gpu/accelerator.h"
+
+/* Each is optional, and is called on a worker's thread. An error stops the engine. */
+struct engine_hooks {
+    /* Before the worker allocates anything, so that it can be bound to its cores. */
+    void (*worker_started)(void *context, int index);
+    /* The sampler has opened the image for sample `index` of the item, or its replacement. A sample
+     * that a failed GPU leaves to the CPU comes twice. */
+    int (*sample_chosen)(void *context, struct work_item *item, int64_t index,
+                         const struct sampler *sampler, struct prong_error *err);
+    /* An item with a destination is whole, and has left the queue. */
+    int (*item_done)(void *context, struct work_item *item, struct prong_error *err);
+    void (*worker_failed)(void *context, const struct prong_error *err);
+    void *context;
+};
+
+/* All that it points to must outlive the engine. */
+struct engine_config {
+    const struct pipeline *pipeline;
+    const struct dataset *dataset;
+    const struct kernels *kernels;
+    struct accelerator *accelerator; /* opened for this pipeline, or NULL */
+    struct work_queue *queue;
+    struct engine_hooks hooks;
+    const struct logger *log;
+    char log_prefix[32]; /* such as "rank 3: " */
+
+    int threads;
+    int64_t batch_size;    /* of a usual item, which all threads should get a part of */
+    int64_t chunk_samples; /* that a thread takes at a time; 0 to derive it */
+    bool buffers_samples;  /* no item has a destination; otherwise every item has */
+    bool reads_ahead;
+    double slowdown; /* for tests: above 1, the CPU takes so many times as long */
+};
+
+/* Summed over the workers. */
+struct worker_seconds {
+    double busy, waiting_for_shards, waiting_for_writer;
+    struct sample_seconds samples; /* parts of `busy` */
+    double without_core;
+    double accelerator; /* for which at least one batch was on the device */
+};
+
+void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds *seconds);
+
+struct engine;
+
+struct engine *engine_start(const struct engine_config *config, struct prong_error *err);
+
+/* The item is the engine's until it is done, or the engine has stopped. */
+void engine_submit(struct engine *engine, struct work_item *item);
+
+/* How many untaken samples the queue should hold, so that no worker waits for the next item. */
+int64_t engine_target_backlog(const struct engine *engine);
+
+/* Stops the queue, waits for the threads, and frees them and their chunks. Accepts NULL. */
+struct worker_seconds engine_stop(struct engine *engine);
+
+#endif

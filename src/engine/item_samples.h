@@ -1,0 +1,53 @@
+/* What the CPU's and the GPU's ways through a worker have in common. */
+#ifndef PRONG_ENGINE_ITEM_SAMPLES_H
+#define PRONG_ENGINE_ITEM_SAMPLES_H
+
+#include "src/base/activity.h"
+#include "src/engine/engine.h"
+
+#include <string.h>
+
+/* Has the sampler choose sample `index` of an item, and tells the watchdog which image that is. */
+static inline int item_choose(struct sampler *sampler, const struct work_item *item, int64_t index,
+                              struct prong_error *err)
+{
+    int64_t position = item->first_position + index;
+    int64_t id = item->ids ? item->ids[index] : sampler_id_at(sampler, item->epoch, position);
+    activity_short("reading or making", catalog_name(&sampler->reader.dataset->catalog, id));
+    return sampler_choose_image(sampler, item->epoch, position, id, err);
+}
+
+static inline int item_report_choice(const struct engine_config *config, struct work_item *item,
+                                     int64_t index, const struct sampler *sampler,
+                                     struct prong_error *err)
+{
+    const struct engine_hooks *hooks = &config->hooks;
+    return hooks->sample_chosen ? hooks->sample_chosen(hooks->context, item, index, sampler, err)
+                                : 0;
+}
+
+static inline uint8_t *item_destination(const struct engine_config *config,
+                                        struct sample_range range)
+{
+    return range.item->destination + (size_t)range.first * config->pipeline->store.sample_bytes;
+}
+
+/* Hands over a chunk whose samples are finished. */
+static inline int item_finish_chunk(const struct engine_config *config, struct chunk *chunk,
+                                    struct prong_error *err)
+{
+    if (config->buffers_samples) {
+        work_deliver(config->queue, chunk);
+        return 0;
+    }
+    struct work_item *item = chunk->range.item;
+    if (chunk->device == DEVICE_GPU) /* it downloads only to pinned memory */
+        memcpy(item_destination(config, chunk->range), chunk->images,
+               (size_t)chunk->range.count * config->pipeline->store.sample_bytes);
+    const struct engine_hooks *hooks = &config->hooks;
+    return work_release(config->queue, chunk) && hooks->item_done
+               ? hooks->item_done(hooks->context, item, err)
+               : 0;
+}
+
+#endif

@@ -1,0 +1,36 @@
+#include "src/engine/job_accelerator.h"
+
+int job_find_gpus(const struct job *job, const struct gpu_search *search,
+                  struct gpu_device_list *found, struct prong_error *err)
+{
+    if (job->accelerator == ACCELERATOR_NONE)
+        return fail_with(err, "the job asks for none");
+    return job->accelerator == ACCELERATOR_EMULATED ? gpu_discover_emulated(found, err)
+                                                    : gpu_discover(found, search, err);
+}
+
+struct accelerator *job_open_gpu(const struct job *job, const struct gpu_device_list *found,
+                                 int device, const struct kernels *kernels, int threads,
+                                 struct prong_error *err)
+{
+    struct accelerator_config config = {.store = &job->pipeline.store,
+                                        .threads = threads,
+                                        .shard_samples = job->batch_size,
+                                        .most_device_bytes = (size_t)job->accelerator_memory_mib
+                                                             << 20,
+                                        .kernels = kernels,
+                                        .cut = job->plan.cut,
+                                        .is_unfused = !job->pipeline.fuses};
+    return accelerator_open(found, device, &config, err);
+}
+
+int job_check_without_gpu(const struct job *job, const struct prong_error *why,
+                          struct prong_error *err)
+{
+    if (job->accelerator == ACCELERATOR_AUTO || job->accelerator == ACCELERATOR_NONE)
+        return 0;
+    error_set(err, PRONG_ERROR_ACCELERATOR,
+              "accelerator: %.1900s; set accelerator to auto or none to go on without one",
+              why->text);
+    return -1;
+}

@@ -1,0 +1,19 @@
+/* Finds and opens the accelerator that a job allows. */
+#ifndef PRONG_ENGINE_JOB_ACCELERATOR_H
+#define PRONG_ENGINE_JOB_ACCELERATOR_H
+
+#include "src/engine/job.h"
+#include "src/gpu/accelerator.h"
+
+/* The message of a failure of these two is a clause that says what is missing. */
+int job_find_gpus(const struct job *job, const struct gpu_search *search,
+                  struct gpu_device_list *found, struct prong_error *err);
+struct accelerator *job_open_gpu(const struct job *job, const struct gpu_device_list *found,
+                                 int device, const struct kernels *kernels, int threads,
+                                 struct prong_error *err);
+
+/* For a job that has got no accelerator, for the reason `why`. Fails if it requires one. */
+int job_check_without_gpu(const struct job *job, const struct prong_error *why,
+                          struct prong_error *err);
+
+#endif

@@ -1,0 +1,21 @@
+/* The part of a job that workers need. With an epoch and a position, it decides a sample. */
+#ifndef PRONG_ENGINE_PIPELINE_H
+#define PRONG_ENGINE_PIPELINE_H
+
+#include "io/dataset/settings.h"
+#include "src/recipe/store.h"
+
+struct pipeline {
+    struct dataset_settings dataset;
+    int64_t seed;
+    bool shuffle;
+    int64_t repeats; /* consecutive positions that show one image */
+    struct recipe recipe;
+    struct store store;
+
+    /* How the recipe is carried out. Neither changes a byte. */
+    bool fuses;
+    size_t strip_bytes; /* a default until the cost model has chosen; 0 for no strips */
+};
+
+#endif

@@ -1,0 +1,167 @@
+#include "src/engine/worker.h"
+
+#include "src/base/clock.h"
+#include "src/base/thread.h"
+#include "src/engine/feeder.h"
+#include "src/engine/item_samples.h"
+#include "src/engine/trace.h"
+
+/* Touches the memory here, which places it near this thread's core and keeps its use flat. */
+static int allocate_chunks(struct worker *worker, struct prong_error *err)
+{
+    const struct worker_context *context = worker->context;
+    const struct engine_config *config = &context->config;
+    size_t each = ROUND_UP((size_t)config->chunk_samples * config->pipeline->store.sample_bytes,
+                           BUFFER_ALIGNMENT);
+    if (config->buffers_samples &&
+        buffer_append(&worker->images, NULL, each * (size_t)context->chunks_each, err) < 0)
+        return -1;
+    for (int i = 0; i < context->chunks_each; i++) {
+        worker->chunks[i] = (struct chunk){
+            .images = config->buffers_samples ? worker->images.data + each * (size_t)i : NULL,
+            .device = DEVICE_CPU,
+            .free_list = &worker->free_list,
+            .next = worker->free_list.first};
+        worker->free_list.first = &worker->chunks[i];
+    }
+    return 0;
+}
+
+static int render_chunk(struct worker *worker, struct chunk *chunk, struct prong_error *err)
+{
+    const struct engine_config *config = &worker->context->config;
+    struct sampler *sampler = worker->sampler;
+    struct sample_range range = chunk->range;
+    uint8_t *out = config->buffers_samples ? chunk->images : item_destination(config, range);
+    long sleeps = clock_thread_sleeps();
+    for (int64_t i = range.first; i < range.first + range.count; i++) {
+        if (item_choose(sampler, range.item, i, err) < 0 ||
+            item_report_choice(config, range.item, i, sampler, err) < 0 ||
+            sampler_render(sampler, out, err) < 0)
+            return -1;
+        range.item->metadata[i] = sampler->metadata;
+        out += config->pipeline->store.sample_bytes;
+    }
+    read_ahead_notice_waits(worker->context->read_ahead, sleeps);
+    return 0;
+}
+
+/* Returns the seconds since `*since`, and sets that to now. */
+static double lap(double *since)
+{
+    double start = *since;
+    *since = clock_now();
+    return *since - start;
+}
+
+static double lap_waiting(enum trace_kind kind, double *since)
+{
+    trace_note(kind, *since, 0, NULL);
+    return lap(since);
+}
+
+/* `time` is when the worker's seconds were last counted. */
+static int make_chunk(struct worker *worker, struct chunk *chunk, double *time,
+                      struct prong_error *err)
+{
+    const struct engine_config *config = &worker->context->config;
+    const struct sample_seconds *now = &worker->sampler->seconds, before = *now;
+    if (render_chunk(worker, chunk, err) < 0)
+        return -1;
+    if (config->slowdown > 1)
+        clock_sleep((clock_now() - *time) * (config->slowdown - 1));
+    struct sample_seconds parts = {.read = now->read - before.read,
+                                   .decode = now->decode - before.decode,
+                                   .ops = now->ops - before.ops};
+    trace_note(TRACE_MAKE, *time, chunk->range.count, &parts);
+    worker->seconds.busy += lap(time);
+    int result = item_finish_chunk(config, chunk, err);
+    lap(time); /* the writer may have had this core meanwhile */
+    return result;
+}
+
+/* A worker gets a free chunk before it takes samples, so that it never holds up any that another
+ * could make. */
+static int work_until_stopped(struct worker *worker, struct prong_error *err)
+{
+    const struct engine_config *config = &worker->context->config;
+    double time = clock_now();
+    for (struct chunk *chunk; (chunk = work_get_chunk(config->queue, &worker->free_list, true));) {
+        worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
+        bool has_work = work_take(config->queue, &chunk->range, config->chunk_samples, true);
+        worker->seconds.waiting_for_shards += lap_waiting(TRACE_WAIT_FOR_SHARD, &time);
+        if (!has_work)
+            break;
+        if (make_chunk(worker, chunk, &time, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Makes samples that the feeder has taken. */
+static int make_range(struct worker *worker, struct sample_range range, struct prong_error *err)
+{
+    const struct engine_config *config = &worker->context->config;
+    double time = clock_now();
+    for (struct chunk *chunk;
+         range.count && (chunk = work_get_chunk(config->queue, &worker->free_list, true));) {
+        worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
+        chunk->range = sample_range_split(&range, config->chunk_samples);
+        if (make_chunk(worker, chunk, &time, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Returns when the queue stops, or when the device has failed and all its work is redone. */
+static int feed_accelerator(struct worker *worker, struct prong_error *err)
+{
+    worker->feeder = feeder_create(worker);
+    if (!worker->feeder)
+        return fail_memory(err);
+    struct sample_range for_cpu;
+    enum feeder_outcome outcome = feeder_advance(worker->feeder, &for_cpu, err);
+    sem_post(&worker->context->accelerator_fed);
+    for (; outcome > FEEDER_ENDED; outcome = feeder_advance(worker->feeder, &for_cpu, err))
+        if (outcome == FEEDER_NEEDS_CPU && make_range(worker, for_cpu, err) < 0)
+            return -1;
+    return outcome == FEEDER_FAILED ? -1 : 0;
+}
+
+static int run_worker(struct worker *worker, struct prong_error *err)
+{
+    struct worker_context *context = worker->context;
+    const struct accelerator *accelerator = context->config.accelerator;
+    if (allocate_chunks(worker, err) < 0)
+        return -1;
+    if (accelerator && worker->index < accelerator->context_count) {
+        if (feed_accelerator(worker, err) < 0)
+            return -1;
+    } else if (accelerator) {
+        sem_wait(&context->accelerator_fed);
+        sem_post(&context->accelerator_fed);
+    }
+    return work_until_stopped(worker, err);
+}
+
+void *worker_main(void *argument)
+{
+    struct worker *worker = argument;
+    const struct engine_config *config = &worker->context->config;
+    const struct engine_hooks *hooks = &config->hooks;
+    if (hooks->worker_started)
+        hooks->worker_started(hooks->context, worker->index);
+    trace_as_worker(worker->index);
+    struct prong_error err;
+    worker->sampler = sampler_create(config->pipeline, config->dataset, config->kernels);
+    if ((worker->sampler ? run_worker(worker, &err) : fail_memory(&err)) < 0) {
+        work_fail(config->queue, &err);
+        if (hooks->worker_failed)
+            hooks->worker_failed(hooks->context, &err);
+    }
+    if (worker->sampler)
+        worker->seconds.samples = worker->sampler->seconds;
+    worker->seconds.without_core = thread_seconds_without_core();
+    sampler_destroy(worker->sampler);
+    return NULL;
+}

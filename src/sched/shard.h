@@ -1,0 +1,21 @@
+/* A claimed shard on its way through a rank: to its workers, to its CSD, or to both. */
+#ifndef PRONG_SCHED_SHARD_H
+#define PRONG_SCHED_SHARD_H
+
+#include "src/engine/work_queue.h"
+
+struct shard {
+    struct work_item item; /* first, for `shard_of`. What it reserves is the CSD's */
+    /* Where it is written: -1 until that segment is open, and the shard's index within it. */
+    int64_t pending_segment, index;
+    bool was_sent_to_csd;
+    struct ticket *ticket;
+    struct prong_sample_metadata metadata[];
+};
+
+static inline struct shard *shard_of(const struct chunk *chunk)
+{
+    return (struct shard *)chunk->range.item;
+}
+
+#endif
