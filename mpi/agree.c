@@ -34,34 +34,35 @@ void wait_without_spinning(MPI_Request *request)
 
 int agree_all(MPI_Comm comm, int result, struct prong_error *err)
 {
-    int own = result < 0 ? comm_rank(comm) : INT_MAX, failed;
+    int local = result < 0 ? comm_rank(comm) : INT_MAX, failed;
     MPI_Request request;
-    MPI_Iallreduce(&own, &failed, 1, MPI_INT, MPI_MIN, comm, &request);
+    MPI_Iallreduce(&local, &failed, 1, MPI_INT, MPI_MIN, comm, &request);
     wait_without_spinning(&request);
     if (failed == INT_MAX)
         return 0;
     MPI_Bcast(err, sizeof *err, MPI_BYTE, failed, comm);
-    /* A message that all ranks already share is rank 0's too, so none is labelled twice. */
+    /* Only other ranks than 0 are named. An error that all ranks already share is rank 0's too, so
+     * no message gets the prefix twice. */
     return failed ? fail_in(err, "rank %d", failed) : -1;
 }
 
 int agree_on_bytes(MPI_Comm comm, struct buffer *bytes, struct prong_error *err)
 {
-    const uint64_t max_at_once = 1 << 30;
+    const uint64_t max_message_bytes = 1 << 30;
     uint64_t size = bytes->size;
     MPI_Bcast(&size, 1, MPI_UINT64_T, 0, comm);
     if (agree(comm, comm_rank(comm) ? buffer_reserve(bytes, size, err) : 0, err) < 0)
         return -1;
     bytes->size = size;
-    for (uint64_t done = 0; done < size; done += max_at_once)
-        MPI_Bcast(bytes->data + done, (int)MIN(size - done, max_at_once), MPI_BYTE, 0, comm);
+    for (uint64_t done = 0; done < size; done += max_message_bytes)
+        MPI_Bcast(bytes->data + done, (int)MIN(size - done, max_message_bytes), MPI_BYTE, 0, comm);
     return 0;
 }
 
 int gather_bytes(MPI_Comm comm, const void *bytes, size_t size, struct buffer *all,
                  struct prong_error *err)
 {
-    int ranks = comm_size(comm), own = (int)size;
+    int ranks = comm_size(comm), local_size = (int)size;
     bool is_root = comm_rank(comm) == 0;
     int64_t total = (int64_t)size;
     MPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_INT64_T, MPI_SUM, comm);
@@ -74,10 +75,10 @@ int gather_bytes(MPI_Comm comm, const void *bytes, size_t size, struct buffer *a
     result = agree(comm, result, err);
     if (result == 0) {
         int *sizes = (int *)layout.data, *offsets = sizes + ranks;
-        MPI_Gather(&own, 1, MPI_INT, sizes, 1, MPI_INT, 0, comm);
+        MPI_Gather(&local_size, 1, MPI_INT, sizes, 1, MPI_INT, 0, comm);
         for (int rank = 0; is_root && rank < ranks; rank++)
             offsets[rank] = rank ? offsets[rank - 1] + sizes[rank - 1] : 0;
-        MPI_Gatherv(bytes, own, MPI_BYTE, is_root ? all->data + start : NULL, sizes, offsets,
+        MPI_Gatherv(bytes, local_size, MPI_BYTE, is_root ? all->data + start : NULL, sizes, offsets,
                     MPI_BYTE, 0, comm);
     }
     buffer_free(&layout);

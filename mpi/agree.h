@@ -1,4 +1,5 @@
-/* Collective steps after which all ranks know the same. They sleep while they wait. */
+/* Collectives that give all ranks the same result, above all whether any of them has failed. A rank
+ * that waits in `agree` sleeps, where a blocking MPI call would spin. */
 #ifndef PRONG_MPI_AGREE_H
 #define PRONG_MPI_AGREE_H
 

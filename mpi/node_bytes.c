@@ -1,5 +1,5 @@
-/* MPI's own shared windows lie in /dev/shm, which a container often limits to 64 MB, and a window
- * that does not fit ends in SIGBUS. A memfd has no such limit, and goes when its last user does. */
+/* MPI's shared windows are in /dev/shm, which a container often limits to 64 MB, and a window that
+ * does not fit causes SIGBUS. A memfd has no such limit, and is freed with its last user. */
 #include "mpi/node_bytes.h"
 
 #include "mpi/agree.h"
@@ -14,10 +14,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* How the node's other ranks find the first one's file. */
-struct invitation {
-    char path[64]; /* empty if it has none */
-    uint64_t device, inode;
+/* How the other ranks find the file of the node's leader, which is its lowest rank. */
+struct file_identity {
+    char path[64];
+    uint64_t device, inode; /* 0 if the leader has no usable file */
 };
 
 static int make_anonymous(char *path, size_t size)
@@ -27,7 +27,7 @@ static int make_anonymous(char *path, size_t size)
     return fd;
 }
 
-/* For ranks that each have a container of their own, and cannot look into one another. */
+/* For ranks in separate containers, which cannot see each other's /proc. */
 static int make_named(char *path, size_t size)
 {
     snprintf(path, size, "/dev/shm/prong-XXXXXX");
@@ -42,33 +42,33 @@ static bool has_room(int fd, size_t size)
            getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= size;
 }
 
-static int accept_invitation(const struct invitation *invitation)
+static int open_same_file(const struct file_identity *identity)
 {
     struct stat status;
-    if (stat(invitation->path, &status) < 0 || status.st_dev != invitation->device ||
-        status.st_ino != invitation->inode)
+    if (stat(identity->path, &status) < 0 || status.st_dev != identity->device ||
+        status.st_ino != identity->inode)
         return -1;
-    return open(invitation->path, O_RDONLY | O_CLOEXEC);
+    return open(identity->path, O_RDONLY | O_CLOEXEC);
 }
 
 /* Collective. An empty file that all the node's ranks have open, or -1 on all of them. */
-static int open_together(MPI_Comm node, int (*make)(char *, size_t), size_t size)
+static int open_on_all_ranks(MPI_Comm node, int (*make)(char *, size_t), size_t size)
 {
-    bool is_first = comm_rank(node) == 0;
-    struct invitation invitation = {.inode = 0};
+    bool is_leader = comm_rank(node) == 0;
+    struct file_identity identity = {0};
     struct stat status;
-    int fd = is_first ? make(invitation.path, sizeof invitation.path) : -1;
+    int fd = is_leader ? make(identity.path, sizeof identity.path) : -1;
     if (fd >= 0 && has_room(fd, size) && fstat(fd, &status) == 0) {
-        invitation.device = status.st_dev;
-        invitation.inode = status.st_ino;
+        identity.device = status.st_dev;
+        identity.inode = status.st_ino;
     }
-    MPI_Bcast(&invitation, sizeof invitation, MPI_BYTE, 0, node);
-    if (!is_first)
-        fd = accept_invitation(&invitation);
+    MPI_Bcast(&identity, sizeof identity, MPI_BYTE, 0, node);
+    if (!is_leader)
+        fd = open_same_file(&identity);
     struct prong_error ignored = {0};
     int result = agree(node, fd, &ignored);
-    if (is_first && fd >= 0 && make == make_named)
-        unlink(invitation.path);
+    if (is_leader && fd >= 0 && make == make_named)
+        unlink(identity.path);
     if (result < 0 && fd >= 0)
         close(fd);
     return result < 0 ? -1 : fd;
@@ -82,9 +82,9 @@ static int share_on_node(MPI_Comm node, struct buffer *bytes, void **mapped, int
     MPI_Bcast(&size, 1, MPI_UINT64_T, 0, node);
     if (comm_size(node) == 1)
         return 0;
-    int fd = open_together(node, make_anonymous, size);
+    int fd = open_on_all_ranks(node, make_anonymous, size);
     if (fd < 0)
-        fd = open_together(node, make_named, size);
+        fd = open_on_all_ranks(node, make_named, size);
     if (fd < 0) {
         *copies = comm_size(node);
         return agree_on_bytes(node, bytes, err);
@@ -104,18 +104,19 @@ static int share_on_node(MPI_Comm node, struct buffer *bytes, void **mapped, int
 int node_bytes_share(MPI_Comm comm, struct buffer *bytes, void **mapped, int *copies,
                      struct prong_error *err)
 {
-    MPI_Comm node, firsts;
+    MPI_Comm node, leaders;
     *mapped = NULL;
     *copies = 1;
     MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_split(comm, comm_rank(node) == 0 ? 0 : MPI_UNDEFINED, 0, &firsts);
-    int result = agree(comm, firsts == MPI_COMM_NULL ? 0 : agree_on_bytes(firsts, bytes, err), err);
+    MPI_Comm_split(comm, comm_rank(node) == 0 ? 0 : MPI_UNDEFINED, 0, &leaders);
+    int result =
+        agree(comm, leaders == MPI_COMM_NULL ? 0 : agree_on_bytes(leaders, bytes, err), err);
     if (result == 0)
         result = agree(comm, share_on_node(node, bytes, mapped, copies, err), err);
     if (result < 0 && *mapped)
         munmap(*mapped, bytes->size);
-    if (firsts != MPI_COMM_NULL)
-        MPI_Comm_free(&firsts);
+    if (leaders != MPI_COMM_NULL)
+        MPI_Comm_free(&leaders);
     MPI_Comm_free(&node);
     return result;
 }

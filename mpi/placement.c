@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/base/numbers.h"
 #include "src/sched/core_share.h"
 
 /* Linux supports at most 8192 CPUs. */
@@ -25,7 +26,7 @@ struct placement {
     char advice[256];
 };
 
-/* What a rank tells the others of its node. */
+/* What each rank sends to the other ranks of its node. */
 struct rank_report {
     unsigned long inherited[MASK_WORDS];
     struct cpu_limits limits;
@@ -61,8 +62,8 @@ static int cgroup_quota(const char *folder, bool version_2)
     return (int)((quota - 1) / period + 1);
 }
 
-/* A parent's quota binds its children. Walking up also finds a container's own cgroup where that
- * is mounted as the root but named by its path on the host. */
+/* A parent's quota also limits its children. Walking up also finds a container's own cgroup where
+ * that is mounted as the root but named by its path on the host. */
 static void find_tightest_quota(const char *mount, const char *cgroup, bool version_2,
                                 struct cpu_limits *limits)
 {
@@ -147,7 +148,7 @@ static int inspect_rank(struct placement *p, struct rank_report *report, struct 
 
     for (unsigned word = 0; word < MASK_WORDS; word++)
         report->inherited[word] = hwloc_bitmap_to_ith_ulong(p->inherited, word);
-    /* Where Slurm binds, the mask says the same. Where it does not, only these do. */
+    /* If Slurm binds tasks, the mask already shows these limits. If not, nothing else does. */
     report->limits.per_rank = count_from_environment("SLURM_CPUS_PER_TASK");
     report->limits.per_node = count_from_environment("SLURM_CPUS_ON_NODE");
     find_cgroup_quota(&report->limits);
@@ -165,7 +166,7 @@ static pid_t find_launcher(void)
         const char *name_end = strrchr(text, ')');
         if (!name_end || strlen(name_end) < strlen(") S 1"))
             return 0;
-        for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        for (size_t i = 0; i < COUNT_OF(names); i++)
             if (strstr(text, names[i]))
                 return pid;
         pid = (pid_t)strtol(name_end + strlen(") S "), NULL, 10);
@@ -173,7 +174,7 @@ static pid_t find_launcher(void)
     return 0;
 }
 
-/* Returns the launcher if the binding is its doing and not the user's, or 0. */
+/* Returns the launcher if it, and not the user, bound this rank. Otherwise returns 0. */
 static pid_t find_binding_launcher(void)
 {
     /* Only Open MPI 4, which sets the first of these, records whether it bound the rank. */
@@ -182,15 +183,15 @@ static pid_t find_binding_launcher(void)
     pid_t launcher = getenv("OMPI_COMM_WORLD_SIZE") ? find_launcher() : 0;
     if (!launcher)
         return 0;
-    char folder[32], words[4096] = "";
+    char folder[32], command_line[4096] = "";
     snprintf(folder, sizeof folder, "/proc/%d", (int)launcher);
-    read_text(folder, "cmdline", words, sizeof words);
-    bool rebinds = memmem(words, sizeof words, "taskset", sizeof "taskset") ||
-                   memmem(words, sizeof words, "numactl", sizeof "numactl");
+    read_text(folder, "cmdline", command_line, sizeof command_line);
+    bool rebinds = memmem(command_line, sizeof command_line, "taskset", sizeof "taskset") ||
+                   memmem(command_line, sizeof command_line, "numactl", sizeof "numactl");
     return rebinds ? 0 : launcher;
 }
 
-/* The launcher's own affinity is what the user's taskset, cpuset or allocation leaves. */
+/* The launcher's affinity shows which cores the user's taskset, cpuset or allocation allows. */
 static void write_advice(struct placement *p, const struct core_share *shares, int ranks,
                          bool auto_threads)
 {
@@ -261,22 +262,23 @@ struct placement *placement_create(MPI_Comm comm, int threads, struct prong_erro
     MPI_Comm_rank(node, &rank);
     MPI_Comm_size(node, &ranks);
 
-    struct rank_report own = {0};
+    struct rank_report local = {0};
     struct placement *p = calloc(1, sizeof *p);
     struct rank_report *reports = calloc((size_t)ranks, sizeof *reports);
-    int status = p && reports ? inspect_rank(p, &own, err) : fail_memory(err);
+    int status = p && reports ? inspect_rank(p, &local, err) : fail_memory(err);
     int all_ready = status == 0;
     MPI_Allreduce(MPI_IN_PLACE, &all_ready, 1, MPI_INT, MPI_LAND, node);
     if (all_ready)
-        MPI_Allgather(&own, sizeof own, MPI_BYTE, reports, sizeof own, MPI_BYTE, node);
+        MPI_Allgather(&local, sizeof local, MPI_BYTE, reports, sizeof local, MPI_BYTE, node);
     MPI_Comm_free(&node);
 
     if (status == 0) {
         p->threads = threads;
         p->local_rank = rank;
-        /* When a neighbour failed this rank goes on alone, so that the user sees the real error. */
+        /* If another rank of the node failed, this one continues alone, so that the user sees that
+         * rank's error. */
         status =
-            all_ready ? take_share(p, reports, ranks, rank, err) : take_share(p, &own, 1, 0, err);
+            all_ready ? take_share(p, reports, ranks, rank, err) : take_share(p, &local, 1, 0, err);
     }
     free(reports);
     if (status < 0) {
@@ -319,7 +321,7 @@ void placement_bind_worker(const struct placement *placement, int worker)
     hwloc_bitmap_free(cpus);
 }
 
-/* This is how hwloc's own GPU helpers ask. A topology with I/O devices is slow to load. */
+/* Reads sysfs as hwloc's GPU helpers do, because a topology with I/O devices is slow to load. */
 int placement_nearness(const struct placement *placement, const char *bus_id)
 {
     char path[PATH_MAX];

@@ -15,13 +15,13 @@ int queue_begin(struct queue *queue, MPI_Comm comm, struct prong_error *err)
         status == MPI_SUCCESS
             ? 0
             : fail_with(err, "this MPI offers no one-sided operations between these ranks; with "
-                             "Open MPI 4 try "
-                             "mpirun --mca osc sm,pt2pt, and with Open MPI 5 --mca osc sm,ucx");
+                             "Open MPI 4 try mpirun --mca osc sm,pt2pt, and with Open MPI 5 "
+                             "--mca osc sm,ucx");
     if (agree(comm, result, err) < 0)
         return -1;
     MPI_Win_lock_all(MPI_MODE_NOCHECK, queue->window);
-    for (int pending_segment = 0; is_root && pending_segment < QUEUE_RING_SIZE; pending_segment++)
-        queue_recycle(queue, pending_segment);
+    for (int range = 0; is_root && range < QUEUE_RING_SIZE; range++)
+        queue_recycle(queue, range);
     MPI_Barrier(comm);
     return 0;
 }
@@ -47,21 +47,20 @@ bool queue_poll_add(struct queue *queue, int word, uint64_t increment, uint64_t 
     return done;
 }
 
-bool queue_poll_claim(struct queue *queue, int64_t pending_segment, int64_t range_length,
-                      enum queue_end end, struct claim *claim)
+bool queue_poll_claim(struct queue *queue, int64_t range, int64_t range_length, enum queue_end end,
+                      struct claim *claim)
 {
     uint64_t old_word;
-    bool done =
-        queue_poll_add(queue, claim_shards_word(pending_segment), claim_increment(end), &old_word);
+    bool done = queue_poll_add(queue, claim_shards_word(range), claim_increment(end), &old_word);
     if (done)
         *claim = claim_result(old_word, end, range_length);
     return done;
 }
 
-void queue_recycle(struct queue *queue, int64_t pending_segment)
+void queue_recycle(struct queue *queue, int64_t range)
 {
     const uint64_t zero = 0;
-    const int words[] = {claim_shards_word(pending_segment), claim_places_word(pending_segment)};
+    const int words[] = {claim_shards_word(range), claim_slots_word(range)};
     for (int i = 0; i < 2; i++)
         MPI_Accumulate(&zero, 1, MPI_UINT64_T, 0, words[i], 1, MPI_UINT64_T, MPI_REPLACE,
                        queue->window);

@@ -5,7 +5,7 @@
 #include "mpi/agree.h"
 #include "mpi/node_bytes.h"
 
-enum { NOTICEABLE_BYTES = 64 << 20 };
+enum { WARNING_BYTES = 64 << 20 };
 
 static int open_everywhere(struct dataset *dataset, MPI_Comm comm,
                            const struct dataset_settings *settings, struct buffer *description,
@@ -15,7 +15,7 @@ static int open_everywhere(struct dataset *dataset, MPI_Comm comm,
     int copies;
     if (node_bytes_share(comm, description, &mapped, &copies, err) < 0)
         return -1;
-    if (comm_rank(comm) == 0 && copies > 1 && description->size > NOTICEABLE_BYTES)
+    if (comm_rank(comm) == 0 && copies > 1 && description->size > WARNING_BYTES)
         log_warning(log,
                     "the ranks cannot share memory, so each holds the dataset's %.0f MB of names; "
                     "start them in one container, or give them a larger /dev/shm",

@@ -33,9 +33,9 @@ static int token_path(MPI_Comm comm, const char *folder, char *path, struct pron
                        (unsigned long long)shared_folder_token(comm));
 }
 
-/* The folder itself may have been looked for before it was made, and NFS remembers that for up to a
- * minute. Opening each folder on the way makes it ask the server what has changed. */
-static void forget_cached_absence(const char *path)
+/* The folder may have been looked up before it was made, and NFS caches a failed lookup for up to a
+ * minute. Opening each folder of the path makes the client ask the server again. */
+static void refresh_lookup_cache(const char *path)
 {
     char prefix[PATH_MAX];
     for (const char *end = path; end; end = strchr(end + 1, '/')) {
@@ -57,7 +57,7 @@ int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *e
     if (agree(comm, result, err) < 0)
         return -1;
     char target[16];
-    forget_cached_absence(path);
+    refresh_lookup_cache(path);
     if (readlink(path, target, sizeof target) < 0)
         result = fail_with(err,
                            "%s is not the folder that rank 0 sees there; choose a path on a "
@@ -72,18 +72,19 @@ int shared_folder_check(MPI_Comm comm, const char *folder, struct prong_error *e
 int shared_folder_group(MPI_Comm comm, const char *folder, MPI_Comm *group, struct prong_error *err)
 {
     /* The first rank to make the link in a folder names that folder's group. */
-    char path[PATH_MAX], own[16], first[16] = "";
-    snprintf(own, sizeof own, "%d", comm_rank(comm));
+    char path[PATH_MAX], this_rank[16], first_rank[16] = "";
+    snprintf(this_rank, sizeof this_rank, "%d", comm_rank(comm));
     int result = token_path(comm, folder, path, err);
     if (result == 0)
         result = folder_make(folder, err);
-    bool made = result == 0 && symlink(own, path) == 0;
-    if (result == 0 && ((!made && errno != EEXIST) || readlink(path, first, sizeof first - 1) < 0))
+    bool made = result == 0 && symlink(this_rank, path) == 0;
+    if (result == 0 &&
+        ((!made && errno != EEXIST) || readlink(path, first_rank, sizeof first_rank - 1) < 0))
         result = fail_errno(err, "write in", folder);
     result = agree(comm, result, err);
     if (made)
         unlink(path);
     if (result == 0)
-        MPI_Comm_split(comm, (int)strtol(first, NULL, 10), 0, group);
+        MPI_Comm_split(comm, (int)strtol(first_rank, NULL, 10), 0, group);
     return result;
 }

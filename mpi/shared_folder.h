@@ -7,7 +7,7 @@
 #include <mpi.h>
 #include <stdint.h>
 
-/* Collective. A number that no other call gives, anywhere. */
+/* Collective. Gives all ranks the same number, which is unique across calls and machines. */
 uint64_t shared_folder_token(MPI_Comm comm);
 
 /* Collective. Fails unless every rank's `folder` is rank 0's, which must exist. */

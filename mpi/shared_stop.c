@@ -5,49 +5,50 @@
 
 #include <signal.h>
 
-static const double rest_seconds = 0.02;
+static const double poll_seconds = 0.02;
 
+/* Which rank got which signal. It is sent as two MPI_INT. */
 struct cause {
-    int signal, rank; /* no signal: the command has ended by itself */
+    int signal, rank; /* the signal is 0 if the command ended without one */
 };
 
 /* Each rank sends rank 0 exactly one message, and rank 0 makes exactly one broadcast, so that
  * nothing is left unmatched at the end. */
 static struct {
     MPI_Comm comm;
-    int rank, unheard;
-    bool has_spoken;
-    struct cause own, heard, verdict;
+    int rank, receives_left;
+    bool has_sent;
+    struct cause local, received, agreed;
     MPI_Request message, broadcast;
-    double next_look;
+    double next_poll;
 } relay;
 
-static void hear_next(void)
+static void receive_next(void)
 {
-    if (relay.unheard-- > 0)
-        MPI_Irecv(&relay.heard, 2, MPI_INT, MPI_ANY_SOURCE, 0, relay.comm, &relay.message);
+    if (relay.receives_left-- > 0)
+        MPI_Irecv(&relay.received, 2, MPI_INT, MPI_ANY_SOURCE, 0, relay.comm, &relay.message);
 }
 
-static void take_message(void)
+static void handle_message(void)
 {
-    if (!relay.own.signal && relay.heard.signal)
-        relay.own = relay.heard;
-    hear_next();
+    if (!relay.local.signal && relay.received.signal)
+        relay.local = relay.received;
+    receive_next();
 }
 
-static void speak(void)
+static void send_cause(void)
 {
-    relay.has_spoken = true;
+    relay.has_sent = true;
     if (relay.rank != 0) {
-        MPI_Isend(&relay.own, 2, MPI_INT, 0, 0, relay.comm, &relay.message);
+        MPI_Isend(&relay.local, 2, MPI_INT, 0, 0, relay.comm, &relay.message);
         return;
     }
-    relay.verdict = relay.own;
-    MPI_Ibcast(&relay.verdict, 2, MPI_INT, 0, relay.comm, &relay.broadcast);
+    relay.agreed = relay.local;
+    MPI_Ibcast(&relay.agreed, 2, MPI_INT, 0, relay.comm, &relay.broadcast);
 }
 
 /* True once, when the request has just been completed. */
-static bool has_arrived(MPI_Request *request)
+static bool has_completed(MPI_Request *request)
 {
     int done = 0;
     if (*request != MPI_REQUEST_NULL)
@@ -55,25 +56,25 @@ static bool has_arrived(MPI_Request *request)
     return done;
 }
 
-static void note_own_signal(void)
+static void record_local_signal(void)
 {
-    if (!relay.own.signal)
-        relay.own.signal = stop_signal();
+    if (!relay.local.signal)
+        relay.local.signal = stop_signal();
 }
 
-static void listen_to_ranks(void)
+static void poll_ranks(void)
 {
     double now = clock_now();
-    if (now < relay.next_look)
+    if (now < relay.next_poll)
         return;
-    relay.next_look = now + rest_seconds;
-    note_own_signal();
-    while (has_arrived(&relay.message) && relay.rank == 0)
-        take_message();
-    if (relay.own.signal && !relay.has_spoken)
-        speak();
-    if (has_arrived(&relay.broadcast) || relay.rank == 0)
-        stop_request(relay.verdict.signal);
+    relay.next_poll = now + poll_seconds;
+    record_local_signal();
+    while (has_completed(&relay.message) && relay.rank == 0)
+        handle_message();
+    if (relay.local.signal && !relay.has_sent)
+        send_cause();
+    if (has_completed(&relay.broadcast) || relay.rank == 0)
+        stop_request(relay.agreed.signal);
 }
 
 void shared_stop_catch_signals(void)
@@ -88,15 +89,15 @@ void shared_stop_begin(MPI_Comm comm)
     shared_stop_catch_signals();
     MPI_Comm_dup(comm, &relay.comm);
     relay.rank = comm_rank(comm);
-    relay.unheard = comm_size(comm) - 1;
-    relay.has_spoken = false;
-    relay.own = relay.verdict = (struct cause){.signal = 0, .rank = relay.rank};
+    relay.receives_left = comm_size(comm) - 1;
+    relay.has_sent = false;
+    relay.local = relay.agreed = (struct cause){.rank = relay.rank};
     relay.message = relay.broadcast = MPI_REQUEST_NULL;
     if (relay.rank == 0)
-        hear_next();
+        receive_next();
     else
-        MPI_Ibcast(&relay.verdict, 2, MPI_INT, 0, relay.comm, &relay.broadcast);
-    stop_set_listener(listen_to_ranks);
+        MPI_Ibcast(&relay.agreed, 2, MPI_INT, 0, relay.comm, &relay.broadcast);
+    stop_set_listener(poll_ranks);
 }
 
 bool shared_stop_is_requested(MPI_Comm comm)
@@ -108,21 +109,21 @@ bool shared_stop_is_requested(MPI_Comm comm)
 int shared_stop_end(int result, struct prong_error *err)
 {
     stop_set_listener(NULL);
-    note_own_signal();
+    record_local_signal();
     while (relay.rank == 0 && relay.message != MPI_REQUEST_NULL) {
         wait_without_spinning(&relay.message);
-        take_message();
+        handle_message();
     }
-    if (!relay.has_spoken)
-        speak();
+    if (!relay.has_sent)
+        send_cause();
     wait_without_spinning(&relay.message);
     wait_without_spinning(&relay.broadcast);
     MPI_Comm_free(&relay.comm);
-    if (result >= 0 || !relay.verdict.signal)
+    if (result >= 0 || !relay.agreed.signal)
         return result;
     error_set(err, PRONG_ERROR_OTHER,
               "stopped by %s to rank %d; what was finished is kept, and the same command goes on "
               "from there",
-              relay.verdict.signal == SIGTERM ? "SIGTERM" : "SIGUSR1", relay.verdict.rank);
+              relay.agreed.signal == SIGTERM ? "SIGTERM" : "SIGUSR1", relay.agreed.rank);
     return EXIT_STOPPED;
 }

@@ -1,5 +1,5 @@
-/* Makes a signal to any rank a stop of all: that rank tells rank 0, which tells the others. Signals
- * belong to the process, so there is one of these at a time. */
+/* Stops all ranks when any of them gets SIGTERM or SIGUSR1: that rank sends a message to rank 0,
+ * which broadcasts it. Signals belong to the process, so the state is global. */
 #ifndef PRONG_MPI_SHARED_STOP_H
 #define PRONG_MPI_SHARED_STOP_H
 
@@ -7,7 +7,7 @@
 
 #include <mpi.h>
 
-/* EX_TEMPFAIL of sysexits.h: the same command will go on from here. */
+/* EX_TEMPFAIL of sysexits.h: running the same command again resumes the work. */
 enum { EXIT_STOPPED = 75 };
 
 /* From here on the two signals no longer end the process. */

@@ -58,15 +58,16 @@ static void allow_one_sided_over_tcp(void)
 static void adjust_settings(void)
 {
     allow_one_sided_over_tcp();
-    /* Within a node this lets sm come first. rdma gives two groups' windows the same file. */
+    /* This ranks sm above rdma within a node, because rdma gives the windows of two groups the same
+     * file. */
     setenv("OMPI_MCA_osc_rdma_priority", "90", 0);
     if (startup_launcher_rank() < 0) {
         /* A lone process needs no daemon, and need not probe for a network. With no daemon, all
          * such processes would share one scratch folder, and each would delete it. */
         setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-        /* sm needs that folder. That leaves lockedfile, and where there are no locks individual,
-         * which leaks a kilobyte for each file that is opened. */
+        /* The shared file pointer component sm needs that folder. Without it, lockedfile is used,
+         * or, where there are no locks, individual, which leaks a kilobyte for each file opened. */
         setenv("OMPI_MCA_sharedfp", "^sm", 0);
         setenv("OMPI_MCA_pml", "ob1", 0);
         setenv("OMPI_MCA_btl", "self", 0);
@@ -84,13 +85,13 @@ static void adjust_settings(void)
 int startup_begin(MPI_Comm *comm, struct prong_error *err)
 {
     adjust_settings();
-    /* Else HDF5 1.14 refuses independent writes where MPICH asks for syncs, as it does on NFS.
-     * Nothing reads a segment before every rank has closed and synced it. */
+    /* Otherwise HDF5 1.14 refuses independent writes where MPICH asks for syncs, as it does on NFS.
+     * It is safe, since nothing reads a segment before every rank has closed and synced it. */
     setenv("HDF5_DO_MPI_FILE_SYNC", "FALSE", 0);
-    int level;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level) != MPI_SUCCESS)
+    int provided;
+    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
         return fail_with(err, "MPI did not start; check that a small MPI program runs here");
-    if (level < MPI_THREAD_FUNNELED) {
+    if (provided < MPI_THREAD_FUNNELED) {
         MPI_Finalize();
         return fail_with(err, "this MPI does not allow threads; build Prong with one that does");
     }
@@ -100,7 +101,8 @@ int startup_begin(MPI_Comm *comm, struct prong_error *err)
 
 void startup_end(MPI_Comm *comm)
 {
-    /* A launcher may kill all ranks once one exits, so none does until all have had their say. */
+    /* A launcher may kill all ranks once one exits, so wait until all have printed their
+     * messages. */
     MPI_Barrier(*comm);
     MPI_Comm_free(comm);
     MPI_Finalize();

@@ -3,7 +3,7 @@
 #include "src/base/clock.h"
 #include "src/base/numbers.h"
 
-static const double rest_seconds = 0.005;
+static const double interval_seconds = 0.005;
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature */
 static void combine(void *in, void *in_out, int *count, MPI_Datatype *type)
@@ -33,15 +33,15 @@ void status_reduction_begin(struct status_reduction *reduction, MPI_Comm comm)
     MPI_Op_create(combine, 1, &reduction->combine);
 }
 
-bool status_reduction_poll(struct status_reduction *reduction, const struct rank_status *own,
+bool status_reduction_poll(struct status_reduction *reduction, const struct rank_status *local,
                            struct rank_status *all)
 {
     if (reduction->request == MPI_REQUEST_NULL) {
         const struct rank_status *sent = &reduction->sent;
-        if (own->finished == sent->finished && own->settled == sent->settled &&
-            own->wanted == sent->wanted && !own->failed && clock_now() < reduction->next_start)
+        if (local->finished == sent->finished && local->settled == sent->settled &&
+            local->wanted == sent->wanted && !local->failed && clock_now() < reduction->next_start)
             return false;
-        reduction->sent = *own;
+        reduction->sent = *local;
         MPI_Iallreduce(&reduction->sent, &reduction->received, 1, reduction->type,
                        reduction->combine, reduction->comm, &reduction->request);
     }
@@ -49,7 +49,7 @@ bool status_reduction_poll(struct status_reduction *reduction, const struct rank
     MPI_Test(&reduction->request, &done, MPI_STATUS_IGNORE);
     if (done) {
         *all = reduction->received;
-        reduction->next_start = clock_now() + rest_seconds;
+        reduction->next_start = clock_now() + interval_seconds;
     }
     return done;
 }

@@ -1,13 +1,15 @@
-/* Ranks with equal masks form a group. Division has two steps: a fair matching gives each group a
- * pool of cores, which matters only where masks partly overlap, and then each pool is cut along
- * NUMA boundaries among the group's ranks. */
+/* Ranks with equal affinity masks form a group. First, a fair bipartite matching gives each group a
+ * pool of cores, which matters only where masks partly overlap. Then each pool is split among the
+ * group's ranks along NUMA boundaries. */
 #include "src/sched/core_share.h"
+
+#include "src/base/numbers.h"
 
 #include <stdlib.h>
 
-enum { NOBODY = -1 };
+enum { NO_OWNER = -1 };
 
-/* What is handed out whole: the CPUs of one core that the same ranks may use, or a single CPU. */
+/* The unit of allocation: those CPUs of a core that the same ranks may use, or a single CPU. */
 struct unit {
     hwloc_bitmap_t cpus;
     hwloc_obj_t first_cpu;
@@ -52,8 +54,8 @@ static hwloc_obj_t core_of(hwloc_topology_t topology, hwloc_obj_t cpu)
     return core ? core : cpu;
 }
 
-/* The object that holds the nearest memory stands for the NUMA node, because several nodes (DRAM
- * and HBM, say) can serve the same cores. */
+/* Identifies a NUMA domain by the object that its memory is attached to, because several NUMA nodes
+ * (DRAM and HBM, say) can serve the same cores. */
 static hwloc_obj_t domain_of(hwloc_obj_t object)
 {
     while (object->parent && object->memory_arity == 0)
@@ -61,7 +63,7 @@ static hwloc_obj_t domain_of(hwloc_obj_t object)
     return object;
 }
 
-/* Steps through the cores that have a CPU in `set`, starting from NULL. */
+/* Iterates over the cores that have a CPU in `set`, starting from NULL. */
 static hwloc_obj_t next_core(hwloc_topology_t topology, hwloc_const_bitmap_t set, hwloc_obj_t core)
 {
     int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
@@ -101,7 +103,7 @@ static int list_units(struct division *d, hwloc_const_bitmap_t set, bool whole_c
             struct unit *unit = &d->units[d->unit_count++];
             hwloc_bitmap_zero(unit->cpus);
             unit->first_cpu = cpu;
-            unit->owner = NOBODY;
+            unit->owner = NO_OWNER;
         }
         if (hwloc_bitmap_set(d->units[d->unit_count - 1].cpus, cpu->os_index) < 0)
             return -1;
@@ -109,7 +111,8 @@ static int list_units(struct division *d, hwloc_const_bitmap_t set, bool whole_c
     return 0;
 }
 
-/* Finds `rank` one more unit: a free one, or one whose owner can find another in its place. */
+/* Finds `rank` one more unit along an augmenting path: a free unit, or one whose owner can take
+ * another instead. */
 static bool acquire_unit(struct division *d, int rank)
 {
     d->states[rank].visited = true;
@@ -117,7 +120,7 @@ static bool acquire_unit(struct division *d, int rank)
         for (struct unit *unit = d->units; unit < d->units + d->unit_count; unit++) {
             if (!may_use(d, rank, unit->first_cpu))
                 continue;
-            if (unit->owner == NOBODY ||
+            if (unit->owner == NO_OWNER ||
                 (pass == 1 && !d->states[unit->owner].visited && acquire_unit(d, unit->owner))) {
                 unit->owner = rank;
                 return true;
@@ -127,14 +130,14 @@ static bool acquire_unit(struct division *d, int rank)
     return false;
 }
 
-/* Deals the units in rounds, so that the smallest share is as large as it can be. Returns whether
- * every rank got one. */
-static bool deal_units(struct division *d)
+/* Distributes the units round-robin, so that the smallest share is as large as it can be. Returns
+ * whether every rank got one. */
+static bool distribute_units(struct division *d)
 {
     bool all_served = true;
     for (int rank = 0; rank < d->ranks; rank++)
         d->states[rank].saturated = false;
-    for (int round = 0, hungry = d->ranks; hungry > 0; round++) {
+    for (int round = 0, unsaturated = d->ranks; unsaturated > 0; round++) {
         for (int rank = 0; rank < d->ranks; rank++) {
             if (d->states[rank].saturated)
                 continue;
@@ -143,7 +146,7 @@ static bool deal_units(struct division *d)
             if (!acquire_unit(d, rank)) {
                 d->states[rank].saturated = true;
                 all_served = all_served && round > 0;
-                hungry--;
+                unsaturated--;
             }
         }
     }
@@ -155,8 +158,8 @@ static bool lies_before(const struct rank_state *a, const struct rank_state *b)
     return a->position != b->position ? a->position < b->position : a->group < b->group;
 }
 
-/* Dealing interleaves the groups. Swaps make each pool as contiguous as the masks allow. */
-static void gather_pools(struct division *d)
+/* Round-robin interleaves the groups. Swaps make each pool as contiguous as the masks allow. */
+static void compact_pools(struct division *d)
 {
     for (int rank = 0; rank < d->ranks; rank++) {
         int first = 0, last = d->unit_count - 1;
@@ -198,12 +201,12 @@ static int make_pools(struct division *d)
     }
     if (list_units(d, d->pool, true) < 0)
         return -1;
-    if (!deal_units(d)) {
+    if (!distribute_units(d)) {
         if (list_units(d, d->pool, false) < 0)
             return -1;
-        deal_units(d);
+        distribute_units(d);
     }
-    gather_pools(d);
+    compact_pools(d);
     for (int i = 0; i < d->unit_count; i++) {
         hwloc_bitmap_t pool = d->shares[d->states[d->units[i].owner].group].cpus;
         if (hwloc_bitmap_or(pool, pool, d->units[i].cpus) < 0)
@@ -252,11 +255,11 @@ static int take_part(const struct division *d, const struct domain *domain, int 
                      struct core_share *share)
 {
     int first = 0, end = domain->units;
-    share->crowded = domain->ranks > domain->units;
-    if (!share->crowded) {
+    share->oversubscribed = domain->ranks > domain->units;
+    if (!share->oversubscribed) {
         /* Larger pieces come first, so that pairs of sibling CPUs stay together. */
         int size = domain->units / domain->ranks, larger = domain->units % domain->ranks;
-        first = part * size + (part < larger ? part : larger);
+        first = part * size + MIN(part, larger);
         end = first + size + (part < larger);
     }
     hwloc_bitmap_zero(share->cpus);
@@ -266,7 +269,7 @@ static int take_part(const struct division *d, const struct domain *domain, int 
     return 0;
 }
 
-static int cut_pool(struct division *d, int group)
+static int split_pool(struct division *d, int group)
 {
     int members = 0;
     for (int rank = group; rank < d->ranks; rank++)
@@ -286,7 +289,7 @@ static int cut_pool(struct division *d, int group)
                 rank++;
             if (take_part(d, &d->domains[i], part, &d->shares[rank]) < 0)
                 return -1;
-            d->shares[rank].crowded |= got_nothing;
+            d->shares[rank].oversubscribed |= got_nothing;
         }
     }
     return 0;
@@ -310,7 +313,7 @@ static bool limits_allow_another_worker(const struct core_share *shares, int ran
            below(in_quota_group, limits->quota);
 }
 
-/* Adds workers in rounds, so that ranks split a common limit evenly and none of it is lost. */
+/* Adds workers round-robin, so that ranks split a common limit evenly and use all of it. */
 static void count_auto_threads(struct core_share *shares, int ranks)
 {
     for (int rank = 0; rank < ranks; rank++)
@@ -319,7 +322,7 @@ static void count_auto_threads(struct core_share *shares, int ranks)
         added = false;
         for (int rank = 0; rank < ranks; rank++) {
             struct core_share *share = &shares[rank];
-            if (!share->crowded && share->auto_threads < hwloc_bitmap_weight(share->cpus) &&
+            if (!share->oversubscribed && share->auto_threads < hwloc_bitmap_weight(share->cpus) &&
                 limits_allow_another_worker(shares, ranks, rank)) {
                 share->auto_threads++;
                 added = true;
@@ -361,7 +364,7 @@ int core_share_divide(hwloc_topology_t topology, struct core_share *shares, int 
     struct division d = {.topology = topology, .shares = shares, .ranks = ranks};
     bool failed = allocate_division(&d) < 0 || make_pools(&d) < 0;
     for (int rank = 0; rank < ranks && !failed; rank++)
-        failed = d.states[rank].group == rank && cut_pool(&d, rank) < 0;
+        failed = d.states[rank].group == rank && split_pool(&d, rank) < 0;
     free_division(&d);
     if (failed)
         return fail_memory(err);
@@ -412,8 +415,8 @@ static hwloc_obj_t domain_for_worker(hwloc_topology_t topology, hwloc_const_bitm
     return domain_of(nth_core(topology, set, (int)(middle * cores / end)));
 }
 
-/* Workers are tied to CPUs, cores or NUMA nodes only where they cover all of them. A job that chose
- * some would choose the same ones as the next job on the node, and leave the others idle. */
+/* Workers are pinned to CPUs, cores or NUMA nodes only where they cover all of them. A job that
+ * chose some would choose the same ones as the next job on the node, and leave the others idle. */
 int core_share_worker_cpus(hwloc_topology_t topology, hwloc_const_bitmap_t cpus, int threads,
                            int worker, hwloc_bitmap_t out)
 {
@@ -422,14 +425,14 @@ int core_share_worker_cpus(hwloc_topology_t topology, hwloc_const_bitmap_t cpus,
         return hwloc_bitmap_copy(out, cpus);
 
     int on_own_core = threads >= cores && threads < cpu_count ? cores : 0;
-    hwloc_obj_t place;
+    hwloc_obj_t target;
     if (threads % cpu_count == 0)
-        place = nth_cpu_spread(topology, cpus, worker % cpu_count);
+        target = nth_cpu_spread(topology, cpus, worker % cpu_count);
     else if (worker < on_own_core)
-        place = nth_core(topology, cpus, worker);
+        target = nth_core(topology, cpus, worker);
     else
-        place = domain_for_worker(topology, cpus, threads - on_own_core, worker - on_own_core);
-    return hwloc_bitmap_and(out, cpus, place->cpuset);
+        target = domain_for_worker(topology, cpus, threads - on_own_core, worker - on_own_core);
+    return hwloc_bitmap_and(out, cpus, target->cpuset);
 }
 
 int core_share_idle_cores(hwloc_topology_t topology, const struct core_share *shares, int ranks,

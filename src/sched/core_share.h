@@ -23,7 +23,7 @@ struct core_share {
     hwloc_bitmap_t inherited; /* in: where the rank is allowed to run */
     struct cpu_limits limits; /* in */
     hwloc_bitmap_t cpus;      /* out: the part of `inherited` that it should use */
-    bool crowded;             /* out: CPUs ran short, so other ranks use `cpus` too */
+    bool oversubscribed;      /* out: there are too few CPUs, so other ranks use `cpus` too */
     int auto_threads;         /* out: workers for `threads: auto`, at least 1 */
 };
 
@@ -36,8 +36,9 @@ int core_share_divide(hwloc_topology_t topology, struct core_share *shares, int 
 int core_share_worker_cpus(hwloc_topology_t topology, hwloc_const_bitmap_t cpus, int threads,
                            int worker, hwloc_bitmap_t out);
 
-/* Takes divided shares. If every rank inherited one core at most and the limits allow more workers,
- * returns how many more cores `usable` has than the ranks use. Otherwise returns 0. */
+/* Call it after `core_share_divide`. If every rank inherited one core at most and the limits allow
+ * more workers, returns how many more cores `usable` has than the ranks use. Otherwise returns
+ * 0. */
 int core_share_idle_cores(hwloc_topology_t topology, const struct core_share *shares, int ranks,
                           hwloc_const_bitmap_t usable);
 

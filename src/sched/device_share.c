@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool sees(const struct device_share *share, const char *bus_id)
+static bool is_visible(const struct device_share *share, const char *bus_id)
 {
     for (int i = 0; i < share->count; i++)
         if (strcmp(share->visible[i].bus_id, bus_id) == 0)
@@ -18,24 +18,26 @@ static int count_users(const struct device_share *shares, int ranks, const char 
     return users;
 }
 
-/* The ranks that see a device, spread evenly over as many devices as `own` sees. */
-static int fair_users(const struct device_share *shares, int ranks, const struct device_share *own)
+/* The fair number of users for the device that `rank` has chosen: the ranks that can see it,
+ * divided by the number of devices that `rank` can see. */
+static int max_users(const struct device_share *shares, int ranks, const struct device_share *rank)
 {
-    int rivals = 0;
+    int candidates = 0;
     for (const struct device_share *share = shares; share < shares + ranks; share++)
-        rivals += sees(share, own->visible[own->chosen].bus_id);
-    return DIVIDE_UP(rivals, own->count);
+        candidates += is_visible(share, rank->visible[rank->chosen].bus_id);
+    return DIVIDE_UP(candidates, rank->count);
 }
 
-/* Weighs nearness and the number of users, of which `nearness_first` says which decides. */
-static void choose(struct device_share *shares, int ranks, struct device_share *own,
+/* Prefers a near device with few users. `nearness_first` says which of the two counts first, and
+ * the other breaks ties. */
+static void choose(struct device_share *shares, int ranks, struct device_share *rank,
                    bool nearness_first)
 {
     enum { ABOVE_ANY_NEARNESS = 101 };
     int best = -1, best_score = 0;
-    for (int i = 0; i < own->count; i++) {
-        int users = count_users(shares, ranks, own->visible[i].bus_id);
-        int nearness = own->visible[i].nearness;
+    for (int i = 0; i < rank->count; i++) {
+        int users = count_users(shares, ranks, rank->visible[i].bus_id);
+        int nearness = rank->visible[i].nearness;
         int score =
             nearness_first ? nearness * ranks - users : nearness - users * ABOVE_ANY_NEARNESS;
         if (best < 0 || score > best_score) {
@@ -43,21 +45,22 @@ static void choose(struct device_share *shares, int ranks, struct device_share *
             best_score = score;
         }
     }
-    own->chosen = best;
+    rank->chosen = best;
 }
 
 void device_share_divide(struct device_share *shares, int ranks)
 {
-    for (struct device_share *own = shares; own < shares + ranks; own++)
-        own->chosen = -1;
-    for (struct device_share *own = shares; own < shares + ranks; own++) {
-        choose(shares, ranks, own, true);
-        if (own->chosen >= 0 && count_users(shares, ranks, own->visible[own->chosen].bus_id) >
-                                    fair_users(shares, ranks, own))
-            own->chosen = -1;
+    for (struct device_share *rank = shares; rank < shares + ranks; rank++)
+        rank->chosen = -1;
+    for (struct device_share *rank = shares; rank < shares + ranks; rank++) {
+        choose(shares, ranks, rank, true);
+        if (rank->chosen >= 0 && count_users(shares, ranks, rank->visible[rank->chosen].bus_id) >
+                                     max_users(shares, ranks, rank))
+            rank->chosen = -1;
     }
-    /* Those who were turned away choose last, so that they displace nobody from a near device. */
-    for (struct device_share *own = shares; own < shares + ranks; own++)
-        if (own->chosen < 0)
-            choose(shares, ranks, own, false);
+    /* Ranks whose nearest device was full choose last, so that they displace no other rank from a
+     * near device. */
+    for (struct device_share *rank = shares; rank < shares + ranks; rank++)
+        if (rank->chosen < 0)
+            choose(shares, ranks, rank, false);
 }

@@ -1,4 +1,5 @@
-/* Decides which GPU each rank of a node takes. Like core_share.h, it asks nothing of the system. */
+/* Decides which GPU each rank of a node takes. Like core_share.h, it makes no system or MPI
+ * call. */
 #ifndef PRONG_SCHED_DEVICE_SHARE_H
 #define PRONG_SCHED_DEVICE_SHARE_H
 

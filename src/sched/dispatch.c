@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* The CSD's work in hand must outlast the writer's naps and the way to the drive and back. */
+/* The CSD's backlog must last through a sleep of the writer and a round trip to the drive. */
 static const double csd_lead_seconds = 0.03;
 
 void dispatch_begin(struct dispatch *dispatch, const struct work_plan *work_plan, int ranks)
@@ -20,11 +20,11 @@ void dispatch_end(struct dispatch *dispatch)
         dispatch_done(dispatch, dispatch->tickets);
 }
 
-void dispatch_add_csd(struct dispatch *dispatch, int64_t spool_shards, int64_t appetite)
+void dispatch_add_csd(struct dispatch *dispatch, int64_t spool_shards, int64_t min_backlog)
 {
     dispatch->has_csd = true;
     dispatch->spool_shards = spool_shards;
-    dispatch->csd_appetite = appetite;
+    dispatch->csd_min_backlog = min_backlog;
 }
 
 void dispatch_lose_csd(struct dispatch *dispatch)
@@ -57,7 +57,7 @@ double dispatch_rate(const struct dispatch *dispatch)
 
 int64_t dispatch_claiming(const struct dispatch *dispatch)
 {
-    return work_plan_pending_segment_of(dispatch->work_plan, dispatch->min_place);
+    return work_plan_pending_segment_of(dispatch->work_plan, dispatch->min_slot);
 }
 
 int64_t dispatch_finished(const struct dispatch *dispatch)
@@ -71,7 +71,7 @@ int64_t dispatch_finished(const struct dispatch *dispatch)
 
 int64_t dispatch_wanted(const struct dispatch *dispatch, int64_t opened)
 {
-    /* Enough is kept open ahead for every rank to find a shard without waiting for a status
+    /* Keep enough segments open ahead for every rank to get a shard without waiting for a status
      * reduction. */
     int64_t ahead = opened ? DIVIDE_UP(dispatch->ranks,
                                        work_plan_segment(dispatch->work_plan, opened - 1).shards)
@@ -79,7 +79,9 @@ int64_t dispatch_wanted(const struct dispatch *dispatch, int64_t opened)
     return dispatch_claiming(dispatch) + 1 + ahead;
 }
 
-static struct ticket *find_placeless(const struct dispatch *dispatch)
+/* Under wrr, a shard takes its slot when the host is about to make it or the CSD has finished
+ * it. */
+static struct ticket *find_needing_slot(const struct dispatch *dispatch)
 {
     for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
         if (ticket->pending_segment < 0 && (ticket->for_host || ticket->is_spooled))
@@ -87,14 +89,14 @@ static struct ticket *find_placeless(const struct dispatch *dispatch)
     return NULL;
 }
 
-static bool csd_is_hungry(const struct dispatch *dispatch, const struct scheduler_inputs *inputs)
+static bool csd_needs_work(const struct dispatch *dispatch, const struct scheduler_inputs *inputs)
 {
     double lead = rate_estimate_get(&dispatch->csd_rate) * csd_lead_seconds;
-    return dispatch->has_csd && dispatch->csd_tickets < dispatch->spool_shards &&
-           (double)inputs->csd_backlog < MAX((double)dispatch->csd_appetite, lead);
+    return dispatch->has_csd && dispatch->csd_held_shards < dispatch->spool_shards &&
+           (double)inputs->csd_backlog < MAX((double)dispatch->csd_min_backlog, lead);
 }
 
-static void share_newest(struct dispatch *dispatch)
+static void share_newest_shard(struct dispatch *dispatch)
 {
     struct ticket *newest = NULL;
     for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
@@ -102,69 +104,71 @@ static void share_newest(struct dispatch *dispatch)
     if (!newest)
         return;
     newest->for_csd = newest->is_shared = true;
-    dispatch->csd_tickets++;
+    dispatch->csd_held_shards++;
 }
 
 bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inputs,
                    struct request *request)
 {
-    struct ticket *placeless = find_placeless(dispatch);
-    if (placeless) {
-        *request = (struct request){.kind = REQUEST_PLACE,
-                                    .range = placeless->range,
+    struct ticket *needs_slot = find_needing_slot(dispatch);
+    if (needs_slot) {
+        *request = (struct request){.kind = REQUEST_SLOT,
+                                    .range = needs_slot->range,
                                     .end = QUEUE_HEAD,
-                                    .ticket = placeless,
-                                    .word = claim_places_word(placeless->range)};
+                                    .ticket = needs_slot,
+                                    .word = claim_slots_word(needs_slot->range)};
         return true;
     }
-    bool csd_leads = dispatch->has_csd && dispatch->work_plan->strategy == STRATEGY_CSD_ONLY;
-    bool head_is_wanted = csd_leads ? csd_is_hungry(dispatch, inputs) : inputs->host_is_hungry;
-    if (head_is_wanted && dispatch_claiming(dispatch) < inputs->opened) {
-        *request = (struct request){.kind = csd_leads ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD,
-                                    .range = dispatch->head,
-                                    .end = QUEUE_HEAD,
-                                    .word = claim_shards_word(dispatch->head)};
+    bool csd_replaces_host =
+        dispatch->has_csd && dispatch->work_plan->strategy == STRATEGY_CSD_ONLY;
+    bool wants_head_shard =
+        csd_replaces_host ? csd_needs_work(dispatch, inputs) : inputs->host_is_hungry;
+    if (wants_head_shard && dispatch_claiming(dispatch) < inputs->opened) {
+        *request =
+            (struct request){.kind = csd_replaces_host ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD,
+                             .range = dispatch->current_range,
+                             .end = QUEUE_HEAD,
+                             .word = claim_shards_word(dispatch->current_range)};
         return true;
     }
     if (inputs->csd_backlog)
-        dispatch->csd_busy_time = inputs->now;
-    if (!csd_is_hungry(dispatch, inputs))
+        dispatch->csd_last_busy_time = inputs->now;
+    if (!csd_needs_work(dispatch, inputs))
         return false;
-    int64_t range = strategy_choose(dispatch, inputs);
+    int64_t range = strategy_choose_range(dispatch, inputs);
     if (range >= 0)
         *request = (struct request){.kind = REQUEST_CSD_SHARD,
                                     .range = range,
                                     .end = QUEUE_TAIL,
                                     .word = claim_shards_word(range)};
-    else if (strategy_shares(dispatch, inputs))
-        share_newest(dispatch);
+    else if (strategy_shares_shard(dispatch, inputs))
+        share_newest_shard(dispatch);
     return range >= 0;
 }
 
-static void give_place(const struct work_plan *work_plan, struct ticket *ticket, int64_t place)
+static void assign_slot(const struct work_plan *work_plan, struct ticket *ticket, int64_t slot)
 {
-    ticket->pending_segment = work_plan_pending_segment_of(work_plan, place);
-    ticket->index = place - work_plan->pending_segment[ticket->pending_segment].first_place;
+    ticket->pending_segment = work_plan_pending_segment_of(work_plan, slot);
+    ticket->index = slot - work_plan->pending_segment[ticket->pending_segment].first_slot;
 }
 
-/* Stops short of the next queue range: a word must not be reused while this rank may still add to
- * it.
- */
-static void pass_place(struct dispatch *dispatch, int64_t place)
+/* Never moves into the next range. That would report this range as finished, and its word could be
+ * reset while this rank may still add to it. */
+static void advance_min_slot(struct dispatch *dispatch, int64_t slot)
 {
-    int64_t last = work_plan_first_place(dispatch->work_plan, dispatch->head + 1) - 1;
-    dispatch->min_place = MIN(place + 1, last);
+    int64_t last = work_plan_first_slot(dispatch->work_plan, dispatch->current_range + 1) - 1;
+    dispatch->min_slot = MIN(slot + 1, last);
 }
 
-static int add_ticket(struct dispatch *dispatch, const struct request *request, int64_t place,
-                      struct prong_error *err)
+static int add_claimed_shard(struct dispatch *dispatch, const struct request *request, int64_t slot,
+                             struct prong_error *err)
 {
     const struct work_plan *work_plan = dispatch->work_plan;
     const struct schedule *schedule = &work_plan->schedule;
     struct ticket *ticket = malloc(sizeof *ticket);
     if (!ticket)
         return fail_memory(err);
-    int64_t first = work_plan_shard_for(work_plan, place) * schedule->batch_size;
+    int64_t first = work_plan_shard_for(work_plan, slot) * schedule->batch_size;
     bool for_csd = request->kind == REQUEST_CSD_SHARD;
     *ticket = (struct ticket){
         .range = request->range,
@@ -174,13 +178,13 @@ static int add_ticket(struct dispatch *dispatch, const struct request *request, 
         .pending_segment = -1,
         .for_host = !for_csd || !dispatch->has_csd,
         .for_csd = for_csd};
-    bool is_free = work_plan_order_is_free(work_plan, request->range);
-    /* Only the epoch's last place fits its short shard. */
-    if (!is_free || ticket->count < schedule->batch_size)
-        give_place(work_plan, ticket, place);
-    if (!is_free && request->end == QUEUE_HEAD)
-        pass_place(dispatch, place);
-    dispatch->csd_tickets += for_csd;
+    bool is_dynamic = work_plan_order_is_dynamic(work_plan, request->range);
+    /* An epoch's short last shard fits only the last slot, so it keeps that even under wrr. */
+    if (!is_dynamic || ticket->count < schedule->batch_size)
+        assign_slot(work_plan, ticket, slot);
+    if (!is_dynamic && request->end == QUEUE_HEAD)
+        advance_min_slot(dispatch, slot);
+    dispatch->csd_held_shards += for_csd;
     struct ticket **end = &dispatch->tickets;
     while (*end)
         end = &(*end)->next;
@@ -188,21 +192,22 @@ static int add_ticket(struct dispatch *dispatch, const struct request *request, 
     return 0;
 }
 
-/* What the CSD still has of a queue range is overdue when the host finds no more in it: from then
- * on it would hold up the writer. */
-static void leave_head(struct dispatch *dispatch)
+/* Called while the current range is exhausted. The shards of it that the CSD still holds would now
+ * delay the writer, so the host takes them on too. Under wrr the rank stays in the range until they
+ * have claimed their slots. */
+static void try_next_range(struct dispatch *dispatch)
 {
-    bool all_placed = true;
+    bool all_have_slots = true;
     for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next) {
-        if (ticket->range != dispatch->head)
+        if (ticket->range != dispatch->current_range)
             continue;
         ticket->for_host |= dispatch->work_plan->strategy != STRATEGY_CSD_ONLY;
-        all_placed &= ticket->pending_segment >= 0;
+        all_have_slots &= ticket->pending_segment >= 0;
     }
-    if (!all_placed)
+    if (!all_have_slots)
         return;
-    dispatch->is_leaving_head = false;
-    dispatch->min_place = work_plan_first_place(dispatch->work_plan, ++dispatch->head);
+    dispatch->range_is_exhausted = false;
+    dispatch->min_slot = work_plan_first_slot(dispatch->work_plan, ++dispatch->current_range);
 }
 
 int dispatch_result(struct dispatch *dispatch, const struct request *request, uint64_t old_word,
@@ -212,26 +217,26 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
     int64_t range = request->range;
     struct claim claim =
         claim_result(old_word, request->end, work_plan_range_length(work_plan, range));
-    int64_t place = work_plan_first_place(work_plan, range) + claim.index;
-    if (request->kind == REQUEST_PLACE) {
-        /* There are as many places as shards, so this claim always holds. */
-        give_place(work_plan, request->ticket, place);
-        if (range == dispatch->head)
-            pass_place(dispatch, place);
+    int64_t slot = work_plan_first_slot(work_plan, range) + claim.index;
+    if (request->kind == REQUEST_SLOT) {
+        /* There are as many slots as shards, so this claim always succeeds. */
+        assign_slot(work_plan, request->ticket, slot);
+        if (range == dispatch->current_range)
+            advance_min_slot(dispatch, slot);
     } else {
-        if (claim.index >= 0 && add_ticket(dispatch, request, place, err) < 0)
+        if (claim.index >= 0 && add_claimed_shard(dispatch, request, slot, err) < 0)
             return -1;
-        struct queue_snapshot seen = dispatch_snapshot(dispatch, range);
-        seen.left = claim.left;
-        seen.csd_shards += request->kind == REQUEST_CSD_SHARD && claim.index >= 0;
-        dispatch->snapshots[range % QUEUE_RING_SIZE] = seen;
+        struct queue_snapshot snapshot = dispatch_snapshot(dispatch, range);
+        snapshot.left = claim.left;
+        snapshot.csd_shards += request->kind == REQUEST_CSD_SHARD && claim.index >= 0;
+        dispatch->snapshots[range % QUEUE_RING_SIZE] = snapshot;
         if (request->end == QUEUE_HEAD) {
             dispatch->head_claim_time = now;
-            dispatch->is_leaving_head = claim.left == 0;
+            dispatch->range_is_exhausted = claim.left == 0;
         }
     }
-    if (dispatch->is_leaving_head)
-        leave_head(dispatch);
+    if (dispatch->range_is_exhausted)
+        try_next_range(dispatch);
     return 0;
 }
 
@@ -241,6 +246,6 @@ void dispatch_done(struct dispatch *dispatch, struct ticket *ticket)
     while (*link != ticket)
         link = &(*link)->next;
     *link = ticket->next;
-    dispatch->csd_tickets -= ticket->for_csd;
+    dispatch->csd_held_shards -= ticket->for_csd;
     free(ticket);
 }

@@ -1,8 +1,18 @@
-/* One rank's decisions on the queue: what to claim next, for which device, and where it goes. There
- * is no MPI call and no clock here, so a simulation can run thousands of these.
+/* The scheduler of one rank. It decides which shard to claim next, whether the host (the CPUs and
+ * the GPU) or the CSD makes it, and which slot of the output it goes to. It calls no MPI and reads
+ * no clock, so a simulation can run thousands of ranks. The caller repeats this:
  *
- * The caller asks `dispatch_next` for a fetch-and-add, makes it, and brings the old word to
- * `dispatch_result`. It acts on the tickets, and gives each back once its shard is written. */
+ *   1. `dispatch_next` says which fetch-and-add to make on the queue (claim.h).
+ *   2. The caller makes it, and passes the old value of the word to `dispatch_result`.
+ *   3. The caller gives each shard in `tickets` to the devices that its flags name.
+ *   4. When a shard has been written, the caller calls `dispatch_done`.
+ *
+ * All hosts claim from the head of one range until it is exhausted, and then move to the next. CSDs
+ * claim from the tail of a range that strategies.h chooses. A shard that a CSD still holds when its
+ * host finds the range exhausted is overdue: the host then makes the missing samples itself, so it
+ * never waits for a slow CSD.
+ *
+ * work_plan.h defines pending segments, slots and ranges. */
 #ifndef PRONG_SCHED_DISPATCH_H
 #define PRONG_SCHED_DISPATCH_H
 
@@ -10,42 +20,46 @@
 #include "src/sched/rate_estimate.h"
 #include "src/sched/work_plan.h"
 
-/* The shards on which a device is timed. */
+/* A device's rate is measured over about this many shards. */
 enum { TIMED_SHARDS = 10 };
 
-/* A shard that this rank has claimed. */
+/* A shard that this rank has claimed and not yet written. */
 struct ticket {
     int64_t range, epoch, first_position, count;
-    int64_t pending_segment,
-        index; /* where it goes; the pending segment is -1 until it has a place */
-    /* Both are set once the CSD is overdue or lost: the host then makes what is missing. */
+    /* Its slot. `pending_segment` is -1 until it has one, and `index` counts within that. */
+    int64_t pending_segment, index;
+    /* Who makes it. If both are set, they work from opposite ends of the shard. That happens when
+     * it is overdue or shared, or the CSD is lost. */
     bool for_host, for_csd;
-    bool is_shared;      /* the host had it first, and the CSD helps */
+    bool is_shared;      /* claimed for the host, and the CSD helps */
     bool is_spooled;     /* set by the caller, when the CSD has made all of it */
-    struct shard *shard; /* the caller's */
+    struct shard *shard; /* for the caller's use */
     struct ticket *next;
 };
 
-/* How things stand outside. */
+/* What the scheduler needs to know of the devices and of the other ranks. */
 struct scheduler_inputs {
     double now;
-    int64_t opened, settled; /* pending segments that all ranks have opened, and closed */
+    int64_t opened, settled; /* pending segments that all ranks have opened, and synced */
     bool host_is_hungry;
-    int64_t csd_backlog; /* samples that it has been given and has still to make */
-    double others_rate;  /* of all devices of the other ranks */
+    int64_t csd_backlog; /* samples that the CSD has been given and has not made yet */
+    double others_rate;  /* samples per second of all the other ranks together */
 };
 
+/* A fetch-and-add to make: add `claim_increment(end)` to word number `word` of the queue. */
 struct request {
-    enum { REQUEST_HOST_SHARD, REQUEST_CSD_SHARD, REQUEST_PLACE } kind;
+    enum { REQUEST_HOST_SHARD, REQUEST_CSD_SHARD, REQUEST_SLOT } kind;
     int64_t range;
     enum queue_end end;
-    struct ticket *ticket; /* that wants the place */
+    struct ticket *ticket; /* for REQUEST_SLOT: the shard that needs one */
     int word;
 };
 
-/* What this rank's own claims have shown of a queue range. */
+/* The state of a range at this rank's last claim on it. Other ranks may have claimed more since. */
 struct queue_snapshot {
-    int64_t range, left, csd_shards;
+    int64_t range;
+    int64_t left;       /* unclaimed shards */
+    int64_t csd_shards; /* claimed for this rank's CSD so far */
 };
 
 struct dispatch {
@@ -53,57 +67,62 @@ struct dispatch {
     int ranks;
     struct ticket *tickets; /* in the order of claiming */
 
-    int64_t head;         /* the queue range that the host claims from */
-    bool is_leaving_head; /* which has run out */
-    double head_claim_time;
-    int64_t min_place; /* no later claim gets one before it */
+    int64_t current_range;   /* whose head this rank claims from */
+    bool range_is_exhausted; /* the rank moves on once its shards of the range all have slots */
+    double head_claim_time;  /* of the last claim from a head */
+    int64_t min_slot;        /* no future claim of this rank gets a lower slot */
     struct queue_snapshot snapshots[QUEUE_RING_SIZE];
 
     bool has_csd;
-    int64_t spool_shards, csd_tickets, csd_appetite;
+    int64_t spool_shards, csd_min_backlog; /* see `dispatch_add_csd` */
+    int64_t csd_held_shards;               /* given to the CSD, and not yet written */
     struct rate_estimate host_rate, csd_rate;
-    double csd_busy_time; /* when it last had work */
-    double mte_share;     /* 0 until both sides are timed */
+    double csd_last_busy_time;
+    double mte_share; /* the CSD's fraction of an epoch; 0 until both rates are measured */
 };
 
 void dispatch_begin(struct dispatch *dispatch, const struct work_plan *work_plan, int ranks);
 void dispatch_end(struct dispatch *dispatch);
 
-/* Its spool holds `spool_shards`, and it needs `appetite` samples in hand to keep busy. */
-void dispatch_add_csd(struct dispatch *dispatch, int64_t spool_shards, int64_t appetite);
+/* The CSD's spool has room for `spool_shards`, and it needs a backlog of `min_backlog` samples to
+ * stay busy. */
+void dispatch_add_csd(struct dispatch *dispatch, int64_t spool_shards, int64_t min_backlog);
+/* Gives all the CSD's shards to the host. */
 void dispatch_lose_csd(struct dispatch *dispatch);
 
+/* These record that a device made `samples` in `seconds` of work. */
 void dispatch_time_host(struct dispatch *dispatch, int64_t samples, double seconds);
 void dispatch_time_csd(struct dispatch *dispatch, int64_t samples, double seconds);
+
+/* Samples per second of the host and the CSD together. */
 double dispatch_rate(const struct dispatch *dispatch);
 
-/* Returns false if there is nothing to ask for now, and may then share a ticket with the CSD. One
- * request is under way at a time. */
+/* Fills in `request`, or returns false if there is nothing to claim now. In that case it may have
+ * shared one of the host's shards with the CSD. Only one request may be in flight. */
 bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inputs,
                    struct request *request);
 int dispatch_result(struct dispatch *dispatch, const struct request *request, uint64_t old_word,
                     double now, struct prong_error *err);
 
-/* Frees the ticket. */
+/* Removes a shard from the list, and frees its entry. */
 void dispatch_done(struct dispatch *dispatch, struct ticket *ticket);
 
-/* The pending segment of `min_place`. */
+/* The pending segment that this rank is claiming from: the one that holds `min_slot`. */
 int64_t dispatch_claiming(const struct dispatch *dispatch);
 
-/* For the status reductions: the pending segments that this rank has left for good, and those that
- * it wants open. */
+/* For mpi/status_reduction.h, as counts of pending segments from the first: those to which this
+ * rank will write nothing more, and those that it wants to have open. */
 int64_t dispatch_finished(const struct dispatch *dispatch);
 int64_t dispatch_wanted(const struct dispatch *dispatch, int64_t opened);
 
 static inline struct queue_snapshot dispatch_snapshot(const struct dispatch *dispatch,
                                                       int64_t range)
 {
-    struct queue_snapshot seen = dispatch->snapshots[range % QUEUE_RING_SIZE];
-    if (seen.range == range)
-        return seen;
+    struct queue_snapshot snapshot = dispatch->snapshots[range % QUEUE_RING_SIZE];
+    if (snapshot.range == range)
+        return snapshot;
     return (struct queue_snapshot){.range = range,
-                                   .left = work_plan_range_length(dispatch->work_plan, range),
-                                   .csd_shards = 0};
+                                   .left = work_plan_range_length(dispatch->work_plan, range)};
 }
 
 #endif

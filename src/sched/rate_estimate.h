@@ -1,4 +1,4 @@
-/* A device's recent rate while it had work. */
+/* A moving average of a device's throughput while it has work. */
 #ifndef PRONG_SCHED_RATE_ESTIMATE_H
 #define PRONG_SCHED_RATE_ESTIMATE_H
 
@@ -6,10 +6,10 @@
 
 struct rate_estimate {
     double samples, seconds;
-    int64_t all_samples;
+    int64_t all_samples; /* ever added */
 };
 
-/* What lies more than about `memory` samples back fades out. */
+/* Measurements lose their weight after about `memory` further samples. */
 static inline void rate_estimate_add(struct rate_estimate *estimate, int64_t samples,
                                      double seconds, int64_t memory)
 {
@@ -22,7 +22,7 @@ static inline void rate_estimate_add(struct rate_estimate *estimate, int64_t sam
     }
 }
 
-/* Samples a second, or 0 if it is not measured yet. */
+/* Samples per second, or 0 if nothing has been measured. */
 static inline double rate_estimate_get(const struct rate_estimate *estimate)
 {
     return estimate->seconds > 0 ? estimate->samples / estimate->seconds : 0;

@@ -13,12 +13,14 @@ struct schedule {
     int64_t samples; /* in an epoch */
     int64_t epochs, batch_size;
     int64_t segment_samples; /* a multiple of batch_size */
-    int64_t window;          /* the most segments kept ahead of the consumers; 0 keeps all */
+    int64_t window;          /* max segments ahead of the consumers; 0 keeps all */
 };
 
-/* For a byte that says how a segment stands. One that is passed over is not on disk. */
+/* The state of a segment, kept in a byte. The last is for one that the window skipped: it is not on
+ * disk, and is not to be made. */
 enum { SEGMENT_MISSING, SEGMENT_PUBLISHED, SEGMENT_PASSED };
 
+/* Where a segment lies in the stream. */
 struct segment_place {
     int64_t epoch, index; /* the index counts within the epoch */
     int64_t first_position, samples, shards;
@@ -37,17 +39,18 @@ static inline int64_t schedule_segments(const struct schedule *schedule)
 /* `segment` counts through all epochs. */
 static inline struct segment_place schedule_place(const struct schedule *schedule, int64_t segment)
 {
-    int64_t each = schedule_epoch_segments(schedule);
-    int64_t first = segment % each * schedule->segment_samples;
+    int64_t per_epoch = schedule_epoch_segments(schedule);
+    int64_t first = segment % per_epoch * schedule->segment_samples;
     int64_t samples = MIN(schedule->segment_samples, schedule->samples - first);
-    return (struct segment_place){.epoch = segment / each,
-                                  .index = segment % each,
+    return (struct segment_place){.epoch = segment / per_epoch,
+                                  .index = segment % per_epoch,
                                   .first_position = first,
                                   .samples = samples,
                                   .shards = DIVIDE_UP(samples, schedule->batch_size)};
 }
 
-/* The segment of a sample that is counted through all epochs, or the one after the last. */
+/* The segment that holds a sample, with both counted through all epochs. Past the end of the
+ * stream, returns the number of segments. */
 static inline int64_t schedule_segment_at(const struct schedule *schedule, int64_t sample)
 {
     int64_t epoch = sample / schedule->samples;

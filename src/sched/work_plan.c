@@ -6,7 +6,7 @@ int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
                    const uint8_t *published, const struct buffer *orders, enum strategy strategy,
                    struct prong_error *err)
 {
-    int64_t segments = schedule_segments(schedule), places = 0, epoch = -1;
+    int64_t segments = schedule_segments(schedule), slots = 0, epoch = -1;
     *work_plan = (struct work_plan){.schedule = *schedule, .strategy = strategy, .orders = orders};
     work_plan->pending_segment = calloc((size_t)segments + 1, sizeof *work_plan->pending_segment);
     work_plan->first_pending = calloc((size_t)segments + 1, sizeof *work_plan->first_pending);
@@ -16,17 +16,17 @@ int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
     for (int64_t segment = 0; segment < segments; segment++) {
         if (published[segment])
             continue;
-        struct segment_place place = schedule_place(schedule, segment);
-        if (!by_epoch || place.epoch != epoch)
+        struct segment_place location = schedule_place(schedule, segment);
+        if (!by_epoch || location.epoch != epoch)
             work_plan->first_pending[work_plan->range_count++] = work_plan->pending_count;
         work_plan->pending_segment[work_plan->pending_count++] = (struct pending_segment){
-            .segment = segment, .first_place = places, .range = work_plan->range_count - 1};
-        work_plan->samples += place.samples;
-        places += place.shards;
-        epoch = place.epoch;
+            .segment = segment, .first_slot = slots, .range = work_plan->range_count - 1};
+        work_plan->samples += location.samples;
+        slots += location.shards;
+        epoch = location.epoch;
     }
     work_plan->pending_segment[work_plan->pending_count] = (struct pending_segment){
-        .segment = segments, .first_place = places, .range = work_plan->range_count};
+        .segment = segments, .first_slot = slots, .range = work_plan->range_count};
     work_plan->first_pending[work_plan->range_count] = work_plan->pending_count;
     return 0;
 }
@@ -37,12 +37,12 @@ void work_plan_free(struct work_plan *work_plan)
     free(work_plan->first_pending);
 }
 
-int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t place)
+int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t slot)
 {
     int64_t low = 0, high = work_plan->pending_count;
     while (low < high) {
         int64_t middle = (low + high + 1) / 2;
-        if (work_plan->pending_segment[middle].first_place <= place)
+        if (work_plan->pending_segment[middle].first_slot <= slot)
             low = middle;
         else
             high = middle - 1;
@@ -50,10 +50,9 @@ int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t 
     return low;
 }
 
-static const struct epoch_order *order_of(const struct work_plan *work_plan,
-                                          int64_t pending_segment)
+static const struct epoch_order *order_of(const struct work_plan *work_plan, int64_t pending)
 {
-    int64_t epoch = work_plan_segment(work_plan, pending_segment).epoch;
+    int64_t epoch = work_plan_segment(work_plan, pending).epoch;
     for (size_t at = 0; at < work_plan->orders->size;
          at += epoch_order_bytes(&work_plan->schedule)) {
         const struct epoch_order *order =
@@ -64,17 +63,17 @@ static const struct epoch_order *order_of(const struct work_plan *work_plan,
     return NULL;
 }
 
-int64_t work_plan_shard_for(const struct work_plan *work_plan, int64_t place)
+int64_t work_plan_shard_for(const struct work_plan *work_plan, int64_t slot)
 {
-    int64_t pending_segment = work_plan_pending_segment_of(work_plan, place);
-    int64_t own = work_plan_segment(work_plan, pending_segment).first_position /
-                      work_plan->schedule.batch_size +
-                  place - work_plan->pending_segment[pending_segment].first_place;
-    const struct epoch_order *order = order_of(work_plan, pending_segment);
-    return order ? order->shards[own] : own;
+    int64_t pending = work_plan_pending_segment_of(work_plan, slot);
+    int64_t unmoved =
+        work_plan_segment(work_plan, pending).first_position / work_plan->schedule.batch_size +
+        slot - work_plan->pending_segment[pending].first_slot;
+    const struct epoch_order *order = order_of(work_plan, pending);
+    return order ? order->shards[unmoved] : unmoved;
 }
 
-bool work_plan_order_is_free(const struct work_plan *work_plan, int64_t range)
+bool work_plan_order_is_dynamic(const struct work_plan *work_plan, int64_t range)
 {
     if (work_plan->strategy != STRATEGY_WRR)
         return false;
@@ -82,7 +81,7 @@ bool work_plan_order_is_free(const struct work_plan *work_plan, int64_t range)
     return !order || !order->is_fixed;
 }
 
-bool work_plan_needs_list(const struct work_plan *work_plan, int64_t pending_segment)
+bool work_plan_needs_list(const struct work_plan *work_plan, int64_t pending)
 {
-    return work_plan->strategy == STRATEGY_WRR || order_of(work_plan, pending_segment);
+    return work_plan->strategy == STRATEGY_WRR || order_of(work_plan, pending);
 }

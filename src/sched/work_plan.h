@@ -1,30 +1,34 @@
-/* What a run has to make, and how that lies on the words of the queue. All ranks have the same.
+/* The segments that a run still has to make, and how they map onto the shard queue (claim.h). Every
+ * rank computes the same plan. These three are each numbered from 0, through all epochs:
  *
- * A pending segment is a segment that is still to be made, and a place is the room for one shard in
- * a pending segment. Both are numbered through the run from 0. A queue range is the pending
- * segments that share a word: one pending segment, or under mte and wrr those of an epoch. */
+ * - A pending segment is a segment that has yet to be made. In a resumed run, pending segment 0
+ *   need not be segment 0.
+ * - A slot is the room for one shard in a pending segment. Normally slot n of an epoch holds shard
+ *   n of that epoch. Only the strategy wrr moves shards to other slots.
+ * - A range is the consecutive slots, and their shards, that are claimed through one entry of the
+ *   queue's ring. It is one pending segment or, under mte and wrr, all those of an epoch. */
 #ifndef PRONG_SCHED_WORK_PLAN_H
 #define PRONG_SCHED_WORK_PLAN_H
 
 #include "src/config/csd_settings.h"
 #include "src/sched/schedule.h"
 
-/* For an epoch in which an earlier run has moved shards. */
+/* Which shard belongs in each slot of an epoch, where an earlier run under wrr has moved some. */
 struct epoch_order {
     int64_t epoch;
-    int64_t is_fixed; /* a segment that is to be made again must get the shards that it had */
-    int64_t shards[]; /* for each place of the epoch */
+    int64_t is_fixed; /* a segment is being made again, and must get the shards that it had */
+    int64_t shards[]; /* one for each slot of the epoch */
 };
 
 struct work_plan {
     struct schedule schedule;
     enum strategy strategy;
     int64_t pending_count, range_count, samples;
-    /* Each of these has one more entry, which marks the end. */
+    /* Both arrays have an extra entry at the end, as a sentinel. */
     struct pending_segment {
-        int64_t segment, first_place, range;
+        int64_t segment, first_slot, range;
     } * pending_segment;
-    int64_t *first_pending;
+    int64_t *first_pending; /* the first pending segment of each range */
     const struct buffer *orders;
 };
 
@@ -38,48 +42,47 @@ static inline size_t epoch_order_bytes(const struct schedule *schedule)
     return sizeof(struct epoch_order) + (size_t)epoch_shards(schedule) * sizeof(int64_t);
 }
 
-/* `published` has a byte for each segment. `orders` holds any number of struct epoch_order, and
- * must outlive the work plan. Free the work plan after a failure too. */
+/* `published` has a byte for each segment, which is 0 if it must be made. `orders` holds any number
+ * of struct epoch_order, and must outlive the plan. Free the plan after a failure too. */
 int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
                    const uint8_t *published, const struct buffer *orders, enum strategy strategy,
                    struct prong_error *err);
 void work_plan_free(struct work_plan *work_plan);
 
 static inline struct segment_place work_plan_segment(const struct work_plan *work_plan,
-                                                     int64_t pending_segment)
+                                                     int64_t pending)
 {
-    return schedule_place(&work_plan->schedule,
-                          work_plan->pending_segment[pending_segment].segment);
+    return schedule_place(&work_plan->schedule, work_plan->pending_segment[pending].segment);
 }
 
-static inline int64_t work_plan_first_place(const struct work_plan *work_plan, int64_t range)
+static inline int64_t work_plan_first_slot(const struct work_plan *work_plan, int64_t range)
 {
-    return work_plan->pending_segment[work_plan->first_pending[range]].first_place;
+    return work_plan->pending_segment[work_plan->first_pending[range]].first_slot;
 }
 
 static inline int64_t work_plan_range_length(const struct work_plan *work_plan, int64_t range)
 {
-    return work_plan_first_place(work_plan, range + 1) - work_plan_first_place(work_plan, range);
+    return work_plan_first_slot(work_plan, range + 1) - work_plan_first_slot(work_plan, range);
 }
 
-/* Whether closing this pending segment frees its queue range's words. */
-static inline bool work_plan_ends_range(const struct work_plan *work_plan, int64_t pending_segment)
+/* Whether this is the last pending segment of its range, so that closing it frees the range's
+ * words. */
+static inline bool work_plan_ends_range(const struct work_plan *work_plan, int64_t pending)
 {
-    return work_plan->pending_segment[pending_segment + 1].range !=
-           work_plan->pending_segment[pending_segment].range;
+    return work_plan->pending_segment[pending + 1].range !=
+           work_plan->pending_segment[pending].range;
 }
 
-/* The place after the last gives `pending_count`. */
-int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t place);
+/* The pending segment that holds a slot. The slot after the last gives `pending_count`. */
+int64_t work_plan_pending_segment_of(const struct work_plan *work_plan, int64_t slot);
 
-/* The shard of its epoch that a place gets when the order is fixed. */
-int64_t work_plan_shard_for(const struct work_plan *work_plan, int64_t place);
+/* The shard, counted within its epoch, that a slot gets when the order is fixed. */
+int64_t work_plan_shard_for(const struct work_plan *work_plan, int64_t slot);
 
-/* Whether the queue range's shards take their places as they come. */
-bool work_plan_order_is_free(const struct work_plan *work_plan, int64_t range);
+/* Whether each shard of the range takes the next free slot, instead of a fixed one. */
+bool work_plan_order_is_dynamic(const struct work_plan *work_plan, int64_t range);
 
-/* Whether the pending segment may hold other shards than its own, so that their list must be kept.
- */
-bool work_plan_needs_list(const struct work_plan *work_plan, int64_t pending_segment);
+/* Whether the segment may hold moved shards, so that a list of its shards must be saved. */
+bool work_plan_needs_list(const struct work_plan *work_plan, int64_t pending);
 
 #endif

@@ -1,9 +1,9 @@
-/* Runs the real dispatcher of each of many ranks against a queue in memory, in steps of modelled
- * time. Claims arrive late and in a seeded order, and status reductions lag, as they do on a
- * network.
+/* Runs the real scheduler (src/sched/dispatch.h) of many ranks against a queue in memory, in ticks
+ * of simulated time. Claims complete late and in a seeded order, and status reductions lag, as they
+ * do on a network.
  *
- * A run fails its test unless every shard is written once, into a place of its own that is open at
- * the time, and no word of the queue is used outside its turn. */
+ * A run fails its test unless every shard is written exactly once, to a slot of its own in a
+ * segment that is open, and no word of the queue is used while it belongs to another range. */
 #ifndef PRONG_TESTS_CSD_SIMULATION_H
 #define PRONG_TESTS_CSD_SIMULATION_H
 
@@ -16,10 +16,10 @@ struct scenario {
     struct schedule schedule;
     double host_rate, csd_rate; /* samples a second */
     double spread;              /* each device is up to this many times slower or faster */
-    double with_csd, failing;   /* shares of the ranks, and of the CSDs */
-    double published;           /* the share of segments that an earlier run has made */
+    double with_csd, failing;   /* fractions of the ranks, and of the CSDs */
+    double published;           /* the fraction of segments that an earlier run has made */
     int64_t spool_shards;
-    double step_seconds;
+    double tick_seconds;
 };
 
 struct outcome {
@@ -31,7 +31,7 @@ struct outcome {
 
 struct outcome simulate(const struct scenario *scenario);
 
-/* From 0 up to 1. */
-double simulation_draw(uint64_t *state);
+/* Uniform in [0, 1). */
+double simulation_random(uint64_t *state);
 
 #endif

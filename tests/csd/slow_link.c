@@ -1,4 +1,4 @@
-/* Preloaded into a rank, this makes each read of a spool file take long. */
+/* Preloaded into a rank, this delays each read of a spool file. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>

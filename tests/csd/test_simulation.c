@@ -1,4 +1,5 @@
-/* All times here are modelled, so no result depends on the machine. */
+/* Tests the scheduler's strategies. All times are simulated, so no result depends on the
+ * machine. */
 #include "tests/csd/simulation.h"
 
 #include <setjmp.h>
@@ -26,34 +27,34 @@ static struct scenario one_rank(enum strategy strategy, double csd_ratio)
                              .spread = 1,
                              .with_csd = 1,
                              .spool_shards = 400,
-                             .step_seconds = 0.004};
+                             .tick_seconds = 0.004};
 }
 
-static int64_t draw_up_to(uint64_t *rng, int64_t max)
+static int64_t random_up_to(uint64_t *rng, int64_t max)
 {
-    return 1 + (int64_t)(simulation_draw(rng) * (double)max);
+    return 1 + (int64_t)(simulation_random(rng) * (double)max);
 }
 
-/* Short epochs, tiny spools, failing CSDs and resumed runs are where the corners lie. */
-static void every_shard_is_placed_once_in_odd_runs(void **state)
+/* The corner cases are short epochs, tiny spools, failing CSDs and resumed runs. */
+static void every_shard_is_written_once_in_corner_cases(void **state)
 {
     (void)state;
     int64_t moved = 0, overdue = 0;
     for (uint64_t seed = 0; seed < 2000; seed++) {
         uint64_t rng = seed * 0x9e3779b97f4a7c15u;
         struct scenario scenario = one_rank((enum strategy)(seed % 4), 1);
-        int64_t batch_size = draw_up_to(&rng, 16);
+        int64_t batch_size = random_up_to(&rng, 16);
         scenario.seed = seed;
-        scenario.ranks = (int)draw_up_to(&rng, 12);
+        scenario.ranks = (int)random_up_to(&rng, 12);
         scenario.schedule.batch_size = batch_size;
-        scenario.schedule.samples = draw_up_to(&rng, batch_size * (seed % 3 ? 60 : 4));
-        scenario.schedule.epochs = draw_up_to(&rng, seed % 3 ? 3 : 40);
-        scenario.schedule.segment_samples = batch_size * draw_up_to(&rng, 6);
+        scenario.schedule.samples = random_up_to(&rng, batch_size * (seed % 3 ? 60 : 4));
+        scenario.schedule.epochs = random_up_to(&rng, seed % 3 ? 3 : 40);
+        scenario.schedule.segment_samples = batch_size * random_up_to(&rng, 6);
         scenario.spread = 6;
         scenario.with_csd = 0.7;
         scenario.failing = 0.3;
         scenario.published = seed % 5 ? 0 : 0.4;
-        scenario.spool_shards = draw_up_to(&rng, 12);
+        scenario.spool_shards = random_up_to(&rng, 12);
         struct outcome outcome = simulate(&scenario);
         assert_true(scenario.strategy == STRATEGY_WRR || outcome.moved_shards == 0);
         moved += outcome.moved_shards;
@@ -62,7 +63,7 @@ static void every_shard_is_placed_once_in_odd_runs(void **state)
     assert_true(moved > 0 && overdue > 0);
 }
 
-static void every_shard_is_placed_once_on_thousands_of_ranks(void **state)
+static void every_shard_is_written_once_on_thousands_of_ranks(void **state)
 {
     (void)state;
     puts("| ranks | strategy | shards | claims a shard | claims/s at rank 0 | of the ideal rate |");
@@ -78,7 +79,7 @@ static void every_shard_is_placed_once_on_thousands_of_ranks(void **state)
             scenario.spread = 2;
             scenario.with_csd = 0.75;
             scenario.failing = 0.02;
-            scenario.step_seconds = 0.02;
+            scenario.tick_seconds = 0.02;
             struct outcome outcome = simulate(&scenario);
             printf("| %d | %s | %lld | %.2f | %.0f | %.0f%% |\n", ranks, names[strategy],
                    (long long)outcome.shards, (double)outcome.claims / (double)outcome.shards,
@@ -97,7 +98,7 @@ static void meet_keeps_both_sides_busy_and_is_seldom_late(void **state)
         struct scenario scenario = one_rank(STRATEGY_MEET, ratios[i]);
         struct outcome outcome = simulate(&scenario);
         assert_true(outcome.seconds * 0.97 < outcome.ideal_seconds);
-        /* The first shard is given blind. */
+        /* The CSD gets its first shard before its rate is known. */
         assert_true(outcome.overdue_shards <= 1 + outcome.csd_shards / 10);
     }
 }
@@ -109,13 +110,13 @@ static void meet_keeps_both_sides_busy_to_the_end_of_a_short_run(void **state)
     for (int64_t shards = 16; shards < 24; shards++) {
         struct scenario scenario = one_rank(STRATEGY_MEET, shards % 2 ? 0.31 : 1);
         scenario.schedule.samples = shards * SHARD;
-        scenario.step_seconds = 0.001;
+        scenario.tick_seconds = 0.001;
         struct outcome outcome = simulate(&scenario);
         assert_true(outcome.seconds * 0.99 < outcome.ideal_seconds);
     }
 }
 
-static void meet_does_not_wait_for_a_hopeless_csd(void **state)
+static void meet_does_not_wait_for_a_very_slow_csd(void **state)
 {
     (void)state;
     struct scenario scenario = one_rank(STRATEGY_MEET, 1e-3);
@@ -147,11 +148,11 @@ static void wrr_needs_hardly_any_spool(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_shard_is_placed_once_in_odd_runs),
-        cmocka_unit_test(every_shard_is_placed_once_on_thousands_of_ranks),
+        cmocka_unit_test(every_shard_is_written_once_in_corner_cases),
+        cmocka_unit_test(every_shard_is_written_once_on_thousands_of_ranks),
         cmocka_unit_test(meet_keeps_both_sides_busy_and_is_seldom_late),
         cmocka_unit_test(meet_keeps_both_sides_busy_to_the_end_of_a_short_run),
-        cmocka_unit_test(meet_does_not_wait_for_a_hopeless_csd),
+        cmocka_unit_test(meet_does_not_wait_for_a_very_slow_csd),
         cmocka_unit_test(mte_splits_in_the_ratio_of_the_rates_as_far_as_the_spool_allows),
         cmocka_unit_test(wrr_needs_hardly_any_spool),
     };

@@ -1,5 +1,5 @@
-/* The shard queue's arithmetic. Claims are atomic, so any schedule is some order of the two ends.
- */
+/* The shard queue's arithmetic. Claims are atomic, so every run is some interleaving of claims from
+ * the head and from the tail. */
 #include "src/sched/claim.h"
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/rng.h"

@@ -1,4 +1,4 @@
-/* Placement on invented machines. */
+/* CPU placement on hwloc's synthetic topologies. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -166,7 +166,7 @@ static void overlapping_masks_are_shared_fairly(void **state)
     expect_shares(TWO_SOCKETS, "0-2 0-1 0", "2 1 0");
 }
 
-static void cores_are_split_only_when_they_run_short(void **state)
+static void cores_are_split_only_when_there_are_too_few(void **state)
 {
     (void)state;
     expect_shares(SMT, "* * *", "0-1,4-5 2,6 3,7");
@@ -284,9 +284,9 @@ static void check_shares(const struct node *node)
     for (const struct core_share *s = node->shares; s < node->shares + node->ranks; s++) {
         unsigned long cpus = hwloc_bitmap_to_ulong(s->cpus);
         assert_true(cpus != 0 && hwloc_bitmap_isincluded(s->cpus, s->inherited));
-        assert_false(s->crowded && enough_cpus);
-        assert_int_equal(s->auto_threads, s->crowded ? 1 : __builtin_popcountl(cpus));
-        if (!s->crowded) {
+        assert_false(s->oversubscribed && enough_cpus);
+        assert_int_equal(s->auto_threads, s->oversubscribed ? 1 : __builtin_popcountl(cpus));
+        if (!s->oversubscribed) {
             assert_int_equal(owned & cpus, 0);
             owned |= cpus;
         }
@@ -299,15 +299,15 @@ static void check_shares(const struct node *node)
 static void check_workers(const struct node *node, hwloc_const_bitmap_t share, int threads)
 {
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    unsigned long reached = 0;
+    unsigned long covered = 0;
     for (int worker = 0; worker < threads; worker++) {
         assert_int_equal(core_share_worker_cpus(node->topology, share, threads, worker, cpus), 0);
         assert_true(!hwloc_bitmap_iszero(cpus) && hwloc_bitmap_isincluded(cpus, share));
-        reached |= hwloc_bitmap_to_ulong(cpus);
+        covered |= hwloc_bitmap_to_ulong(cpus);
     }
     hwloc_bitmap_free(cpus);
     /* Workers that left a CPU out would collide with another job's while that CPU stayed idle. */
-    assert_int_equal(reached, hwloc_bitmap_to_ulong(share));
+    assert_int_equal(covered, hwloc_bitmap_to_ulong(share));
 }
 
 static void random_nodes_keep_the_invariants(void **state)
@@ -343,7 +343,7 @@ int main(void)
         cmocka_unit_test(equal_masks_are_cut_along_numa_nodes),
         cmocka_unit_test(disjoint_masks_are_kept),
         cmocka_unit_test(overlapping_masks_are_shared_fairly),
-        cmocka_unit_test(cores_are_split_only_when_they_run_short),
+        cmocka_unit_test(cores_are_split_only_when_there_are_too_few),
         cmocka_unit_test(auto_threads_respect_every_limit),
         cmocka_unit_test(ranks_in_different_cgroups_have_their_own_quota),
         cmocka_unit_test(workers_are_pinned_only_when_they_fill_the_share),
