@@ -1,5 +1,5 @@
-/* The back end for HIP, CUDA and the host. It is written in what C and C++ have in common, so that
- * the host's build needs only a C compiler and runs these very lines. */
+/* The back end for HIP, CUDA and the host. It is written in the common subset of C and C++, so that
+ * the emulation on the host needs only a C compiler and runs the same code. */
 #include "hip_kernels/backend.h"
 
 #include "hip_kernels/convolve.h"
@@ -14,19 +14,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct mark {
+struct timestamp {
     hipEvent_t event;
-    enum gpu_kernel kernel; /* that ends at it, if one does */
+    enum gpu_kernel kernel; /* the kernel that ends at this event, if any */
 };
 
 struct gpu_stream {
     int device;
     hipStream_t handle;
     uint8_t *memory;
-    /* Of the order in hand. Events are kept for the next. */
+    /* Of the command list in flight. The events are reused for the next. */
     bool times_stages;
-    int mark_count, mark_capacity;
-    struct mark *marks;
+    int timestamp_count, timestamp_capacity;
+    struct timestamp *timestamps;
 };
 
 #define KERNEL_ADDRESS(number, function) (const void *)(function),
@@ -107,21 +107,24 @@ static void *constants_create(int device, const void *from, size_t bytes, struct
 static hipError_t launch_kernel(struct gpu_stream *stream, const void *constants,
                                 const struct gpu_launch *launch)
 {
-    struct grid grid = {stream->memory, (const uint8_t *)constants, launch->tasks,
-                        launch->task_count};
+    struct grid grid = {.memory = stream->memory,
+                        .constants = (const uint8_t *)constants,
+                        .tasks = launch->tasks,
+                        .task_count = launch->task_count};
     void *arguments[] = {&grid};
     dim3 blocks = {launch->blocks, 1, 1}, threads = {GPU_BLOCK_THREADS, 1, 1};
     return hipLaunchKernel(kernel_addresses[launch->kernel], blocks, threads, arguments, 0,
                            stream->handle);
 }
 
-/* Runs each kernel on a task of no threads. That finds a build for another architecture at once,
- * and has the runtime load the code before the first batch. */
+/* Runs each kernel on a task of no threads. That detects a build for the wrong architecture at
+ * once, and makes the runtime load the code before the first batch. */
 static hipError_t try_kernels(struct gpu_stream *stream)
 {
     hipError_t status = hipMemsetAsync(stream->memory, 0, sizeof(struct gpu_task), stream->handle);
     for (int kernel = 0; kernel < GPU_KERNEL_COUNT && status == hipSuccess; kernel++) {
-        struct gpu_launch launch = {(enum gpu_kernel)kernel, 0, 1, 1};
+        struct gpu_launch launch = {
+            .kernel = (enum gpu_kernel)kernel, .tasks = 0, .task_count = 1, .blocks = 1};
         status = launch_kernel(stream, NULL, &launch);
     }
     return status == hipSuccess ? hipStreamSynchronize(stream->handle) : status;
@@ -136,9 +139,9 @@ static void stream_destroy(struct gpu_stream *stream)
         (void)hipStreamSynchronize(stream->handle);
         (void)hipStreamDestroy(stream->handle);
     }
-    for (int i = 0; i < stream->mark_capacity && stream->marks[i].event; i++)
-        (void)hipEventDestroy(stream->marks[i].event);
-    free(stream->marks);
+    for (int i = 0; i < stream->timestamp_capacity && stream->timestamps[i].event; i++)
+        (void)hipEventDestroy(stream->timestamps[i].event);
+    free(stream->timestamps);
     (void)hipFree(stream->memory);
     free(stream);
 }
@@ -162,79 +165,81 @@ static struct gpu_stream *stream_create(int device, size_t bytes, struct prong_e
     return stream;
 }
 
-static hipError_t reserve_marks(struct gpu_stream *stream, int count)
+static hipError_t reserve_timestamps(struct gpu_stream *stream, int count)
 {
-    if (count <= stream->mark_capacity)
+    if (count <= stream->timestamp_capacity)
         return hipSuccess;
-    struct mark *marks = (struct mark *)realloc(stream->marks, (size_t)count * sizeof *marks);
-    if (!marks)
+    struct timestamp *timestamps =
+        (struct timestamp *)realloc(stream->timestamps, (size_t)count * sizeof *timestamps);
+    if (!timestamps)
         return hipErrorOutOfMemory;
-    for (stream->marks = marks; stream->mark_capacity < count; stream->mark_capacity++)
-        marks[stream->mark_capacity].event = NULL;
+    for (stream->timestamps = timestamps; stream->timestamp_capacity < count;
+         stream->timestamp_capacity++)
+        timestamps[stream->timestamp_capacity].event = NULL;
     return hipSuccess;
 }
 
 /* A thread that waits for one of these events sleeps, and leaves its core to the others. */
-static hipError_t mark(struct gpu_stream *stream)
+static hipError_t record_timestamp(struct gpu_stream *stream)
 {
-    hipEvent_t *event = &stream->marks[stream->mark_count++].event;
+    hipEvent_t *event = &stream->timestamps[stream->timestamp_count++].event;
     hipError_t status = *event ? hipSuccess : hipEventCreateWithFlags(event, hipEventBlockingSync);
     return status == hipSuccess ? hipEventRecord(*event, stream->handle) : status;
 }
 
-static hipError_t mark_stage(struct gpu_stream *stream)
+static hipError_t record_stage_timestamp(struct gpu_stream *stream)
 {
-    return stream->times_stages ? mark(stream) : hipSuccess;
+    return stream->times_stages ? record_timestamp(stream) : hipSuccess;
 }
 
 static int submit(struct gpu_stream *stream, const struct gpu_command_list *commands,
                   struct prong_error *err)
 {
     stream->times_stages = commands->times_stages;
-    stream->mark_count = 0;
-    /* The start, the upload, the launches and the download. */
-    if (failed(reserve_marks(stream, commands->launch_count + 3), "start a batch", err) ||
+    stream->timestamp_count = 0;
+    /* One timestamp at the start, and one each after the upload, every launch and the download. */
+    if (failed(reserve_timestamps(stream, commands->launch_count + 3), "start a batch", err) ||
         failed(hipSetDevice(stream->device), "use the device", err) ||
-        failed(mark(stream), "start a batch", err) ||
+        failed(record_timestamp(stream), "start a batch", err) ||
         failed(hipMemcpyAsync(stream->memory, commands->upload, commands->upload_bytes,
                               hipMemcpyHostToDevice, stream->handle),
                "upload a batch", err) ||
-        failed(mark_stage(stream), "time an upload", err))
+        failed(record_stage_timestamp(stream), "time an upload", err))
         return -1;
     for (int i = 0; i < commands->launch_count; i++) {
-        stream->marks[stream->mark_count].kernel = commands->launches[i].kernel;
+        stream->timestamps[stream->timestamp_count].kernel = commands->launches[i].kernel;
         if (failed(launch_kernel(stream, commands->constants, &commands->launches[i]),
                    "launch a kernel", err) ||
-            failed(mark_stage(stream), "time a kernel", err))
+            failed(record_stage_timestamp(stream), "time a kernel", err))
             return -1;
     }
     if (failed(hipMemcpyAsync(commands->download, stream->memory + commands->download_from,
                               commands->download_bytes, hipMemcpyDeviceToHost, stream->handle),
                "download a batch", err) ||
-        failed(mark(stream), "end a batch", err))
+        failed(record_timestamp(stream), "end a batch", err))
         return -1;
     return 0;
 }
 
 static bool is_running(struct gpu_stream *stream)
 {
-    return hipEventQuery(stream->marks[stream->mark_count - 1].event) == hipErrorNotReady;
+    return hipEventQuery(stream->timestamps[stream->timestamp_count - 1].event) == hipErrorNotReady;
 }
 
 static int finish(struct gpu_stream *stream, struct gpu_seconds *seconds, struct prong_error *err)
 {
-    int last = stream->mark_count - 1;
-    if (failed(hipEventSynchronize(stream->marks[last].event), "finish a batch", err))
+    int last = stream->timestamp_count - 1;
+    if (failed(hipEventSynchronize(stream->timestamps[last].event), "finish a batch", err))
         return -1;
     for (int i = 1; i <= last; i++) {
         float milliseconds = 0;
-        if (failed(hipEventElapsedTime(&milliseconds, stream->marks[i - 1].event,
-                                       stream->marks[i].event),
+        if (failed(hipEventElapsedTime(&milliseconds, stream->timestamps[i - 1].event,
+                                       stream->timestamps[i].event),
                    "time a batch", err))
             return -1;
         double *stage = i == 1      ? &seconds->upload
                         : i == last ? &seconds->download
-                                    : &seconds->kernel[stream->marks[i].kernel];
+                                    : &seconds->kernel[stream->timestamps[i].kernel];
         if (stream->times_stages)
             *stage += milliseconds * 1e-3;
         seconds->total += milliseconds * 1e-3;
@@ -244,8 +249,17 @@ static int finish(struct gpu_stream *stream, struct gpu_seconds *seconds, struct
 
 const struct gpu_backend *prong_gpu_backend(void)
 {
-    static const struct gpu_backend backend = {
-        GPU_BACKEND_VERSION, RUNTIME_NAME,  list_devices,   pin,    unpin,      constants_create,
-        constants_destroy,   stream_create, stream_destroy, submit, is_running, finish};
+    static const struct gpu_backend backend = {.version = GPU_BACKEND_VERSION,
+                                               .name = RUNTIME_NAME,
+                                               .list_devices = list_devices,
+                                               .pin = pin,
+                                               .unpin = unpin,
+                                               .constants_create = constants_create,
+                                               .constants_destroy = constants_destroy,
+                                               .stream_create = stream_create,
+                                               .stream_destroy = stream_destroy,
+                                               .submit = submit,
+                                               .is_running = is_running,
+                                               .finish = finish};
     return &backend;
 }

@@ -1,14 +1,14 @@
-/* From a pack's tiles to planar RGB. */
+/* The kernels that decode a pack's tiles to planar RGB. */
 #ifndef PRONG_HIP_KERNELS_DECODE_H
 #define PRONG_HIP_KERNELS_DECODE_H
 
 #include "hip_kernels/grid.h"
 
 /* `bits` holds a two's complement number in its low `width` bits, which may be none. */
-DEVICE int16_t dequantize(uint32_t bits, uint32_t width, uint32_t step)
+DEVICE int16_t dequantize(uint32_t bits, uint32_t width, uint32_t quant)
 {
-    uint32_t span = 1u << width, sign = span >> 1;
-    return (int16_t)((((bits & (span - 1)) ^ sign) - sign) * step);
+    uint32_t modulus = 1u << width, sign = modulus >> 1;
+    return (int16_t)((((bits & (modulus - 1)) ^ sign) - sign) * quant);
 }
 
 /* Two coefficients always fit in one word. Where they lie follows from the widths alone, so no load
@@ -40,7 +40,7 @@ DEVICE struct two_words transform_row(const int16_t row[BLOCK_SIDE])
     return pixels;
 }
 
-/* A block goes from bits to pixels without leaving its thread's registers. */
+/* An 8 x 8 block goes from bits to pixels without leaving its thread's registers. */
 KERNEL decode_tiles(struct grid grid)
 {
     uint32_t thread;
@@ -94,9 +94,9 @@ DEVICE uint32_t upsample_quad(const uint8_t *plane, const struct gpu_color_task 
     uint32_t quad = 0;
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
-        int own = 1 + i / 2, next = i % 2 ? own + 1 : own - 1;
+        int nearest = 1 + i / 2, next = i % 2 ? nearest + 1 : nearest - 1;
         int bias = upsample_bias(task->shift_y, i % 2);
-        quad |= (uint32_t)upsample_pixel(columns[own], columns[next], bias) << 8 * i;
+        quad |= (uint32_t)upsample_pixel(columns[nearest], columns[next], bias) << 8 * i;
     }
     return quad;
 }
@@ -109,7 +109,7 @@ KERNEL convert_color(struct grid grid)
         return;
     const struct gpu_color_task task = found->color;
     uint32_t x = thread % task.quads_across * GPU_QUAD, y = thread / task.quads_across;
-    uint32_t place = task.image.first + y * task.image.stride + x;
+    uint32_t offset = task.image.first + y * task.image.stride + x;
 
     uint32_t in[RGB_CHANNELS], out[RGB_CHANNELS] = {0};
     UNROLL
@@ -118,7 +118,7 @@ KERNEL convert_color(struct grid grid)
             c && task.shift_x
                 ? upsample_quad(grid.memory + task.chroma.first + (c - 1) * task.chroma.plane_bytes,
                                 &task, task.left + (int)x, task.top + (int)y)
-                : *DEVICE_ARRAY(const uint32_t, grid, place + c * task.image.plane_bytes);
+                : *DEVICE_ARRAY(const uint32_t, grid, offset + c * task.image.plane_bytes);
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
         uint8_t rgb[RGB_CHANNELS];
@@ -129,7 +129,7 @@ KERNEL convert_color(struct grid grid)
     }
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
-        *DEVICE_ARRAY(uint32_t, grid, place + c * task.image.plane_bytes) = out[c];
+        *DEVICE_ARRAY(uint32_t, grid, offset + c * task.image.plane_bytes) = out[c];
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* What all kernels share. No kernel uses a cross-lane operation, so none depends on the wavefront's
- * width.
+/* The macros and helpers that all kernels share. No kernel uses a cross-lane operation, so none
+ * depends on the width of a warp or wavefront.
  *
  * A KERNEL is the work of one thread, which waits for no other. A BLOCK_KERNEL is that of a block
  * whose threads work together through SHARED memory, in phases:
@@ -7,7 +7,7 @@
  *     SHARED(uint32_t, counts, [PIXEL_VALUES]);
  *     PER_THREAD(uint32_t, sum, );
  *     EACH_THREAD { counts[threadIdx.x] = ...; }
- *     EACH_THREAD { OWN(sum) = counts[...]; }
+ *     EACH_THREAD { THIS_THREAD(sum) = counts[...]; }
  *
  * A barrier ends each phase, so none may be left by `break` or `return`. What is outside the phases
  * is the same for all threads, and writes no memory. */
@@ -34,7 +34,7 @@ struct grid {
 
 #define KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS) void
 #ifdef __CUDACC__
-/* Left alone, nvcc spills to fit more blocks on a multiprocessor. */
+/* Without the second bound, nvcc spills registers to fit more blocks on a multiprocessor. */
 #define BLOCK_KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS, 2) void
 #else
 #define BLOCK_KERNEL KERNEL
@@ -43,13 +43,14 @@ struct grid {
 #define DEVICE_ARRAY(type, grid, offset) ((type *)((grid).memory + (offset)))
 #define CONSTANT_ARRAY(type, grid, offset) ((const type *)((grid).constants + (offset)))
 
-/* hip_on_host.h has its own. */
+/* hip_on_host.h has its own versions of these. */
 #ifndef EACH_THREAD
 #define BEGIN_BLOCK()
-#define EACH_THREAD for (bool is_due = true; is_due; is_due = false, __syncthreads())
+#define EACH_THREAD \
+    for (bool is_first_pass = true; is_first_pass; is_first_pass = false, __syncthreads())
 #define SHARED(type, name, sizes) __shared__ type name sizes
 #define PER_THREAD(type, name, sizes) type name sizes
-#define OWN(name) name
+#define THIS_THREAD(name) name
 #endif
 
 /* Arrays stay in registers only if every index is a constant. */
@@ -72,7 +73,7 @@ struct __attribute__((aligned(16))) four_words {
     uint32_t word[4];
 };
 
-/* A block has one task, so the search never diverges. */
+/* Binary search for the block's task. All its threads have the same one, so it never diverges. */
 DEVICE const struct gpu_task *search_tasks(struct grid grid)
 {
     const struct gpu_task *task = DEVICE_ARRAY(const struct gpu_task, grid, grid.tasks);

@@ -1,5 +1,5 @@
 /* The part of HIP that backend.hip uses, on the host. Each stream is a thread, so work is as
- * asynchronous as on a device. All is static, to keep these names from meeting the real ones.
+ * asynchronous as on a device. Everything is static, so that these names cannot clash with HIP's.
  *
  * PRONG_TEST_GPU_COUNT says how many devices to list. PRONG_TEST_GPU_FAULT makes one misbehave:
  *   crash:N  it dies instead of making its Nth download, and every later call fails
@@ -68,24 +68,23 @@ typedef struct host_stream {
 
 static _Thread_local dim3 blockIdx, threadIdx;
 
-/* One call of a BLOCK_KERNEL does the whole block. Each thread runs a phase to its end before the
- * next starts, upwards in even blocks and downwards in odd ones. So a thread that needs another's
- * work of the same phase, as where a barrier is missing, goes wrong in one or the other. Shared
- * memory starts as rubbish. */
+/* One call of a BLOCK_KERNEL runs the whole block. Each thread runs a phase to its end before the
+ * next thread starts, in ascending order in even blocks and descending in odd ones. So a missing
+ * barrier gives wrong results in one or the other. Shared memory starts as garbage. */
 static _Thread_local bool host_block_is_done;
 
 #define BEGIN_BLOCK() (host_block_is_done = true)
-#define EACH_THREAD for (uint32_t turn = 0; host_give_turn(turn); turn++)
+#define EACH_THREAD for (uint32_t iteration = 0; host_select_thread(iteration); iteration++)
 #define SHARED(type, name, sizes) \
     type name sizes;              \
     memset(name, 0xDB, sizeof(name))
 #define PER_THREAD(type, name, sizes) type name[GPU_BLOCK_THREADS] sizes
-#define OWN(name) (name)[threadIdx.x]
+#define THIS_THREAD(name) (name)[threadIdx.x]
 
-static inline bool host_give_turn(uint32_t turn)
+static inline bool host_select_thread(uint32_t iteration)
 {
-    threadIdx.x = blockIdx.x % 2 ? GPU_BLOCK_THREADS - 1 - turn : turn;
-    return turn < GPU_BLOCK_THREADS;
+    threadIdx.x = blockIdx.x % 2 ? GPU_BLOCK_THREADS - 1 - iteration : iteration;
+    return iteration < GPU_BLOCK_THREADS;
 }
 
 static inline void atomicAdd(uint32_t *shared, uint32_t value)
@@ -98,7 +97,7 @@ static struct {
     pthread_cond_t changed;
     atomic_long downloads;
     atomic_bool crashed;
-} host_device = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+} host_device = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
 /* Returns what follows `name` in the fault's text, or NULL if it is not that fault. */
 static const char *host_fault(const char *name)
@@ -112,7 +111,8 @@ static hipError_t host_status(void)
     return host_device.crashed ? hipErrorLaunchFailure : hipSuccess;
 }
 
-/* Backwards, so that a thread that writes past its own share spoils finished work, and is seen. */
+/* Runs backwards, so that a thread that writes past its own output corrupts finished results, which
+ * a test then sees. */
 static void host_launch(const struct host_command *command)
 {
     for (blockIdx.x = command->blocks; blockIdx.x-- > 0;) {
@@ -205,7 +205,7 @@ static hipError_t hipGetDeviceCount(int *count)
 static hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device)
 {
     (void)device;
-    *properties = (hipDeviceProp_t){"GPU kernels on the host"};
+    *properties = (hipDeviceProp_t){.name = "GPU kernels on the host"};
     return hipSuccess;
 }
 
@@ -306,9 +306,10 @@ static hipError_t hipLaunchKernel(const void *kernel, dim3 blocks, dim3 threads,
                                   size_t shared_bytes, hipStream_t stream)
 {
     (void)shared_bytes;
-    return host_enqueue(stream,
-                        (struct host_command){(void (*)(struct grid))kernel,
-                                              *(struct grid *)arguments[0], blocks.x, threads.x});
+    return host_enqueue(stream, (struct host_command){.kernel = (void (*)(struct grid))kernel,
+                                                      .grid = *(struct grid *)arguments[0],
+                                                      .blocks = blocks.x,
+                                                      .threads = threads.x});
 }
 
 static hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags)

@@ -1,19 +1,20 @@
-/* Loading and storing pixels. A quad is the levels of four pixels side by side, in one word. */
+/* Loading and storing pixels. A quad is one channel of four adjacent pixels, in one word. */
 #ifndef PRONG_HIP_KERNELS_PIXELS_H
 #define PRONG_HIP_KERNELS_PIXELS_H
 
 #include "hip_kernels/grid.h"
 #include "src/pixel/floats.h"
 
-struct quad_place {
+struct quad_position {
     uint32_t x, y;
 };
 
-DEVICE struct quad_place place_quad(uint32_t index, uint32_t width)
+DEVICE struct quad_position locate_quad(uint32_t index, uint32_t width)
 {
     uint32_t quads_across = DIVIDE_UP(width, GPU_QUAD);
-    struct quad_place place = {index % quads_across * GPU_QUAD, index / quads_across};
-    return place;
+    struct quad_position position = {.x = index % quads_across * GPU_QUAD,
+                                     .y = index / quads_across};
+    return position;
 }
 
 DEVICE const uint8_t *plane_of(struct grid grid, const struct gpu_planes *planes, uint32_t channel)
@@ -38,17 +39,18 @@ DEVICE uint32_t load_quad(struct grid grid, const struct gpu_image *image, uint3
 
 DEVICE struct rgb rgb_of_quads(const uint32_t quads[RGB_CHANNELS], int index)
 {
-    struct rgb pixel = {quad_pixel(quads[0], index), quad_pixel(quads[1], index),
-                        quad_pixel(quads[2], index)};
+    struct rgb pixel = {.red = quad_pixel(quads[0], index),
+                        .green = quad_pixel(quads[1], index),
+                        .blue = quad_pixel(quads[2], index)};
     return pixel;
 }
 
-/* To a target between two stages, which is planar levels in whole quads. */
-DEVICE void store_levels(struct grid grid, const struct gpu_target *target, uint32_t channel,
-                         struct quad_place place, uint32_t quad)
+/* Stores to an image between two stages, which is planar uint8 with rows of whole quads. */
+DEVICE void store_intermediate(struct grid grid, const struct gpu_target *target, uint32_t channel,
+                               struct quad_position position, uint32_t quad)
 {
-    uint32_t row = channel * target->height + place.y;
-    *DEVICE_ARRAY(uint32_t, grid, target->first + row * target->stride + place.x) = quad;
+    uint32_t row = channel * target->height + position.y;
+    *DEVICE_ARRAY(uint32_t, grid, target->first + row * target->stride + position.x) = quad;
 }
 
 DEVICE void store_value(uint8_t *out, uint32_t value_bytes, uint32_t value)
@@ -81,7 +83,7 @@ DEVICE void store_four(uint8_t *out, uint32_t value_bytes, struct four_words val
     if (value_bytes == sizeof(uint8_t)) {
         *(uint32_t *)out = v[0] | v[1] << 8 | v[2] << 16 | v[3] << 24;
     } else if (value_bytes == sizeof(uint16_t)) {
-        struct two_words halves = {{v[0] | v[1] << 16, v[2] | v[3] << 16}};
+        struct two_words halves = {.word = {v[0] | v[1] << 16, v[2] | v[3] << 16}};
         *(struct two_words *)out = halves;
     } else {
         *(struct four_words *)out = values;
@@ -104,12 +106,12 @@ DEVICE void store_runs(struct grid grid, const struct gpu_target *target, uint32
         struct four_words four;
         UNROLL
         for (int i = 0; i < GPU_QUAD; i++) {
-            uint32_t place = run * GPU_QUAD + i;
-            uint32_t mixed = values[place % RGB_CHANNELS][place / RGB_CHANNELS];
+            uint32_t index = run * GPU_QUAD + i;
+            uint32_t mixed = values[index % RGB_CHANNELS][index / RGB_CHANNELS];
             uint32_t planar = values[run][i];
             four.word[i] = interleaved ? mixed : planar;
         }
-        if (target->takes_quads) {
+        if (target->is_quad_aligned) {
             store_four(out, value_bytes, four);
             continue;
         }
@@ -120,7 +122,7 @@ DEVICE void store_runs(struct grid grid, const struct gpu_target *target, uint32
     }
 }
 
-/* To any target of one or three channels: normalises, casts and lays out. */
+/* Stores to any target of one or three channels: normalises, casts and lays out. */
 DEVICE void store_quads(struct grid grid, const struct gpu_target *target, uint32_t x, uint32_t y,
                         const uint32_t quads[RGB_CHANNELS])
 {
@@ -130,8 +132,8 @@ DEVICE void store_quads(struct grid grid, const struct gpu_target *target, uint3
     for (int c = 0; c < RGB_CHANNELS; c++) {
         UNROLL
         for (int i = 0; i < GPU_QUAD; i++) {
-            uint32_t level = (uint32_t)quad_pixel(quads[c], i);
-            values[c][i] = target->value_bytes == 1 ? level : table[c * PIXEL_VALUES + level];
+            uint32_t value = (uint32_t)quad_pixel(quads[c], i);
+            values[c][i] = target->value_bytes == 1 ? value : table[c * PIXEL_VALUES + value];
         }
     }
     store_runs(grid, target, x, y, values);

@@ -1,4 +1,4 @@
-/* The stages that read no neighbours, and the store. */
+/* The kernels for pointwise stages, which read no neighbours, and for the store. */
 #ifndef PRONG_HIP_KERNELS_POINTS_H
 #define PRONG_HIP_KERNELS_POINTS_H
 
@@ -18,7 +18,7 @@ DEVICE struct rgb mix_pixel(const struct gpu_point *point, struct rgb in)
     if (point->kind == STAGE_HUE)
         return shift_hue_of(in, point->hue_shift);
     int32_t grey = grey_of(in);
-    struct rgb out = {grey, grey, grey};
+    struct rgb out = {.red = grey, .green = grey, .blue = grey};
     if (point->kind == STAGE_SATURATION) {
         out.red = blend_values(grey, in.red, point->factor);
         out.green = blend_values(grey, in.green, point->factor);
@@ -34,20 +34,21 @@ DEVICE struct rgb paint_pixel(const struct gpu_point *point, struct rgb in, int 
         (uint32_t)(y - patch->box.top) >= (uint32_t)patch->box.height)
         return in;
     int32_t kept = point->kind == STAGE_NOISE ? 0xFF : 0;
-    struct rgb out = {add_to_value(in.red & kept, patch_value(patch, 0, x, y), patch->clips),
-                      add_to_value(in.green & kept, patch_value(patch, 1, x, y), patch->clips),
-                      add_to_value(in.blue & kept, patch_value(patch, 2, x, y), patch->clips)};
+    struct rgb out = {
+        .red = add_to_value(in.red & kept, patch_value(patch, 0, x, y), patch->clips),
+        .green = add_to_value(in.green & kept, patch_value(patch, 1, x, y), patch->clips),
+        .blue = add_to_value(in.blue & kept, patch_value(patch, 2, x, y), patch->clips)};
     return out;
 }
 
-/* The whole block has the same point, so only the edges of a patch diverge. */
+/* The whole block runs the same stage, so threads diverge only at the edges of a patch. */
 DEVICE void apply_point(struct grid grid, const struct gpu_point *point,
                         uint32_t quads[RGB_CHANNELS], int x, int y, int direction)
 {
     if (point->kind == STAGE_TABLE) {
         UNROLL
         for (int c = 0; c < RGB_CHANNELS; c++)
-            quads[c] = map_quad(grid.memory + (point->table + c * point->table_step), quads[c]);
+            quads[c] = map_quad(grid.memory + (point->table + c * point->table_stride), quads[c]);
         return;
     }
     bool paints = point->kind == STAGE_NOISE || point->kind == STAGE_ERASE;
@@ -61,7 +62,7 @@ DEVICE void apply_point(struct grid grid, const struct gpu_point *point,
     }
 }
 
-/* A quad stays in registers through a whole run of points, which may be empty. */
+/* A quad stays in registers through a whole sequence of pointwise stages, which may be empty. */
 KERNEL map_points(struct grid grid)
 {
     uint32_t thread;
@@ -69,10 +70,10 @@ KERNEL map_points(struct grid grid)
     if (!found)
         return;
     const struct gpu_points_task task = found->points;
-    struct quad_place place = place_quad(thread, task.in.width);
+    struct quad_position position = locate_quad(thread, task.in.width);
     int direction = task.flips_x ? -1 : 1;
-    int x = (int)(task.flips_x ? task.in.width - 1 - place.x : place.x);
-    int y = (int)(task.flips_y ? task.in.height - 1 - place.y : place.y);
+    int x = (int)(task.flips_x ? task.in.width - 1 - position.x : position.x);
+    int y = (int)(task.flips_y ? task.in.height - 1 - position.y : position.y);
     uint32_t quads[RGB_CHANNELS];
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
@@ -80,7 +81,7 @@ KERNEL map_points(struct grid grid)
     const struct gpu_point *points = DEVICE_ARRAY(const struct gpu_point, grid, task.points);
     for (uint32_t i = 0; i < task.point_count; i++)
         apply_point(grid, &points[i], quads, x, y, direction);
-    store_quads(grid, &task.out, place.x, place.y, quads);
+    store_quads(grid, &task.out, position.x, position.y, quads);
 }
 
 KERNEL erase_values(struct grid grid)

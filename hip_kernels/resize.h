@@ -1,5 +1,6 @@
-/* A pass, which can also be the store. Crops, flips, padding and nearest are all a choice of
- * inputs in the tap tables, so they cost no kernel of their own. */
+/* The kernels for a pass (STAGE_PASS), which can also do the store. Crops, flips, padding and
+ * nearest-neighbour resizing only change which inputs the taps read, so they need no kernel of
+ * their own. */
 #ifndef PRONG_HIP_KERNELS_RESIZE_H
 #define PRONG_HIP_KERNELS_RESIZE_H
 
@@ -44,7 +45,8 @@ KERNEL build_taps(struct grid grid)
         inputs.end = inputs.start + 1;
         *weights = 1 << WEIGHT_BITS;
     }
-    struct gpu_window window = {task.axis.source_start + inputs.start, inputs.end - inputs.start};
+    struct gpu_window window = {.start = task.axis.source_start + inputs.start,
+                                .count = inputs.end - inputs.start};
     DEVICE_ARRAY(struct gpu_window, grid, task.taps.windows)[output] = window;
 }
 
@@ -95,10 +97,10 @@ KERNEL resize_down(struct grid grid)
     int32_t sums[RGB_CHANNELS][GPU_QUAD] = {{0}};
     for (int t = 0; t < window.count; t++) {
         int32_t weight = weights[t * task.out.height];
-        uint32_t place = task.in.first + (window.start + t) * task.in.stride + x;
+        uint32_t offset = task.in.first + (window.start + t) * task.in.stride + x;
         UNROLL
         for (int c = 0; c < RGB_CHANNELS; c++) {
-            uint32_t quad = *DEVICE_ARRAY(const uint32_t, grid, place + c * task.in.plane_bytes);
+            uint32_t quad = *DEVICE_ARRAY(const uint32_t, grid, offset + c * task.in.plane_bytes);
             UNROLL
             for (int i = 0; i < GPU_QUAD; i++)
                 sums[c][i] += quad_pixel(quad, i) * weight;

@@ -1,5 +1,6 @@
-/* From an image to the tables of contrast, autocontrast or equalize, through its histogram. Each
- * part of the image has its own, so no global memory needs clearing or an atomic operation. */
+/* The kernels that make the lookup tables of contrast, autocontrast and equalize from an image's
+ * histogram. Each part of the image has a histogram of its own, so global memory needs no clearing
+ * and no atomic operation. */
 #ifndef PRONG_HIP_KERNELS_STATISTICS_H
 #define PRONG_HIP_KERNELS_STATISTICS_H
 
@@ -7,19 +8,20 @@
 
 #include <assert.h>
 
-static_assert((int)PIXEL_VALUES == (int)GPU_BLOCK_THREADS, "a thread takes a level");
+static_assert((int)PIXEL_VALUES == (int)GPU_BLOCK_THREADS,
+              "a block has a thread for each pixel value");
 
 DEVICE void count_quad(struct grid grid, const struct gpu_statistic_task *task, uint32_t index,
                        uint32_t counts[RGB_CHANNELS][PIXEL_VALUES])
 {
-    struct quad_place place = place_quad(index, task->in.width);
+    struct quad_position position = locate_quad(index, task->in.width);
     uint32_t quads[RGB_CHANNELS];
     UNROLL
     for (int c = 0; c < RGB_CHANNELS; c++)
-        quads[c] = load_quad(grid, &task->in, c, (int)place.x, (int)place.y, 1);
+        quads[c] = load_quad(grid, &task->in, c, (int)position.x, (int)position.y, 1);
     UNROLL
     for (int i = 0; i < GPU_QUAD; i++) {
-        if (place.x + i >= task->in.width)
+        if (position.x + i >= task->in.width)
             continue;
         struct rgb pixel = rgb_of_quads(quads, i);
         atomicAdd(&counts[0][task->kind == STAGE_CONTRAST ? grey_of(pixel) : pixel.red], 1u);
@@ -58,8 +60,8 @@ BLOCK_KERNEL count_values(struct grid grid)
     }
 }
 
-/* What 16 levels in a row come to. Two steps of 16 take the place of one of 256. */
-enum { LEVEL_RUN = 16 };
+/* The histogram is summarised in runs of 16 values, so that two loops of 16 replace one of 256. */
+enum { RUN_VALUES = 16 };
 
 struct value_summary {
     uint64_t sum;
@@ -77,32 +79,34 @@ DEVICE void merge_summary(struct value_summary *into, struct value_summary other
 
 DEVICE struct value_summary summarize_run(const uint32_t counts[PIXEL_VALUES], int first)
 {
-    struct value_summary run = {0, 0, PIXEL_VALUES, 0};
-    for (int level = first; level < first + LEVEL_RUN; level++) {
-        struct value_summary own = {(uint64_t)counts[level] * (uint32_t)level, counts[level], level,
-                                    level};
-        merge_summary(&run, own);
+    struct value_summary run = {.sum = 0, .pixels = 0, .min = PIXEL_VALUES, .max = 0};
+    for (int value = first; value < first + RUN_VALUES; value++) {
+        struct value_summary bin = {.sum = (uint64_t)counts[value] * (uint32_t)value,
+                                    .pixels = counts[value],
+                                    .min = value,
+                                    .max = value};
+        merge_summary(&run, bin);
     }
     return run;
 }
 
-DEVICE int32_t measured_level(const struct gpu_statistic_task *task,
-                              const uint32_t counts[PIXEL_VALUES],
-                              const struct value_summary runs[PIXEL_VALUES / LEVEL_RUN], int level)
+DEVICE int32_t table_entry(const struct gpu_statistic_task *task,
+                           const uint32_t counts[PIXEL_VALUES],
+                           const struct value_summary runs[PIXEL_VALUES / RUN_VALUES], int value)
 {
-    struct value_summary all = {0, 0, PIXEL_VALUES, 0};
+    struct value_summary all = {.sum = 0, .pixels = 0, .min = PIXEL_VALUES, .max = 0};
     uint32_t below = 0;
-    for (int run = 0; run < PIXEL_VALUES / LEVEL_RUN; run++) {
-        below = run == level / LEVEL_RUN ? all.pixels : below;
+    for (int run = 0; run < PIXEL_VALUES / RUN_VALUES; run++) {
+        below = run == value / RUN_VALUES ? all.pixels : below;
         merge_summary(&all, runs[run]);
     }
     if (task->kind == STAGE_CONTRAST)
-        return blend_values(mean_value(all.sum, all.pixels), level, task->factor);
+        return blend_values(mean_value(all.sum, all.pixels), value, task->factor);
     if (task->kind == STAGE_AUTOCONTRAST)
-        return autocontrast_value(level, all.min, all.max);
-    for (int darker = level - level % LEVEL_RUN; darker < level; darker++)
+        return autocontrast_value(value, all.min, all.max);
+    for (int darker = value - value % RUN_VALUES; darker < value; darker++)
         below += counts[darker];
-    return equalize_value(level, below, counts[all.max], all.pixels);
+    return equalize_value(value, below, counts[all.max], all.pixels);
 }
 
 /* A block for each channel. */
@@ -116,7 +120,7 @@ BLOCK_KERNEL build_tables(struct grid grid)
     const uint32_t *parts =
         DEVICE_ARRAY(const uint32_t, grid, task.counts) + channel * PIXEL_VALUES;
     SHARED(uint32_t, counts, [PIXEL_VALUES]);
-    SHARED(struct value_summary, runs, [PIXEL_VALUES / LEVEL_RUN]);
+    SHARED(struct value_summary, runs, [PIXEL_VALUES / RUN_VALUES]);
     EACH_THREAD
     {
         uint32_t count = 0;
@@ -126,14 +130,14 @@ BLOCK_KERNEL build_tables(struct grid grid)
     }
     EACH_THREAD
     {
-        if (threadIdx.x < PIXEL_VALUES / LEVEL_RUN)
-            runs[threadIdx.x] = summarize_run(counts, (int)threadIdx.x * LEVEL_RUN);
+        if (threadIdx.x < PIXEL_VALUES / RUN_VALUES)
+            runs[threadIdx.x] = summarize_run(counts, (int)threadIdx.x * RUN_VALUES);
     }
     EACH_THREAD
     {
-        int32_t level = measured_level(&task, counts, runs, (int)threadIdx.x);
+        int32_t value = table_entry(&task, counts, runs, (int)threadIdx.x);
         grid.memory[task.tables + channel * PIXEL_VALUES + threadIdx.x] =
-            grid.memory[task.after + level];
+            grid.memory[task.after + value];
     }
 }
 

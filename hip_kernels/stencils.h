@@ -1,13 +1,14 @@
-/* The stages that read a pixel's neighbours. */
+/* The kernels for the stages that read a pixel's neighbours. */
 #ifndef PRONG_HIP_KERNELS_STENCILS_H
 #define PRONG_HIP_KERNELS_STENCILS_H
 
 #include "hip_kernels/pixels.h"
 
 /* The input's column under a pixel of a quad. Those that only fill the quad repeat the last. */
-DEVICE int kept_column(const struct gpu_stencil_task *task, struct quad_place place, int index)
+DEVICE int kept_column(const struct gpu_stencil_task *task, struct quad_position position,
+                       int index)
 {
-    return task->keep.left + MIN((int)place.x + index, task->keep.width - 1);
+    return task->keep.left + MIN((int)position.x + index, task->keep.width - 1);
 }
 
 KERNEL sharpen(struct grid grid)
@@ -17,24 +18,24 @@ KERNEL sharpen(struct grid grid)
     if (!found)
         return;
     const struct gpu_stencil_task task = found->stencil;
-    struct quad_place place = place_quad(thread, task.out.stride);
-    int y = task.keep.top + (int)place.y, stride = (int)task.in.planes.stride;
+    struct quad_position position = locate_quad(thread, task.out.stride);
+    int y = task.keep.top + (int)position.y, stride = (int)task.in.planes.stride;
     for (uint32_t c = 0; c < task.out.channels; c++) {
         const uint8_t *row = plane_of(grid, &task.in.planes, c) + y * stride;
         uint32_t quad = 0;
         UNROLL
         for (int i = 0; i < GPU_QUAD; i++) {
-            int x = kept_column(&task, place, i);
+            int x = kept_column(&task, position, i);
             bool is_border =
                 x == 0 || y == 0 || x == (int)task.in.width - 1 || y == (int)task.in.height - 1;
             quad |= (uint32_t)(is_border ? row[x] : sharpen_at(row + x, stride, task.factor))
                     << 8 * i;
         }
-        store_levels(grid, &task.out, c, place, quad);
+        store_intermediate(grid, &task.out, c, position, quad);
     }
 }
 
-/* One of the six passes. */
+/* One of the six box passes of Pillow's Gaussian blur. */
 KERNEL blur_box(struct grid grid)
 {
     uint32_t thread;
@@ -42,24 +43,24 @@ KERNEL blur_box(struct grid grid)
     if (!found)
         return;
     const struct gpu_stencil_task task = found->stencil;
-    struct quad_place place = place_quad(thread, task.out.stride);
-    int y = task.keep.top + (int)place.y, stride = (int)task.in.planes.stride;
+    struct quad_position position = locate_quad(thread, task.out.stride);
+    int y = task.keep.top + (int)position.y, stride = (int)task.in.planes.stride;
     for (uint32_t c = 0; c < task.out.channels; c++) {
         const uint8_t *plane = plane_of(grid, &task.in.planes, c);
         uint32_t quad = 0;
         ROLLED
         for (int i = 0; i < GPU_QUAD; i++) {
-            int x = kept_column(&task, place, i);
-            uint32_t level = task.goes_down
+            int x = kept_column(&task, position, i);
+            uint32_t value = task.is_vertical
                                  ? box_at(task.box, plane + x, stride, y, (int)task.in.height)
                                  : box_at(task.box, plane + y * stride, 1, x, (int)task.in.width);
-            quad |= level << 8 * i;
+            quad |= value << 8 * i;
         }
-        store_levels(grid, &task.out, c, place, quad);
+        store_intermediate(grid, &task.out, c, position, quad);
     }
 }
 
-/* A tile and its margins are blurred down into shared memory, and across from there. */
+/* A tile and its margins are blurred vertically into shared memory, and horizontally from there. */
 BLOCK_KERNEL blur_gaussian(struct grid grid)
 {
     enum { WIDTH = GPU_GAUSSIAN_TILE_WIDTH, HEIGHT = GPU_GAUSSIAN_TILE_HEIGHT };
@@ -90,17 +91,17 @@ BLOCK_KERNEL blur_gaussian(struct grid grid)
     {
         for (int index = (int)threadIdx.x; index < height * DIVIDE_UP(width, GPU_QUAD);
              index += GPU_BLOCK_THREADS) {
-            struct quad_place place = place_quad((uint32_t)index, (uint32_t)width);
+            struct quad_position position = locate_quad((uint32_t)index, (uint32_t)width);
             uint32_t quad = 0;
             UNROLL
             for (int i = 0; i < GPU_QUAD; i++) {
-                int x = margin + MIN((int)place.x + i, width - 1);
-                quad |= (uint32_t)gaussian_across_at(&gaussian->x, lines[place.y], x, length)
+                int x = margin + MIN((int)position.x + i, width - 1);
+                quad |= (uint32_t)gaussian_across_at(&gaussian->x, lines[position.y], x, length)
                         << 8 * i;
             }
-            place.x += (uint32_t)left;
-            place.y += (uint32_t)top;
-            store_levels(grid, &task.out, channel, place, quad);
+            position.x += (uint32_t)left;
+            position.y += (uint32_t)top;
+            store_intermediate(grid, &task.out, channel, position, quad);
         }
     }
 }

@@ -1,7 +1,9 @@
-/* The records that the kernels work from. A task is one kernel's work on one image, and a launch
- * runs many tasks of different sizes. Every uint32_t that names a place is a byte offset into the
- * stream's device memory, or where it says so into the constants, which all streams share. So a
- * batch is uploaded in one copy and needs no pointer fixed. */
+/* The records that the host writes for the kernels. A task is one kernel's work on one image, and a
+ * launch runs many tasks of different sizes. A quad is four adjacent pixels.
+ *
+ * The records hold no pointers. Every reference is a uint32_t byte offset into the stream's device
+ * memory or, where its comment says so, into the constants that all streams share. So a batch is
+ * uploaded in one copy, with no relocation. */
 #ifndef PRONG_HIP_KERNELS_TASKS_H
 #define PRONG_HIP_KERNELS_TASKS_H
 
@@ -41,8 +43,8 @@ enum {
     GPU_GAUSSIAN_TILE_WIDTH = 128,
     GPU_GAUSSIAN_TILE_HEIGHT = 16,
 
-    /* A block of a convolution makes a tile of so many channels and pixels, and takes the terms of
-     * their sums in chunks. A word is one term in floats, and four in int8. */
+    /* A block of a convolution makes a tile of CHANNELS x PIXELS outputs, and loads the terms of
+     * their sums in chunks. A 32-bit word holds one term in floats, or four in int8. */
     GPU_WIDE_CHANNELS = 64,
     GPU_WIDE_PIXELS = 128,
     GPU_WIDE_CHUNK_WORDS = 16,
@@ -60,7 +62,7 @@ struct gpu_tile {
 
 struct gpu_planes {
     uint32_t first, stride;
-    uint32_t plane_bytes; /* 0 for grey, which makes its one plane stand for three */
+    uint32_t plane_bytes; /* 0 for grey, so that its one plane serves as all three */
 };
 
 struct gpu_image {
@@ -68,14 +70,15 @@ struct gpu_image {
     uint32_t width, height;
 };
 
-/* Where a kernel's results go: `channels` planes, or as many values for each pixel, in rows of
- * `stride` pixels. What lies between an image's width and that is spare, and may be written. */
+/* Where a kernel's results go: `channels` planes, or that many interleaved values for each pixel,
+ * in rows of `stride` pixels. Pixels between the image's width and `stride` are padding, and may be
+ * written. */
 struct gpu_target {
     uint32_t first, stride, height, channels;
-    uint8_t value_bytes; /* 1 is a level, 4 a float32, and 2 a float16 or a bfloat16 */
+    uint8_t value_bytes; /* 1 for uint8, 4 for float32, 2 for float16 or bfloat16 */
     uint8_t is_bfloat16, is_interleaved;
-    uint8_t takes_quads; /* every run of four values is aligned, and within its row */
-    uint32_t table;      /* in the constants: a wider value's bits, for each channel and level */
+    uint8_t is_quad_aligned; /* every run of four values is aligned, and within its row */
+    uint32_t table; /* in the constants: the float's bits for each channel and pixel value */
 };
 
 /* A thread for each block of one component. The tiles are in rows, and share one bit stream. */
@@ -125,7 +128,7 @@ struct gpu_across_task {
 struct gpu_down_task {
     struct gpu_planes in;
     struct gpu_taps taps;
-    struct region kept; /* all around it is painted with `fill` */
+    struct region kept; /* the rest is filled with `fill` */
     uint8_t fill[4];
     struct gpu_target out;
 };
@@ -137,12 +140,13 @@ struct gpu_warp_task {
     struct gpu_target out;
 };
 
-/* A stage that reads no neighbours. A statistic is a STAGE_TABLE here, once it is measured. */
+/* A pointwise stage: one that reads no neighbours. A stage that depends on a histogram becomes a
+ * STAGE_TABLE here, after `build_tables` has made its tables. */
 struct gpu_point {
     enum stage_kind kind;
     union {
         struct {
-            uint32_t table, table_step; /* from one channel's to the next */
+            uint32_t table, table_stride; /* bytes between the channels' tables */
         };
         float factor;
         int32_t hue_shift;
@@ -166,7 +170,7 @@ struct gpu_statistic_task {
     float factor;
     uint32_t channels, parts;
     uint32_t counts; /* uint32_t[parts][channels][PIXEL_VALUES] */
-    uint32_t after;  /* the stage's table */
+    uint32_t after;  /* the stage's own table, which is applied to the result */
     uint32_t tables; /* uint8_t[channels][PIXEL_VALUES] */
 };
 
@@ -180,7 +184,7 @@ struct gpu_stencil_task {
         uint32_t gaussian; /* a `struct gaussian` */
         struct {
             struct box_blur box;
-            uint32_t goes_down;
+            uint32_t is_vertical;
         };
     };
     struct gpu_target out;
@@ -197,16 +201,16 @@ struct gpu_copy_task {
     uint32_t from, to;
 };
 
-/* The input of a term of a convolution, counted from that of the first term. */
+/* The input pixel of one term of a convolution, relative to that of the first term. */
 struct __attribute__((aligned(16))) gpu_term {
     int32_t offset, x, y;
 };
 
-/* The same for all samples, and in the constants with all that it names. */
+/* It is the same for all samples, so it is in the constants, as is all that it refers to. */
 struct gpu_convolution {
     struct convolution_shape shape;
     struct extent in, out;
-    uint32_t words;                      /* of a sum; filled up with terms of no weight */
+    uint32_t words;                      /* in each sum, padded with terms of weight 0 */
     uint32_t channel_tiles, pixel_tiles; /* of a group */
     uint32_t terms;
     uint32_t weights;      /* uint32_t[groups][channel_tiles][words][a tile's channels] */
@@ -219,6 +223,7 @@ struct gpu_convolve_task {
     struct gpu_target out;
 };
 
+/* A task's `threads` run in consecutive blocks of its launch, from `first_block`. */
 struct gpu_task {
     uint32_t first_block, threads;
     union {

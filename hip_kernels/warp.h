@@ -1,4 +1,4 @@
-/* Rotations and other affine warps. */
+/* The kernel for rotations and other affine warps. */
 #ifndef PRONG_HIP_KERNELS_WARP_H
 #define PRONG_HIP_KERNELS_WARP_H
 
@@ -11,13 +11,13 @@ DEVICE struct warp_point next_point(const struct warp *warp, struct warp_point b
     if (warp->mode == WARP_FILTERED)
         return warp_point(warp, x, y);
     if (warp->mode == WARP_FIXED) {
-        struct warp_point point = {(double)warp_fixed_point(warp, 0, x, y),
-                                   (double)warp_fixed_point(warp, 1, x, y)};
+        struct warp_point point = {.x = (double)warp_fixed_point(warp, 0, x, y),
+                                   .y = (double)warp_fixed_point(warp, 1, x, y)};
         return point;
     }
     if (is_first)
         return warp_summed_point(warp, x, y);
-    struct warp_point point = {before.x + warp->matrix[0], before.y + warp->matrix[3]};
+    struct warp_point point = {.x = before.x + warp->matrix[0], .y = before.y + warp->matrix[3]};
     return point;
 }
 
@@ -29,28 +29,28 @@ KERNEL warp_image(struct grid grid)
         return;
     const struct gpu_warp_task task = found->warp;
     const struct warp *warp = DEVICE_ARRAY(const struct warp, grid, task.warp);
-    struct quad_place place = place_quad(thread, task.out.stride);
+    struct quad_position position = locate_quad(thread, task.out.stride);
     struct warp_point point = {0, 0};
     uint32_t quads[RGB_CHANNELS] = {0};
     ROLLED
     for (int i = 0; i < GPU_QUAD; i++) {
-        point = next_point(warp, point, i == 0, warp->out.left + (int)place.x + i,
-                           warp->out.top + (int)place.y);
+        point = next_point(warp, point, i == 0, warp->out.left + (int)position.x + i,
+                           warp->out.top + (int)position.y);
         UNROLL
         for (uint32_t c = 0; c < RGB_CHANNELS; c++) {
             const uint8_t *plane = plane_of(grid, &task.in, c);
-            uint32_t level = warp->fill[c];
+            uint32_t value = warp->fill[c];
             if (c < task.out.channels && warp_covers(warp, point))
-                level = warp->mode == WARP_FILTERED
+                value = warp->mode == WARP_FILTERED
                             ? warp_filter_at(warp, plane, task.in.stride, point)
                             : warp_nearest_at(warp, plane, task.in.stride, point);
-            quads[c] |= level << 8 * i;
+            quads[c] |= value << 8 * i;
         }
     }
     UNROLL
     for (uint32_t c = 0; c < RGB_CHANNELS; c++)
         if (c < task.out.channels)
-            store_levels(grid, &task.out, c, place, quads[c]);
+            store_intermediate(grid, &task.out, c, position, quads[c]);
 }
 
 #endif

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 
 enum {
-    /* Worker contexts are not added at the cost of streams that would refuse ordinary photographs.
-     */
+    /* More contexts are made only while each stream keeps this much. A smaller one would have no
+     * room for ordinary photographs. */
     AMPLE_STREAM_BYTES = 16 << 20,
     MAX_STREAM_BYTES = 1 << 30,
-    /* The upload has this share of a stream, as 1 in so many. */
+    /* The upload may use 1 / UPLOAD_SHARE of a stream's memory. */
     UPLOAD_SHARE = 4,
-    /* What a view takes whatever its size, in tables, histograms and tasks. */
+    /* The fixed cost of a view, for its tables, histograms and tasks. */
     VIEW_UPLOAD_BYTES = 2 << 10,
     VIEW_SCRATCH_BYTES = 8 << 10,
 };
@@ -18,34 +18,36 @@ struct context_sizes {
     size_t stream, upload, download;
 };
 
-/* Of the inputs of a view's convolutions, which take turns in two places. */
+/* The memory for the inputs of a view's convolutions, which alternate between two buffers. */
 static size_t convolved_bytes(const struct view_constants *view)
 {
     size_t pair[2] = {0, 0};
     for (int i = 0; i < view->convolution_count; i++) {
-        const struct placed_convolution *own = &view->convolution[i];
-        size_t values = (size_t)own->in.width * (size_t)own->in.height * (size_t)own->in_channels;
+        const struct device_convolution *convolution = &view->convolution[i];
+        size_t values = (size_t)convolution->in.width * (size_t)convolution->in.height *
+                        (size_t)convolution->in_channels;
         pair[i % 2] = MAX(pair[i % 2], values * sizeof(float));
     }
     return pair[0] + pair[1];
 }
 
-/* A guess at a sample's share of a stream. If it is too low, batches only end early. A crop is
- * taken to have twice the pixels of the largest view, and a whole image twice that. */
+/* Estimates how much of a stream's memory a sample needs. If it is too low, batches only end early.
+ * A crop is assumed to have twice the pixels of the largest view, and a whole image twice that. */
 static size_t typical_sample_bytes(const struct accelerator_config *config,
                                    const struct constants *constants)
 {
     const struct store *store = config->store;
     size_t largest = 0, views = 0, scratch = 0;
     for (int v = 0; v < store->view_count; v++) {
-        const struct view_constants *own = &constants->view[v];
-        struct extent size = own->convolution_count ? own->convolution->in : store->view[v].size;
-        size_t levels = (size_t)size.width * (size_t)size.height * RGB_CHANNELS;
-        largest = MAX(largest, levels);
-        views += levels + VIEW_UPLOAD_BYTES;
-        /* The two images that stages take turns with, of which one is first resized across. */
+        const struct view_constants *view = &constants->view[v];
+        struct extent size = view->convolution_count ? view->convolution->in : store->view[v].size;
+        size_t values = (size_t)size.width * (size_t)size.height * RGB_CHANNELS;
+        largest = MAX(largest, values);
+        views += values + VIEW_UPLOAD_BYTES;
+        /* The two buffers that the stages alternate between. One first holds the result of the
+         * horizontal resize, which is larger. */
         scratch +=
-            (config->is_unfused ? 5 : 3) * levels + VIEW_SCRATCH_BYTES + convolved_bytes(own);
+            (config->is_unfused ? 5 : 3) * values + VIEW_SCRATCH_BYTES + convolved_bytes(view);
     }
     size_t decoded = (config->is_unfused || store->view_count > 1 ? 4 : 2) * largest;
     size_t rest = decoded + scratch + store->sample_bytes;
@@ -86,16 +88,16 @@ static int open_context(const struct accelerator *accelerator, struct gpu_contex
         context->downloads[i] =
             context->pinned + CONTEXT_STREAMS * sizes.upload + i * sizes.download;
     for (size_t i = 0; i < CONTEXT_STREAMS; i++) {
-        struct context_stream *own = &context->streams[i];
-        own->builder = (struct batch_builder){.store = config->store,
-                                              .constants = &accelerator->constants,
-                                              .kernels = config->kernels,
-                                              .upload = context->pinned + i * sizes.upload,
-                                              .upload_capacity = sizes.upload,
-                                              .stream_bytes = sizes.stream,
-                                              .max_samples = accelerator->batch_samples};
-        own->stream = backend->stream_create(accelerator->number, sizes.stream, err);
-        if (!own->stream)
+        struct context_stream *entry = &context->streams[i];
+        entry->builder = (struct batch_builder){.store = config->store,
+                                                .constants = &accelerator->constants,
+                                                .kernels = config->kernels,
+                                                .upload = context->pinned + i * sizes.upload,
+                                                .upload_capacity = sizes.upload,
+                                                .stream_bytes = sizes.stream,
+                                                .max_samples = accelerator->batch_samples};
+        entry->stream = backend->stream_create(accelerator->number, sizes.stream, err);
+        if (!entry->stream)
             return -1;
     }
     return 0;

@@ -1,6 +1,6 @@
-/* A rank's device, with all the memory that it will ever use, divided into worker contexts. A
- * worker context belongs to one thread, which fills one stream while the device works on the other.
- */
+/* An open GPU. All the memory that it will use is allocated at the start, and divided into worker
+ * contexts. A context belongs to one thread, which builds a batch for one of its streams while the
+ * GPU works on the other. */
 #ifndef PRONG_GPU_ACCELERATOR_H
 #define PRONG_GPU_ACCELERATOR_H
 
@@ -31,11 +31,12 @@ struct accelerator {
     struct gpu_device device;
     int batch_samples, context_count;
     enum cut cut;
-    int number; /* among the list's devices */
+    int number; /* the index in the `gpu_device_list` */
     struct constants constants;
     struct gpu_context contexts[MAX_GPU_CONTEXTS];
     _Atomic double busy_until;
-    /* Whoever sets this fills in `failure`, which may be read once all the threads have ended. */
+    /* The thread that sets this fills in `failure`, which may be read once all threads have
+     * ended. */
     atomic_bool failed;
     struct prong_error failure;
 };
@@ -50,7 +51,7 @@ struct accelerator_config {
     bool is_unfused;
 };
 
-/* Opens one of the list's devices. */
+/* Opens device number `device` of `found`. */
 struct accelerator *accelerator_open(const struct gpu_device_list *found, int device,
                                      const struct accelerator_config *config,
                                      struct prong_error *err);
@@ -58,8 +59,9 @@ struct accelerator *accelerator_open(const struct gpu_device_list *found, int de
 /* Only while no thread uses the accelerator. CUT_AUTO stands for CUT_BEFORE_DECODE. */
 void accelerator_set_cut(struct accelerator *accelerator, enum cut cut);
 
-/* Returns how much of a batch's time, by `clock_now`, follows that of all batches counted before.
- * So the sum over all threads is the time for which the device was busy, however they overlap. */
+/* Takes the times, by `clock_now`, at which a batch started and ended. Returns the part of that
+ * interval that is after the end of all batches counted before. So the sum over all threads is the
+ * time for which the GPU was busy, however their batches overlap. */
 double accelerator_count_busy(struct accelerator *accelerator, double start, double end);
 
 /* Waits for the device. Accepts NULL. */

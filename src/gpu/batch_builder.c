@@ -5,8 +5,9 @@
 #include <string.h>
 
 enum {
-    /* Nearest sums its way to each position, so beyond this length the CPU's one sum is faster. */
-    LONGEST_NEAREST = 1 << 16,
+    /* Nearest-neighbour finds each position by repeated addition, which each GPU thread starts from
+     * 0. Beyond this length, the CPU's single pass is faster. */
+    MAX_NEAREST_LENGTH = 1 << 16,
     UPLOAD_ALIGNMENT = 16,
     /* HIP counts a launch's threads in 32 bits. */
     MAX_BLOCKS = UINT32_MAX / GPU_BLOCK_THREADS,
@@ -17,24 +18,24 @@ struct listed_task {
     struct gpu_task task;
 };
 
-/* The CPU's share of a sample at CUT_AFTER_RESIZE, which it stores in the upload. */
-struct head {
+/* For CUT_AFTER_RESIZE: renders the first pass of each view on the CPU, into the upload. */
+struct cpu_resize {
     struct renderer renderer;
     struct plan plan;
     struct store store;
 };
 
-uint32_t batch_take(size_t *used, size_t bytes)
+uint32_t batch_allocate(size_t *used, size_t bytes)
 {
-    size_t place = ROUND_UP(*used, BATCH_ALIGNMENT);
-    *used = place + bytes;
-    return (uint32_t)place;
+    size_t offset = ROUND_UP(*used, BATCH_ALIGNMENT);
+    *used = offset + bytes;
+    return (uint32_t)offset;
 }
 
-struct gpu_planes batch_take_planes(size_t *used, struct extent size, int channels)
+struct gpu_planes batch_allocate_planes(size_t *used, struct extent size, int channels)
 {
     size_t plane_bytes = (size_t)size.width * (size_t)size.height;
-    return (struct gpu_planes){.first = batch_take(used, plane_bytes * (size_t)channels),
+    return (struct gpu_planes){.first = batch_allocate(used, plane_bytes * (size_t)channels),
                                .stride = (uint32_t)size.width,
                                .plane_bytes = channels == 1 ? 0 : (uint32_t)plane_bytes};
 }
@@ -47,22 +48,22 @@ bool batch_has_room(const struct batch_builder *builder)
            builder->used.scratch <= builder->stream_bytes && builder->used.blocks <= MAX_BLOCKS;
 }
 
-uint32_t batch_put(struct batch_builder *builder, const void *record, size_t bytes)
+uint32_t batch_add_record(struct batch_builder *builder, const void *record, size_t bytes)
 {
-    size_t place = ROUND_UP(builder->used.upload, UPLOAD_ALIGNMENT);
-    builder->used.upload = place + bytes;
+    size_t offset = ROUND_UP(builder->used.upload, UPLOAD_ALIGNMENT);
+    builder->used.upload = offset + bytes;
     if (batch_has_room(builder))
-        memcpy(builder->upload + place, record, bytes);
-    return (uint32_t)place;
+        memcpy(builder->upload + offset, record, bytes);
+    return (uint32_t)offset;
 }
 
-struct gpu_task *batch_task(struct batch_builder *builder, int launch_index, size_t threads)
+struct gpu_task *batch_add_task(struct batch_builder *builder, int launch_index, size_t threads)
 {
     struct listed_task *listed = (struct listed_task *)builder->tasks.data + builder->used.tasks++;
     *listed =
         (struct listed_task){.launch_index = launch_index, .task = {.threads = (uint32_t)threads}};
     builder->used.blocks += DIVIDE_UP(threads, GPU_BLOCK_THREADS);
-    builder->used.launch_count = MAX(builder->used.launch_count, launch_index + 1);
+    builder->used.launch_indices = MAX(builder->used.launch_indices, launch_index + 1);
     return &listed->task;
 }
 
@@ -72,15 +73,15 @@ void batch_begin(struct batch_builder *builder)
     builder->used =
         (struct batch_usage){.scratch = builder->upload_capacity +
                                         (size_t)builder->max_samples * builder->store->sample_bytes,
-                             .launch_count = FIRST_ROUND_LAUNCH};
+                             .launch_indices = LAUNCH_FIRST_STAGE};
 }
 
 static void add_views(struct batch_builder *builder, const struct plan *plan,
                       struct gpu_planes decoded)
 {
     for (int v = 0; v < plan->view_count; v++)
-        batch_view(builder, plan, v, 0,
-                   crop_image((struct gpu_image){.planes = decoded}, plan->view[v].region));
+        batch_add_view(builder, plan, v, 0,
+                       crop_image((struct gpu_image){.planes = decoded}, plan->view[v].region));
 }
 
 /* These three return as `batch_add` does. */
@@ -91,7 +92,7 @@ static int add_before_decode(struct batch_builder *builder, struct tiled_source 
     if (tiled_crop_locate(&tiled->crop, &tiled->record, plan->region, tiled->kernels, err) < 0 ||
         tiled_crop_read(&tiled->crop, tiled->kernels, err) < 0)
         return -1;
-    add_views(builder, plan, batch_tiles(builder, &tiled->crop));
+    add_views(builder, plan, batch_add_decode(builder, &tiled->crop));
     return batch_has_room(builder);
 }
 
@@ -99,52 +100,52 @@ static int add_after_decode(struct batch_builder *builder, struct image_source *
                             const struct plan *plan, struct prong_error *err)
 {
     struct extent size = {plan->region.width, plan->region.height};
-    struct gpu_planes image = batch_take_planes(&builder->used.upload, size, source->channels);
+    struct gpu_planes image = batch_allocate_planes(&builder->used.upload, size, source->channels);
     add_views(builder, plan, image);
     if (!batch_has_room(builder))
         return 0;
-    return batch_pixels(builder, source, plan->region, image, err) < 0 ? -1 : 1;
+    return batch_decode_on_cpu(builder, source, plan->region, image, err) < 0 ? -1 : 1;
 }
 
 static int add_after_resize(struct batch_builder *builder, struct image_source *source,
                             const struct plan *plan, struct prong_error *err)
 {
-    if (!builder->head && !(builder->head = calloc(1, sizeof *builder->head)))
+    if (!builder->cpu_resize && !(builder->cpu_resize = calloc(1, sizeof *builder->cpu_resize)))
         return fail_memory(err);
-    struct head *head = builder->head;
-    head->renderer.kernels = builder->kernels;
-    head->store.dtype = DTYPE_UINT8;
-    head->store.layout = LAYOUT_NCHW;
-    head->store.value_bytes = 1;
-    head->store.view_count = head->plan.view_count = plan->view_count;
-    head->plan.region = plan->region;
-    head->plan.stage_count = 0;
+    struct cpu_resize *cpu = builder->cpu_resize;
+    cpu->renderer.kernels = builder->kernels;
+    cpu->store.dtype = DTYPE_UINT8;
+    cpu->store.layout = LAYOUT_NCHW;
+    cpu->store.value_bytes = 1;
+    cpu->store.view_count = cpu->plan.view_count = plan->view_count;
+    cpu->plan.region = plan->region;
+    cpu->plan.stage_count = 0;
     for (int v = 0; v < plan->view_count; v++) {
         const struct view_plan *view = &plan->view[v];
         const struct stage *first = &plan->stage[view->first];
-        int done = view->count && first->kind == STAGE_PASS;
+        int stages_done = view->count && first->kind == STAGE_PASS;
         struct extent size = {view->region.width, view->region.height};
-        head->plan.view[v] = (struct view_plan){
-            .region = view->region, .first = head->plan.stage_count, .count = done};
-        if (done) {
-            head->plan.stage[head->plan.stage_count++] = *first;
+        cpu->plan.view[v] = (struct view_plan){
+            .region = view->region, .first = cpu->plan.stage_count, .count = stages_done};
+        if (stages_done) {
+            cpu->plan.stage[cpu->plan.stage_count++] = *first;
             size = (struct extent){first->pass.x.length, first->pass.y.length};
         }
-        struct gpu_planes planes = batch_take_planes(&builder->used.upload, size, RGB_CHANNELS);
-        struct view_store *stored = &head->store.view[v];
+        struct gpu_planes planes = batch_allocate_planes(&builder->used.upload, size, RGB_CHANNELS);
+        struct view_store *stored = &cpu->store.view[v];
         stored->size = size;
         stored->channels = RGB_CHANNELS;
         stored->offset = planes.first;
         stored->bytes = (size_t)planes.plane_bytes * RGB_CHANNELS;
-        batch_view(builder, plan, v, done,
-                   (struct gpu_image){.planes = planes,
-                                      .width = (uint32_t)size.width,
-                                      .height = (uint32_t)size.height});
+        batch_add_view(builder, plan, v, stages_done,
+                       (struct gpu_image){.planes = planes,
+                                          .width = (uint32_t)size.width,
+                                          .height = (uint32_t)size.height});
     }
     if (!batch_has_room(builder))
         return 0;
     int result =
-        render_sample(&head->renderer, source, &head->plan, &head->store, builder->upload, err);
+        render_sample(&cpu->renderer, source, &cpu->plan, &cpu->store, builder->upload, err);
     return result < 0 ? -1 : 1;
 }
 
@@ -152,17 +153,17 @@ static bool suits_device(const struct plan *plan)
 {
     for (const struct stage *stage = plan->stage; stage < plan->stage + plan->stage_count; stage++)
         if (stage->kind == STAGE_PASS && stage->pass.filter == FILTER_NEAREST &&
-            MAX(stage->pass.x.scaled_length, stage->pass.y.scaled_length) > LONGEST_NEAREST)
+            MAX(stage->pass.x.scaled_length, stage->pass.y.scaled_length) > MAX_NEAREST_LENGTH)
             return false;
     return true;
 }
 
-/* So that adding a task cannot fail. */
+/* Reserves room for all the tasks of a plan, so that `batch_add_task` cannot fail. */
 static int reserve_tasks(struct batch_builder *builder, const struct plan *plan,
                          struct prong_error *err)
 {
-    size_t tasks = RGB_CHANNELS + 1 + (size_t)plan->stage_count * MAX_STAGE_JOBS +
-                   (size_t)plan->view_count * MAX_STORE_JOBS;
+    size_t tasks = RGB_CHANNELS + 1 + (size_t)plan->stage_count * MAX_STAGE_TASKS +
+                   (size_t)plan->view_count * MAX_STORE_TASKS;
     size_t bytes = tasks * sizeof(struct listed_task);
     builder->tasks.size = builder->used.tasks * sizeof(struct listed_task);
     if (builder->tasks.size + bytes <= builder->tasks.capacity)
@@ -185,8 +186,8 @@ int batch_add(struct batch_builder *builder, struct image_source *source,
         result = add_after_decode(builder, source, plan, err);
     else
         result = add_before_decode(builder, tiled, plan, err);
-    /* `batch_finish` lists the launches twice: by launch index, and in order. */
-    size_t launch_bytes = 2 * (size_t)builder->used.launch_count * sizeof(struct gpu_launch);
+    /* `batch_finish` lists the launches twice: by launch index, and in the order they run. */
+    size_t launch_bytes = 2 * (size_t)builder->used.launch_indices * sizeof(struct gpu_launch);
     if (result > 0 && buffer_reserve(&builder->launches, launch_bytes, err) < 0)
         result = -1;
     if (result > 0)
@@ -196,18 +197,19 @@ int batch_add(struct batch_builder *builder, struct image_source *source,
     return result;
 }
 
-/* Sorts the tasks into the upload, and gives each launch index its launch. */
+/* Copies the tasks into the upload, sorted by launch index, and fills in a launch for each
+ * index. */
 static void gather_tasks(struct batch_builder *builder, struct gpu_launch *by_launch_index)
 {
     struct listed_task *listed = (struct listed_task *)builder->tasks.data;
-    memset(by_launch_index, 0, (size_t)builder->used.launch_count * sizeof *by_launch_index);
+    memset(by_launch_index, 0, (size_t)builder->used.launch_indices * sizeof *by_launch_index);
     for (size_t i = 0; i < builder->used.tasks; i++)
         by_launch_index[listed[i].launch_index].task_count++;
-    batch_take(&builder->used.upload, 0);
-    for (int launch_index = 0; launch_index < builder->used.launch_count; launch_index++) {
+    batch_allocate(&builder->used.upload, 0);
+    for (int launch_index = 0; launch_index < builder->used.launch_indices; launch_index++) {
         size_t bytes = by_launch_index[launch_index].task_count * sizeof(struct gpu_task);
         by_launch_index[launch_index] = (struct gpu_launch){
-            .kernel = launch_kernel(launch_index), .tasks = (uint32_t)builder->used.upload};
+            .kernel = launch_index_kernel(launch_index), .tasks = (uint32_t)builder->used.upload};
         builder->used.upload += bytes;
     }
     for (size_t i = 0; i < builder->used.tasks; i++) {
@@ -221,12 +223,12 @@ static void gather_tasks(struct batch_builder *builder, struct gpu_launch *by_la
 
 struct gpu_command_list batch_finish(struct batch_builder *builder, uint8_t *images)
 {
-    int launch_count = builder->used.launch_count, count = 0;
+    int indices = builder->used.launch_indices, count = 0;
     struct gpu_launch *launches = (struct gpu_launch *)builder->launches.data;
-    struct gpu_launch *by_launch_index = launches + launch_count;
+    struct gpu_launch *by_launch_index = launches + indices;
     gather_tasks(builder, by_launch_index);
-    for (int i = 0; i < launch_count; i++) {
-        struct gpu_launch launch = by_launch_index[(LAUNCH_DECODE + i) % launch_count];
+    for (int i = 0; i < indices; i++) {
+        struct gpu_launch launch = by_launch_index[(LAUNCH_DECODE + i) % indices];
         if (launch.task_count)
             launches[count++] = launch;
     }
@@ -243,9 +245,9 @@ struct gpu_command_list batch_finish(struct batch_builder *builder, uint8_t *ima
 
 void batch_free(struct batch_builder *builder)
 {
-    if (builder->head)
-        renderer_free(&builder->head->renderer);
-    free(builder->head);
+    if (builder->cpu_resize)
+        renderer_free(&builder->cpu_resize->renderer);
+    free(builder->cpu_resize);
     buffer_free(&builder->tasks);
     buffer_free(&builder->launches);
 }

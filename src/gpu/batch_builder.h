@@ -1,7 +1,7 @@
-/* Turns samples into a batch for a back end: the bytes to upload, and the launches to run on them.
- * Nothing here touches a device. A stream's memory is laid out as
+/* Turns samples into a command list for a back end: the bytes to upload, and the launches to run on
+ * them. Nothing here calls the GPU. A stream's device memory is laid out as
  *
- *     tiles or pixels, and records, then tasks | the finished samples | scratch */
+ *     the upload (tiles or pixels, and records, then tasks) | the finished samples | scratch */
 #ifndef PRONG_GPU_BATCH_BUILDER_H
 #define PRONG_GPU_BATCH_BUILDER_H
 
@@ -10,7 +10,7 @@
 #include "src/gpu/cut.h"
 #include "src/recipe/plan.h"
 
-/* Set the members before the gap, and call `batch_begin`. */
+/* Set the members down to `cut`, leave the others zero, and call `batch_begin`. */
 struct batch_builder {
     const struct store *store;
     const struct constants *constants;
@@ -24,10 +24,10 @@ struct batch_builder {
     int samples;
     struct batch_usage {
         size_t upload, scratch, tasks, blocks;
-        int launch_count;
+        int launch_indices; /* one more than the highest */
     } used;
     struct buffer tasks, launches;
-    struct head *head;
+    struct cpu_resize *cpu_resize;
 };
 
 enum { BATCH_ALIGNMENT = 128 };
@@ -35,15 +35,15 @@ enum { BATCH_ALIGNMENT = 128 };
 /* Empties the batch. */
 void batch_begin(struct batch_builder *builder);
 
-/* Adds a sample, and does the work that is before the cut. Only `&tiled->source` can be cut before
- * its decode. The plan is of the store's views.
- * Returns 1, -1, or 0 if there is no room, in which case neither the batch nor the source has
- * changed. What has no room in an empty batch is for the CPU. */
+/* Adds a sample, and does the CPU's part of it: the work before the cut. The GPU can decode only if
+ * `source` is `&tiled->source`. The plan must have the store's views.
+ * Returns 1 if it was added, -1 on an error, or 0 if there is no room, in which case neither the
+ * batch nor the source has changed. If an empty batch has no room, make the sample on the CPU. */
 int batch_add(struct batch_builder *builder, struct image_source *source,
               struct tiled_source *tiled, const struct plan *plan, struct prong_error *err);
 
-/* Completes a batch of at least one sample. The order, which will put the samples in `images`, is
- * valid until the next `batch_begin`. */
+/* Completes a batch of at least one sample. The command list will download the samples to `images`,
+ * and is valid until the next `batch_begin`. */
 struct gpu_command_list batch_finish(struct batch_builder *builder, uint8_t *images);
 
 void batch_free(struct batch_builder *builder);

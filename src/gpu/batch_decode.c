@@ -1,4 +1,5 @@
-/* The first tasks of a sample, or its pixels where the CPU decodes. */
+/* Gets a sample's pixels to the GPU: as tiles with the tasks that decode them, or decoded by the
+ * CPU. */
 #include "src/gpu/batch_parts.h"
 
 #include <string.h>
@@ -19,7 +20,7 @@ static uint32_t tile_bits(const struct tile *tile)
 static bool copy_run(struct batch_builder *builder, const struct tile_run *run, struct tile *tiles,
                      uint32_t words)
 {
-    /* A sound pack's tiles are in order, but a checksum does not prove that. */
+    /* A valid pack's tiles are in order, but a correct checksum does not prove that. */
     const struct tile *first = run->tiles, *last = run->tiles;
     for (const struct tile *tile = run->tiles; tile < run->tiles + run->count; tile++) {
         first = tile->first_bit < first->first_bit ? tile : first;
@@ -28,14 +29,14 @@ static bool copy_run(struct batch_builder *builder, const struct tile_run *run, 
     uint32_t first_word = first->first_bit / 32;
     size_t bytes =
         (size_t)(DIVIDE_UP(last->first_bit + tile_bits(last), 32) - first_word) * WORD_ROW_BYTES;
-    size_t place = builder->used.upload;
+    size_t offset = builder->used.upload;
     builder->used.upload += bytes;
     if (!batch_has_room(builder))
         return false;
-    memcpy(builder->upload + place, run->words + (size_t)first_word * TILE_LANES, bytes);
+    memcpy(builder->upload + offset, run->words + (size_t)first_word * TILE_LANES, bytes);
     memcpy(tiles, run->tiles, (size_t)run->count * sizeof *tiles);
     for (int t = 0; t < run->count; t++)
-        tiles[t].first_bit += ((uint32_t)((place - words) / WORD_ROW_BYTES) - first_word) * 32;
+        tiles[t].first_bit += ((uint32_t)((offset - words) / WORD_ROW_BYTES) - first_word) * 32;
     return true;
 }
 
@@ -45,12 +46,13 @@ static void add_component(struct batch_builder *builder, const struct tiled_crop
     struct region tiles = crop->tiles[c];
     size_t count = (size_t)tiles.width * (size_t)tiles.height;
     size_t quant_bytes = BLOCK_COEFFICIENTS * sizeof(uint16_t);
-    struct gpu_decode_task *task = &batch_task(builder, LAUNCH_DECODE, count * TILE_LANES)->decode;
+    struct gpu_decode_task *task =
+        &batch_add_task(builder, LAUNCH_DECODE, count * TILE_LANES)->decode;
     task->tiles_across = (uint32_t)tiles.width;
     task->out = out;
-    task->quant = batch_take(&builder->used.upload, quant_bytes);
-    task->tiles = batch_take(&builder->used.upload, count * sizeof(struct tile));
-    task->words = batch_take(&builder->used.upload, 0);
+    task->quant = batch_allocate(&builder->used.upload, quant_bytes);
+    task->tiles = batch_allocate(&builder->used.upload, count * sizeof(struct tile));
+    task->words = batch_allocate(&builder->used.upload, 0);
     if (!batch_has_room(builder))
         return;
     memcpy(builder->upload + task->quant, tiled_crop_run(crop, c, tiles.top).quant, quant_bytes);
@@ -76,7 +78,7 @@ static void add_color(struct batch_builder *builder, const struct tiled_crop *cr
     int shift_x = crop->layout.chroma_shift_x, shift_y = crop->layout.chroma_shift_y;
     int chroma_left = crop->tiles[1].left * TILE_SIDE, chroma_top = crop->tiles[1].top * TILE_SIDE;
     image.first -= (uint32_t)before;
-    batch_task(builder, LAUNCH_COLOR, (size_t)quads_across * (size_t)region.height)->color =
+    batch_add_task(builder, LAUNCH_COLOR, (size_t)quads_across * (size_t)region.height)->color =
         (struct gpu_color_task){
             .image = image,
             .quads_across = (uint32_t)quads_across,
@@ -89,15 +91,15 @@ static void add_color(struct batch_builder *builder, const struct tiled_crop *cr
         };
 }
 
-struct gpu_planes batch_tiles(struct batch_builder *builder, const struct tiled_crop *crop)
+struct gpu_planes batch_add_decode(struct batch_builder *builder, const struct tiled_crop *crop)
 {
     int components = crop->layout.components;
     bool subsampled = crop->layout.chroma_shift_x;
     struct gpu_planes chroma = {0};
     struct gpu_planes image =
-        batch_take_planes(&builder->used.scratch, tiles_extent(crop->tiles[0]), components);
+        batch_allocate_planes(&builder->used.scratch, tiles_extent(crop->tiles[0]), components);
     if (subsampled)
-        chroma = batch_take_planes(&builder->used.scratch, tiles_extent(crop->tiles[1]), 2);
+        chroma = batch_allocate_planes(&builder->used.scratch, tiles_extent(crop->tiles[1]), 2);
     for (int c = 0; c < components; c++)
         add_component(builder, crop, c,
                       c && subsampled ? chroma.first + (uint32_t)(c - 1) * chroma.plane_bytes
@@ -109,8 +111,8 @@ struct gpu_planes batch_tiles(struct batch_builder *builder, const struct tiled_
     return image;
 }
 
-int batch_pixels(struct batch_builder *builder, struct image_source *source, struct region region,
-                 struct gpu_planes image, struct prong_error *err)
+int batch_decode_on_cpu(struct batch_builder *builder, struct image_source *source,
+                        struct region region, struct gpu_planes image, struct prong_error *err)
 {
     if (source->select(source, region, err) < 0)
         return -1;

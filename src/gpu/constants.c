@@ -10,22 +10,23 @@ enum {
     MAX_NARROW_CHANNELS = 16,
 };
 
-struct sheet {
+/* The host copy of the constants, while it is built. */
+struct arena {
     struct buffer bytes;
     size_t max_bytes;
 };
 
-/* Appends zeros. */
-static int take(struct sheet *sheet, size_t bytes, uint32_t *place, struct prong_error *err)
+/* Appends `bytes` zeros, and sets `*offset` to where they start. */
+static int allocate(struct arena *arena, size_t bytes, uint32_t *offset, struct prong_error *err)
 {
     bytes = ROUND_UP(bytes, CONSTANT_ALIGNMENT);
-    *place = (uint32_t)sheet->bytes.size;
-    if (sheet->bytes.size + bytes > sheet->max_bytes)
+    *offset = (uint32_t)arena->bytes.size;
+    if (arena->bytes.size + bytes > arena->max_bytes)
         return fail_with(err,
                          "the recipe's tables and weights need more than %zu KiB of the device, "
                          "their share of accelerator_memory_mib",
-                         sheet->max_bytes >> 10);
-    return buffer_append(&sheet->bytes, NULL, bytes, err);
+                         arena->max_bytes >> 10);
+    return buffer_append(&arena->bytes, NULL, bytes, err);
 }
 
 static void write_terms(struct gpu_term *terms, const struct gpu_convolution *record)
@@ -40,7 +41,7 @@ static void write_terms(struct gpu_term *terms, const struct gpu_convolution *re
     }
 }
 
-static void write_weights(uint8_t *sheet, const struct gpu_convolution *record,
+static void write_weights(uint8_t *base, const struct gpu_convolution *record,
                           const struct convolution *convolution, size_t tile_channels)
 {
     size_t terms = (size_t)convolution_terms(&record->shape);
@@ -48,7 +49,7 @@ static void write_weights(uint8_t *sheet, const struct gpu_convolution *record,
     for (size_t channel = 0; channel < (size_t)record->shape.out_channels; channel++) {
         size_t row = channel / group_channels * record->channel_tiles * tile_channels +
                      channel % group_channels;
-        uint32_t *words = (uint32_t *)(sheet + record->weights) +
+        uint32_t *words = (uint32_t *)(base + record->weights) +
                           (row - row % tile_channels) * record->words + row % tile_channels;
         for (size_t k = 0, from = channel * terms; k < terms; k++, from++)
             if (convolution->levels)
@@ -56,16 +57,16 @@ static void write_weights(uint8_t *sheet, const struct gpu_convolution *record,
                     (uint32_t)(uint8_t)convolution->levels[from] << k % GPU_INT8_WORD_TERMS * 8;
             else
                 words[k * tile_channels] = bits_of_float(convolution->weights[from]);
-        ((float *)(sheet + record->bias))[row] = convolution->bias[channel];
+        ((float *)(base + record->bias))[row] = convolution->bias[channel];
         if (convolution->scales)
-            ((float *)(sheet + record->scales))[row] = convolution->scales[channel];
+            ((float *)(base + record->scales))[row] = convolution->scales[channel];
     }
 }
 
-/* Turns `size` from the input's into the output's. */
-static int place_convolution(struct sheet *sheet, struct placed_convolution *placed,
-                             const struct convolution *convolution, struct extent *size,
-                             struct prong_error *err)
+/* Changes `size` from the input's to the output's. */
+static int add_convolution(struct arena *arena, struct device_convolution *out,
+                           const struct convolution *convolution, struct extent *size,
+                           struct prong_error *err)
 {
     const struct convolution_shape *shape = &convolution->shape;
     struct gpu_convolution record = {.shape = *shape, .in = *size};
@@ -85,37 +86,37 @@ static int place_convolution(struct sheet *sheet, struct placed_convolution *pla
 
     size_t tiles = (size_t)shape->groups * record.channel_tiles, rows = tiles * tile_channels;
     size_t terms = (size_t)record.words * word_terms;
-    *placed = (struct placed_convolution){
+    *out = (struct device_convolution){
         .blocks = tiles * record.pixel_tiles, .in = record.in, .in_channels = shape->in_channels};
     if (is_wide)
-        placed->kernel = is_int8 ? GPU_WIDE_INT8 : GPU_WIDE_FLOATS;
+        out->kernel = is_int8 ? GPU_WIDE_INT8 : GPU_WIDE_FLOATS;
     else
-        placed->kernel = is_int8 ? GPU_NARROW_INT8 : GPU_NARROW_FLOATS;
-    if (take(sheet, sizeof record, &placed->record, err) < 0 ||
-        take(sheet, terms * sizeof(struct gpu_term), &record.terms, err) < 0 ||
-        take(sheet, rows * record.words * sizeof(uint32_t), &record.weights, err) < 0 ||
-        take(sheet, rows * sizeof(float), &record.bias, err) < 0 ||
-        take(sheet, rows * sizeof(float), &record.scales, err) < 0)
+        out->kernel = is_int8 ? GPU_NARROW_INT8 : GPU_NARROW_FLOATS;
+    if (allocate(arena, sizeof record, &out->record, err) < 0 ||
+        allocate(arena, terms * sizeof(struct gpu_term), &record.terms, err) < 0 ||
+        allocate(arena, rows * record.words * sizeof(uint32_t), &record.weights, err) < 0 ||
+        allocate(arena, rows * sizeof(float), &record.bias, err) < 0 ||
+        allocate(arena, rows * sizeof(float), &record.scales, err) < 0)
         return -1;
-    memcpy(sheet->bytes.data + placed->record, &record, sizeof record);
-    write_terms((struct gpu_term *)(sheet->bytes.data + record.terms), &record);
-    write_weights(sheet->bytes.data, &record, convolution, (size_t)tile_channels);
+    memcpy(arena->bytes.data + out->record, &record, sizeof record);
+    write_terms((struct gpu_term *)(arena->bytes.data + record.terms), &record);
+    write_weights(arena->bytes.data, &record, convolution, (size_t)tile_channels);
     return 0;
 }
 
-static int place_view(struct sheet *sheet, struct view_constants *placed,
-                      const struct view_store *view, struct prong_error *err)
+static int add_view(struct arena *arena, struct view_constants *out, const struct view_store *view,
+                    struct prong_error *err)
 {
-    if (take(sheet, sizeof view->table, &placed->table, err) < 0)
+    if (allocate(arena, sizeof view->table, &out->table, err) < 0)
         return -1;
-    memcpy(sheet->bytes.data + placed->table, view->table, sizeof view->table);
+    memcpy(arena->bytes.data + out->table, view->table, sizeof view->table);
     if (!view->chain)
         return 0;
     struct extent size = view->chain->pixel_size;
-    placed->convolution_count = view->chain->convolution_count;
-    for (int i = 0; i < placed->convolution_count; i++)
-        if (place_convolution(sheet, &placed->convolution[i], view->chain->convolution[i], &size,
-                              err) < 0)
+    out->convolution_count = view->chain->convolution_count;
+    for (int i = 0; i < out->convolution_count; i++)
+        if (add_convolution(arena, &out->convolution[i], view->chain->convolution[i], &size, err) <
+            0)
             return -1;
     return 0;
 }
@@ -123,18 +124,18 @@ static int place_view(struct sheet *sheet, struct view_constants *placed,
 int constants_create(struct constants *constants, const struct store *store, size_t max_bytes,
                      const struct gpu_backend *backend, int device, struct prong_error *err)
 {
-    struct sheet sheet = {.max_bytes = MIN(max_bytes, (size_t)INT32_MAX)};
-    *constants = (struct constants){NULL};
+    struct arena arena = {.max_bytes = MIN(max_bytes, (size_t)INT32_MAX)};
+    *constants = (struct constants){0};
     int result = 0;
     for (int v = 0; v < store->view_count && result == 0; v++)
         if (v > 0 && store->view[v].chain && store->view[v].chain == store->view[v - 1].chain)
             constants->view[v] = constants->view[v - 1];
         else
-            result = place_view(&sheet, &constants->view[v], &store->view[v], err);
-    constants->bytes = sheet.bytes.size;
+            result = add_view(&arena, &constants->view[v], &store->view[v], err);
+    constants->bytes = arena.bytes.size;
     if (result == 0)
         constants->on_device =
-            backend->constants_create(device, sheet.bytes.data, sheet.bytes.size, err);
-    buffer_free(&sheet.bytes);
+            backend->constants_create(device, arena.bytes.data, arena.bytes.size, err);
+    buffer_free(&arena.bytes);
     return constants->on_device ? 0 : -1;
 }

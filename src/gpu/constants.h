@@ -1,12 +1,12 @@
-/* What is the same for every batch, and so is uploaded once: the store's tables, and the weights of
- * its convolutions in the order that the kernels read them. */
+/* The data that is the same for every batch, and so is uploaded once: the store's tables, and the
+ * weights of its convolutions in the order that the kernels read them. */
 #ifndef PRONG_GPU_CONSTANTS_H
 #define PRONG_GPU_CONSTANTS_H
 
 #include "hip_kernels/backend.h"
 #include "src/recipe/store.h"
 
-struct placed_convolution {
+struct device_convolution {
     enum gpu_kernel kernel;
     uint32_t record; /* a `struct gpu_convolution` */
     size_t blocks;   /* for one image */
@@ -20,7 +20,7 @@ struct constants {
     struct view_constants {
         uint32_t table;
         int convolution_count;
-        struct placed_convolution convolution[MAX_CONVOLUTIONS];
+        struct device_convolution convolution[MAX_CONVOLUTIONS];
     } view[MAX_VIEWS];
 };
 

@@ -1,7 +1,8 @@
+/* The cut: the point in a sample's work at which the CPU hands it to the GPU. */
 #ifndef PRONG_GPU_CUT_H
 #define PRONG_GPU_CUT_H
 
-/* Where the CPU hands a sample to the GPU. A file that the GPU cannot decode goes after_decode. */
+/* Under CUT_BEFORE_DECODE, an image that the GPU cannot decode is handed over after its decode. */
 enum cut { CUT_AUTO, CUT_BEFORE_DECODE, CUT_AFTER_DECODE, CUT_AFTER_RESIZE, CUT_COUNT };
 
 #endif

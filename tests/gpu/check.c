@@ -12,17 +12,17 @@
 #include <string.h>
 
 enum { BATCH_SAMPLES = 9, MAX_SIDE = 200, MAX_BLOCKS = MAX_SIDE / BLOCK_SIDE, GUARD = 0xA5 };
-enum { MAX_ATTEMPTS = 200, USUAL_BATCHES = 32 };
+enum { MAX_ATTEMPTS = 200, DEFAULT_BATCHES = 32 };
 
 #define BIT(number) (1U << (number))
 #define RAW RECORD_RAW_GREY, RECORD_RAW_RGB
 #define ANY_RECORD RECORD_RAW_GREY, RECORD_TILED_420
 
-/* Each trial adds a kernel or a path to those before it, so the first to fail names the culprit. */
+/* Each trial adds a kernel or a path to those before it, so the first to fail locates the fault. */
 static const struct trial {
     const char *name;
     enum record_kind first_kind, last_kind;
-    enum { CROP, RESIZE, CHAIN, RECIPE } steps;
+    enum { CROP, RESIZE, CHAIN, RECIPE } kind;
     bool any_store, tight_memory;
     unsigned features; /* of a RECIPE */
     bool any_plan;     /* unfused ones too, and every cut */
@@ -45,15 +45,15 @@ static const struct trial {
      .features = HAS_VIEWS | HAS_ERASING | HAS_CONVOLUTIONS},
     {"views, cuts and unfused plans", ANY_RECORD, RECIPE, true, false,
      HAS_STAGES | HAS_ERASING | HAS_VIEWS, true},
-    {"lanes that overflow", ANY_RECORD, RECIPE, true, true, HAS_STAGES | HAS_ERASING, true},
+    {"streams that overflow", ANY_RECORD, RECIPE, true, true, HAS_STAGES | HAS_ERASING, true},
 };
 
-struct rig {
+struct fixture {
     struct gpu_device_list found;
     struct kernels plain;
     struct renderer renderer;
     struct word_job job; /* only its store, unless the trial has recipes */
-    char words[LONGEST_WORDS];
+    char words[MAX_RECIPE_TEXT];
     bool fuses;
     struct accelerator *accelerator;
 
@@ -76,8 +76,8 @@ static int between(int min, int max)
     return rng_int(&rng, min, max);
 }
 
-/* Often tiny, where the edges meet. */
-static struct extent any_extent(int max)
+/* Often tiny, so that opposite edges are close together. */
+static struct extent random_extent(int max)
 {
     int width = between(1, between(0, 3) ? max : 5);
     return (struct extent){width, between(1, between(0, 3) ? max : 5)};
@@ -99,40 +99,41 @@ static const int16_t *random_block_row(void *context, int component, int row)
     return values;
 }
 
-static int make_image(struct rig *rig, enum record_kind kind, struct extent size,
+static int make_image(struct fixture *fixture, enum record_kind kind, struct extent size,
                       struct prong_error *err)
 {
-    rig->record.entry.kind = kind;
+    fixture->record.entry.kind = kind;
     if (kind < RECORD_TILED_GREY) {
         int channels = kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS;
-        if (planes_allocate(&rig->pixels, &rig->image, size, channels, err) < 0)
+        if (planes_allocate(&fixture->pixels, &fixture->image, size, channels, err) < 0)
             return -1;
         bool extreme = between(0, 2) == 0; /* bicubic overshoots on these */
-        for (ptrdiff_t i = 0; i < rig->pixels.stride * size.height * channels; i++)
-            rig->image.data[i] = (uint8_t)(extreme ? 255 * between(0, 1) : between(0, 255));
+        for (ptrdiff_t i = 0; i < fixture->pixels.stride * size.height * channels; i++)
+            fixture->image.data[i] = (uint8_t)(extreme ? 255 * between(0, 1) : between(0, 255));
         return 0;
     }
     int widest = between(0, 5) ? between(0, 9) : TILE_MAX_WIDTH;
-    uint16_t steps[RGB_CHANNELS][BLOCK_COEFFICIENTS];
+    uint16_t quant[RGB_CHANNELS][BLOCK_COEFFICIENTS];
     for (int i = 0; i < RGB_CHANNELS * BLOCK_COEFFICIENTS; i++)
-        steps[i % RGB_CHANNELS][i / RGB_CHANNELS] =
+        quant[i % RGB_CHANNELS][i / RGB_CHANNELS] =
             (uint16_t)between(1, widest == TILE_MAX_WIDTH ? UINT16_MAX : 6);
     struct coefficients image = {.kind = kind,
                                  .size = size,
-                                 .quant = {steps[0], steps[1], steps[2]},
+                                 .quant = {quant[0], quant[1], quant[2]},
                                  .block_row = random_block_row,
                                  .context = &widest};
-    int encoded = tiled_encode(&image, &rig->plain, &rig->image, &rig->record.entry, err);
-    rig->record.path = "a generated record";
-    rig->record.memory = rig->image.data;
+    int encoded =
+        tiled_encode(&image, &fixture->plain, &fixture->image, &fixture->record.entry, err);
+    fixture->record.path = "a generated record";
+    fixture->record.memory = fixture->image.data;
     return encoded == 0 ? fail_with(err, "a generated coefficient is too wide") : MIN(encoded, 0);
 }
 
-static struct image_source *open_image(struct rig *rig)
+static struct image_source *open_image(struct fixture *fixture)
 {
-    return rig->record.entry.kind < RECORD_TILED_GREY
-               ? memory_source_open(&rig->memory, rig->pixels)
-               : tiled_source_open(&rig->tiled, &rig->record, &rig->plain);
+    return fixture->record.entry.kind < RECORD_TILED_GREY
+               ? memory_source_open(&fixture->memory, fixture->pixels)
+               : tiled_source_open(&fixture->tiled, &fixture->record, &fixture->plain);
 }
 
 static void add_crop(struct steps *steps, struct extent size)
@@ -164,7 +165,7 @@ static void add_pad(struct steps *steps, struct extent size)
 static void add_chain(struct steps *steps, struct extent size)
 {
     for (int left = between(1, 6); left > 0; left--) {
-        struct extent next = left == 1 ? size : any_extent(MAX_SIDE / 2);
+        struct extent next = left == 1 ? size : random_extent(MAX_SIDE / 2);
         if (between(0, 1))
             add_resize(steps, next);
         else
@@ -175,108 +176,109 @@ static void add_chain(struct steps *steps, struct extent size)
     }
 }
 
-/* A draw fails where a blur or a warp does not suit the image's size. */
-static int plan_recipe(struct rig *rig, struct extent *size, struct prong_error *err)
+/* Retries, because a blur or a warp may not suit the random size of the image. */
+static int plan_recipe(struct fixture *fixture, struct extent *size, struct prong_error *err)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        struct sample_key key = {.seed = 0, .epoch = 0, .position = between(0, 1 << 30)};
-        *size = any_extent(MAX_SIDE);
-        if (word_job_plan(&rig->job, key, *size, rig->fuses, &rig->plan, err) == 0)
+        struct sample_key key = {.position = between(0, 1 << 30)};
+        *size = random_extent(MAX_SIDE);
+        if (word_job_plan(&fixture->job, key, *size, fixture->fuses, &fixture->plan, err) == 0)
             return 0;
     }
     return -1;
 }
 
-static struct extent plan_steps(struct rig *rig, const struct trial *trial)
+static struct extent plan_steps(struct fixture *fixture, const struct trial *trial)
 {
-    struct extent out = rig->job.store.view->size, size = any_extent(MAX_SIDE);
-    if (trial->steps == CROP)
+    struct extent out = fixture->job.store.view->size, size = random_extent(MAX_SIDE);
+    if (trial->kind == CROP)
         size = (struct extent){MAX(size.width, out.width), MAX(size.height, out.height)};
     struct steps steps = {.size = size};
-    if (trial->steps == CROP)
+    if (trial->kind == CROP)
         add_crop(&steps, out);
-    else if (trial->steps == RESIZE)
+    else if (trial->kind == RESIZE)
         add_resize(&steps, out);
     else
         add_chain(&steps, out);
-    plan_compile(&rig->plan, size, &steps);
+    plan_compile(&fixture->plan, size, &steps);
     return size;
 }
 
-static int make_sample(struct rig *rig, const struct trial *trial, struct prong_error *err)
+static int make_sample(struct fixture *fixture, const struct trial *trial, struct prong_error *err)
 {
     struct extent size;
-    if (trial->steps != RECIPE)
-        size = plan_steps(rig, trial);
-    else if (plan_recipe(rig, &size, err) < 0)
+    if (trial->kind != RECIPE)
+        size = plan_steps(fixture, trial);
+    else if (plan_recipe(fixture, &size, err) < 0)
         return -1;
-    return make_image(rig, (enum record_kind)between(trial->first_kind, trial->last_kind), size,
+    return make_image(fixture, (enum record_kind)between(trial->first_kind, trial->last_kind), size,
                       err);
 }
 
 /* Runs the batch, and begins another. */
-static int compare_batch(struct rig *rig, struct prong_error *err)
+static int compare_batch(struct fixture *fixture, struct prong_error *err)
 {
-    const struct gpu_backend *backend = rig->accelerator->backend;
-    struct context_stream *stream = rig->accelerator->contexts->streams;
-    uint8_t *images = rig->accelerator->contexts->downloads[0];
-    size_t sample_bytes = rig->job.store.sample_bytes;
+    const struct gpu_backend *backend = fixture->accelerator->backend;
+    struct context_stream *stream = fixture->accelerator->contexts->streams;
+    uint8_t *images = fixture->accelerator->contexts->downloads[0];
+    size_t sample_bytes = fixture->job.store.sample_bytes;
     if (stream->builder.samples == 0)
         return 0;
-    memset(images, GUARD, rig->expected.size);
+    memset(images, GUARD, fixture->expected.size);
     struct gpu_command_list commands = batch_finish(&stream->builder, images);
     struct gpu_seconds seconds = {0};
     commands.times_stages = between(0, 1);
     if (backend->submit(stream->stream, &commands, err) < 0 ||
         backend->finish(stream->stream, &seconds, err) < 0)
         return -1;
-    for (size_t i = 0; i < rig->expected.size; i++)
-        if (images[i] != rig->expected.data[i])
-            return fail_with(err, "byte %zu of sample %zu (%d x %d, %s, %s) is %d, not %d",
-                             i % sample_bytes, i / sample_bytes, rig->job.store.view->size.width,
-                             rig->job.store.view->size.height, dtype_names[rig->job.store.dtype],
-                             layout_names[rig->job.store.layout], images[i], rig->expected.data[i]);
+    for (size_t i = 0; i < fixture->expected.size; i++)
+        if (images[i] != fixture->expected.data[i])
+            return fail_with(
+                err, "byte %zu of sample %zu (%d x %d, %s, %s) is %d, not %d", i % sample_bytes,
+                i / sample_bytes, fixture->job.store.view->size.width,
+                fixture->job.store.view->size.height, dtype_names[fixture->job.store.dtype],
+                layout_names[fixture->job.store.layout], images[i], fixture->expected.data[i]);
     for (int i = 0; i < commands.launch_count; i++)
-        rig->kernels_run |= BIT(commands.launches[i].kernel);
-    rig->compared += stream->builder.samples;
-    rig->expected.size = 0;
+        fixture->kernels_run |= BIT(commands.launches[i].kernel);
+    fixture->compared += stream->builder.samples;
+    fixture->expected.size = 0;
     batch_begin(&stream->builder);
     return 0;
 }
 
-static int add_sample(struct rig *rig, struct prong_error *err)
+static int add_sample(struct fixture *fixture, struct prong_error *err)
 {
-    struct batch_builder *builder = &rig->accelerator->contexts->streams->builder;
-    struct image_source *source = open_image(rig);
-    int added = batch_add(builder, source, &rig->tiled, &rig->plan, err);
+    struct batch_builder *builder = &fixture->accelerator->contexts->streams->builder;
+    struct image_source *source = open_image(fixture);
+    int added = batch_add(builder, source, &fixture->tiled, &fixture->plan, err);
     if (added == 0) {
-        rig->refused += builder->samples < builder->max_samples;
-        if (compare_batch(rig, err) < 0)
+        fixture->refused += builder->samples < builder->max_samples;
+        if (compare_batch(fixture, err) < 0)
             return -1;
-        added = batch_add(builder, source, &rig->tiled, &rig->plan, err);
+        added = batch_add(builder, source, &fixture->tiled, &fixture->plan, err);
     }
     if (added <= 0)
         return added;
-    for (int i = 0; i < rig->plan.stage_count; i++)
-        rig->stages_run |= BIT(rig->plan.stage[i].kind);
-    size_t place = rig->expected.size;
-    if (buffer_append(&rig->expected, NULL, rig->job.store.sample_bytes, err) < 0)
+    for (int i = 0; i < fixture->plan.stage_count; i++)
+        fixture->stages_run |= BIT(fixture->plan.stage[i].kind);
+    size_t offset = fixture->expected.size;
+    if (buffer_append(&fixture->expected, NULL, fixture->job.store.sample_bytes, err) < 0)
         return -1;
-    return render_sample(&rig->renderer, open_image(rig), &rig->plan, &rig->job.store,
-                         rig->expected.data + place, err);
+    return render_sample(&fixture->renderer, open_image(fixture), &fixture->plan,
+                         &fixture->job.store, fixture->expected.data + offset, err);
 }
 
-static int make_recipe(struct rig *rig, const struct trial *trial, enum dtype dtype,
+static int make_recipe(struct fixture *fixture, const struct trial *trial, enum dtype dtype,
                        enum layout layout, struct prong_error *err)
 {
     if (trial->features & HAS_CONVOLUTIONS && dtype == DTYPE_UINT8)
         dtype = DTYPE_FLOAT32;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         struct extent size;
-        word_job_free(&rig->job);
-        random_words(rig->words, &rng, trial->features);
-        if (word_job_read(&rig->job, rig->words, dtype, layout, err) == 0 &&
-            plan_recipe(rig, &size, err) == 0)
+        word_job_free(&fixture->job);
+        random_words(fixture->words, &rng, trial->features);
+        if (word_job_read(&fixture->job, fixture->words, dtype, layout, err) == 0 &&
+            plan_recipe(fixture, &size, err) == 0)
             return 0;
     }
     return -1;
@@ -284,102 +286,100 @@ static int make_recipe(struct rig *rig, const struct trial *trial, enum dtype dt
 
 /* The batch's number picks the store, so that sixteen batches cover them all, with widths that are
  * whole quads and widths that are not. */
-static int make_store(struct rig *rig, const struct trial *trial, int number,
+static int make_store(struct fixture *fixture, const struct trial *trial, int number,
                       struct prong_error *err)
 {
     int format = trial->any_store ? number / 2 : 0;
     enum dtype dtype = (enum dtype)(format % DTYPE_COUNT);
     enum layout layout = (enum layout)(format / DTYPE_COUNT % 2);
-    if (trial->steps == RECIPE)
-        return make_recipe(rig, trial, dtype, layout, err);
-    struct extent size = any_extent(MAX_SIDE / 2);
+    if (trial->kind == RECIPE)
+        return make_recipe(fixture, trial, dtype, layout, err);
+    struct extent size = random_extent(MAX_SIDE / 2);
     size.width = ROUND_UP(size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
-    store_prepare_plain(&rig->job.store, size, dtype, layout);
+    store_prepare_plain(&fixture->job.store, size, dtype, layout);
     return 0;
 }
 
-static int run_batch(struct rig *rig, const struct trial *trial, int number,
+static int run_batch(struct fixture *fixture, const struct trial *trial, int number,
                      struct prong_error *err)
 {
-    rig->fuses = !trial->any_plan || between(0, 2);
-    if (make_store(rig, trial, number, err) < 0)
+    fixture->fuses = !trial->any_plan || between(0, 2);
+    if (make_store(fixture, trial, number, err) < 0)
         return -1;
     struct accelerator_config config = {
-        .store = &rig->job.store,
+        .store = &fixture->job.store,
         .threads = 1,
         .shard_samples = BATCH_SAMPLES,
         .most_device_bytes = trial->tight_memory ? 600 << 10 : 64 << 20,
-        .kernels = &rig->plain,
+        .kernels = &fixture->plain,
         .cut = trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
     int samples = trial->features & HAS_CONVOLUTIONS ? 2 : BATCH_SAMPLES;
-    rig->accelerator = accelerator_open(&rig->found, 0, &config, err);
-    if (!rig->accelerator)
+    fixture->accelerator = accelerator_open(&fixture->found, 0, &config, err);
+    if (!fixture->accelerator)
         return -1;
-    batch_begin(&rig->accelerator->contexts->streams->builder);
+    batch_begin(&fixture->accelerator->contexts->streams->builder);
     int result = 0;
     for (int i = 0; i < samples && result == 0; i++)
-        result = make_sample(rig, trial, err) < 0 ? -1 : add_sample(rig, err);
+        result = make_sample(fixture, trial, err) < 0 ? -1 : add_sample(fixture, err);
     if (result == 0)
-        result = compare_batch(rig, err);
-    accelerator_close(rig->accelerator);
+        result = compare_batch(fixture, err);
+    accelerator_close(fixture->accelerator);
     return result;
 }
 
-static int run_trial(struct rig *rig, const struct trial *trial, int batches,
+static int run_trial(struct fixture *fixture, const struct trial *trial, int batches,
                      struct prong_error *err)
 {
-    rig->compared = rig->refused = 0;
-    rig->expected.size = 0;
+    fixture->compared = fixture->refused = 0;
+    fixture->expected.size = 0;
     for (int number = 0; number < batches; number++) {
-        rig->words[0] = '\0';
+        fixture->words[0] = '\0';
         rng.state = (uint64_t)(trial - trials) << 32 | (uint64_t)number;
-        if (run_batch(rig, trial, number, err) < 0)
-            return fail_in(err, "batch %d [%.1500s]", number, rig->words);
+        if (run_batch(fixture, trial, number, err) < 0)
+            return fail_in(err, "batch %d [%.1500s]", number, fixture->words);
     }
-    if (!rig->compared || (rig->refused > 0) != trial->tight_memory)
+    if (!fixture->compared || (fixture->refused > 0) != trial->tight_memory)
         return fail_with(err, "%ld samples ran and %ld found no room, which misses the trial's aim",
-                         rig->compared, rig->refused);
+                         fixture->compared, fixture->refused);
     return 0;
 }
 
 int main(int argc, char **argv)
 {
-    static struct rig rig;
+    static struct fixture fixture;
     struct prong_error err;
     bool emulated = argc > 1 && strcmp(argv[1], "emulated") == 0;
     if (argc < 2 || argc > 3 || (!emulated && strcmp(argv[1], "gpu") != 0)) {
         fprintf(stderr, "usage: gpu_check gpu|emulated [BATCHES]\n");
         return 2;
     }
-    struct gpu_search search = program_gpu_search();
-    if ((emulated ? gpu_discover_emulated(&rig.found, &err)
-                  : gpu_discover(&rig.found, &search, &err)) < 0) {
+    if ((emulated ? gpu_discover_emulated : gpu_discover)(&fixture.found, &err) < 0) {
         fprintf(stderr, "gpu_check: %s\n", err.text);
         return 1;
     }
-    kernels_select(&rig.plain, 0);
-    rig.renderer.kernels = &rig.plain;
-    printf("%s: %s\n", rig.found.backend->name, rig.found.devices->name);
+    kernels_select(&fixture.plain, 0);
+    fixture.renderer.kernels = &fixture.plain;
+    printf("%s: %s\n", fixture.found.backend->name, fixture.found.devices->name);
 
-    int failures = 0, batches = argc > 2 ? (int)strtol(argv[2], NULL, 10) : USUAL_BATCHES;
+    int failures = 0, batches = argc > 2 ? (int)strtol(argv[2], NULL, 10) : DEFAULT_BATCHES;
     for (const struct trial *trial = trials; trial < trials + COUNT_OF(trials); trial++) {
-        bool passed = run_trial(&rig, trial, batches, &err) == 0;
+        bool passed = run_trial(&fixture, trial, batches, &err) == 0;
         failures += !passed;
         if (passed)
-            printf("  %-32s %ld samples identical\n", trial->name, rig.compared);
+            printf("  %-32s %ld samples identical\n", trial->name, fixture.compared);
         else
             printf("  %-32s FAILED: %s\n", trial->name, err.text);
     }
-    if (batches >= USUAL_BATCHES && !failures &&
-        (rig.kernels_run != BIT(GPU_KERNEL_COUNT) - 1 ||
-         rig.stages_run != BIT(STAGE_KIND_COUNT) - 1)) {
+    if (batches >= DEFAULT_BATCHES && !failures &&
+        (fixture.kernels_run != BIT(GPU_KERNEL_COUNT) - 1 ||
+         fixture.stages_run != BIT(STAGE_KIND_COUNT) - 1)) {
         printf("  FAILED: no trial ran some kernel, or some kind of stage\n");
         failures++;
     }
-    word_job_free(&rig.job);
-    renderer_free(&rig.renderer);
-    tiled_source_free(&rig.tiled);
-    buffer_free(&rig.image);
-    buffer_free(&rig.expected);
+    word_job_free(&fixture.job);
+    renderer_free(&fixture.renderer);
+    tiled_source_free(&fixture.tiled);
+    buffer_free(&fixture.image);
+    buffer_free(&fixture.expected);
     return failures ? 1 : 0;
 }

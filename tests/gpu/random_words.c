@@ -1,11 +1,9 @@
 #include "tests/gpu/random_words.h"
 
+#include "src/base/text.h"
 #include "src/recipe/convolution_settings.h"
 
-#include <stdarg.h>
-#include <string.h>
-
-/* In an op's words, # is a number from `min` to `max`, @ a level, and $ a filter. */
+/* In an op's words, # is a number from `min` to `max`, @ a pixel value, and $ a filter. */
 static const struct {
     unsigned feature;
     const char *words;
@@ -40,28 +38,21 @@ static const struct {
     {HAS_STAGES, "timm_rand_augment interpolation=$ fill=@,@,@"},
 };
 
-static void __attribute__((format(printf, 2, 3))) add(char *words, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    size_t length = strlen(words);
-    vsnprintf(words + length, LONGEST_WORDS - length, format, arguments);
-    va_end(arguments);
-}
-
-/* Fills the pattern in from left to right, so the rolls have one order on every compiler. */
+/* Fills the pattern in from left to right, so the random numbers are drawn in the same order with
+ * every compiler. */
 static void add_op(char *words, struct rng *rng, const char *pattern, int min, int max)
 {
     for (; *pattern; pattern++)
         if (*pattern == '#')
-            add(words, "%d", rng_int(rng, min, max));
+            text_append(words, MAX_RECIPE_TEXT, "%d", rng_int(rng, min, max));
         else if (*pattern == '@')
-            add(words, "%d", rng_int(rng, 0, 255));
+            text_append(words, MAX_RECIPE_TEXT, "%d", rng_int(rng, 0, 255));
         else if (*pattern == '$')
-            add(words, "%s", filter_names[rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC)]);
+            text_append(words, MAX_RECIPE_TEXT, "%s",
+                        filter_names[rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC)]);
         else
-            add(words, "%c", *pattern);
-    add(words, " ");
+            text_append(words, MAX_RECIPE_TEXT, "%c", *pattern);
+    text_append(words, MAX_RECIPE_TEXT, " ");
 }
 
 static void add_ops(char *words, struct rng *rng, unsigned features, int count)
@@ -75,7 +66,8 @@ static void add_ops(char *words, struct rng *rng, unsigned features, int count)
     }
 }
 
-/* Returns the channels of the result. Tiles end within the channels, the pixels and the terms. */
+/* Returns the channels of the result. The sizes leave partial tiles of channels, pixels and
+ * terms. */
 static int add_convolution(char *words, struct rng *rng, int channels)
 {
     int groups = rng_int(rng, 0, 3) ? 1 : channels;
@@ -83,10 +75,11 @@ static int add_convolution(char *words, struct rng *rng, int channels)
                                                          : rng_int(rng, 7, channels > 3 ? 20 : 70));
     int max_side = channels / groups > 8 ? 2 : channels == 3 && out > 6 ? 7 : 11;
     int height = rng_int(rng, 1, max_side), width = rng_int(rng, 1, max_side);
-    add(words, "convolve weights=%dx%dx%dx%d groups=%d precision=%s ", out, channels / groups,
-        height, width, groups, precision_names[rng_int(rng, 0, PRECISION_COUNT - 1)]);
+    text_append(words, MAX_RECIPE_TEXT, "convolve weights=%dx%dx%dx%d groups=%d precision=%s ", out,
+                channels / groups, height, width, groups,
+                precision_names[rng_int(rng, 0, PRECISION_COUNT - 1)]);
     if (rng_int(rng, 0, 1))
-        add(words, "bias=%d ", out);
+        text_append(words, MAX_RECIPE_TEXT, "bias=%d ", out);
     add_op(words, rng, "padding=#,#", 0, 5);
     if (rng_int(rng, 0, 1))
         add_op(words, rng, "stride=#,# dilation=#,#", 1, 3);
@@ -106,7 +99,7 @@ static void add_view(char *words, struct rng *rng, unsigned features)
 
     int channels = features & (HAS_ERASING | HAS_CONVOLUTIONS) && !rng_int(rng, 0, 3) ? 1 : 3;
     if (channels == 1)
-        add(words, "grayscale ");
+        text_append(words, MAX_RECIPE_TEXT, "grayscale ");
     if (features & HAS_ERASING) {
         add_op(words, rng,
                channels == 1 ? "normalize mean=0.# std=0.#"
@@ -121,7 +114,7 @@ static void add_view(char *words, struct rng *rng, unsigned features)
         channels = add_convolution(words, rng, channels);
 }
 
-void random_words(char words[LONGEST_WORDS], struct rng *rng, unsigned features)
+void random_words(char words[MAX_RECIPE_TEXT], struct rng *rng, unsigned features)
 {
     words[0] = '\0';
     if (!(features & HAS_VIEWS)) {
@@ -131,6 +124,6 @@ void random_words(char words[LONGEST_WORDS], struct rng *rng, unsigned features)
     for (int left = rng_int(rng, 1, 3); left > 0; left--) {
         add_op(words, rng, "#:", 1, 2);
         add_view(words, rng, features);
-        add(words, "%s", left > 1 ? "| " : "");
+        text_append(words, MAX_RECIPE_TEXT, "%s", left > 1 ? "| " : "");
     }
 }

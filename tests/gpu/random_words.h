@@ -1,4 +1,4 @@
-/* Seeded recipes for word_job.h. Some are impossible, and are for the caller to pass over. */
+/* Seeded random recipes for word_job.h. Some are invalid, and the caller must skip those. */
 #ifndef PRONG_TESTS_GPU_RANDOM_WORDS_H
 #define PRONG_TESTS_GPU_RANDOM_WORDS_H
 
@@ -17,6 +17,6 @@ enum {
     HAS_STAGES = HAS_POINTS | HAS_WARPS | HAS_STENCILS | HAS_STATISTICS,
 };
 
-void random_words(char words[LONGEST_WORDS], struct rng *rng, unsigned features);
+void random_words(char words[MAX_RECIPE_TEXT], struct rng *rng, unsigned features);
 
 #endif

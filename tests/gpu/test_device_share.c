@@ -1,3 +1,4 @@
+/* Which GPU each rank of a node takes. */
 #include "src/sched/device_share.h"
 
 #include <setjmp.h>

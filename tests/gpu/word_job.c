@@ -1,5 +1,6 @@
 #include "tests/gpu/word_job.h"
 
+#include "src/base/text.h"
 #include "tests/unit/support/npy_bytes.h"
 #include "tests/unit/support/recipe_words.h"
 #include "tests/unit/support/rng.h"
@@ -21,20 +22,20 @@ static void add_ops(struct node *list, const char *words)
     read->first = NULL;
     node_free(read);
     for (struct node *item = list->first; item; item = item->next) {
-        struct node *held = item->next;
+        struct node *inner = item->next;
         item->parent = list;
-        if (!held || !op_is_named(item, "random_apply"))
+        if (!inner || !op_is_named(item, "random_apply"))
             continue;
-        item->next = held->next;
-        held->next = NULL;
-        held->parent = add_node(item->first, "transforms", NODE_LIST);
-        held->parent->first = held;
+        item->next = inner->next;
+        inner->next = NULL;
+        inner->parent = add_node(item->first, "transforms", NODE_LIST);
+        inner->parent->first = inner;
     }
 }
 
 static void add_views(struct node *list, const char *words)
 {
-    char copy[LONGEST_WORDS], *rest = copy;
+    char copy[MAX_RECIPE_TEXT], *rest = copy;
     snprintf(copy, sizeof copy, "%s", words);
     struct node *views = add_node(add_node(list, NULL, NODE_MAP), "views", NODE_LIST);
     while (rest) {
@@ -48,16 +49,14 @@ static void add_views(struct node *list, const char *words)
 /* `name` is the shape. The values use all of a float's bits, so every rounding shows. */
 static int attach_array(struct buffer *bundle, const char *name, struct prong_error *err)
 {
-    char header[160];
-    int length =
-        snprintf(header, sizeof header, "{'descr': '<f4', 'fortran_order': False, 'shape': (");
+    char header[160] = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
     size_t count = 1;
     for (char *side = (char *)name; *side; side += *side == 'x') {
-        size_t own = strtoul(side, &side, 10);
-        length += snprintf(header + length, sizeof header - (size_t)length, "%zu, ", own);
-        count *= own;
+        size_t length = strtoul(side, &side, 10);
+        text_append(header, sizeof header, "%zu, ", length);
+        count *= length;
     }
-    snprintf(header + length, sizeof header - (size_t)length, "), }\n");
+    text_append(header, sizeof header, "), }\n");
 
     struct buffer file = {0};
     struct rng rng = {.state = count};
@@ -103,7 +102,7 @@ void word_job_free(struct word_job *job)
     recipe_free(&job->recipe);
     attachments_free(&job->files);
     node_free(job->ops);
-    job->files = (struct attachments){{NULL}};
+    job->files = (struct attachments){0};
     job->ops = NULL;
 }
 

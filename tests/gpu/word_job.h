@@ -1,4 +1,5 @@
-/* A recipe and its store, for builds that have no YAML library and no files of weights. */
+/* A recipe and its store, read from one line of text, for builds that have no YAML library and no
+ * files of weights. */
 #ifndef PRONG_TESTS_GPU_WORD_JOB_H
 #define PRONG_TESTS_GPU_WORD_JOB_H
 
@@ -6,7 +7,7 @@
 #include "src/recipe/plan.h"
 #include "src/recipe/store.h"
 
-enum { LONGEST_WORDS = 4096 };
+enum { MAX_RECIPE_TEXT = 4096 };
 
 struct word_job {
     struct node *ops;
