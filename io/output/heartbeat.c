@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { HEARTBEAT_VERSION = 1 };
+enum { HEARTBEAT_VERSION = 1, MAX_HEARTBEAT_BYTES = 1 << 20 };
 
 static const char *const state_names[] = {"running", "waiting", "finished", "failed", "stopped"};
 
@@ -31,9 +31,13 @@ static json_t *load(const char *folder)
 {
     char path[PATH_MAX];
     struct prong_error ignored;
-    return path_format(path, &ignored, "%s/" HEARTBEAT_FILE, folder) < 0
-               ? NULL
-               : json_load_file(path, 0, NULL);
+    struct buffer text = {0};
+    json_t *map = NULL;
+    if (path_format(path, &ignored, "%s/" HEARTBEAT_FILE, folder) == 0 &&
+        file_read(path, MAX_HEARTBEAT_BYTES, &text, &ignored) == 0)
+        map = json_text_parse(text.data, text.size, NULL);
+    buffer_free(&text);
+    return map;
 }
 
 static int beat(struct heartbeat *heartbeat, const char *message, struct prong_error *err)
@@ -114,10 +118,10 @@ void heartbeat_withdraw(struct heartbeat *heartbeat)
 
 bool heartbeat_read(const char *folder, struct runtime_status *news)
 {
-    json_t *map = load(folder), *message;
-    const char *state, *host;
+    json_t *map = load(folder), *message, *host;
+    const char *state;
     double written;
-    bool is_ours = json_unpack(map, "{ss so sF ss si sF}", "state", &state, "message", &message,
+    bool is_ours = json_unpack(map, "{ss so sF so si sF}", "state", &state, "message", &message,
                                "time", &written, "host", &host, "ranks", &news->ranks,
                                "samples_per_second", &news->rate) == 0;
     if (is_ours) {
@@ -126,9 +130,8 @@ bool heartbeat_read(const char *folder, struct runtime_status *news)
             if (strcmp(state, state_names[i]) == 0)
                 news->state = (enum runtime_state)i;
         news->silent_seconds = (double)time(NULL) - written;
-        snprintf(news->message, sizeof news->message, "%s",
-                 json_is_string(message) ? json_string_value(message) : "");
-        snprintf(news->host, sizeof news->host, "%s", host);
+        json_text_get(message, news->message, sizeof news->message);
+        json_text_get(host, news->host, sizeof news->host);
     }
     json_decref(map);
     return is_ours;

@@ -1,6 +1,7 @@
 #include "io/output/identity.h"
 
 #include "io/output/job_description.h"
+#include "io/output/json.h"
 #include "mpi/agree.h"
 #include "src/base/hash.h"
 #include "src/base/text.h"
@@ -28,7 +29,8 @@ static const struct identity_key {
     {.name = "size_schedule", .place = {"images", "shapes_from_epoch"}},
 };
 
-bool json_saved_alike(const json_t *a, const json_t *b)
+/* Compares values as they are saved, since that rounds numbers. */
+static bool json_saved_alike(const json_t *a, const json_t *b)
 {
     char *a_text = json_dumps(a, SAVED_FORM), *b_text = json_dumps(b, SAVED_FORM);
     bool alike = a_text && b_text && strcmp(a_text, b_text) == 0;
@@ -154,16 +156,17 @@ static bool dataset_differs(const json_t *own, const json_t *saved, struct diffe
 {
     const json_t *ours = json_object_get(own, "dataset"),
                  *theirs = json_object_get(saved, "dataset");
-    const char *source = json_string_value(json_object_get(theirs, "source"));
+    char source[500 + 1];
+    json_text_get(json_object_get(theirs, "source"), source, sizeof source);
     const char *what = NULL;
     difference->key = "dataset";
     if (!members_alike(own, saved, "samples"))
         return differ_at("the number of images", json_object_get(own, "samples"),
                          json_object_get(saved, "samples"), false, difference);
-    if (!members_alike(own, saved, "classes"))
-        what = "classes";
-    else if (!members_alike(ours, theirs, "fingerprint"))
-        what = "names or labels";
+    /* The fingerprint covers the classes too, and decides: their names are ambiguous in the
+     * manifests of earlier releases (see json_text.h). */
+    if (!members_alike(ours, theirs, "fingerprint"))
+        what = members_alike(own, saved, "classes") ? "names or labels" : "classes";
     /* Outputs and packs of earlier versions do not know their content. */
     else if (json_is_string(json_object_get(ours, "content")) &&
              json_is_string(json_object_get(theirs, "content")) &&
@@ -171,8 +174,8 @@ static bool dataset_differs(const json_t *own, const json_t *saved, struct diffe
         what = "contents";
     if (what)
         snprintf(difference->detail, sizeof difference->detail,
-                 "the images' %s are not those that it found in %.500s", what,
-                 source ? source : "its dataset");
+                 "the images' %s are not those that it found in %s", what,
+                 *source ? source : "its dataset");
     return what;
 }
 

@@ -21,7 +21,4 @@ bool identity_differs(const struct job *job, const json_t *own, const json_t *sa
  * samples may not, nor the keys that ranks act on together. */
 int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err);
 
-/* Compares values as they are saved, since that rounds numbers. */
-bool json_saved_alike(const json_t *a, const json_t *b);
-
 #endif

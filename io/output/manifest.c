@@ -101,7 +101,7 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
     }
     if (path_format(path, err, "%s/" MANIFEST_FILE, output) == 0 &&
         file_read(path, SIZE_MAX / 4, &text, err) == 0) {
-        manifest = json_loadb((const char *)text.data, text.size, 0, &problem);
+        manifest = json_text_parse(text.data, text.size, &problem);
         if (!manifest)
             error_set(err, PRONG_ERROR_OTHER,
                       "%s:%d is damaged or not Prong's (%s); restore it, or name another folder",

@@ -43,6 +43,8 @@ static void save_texts(void)
     save_literal("text", "1\n0\n", TEXT_CLASSES, .labels = LABELS_NAMES, .second_switch = 1);
     save_literal("text", "{\"classes\": [\"cat\", \"\\\\xe9\", 3, \"dog\"]}", TEXT_CLASSES,
                  .first_switch = 1);
+    save_literal("text", "[\"cat\", \"dog\", \"\\udce9\\ud83d\\udc80\\u0001\\u005cxe9\"]",
+                 TEXT_CLASSES, .first_switch = 1);
     save_literal("text", "{a,b{c,}}-{08..1..2}.tar{}", TEXT_BRACES);
     save_literal("text", "a.b/c.jpg\nd.1.png\nd.2.png\nd.1.cls\nd.2.cls\na.b/c.seg.png\na.b/c.JSON",
                  TEXT_KEYS);

@@ -6,6 +6,7 @@ prong_library(prong_source
     containment.c
     describe.c
     formats.c
+    json_text.c
     labeler.c
     list_file.c
     list_layout.c

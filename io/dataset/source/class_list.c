@@ -1,15 +1,17 @@
 #include "io/dataset/source/class_list.h"
 
 #include "io/dataset/source/class_folders.h"
+#include "io/dataset/source/json_text.h"
 #include "io/dataset/source/labeler.h"
 #include "io/dataset/source/text_file.h"
 #include "io/pack/index.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { MAX_JSON_BYTES = 1 << 30 };
 
 static int add_class(struct name_set *classes, const char *name, struct prong_error *err)
 {
@@ -62,29 +64,36 @@ static int read_lines(struct name_set *classes, const char *path, struct prong_e
     return result;
 }
 
-/* A manifest spells each byte that is not UTF-8 as \xNN. */
 static int add_json_class(struct name_set *classes, const json_t *value, struct prong_error *err)
 {
-    char name[PATH_MAX], *to = name;
-    const char *from = json_is_string(value) ? json_string_value(value) : "";
+    char name[PATH_MAX];
     if (json_is_integer(value))
-        to += snprintf(name, sizeof name, "%lld", (long long)json_integer_value(value));
-    for (; *from && to < name + sizeof name - 1; to++) {
-        bool is_byte = strncmp(from, "\\x", 2) == 0 && strspn(from + 2, "0123456789abcdef") >= 2 &&
-                       from[2] >= '8';
-        *to = is_byte ? (char)strtol((char[]){from[2], from[3], '\0'}, NULL, 16) : *from;
-        from += is_byte ? strlen("\\xNN") : 1;
-    }
-    *to = '\0';
+        snprintf(name, sizeof name, "%lld", (long long)json_integer_value(value));
+    else
+        json_text_get(value, name, sizeof name);
     return add_class(classes, name, err);
+}
+
+static json_t *load_json(const char *path, struct prong_error *err)
+{
+    struct buffer text = {0};
+    json_error_t problem;
+    json_t *tree = NULL;
+    if (file_read(path, MAX_JSON_BYTES, &text, err) == 0) {
+        tree = json_text_parse(text.data, text.size, &problem);
+        if (!tree)
+            error_set(err, PRONG_ERROR_OTHER, "%s:%d: this is not JSON: %s", path, problem.line,
+                      problem.text);
+    }
+    buffer_free(&text);
+    return tree;
 }
 
 static int read_json(struct name_set *classes, const char *path, struct prong_error *err)
 {
-    json_error_t fault;
-    json_t *tree = json_load_file(path, 0, &fault);
+    json_t *tree = load_json(path, err);
     if (!tree)
-        return fail_with(err, "%s:%d: this is not JSON: %s", path, fault.line, fault.text);
+        return -1;
     const json_t *list = json_is_array(tree) ? tree : json_object_get(tree, "classes");
     int result =
         json_is_array(list) ? 0 : fail_with(err, "it must be a list of names, [\"cat\", ...]");
