@@ -4,7 +4,7 @@
 #include "src/base/files.h"
 #include "src/base/host.h"
 #include "src/base/numbers.h"
-#include "src/base/ticker.h"
+#include "src/base/periodic_file.h"
 
 #include <math.h>
 #include <stdatomic.h>
@@ -23,8 +23,9 @@ struct heartbeat {
     json_int_t beats;
     _Atomic enum runtime_state state;
     _Atomic double rate;
-    json_t *earlier;
-    struct ticker ticker;
+    const char *message; /* only in the last write */
+    json_t *earlier;     /* the file as it was before this run, or NULL */
+    struct periodic_file file;
 };
 
 static json_t *load(const char *folder)
@@ -40,8 +41,10 @@ static json_t *load(const char *folder)
     return map;
 }
 
-static int beat(struct heartbeat *heartbeat, const char *message, struct prong_error *err)
+static int format_status(void *context, struct buffer *contents, struct prong_error *err)
 {
+    struct heartbeat *heartbeat = context;
+    const char *message = heartbeat->message;
     char host[64] = "";
     host_name(host, sizeof host);
     json_t *news = json_pack(
@@ -49,17 +52,9 @@ static int beat(struct heartbeat *heartbeat, const char *message, struct prong_e
         state_names[heartbeat->state], "message", message ? json_text(message) : json_null(),
         "beat", heartbeat->beats++, "time", (json_int_t)time(NULL), "host", json_text(host), "pid",
         (int)getpid(), "ranks", heartbeat->ranks, "samples_per_second", rint(heartbeat->rate));
-    int result = json_save(news, heartbeat->folder, HEARTBEAT_FILE, err);
+    int result = json_format(news, contents, err);
     json_decref(news);
     return result;
-}
-
-/* A beat that cannot be written is passed over: the writer meets the same trouble, and reports it.
- */
-static void tick(void *heartbeat)
-{
-    struct prong_error ignored;
-    beat(heartbeat, NULL, &ignored);
 }
 
 static void destroy(struct heartbeat *heartbeat)
@@ -75,9 +70,15 @@ struct heartbeat *heartbeat_start(const char *folder, int ranks, struct prong_er
         (void)fail_memory(err);
         return NULL;
     }
-    *heartbeat = (struct heartbeat){.folder = folder, .ranks = ranks, .earlier = load(folder)};
-    if (beat(heartbeat, NULL, err) == 0 &&
-        ticker_start(&heartbeat->ticker, 1, tick, heartbeat, err) == 0)
+    *heartbeat = (struct heartbeat){.folder = folder,
+                                    .ranks = ranks,
+                                    .earlier = load(folder),
+                                    .file = {.fill = format_status, .context = heartbeat}};
+    /* A later write may fail unnoticed: the segments' writer meets the same fault, and reports it.
+     */
+    if (path_format(heartbeat->file.path, err, "%s/" HEARTBEAT_FILE, folder) == 0 &&
+        periodic_file_write(&heartbeat->file, err) == 0 &&
+        periodic_file_start(&heartbeat->file, 1, err) == 0)
         return heartbeat;
     destroy(heartbeat);
     return NULL;
@@ -96,9 +97,10 @@ void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const
     if (!heartbeat)
         return;
     struct prong_error ignored;
-    ticker_stop(&heartbeat->ticker);
+    periodic_file_stop(&heartbeat->file);
     heartbeat->state = state;
-    beat(heartbeat, message, &ignored);
+    heartbeat->message = message;
+    periodic_file_write(&heartbeat->file, &ignored);
     destroy(heartbeat);
 }
 
@@ -106,13 +108,12 @@ void heartbeat_withdraw(struct heartbeat *heartbeat)
 {
     if (!heartbeat)
         return;
-    char path[PATH_MAX];
     struct prong_error ignored;
-    ticker_stop(&heartbeat->ticker);
+    periodic_file_stop(&heartbeat->file);
     if (heartbeat->earlier)
         json_save(heartbeat->earlier, heartbeat->folder, HEARTBEAT_FILE, &ignored);
-    else if (path_format(path, &ignored, "%s/" HEARTBEAT_FILE, heartbeat->folder) == 0)
-        unlink(path);
+    else
+        unlink(heartbeat->file.path);
     destroy(heartbeat);
 }
 

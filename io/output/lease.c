@@ -6,8 +6,8 @@
 #include "src/base/hash.h"
 #include "src/base/host.h"
 #include "src/base/numbers.h"
+#include "src/base/periodic_file.h"
 #include "src/base/stop.h"
-#include "src/base/ticker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,13 +28,12 @@ struct holder {
 };
 
 struct lease {
-    char path[PATH_MAX];
     const char *folder;
     struct lease_owner owner;
     uint64_t token;
     struct holder own;
     int flock;
-    struct ticker ticker;
+    struct periodic_file file;
 };
 
 static void read_small_file(const char *path, char *text, size_t size)
@@ -96,14 +95,14 @@ static int read_claim(const char *path, struct holder *holder, struct prong_erro
 /* Returns 1, 0 if there is a claim already, or -1. */
 static int create_claim(const struct lease *lease, struct prong_error *err)
 {
-    int fd = open(lease->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = open(lease->file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
-        return errno == EEXIST ? 0 : fail_errno(err, "create", lease->path);
-    int result = file_write_at(fd, lease->path, &lease->own, sizeof lease->own, 0, err);
+        return errno == EEXIST ? 0 : fail_errno(err, "create", lease->file.path);
+    int result = file_write_at(fd, lease->file.path, &lease->own, sizeof lease->own, 0, err);
     if (close(fd) < 0 && result == 0)
-        result = fail_errno(err, "write", lease->path);
+        result = fail_errno(err, "write", lease->file.path);
     if (result < 0)
-        unlink(lease->path);
+        unlink(lease->file.path);
     return result < 0 ? -1 : 1;
 }
 
@@ -111,7 +110,7 @@ static int refuse(const struct lease *lease, struct prong_error *err)
 {
     struct holder holder;
     char who[128] = "";
-    if (read_claim(lease->path, &holder, err) > 0 && holder.token)
+    if (read_claim(lease->file.path, &holder, err) > 0 && holder.token)
         snprintf(who, sizeof who, " (process %llu on %s)", (unsigned long long)holder.pid,
                  holder.host);
     return fail_with(err,
@@ -124,7 +123,7 @@ static int refuse(const struct lease *lease, struct prong_error *err)
 static int holder_lives(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
 {
     struct holder first, now;
-    int found = read_claim(lease->path, &first, err);
+    int found = read_claim(lease->file.path, &first, err);
     if (found <= 0)
         return found;
     /* A flock ends with its process, and outlives only a node. */
@@ -138,7 +137,7 @@ static int holder_lives(const struct lease *lease, bool flock_is_busy, struct pr
                      "%s was last claimed on %s; waiting up to %g s to see that that run is dead",
                      lease->folder, *first.host ? first.host : "another node", seconds);
         clock_sleep(sleep_seconds);
-        found = stop_check(err) < 0 ? -1 : read_claim(lease->path, &now, err);
+        found = stop_check(err) < 0 ? -1 : read_claim(lease->file.path, &now, err);
         if (found <= 0 || now.token != first.token || now.beats != first.beats)
             return found;
     }
@@ -149,15 +148,15 @@ static int holder_lives(const struct lease *lease, bool flock_is_busy, struct pr
  * other finds out in `lease_confirm`. */
 static int claim(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
 {
-    if (flock_is_busy && !path_exists(lease->path))
+    if (flock_is_busy && !path_exists(lease->file.path))
         return refuse(lease, err);
     int made = create_claim(lease, err);
     if (made == 0) {
         int lives = holder_lives(lease, flock_is_busy, err);
         if (lives < 0)
             return -1;
-        if (!lives && unlink(lease->path) < 0 && errno != ENOENT)
-            return fail_errno(err, "remove", lease->path);
+        if (!lives && unlink(lease->file.path) < 0 && errno != ENOENT)
+            return fail_errno(err, "remove", lease->file.path);
         made = lives ? 0 : create_claim(lease, err);
     }
     return made == 0 ? refuse(lease, err) : MIN(made, 0);
@@ -180,7 +179,7 @@ static bool is_lost(const struct lease *lease)
 {
     struct holder holder;
     struct prong_error ignored;
-    return read_claim(lease->path, &holder, &ignored) >= 0 && holder.token != lease->token;
+    return read_claim(lease->file.path, &holder, &ignored) >= 0 && holder.token != lease->token;
 }
 
 void lease_confirm(const struct lease *lease)
@@ -196,18 +195,12 @@ void lease_confirm(const struct lease *lease)
 }
 
 /* Only the count is written, so a beat that comes too late cannot take the claim back. */
-static void renew(void *context)
+static int renew(void *context, struct buffer *contents, struct prong_error *err)
 {
     struct lease *lease = context;
-    struct prong_error ignored;
     lease_confirm(lease);
-    int fd = open(lease->path, O_WRONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
     lease->own.beats++;
-    file_write_at(fd, lease->path, &lease->own.beats, sizeof lease->own.beats,
-                  offsetof(struct holder, beats), &ignored);
-    close(fd);
+    return buffer_append(contents, &lease->own.beats, sizeof lease->own.beats, err);
 }
 
 struct lease *lease_take(const char *folder, struct lease_owner owner, struct prong_error *err)
@@ -217,14 +210,21 @@ struct lease *lease_take(const char *folder, struct lease_owner owner, struct pr
         (void)fail_memory(err);
         return NULL;
     }
-    *lease = (struct lease){.folder = folder, .owner = owner, .own = describe_self(), .flock = -1};
+    *lease = (struct lease){.folder = folder,
+                            .owner = owner,
+                            .own = describe_self(),
+                            .flock = -1,
+                            .file = {.is_in_place = true,
+                                     .offset = offsetof(struct holder, beats),
+                                     .fill = renew,
+                                     .context = lease}};
     lease->token = lease->own.token;
-    int locked = path_format(lease->path, err, "%s/" CLAIM_FILE, folder) < 0
+    int locked = path_format(lease->file.path, err, "%s/" CLAIM_FILE, folder) < 0
                      ? -1
                      : folder_try_lock(folder, &lease->flock, err);
     if (locked >= 0 && claim(lease, locked == LOCK_BUSY, err) == 0 &&
         (locked != LOCK_BUSY || replace_flock(lease, err) == 0) &&
-        ticker_start(&lease->ticker, beat_seconds, renew, lease, err) == 0)
+        periodic_file_start(&lease->file, beat_seconds, err) == 0)
         return lease;
     lease_release(lease);
     return NULL;
@@ -236,9 +236,9 @@ void lease_release(struct lease *lease)
         return;
     struct holder holder;
     struct prong_error ignored;
-    ticker_stop(&lease->ticker);
-    if (read_claim(lease->path, &holder, &ignored) > 0 && holder.token == lease->token)
-        unlink(lease->path);
+    periodic_file_stop(&lease->file);
+    if (read_claim(lease->file.path, &holder, &ignored) > 0 && holder.token == lease->token)
+        unlink(lease->file.path);
     if (lease->flock >= 0)
         close(lease->flock);
     free(lease);

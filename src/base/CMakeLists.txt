@@ -10,6 +10,7 @@ prong_library(prong_base
     image.c
     log.c
     parallel.c
+    periodic_file.c
     retry.c
     stop.c
     text.c

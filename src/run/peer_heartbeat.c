@@ -18,17 +18,13 @@
 /* With this, 1,024 ranks open about 70 files a second. */
 static const double longest_period = 30;
 
-/* Each beat opens and closes its file, which is when NFS shows other nodes a change. It writes in
- * place, which needs no room on the disk. */
-static int write_beat(struct peer_heartbeat *heartbeat, int flags, struct prong_error *err)
+static int fill_beat(void *context, struct buffer *contents, struct prong_error *err)
 {
-    int fd = open(heartbeat->own_path, O_WRONLY | O_CLOEXEC | flags, 0666);
-    if (fd < 0)
-        return fail_errno(err, "open", heartbeat->own_path);
-    heartbeat->own.count++;
-    int result =
-        file_write_at(fd, heartbeat->own_path, &heartbeat->own, sizeof heartbeat->own, 0, err);
-    return close(fd) < 0 ? fail_errno(err, "write", heartbeat->own_path) : result;
+    struct peer_heartbeat *heartbeat = context;
+    /* The first write is the main thread's, whose activity is not ours to change. */
+    if (heartbeat->own.count++ > 0)
+        activity_short("writing in", heartbeat->folder);
+    return buffer_append(contents, &heartbeat->own, sizeof heartbeat->own, err);
 }
 
 static bool read_beat(const char *path, struct beat *beat)
@@ -42,13 +38,10 @@ static bool read_beat(const char *path, struct beat *beat)
     return is_whole;
 }
 
-static void beat_and_listen(void *context)
+static void check_next_rank(void *context)
 {
     struct peer_heartbeat *heartbeat = context;
-    struct prong_error ignored;
     struct beat next;
-    activity_short("writing in", heartbeat->folder);
-    write_beat(heartbeat, 0, &ignored);
     bool is_read = read_beat(heartbeat->next_path, &next);
     activity_idle();
     /* What cannot be read says nothing of the other rank. */
@@ -89,12 +82,12 @@ static int begin_beating(struct peer_heartbeat *heartbeat, const char *output, c
 {
     host_name(heartbeat->own.host, sizeof heartbeat->own.host);
     if (path_format(heartbeat->folder, err, "%s/%s", output, name) < 0 ||
-        path_format(heartbeat->own_path, err, "%s/%d", heartbeat->folder, rank) < 0 ||
+        path_format(heartbeat->file.path, err, "%s/%d", heartbeat->folder, rank) < 0 ||
         path_format(heartbeat->next_path, err, "%s/%d", heartbeat->folder, heartbeat->next_rank) <
             0 ||
         folder_make(heartbeat->folder, err) < 0)
         return -1;
-    return write_beat(heartbeat, O_CREAT, err);
+    return periodic_file_write(&heartbeat->file, err);
 }
 
 int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const char *output,
@@ -108,7 +101,11 @@ int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const 
     *heartbeat = (struct peer_heartbeat){.log = log,
                                          .next_rank = (rank + 1) % ranks,
                                          .timeout = timeout,
-                                         .period = MIN(timeout / 10, longest_period)};
+                                         .period = MIN(timeout / 10, longest_period),
+                                         .file = {.is_in_place = true,
+                                                  .fill = fill_beat,
+                                                  .after_write = check_next_rank,
+                                                  .context = heartbeat}};
     /* A new name, since ranks of a killed run may beat on for a moment. */
     char name[64];
     snprintf(name, sizeof name, FOLDER_PREFIX "%016llx",
@@ -117,16 +114,14 @@ int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const 
     if (agree(comm, rank == 0 ? begin_beating(heartbeat, output, name, rank, err) : 0, err) < 0 ||
         agree(comm, rank != 0 ? begin_beating(heartbeat, output, name, rank, err) : 0, err) < 0)
         return -1;
-    return agree(
-        comm, ticker_start(&heartbeat->ticker, heartbeat->period, beat_and_listen, heartbeat, err),
-        err);
+    return agree(comm, periodic_file_start(&heartbeat->file, heartbeat->period, err), err);
 }
 
 void peer_heartbeat_stop(struct peer_heartbeat *heartbeat)
 {
-    ticker_stop(&heartbeat->ticker);
-    if (!*heartbeat->own_path)
+    periodic_file_stop(&heartbeat->file);
+    if (!*heartbeat->file.path)
         return;
-    unlink(heartbeat->own_path);
+    unlink(heartbeat->file.path);
     rmdir(heartbeat->folder); /* the last rank succeeds */
 }

@@ -5,13 +5,13 @@
 #define PRONG_RUN_PEER_HEARTBEAT_H
 
 #include "src/base/log.h"
-#include "src/base/ticker.h"
+#include "src/base/periodic_file.h"
 
 #include <limits.h>
 #include <mpi.h>
 
 struct peer_heartbeat {
-    char folder[PATH_MAX], own_path[PATH_MAX], next_path[PATH_MAX];
+    char folder[PATH_MAX], next_path[PATH_MAX];
     const struct logger *log;
     int next_rank;
     double timeout, period, silent_seconds;
@@ -19,7 +19,7 @@ struct peer_heartbeat {
         unsigned long long count;
         char host[64];
     } own, next;
-    struct ticker ticker;
+    struct periodic_file file; /* holds `own` */
 };
 
 /* Collective, and only for whoever holds the lease on `output`. Ends the process if the next rank
