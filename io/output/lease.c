@@ -36,22 +36,13 @@ struct lease {
     struct periodic_file file;
 };
 
-static void read_small_file(const char *path, char *text, size_t size)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
-    text[got > 0 ? got : 0] = '\0';
-    if (fd >= 0)
-        close(fd);
-}
-
 /* When a process started, or 0 if it does not run. */
 static uint64_t start_of_process(uint64_t pid)
 {
     enum { FIELDS_FROM_NAME_TO_START = 20 };
     char path[64], text[1024];
     snprintf(path, sizeof path, "/proc/%llu/stat", (unsigned long long)pid);
-    read_small_file(path, text, sizeof text);
+    file_read_text(path, text, sizeof text);
     const char *field = strrchr(text, ')');
     if (!field || !field[1] || field[2] == 'Z')
         return 0;
@@ -70,7 +61,7 @@ static struct holder describe_self(void)
         char boot[64], processes[64];
         uint64_t user;
     } place = {.user = getuid()};
-    read_small_file("/proc/sys/kernel/random/boot_id", place.boot, sizeof place.boot);
+    file_read_text("/proc/sys/kernel/random/boot_id", place.boot, sizeof place.boot);
     bool is_known = *place.boot && own.started &&
                     readlink("/proc/self/ns/pid", place.processes, sizeof place.processes) > 0;
     own.machine = is_known

@@ -77,6 +77,15 @@ int file_read(const char *path, size_t limit, struct buffer *contents, struct pr
     return result;
 }
 
+char *file_read_text(const char *path, char *text, size_t size)
+{
+    FILE *stream = fopen(path, "re");
+    text[stream ? fread(text, 1, size - 1, stream) : 0] = '\0';
+    if (stream)
+        fclose(stream);
+    return text;
+}
+
 int file_read_at(int fd, const char *path, void *bytes, size_t size, uint64_t offset,
                  struct prong_error *err)
 {
@@ -183,6 +192,31 @@ int folder_visit(const char *path, folder_visitor *visit, void *context, struct 
     }
     closedir(folder);
     return result;
+}
+
+struct removal {
+    const char *folder;
+    bool (*is_own)(const char *name);
+};
+
+static int remove_if_own(void *context, const char *name, unsigned char type,
+                         struct prong_error *err)
+{
+    (void)type;
+    const struct removal *removal = context;
+    char path[PATH_MAX];
+    if ((!removal->is_own || removal->is_own(name)) &&
+        path_format(path, err, "%s/%s", removal->folder, name) == 0)
+        unlink(path);
+    return 0;
+}
+
+void folder_remove(const char *path, bool (*is_own)(const char *name))
+{
+    struct prong_error ignored;
+    folder_visit(path, remove_if_own, &(struct removal){.folder = path, .is_own = is_own},
+                 &ignored);
+    rmdir(path);
 }
 
 static int refuse_foreign(void *context, const char *name, unsigned char type,

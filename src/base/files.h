@@ -25,6 +25,10 @@ bool folder_holds(const char *folder, const char *name);
 /* Reads a whole file, or a pipe, of at most `limit` bytes. Sets `contents->size`. */
 int file_read(const char *path, size_t limit, struct buffer *contents, struct prong_error *err);
 
+/* Reads the start of a small file, such as one in /proc or /sys, as a string that fits `size`.
+ * Returns `text`, which is empty if the file cannot be read. */
+char *file_read_text(const char *path, char *text, size_t size);
+
 /* Transfer exactly `size` bytes. `path` is for the message. */
 int file_read_at(int fd, const char *path, void *bytes, size_t size, uint64_t offset,
                  struct prong_error *err);
@@ -48,6 +52,10 @@ int folder_make(const char *path, struct prong_error *err);
 typedef int folder_visitor(void *context, const char *name, unsigned char type,
                            struct prong_error *err);
 int folder_visit(const char *path, folder_visitor *visit, void *context, struct prong_error *err);
+
+/* Removes the files for which `is_own` holds, or all if it is NULL, and then the folder if that
+ * leaves it empty. It does not descend, and ignores failures. */
+void folder_remove(const char *path, bool (*is_own)(const char *name));
 
 /* Fails, naming one of them, if the folder has entries other than private ones and those in `own`,
  * which ends in NULL. A folder that does not exist is unused. */

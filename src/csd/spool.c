@@ -210,21 +210,13 @@ int spool_read_attachments(const char *folder, const char *mark, struct attachme
     return -1;
 }
 
-static int remove_own_file(void *folder, const char *name, unsigned char type,
-                           struct prong_error *err)
+static bool is_spool_file(const char *name)
 {
-    (void)type;
-    char path[PATH_MAX];
-    bool is_own = strncmp(name, SHARD_PREFIX, strlen(SHARD_PREFIX)) == 0 ||
-                  strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0;
-    if (is_own && path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
-        unlink(path);
-    return 0;
+    return strncmp(name, SHARD_PREFIX, strlen(SHARD_PREFIX)) == 0 ||
+           strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0;
 }
 
 void spool_remove_folder(const char *folder)
 {
-    struct prong_error ignored;
-    folder_visit(folder, remove_own_file, (void *)folder, &ignored);
-    rmdir(folder);
+    folder_remove(folder, is_spool_file);
 }

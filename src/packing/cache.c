@@ -77,14 +77,9 @@ static int try_hold(const char *folder, const char *name, bool alone, int *fd,
     return file_try_lock(path, alone, fd, err);
 }
 
-static int remove_own_file(void *folder, const char *name, unsigned char type,
-                           struct prong_error *err)
+static bool is_pack_file(const char *name)
 {
-    (void)type;
-    char path[PATH_MAX];
-    if (strstr(name, ".prong") && path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
-        unlink(path);
-    return 0;
+    return strstr(name, ".prong") != NULL;
 }
 
 static int remove_if_stale(void *context, const char *name, unsigned char type,
@@ -100,8 +95,7 @@ static int remove_if_stale(void *context, const char *name, unsigned char type,
         try_hold(cache->folder, name, true, &hold, err) != LOCK_TAKEN)
         return 0;
     log_info(cache->log, "the dataset has changed, so its old pack %s is removed", path);
-    folder_visit(path, remove_own_file, path, err);
-    rmdir(path);
+    folder_remove(path, is_pack_file);
     close(hold);
     return 0;
 }

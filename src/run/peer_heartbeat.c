@@ -56,15 +56,6 @@ static void check_next_rank(void *context)
                              heartbeat->next_rank, next.host, heartbeat->timeout);
 }
 
-static int remove_file(void *folder, const char *name, unsigned char type, struct prong_error *err)
-{
-    (void)type;
-    char path[PATH_MAX];
-    if (path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
-        unlink(path);
-    return 0;
-}
-
 static int remove_if_left(void *output, const char *name, unsigned char type,
                           struct prong_error *err)
 {
@@ -72,8 +63,7 @@ static int remove_if_left(void *output, const char *name, unsigned char type,
     if (strncmp(name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0 || type == DT_LNK ||
         path_format(path, err, "%s/%s", (const char *)output, name) < 0)
         return 0;
-    folder_visit(path, remove_file, path, err);
-    rmdir(path);
+    folder_remove(path, NULL);
     return 0;
 }
 
