@@ -10,18 +10,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_KEPT_OPEN = 4096, SHARE_OF_THE_LIMIT = 4 };
+enum { MAX_CACHED_FDS = 4096, FD_LIMIT_DIVISOR = 4 };
 
-/* Under a global shuffle every file is as likely to come next, so no choice of those to keep open
- * beats a fixed one. The others are opened for each read. */
+/* Under a global shuffle every file is as likely to come next, so an LRU cache would gain nothing:
+ * the first files stay open, and the others are opened for each read. */
 struct containers {
     const char *folder;
     struct scan scan;
-    size_t kept_count;
-    struct kept {
+    size_t cached_count;
+    struct cached_fd {
         atomic_int fd;
         atomic_bool has_failed;
-    } kept[];
+    } cached[];
 };
 
 struct containers *containers_open(const char *folder, const struct scan *scan,
@@ -29,36 +29,36 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    size_t count =
-        MIN(scan->witness_count, MIN(limit.rlim_cur / SHARE_OF_THE_LIMIT, MAX_KEPT_OPEN));
-    struct containers *containers = calloc(1, sizeof *containers + count * sizeof(struct kept));
+    size_t count = MIN(scan->input_count, MIN(limit.rlim_cur / FD_LIMIT_DIVISOR, MAX_CACHED_FDS));
+    struct containers *containers =
+        calloc(1, sizeof *containers + count * sizeof(struct cached_fd));
     if (!containers) {
         (void)fail_memory(err);
         return NULL;
     }
     containers->folder = folder;
     containers->scan = *scan;
-    containers->kept_count = count;
+    containers->cached_count = count;
     for (size_t i = 0; i < count; i++)
-        atomic_init(&containers->kept[i].fd, -1);
+        atomic_init(&containers->cached[i].fd, -1);
     return containers;
 }
 
 void containers_close(struct containers *containers)
 {
-    for (size_t i = 0; containers && i < containers->kept_count; i++)
-        if (containers->kept[i].fd >= 0)
-            close(containers->kept[i].fd);
+    for (size_t i = 0; containers && i < containers->cached_count; i++)
+        if (containers->cached[i].fd >= 0)
+            close(containers->cached[i].fd);
     free(containers);
 }
 
-static int open_unchanged(const char *path, const struct witness *witness, struct prong_error *err)
+static int open_unchanged(const char *path, const struct scan_input *input, struct prong_error *err)
 {
     struct stat status;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0) {
         error_set_errno(err, "open", path);
-    } else if ((uint64_t)status.st_size != witness->size) {
+    } else if ((uint64_t)status.st_size != input->size) {
         error_set(err, PRONG_ERROR_OTHER, "%s has changed since the job started", path);
     } else {
         posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
@@ -69,45 +69,46 @@ static int open_unchanged(const char *path, const struct witness *witness, struc
     return -1;
 }
 
-/* A descriptor that has failed may be stale for good. A fresh one takes over its number, which
- * other threads may be using at this moment. */
-static void keep(struct kept *kept, int fd)
+/* A descriptor that has failed may be stale for good. Other threads may be using it, so a fresh one
+ * takes over its number with dup3. */
+static void cache_fd(struct cached_fd *cached, int fd)
 {
     int earlier = -1;
-    if (!atomic_compare_exchange_strong(&kept->fd, &earlier, fd)) {
+    if (!atomic_compare_exchange_strong(&cached->fd, &earlier, fd)) {
         dup3(fd, earlier, O_CLOEXEC);
         close(fd);
     }
-    kept->has_failed = false;
+    cached->has_failed = false;
 }
 
 int containers_read(struct containers *containers, int64_t id, struct buffer *out,
                     struct prong_error *err)
 {
     const struct scan *scan = &containers->scan;
-    struct place place = scan->places[id];
-    if (buffer_reserve(out, place.size, err) < 0)
+    struct sample_location location = scan->locations[id];
+    if (buffer_reserve(out, location.size, err) < 0)
         return -1;
-    out->size = place.size;
-    if (place.file == PLACE_HELD) {
-        memcpy(out->data, scan->held + place.offset, place.size);
+    out->size = location.size;
+    if (location.file == LOCATION_INLINE) {
+        memcpy(out->data, scan->inline_pixels + location.offset, location.size);
         return 0;
     }
     char path[PATH_MAX];
-    const struct witness *witness = &scan->witnesses[place.file];
-    struct kept *kept = place.file < containers->kept_count ? &containers->kept[place.file] : NULL;
-    if (path_format(path, err, "%s/%s", containers->folder, scan->names + witness->name) < 0)
+    const struct scan_input *input = &scan->inputs[location.file];
+    struct cached_fd *cached =
+        location.file < containers->cached_count ? &containers->cached[location.file] : NULL;
+    if (path_format(path, err, "%s/%s", containers->folder, scan->names + input->name) < 0)
         return -1;
-    bool is_open = kept && kept->fd >= 0 && !kept->has_failed;
-    int fd = is_open ? kept->fd : open_unchanged(path, witness, err);
+    bool is_open = cached && cached->fd >= 0 && !cached->has_failed;
+    int fd = is_open ? cached->fd : open_unchanged(path, input, err);
     if (fd < 0)
         return -1;
-    int result = file_read_at(fd, path, out->data, place.size, place.offset, err);
-    if (!kept)
+    int result = file_read_at(fd, path, out->data, location.size, location.offset, err);
+    if (!cached)
         close(fd);
     else if (!is_open)
-        keep(kept, fd);
-    if (kept && result < 0)
-        kept->has_failed = true;
+        cache_fd(cached, fd);
+    if (cached && result < 0)
+        cached->has_failed = true;
     return result;
 }

@@ -1,5 +1,4 @@
-/* The files that hold a scan's samples, such as tar shards, read in place. Threads may share them.
- */
+/* Reads samples in place from the larger files that hold them, such as tar shards. Thread-safe. */
 #ifndef PRONG_IO_DATASET_CONTAINERS_H
 #define PRONG_IO_DATASET_CONTAINERS_H
 
@@ -12,7 +11,7 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
                                    struct prong_error *err);
 void containers_close(struct containers *containers);
 
-/* Makes one try to read a sample's bytes, and sets `out->size`. */
+/* Reads a sample's bytes, with no retry, and sets `out->size`. */
 int containers_read(struct containers *containers, int64_t id, struct buffer *out,
                     struct prong_error *err);
 

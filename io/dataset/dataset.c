@@ -36,7 +36,8 @@ static int open_scan(struct dataset *dataset, struct prong_error *err)
     struct scan *scan = &dataset->scan;
     char folder[PATH_MAX];
     if (scan_open(scan, dataset->description.data, dataset->description.size, err) < 0 ||
-        scan_folder(folder, dataset->path, scan->header->climb, dataset->settings.root, err) < 0)
+        scan_folder(folder, dataset->path, scan->header->folders_up, dataset->settings.root, err) <
+            0)
         return -1;
     dataset->catalog = scan->catalog;
     dataset->source = dataset->folder = strdup(folder);
@@ -50,16 +51,16 @@ static int open_scan(struct dataset *dataset, struct prong_error *err)
 
 static int open_description(struct dataset *dataset, struct prong_error *err)
 {
-    const struct buffer *own = &dataset->description;
+    const struct buffer *description = &dataset->description;
     char path[PATH_MAX];
     if (scan_folder(path, dataset->settings.path, 0, NULL, err) < 0)
         return -1;
     dataset->settings.path = dataset->path = strdup(path);
     if (!dataset->path)
         return fail_memory(err);
-    if (!dataset_is_pack(own->data))
+    if (!dataset_is_pack(description->data))
         return open_scan(dataset, err);
-    if (pack_index_view(&dataset->index, own->data, own->size, err) < 0)
+    if (pack_index_view(&dataset->index, description->data, description->size, err) < 0)
         return -1;
     dataset->source = dataset->index.source;
     dataset->catalog = dataset->index.catalog;
@@ -116,7 +117,7 @@ bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entr
     const struct scan_header *header = dataset->scan.header;
     if (header->kind < SCAN_GREY_PIXELS)
         return false;
-    *entry = (struct pack_entry){.size = dataset->scan.places->size,
+    *entry = (struct pack_entry){.size = dataset->scan.locations->size,
                                  .kind = header->kind == SCAN_GREY_PIXELS ? RECORD_RAW_GREY
                                                                           : RECORD_RAW_RGB,
                                  .orientation = ORIENTATION_UPRIGHT,
@@ -125,7 +126,7 @@ bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entr
     return true;
 }
 
-/* A file that ends before its size would pass for a truncated image, so that is an error too. */
+/* A short read is an I/O error, so that it is not mistaken for a truncated image. */
 static int read_open_file(int fd, const char *path, struct buffer *out, struct prong_error *err)
 {
     struct stat status;
@@ -177,8 +178,7 @@ static struct image_source *open_file(struct dataset_reader *reader, size_t size
 static struct image_source *open_pixels(struct dataset_reader *reader,
                                         const struct pack_entry *entry)
 {
-    struct planes image = {.plane = {NULL},
-                           .stride = entry->width,
+    struct planes image = {.stride = entry->width,
                            .width = (int)entry->width,
                            .height = (int)entry->height,
                            .channels = entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS};

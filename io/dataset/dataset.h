@@ -30,8 +30,8 @@ int dataset_describe_pack(const char *folder, struct buffer *description, struct
 
 bool dataset_is_pack(const uint8_t *description);
 
-/* Takes over the description. The text of the settings, but for `path`, must outlive the dataset.
- * Close the dataset after a failure too. */
+/* Takes ownership of the description (see source/describe.h). The settings' strings, except `path`,
+ * must outlive the dataset. Close the dataset after a failure too. */
 int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
                  struct buffer *description, struct prong_error *err);
 
@@ -41,28 +41,28 @@ int dataset_open_mapped(struct dataset *dataset, const struct dataset_settings *
 
 void dataset_close(struct dataset *dataset);
 
-/* Stands for the names, labels and classes. A pack has that of its source. */
+/* A hash of the names, labels and classes. A pack has that of its source. */
 uint64_t dataset_fingerprint(const struct dataset *dataset);
 
 /* Where the image's file is, or was when it was packed: FILE#PART for one within a larger file. */
 int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
                       struct prong_error *err);
 
-/* One thread's state. Starts as zeros but for `dataset` and `decoder.kernels`. */
+/* One thread's state. Set `dataset` and `decoder.kernels`, and zero the rest. */
 struct dataset_reader {
     const struct dataset *dataset;
     struct decoder decoder;
     struct tiled_source tiled;
     struct memory_source raw;
     struct buffer bytes;
-    double decode_seconds; /* in all, while opening: some formats are decoded whole then */
+    double decode_seconds; /* total time spent in opening, which decodes some formats whole */
 };
 
-/* Whether a dataset that is no pack holds pixels, and not image files. If so, `entry` gets the kind
- * and size of each as a record. */
+/* For a dataset that is not a pack: whether it holds raw pixels instead of image files. If so,
+ * `entry` gets the kind and size that each image has as a record. */
 bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entry);
 
-/* Reads a sample that is in no pack into `reader->bytes`. A read that fails is tried again. */
+/* For a dataset that is not a pack: reads a sample into `reader->bytes`, with retries. */
 int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_error *err);
 
 /* The source lasts until the next call. The message for a bad image is the bare reason. */

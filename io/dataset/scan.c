@@ -16,23 +16,25 @@ static bool is_text(const void *bytes, uint64_t size)
     return size == 0 || ((const char *)bytes)[size - 1] == '\0';
 }
 
-static bool places_are_sound(const struct scan *scan)
+static bool locations_are_valid(const struct scan *scan)
 {
     const struct scan_header *header = scan->header;
     uint64_t count = header->kind == SCAN_FILES ? 0 : (uint64_t)scan->catalog.count;
     uint64_t pixels = (uint64_t)header->width * header->height;
     bool are_pixels = header->kind >= SCAN_GREY_PIXELS;
-    if (header->section_bytes[SCAN_PLACES] != count * sizeof(struct place) ||
+    if (header->section_bytes[SCAN_LOCATIONS] != count * sizeof(struct sample_location) ||
         (are_pixels && (pixels == 0 || pixels > IMAGE_MAX_PIXELS)))
         return false;
-    for (const struct place *place = scan->places; place < scan->places + count; place++) {
-        if (place->file != PLACE_HELD && place->file >= scan->witness_count)
+    for (const struct sample_location *location = scan->locations;
+         location < scan->locations + count; location++) {
+        if (location->file != LOCATION_INLINE && location->file >= scan->input_count)
             return false;
-        uint64_t room = place->file == PLACE_HELD ? header->section_bytes[SCAN_HELD]
-                                                  : scan->witnesses[place->file].size;
-        if (place->offset > room || place->size > room - place->offset ||
+        uint64_t file_bytes = location->file == LOCATION_INLINE
+                                  ? header->section_bytes[SCAN_INLINE_PIXELS]
+                                  : scan->inputs[location->file].size;
+        if (location->offset > file_bytes || location->size > file_bytes - location->offset ||
             (are_pixels &&
-             place->size != pixels * (header->kind == SCAN_RGB_PIXELS ? RGB_CHANNELS : 1)))
+             location->size != pixels * (header->kind == SCAN_RGB_PIXELS ? RGB_CHANNELS : 1)))
             return false;
     }
     return true;
@@ -42,8 +44,8 @@ int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong
 {
     const struct scan_header *header = (const struct scan_header *)bytes;
     if (size < sizeof *header || memcmp(header->magic, SCAN_MAGIC, sizeof header->magic) != 0 ||
-        header->kind >= SCAN_KIND_COUNT || header->climb < SCAN_FROM_ROOT ||
-        header->climb > PATH_MAX)
+        header->kind >= SCAN_KIND_COUNT || header->folders_up < SCAN_FROM_ROOT ||
+        header->folders_up > PATH_MAX)
         return fail_with(err, "the scan has an impossible header");
     const uint64_t *sizes = header->section_bytes;
     const void *start[SCAN_SECTION_COUNT];
@@ -55,31 +57,31 @@ int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong
         at += ROUND_UP(sizes[s], SECTION_ALIGNMENT);
     }
     *scan = (struct scan){.header = header,
-                          .witnesses = start[SCAN_WITNESSES],
-                          .witness_count = sizes[SCAN_WITNESSES] / sizeof(struct witness),
+                          .inputs = start[SCAN_INPUTS],
+                          .input_count = sizes[SCAN_INPUTS] / sizeof(struct scan_input),
                           .names = start[SCAN_NAMES],
                           .warnings = start[SCAN_WARNINGS],
-                          .places = start[SCAN_PLACES],
-                          .held = start[SCAN_HELD]};
+                          .locations = start[SCAN_LOCATIONS],
+                          .inline_pixels = start[SCAN_INLINE_PIXELS]};
     if (catalog_open(&scan->catalog, bytes + at, size - at, err) < 0)
         return -1;
-    bool is_sound = is_text(scan->names, sizes[SCAN_NAMES]) &&
-                    is_text(scan->warnings, sizes[SCAN_WARNINGS]) && places_are_sound(scan);
-    for (size_t i = 0; is_sound && i < scan->witness_count; i++)
-        is_sound = scan->witnesses[i].name < sizes[SCAN_NAMES];
-    return is_sound ? 0 : fail_with(err, "the scan points outside itself");
+    bool is_valid = is_text(scan->names, sizes[SCAN_NAMES]) &&
+                    is_text(scan->warnings, sizes[SCAN_WARNINGS]) && locations_are_valid(scan);
+    for (size_t i = 0; is_valid && i < scan->input_count; i++)
+        is_valid = scan->inputs[i].name < sizes[SCAN_NAMES];
+    return is_valid ? 0 : fail_with(err, "the scan points outside itself");
 }
 
-int scan_folder(char *folder, const char *path, int climb, const char *root,
+int scan_folder(char *folder, const char *path, int folders_up, const char *root,
                 struct prong_error *err)
 {
-    if (climb == SCAN_FROM_ROOT)
+    if (folders_up == SCAN_FROM_ROOT)
         path = root ? root : ".";
     if (path_format(folder, err, "%s", path) < 0)
         return -1;
     for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
         folder[end - 1] = '\0';
-    for (; climb > 0; climb--) {
+    for (; folders_up > 0; folders_up--) {
         const char *above = dirname(folder);
         memmove(folder, above, strlen(above) + 1);
     }
@@ -91,30 +93,29 @@ static int64_t nanoseconds(struct timespec time)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
-struct witness witness_of(const struct stat *status)
+struct scan_input scan_input_of(const struct stat *status)
 {
-    return (struct witness){.name = 0,
-                            .inode = status->st_ino,
-                            .size = (uint64_t)status->st_size,
-                            .modified = nanoseconds(status->st_mtim),
-                            .changed = nanoseconds(status->st_ctim)};
+    return (struct scan_input){.inode = status->st_ino,
+                               .size = (uint64_t)status->st_size,
+                               .modified = nanoseconds(status->st_mtim),
+                               .changed = nanoseconds(status->st_ctim)};
 }
 
-int scan_add_witness(struct scan_builder *builder, const char *name, struct witness witness,
-                     struct prong_error *err)
+int scan_add_input(struct scan_builder *builder, const char *name, struct scan_input input,
+                   struct prong_error *err)
 {
-    witness.name = builder->section[SCAN_NAMES].size;
+    input.name = builder->section[SCAN_NAMES].size;
     if (bulk_append(&builder->section[SCAN_NAMES], name, strlen(name) + 1, err) < 0)
         return -1;
-    return bulk_append(&builder->section[SCAN_WITNESSES], &witness, sizeof witness, err);
+    return bulk_append(&builder->section[SCAN_INPUTS], &input, sizeof input, err);
 }
 
 int scan_add_part(struct scan_builder *builder, const char *file, const char *part,
-                  struct place place, int64_t label, struct prong_error *err)
+                  struct sample_location location, int64_t label, struct prong_error *err)
 {
     char name[PATH_MAX];
     if (path_format(name, err, "%s#%s", file, part) < 0 ||
-        bulk_append(&builder->section[SCAN_PLACES], &place, sizeof place, err) < 0)
+        bulk_append(&builder->section[SCAN_LOCATIONS], &location, sizeof location, err) < 0)
         return -1;
     return catalog_add_sample(&builder->catalog, name, label, err);
 }

@@ -13,52 +13,53 @@
 enum scan_kind { SCAN_FILES, SCAN_MEMBERS, SCAN_GREY_PIXELS, SCAN_RGB_PIXELS, SCAN_KIND_COUNT };
 
 enum scan_section {
-    SCAN_WITNESSES, /* of struct witness */
-    SCAN_NAMES,     /* of the witnesses, each ending in NUL */
-    SCAN_WARNINGS,  /* lines, each ending in NUL */
-    SCAN_PLACES,    /* a struct place for each sample, unless they are files */
-    SCAN_HELD,      /* the pixels of compressed files, which cannot be read in place */
+    SCAN_INPUTS,        /* of struct scan_input */
+    SCAN_NAMES,         /* of the inputs, each ending in NUL */
+    SCAN_WARNINGS,      /* lines, each ending in NUL */
+    SCAN_LOCATIONS,     /* a struct sample_location for each sample, unless they are files */
+    SCAN_INLINE_PIXELS, /* the pixels of compressed files, which cannot be read in place */
     SCAN_SECTION_COUNT,
 };
 
-/* The value of `climb` that stands for dataset.root, or the current folder if there is none. */
+/* The value of `folders_up` that means dataset.root, or else the current folder. */
 enum { SCAN_FROM_ROOT = -1 };
 
 struct scan_header {
     char magic[8];
-    uint64_t checksum; /* of all that follows it; only in a saved scan */
-    uint64_t question; /* stands for the settings of a saved scan */
+    uint64_t checksum;      /* of all that follows it; only in a saved scan */
+    uint64_t settings_hash; /* only in a saved scan */
     uint32_t kind;
     /* Names start this many components above dataset.path, which may differ between ranks. */
-    int32_t climb;
+    int32_t folders_up;
     uint32_t width, height; /* of pixels */
     uint64_t section_bytes[SCAN_SECTION_COUNT];
 };
 
-/* A folder that was listed or a file that holds samples, as it was then. Zeros if it was absent. */
-struct witness {
+/* A folder that the scan listed or a file that holds samples, with its metadata at that time. Zeros
+ * if it was absent. */
+struct scan_input {
     uint64_t name; /* an offset in SCAN_NAMES */
     uint64_t inode, size;
     int64_t modified, changed; /* in nanoseconds */
 };
 
-/* The value of `file` for bytes in SCAN_HELD. */
-#define PLACE_HELD UINT32_MAX
+/* The value of `file` for bytes in SCAN_INLINE_PIXELS. */
+#define LOCATION_INLINE UINT32_MAX
 
-struct place {
+struct sample_location {
     uint64_t offset;
     uint32_t size;
-    uint32_t file; /* the number of a witness */
+    uint32_t file; /* an index into the inputs */
 };
 
 /* A view of a block, which must outlive it. */
 struct scan {
     const struct scan_header *header;
-    const struct witness *witnesses;
-    size_t witness_count;
+    const struct scan_input *inputs;
+    size_t input_count;
     const char *names, *warnings;
-    const struct place *places;
-    const uint8_t *held;
+    const struct sample_location *locations;
+    const uint8_t *inline_pixels;
     struct catalog catalog;
 };
 
@@ -66,10 +67,10 @@ struct scan {
 int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong_error *err);
 
 /* The folder that names start from. `root` may be NULL. */
-int scan_folder(char *folder, const char *path, int climb, const char *root,
+int scan_folder(char *folder, const char *path, int folders_up, const char *root,
                 struct prong_error *err);
 
-struct witness witness_of(const struct stat *status);
+struct scan_input scan_input_of(const struct stat *status);
 
 /* Starts as zeros. */
 struct scan_builder {
@@ -83,12 +84,12 @@ static inline size_t scan_sample_count(const struct scan_builder *builder)
     return builder->catalog.labels.size / sizeof(int64_t);
 }
 
-int scan_add_witness(struct scan_builder *builder, const char *name, struct witness witness,
-                     struct prong_error *err);
+int scan_add_input(struct scan_builder *builder, const char *name, struct scan_input input,
+                   struct prong_error *err);
 
 /* Adds a sample within `file`, which is named FILE#PART. */
 int scan_add_part(struct scan_builder *builder, const char *file, const char *part,
-                  struct place place, int64_t label, struct prong_error *err);
+                  struct sample_location location, int64_t label, struct prong_error *err);
 
 int scan_warn(struct scan_builder *builder, struct prong_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -51,7 +51,8 @@ struct dataset_settings {
 
 extern const struct dataset_settings dataset_defaults;
 
-/* For reading the pack at `path`, which was made with `settings` and so has their labels. */
+/* The settings for reading the pack at `path`. It was made with `settings`, so their keys for
+ * labels have been applied already. */
 struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *settings,
                                                  const char *path);
 

@@ -10,93 +10,93 @@
 
 enum { FILES_AT_A_TIME = 16384, MAX_SIZES = FILES_AT_A_TIME, MAX_CONTENTS = 64 };
 
-struct metadata {
+struct file_metadata {
     int64_t size, seconds, nanoseconds;
 };
 
-/* Of `count` samples, evenly spaced over the `span` from `first`. */
-struct survey {
+/* What is read from `count` samples, evenly spaced over the `span` ids from `first`. */
+struct probe {
     const struct dataset *dataset;
     int64_t first, span, count;
-    struct metadata metadata[FILES_AT_A_TIME];
+    struct file_metadata metadata[FILES_AT_A_TIME];
     uint64_t contents[MAX_CONTENTS];
 };
 
-static int64_t id_at(const struct survey *survey, size_t index)
+static int64_t id_at(const struct probe *probe, size_t index)
 {
-    return survey->first + (int64_t)index * survey->span / survey->count;
+    return probe->first + (int64_t)index * probe->span / probe->count;
 }
 
-static int look_at_sample(void *context, size_t index, struct prong_error *err)
+static int stat_sample(void *context, size_t index, struct prong_error *err)
 {
-    struct survey *survey = context;
-    const struct dataset *dataset = survey->dataset;
+    struct probe *probe = context;
+    const struct dataset *dataset = probe->dataset;
     char path[PATH_MAX];
     struct stat status;
     if (dataset->containers) {
-        survey->metadata[index].size = dataset->scan.places[id_at(survey, index)].size;
+        probe->metadata[index].size = dataset->scan.locations[id_at(probe, index)].size;
         return 0;
     }
-    if (stop_check(err) < 0 || dataset_file_path(dataset, id_at(survey, index), path, err) < 0)
+    if (stop_check(err) < 0 || dataset_file_path(dataset, id_at(probe, index), path, err) < 0)
         return -1;
     for (int failures = 0; stat(path, &status) < 0;) {
         error_set_errno(err, "open", path);
         if (!retry_after_pause(&failures, err))
             return -1;
     }
-    survey->metadata[index] = (struct metadata){.size = status.st_size,
-                                                .seconds = status.st_mtim.tv_sec,
-                                                .nanoseconds = status.st_mtim.tv_nsec};
+    probe->metadata[index] = (struct file_metadata){.size = status.st_size,
+                                                    .seconds = status.st_mtim.tv_sec,
+                                                    .nanoseconds = status.st_mtim.tv_nsec};
     return 0;
 }
 
-static int read_sample(void *context, size_t index, struct prong_error *err)
+static int hash_sample(void *context, size_t index, struct prong_error *err)
 {
-    struct survey *survey = context;
-    struct dataset_reader reader = {.dataset = survey->dataset};
-    int result = dataset_read_file(&reader, id_at(survey, index), err);
-    survey->contents[index] = result < 0 ? 0 : hash_bytes(reader.bytes.data, reader.bytes.size);
+    struct probe *probe = context;
+    struct dataset_reader reader = {.dataset = probe->dataset};
+    int result = dataset_read_file(&reader, id_at(probe, index), err);
+    probe->contents[index] = result < 0 ? 0 : hash_bytes(reader.bytes.data, reader.bytes.size);
     dataset_reader_free(&reader);
     return result < 0 && !error_is_bad_image(err) ? -1 : 0;
 }
 
-static int stamp_loose_files(struct survey *survey, uint64_t *stamp, struct prong_error *err)
+static int stamp_loose_files(struct probe *probe, uint64_t *stamp, struct prong_error *err)
 {
-    for (int64_t left; (left = survey->dataset->catalog.count - survey->first) > 0;) {
-        survey->span = survey->count = MIN(left, FILES_AT_A_TIME);
-        if (parallel_for((size_t)survey->count, look_at_sample, survey, err) < 0)
+    for (int64_t left; (left = probe->dataset->catalog.count - probe->first) > 0;) {
+        probe->span = probe->count = MIN(left, FILES_AT_A_TIME);
+        if (parallel_for((size_t)probe->count, stat_sample, probe, err) < 0)
             return -1;
-        for (int64_t i = 0; i < survey->count; i++)
-            *stamp = hash_extend(*stamp, &survey->metadata[i], sizeof(struct metadata));
-        survey->first += survey->count;
+        for (int64_t i = 0; i < probe->count; i++)
+            *stamp = hash_extend(*stamp, &probe->metadata[i], sizeof(struct file_metadata));
+        probe->first += probe->count;
     }
     return 0;
 }
 
-static int stamp_content(struct survey *survey, uint64_t *stamp, struct prong_error *err)
+static int stamp_content(struct probe *probe, uint64_t *stamp, struct prong_error *err)
 {
-    survey->span = survey->dataset->catalog.count;
-    survey->count = MIN(survey->span, MAX_SIZES);
-    if (parallel_for((size_t)survey->count, look_at_sample, survey, err) < 0)
+    probe->span = probe->dataset->catalog.count;
+    probe->count = MIN(probe->span, MAX_SIZES);
+    if (parallel_for((size_t)probe->count, stat_sample, probe, err) < 0)
         return -1;
-    for (int64_t i = 0; i < survey->count; i++)
-        *stamp = hash_extend(*stamp, &survey->metadata[i].size, sizeof(int64_t));
-    survey->count = MIN(survey->span, MAX_CONTENTS);
-    if (parallel_for((size_t)survey->count, read_sample, survey, err) < 0)
+    for (int64_t i = 0; i < probe->count; i++)
+        *stamp = hash_extend(*stamp, &probe->metadata[i].size, sizeof(int64_t));
+    probe->count = MIN(probe->span, MAX_CONTENTS);
+    if (parallel_for((size_t)probe->count, hash_sample, probe, err) < 0)
         return -1;
-    *stamp = hash_extend(*stamp, survey->contents, sizeof survey->contents);
+    *stamp = hash_extend(*stamp, probe->contents, sizeof probe->contents);
     return 0;
 }
 
-static int with_survey(int (*take)(struct survey *, uint64_t *, struct prong_error *),
-                       const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
+static int with_probe(int (*compute)(struct probe *, uint64_t *, struct prong_error *),
+                      const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
 {
-    struct survey *survey = calloc(1, sizeof *survey);
-    if (!survey)
+    struct probe *probe = calloc(1, sizeof *probe);
+    if (!probe)
         return fail_memory(err);
-    survey->dataset = dataset;
-    int result = take(survey, stamp, err);
-    free(survey);
+    probe->dataset = dataset;
+    int result = compute(probe, stamp, err);
+    free(probe);
     return result;
 }
 
@@ -104,9 +104,9 @@ int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_e
 {
     *stamp = dataset->pack ? dataset->index.source_stamp : dataset_fingerprint(dataset);
     if (!dataset->pack && !dataset->containers)
-        return with_survey(stamp_loose_files, dataset, stamp, err);
-    for (size_t i = 0; i < dataset->scan.witness_count; i++) {
-        const struct witness *file = &dataset->scan.witnesses[i];
+        return with_probe(stamp_loose_files, dataset, stamp, err);
+    for (size_t i = 0; i < dataset->scan.input_count; i++) {
+        const struct scan_input *file = &dataset->scan.inputs[i];
         int64_t metadata[] = {(int64_t)file->size, file->modified};
         *stamp = hash_extend(*stamp, metadata, sizeof metadata);
     }
@@ -116,5 +116,5 @@ int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_e
 int dataset_content_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
 {
     *stamp = dataset->index.content_stamp;
-    return dataset->pack ? 0 : with_survey(stamp_content, dataset, stamp, err);
+    return dataset->pack ? 0 : with_probe(stamp_content, dataset, stamp, err);
 }

@@ -66,8 +66,8 @@ static int visit_file(void *context, const char *name, unsigned char type, struc
     return is_cursor ? buffer_append(&listing->cursors, &cursor, sizeof cursor, err) : 0;
 }
 
-/* The newest cursor says the ranks and the step there are now, which sets aside those of an earlier
- * run. */
+/* The newest cursor gives the current world size and global batch size. Cursors with other values
+ * are from an earlier run, and are ignored. */
 static void combine(struct consumer *consumer, const struct cursor *cursors, size_t count)
 {
     const struct cursor *newest = cursors, *slowest = NULL;

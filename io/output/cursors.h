@@ -12,17 +12,17 @@
 struct consumer {
     bool is_released;
     int world_size;   /* 0 until it starts */
-    int ranks_seen;   /* of those */
+    int ranks_seen;   /* how many of its ranks have written a cursor */
     int slowest_rank; /* -1 for one that has not started */
     int64_t position; /* the first that any of its ranks still needs */
-    int64_t until;    /* the end of the global step there */
-    int64_t step;     /* samples in a global step */
+    int64_t until;    /* the end of the global batch at `position` */
+    int64_t step;     /* the global batch size, under its name in the file */
     bool is_waiting;  /* for a segment */
-    double demand;    /* samples a second that it takes when it need not wait; 0 if unknown */
+    double demand;    /* samples/s that it takes when it need not wait; 0 if unknown */
     double silent_seconds;
 };
 
-/* A file that is not a cursor counts as no file. */
+/* Ignores a file that is not a valid cursor. */
 int consumer_read(struct consumer *consumer, const char *output, const char *name,
                   struct prong_error *err);
 

@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 
 enum {
-    /* Images start on a page at least, so that writes of whole pages stay whole. */
+    /* Images are aligned to at least a page, so that writes of whole pages stay aligned. */
     PAGE_BYTES = 4096,
     /* Well below a shard, so that ranks share only the stripes at their shards' ends. */
     LUSTRE_STRIPE_BYTES = 4 << 20,

@@ -5,7 +5,7 @@
 #include <hdf5.h>
 #include <stdbool.h>
 
-/* Room for HDF5's own structures, which it writes as the file closes. */
+/* Space for HDF5's metadata, which it writes as the file closes. */
 enum { METADATA_BYTES = 16384 };
 
 /* Zeros leave it to the file system. */

@@ -45,14 +45,15 @@ int output_find_published(const char *folder, const struct schedule *schedule,
     published->size = 0;
     if (buffer_append(published, NULL, (size_t)schedule_segments(schedule), err) < 0)
         return -1;
-    int64_t each = schedule_epoch_segments(schedule);
+    int64_t epoch_segments = schedule_epoch_segments(schedule);
     for (int64_t epoch = 0; epoch < schedule->epochs; epoch++) {
         char path[PATH_MAX];
         if (path_format(path, err, "%s/" EPOCH_FOLDER, folder, (long long)epoch) < 0)
             return -1;
         if (!path_exists(path))
             continue;
-        for (int64_t segment = epoch * each; segment < (epoch + 1) * each; segment++) {
+        for (int64_t segment = epoch * epoch_segments; segment < (epoch + 1) * epoch_segments;
+             segment++) {
             if (segment_path(path, folder, schedule_place(schedule, segment), err) < 0)
                 return -1;
             published->data[segment] = path_exists(path);
@@ -72,9 +73,9 @@ static int check_owner(const struct job *job, struct prong_error *err)
         json_decref(manifest);
         return result;
     }
-    struct runtime_status news;
+    struct runtime_status runtime;
     const char *leftovers[] = {MANIFEST_FILE PARTIAL_SUFFIX, HEARTBEAT_FILE PARTIAL_SUFFIX,
-                               heartbeat_read(folder, &news) ? HEARTBEAT_FILE : NULL, NULL};
+                               heartbeat_read(folder, &runtime) ? HEARTBEAT_FILE : NULL, NULL};
     return folder_check_unused(folder, leftovers, err);
 }
 
@@ -82,7 +83,7 @@ static int lock_folder(struct output *output, const struct job *job, int ranks,
                        struct lease_owner owner, struct prong_error *err)
 {
     const char *folder = job->output_path;
-    /* Looks first, so that not even a lock is left among someone else's files. */
+    /* Checks first, so that not even a lock is left among someone else's files. */
     if (check_owner(job, err) < 0)
         return -1;
     output->lease = lease_take(folder, owner, err);
@@ -128,9 +129,9 @@ static int check_identity(const struct output *output, const struct phases *phas
                      job->output_path, difference.key, difference.detail);
 }
 
-/* Adopts the schedule of the output that is there, if it has data or readers: it then must be this
- * job's. An output with none, such as that of a job which failed at once, starts afresh. Returns
- * 1 if it is adopted. */
+/* An existing output that has segments or readers must be this job's, and its schedule is adopted.
+ * One with neither, such as that of a job which failed at once, starts afresh. Returns 1 if the
+ * schedule is adopted, 0 if not, or -1. */
 static int adopt_schedule(struct output *output, const struct phases *phases,
                           const struct dataset *dataset, struct prong_error *err)
 {
@@ -198,7 +199,8 @@ static int remove_if_partial(void *folder, const char *name, unsigned char type,
 }
 
 /* Removes what a killed run left unfinished in an epoch's folder. */
-static int tidy_epoch(void *folder, const char *name, unsigned char type, struct prong_error *err)
+static int clean_epoch_folder(void *folder, const char *name, unsigned char type,
+                              struct prong_error *err)
 {
     (void)type;
     char path[PATH_MAX];
@@ -208,20 +210,20 @@ static int tidy_epoch(void *folder, const char *name, unsigned char type, struct
     return stop_check(err);
 }
 
-static int take_folder(struct output *output, int ranks, const struct phases *phases,
-                       const struct dataset *dataset, struct prong_error *err)
+static int prepare_folder(struct output *output, int ranks, const struct phases *phases,
+                          const struct dataset *dataset, struct prong_error *err)
 {
     const struct job *job = phases->base;
     const char *folder = job->output_path;
     int adopted =
         folder_holds(folder, MANIFEST_FILE) ? adopt_schedule(output, phases, dataset, err) : 0;
     if (adopted < 0) {
-        heartbeat_withdraw(output->heartbeat);
+        heartbeat_cancel(output->heartbeat);
         output->heartbeat = NULL;
         return -1;
     }
     if (fit_window(&output->schedule, phases, err) < 0 ||
-        folder_visit(folder, tidy_epoch, (void *)folder, err) < 0)
+        folder_visit(folder, clean_epoch_folder, (void *)folder, err) < 0)
         return -1;
     char paths[PATH_MAX];
     if (!adopted && path_format(paths, err, "%s/" PATHS_FILE, folder) == 0)
@@ -231,7 +233,7 @@ static int take_folder(struct output *output, int ranks, const struct phases *ph
     json_decref(manifest);
     output->folder = folder;
     output->striping = striping_choose(folder, ranks, job->stripe_count, job->stripe_mib << 20);
-    /* The manifest keeps the epochs of a longer job before this one, which stages only its own. */
+    /* The manifest keeps the epochs of an earlier, longer job, but this job stages only its own. */
     output->schedule.epochs = job->epochs;
     if (result < 0 ||
         (!folder_holds(folder, PATHS_FILE) && save_paths(folder, &dataset->catalog, err) < 0))
@@ -244,7 +246,8 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
 {
     output->schedule = new_schedule(phases, dataset->catalog.count, comm_size(comm));
     if (agree(comm,
-              comm_rank(comm) == 0 ? take_folder(output, comm_size(comm), phases, dataset, err) : 0,
+              comm_rank(comm) == 0 ? prepare_folder(output, comm_size(comm), phases, dataset, err)
+                                   : 0,
               err) < 0)
         return fail_in(err, "output.path");
     MPI_Bcast(&output->schedule, sizeof output->schedule, MPI_BYTE, 0, comm);
@@ -254,7 +257,7 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
 
 void output_close(struct output *output, int result, const struct prong_error *err)
 {
-    /* The message asks the user to mend them, which must not make the dataset another. */
+    /* The message asks the user to fix the images, so the next run must accept changed contents. */
     if (result < 0 && error_is_bad_image(err) && output->folder)
         manifest_forget_content(output->folder);
     enum runtime_state unfinished = result < 0 ? RUNTIME_FAILED : RUNTIME_STOPPED;

@@ -1,4 +1,4 @@
-/* Takes an output folder for a job, without ever overwriting what belongs to another. */
+/* Locks and prepares the output folder of a job, and never overwrites the output of another. */
 #ifndef PRONG_IO_OUTPUT_FOLDER_H
 #define PRONG_IO_OUTPUT_FOLDER_H
 
@@ -11,18 +11,18 @@
 
 struct output {
     struct schedule schedule;
-    struct buffer published; /* a byte for each segment: whether to pass over it. Set on rank 0 */
+    struct buffer published; /* on rank 0, a byte for each segment: whether to skip it */
     struct striping striping;
     uint64_t content;            /* the dataset's stamp, or 0; the caller sets it */
-    bool dataset_is_mended;      /* so that its stamp may differ; the caller sets it on rank 0 */
+    bool dataset_is_mended;      /* so its stamp may differ; the caller sets it on rank 0 */
     const char *folder;          /* on rank 0, once its manifest is this job's */
     struct lease *lease;         /* on rank 0 */
     struct heartbeat *heartbeat; /* on rank 0, while the folder may be this job's */
 };
 
 /* Collective. Locks a folder that is new or Prong's and that all ranks share, and starts the
- * heartbeat, which `output_open` withdraws from another job's folder. The output starts as zeros.
- */
+ * heartbeat. `output_open` cancels that if the folder is another job's. `output` starts as
+ * zeros. */
 int output_lock(struct output *output, MPI_Comm comm, const struct job *job,
                 struct lease_owner owner, struct prong_error *err);
 

@@ -20,7 +20,7 @@ static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *ca
     return 0;
 }
 
-bool hdf5_lacks_room(void)
+bool hdf5_is_out_of_space(void)
 {
     return errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
 }
@@ -28,7 +28,7 @@ bool hdf5_lacks_room(void)
 void hdf5_set_error(struct prong_error *err, const char *action, const char *path)
 {
     char cause[CAUSE_BYTES] = "HDF5 gives no reason";
-    if (hdf5_lacks_room())
+    if (hdf5_is_out_of_space())
         snprintf(cause, sizeof cause, "%s; make room, and run the job again to go on",
                  strerror(errno));
     else

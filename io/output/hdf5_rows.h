@@ -1,4 +1,4 @@
-/* Small helpers over HDF5's C interface. */
+/* HDF5's start-up and errors, and reading and writing rows of a dataset. */
 #ifndef PRONG_IO_OUTPUT_HDF5_ROWS_H
 #define PRONG_IO_OUTPUT_HDF5_ROWS_H
 
@@ -12,14 +12,14 @@
 void hdf5_begin(void);
 
 /* Whether errno says that a disk, a quota or a size limit is full. */
-bool hdf5_lacks_room(void);
+bool hdf5_is_out_of_space(void);
 
 /* Fails with "cannot ACTION PATH: " and the innermost cause on HDF5's error stack. Call it before
  * any other HDF5 function, which would clear that. */
 #define fail_hdf5(err, action, path) (hdf5_set_error(err, action, path), error_result())
 void hdf5_set_error(struct prong_error *err, const char *action, const char *path);
 
-/* That of a column's values in struct prong_sample_metadata. */
+/* The HDF5 type of a column's values in struct prong_sample_metadata. */
 static inline hid_t hdf5_column_type(const struct metadata_column *column)
 {
     return column->type == COLUMN_UNSIGNED ? H5T_STD_U64LE : H5T_STD_I64LE;

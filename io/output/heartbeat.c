@@ -47,13 +47,13 @@ static int format_status(void *context, struct buffer *contents, struct prong_er
     const char *message = heartbeat->message;
     char host[64] = "";
     host_name(host, sizeof host);
-    json_t *news = json_pack(
+    json_t *map = json_pack(
         "{si ss so sI sI so si si sf}", "format_version", HEARTBEAT_VERSION, "state",
         state_names[heartbeat->state], "message", message ? json_text(message) : json_null(),
         "beat", heartbeat->beats++, "time", (json_int_t)time(NULL), "host", json_text(host), "pid",
         (int)getpid(), "ranks", heartbeat->ranks, "samples_per_second", rint(heartbeat->rate));
-    int result = json_format(news, contents, err);
-    json_decref(news);
+    int result = json_format(map, contents, err);
+    json_decref(map);
     return result;
 }
 
@@ -104,7 +104,7 @@ void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const
     destroy(heartbeat);
 }
 
-void heartbeat_withdraw(struct heartbeat *heartbeat)
+void heartbeat_cancel(struct heartbeat *heartbeat)
 {
     if (!heartbeat)
         return;
@@ -117,22 +117,22 @@ void heartbeat_withdraw(struct heartbeat *heartbeat)
     destroy(heartbeat);
 }
 
-bool heartbeat_read(const char *folder, struct runtime_status *news)
+bool heartbeat_read(const char *folder, struct runtime_status *runtime)
 {
     json_t *map = load(folder), *message, *host;
     const char *state;
     double written;
     bool is_ours = json_unpack(map, "{ss so sF so si sF}", "state", &state, "message", &message,
-                               "time", &written, "host", &host, "ranks", &news->ranks,
-                               "samples_per_second", &news->rate) == 0;
+                               "time", &written, "host", &host, "ranks", &runtime->ranks,
+                               "samples_per_second", &runtime->rate) == 0;
     if (is_ours) {
-        news->state = RUNTIME_RUNNING;
+        runtime->state = RUNTIME_RUNNING;
         for (size_t i = 0; i < COUNT_OF(state_names); i++)
             if (strcmp(state, state_names[i]) == 0)
-                news->state = (enum runtime_state)i;
-        news->silent_seconds = (double)time(NULL) - written;
-        json_text_get(message, news->message, sizeof news->message);
-        json_text_get(host, news->host, sizeof news->host);
+                runtime->state = (enum runtime_state)i;
+        runtime->silent_seconds = (double)time(NULL) - written;
+        json_text_get(message, runtime->message, sizeof runtime->message);
+        json_text_get(host, runtime->host, sizeof runtime->host);
     }
     json_decref(map);
     return is_ours;

@@ -1,5 +1,5 @@
-/* runtime.json, which tells readers whether the runtime lives, and why it failed. A thread of rank
- * 0 rewrites it every second, also while the rank scans a dataset or fills a cache. */
+/* runtime.json, which tells readers whether the runtime is alive, and why it failed. A thread of
+ * rank 0 rewrites it every second, also while the rank scans a dataset or fills a cache. */
 #ifndef PRONG_IO_OUTPUT_HEARTBEAT_H
 #define PRONG_IO_OUTPUT_HEARTBEAT_H
 
@@ -12,7 +12,7 @@ enum runtime_state {
     RUNTIME_WAITING,
     RUNTIME_FINISHED,
     RUNTIME_FAILED,
-    RUNTIME_STOPPED, /* by a signal, so it may well be back */
+    RUNTIME_STOPPED, /* by a signal, so it may be restarted */
 };
 
 struct heartbeat;
@@ -26,8 +26,9 @@ void heartbeat_set(struct heartbeat *heartbeat, enum runtime_state state, double
 /* Writes the last state, with a message that may be NULL, and frees the heartbeat. */
 void heartbeat_stop(struct heartbeat *heartbeat, enum runtime_state state, const char *message);
 
-/* For a job that turns out not to own the folder: puts back what was there, and frees. */
-void heartbeat_withdraw(struct heartbeat *heartbeat);
+/* For a job that turns out not to own the folder: restores the earlier file, and frees the
+ * heartbeat. */
+void heartbeat_cancel(struct heartbeat *heartbeat);
 
 struct runtime_status {
     enum runtime_state state;
@@ -37,6 +38,6 @@ struct runtime_status {
 };
 
 /* Returns false if there is no such file. */
-bool heartbeat_read(const char *folder, struct runtime_status *news);
+bool heartbeat_read(const char *folder, struct runtime_status *runtime);
 
 #endif

@@ -9,48 +9,48 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAVED_FORM = JSON_ENCODE_ANY | JSON_SORT_KEYS | JSON_REAL_PRECISION(15), PATH_BYTES = 256 };
+enum { SAVED_FLAGS = JSON_ENCODE_ANY | JSON_SORT_KEYS | JSON_REAL_PRECISION(15), PATH_BYTES = 256 };
 
 static const struct identity_key {
     const char *name;
-    const char *place[3];    /* in a manifest */
-    const char *when_absent; /* as JSON: what an earlier version did, which had no such key */
+    const char *json_path[3]; /* in a manifest */
+    const char *when_absent;  /* as JSON: the behaviour of versions that lacked the key */
 } identity_keys[] = {
-    {.name = "recipe", .place = {"job", "recipe"}},
-    {.name = "seed", .place = {"job", "seed"}},
-    {.name = "shuffle", .place = {"job", "shuffle"}},
-    {.name = "repeats", .place = {"job", "repeats"}, .when_absent = "1"},
-    {.name = "batch_size", .place = {"job", "batch_size"}},
+    {.name = "recipe", .json_path = {"job", "recipe"}},
+    {.name = "seed", .json_path = {"job", "seed"}},
+    {.name = "shuffle", .json_path = {"job", "shuffle"}},
+    {.name = "repeats", .json_path = {"job", "repeats"}, .when_absent = "1"},
+    {.name = "batch_size", .json_path = {"job", "batch_size"}},
     {.name = "dataset.exif_orientation",
-     .place = {"job", "dataset", "exif_orientation"},
+     .json_path = {"job", "dataset", "exif_orientation"},
      .when_absent = "false"},
-    {.name = "output.dtype", .place = {"images", "dtype"}},
-    {.name = "output.layout", .place = {"images", "layout"}},
-    {.name = "size_schedule", .place = {"images", "shapes_from_epoch"}},
+    {.name = "output.dtype", .json_path = {"images", "dtype"}},
+    {.name = "output.layout", .json_path = {"images", "layout"}},
+    {.name = "size_schedule", .json_path = {"images", "shapes_from_epoch"}},
 };
 
 /* Compares values as they are saved, since that rounds numbers. */
-static bool json_saved_alike(const json_t *a, const json_t *b)
+static bool equal_when_saved(const json_t *a, const json_t *b)
 {
-    char *a_text = json_dumps(a, SAVED_FORM), *b_text = json_dumps(b, SAVED_FORM);
-    bool alike = a_text && b_text && strcmp(a_text, b_text) == 0;
+    char *a_text = json_dumps(a, SAVED_FLAGS), *b_text = json_dumps(b, SAVED_FLAGS);
+    bool equal = a_text && b_text && strcmp(a_text, b_text) == 0;
     free(a_text);
     free(b_text);
-    return alike;
+    return equal;
 }
 
 /* A new reference, or NULL. */
 static json_t *value_of(const json_t *manifest, const struct identity_key *key)
 {
-    json_t *value = json_object_get(manifest, key->place[0]);
-    for (size_t i = 1; i < COUNT_OF(key->place) && key->place[i]; i++)
-        value = json_object_get(value, key->place[i]);
+    json_t *value = json_object_get(manifest, key->json_path[0]);
+    for (size_t i = 1; i < COUNT_OF(key->json_path) && key->json_path[i]; i++)
+        value = json_object_get(value, key->json_path[i]);
     if (!value && key->when_absent)
         return json_loads(key->when_absent, JSON_DECODE_ANY, NULL);
     return json_incref(value);
 }
 
-/* An op is a map of its name alone. */
+/* An op is a map whose only key is the op's name. */
 static const char *op_name(const json_t *value)
 {
     return json_object_size(value) == 1 ? json_object_iter_key(json_object_iter((json_t *)value))
@@ -59,24 +59,24 @@ static const char *op_name(const json_t *value)
 
 static void append_value(struct difference *difference, const json_t *value, bool is_op)
 {
-    char *text = is_op ? NULL : json_dumps(value, SAVED_FORM);
+    char *text = is_op ? NULL : json_dumps(value, SAVED_FLAGS);
     const char *shown = is_op ? op_name(value) : text;
     text_append(difference->detail, sizeof difference->detail, "%.200s", shown ? shown : "absent");
     free(text);
 }
 
-static bool differ_at(const char *path, const json_t *own, const json_t *saved, bool is_op,
+static bool differ_at(const char *path, const json_t *current, const json_t *saved, bool is_op,
                       struct difference *difference)
 {
     snprintf(difference->detail, sizeof difference->detail, "%s is ", path);
     append_value(difference, saved, is_op);
     text_append(difference->detail, sizeof difference->detail, " there and ");
-    append_value(difference, own, is_op);
+    append_value(difference, current, is_op);
     text_append(difference->detail, sizeof difference->detail, " here");
     return true;
 }
 
-static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
+static bool ops_differ(const char *path, const json_t *current, const json_t *saved,
                        const struct node *node, struct difference *difference);
 
 static const struct node *first_item(const struct node *node)
@@ -89,53 +89,56 @@ static bool is_op_list(const json_t *value)
     return op_name(json_array_get(value, 0)) != NULL;
 }
 
-/* `node` is what the job file says of `own`, or NULL. */
+/* `node` is the job file's entry for `current`, or NULL. */
 /* NOLINTNEXTLINE(misc-no-recursion): ops nest, no deeper than a job file may */
-static bool arguments_differ(const char *path, const json_t *own, const json_t *saved,
+static bool arguments_differ(const char *path, const json_t *current, const json_t *saved,
                              const struct node *node, struct difference *difference)
 {
-    if (is_op_list(own) && is_op_list(saved))
-        return ops_differ(path, own, saved, node, difference);
+    if (is_op_list(current) && is_op_list(saved))
+        return ops_differ(path, current, saved, node, difference);
     char inner[PATH_BYTES];
-    if (json_is_object(json_array_get(own, 0)) && json_array_size(own) == json_array_size(saved)) {
+    if (json_is_object(json_array_get(current, 0)) &&
+        json_array_size(current) == json_array_size(saved)) {
         const struct node *item = first_item(node);
-        for (size_t i = 0; i < json_array_size(own); i++, item = item ? item->next : NULL) {
+        for (size_t i = 0; i < json_array_size(current); i++, item = item ? item->next : NULL) {
             snprintf(inner, sizeof inner, "%.180s.%zu", path, i);
-            if (arguments_differ(inner, json_array_get(own, i), json_array_get(saved, i), item,
+            if (arguments_differ(inner, json_array_get(current, i), json_array_get(saved, i), item,
                                  difference))
                 return true;
         }
         return false;
     }
-    if (!json_is_object(own) || !json_is_object(saved))
-        return !json_saved_alike(own, saved) && differ_at(path, own, saved, false, difference);
+    if (!json_is_object(current) || !json_is_object(saved))
+        return !equal_when_saved(current, saved) &&
+               differ_at(path, current, saved, false, difference);
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)own, key, value)
+    json_object_foreach((json_t *)current, key, value)
     {
         const struct node *given = node && node->kind == NODE_MAP ? node_find(node, key) : NULL;
         const json_t *theirs = json_object_get(saved, key);
         snprintf(inner, sizeof inner, "%.180s.%.64s", path, key);
-        /* An argument that is newer than the output does by default what was done before. */
+        /* An argument that the saved manifest lacks is newer, and its default keeps the old
+         * behaviour. */
         if ((theirs || given) && arguments_differ(inner, value, theirs, given, difference))
             return true;
     }
     json_object_foreach((json_t *)saved, key, value)
     {
         snprintf(inner, sizeof inner, "%.180s.%.64s", path, key);
-        if (!json_object_get(own, key))
+        if (!json_object_get(current, key))
             return differ_at(inner, NULL, value, false, difference);
     }
     return false;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as above */
-static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
+static bool ops_differ(const char *path, const json_t *current, const json_t *saved,
                        const struct node *node, struct difference *difference)
 {
     const struct node *item = first_item(node);
-    for (size_t i = 0; i < MAX(json_array_size(own), json_array_size(saved)); i++) {
-        const json_t *ours = json_array_get(own, i), *theirs = json_array_get(saved, i);
+    for (size_t i = 0; i < MAX(json_array_size(current), json_array_size(saved)); i++) {
+        const json_t *ours = json_array_get(current, i), *theirs = json_array_get(saved, i);
         char inner[PATH_BYTES];
         snprintf(inner, sizeof inner, "%.180s.%zu", path, i);
         if (!op_name(ours) || !op_name(theirs) || strcmp(op_name(ours), op_name(theirs)) != 0)
@@ -147,30 +150,31 @@ static bool ops_differ(const char *path, const json_t *own, const json_t *saved,
     return false;
 }
 
-static bool members_alike(const json_t *a, const json_t *b, const char *key)
+static bool members_equal(const json_t *a, const json_t *b, const char *key)
 {
-    return json_saved_alike(json_object_get(a, key), json_object_get(b, key));
+    return equal_when_saved(json_object_get(a, key), json_object_get(b, key));
 }
 
-static bool dataset_differs(const json_t *own, const json_t *saved, struct difference *difference)
+static bool dataset_differs(const json_t *current, const json_t *saved,
+                            struct difference *difference)
 {
-    const json_t *ours = json_object_get(own, "dataset"),
+    const json_t *ours = json_object_get(current, "dataset"),
                  *theirs = json_object_get(saved, "dataset");
     char source[500 + 1];
     json_text_get(json_object_get(theirs, "source"), source, sizeof source);
     const char *what = NULL;
     difference->key = "dataset";
-    if (!members_alike(own, saved, "samples"))
-        return differ_at("the number of images", json_object_get(own, "samples"),
+    if (!members_equal(current, saved, "samples"))
+        return differ_at("the number of images", json_object_get(current, "samples"),
                          json_object_get(saved, "samples"), false, difference);
     /* The fingerprint covers the classes too, and decides: their names are ambiguous in the
      * manifests of earlier releases (see json_text.h). */
-    if (!members_alike(ours, theirs, "fingerprint"))
-        what = members_alike(own, saved, "classes") ? "names or labels" : "classes";
+    if (!members_equal(ours, theirs, "fingerprint"))
+        what = members_equal(current, saved, "classes") ? "names or labels" : "classes";
     /* Outputs and packs of earlier versions do not know their content. */
     else if (json_is_string(json_object_get(ours, "content")) &&
              json_is_string(json_object_get(theirs, "content")) &&
-             !members_alike(ours, theirs, "content"))
+             !members_equal(ours, theirs, "content"))
         what = "contents";
     if (what)
         snprintf(difference->detail, sizeof difference->detail,
@@ -179,18 +183,18 @@ static bool dataset_differs(const json_t *own, const json_t *saved, struct diffe
     return what;
 }
 
-bool identity_differs(const struct job *job, const json_t *own, const json_t *saved,
+bool identity_differs(const struct job *job, const json_t *current, const json_t *saved,
                       struct difference *difference)
 {
-    bool differs = dataset_differs(own, saved, difference);
+    bool differs = dataset_differs(current, saved, difference);
     for (size_t i = 0; !differs && i < COUNT_OF(identity_keys); i++) {
         const struct identity_key *key = &identity_keys[i];
-        json_t *ours = value_of(own, key), *theirs = value_of(saved, key);
+        json_t *ours = value_of(current, key), *theirs = value_of(saved, key);
         difference->key = key->name;
         if (is_op_list(ours) && is_op_list(theirs))
             differs =
                 ops_differ(key->name, ours, theirs, node_find(job->tree, key->name), difference);
-        else if (!json_saved_alike(ours, theirs))
+        else if (!equal_when_saved(ours, theirs))
             differs = differ_at(key->name, ours, theirs, false, difference);
         json_decref(ours);
         json_decref(theirs);
@@ -201,7 +205,7 @@ bool identity_differs(const struct job *job, const json_t *own, const json_t *sa
 static uint64_t hash_of_key(const json_t *manifest, const struct identity_key *key)
 {
     json_t *value = value_of(manifest, key);
-    char *text = json_dumps(value, SAVED_FORM);
+    char *text = json_dumps(value, SAVED_FLAGS);
     uint64_t hash = text ? hash_bytes(text, strlen(text)) : 0;
     free(text);
     json_decref(value);
@@ -211,23 +215,23 @@ static uint64_t hash_of_key(const json_t *manifest, const struct identity_key *k
 int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err)
 {
     const struct job *job = phases->base;
-    enum { JOINT_KEYS = 3, KEYS = JOINT_KEYS + COUNT_OF(identity_keys) };
+    enum { COLLECTIVE_KEYS = 3, KEYS = COLLECTIVE_KEYS + COUNT_OF(identity_keys) };
     const char *names[KEYS] = {"dataset.cache", "hang_timeout", "trace"};
-    uint64_t own[KEYS] = {job->pipeline.dataset.cache != NULL, (uint64_t)(job->hang_timeout * 1000),
-                          job->trace};
-    uint64_t roots[KEYS];
-    json_t *manifest =
+    uint64_t hashes[KEYS] = {job->dataset.cache != NULL, (uint64_t)(job->hang_timeout * 1000),
+                             job->trace};
+    uint64_t root_hashes[KEYS];
+    json_t *description =
         json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases));
     for (size_t i = 0; i < COUNT_OF(identity_keys); i++) {
-        names[JOINT_KEYS + i] = identity_keys[i].name;
-        own[JOINT_KEYS + i] = hash_of_key(manifest, &identity_keys[i]);
+        names[COLLECTIVE_KEYS + i] = identity_keys[i].name;
+        hashes[COLLECTIVE_KEYS + i] = hash_of_key(description, &identity_keys[i]);
     }
-    int result = manifest ? 0 : fail_memory(err);
-    json_decref(manifest);
-    memcpy(roots, own, sizeof own);
-    MPI_Bcast(roots, KEYS, MPI_UINT64_T, 0, comm);
+    int result = description ? 0 : fail_memory(err);
+    json_decref(description);
+    memcpy(root_hashes, hashes, sizeof hashes);
+    MPI_Bcast(root_hashes, KEYS, MPI_UINT64_T, 0, comm);
     for (int i = 0; result == 0 && i < KEYS; i++)
-        if (own[i] != roots[i])
+        if (hashes[i] != root_hashes[i])
             result = fail_with(err, "its %s differs from rank 0's; give every rank the same job",
                                names[i]);
     return agree(comm, result, err);

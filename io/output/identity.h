@@ -12,13 +12,13 @@ struct difference {
     char detail[700]; /* such as "seed is 0 there and 1 here" */
 };
 
-/* Finds the first thing in which the samples of `job`, whose manifest is `own`, would differ from
- * those of a saved manifest. */
-bool identity_differs(const struct job *job, const json_t *own, const json_t *saved,
+/* Finds the first thing in which the samples of `job`, whose manifest is `current`, would differ
+ * from those of a saved manifest. */
+bool identity_differs(const struct job *job, const json_t *current, const json_t *saved,
                       struct difference *difference);
 
-/* Collective. A launcher can give each rank other arguments. Paths and devices may differ; the
- * samples may not, nor the keys that ranks act on together. */
+/* Collective. A launcher can give each rank different arguments. Paths and devices may differ, but
+ * not the keys that decide the samples or that ranks act on together. */
 int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err);
 
 #endif

@@ -71,7 +71,7 @@ static json_t *describe_fields(const struct field *fields, const void *source)
     return map;
 }
 
-/* Weights count by their values, wherever their files lie. */
+/* Weights are identified by their hash, so that their files may move. */
 static void describe_weights(json_t *arguments, const struct convolution *convolution)
 {
     json_object_set_new(arguments, "weights",

@@ -22,8 +22,8 @@ static const double beat_seconds = 1, lease_seconds = 10, sleep_seconds = 0.1;
 /* The file's contents. */
 struct holder {
     uint64_t token, beats;
-    uint64_t machine;      /* the same only where process ids mean the same */
-    uint64_t pid, started; /* ids are reused, but not within a tick of the clock */
+    uint64_t machine;      /* equal only where process ids have the same meaning */
+    uint64_t pid, started; /* ids are reused, but not within one clock tick */
     char host[64];
 };
 
@@ -31,7 +31,7 @@ struct lease {
     const char *folder;
     struct lease_owner owner;
     uint64_t token;
-    struct holder own;
+    struct holder self;
     int flock;
     struct periodic_file file;
 };
@@ -53,21 +53,23 @@ static uint64_t start_of_process(uint64_t pid)
 
 static struct holder describe_self(void)
 {
-    struct holder own = {.token = shared_folder_token(MPI_COMM_SELF), .pid = (uint64_t)getpid()};
-    host_name(own.host, sizeof own.host);
-    own.started = start_of_process(own.pid);
+    struct holder self = {.token = shared_folder_token(MPI_COMM_SELF), .pid = (uint64_t)getpid()};
+    host_name(self.host, sizeof self.host);
+    self.started = start_of_process(self.pid);
     /* /proc may hide the processes of other users. */
     struct {
         char boot[64], processes[64];
         uint64_t user;
-    } place = {.user = getuid()};
-    file_read_text("/proc/sys/kernel/random/boot_id", place.boot, sizeof place.boot);
-    bool is_known = *place.boot && own.started &&
-                    readlink("/proc/self/ns/pid", place.processes, sizeof place.processes) > 0;
-    own.machine = is_known
-                      ? hash_extend(hash_bytes(&place, sizeof place), own.host, sizeof own.host)
-                      : own.token;
-    return own;
+    } pid_namespace = {.user = getuid()};
+    file_read_text("/proc/sys/kernel/random/boot_id", pid_namespace.boot,
+                   sizeof pid_namespace.boot);
+    bool is_known =
+        *pid_namespace.boot && self.started &&
+        readlink("/proc/self/ns/pid", pid_namespace.processes, sizeof pid_namespace.processes) > 0;
+    self.machine = is_known ? hash_extend(hash_bytes(&pid_namespace, sizeof pid_namespace),
+                                          self.host, sizeof self.host)
+                            : self.token;
+    return self;
 }
 
 /* Returns 1, 0 if there is no claim, or -1. One that is still being written reads as zeros. */
@@ -89,7 +91,7 @@ static int create_claim(const struct lease *lease, struct prong_error *err)
     int fd = open(lease->file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return errno == EEXIST ? 0 : fail_errno(err, "create", lease->file.path);
-    int result = file_write_at(fd, lease->file.path, &lease->own, sizeof lease->own, 0, err);
+    int result = file_write_at(fd, lease->file.path, &lease->self, sizeof lease->self, 0, err);
     if (close(fd) < 0 && result == 0)
         result = fail_errno(err, "write", lease->file.path);
     if (result < 0)
@@ -97,7 +99,7 @@ static int create_claim(const struct lease *lease, struct prong_error *err)
     return result < 0 ? -1 : 1;
 }
 
-static int refuse(const struct lease *lease, struct prong_error *err)
+static int fail_busy(const struct lease *lease, struct prong_error *err)
 {
     struct holder holder;
     char who[128] = "";
@@ -109,18 +111,20 @@ static int refuse(const struct lease *lease, struct prong_error *err)
                      lease->folder, who);
 }
 
-/* Returns 1 if the holder lives, 0 if it is dead or gone, or -1. Time is counted in naps, by this
- * machine alone, since the clocks of nodes differ. */
-static int holder_lives(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
+/* Returns 1 if the holder is alive, 0 if it is dead or gone, or -1. Time is counted in this
+ * process's sleeps, since the clocks of nodes differ. */
+static int holder_is_alive(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
 {
     struct holder first, now;
     int found = read_claim(lease->file.path, &first, err);
     if (found <= 0)
         return found;
-    /* A flock ends with its process, and outlives only a node. */
-    if (first.machine == lease->own.machine)
+    /* A flock ends with its process unless the node dies, so on this machine a busy one has a live
+     * owner. */
+    if (first.machine == lease->self.machine)
         return flock_is_busy || start_of_process(first.pid) == first.started;
-    /* The flock may be of a runtime that waits for this same claim, and that one goes first. */
+    /* The flock may belong to a runtime that is waiting for this same claim. Let that one go
+     * first. */
     double seconds = lease_seconds + (flock_is_busy ? 2 * beat_seconds : 0);
     for (int sleeps = 0; sleeps < (int)(seconds / sleep_seconds); sleeps++) {
         if (sleeps == (int)(2 * beat_seconds / sleep_seconds))
@@ -135,22 +139,22 @@ static int holder_lives(const struct lease *lease, bool flock_is_busy, struct pr
     return 0;
 }
 
-/* Two runtimes may clear a dead claim at once, and one of them then the other's new claim. That
- * other finds out in `lease_confirm`. */
+/* Two runtimes may clear a dead claim at once, so that one removes the other's new claim. The loser
+ * finds out in `lease_confirm`. */
 static int claim(const struct lease *lease, bool flock_is_busy, struct prong_error *err)
 {
     if (flock_is_busy && !path_exists(lease->file.path))
-        return refuse(lease, err);
+        return fail_busy(lease, err);
     int made = create_claim(lease, err);
     if (made == 0) {
-        int lives = holder_lives(lease, flock_is_busy, err);
-        if (lives < 0)
+        int is_alive = holder_is_alive(lease, flock_is_busy, err);
+        if (is_alive < 0)
             return -1;
-        if (!lives && unlink(lease->file.path) < 0 && errno != ENOENT)
+        if (!is_alive && unlink(lease->file.path) < 0 && errno != ENOENT)
             return fail_errno(err, "remove", lease->file.path);
-        made = lives ? 0 : create_claim(lease, err);
+        made = is_alive ? 0 : create_claim(lease, err);
     }
-    return made == 0 ? refuse(lease, err) : MIN(made, 0);
+    return made == 0 ? fail_busy(lease, err) : MIN(made, 0);
 }
 
 /* NFS and Lustre keep a dead node's flock, which would refuse the next run once the claim is gone.
@@ -185,13 +189,13 @@ void lease_confirm(const struct lease *lease)
     lease->owner.on_lost(lease->owner.log, why.text);
 }
 
-/* Only the count is written, so a beat that comes too late cannot take the claim back. */
+/* Only the count is written, so a late renewal cannot take the claim back from a new holder. */
 static int renew(void *context, struct buffer *contents, struct prong_error *err)
 {
     struct lease *lease = context;
     lease_confirm(lease);
-    lease->own.beats++;
-    return buffer_append(contents, &lease->own.beats, sizeof lease->own.beats, err);
+    lease->self.beats++;
+    return buffer_append(contents, &lease->self.beats, sizeof lease->self.beats, err);
 }
 
 struct lease *lease_take(const char *folder, struct lease_owner owner, struct prong_error *err)
@@ -203,13 +207,13 @@ struct lease *lease_take(const char *folder, struct lease_owner owner, struct pr
     }
     *lease = (struct lease){.folder = folder,
                             .owner = owner,
-                            .own = describe_self(),
+                            .self = describe_self(),
                             .flock = -1,
                             .file = {.is_in_place = true,
                                      .offset = offsetof(struct holder, beats),
                                      .fill = renew,
                                      .context = lease}};
-    lease->token = lease->own.token;
+    lease->token = lease->self.token;
     int locked = path_format(lease->file.path, err, "%s/" CLAIM_FILE, folder) < 0
                      ? -1
                      : folder_try_lock(folder, &lease->flock, err);

@@ -1,8 +1,9 @@
-/* A runtime's claim on an output folder, which holds on any file system and ends with its holder.
+/* A runtime's claim on an output folder, which works on any file system and ends with its holder.
  *
- * flock alone will not do: Lustre and NFS may be mounted without it, or with locks that stay within
- * a node. So the holder also counts up in a file. A claim of this machine is dead if its process
- * is, and one of another machine if its count stands still for the length of a lease. */
+ * flock is not enough: Lustre and NFS may be mounted without it, or with locks that are local to a
+ * node. So the holder also increments a counter in a file. A claim from this machine is dead if its
+ * process is, and one from another machine if its counter does not change for the length of a
+ * lease. */
 #ifndef PRONG_IO_OUTPUT_LEASE_H
 #define PRONG_IO_OUTPUT_LEASE_H
 
@@ -14,11 +15,11 @@ struct lease;
 struct lease_owner {
     const struct logger *log;
     /* Called, from any thread, when the claim is no longer this run's, as after a freeze that
-     * outlasted the lease. It must not return: even tidying up would harm the new holder. */
+     * outlasted the lease. It must not return: even cleaning up would harm the new holder. */
     void (*on_lost)(const struct logger *log, const char *message);
 };
 
-/* Makes the folder. May wait for a lease to run out. */
+/* Creates the folder. May wait for a lease to expire. */
 struct lease *lease_take(const char *folder, struct lease_owner owner, struct prong_error *err);
 
 /* Calls `on_lost` if the claim is lost. A thread does this every second, and the holder should

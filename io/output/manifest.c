@@ -65,16 +65,17 @@ static int read_schedule(json_t *manifest, const char *path, struct schedule *sc
     if (json_unpack(manifest, "{ss sI}", "format", &format, "format_version", &version) < 0 ||
         strcmp(format, MANIFEST_FORMAT) != 0)
         return fail_with(err, "%s is not Prong's; name another folder", path);
-    if (version < 1 || version > NEWEST_OUTPUT_VERSION)
+    if (version < 1 || version > MAX_OUTPUT_VERSION)
         return fail_with(
             err,
             "%s has output format %lld, and this Prong reads formats up to %d; use a newer Prong",
-            path, (long long)version, NEWEST_OUTPUT_VERSION);
-    bool sound = json_unpack(manifest, "{sI sI sI sI}", "samples", &values[0], "epochs", &values[1],
-                             "batch_size", &values[2], "segment_samples", &values[3]) == 0;
-    for (int i = 0; sound && i < 4; i++)
-        sound = values[i] > 0 && values[i] < INT64_C(1) << 40;
-    if (!sound || values[1] > MAX_EPOCHS || values[3] % values[2])
+            path, (long long)version, MAX_OUTPUT_VERSION);
+    bool is_valid =
+        json_unpack(manifest, "{sI sI sI sI}", "samples", &values[0], "epochs", &values[1],
+                    "batch_size", &values[2], "segment_samples", &values[3]) == 0;
+    for (int i = 0; is_valid && i < 4; i++)
+        is_valid = values[i] > 0 && values[i] < INT64_C(1) << 40;
+    if (!is_valid || values[1] > MAX_EPOCHS || values[3] % values[2])
         return fail_with(err,
                          "%s is damaged: its counts are missing or impossible; restore it, or "
                          "stage to a new folder",

@@ -9,15 +9,14 @@
 
 #define MANIFEST_FILE "manifest.json"
 
-/* `content` is the dataset's stamp, or 0.
- * Returns NULL if memory runs out. */
+/* `content` is the dataset's stamp, or 0. Returns NULL if memory runs out. */
 json_t *manifest_make(const struct phases *phases, const struct dataset *dataset, uint64_t content,
                       const struct schedule *schedule);
 
 /* Reads the manifest of an output folder, and the schedule that it states. */
 json_t *manifest_load(const char *output, struct schedule *schedule, struct prong_error *err);
 
-/* Lets the next run go on with images whose contents have changed. */
+/* Removes the content stamp, so that the next run resumes although images have changed. */
 void manifest_forget_content(const char *output);
 
 #endif

@@ -16,13 +16,13 @@ enum {
     /* Twice what HDF5 needs to describe a view with the longest list of deferred steps. */
     METADATA_BYTES_PER_VIEW = 4096,
     /* Copying an image of up to this size costs less than a call of H5Dwrite for it alone. */
-    LARGEST_GATHERED_BYTES = 128 << 10,
+    MAX_GATHERED_BYTES = 128 << 10,
     ERASURE_WORDS = sizeof(struct stored_erasure) / sizeof(uint32_t),
 };
 
 struct view_datasets {
     hid_t images, erasures;
-    /* Has a row for each sample, and keeps a shard's draws until one write can take them all. The
+    /* A row for each sample. It keeps a shard's erasing draws so that they take one write. The
      * pages of other ranks' shards are never touched. */
     struct buffer draws;
 };
@@ -207,8 +207,8 @@ static int prepare(struct segment *segment, struct segment_place place, struct p
     return folder_make(dirname(folder), err);
 }
 
-/* Takes the first pages now, where running out of room is an error that all ranks can agree on.
- * In the middle of a collective close it would leave the other ranks waiting. */
+/* Allocates the metadata's pages now, when a full disk is an error that all ranks can agree on. In
+ * the middle of a collective close it would leave the other ranks waiting. */
 static int reserve_metadata(struct segment *segment, struct prong_error *err)
 {
     struct buffer *zeros = &segment->gathered;
@@ -270,10 +270,11 @@ static int write_rows(struct segment *segment, hid_t dataset, hid_t type, int64_
 {
     if (hdf5_write_rows(dataset, type, first, count, values, segment->path, err) == 0)
         return 0;
-    /* MPI-IO gives no reason for a short write. Asking for the dataset's room finds it. */
+    /* MPI-IO gives no reason for a short write. Allocating the dataset's space shows if the disk is
+     * full. */
     if (fallocate(segment->fd, 0, (off_t)H5Dget_offset(dataset),
                   (off_t)H5Dget_storage_size(dataset)) < 0 &&
-        hdf5_lacks_room())
+        hdf5_is_out_of_space())
         hdf5_set_error(err, "write", segment->path);
     return -1;
 }
@@ -294,7 +295,7 @@ static int write_view(struct segment *segment, int index, int64_t first, int64_t
     hid_t images = segment->view[index].images, type = segment->image_type;
     if (bytes == stride || count == 1)
         return write_rows(segment, images, type, first, count, from, err);
-    if (bytes > LARGEST_GATHERED_BYTES) {
+    if (bytes > MAX_GATHERED_BYTES) {
         for (int64_t i = 0; i < count; i++)
             if (write_rows(segment, images, type, first + i, 1, from + (size_t)i * stride, err) < 0)
                 return -1;
@@ -333,7 +334,7 @@ static int finish_view(struct segment *segment, int index, int64_t first, int64_
 {
     const struct view_store *view = &segment->spec->store->view[index];
     const struct view_datasets *datasets = &segment->view[index];
-    /* Starts the way to the disk, so that little is left for the sync at the end. */
+    /* Starts writeback, so that little is left for the sync at the end. */
     off_t bytes = (off_t)view->bytes;
     sync_file_range(segment->fd, (off_t)H5Dget_offset(datasets->images) + first * bytes,
                     count * bytes, SYNC_FILE_RANGE_WRITE);

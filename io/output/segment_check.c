@@ -111,7 +111,7 @@ static int add_part(struct check *check, const char *stem, int view, int64_t sam
     return fits ? 1 : fail_misplaced(check, err);
 }
 
-/* A dataset that is lost shows as hashes that do not match. */
+/* A missing dataset shows up as hashes that do not match. */
 static int find_parts(struct check *check, int64_t samples, struct prong_error *err)
 {
     int views = 0, found = 0;

@@ -9,9 +9,10 @@
 
 #include <stddef.h>
 
-enum { NEWEST_OUTPUT_VERSION = 2 };
+enum { MAX_OUTPUT_VERSION = 2 };
 
-/* The oldest format that holds such samples, so that older readers take all that they can. */
+/* The oldest format that can hold these samples, so that older readers open as many outputs as
+ * possible. */
 int output_version(const struct store *store);
 
 /* The datasets of a view: "images", "images_1" and so on. */

@@ -9,20 +9,20 @@
 
 enum { PIECE_BYTES = 8 << 20 };
 
-static void give_back(uint8_t *bytes, size_t size)
+static void release_pages(uint8_t *bytes, size_t size)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = -(uintptr_t)bytes % page;
     if (size == PIECE_BYTES)
         madvise(bytes + skipped, (size - skipped) / page * page, MADV_DONTNEED);
 }
 
-static void drain(struct buffer *to, struct buffer *from)
+static void move_contents(struct buffer *to, struct buffer *from)
 {
     for (size_t done = 0; from->data && done < from->size; done += PIECE_BYTES) {
         size_t size = MIN(from->size - done, PIECE_BYTES);
         memcpy(to->data + to->size, from->data + done, size);
         to->size += size;
-        give_back(from->data + done, size);
+        release_pages(from->data + done, size);
     }
     buffer_free(from);
 }
@@ -34,7 +34,7 @@ int bulk_make_room(struct buffer *buffer, size_t more, struct prong_error *err)
     struct buffer larger = {0};
     if (buffer_reserve(&larger, MAX(buffer->size + more, 2 * buffer->capacity), err) < 0)
         return -1;
-    drain(&larger, buffer);
+    move_contents(&larger, buffer);
     *buffer = larger;
     return 0;
 }
@@ -48,7 +48,7 @@ int bulk_move(struct buffer *to, struct buffer *from, struct prong_error *err)
 {
     if (bulk_make_room(to, from->size, err) < 0)
         return -1;
-    drain(to, from);
+    move_contents(to, from);
     return 0;
 }
 
@@ -58,7 +58,7 @@ int bulk_move_to_file(int fd, const char *name, struct buffer *from, struct pron
     for (size_t done = 0; result == 0 && done < from->size; done += PIECE_BYTES) {
         size_t size = MIN(from->size - done, PIECE_BYTES);
         result = file_write_at(fd, name, from->data + done, size, done, err);
-        give_back(from->data + done, size);
+        release_pages(from->data + done, size);
     }
     buffer_free(from);
     return result;

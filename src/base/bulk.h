@@ -1,5 +1,5 @@
-/* Buffers of up to gigabytes. These calls give memory back as they copy from it, so that no byte is
- * ever held twice. */
+/* Buffers of up to gigabytes. These calls release the source's pages as they copy, so that the data
+ * is never in memory twice. */
 #ifndef PRONG_BASE_BULK_H
 #define PRONG_BASE_BULK_H
 

@@ -151,7 +151,8 @@ int file_publish(const char *path, struct prong_error *err)
         return -1;
     if (rename(partial, path) < 0)
         return fail_errno(err, "rename", partial);
-    /* Not every file system syncs folders, and a rename that is lost only costs its redoing. */
+    /* Not every file system syncs folders, and a lost rename only means that the file is made
+     * again. */
     int folder = open(dirname(partial), O_RDONLY | O_CLOEXEC);
     if (folder >= 0) {
         fsync(folder);
@@ -219,12 +220,12 @@ void folder_remove(const char *path, bool (*is_own)(const char *name))
     rmdir(path);
 }
 
-static int refuse_foreign(void *context, const char *name, unsigned char type,
-                          struct prong_error *err)
+static int find_foreign(void *context, const char *name, unsigned char type,
+                        struct prong_error *err)
 {
     (void)type;
-    for (const char *const *own = context; *own; own++)
-        if (strcmp(name, *own) == 0)
+    for (const char *const *allowed = context; *allowed; allowed++)
+        if (strcmp(name, *allowed) == 0)
             return 0;
     if (strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0)
         return 0;
@@ -232,9 +233,9 @@ static int refuse_foreign(void *context, const char *name, unsigned char type,
     return 1;
 }
 
-int folder_check_unused(const char *path, const char *const *own, struct prong_error *err)
+int folder_check_unused(const char *path, const char *const *allowed, struct prong_error *err)
 {
-    int result = path_exists(path) ? folder_visit(path, refuse_foreign, (void *)own, err) : 0;
+    int result = path_exists(path) ? folder_visit(path, find_foreign, (void *)allowed, err) : 0;
     if (result <= 0)
         return result;
     struct prong_error entry = *err;

@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #define PARTIAL_SUFFIX ".partial"
-/* Locks and the like, which do not make a folder anyone's. */
+/* Starts the names of locks and similar files, which do not make a folder count as used. */
 #define PRIVATE_PREFIX ".prong-"
 
 int path_format(char *path, struct prong_error *err, const char *format, ...)
@@ -57,9 +57,9 @@ int folder_visit(const char *path, folder_visitor *visit, void *context, struct 
  * leaves it empty. It does not descend, and ignores failures. */
 void folder_remove(const char *path, bool (*is_own)(const char *name));
 
-/* Fails, naming one of them, if the folder has entries other than private ones and those in `own`,
- * which ends in NULL. A folder that does not exist is unused. */
-int folder_check_unused(const char *path, const char *const *own, struct prong_error *err);
+/* Fails, naming one of them, if the folder has entries other than private ones and those in
+ * `allowed`, which ends in NULL. A folder that does not exist is unused. */
+int folder_check_unused(const char *path, const char *const *allowed, struct prong_error *err);
 
 /* Without locks a folder may be used, but nothing shows that another process is not using it. */
 enum { LOCK_BUSY, LOCK_TAKEN, LOCK_UNSUPPORTED };

@@ -1,4 +1,4 @@
-/* XXH3 (64 bits), for what is not hot. The kernel table has the same hash, vectorised. */
+/* XXH3 (64 bits), for code that is not hot. The kernel table has a vectorised version. */
 #ifndef PRONG_BASE_HASH_H
 #define PRONG_BASE_HASH_H
 

@@ -1,9 +1,10 @@
+/* The name of the node that this process runs on. */
 #ifndef PRONG_BASE_HOST_H
 #define PRONG_BASE_HOST_H
 
 #include <stddef.h>
 
-/* This node's name, cut to fit and padded with zeros. It is empty if the system does not tell. */
+/* Cut to fit and padded with zeros. It is empty if gethostname fails. */
 void host_name(char *name, size_t size);
 
 #endif

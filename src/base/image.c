@@ -14,8 +14,7 @@ int planes_allocate(struct planes *planes, struct buffer *buffer, struct extent 
     size_t plane_bytes = stride * (size_t)size.height;
     if (buffer_reserve(buffer, plane_bytes * (size_t)channels, err) < 0)
         return -1;
-    *planes = (struct planes){.plane = {NULL},
-                              .stride = (ptrdiff_t)stride,
+    *planes = (struct planes){.stride = (ptrdiff_t)stride,
                               .width = size.width,
                               .height = size.height,
                               .channels = channels};

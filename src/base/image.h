@@ -1,4 +1,5 @@
-/* Images are planar and 8-bit everywhere between the decoder and the final store. */
+/* Images in memory, and sources that deliver one in strips. Images are planar and 8-bit everywhere
+ * between the decoder and the final store. */
 #ifndef PRONG_BASE_IMAGE_H
 #define PRONG_BASE_IMAGE_H
 
@@ -32,15 +33,15 @@ int planes_allocate_dense(struct planes *planes, struct buffer *buffer, struct e
 static inline struct planes planes_without_gaps(uint8_t *first, struct extent size)
 {
     size_t pixels = (size_t)size.width * (size_t)size.height;
-    struct planes planes = {{first, first + pixels, first + 2 * pixels},
-                            size.width,
-                            size.width,
-                            size.height,
-                            RGB_CHANNELS};
+    struct planes planes = {.plane = {first, first + pixels, first + 2 * pixels},
+                            .stride = size.width,
+                            .width = size.width,
+                            .height = size.height,
+                            .channels = RGB_CHANNELS};
     return planes;
 }
 
-/* Gives a grey image three equal planes, for which it has room. */
+/* Copies a grey image into its other two planes, which must be allocated. */
 void planes_add_color(struct planes *planes);
 
 static inline struct planes planes_crop(struct planes planes, struct region region)

@@ -1,3 +1,4 @@
+/* Arithmetic macros. They may evaluate an argument more than once. */
 #ifndef PRONG_BASE_NUMBERS_H
 #define PRONG_BASE_NUMBERS_H
 

@@ -9,7 +9,8 @@
 
 #include "src/base/error.h"
 
-/* False if the fault is an image's own, or if that was the last try, which `err` then says. */
+/* False if the image itself is bad, or if that was the last attempt, which is then added to
+ * `err`. */
 bool retry_after_pause(int *failures, struct prong_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-enum { LONGEST_WORD = 63 };
+enum { MAX_WORD_LENGTH = 63 };
 
 void text_append(char *text, size_t size, const char *format, ...)
 {
@@ -20,8 +20,8 @@ void text_append(char *text, size_t size, const char *format, ...)
 /* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t a_length = strnlen(a, LONGEST_WORD), b_length = strnlen(b, LONGEST_WORD);
-    unsigned char cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {{0}};
+    size_t a_length = strnlen(a, MAX_WORD_LENGTH), b_length = strnlen(b, MAX_WORD_LENGTH);
+    unsigned char cost[MAX_WORD_LENGTH + 1][MAX_WORD_LENGTH + 1] = {{0}};
     for (size_t i = 0; i <= a_length; i++)
         for (size_t j = 0; j <= b_length; j++) {
             int best = (int)(i + j);
@@ -39,11 +39,11 @@ static size_t edit_distance(const char *a, const char *b)
 const char *text_suggest(char *help, size_t size, const char *word, const char *const *choices)
 {
     const char *nearest = NULL;
-    size_t min = strlen(word) / 3 + 2;
+    size_t min_distance = strlen(word) / 3 + 2;
     for (const char *const *choice = choices; *choice; choice++) {
         size_t distance = edit_distance(word, *choice);
-        if (distance < min) {
-            min = distance;
+        if (distance < min_distance) {
+            min_distance = distance;
             nearest = *choice;
         }
     }

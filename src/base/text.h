@@ -1,3 +1,4 @@
+/* String helpers: formatting, spelling suggestions, UTF-8 and JSON strings. */
 #ifndef PRONG_BASE_TEXT_H
 #define PRONG_BASE_TEXT_H
 
@@ -8,15 +9,15 @@
 void text_append(char *text, size_t size, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Helps with a word that is none of `choices` (ending in NULL): "did you mean 'x'?" if one is
+/* Advice for a word that is not among `choices`, which end in NULL: "did you mean 'x'?" if one is
  * close, or else "use one of: ...". Returns `help`. */
 const char *text_suggest(char *help, size_t size, const char *word, const char *const *choices);
 
 /* The length of the valid UTF-8 character at `text`, or 0. */
 int text_utf8_length(const char *text);
 
-/* Writes a JSON string. File names need not be UTF-8, which JSON libraries refuse, so each other
- * byte is written as the lone surrogate that Python's os.fsdecode gives it. */
+/* Writes a JSON string, with no library. A byte that is not UTF-8 is written as the lone surrogate
+ * that Python's os.fsdecode gives it. */
 void text_write_json(FILE *stream, const char *text);
 
 /* Writes a size such as "1.5 GB" to `text`, and returns that. */

@@ -7,7 +7,7 @@
 static void *ticker_main(void *argument)
 {
     struct ticker *ticker = argument;
-    struct pollfd stop = {.fd = ticker->stop, .events = POLLIN, .revents = 0};
+    struct pollfd stop = {.fd = ticker->stop, .events = POLLIN};
     for (int ready; (ready = poll(&stop, 1, ticker->milliseconds)) <= 0;)
         if (ready == 0)
             ticker->tick(ticker->context);

@@ -1,4 +1,4 @@
-/* A thread that calls a function at a steady pace. */
+/* A thread that calls a function periodically. */
 #ifndef PRONG_BASE_TICKER_H
 #define PRONG_BASE_TICKER_H
 

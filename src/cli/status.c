@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* The heartbeat comes every second. This also allows for clocks that differ a little. */
-static const double longest_silence = 10;
+static const double max_silent_seconds = 10;
 
 struct status {
     const char *folder;
@@ -35,25 +35,25 @@ static int load_status(struct status *status, const char *folder, struct prong_e
     return 0;
 }
 
-static bool is_alive(const struct runtime_status *news)
+static bool is_alive(const struct runtime_status *runtime)
 {
-    return news->state <= RUNTIME_WAITING && news->silent_seconds < longest_silence;
+    return runtime->state <= RUNTIME_WAITING && runtime->silent_seconds < max_silent_seconds;
 }
 
-static void print_runtime(const struct runtime_status *news)
+static void print_runtime(const struct runtime_status *runtime)
 {
-    if (news->state == RUNTIME_FAILED)
-        printf("runtime: failed: %s\n", news->message);
-    else if (news->state == RUNTIME_FINISHED)
+    if (runtime->state == RUNTIME_FAILED)
+        printf("runtime: failed: %s\n", runtime->message);
+    else if (runtime->state == RUNTIME_FINISHED)
         puts("runtime: finished");
-    else if (news->state == RUNTIME_STOPPED)
-        printf("runtime: %s\n", news->message);
-    else if (!is_alive(news))
+    else if (runtime->state == RUNTIME_STOPPED)
+        printf("runtime: %s\n", runtime->message);
+    else if (!is_alive(runtime))
         puts("runtime: not running; run the job again to go on");
     else
         printf("runtime: %s on %s (ranks: %d), and makes %.0f samples/s\n",
-               news->state == RUNTIME_WAITING ? "waiting" : "running", news->host, news->ranks,
-               news->rate);
+               runtime->state == RUNTIME_WAITING ? "waiting" : "running", runtime->host,
+               runtime->ranks, runtime->rate);
 }
 
 static int print_segments(const struct status *status, struct prong_error *err)
@@ -103,12 +103,12 @@ static void print_consumer(const struct status *status, const char *name,
     putchar(')');
     if (consumer->demand > 0)
         printf(", can take %.0f samples/s", consumer->demand);
-    if (consumer->silent_seconds > longest_silence && !consumer->is_waiting)
+    if (consumer->silent_seconds > max_silent_seconds && !consumer->is_waiting)
         printf(", silent for %.0f s", consumer->silent_seconds);
     puts(consumer->is_waiting ? ", waiting for a segment" : "");
 }
 
-static int print_consumers(const struct status *status, const struct runtime_status *news,
+static int print_consumers(const struct status *status, const struct runtime_status *runtime,
                            struct prong_error *err)
 {
     const char *slowest = NULL;
@@ -130,16 +130,16 @@ static int print_consumers(const struct status *status, const struct runtime_sta
             slowest = *name;
         }
     }
-    bool is_held = slowest && is_alive(news) && news->state == RUNTIME_WAITING;
+    bool is_blocked = slowest && is_alive(runtime) && runtime->state == RUNTIME_WAITING;
     if (*waiting)
         printf("waiting for the runtime: %s\n", waiting);
-    if (is_held)
+    if (is_blocked)
         printf("the runtime waits for %s; if that has gone for good: prong release OUT %s\n",
                slowest, slowest);
-    /* Consumers share the stream, so feeding the fastest feeds them all. */
-    if (demand > 0 && news->rate > 0)
+    /* Consumers share the stream, so a rate that suits the fastest suits them all. */
+    if (demand > 0 && runtime->rate > 0)
         printf("ranks that would keep the trainers fed: %.0f (now: %d)\n",
-               ceil(demand / news->rate * news->ranks), news->ranks);
+               ceil(demand / runtime->rate * runtime->ranks), runtime->ranks);
     return 0;
 }
 
@@ -147,14 +147,14 @@ int command_status(const struct arguments *arguments, MPI_Comm comm, struct pron
 {
     (void)comm;
     struct status status;
-    struct runtime_status news = {.silent_seconds = INFINITY};
-    bool has_news = heartbeat_read(arguments->operands[0], &news);
+    struct runtime_status runtime = {.silent_seconds = INFINITY};
+    bool has_heartbeat = heartbeat_read(arguments->operands[0], &runtime);
     int result = load_status(&status, arguments->operands[0], err);
-    if (result == 0 || has_news)
-        print_runtime(&news);
+    if (result == 0 || has_heartbeat)
+        print_runtime(&runtime);
     if (result < 0)
-        return has_news && !folder_holds(status.folder, MANIFEST_FILE) ? 0 : -1;
-    result = print_segments(&status, err) < 0 ? -1 : print_consumers(&status, &news, err);
+        return has_heartbeat && !folder_holds(status.folder, MANIFEST_FILE) ? 0 : -1;
+    result = print_segments(&status, err) < 0 ? -1 : print_consumers(&status, &runtime, err);
     json_decref(status.manifest);
     return result;
 }

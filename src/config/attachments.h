@@ -1,5 +1,5 @@
 /* The files that a job names and that decide its samples, such as a convolution's weights. Each is
- * read once and kept, so that a CSD can be given the very bytes that its rank uses. */
+ * read once and kept, so that a CSD gets exactly the bytes that its rank uses. */
 #ifndef PRONG_CONFIG_ATTACHMENTS_H
 #define PRONG_CONFIG_ATTACHMENTS_H
 
@@ -11,7 +11,7 @@ enum { MAX_ATTACHED_BYTES = 1 << 30 };
 struct attachments {
     /* For each file: its size in 8 bytes, its name as the job has it, a NUL, and its bytes. */
     struct buffer bundle;
-    /* The bundle came from elsewhere, and no file is to be opened. */
+    /* The bundle was received from elsewhere, so no file may be opened. */
     bool is_closed;
 };
 

@@ -9,7 +9,7 @@
 
 enum { MAX_FIELDS = 32 };
 
-static const char *shown(const struct node *node)
+static const char *display_text(const struct node *node)
 {
     if (node->text)
         return node->text;
@@ -49,7 +49,8 @@ static int read_integer(const struct field *field, const struct node *node, int6
         return 0;
     return fail_at(node, err, "must be %sa whole number from %.0f to %lld, not '%s'",
                    field->may_be_auto ? "auto or " : "", field->min,
-                   field->max < (double)INT64_MAX ? (long long)field->max : INT64_MAX, shown(node));
+                   field->max < (double)INT64_MAX ? (long long)field->max : INT64_MAX,
+                   display_text(node));
 }
 
 static int read_number(const struct field *field, const struct node *node, double *value,
@@ -65,7 +66,7 @@ static int read_number(const struct field *field, const struct node *node, doubl
         *value <= field->max)
         return 0;
     return fail_at(node, err, "must be a number from %g to %g, not '%s'", field->min, field->max,
-                   shown(node));
+                   display_text(node));
 }
 
 static int read_numbers(const struct field *field, const struct node *node, struct numbers *numbers,
@@ -97,12 +98,13 @@ static int find_word(const char *const *words, const struct node *node)
     return -1;
 }
 
-static int read_switch(const struct node *node, bool *value, struct prong_error *err)
+static int read_boolean(const struct node *node, bool *value, struct prong_error *err)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on", NULL};
     int word = find_word(words, node);
     *value = word % 2 == 1;
-    return word >= 0 ? 0 : fail_at(node, err, "must be true or false, not '%s'", shown(node));
+    return word >= 0 ? 0
+                     : fail_at(node, err, "must be true or false, not '%s'", display_text(node));
 }
 
 static int read_choice(const struct field *field, const struct node *node, int *value,
@@ -112,8 +114,8 @@ static int read_choice(const struct field *field, const struct node *node, int *
     *value = find_word(field->choices, node);
     if (*value >= 0)
         return 0;
-    return fail_at(node, err, "cannot be '%s'; %s", shown(node),
-                   text_suggest(help, sizeof help, shown(node), field->choices));
+    return fail_at(node, err, "cannot be '%s'; %s", display_text(node),
+                   text_suggest(help, sizeof help, display_text(node), field->choices));
 }
 
 int field_read(const struct field *field, const struct node *node, void *target,
@@ -131,14 +133,14 @@ int field_read(const struct field *field, const struct node *node, void *target,
     case FIELD_NUMBERS:
         return read_numbers(field, node, value, err);
     case FIELD_SWITCH:
-        return read_switch(node, value, err);
+        return read_boolean(node, value, err);
     case FIELD_CHOICE:
         return read_choice(field, node, value, err);
     case FIELD_TEXT:
         *(const char **)value = node->text;
         return node->text && *node->text
                    ? 0
-                   : fail_at(node, err, "must be text, not '%s'", shown(node));
+                   : fail_at(node, err, "must be text, not '%s'", display_text(node));
     case FIELD_SECTION:
         return fields_read(field->fields, node, value, err);
     case FIELD_NODE:
@@ -158,7 +160,7 @@ static int check_keys(const struct field *fields, const struct node *map, struct
         return fail_at(map, err, "a no-break space follows the colon; type a plain one");
     if (map->kind != NODE_MAP && map->kind != NODE_NULL)
         return fail_at(map, err, "must be keys with values, such as {%s: ...}, not '%.200s'",
-                       names[0], shown(map));
+                       names[0], display_text(map));
     for (const struct node *child = map->first; child; child = child->next) {
         const char *const *name = names;
         while (*name && strcmp(*name, child->key) != 0)

@@ -24,6 +24,7 @@ struct numbers {
     double value[4];
 };
 
+/* The value of `counts` that allows lists of these lengths. */
 #define COUNTS(a, b, c) (1u << (a) | 1u << (b) | 1u << (c))
 
 /* A table ends with a field that has no name. */

@@ -10,14 +10,14 @@ struct node *node_add(struct node *parent, const char *key, const char *origin, 
                       struct prong_error *err)
 {
     struct node *node = calloc(1, sizeof *node);
-    char *own_key = key ? strdup(key) : NULL;
-    if (!node || (key && !own_key)) {
+    char *key_copy = key ? strdup(key) : NULL;
+    if (!node || (key && !key_copy)) {
         free(node);
-        free(own_key);
+        free(key_copy);
         (void)fail_memory(err);
         return NULL;
     }
-    *node = (struct node){.key = own_key, .parent = parent, .origin = origin, .line = line};
+    *node = (struct node){.key = key_copy, .parent = parent, .origin = origin, .line = line};
     if (parent) {
         struct node **end = &parent->first;
         while (*end)

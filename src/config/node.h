@@ -33,7 +33,7 @@ int node_count(const struct node *parent);
 int node_expand_home(struct node *tree, const char *section, const char *key,
                      struct prong_error *err);
 
-/* Puts the node's place before the message: "job.yaml:7: output.dtype: ". */
+/* Puts the node's location before the message: "job.yaml:7: output.dtype: ". */
 void node_add_location(const struct node *node, struct prong_error *err);
 
 #define fail_at(node, err, ...) \

@@ -1,4 +1,4 @@
-/* output.window and output.consumers. */
+/* The keys output.window and output.consumers of a job. */
 #ifndef PRONG_CONFIG_WINDOW_SETTINGS_H
 #define PRONG_CONFIG_WINDOW_SETTINGS_H
 
@@ -18,7 +18,7 @@ struct window_settings {
 /* Fills in the rest from the two nodes. */
 int window_settings_read(struct window_settings *window, struct prong_error *err);
 
-/* A consumer's name becomes that of a folder. */
+/* A consumer's name is used as a folder's name, so its characters are restricted. */
 bool consumer_name_is_valid(const char *name);
 
 #endif

@@ -136,7 +136,7 @@ static int read_value(struct reader *reader, struct node *node, int depth)
     if ((is_scalar ? read_scalar(reader, node)
                    : read_children(reader, node, is_map ? NODE_MAP : NODE_LIST, depth)) < 0)
         return -1;
-    /* An anchor counts from its end, so that no value can hold itself. */
+    /* An anchor is defined only after its value ends, so that no value can contain itself. */
     if (*anchor.name && reader->anchor_count < (int)COUNT_OF(reader->anchors))
         reader->anchors[reader->anchor_count++] = anchor;
     return 0;
@@ -183,8 +183,7 @@ struct node *yaml_tree_parse(const char *name, const void *text, size_t size,
     return root;
 }
 
-/* An op with no arguments may be a bare name. This turns it into a map, so that it can take some.
- */
+/* An op with no arguments may be a bare name. This makes it a map, so that --set can add some. */
 static struct node *op_arguments(struct node *item, const char *name, struct prong_error *err)
 {
     if (item->kind != NODE_SCALAR)

@@ -15,7 +15,7 @@ enum {
     PAGE_BYTES = 4096,
     /* A piece stays in the host's cache between its check and its write. */
     PIECE_BYTES = 1 << 19,
-    /* It is also the work that is done twice where the two sides meet. */
+    /* One piece is also the work that is done twice where the host and the drive meet. */
     MAX_PIECE_SAMPLES = 32,
     MIN_PIECES = 4,
 };
@@ -23,12 +23,11 @@ enum {
 struct spool spool_layout(int64_t sample_bytes, int64_t batch_size)
 {
     int64_t max = MIN(MAX_PIECE_SAMPLES, DIVIDE_UP(batch_size, MIN_PIECES));
-    return (struct spool){.folder = "",
-                          .sample_bytes = sample_bytes,
+    return (struct spool){.sample_bytes = sample_bytes,
                           .piece_samples = CLAMP(PIECE_BYTES / sample_bytes, 1, max)};
 }
 
-static int64_t head_bytes(const struct spool *spool)
+static int64_t header_bytes(const struct spool *spool)
 {
     int64_t notes = spool->piece_samples * (int64_t)sizeof(struct sample_note);
     return ROUND_UP((int64_t)sizeof(struct piece) + notes, PAGE_BYTES);
@@ -37,12 +36,12 @@ static int64_t head_bytes(const struct spool *spool)
 /* No page is shared by two pieces, so the host never caches one that the drive has yet to fill. */
 int64_t spool_piece_bytes(const struct spool *spool)
 {
-    return head_bytes(spool) + ROUND_UP(spool->piece_samples * spool->sample_bytes, PAGE_BYTES);
+    return header_bytes(spool) + ROUND_UP(spool->piece_samples * spool->sample_bytes, PAGE_BYTES);
 }
 
 uint8_t *spool_piece_images(const struct spool *spool, struct piece *piece)
 {
-    return (uint8_t *)piece + head_bytes(spool);
+    return (uint8_t *)piece + header_bytes(spool);
 }
 
 int64_t spool_pieces(const struct spool *spool, int64_t count)
@@ -107,11 +106,11 @@ static uint64_t checksum_of(const struct piece *piece, const struct shard_order 
 
 static size_t used_bytes(const struct spool *spool, int64_t samples)
 {
-    return (size_t)(head_bytes(spool) + samples * spool->sample_bytes);
+    return (size_t)(header_bytes(spool) + samples * spool->sample_bytes);
 }
 
-/* Both sides open and close the file for each piece. That is what makes a file system which two
- * machines share, such as NFS, show the one what the other has written. */
+/* Both sides open and close the file for each piece, since a shared file system such as NFS only
+ * guarantees close-to-open consistency. */
 int spool_write(const struct spool *spool, const struct shard_order *order, int64_t index,
                 struct piece *piece, struct prong_error *err)
 {
@@ -130,8 +129,9 @@ int spool_write(const struct spool *spool, const struct shard_order *order, int6
     return result;
 }
 
-static bool is_sound(const struct spool *spool, const struct shard_order *order,
-                     struct piece_range range, const struct kernels *kernels, struct piece *piece)
+static bool piece_is_valid(const struct spool *spool, const struct shard_order *order,
+                           struct sample_range range, const struct kernels *kernels,
+                           struct piece *piece)
 {
     if (piece->checksum != checksum_of(piece, order, range.count))
         return false;
@@ -160,7 +160,7 @@ int spool_read(const struct spool *spool, const struct shard_order *order, int64
     int result = file_read_at(fd, path, piece, used_bytes(spool, range.count),
                               (uint64_t)(index * spool_piece_bytes(spool)), err);
     close(fd);
-    if (result == 0 && !is_sound(spool, order, range, kernels, piece))
+    if (result == 0 && !piece_is_valid(spool, order, range, kernels, piece))
         return fail_with(err,
                          "piece %lld of %s does not match its checksum; check the drive, and that "
                          "its file system is one that two machines can share",

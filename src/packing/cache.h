@@ -5,7 +5,8 @@
 
 #include "mpi/rank.h"
 
-/* A pack is called pack-PLACE-STAMP: one place of a source has a new stamp whenever it changes. */
+/* A pack is called pack-SOURCE-STAMP. SOURCE identifies the dataset, and STAMP changes whenever its
+ * files do. */
 struct pack_name {
     char text[sizeof "pack-0123456789abcdef-0123456789abcdef"];
     uint64_t stamp;
@@ -15,12 +16,12 @@ struct pack_name {
 int cache_name_pack(const struct rank *rank, struct pack_name *name, struct prong_error *err);
 
 /* Collective over `group`, whose ranks must share `folder`. Makes the pack there unless it is
- * whole, and removes older ones of the same source. `*hold` is as below. */
+ * complete, and removes older ones of the same source. `*lock_fd` is as below. */
 int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
-               const struct pack_name *name, int *hold, struct prong_error *err);
+               const struct pack_name *name, int *lock_fd, struct prong_error *err);
 
 /* Collective. Makes the pack in each copy of the folder that lacks it, and replaces
- * `rank->dataset` by it. While `*hold` is open (it may be -1), no other job removes the pack. */
-int cache_use(struct rank *rank, int *hold, struct prong_error *err);
+ * `rank->dataset` by it. While `*lock_fd` is open (it may be -1), no other job removes the pack. */
+int cache_use(struct rank *rank, int *lock_fd, struct prong_error *err);
 
 #endif

@@ -15,13 +15,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MIN_PART_SAMPLES = 64, USUAL_PART_SAMPLES = 8192, PARTS_FOR_A_RANK = 4 };
+enum { MIN_PART_SAMPLES = 64, USUAL_PART_SAMPLES = 8192, PARTS_PER_RANK = 4 };
 
 static const double sleep_seconds = 0.002, lock_sleep_seconds = 0.1;
 
-/* What rank 0 finds out, and tells the others. */
-struct survey {
-    bool is_whole;
+/* Which parts are still to be written. Rank 0 works it out and broadcasts it. */
+struct pack_plan {
+    bool is_complete;
     uint64_t stamp;
     int64_t part_samples, missing_count, missing_samples;
     int16_t missing[PACK_MAX_PARTS];
@@ -33,7 +33,7 @@ struct packer {
     const char *folder;
     char index_path[PATH_MAX], unfinished_path[PATH_MAX], source[PATH_MAX];
     struct pack_index index;
-    struct survey survey;
+    struct pack_plan plan;
     struct buffer entries;
     int lock;
 };
@@ -42,23 +42,24 @@ static int lock_folder(struct packer *packer, bool is_cached, struct prong_error
 {
     static const char *const leftovers[] = {PACK_UNFINISHED PARTIAL_SUFFIX, NULL};
     const char *folder = packer->folder;
-    /* The index appears before its stand-in goes, so one of these looks always finds a pack. */
+    /* The index is written before the unfinished index is removed, so checking in this order never
+     * misses a pack. */
     if (!path_exists(packer->unfinished_path) && !path_exists(packer->index_path) && !is_cached &&
         folder_check_unused(folder, leftovers, err) < 0)
         return -1;
     int locked = folder_try_lock(folder, &packer->lock, err);
-    if (locked == 0 && !is_cached)
+    if (locked == LOCK_BUSY && !is_cached)
         return fail_with(err,
                          "another prong pack is writing to %s; wait for it, or if its node has "
                          "died, remove %s/" PRIVATE_PREFIX "lock",
                          folder, folder);
-    if (locked == 0)
+    if (locked == LOCK_BUSY)
         log_info(
             packer->rank->log,
             "waiting for another job to finish the pack %s; if that job's node has died, remove "
             "%s/" PRIVATE_PREFIX "lock",
             folder, folder);
-    while (locked == 0) {
+    while (locked == LOCK_BUSY) {
         clock_sleep(lock_sleep_seconds);
         locked = stop_check(err) < 0 ? -1 : folder_try_lock(folder, &packer->lock, err);
     }
@@ -80,12 +81,12 @@ static int adopt_index(struct packer *packer, const char *path, struct prong_err
     return 1;
 }
 
-static int survey_parts(struct packer *packer, bool is_cached, struct prong_error *err)
+static int plan_parts(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     struct pack_index *index = &packer->index;
-    struct survey *survey = &packer->survey;
+    struct pack_plan *plan = &packer->plan;
     int64_t count = index->catalog.count;
-    int64_t for_balance = DIVIDE_UP(count, (int64_t)PARTS_FOR_A_RANK * comm_size(packer->comm));
+    int64_t for_balance = DIVIDE_UP(count, (int64_t)PARTS_PER_RANK * comm_size(packer->comm));
     index->part_samples = MAX(CLAMP(for_balance, MIN_PART_SAMPLES, USUAL_PART_SAMPLES),
                               DIVIDE_UP(count, PACK_MAX_PARTS));
 
@@ -109,13 +110,13 @@ static int survey_parts(struct packer *packer, bool is_cached, struct prong_erro
     for (int64_t part = 0; part < pack_index_parts(index); part++)
         if (part_read_entries(packer->folder, index, part,
                               (struct pack_entry *)packer->entries.data, err) < 0) {
-            survey->missing[survey->missing_count++] = (int16_t)part;
-            survey->missing_samples += pack_index_part_count(index, part);
+            plan->missing[plan->missing_count++] = (int16_t)part;
+            plan->missing_samples += pack_index_part_count(index, part);
         }
-    survey->stamp = index->source_stamp;
-    survey->part_samples = index->part_samples;
-    survey->is_whole = has_index && !survey->missing_count;
-    if (survey->is_whole)
+    plan->stamp = index->source_stamp;
+    plan->part_samples = index->part_samples;
+    plan->is_complete = has_index && !plan->missing_count;
+    if (plan->is_complete)
         return 0;
     if (pack_index_save(index, packer->unfinished_path, err) < 0)
         return -1;
@@ -123,71 +124,72 @@ static int survey_parts(struct packer *packer, bool is_cached, struct prong_erro
     return 0;
 }
 
-struct shift {
+struct rank_work {
     struct queue queue;
     struct part_workers *workers;
-    struct rank_status own;
-    int64_t packed_before; /* by earlier crews */
+    struct rank_status status;
+    int64_t packed_before; /* in the parts that this rank has finished */
 };
 
-/* Finishes the part in hand if it is done, or tries for the next. */
-static int poll_workers(const struct packer *packer, struct shift *shift, struct prong_error *err)
+/* Finishes the current part if its workers are done, and then tries to claim the next. */
+static int poll_workers(const struct packer *packer, struct rank_work *work,
+                        struct prong_error *err)
 {
     struct claim claim;
-    if (shift->workers) {
-        bool is_done = part_workers_is_done(shift->workers);
-        shift->own.samples = shift->packed_before + part_workers_packed(shift->workers);
+    if (work->workers) {
+        bool is_done = part_workers_is_done(work->workers);
+        work->status.samples = work->packed_before + part_workers_packed(work->workers);
         if (!is_done)
             return 0;
-        struct part_workers *workers = shift->workers;
-        shift->workers = NULL;
-        shift->packed_before = shift->own.samples;
+        struct part_workers *workers = work->workers;
+        work->workers = NULL;
+        work->packed_before = work->status.samples;
         if (part_workers_finish(workers, err) < 0)
             return -1;
     }
-    if (!queue_poll_claim(&shift->queue, 0, packer->survey.missing_count, QUEUE_HEAD, &claim))
+    if (!queue_poll_claim(&work->queue, 0, packer->plan.missing_count, QUEUE_HEAD, &claim))
         return 0;
-    shift->own.finished = claim.index < 0;
+    work->status.finished = claim.index < 0;
     if (claim.index < 0)
         return 0;
-    shift->workers = part_workers_start(packer->rank, packer->folder, &packer->index,
-                                        packer->survey.missing[claim.index], err);
-    return shift->workers ? 0 : -1;
+    work->workers = part_workers_start(packer->rank, packer->folder, &packer->index,
+                                       packer->plan.missing[claim.index], err);
+    return work->workers ? 0 : -1;
 }
 
 static int write_parts(const struct packer *packer, struct prong_error *err)
 {
-    struct shift shift = {.workers = NULL};
+    struct rank_work work = {0};
     struct status_reduction reduction;
-    if (queue_begin(&shift.queue, packer->comm, err) < 0)
+    if (queue_begin(&work.queue, packer->comm, err) < 0)
         return -1;
     status_reduction_begin(&reduction, packer->comm);
     const struct logger *progress = comm_rank(packer->rank->comm) == 0 ? packer->rank->log : NULL;
-    log_progress_begin(progress, "images packed", packer->survey.missing_samples);
+    log_progress_begin(progress, "images packed", packer->plan.missing_samples);
     for (struct rank_status all = {0}; !all.finished && !all.failed; clock_sleep(sleep_seconds)) {
-        if (!shift.own.failed)
-            shift.own.failed = stop_check(err) < 0;
-        if (!shift.own.finished && !shift.own.failed)
-            shift.own.failed = poll_workers(packer, &shift, err) < 0;
-        if (status_reduction_poll(&reduction, &shift.own, &all))
+        if (!work.status.failed)
+            work.status.failed = stop_check(err) < 0;
+        if (!work.status.finished && !work.status.failed)
+            work.status.failed = poll_workers(packer, &work, err) < 0;
+        if (status_reduction_poll(&reduction, &work.status, &all))
             log_progress_update(progress, all.samples);
     }
     log_progress_end(progress);
     struct prong_error ignored;
-    if (shift.workers)
-        part_workers_finish(shift.workers, &ignored);
+    if (work.workers)
+        part_workers_finish(work.workers, &ignored);
     status_reduction_end(&reduction);
-    queue_end(&shift.queue);
-    return agree(packer->comm, shift.own.failed ? -1 : 0, err);
+    queue_end(&work.queue);
+    return agree(packer->comm, work.status.failed ? -1 : 0, err);
 }
 
 static void summarize(const struct packer *packer, double seconds)
 {
-    int64_t kinds[RECORD_KIND_COUNT] = {0}, count = packer->index.catalog.count, turned = 0;
+    int64_t kinds[RECORD_KIND_COUNT] = {0}, count = packer->index.catalog.count, oriented = 0;
     double bytes = 0;
     for (int64_t id = 0; id < count; id++) {
         kinds[packer->index.entries[id].kind]++;
-        turned += packer->index.entries[id].orientation > ORIENTATION_UPRIGHT;
+        oriented += packer->index.entries[id].orientation > ORIENTATION_UPRIGHT;
         bytes += packer->index.entries[id].size;
     }
     int64_t raw = kinds[RECORD_RAW_GREY] + kinds[RECORD_RAW_RGB];
@@ -197,11 +199,12 @@ static void summarize(const struct packer *packer, double seconds)
              (long long)count, packer->folder, seconds, bytes / 1e6,
              (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
              (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
-    if (turned)
-        log_info(packer->rank->log, "images with an EXIF orientation: %lld", (long long)turned);
+    if (oriented)
+        log_info(packer->rank->log, "images with an EXIF orientation: %lld", (long long)oriented);
 }
 
-/* A job holds its own budget. The parts stay, so packing again with a larger one ends at once. */
+/* Only for `prong pack`, since a job checks its own budget. The parts are kept, so packing again
+ * with a larger budget ends at once. */
 static int check_budget(const struct packer *packer, struct prong_error *err)
 {
     int64_t count = packer->index.catalog.count, bad = 0;
@@ -213,11 +216,11 @@ static int check_budget(const struct packer *packer, struct prong_error *err)
 static int write_index(struct packer *packer, bool is_cached, struct prong_error *err)
 {
     struct pack_entry *entries = (struct pack_entry *)packer->entries.data;
-    for (int64_t i = 0; i < packer->survey.missing_count; i++)
-        if (part_read_entries(packer->folder, &packer->index, packer->survey.missing[i], entries,
+    for (int64_t i = 0; i < packer->plan.missing_count; i++)
+        if (part_read_entries(packer->folder, &packer->index, packer->plan.missing[i], entries,
                               err) < 0)
             return -1;
-    /* A try at a source that has since changed may have left more parts. */
+    /* An earlier attempt, on a source that has since changed, may have left more parts. */
     char path[PATH_MAX];
     for (int64_t part = pack_index_parts(&packer->index); part < PACK_MAX_PARTS; part++)
         if (pack_part_path(path, packer->folder, part, err) == 0)
@@ -239,7 +242,7 @@ static int prepare(struct packer *packer, bool is_cached, struct prong_error *er
         path_format(packer->unfinished_path, err, "%s/" PACK_UNFINISHED, packer->folder) < 0 ||
         lock_folder(packer, is_cached, err) < 0)
         return -1;
-    return survey_parts(packer, is_cached, err);
+    return plan_parts(packer, is_cached, err);
 }
 
 static int pack(struct packer *packer, bool is_cached, struct prong_error *err)
@@ -248,12 +251,12 @@ static int pack(struct packer *packer, bool is_cached, struct prong_error *err)
     bool is_root = comm_rank(comm) == 0;
     if (agree(comm, is_root ? prepare(packer, is_cached, err) : 0, err) < 0)
         return -1;
-    MPI_Bcast(&packer->survey, sizeof packer->survey, MPI_BYTE, 0, comm);
-    if (packer->survey.is_whole)
+    MPI_Bcast(&packer->plan, sizeof packer->plan, MPI_BYTE, 0, comm);
+    if (packer->plan.is_complete)
         return 1;
-    packer->index.source_stamp = packer->survey.stamp;
-    packer->index.part_samples = packer->survey.part_samples;
-    int64_t kept = packer->index.catalog.count - packer->survey.missing_samples;
+    packer->index.source_stamp = packer->plan.stamp;
+    packer->index.part_samples = packer->plan.part_samples;
+    int64_t kept = packer->index.catalog.count - packer->plan.missing_samples;
     if (is_root && kept)
         log_info(packer->rank->log, "going on with %s, which already holds %lld images",
                  packer->folder, (long long)kept);

@@ -5,9 +5,9 @@
 #include "mpi/rank.h"
 
 /* Collective over `comm`, whose ranks must share `folder`. Packs `rank->dataset`, whose stamp is
- * `stamp` on rank 0, going on from whatever an earlier try left. A pack that `is_cached` is ours to
- * mend, and another process that is making it is waited for. Returns 1 if the pack was already
- * whole. */
+ * `stamp` on rank 0, resuming an earlier attempt if there is one. If `is_cached`, it rebuilds a
+ * damaged index, and waits for another process that is making the pack. Returns 1 if the pack was
+ * already complete, 0, or -1. */
 int packer_run(const struct rank *rank, MPI_Comm comm, const char *folder, uint64_t stamp,
                bool is_cached, struct prong_error *err);
 

@@ -14,8 +14,8 @@ struct part_workers {
     const struct rank *rank;
     struct part_writer *writer;
     int64_t first_id, count;
-    atomic_int_least64_t taken, packed;
-    atomic_int placed;
+    atomic_int_least64_t claimed, packed;
+    atomic_int bound;
     atomic_bool stopping;
     struct prong_error error; /* of the thread that set `stopping` */
     int started;
@@ -63,9 +63,9 @@ static int make_record(struct dataset_reader *reader, struct transcoder *transco
 }
 
 static int pack_image(struct part_workers *workers, struct dataset_reader *reader,
-                      struct transcoder *transcoder, int64_t place, struct prong_error *err)
+                      struct transcoder *transcoder, int64_t index, struct prong_error *err)
 {
-    int64_t id = workers->first_id + place;
+    int64_t id = workers->first_id + index;
     char path[PATH_MAX];
     struct pack_entry entry;
     if (dataset_file_path(reader->dataset, id, path, err) < 0)
@@ -77,19 +77,19 @@ static int pack_image(struct part_workers *workers, struct dataset_reader *reade
     if (entry.kind == RECORD_BAD && !workers->rank->job)
         log_warning(workers->rank->log, "%s: bad image: %.*s; the pack marks it so", path,
                     (int)entry.size, (const char *)transcoder->record.data);
-    return part_add(workers->writer, place, entry, transcoder->record.data, err);
+    return part_add(workers->writer, index, entry, transcoder->record.data, err);
 }
 
-static void *packer_main(void *argument)
+static void *worker_main(void *argument)
 {
     struct part_workers *workers = argument;
     const struct rank *rank = workers->rank;
-    placement_bind_worker(rank->placement, workers->placed++);
+    placement_bind_worker(rank->placement, workers->bound++);
     struct dataset_reader reader = {.dataset = &rank->dataset, .decoder.kernels = &rank->kernels};
     struct transcoder transcoder = {.decoder.kernels = &rank->kernels};
     struct prong_error err;
-    for (int64_t place; !workers->stopping && (place = workers->taken++) < workers->count;) {
-        if (pack_image(workers, &reader, &transcoder, place, &err) == 0)
+    for (int64_t index; !workers->stopping && (index = workers->claimed++) < workers->count;) {
+        if (pack_image(workers, &reader, &transcoder, index, &err) == 0)
             workers->packed++;
         else if (!atomic_exchange(&workers->stopping, true))
             workers->error = err;
@@ -119,7 +119,7 @@ struct part_workers *part_workers_start(const struct rank *rank, const char *fol
         return NULL;
     }
     while (workers->started < threads &&
-           pthread_create(&workers->threads[workers->started], NULL, packer_main, workers) == 0)
+           pthread_create(&workers->threads[workers->started], NULL, worker_main, workers) == 0)
         workers->started++;
     return workers;
 }

@@ -1,4 +1,4 @@
-/* The threads of a rank filling one part of a pack, while the caller attends to MPI. */
+/* The threads of a rank that fill one part of a pack, while the caller polls MPI. */
 #ifndef PRONG_PACKING_PART_WORKERS_H
 #define PRONG_PACKING_PART_WORKERS_H
 
@@ -14,7 +14,7 @@ struct part_workers *part_workers_start(const struct rank *rank, const char *fol
 int64_t part_workers_packed(const struct part_workers *workers);
 bool part_workers_is_done(const struct part_workers *workers);
 
-/* Stops the threads, publishes the part if it is whole, and frees the workers. */
+/* Stops the threads, publishes the part if it is complete, and frees the workers. */
 int part_workers_finish(struct part_workers *workers, struct prong_error *err);
 
 #endif

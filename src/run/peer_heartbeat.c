@@ -16,15 +16,15 @@
 #define FOLDER_PREFIX PRIVATE_PREFIX "pulses-"
 
 /* With this, 1,024 ranks open about 70 files a second. */
-static const double longest_period = 30;
+static const double max_period = 30;
 
 static int fill_beat(void *context, struct buffer *contents, struct prong_error *err)
 {
     struct peer_heartbeat *heartbeat = context;
-    /* The first write is the main thread's, whose activity is not ours to change. */
-    if (heartbeat->own.count++ > 0)
+    /* The first write is on the main thread, whose activity must stay as it is. */
+    if (heartbeat->self.count++ > 0)
         activity_short("writing in", heartbeat->folder);
-    return buffer_append(contents, &heartbeat->own, sizeof heartbeat->own, err);
+    return buffer_append(contents, &heartbeat->self, sizeof heartbeat->self, err);
 }
 
 static bool read_beat(const char *path, struct beat *beat)
@@ -44,7 +44,7 @@ static void check_next_rank(void *context)
     struct beat next;
     bool is_read = read_beat(heartbeat->next_path, &next);
     activity_idle();
-    /* What cannot be read says nothing of the other rank. */
+    /* A failed read says nothing about the other rank. */
     if (!is_read)
         return;
     heartbeat->silent_seconds =
@@ -56,8 +56,8 @@ static void check_next_rank(void *context)
                              heartbeat->next_rank, next.host, heartbeat->timeout);
 }
 
-static int remove_if_left(void *output, const char *name, unsigned char type,
-                          struct prong_error *err)
+static int remove_if_stale(void *output, const char *name, unsigned char type,
+                           struct prong_error *err)
 {
     char path[PATH_MAX];
     if (strncmp(name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0 || type == DT_LNK ||
@@ -67,10 +67,10 @@ static int remove_if_left(void *output, const char *name, unsigned char type,
     return 0;
 }
 
-static int begin_beating(struct peer_heartbeat *heartbeat, const char *output, const char *name,
-                         int rank, struct prong_error *err)
+static int create_file(struct peer_heartbeat *heartbeat, const char *output, const char *name,
+                       int rank, struct prong_error *err)
 {
-    host_name(heartbeat->own.host, sizeof heartbeat->own.host);
+    host_name(heartbeat->self.host, sizeof heartbeat->self.host);
     if (path_format(heartbeat->folder, err, "%s/%s", output, name) < 0 ||
         path_format(heartbeat->file.path, err, "%s/%d", heartbeat->folder, rank) < 0 ||
         path_format(heartbeat->next_path, err, "%s/%d", heartbeat->folder, heartbeat->next_rank) <
@@ -85,24 +85,25 @@ int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const 
 {
     int rank = comm_rank(comm), ranks = comm_size(comm);
     if (rank == 0)
-        folder_visit(output, remove_if_left, (void *)output, err);
+        folder_visit(output, remove_if_stale, (void *)output, err);
     if (ranks == 1)
         return 0;
     *heartbeat = (struct peer_heartbeat){.log = log,
                                          .next_rank = (rank + 1) % ranks,
                                          .timeout = timeout,
-                                         .period = MIN(timeout / 10, longest_period),
+                                         .period = MIN(timeout / 10, max_period),
                                          .file = {.is_in_place = true,
                                                   .fill = fill_beat,
                                                   .after_write = check_next_rank,
                                                   .context = heartbeat}};
-    /* A new name, since ranks of a killed run may beat on for a moment. */
+    /* A new name, since the ranks of a killed run may keep writing for a moment. */
     char name[64];
     snprintf(name, sizeof name, FOLDER_PREFIX "%016llx",
              (unsigned long long)shared_folder_token(comm));
-    /* Rank 0 goes first, and nobody looks for a file before it is there: NFS would remember. */
-    if (agree(comm, rank == 0 ? begin_beating(heartbeat, output, name, rank, err) : 0, err) < 0 ||
-        agree(comm, rank != 0 ? begin_beating(heartbeat, output, name, rank, err) : 0, err) < 0)
+    /* Rank 0 goes first, and no rank looks for a file before it exists, since NFS caches failed
+     * lookups. */
+    if (agree(comm, rank == 0 ? create_file(heartbeat, output, name, rank, err) : 0, err) < 0 ||
+        agree(comm, rank != 0 ? create_file(heartbeat, output, name, rank, err) : 0, err) < 0)
         return -1;
     return agree(comm, periodic_file_start(&heartbeat->file, heartbeat->period, err), err);
 }

@@ -1,6 +1,6 @@
-/* Finds a rank that has frozen, or whose node has. Each rank counts up in a small file in the
- * output folder, and watches the next rank's. MPI cannot carry this, since the one thread that may
- * call it can be inside a collective call, waiting for that very rank. */
+/* Detects a rank that has frozen, or whose node has. Each rank increments a counter in a small file
+ * in the output folder, and watches the next rank's. MPI cannot carry this, since the one thread
+ * that may call it can be inside a collective call, waiting for the frozen rank. */
 #ifndef PRONG_RUN_PEER_HEARTBEAT_H
 #define PRONG_RUN_PEER_HEARTBEAT_H
 
@@ -18,8 +18,8 @@ struct peer_heartbeat {
     struct beat {
         unsigned long long count;
         char host[64];
-    } own, next;
-    struct periodic_file file; /* holds `own` */
+    } self, next;
+    struct periodic_file file; /* holds `self` */
 };
 
 /* Collective, and only for whoever holds the lease on `output`. Ends the process if the next rank

@@ -23,14 +23,14 @@ static void read_scan(const uint8_t *data, size_t size)
         return;
     }
     check_catalog(&scan.catalog);
-    for (size_t i = 0; i < scan.witness_count; i++)
-        require(strlen(scan.names + scan.witnesses[i].name) < size);
+    for (size_t i = 0; i < scan.input_count; i++)
+        require(strlen(scan.names + scan.inputs[i].name) < size);
     require(!scan.header->section_bytes[SCAN_WARNINGS] || strlen(scan.warnings) < size);
     for (int64_t id = 0; scan.header->kind != SCAN_FILES && id < scan.catalog.count; id++) {
-        struct place place = scan.places[id];
-        require(place.file == PLACE_HELD
-                    ? scan.held + place.offset + place.size <= scan.catalog.bytes
-                    : place.file < scan.witness_count);
+        struct sample_location location = scan.locations[id];
+        require(location.file == LOCATION_INLINE
+                    ? scan.inline_pixels + location.offset + location.size <= scan.catalog.bytes
+                    : location.file < scan.input_count);
     }
     free(bytes);
 }
@@ -52,8 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else if (parser == SOURCE_IDX) {
         read_idx(settings, data, size);
     } else {
-        if (parser == SOURCE_CIFAR && choices.first_switch)
-            settings.format = choices.second_switch ? FORMAT_CIFAR10 : FORMAT_CIFAR100;
+        if (parser == SOURCE_CIFAR && choices.first_flag)
+            settings.format = choices.second_flag ? FORMAT_CIFAR10 : FORMAT_CIFAR100;
         write_file(settings.path, data, size);
         check_dataset(&settings);
     }

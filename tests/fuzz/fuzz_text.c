@@ -7,8 +7,8 @@ static void read_list(struct source_choices choices, const uint8_t *data, size_t
 {
     struct dataset_settings settings = settings_of(choices, "list");
     settings.root = ".";
-    settings.has_header = choices.first_switch;
-    settings.suffix = choices.second_switch ? ".jpg" : NULL;
+    settings.has_header = choices.first_flag;
+    settings.suffix = choices.second_flag ? ".jpg" : NULL;
     settings.format = FORMAT_LIST;
     write_file(settings.path, data, size);
     check_dataset(&settings);
@@ -16,9 +16,9 @@ static void read_list(struct source_choices choices, const uint8_t *data, size_t
 
 static void read_classes(struct source_choices choices, const uint8_t *data, size_t size)
 {
-    const char *list = choices.second_switch ? "a.jpg,1\nf,0\n" : "a.jpg,cat\nf,dog\n";
+    const char *list = choices.second_flag ? "a.jpg,1\nf,0\n" : "a.jpg,cat\nf,dog\n";
     struct node classes = {.kind = NODE_SCALAR,
-                           .text = choices.first_switch ? "classes.json" : "classes",
+                           .text = choices.first_flag ? "classes.json" : "classes",
                            .origin = "the job"};
     struct dataset_settings settings = {.path = "list",
                                         .labels = choices.labels,
@@ -82,7 +82,7 @@ static void read_label(struct source_choices choices, const uint8_t *data, size_
     struct prong_error err = {0};
     char label[MAX_LABEL_BYTES];
     int result =
-        webdataset_parse_label(label, choices.first_switch ? "a.json" : "a.cls", (const char *)data,
+        webdataset_parse_label(label, choices.first_flag ? "a.json" : "a.cls", (const char *)data,
                                size, settings_of(choices, "").label_field, &err);
     if (result < 0)
         require_message(&err);

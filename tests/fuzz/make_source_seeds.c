@@ -1,4 +1,4 @@
-/* make_source_seeds FOLDER: fills FOLDER/text and FOLDER/source with sound inputs. */
+/* make_source_seeds FOLDER: fills FOLDER/text and FOLDER/source with valid inputs. */
 #include "io/dataset/source/pixel_files.h"
 #include "src/base/files.h"
 #include "tests/fuzz/source_input.h"
@@ -24,7 +24,7 @@ static void save(const char *fuzzer, struct source_choices choices, const void *
 }
 
 #define save_literal(fuzzer, literal, ...) \
-    save(fuzzer, (struct source_choices){__VA_ARGS__}, literal, sizeof(literal) - 1)
+    save(fuzzer, (struct source_choices){.parser = __VA_ARGS__}, literal, sizeof(literal) - 1)
 
 static void save_texts(void)
 {
@@ -33,23 +33,23 @@ static void save_texts(void)
     save_literal("text",
                  "\xEF\xBB\xBFTitle;;\r\n;Path;Label;Text\r\n0;\"a.jpg\";a cat;\"x\r\n\"\"y\"\r\n",
                  TEXT_LIST);
-    save_literal("text", "id,class\ra,3.0\r'd/e',1.0e+01\r", TEXT_LIST, .second_switch = 1);
+    save_literal("text", "id,class\ra,3.0\r'd/e',1.0e+01\r", TEXT_LIST, .second_flag = 1);
     save_literal("text",
                  "\xFF\xFE"
                  "f\0\t\0"
                  "1\0\n\0",
                  TEXT_LIST);
     save_literal("text", "dog\r\n\r\n\"a \"\"b\"\", c\"\r\ncat", TEXT_CLASSES);
-    save_literal("text", "1\n0\n", TEXT_CLASSES, .labels = LABELS_NAMES, .second_switch = 1);
+    save_literal("text", "1\n0\n", TEXT_CLASSES, .labels = LABELS_NAMES, .second_flag = 1);
     save_literal("text", "{\"classes\": [\"cat\", \"\\\\xe9\", 3, \"dog\"]}", TEXT_CLASSES,
-                 .first_switch = 1);
+                 .first_flag = 1);
     save_literal("text", "[\"cat\", \"dog\", \"\\udce9\\ud83d\\udc80\\u0001\\u005cxe9\"]",
-                 TEXT_CLASSES, .first_switch = 1);
+                 TEXT_CLASSES, .first_flag = 1);
     save_literal("text", "{a,b{c,}}-{08..1..2}.tar{}", TEXT_BRACES);
     save_literal("text", "a.b/c.jpg\nd.1.png\nd.2.png\nd.1.cls\nd.2.cls\na.b/c.seg.png\na.b/c.JSON",
                  TEXT_KEYS);
     save_literal("text", " 12\n", TEXT_LABEL);
-    save_literal("text", "{\"label\": 3.0, \"class\": \"cat\"}", TEXT_LABEL, .first_switch = 1);
+    save_literal("text", "{\"label\": 3.0, \"class\": \"cat\"}", TEXT_LABEL, .first_flag = 1);
 }
 
 static void save_tar(int format, const char *label_name, const char *label)
@@ -80,9 +80,10 @@ static void save_scan(enum scan_kind kind, uint32_t file)
 {
     struct scan_builder builder = {.header = {.kind = kind, .width = 2, .height = 2}};
     struct buffer block = {0};
-    require(scan_add_witness(&builder, "a.tar", (struct witness){.size = 4}, &err) == 0 &&
-            buffer_append(&builder.section[SCAN_HELD], NULL, 4, &err) == 0 &&
-            scan_add_part(&builder, "a.tar", "b.jpg", (struct place){0, 4, file}, 0, &err) == 0 &&
+    require(scan_add_input(&builder, "a.tar", (struct scan_input){.size = 4}, &err) == 0 &&
+            buffer_append(&builder.section[SCAN_INLINE_PIXELS], NULL, 4, &err) == 0 &&
+            scan_add_part(&builder, "a.tar", "b.jpg",
+                          (struct sample_location){.size = 4, .file = file}, 0, &err) == 0 &&
             catalog_add_class(&builder.catalog, "cat", &err) == 0 &&
             scan_warn(&builder, &err, "a warning") == 0 &&
             scan_finish(&builder, &block, &err) == 0);
@@ -104,6 +105,6 @@ int main(int count, char **words)
                  "\x0A\0\0\x08\x01\0\0\0\x02\x05\x06\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x02wxyz",
                  SOURCE_IDX);
     save_scan(SCAN_MEMBERS, 0);
-    save_scan(SCAN_GREY_PIXELS, PLACE_HELD);
+    save_scan(SCAN_GREY_PIXELS, LOCATION_INLINE);
     return 0;
 }

@@ -10,11 +10,11 @@ enum source_parser { SOURCE_TAR, SOURCE_CIFAR, SOURCE_IDX, SOURCE_SCAN, SOURCE_P
 
 struct source_choices {
     uint8_t parser;
-    uint8_t labels : 2, label_field : 2, image_field : 2, first_switch : 1, second_switch : 1;
+    uint8_t labels : 2, label_field : 2, image_field : 2, first_flag : 1, second_flag : 1;
 };
 
-/* Makes a folder of its own the current one, for as long as `leave_folder` is not called. It holds
- * the empty files a.jpg, "b c.png", d/e.jpg and f. */
+/* Changes to a temporary folder until `leave_folder` is called. It holds the empty files a.jpg, "b
+ * c.png", d/e.jpg and f. */
 void enter_folder(void);
 void leave_folder(void);
 

@@ -1,7 +1,7 @@
 #include "src/base/text.h"
 #include "tests/unit/support/harness.h"
 
-TEST(appending_cuts_what_does_not_fit)
+TEST(append_truncates_what_does_not_fit)
 {
     char text[] = "ab\0#######";
     text_append(text, 6, "%d", 12);
@@ -90,7 +90,7 @@ TEST(any_file_name_becomes_json)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(appending_cuts_what_does_not_fit),
+        cmocka_unit_test(append_truncates_what_does_not_fit),
         cmocka_unit_test(the_nearest_word_is_suggested),
         cmocka_unit_test(with_no_near_word_all_are_listed),
         cmocka_unit_test(only_well_formed_utf8_has_a_length),

@@ -14,8 +14,8 @@
 /* A dangling link becomes a folder when its disk is mounted. */
 enum entry_kind { IMAGES, FOLDERS, DANGLING, ENTRY_KIND_COUNT };
 
-/* Sorted names, each ending in NUL. A dataset may have millions of folders, so these have no room
- * to spare. */
+/* Sorted names, each ending in NUL. A dataset may have millions of folders, so these are allocated
+ * at their exact size. */
 struct entries {
     char *text;
     size_t count;
@@ -32,7 +32,7 @@ struct folder {
 struct walk {
     const char *root;
     struct buffer folders; /* of pointers, by depth */
-    size_t first;          /* of those being listed */
+    size_t first;          /* the first folder of the depth that is being listed */
 };
 
 struct listing {
@@ -71,12 +71,13 @@ static int add_folder(struct walk *walk, const struct folder *parent, size_t cla
     return 0;
 }
 
-/* A link with an image's name is taken at its word: many datasets are a million of them. */
+/* A link with an image's name is assumed to be one, with no stat: many datasets are a million such
+ * links. */
 static int visit_entry(void *context, const char *name, unsigned char type, struct prong_error *err)
 {
     struct listing *listing = context;
     bool is_image = name_is_folder_image(name);
-    if (name_is_clutter(name))
+    if (name_is_hidden(name))
         return stop_check(err);
     if (type == DT_UNKNOWN || (type == DT_LNK && !is_image)) {
         char path[PATH_MAX];
@@ -108,7 +109,7 @@ static int keep_sorted(struct entries *entries, struct names *names, struct pron
     return 0;
 }
 
-static const char *after(const char *name)
+static const char *next_name(const char *name)
 {
     return name + strlen(name) + 1;
 }
@@ -139,7 +140,7 @@ static int list_folder(void *context, size_t index, struct prong_error *err)
 static int add_children(struct walk *walk, const struct folder *parent, struct prong_error *err)
 {
     const char *name = parent->entries[FOLDERS].text;
-    for (size_t i = 0; i < parent->entries[FOLDERS].count; i++, name = after(name)) {
+    for (size_t i = 0; i < parent->entries[FOLDERS].count; i++, name = next_name(name)) {
         char path[PATH_MAX];
         if (path_within(path, parent, name, err) < 0 ||
             add_folder(walk, parent, parent->parent ? parent->class : i, path, err) < 0)
@@ -181,24 +182,24 @@ static int compare_folders(const void *left, const void *right)
                                 : strcmp(a->path, b->path);
 }
 
-static int add_witnesses(const struct folder *folder, struct scan_builder *builder,
-                         struct prong_error *err)
+static int add_inputs(const struct folder *folder, struct scan_builder *builder,
+                      struct prong_error *err)
 {
     const char *name = folder->entries[DANGLING].text;
-    for (size_t i = 0; i < folder->entries[DANGLING].count; i++, name = after(name)) {
+    for (size_t i = 0; i < folder->entries[DANGLING].count; i++, name = next_name(name)) {
         char path[PATH_MAX];
         if (path_within(path, folder, name, err) < 0 ||
-            scan_add_witness(builder, path, (struct witness){0}, err) < 0)
+            scan_add_input(builder, path, (struct scan_input){0}, err) < 0)
             return -1;
     }
-    return scan_add_witness(builder, folder->path, witness_of(&folder->status), err);
+    return scan_add_input(builder, folder->path, scan_input_of(&folder->status), err);
 }
 
 static int add_images(struct folder *folder, int64_t label, struct scan_builder *builder,
                       struct prong_error *err)
 {
     const char *name = folder->entries[IMAGES].text;
-    for (size_t i = 0; i < folder->entries[IMAGES].count; i++, name = after(name)) {
+    for (size_t i = 0; i < folder->entries[IMAGES].count; i++, name = next_name(name)) {
         char path[PATH_MAX];
         if (path_within(path, folder, name, err) < 0 ||
             catalog_add_sample(&builder->catalog, path, label, err) < 0)
@@ -209,10 +210,11 @@ static int add_images(struct folder *folder, int64_t label, struct scan_builder 
     return 0;
 }
 
-static int start_class(const struct walk *walk, const struct folder *folder, enum label_kind wish,
-                       int64_t *label, struct scan_builder *builder, struct prong_error *err)
+static int start_class(const struct walk *walk, const struct folder *folder,
+                       enum label_kind requested, int64_t *label, struct scan_builder *builder,
+                       struct prong_error *err)
 {
-    if (wish != LABELS_NUMBERS) {
+    if (requested != LABELS_NUMBERS) {
         *label = (int64_t)folder->class;
         return catalog_add_class(&builder->catalog, folder->path, err);
     }
@@ -222,14 +224,14 @@ static int start_class(const struct walk *walk, const struct folder *folder, enu
                      walk->root, folder->path);
 }
 
-static int warn_of_layout(const struct walk *walk, struct scan_builder *builder,
-                          struct prong_error *err)
+static int warn_about_layout(const struct walk *walk, struct scan_builder *builder,
+                             struct prong_error *err)
 {
     static const char *const splits[] = {"train", "val", "valid", "validation", "test", NULL};
     const struct folder *root = folder_at(walk, 0);
     size_t loose = root->entries[IMAGES].count, classes = root->entries[FOLDERS].count, split = 0;
     for (const char *name = root->entries[FOLDERS].text;
-         split < classes && name_is_among(name, splits); name = after(name))
+         split < classes && name_is_among(name, splits); name = next_name(name))
         split++;
     if (split == classes &&
         scan_warn(builder, err, "the classes of %s look like splits; did you mean %s/%s?",
@@ -246,33 +248,33 @@ static int warn_of_layout(const struct walk *walk, struct scan_builder *builder,
                  : 0;
 }
 
-static int take_walk(struct walk *walk, enum label_kind wish, struct scan_builder *builder,
-                     struct prong_error *err)
+static int add_walk_to_scan(struct walk *walk, enum label_kind requested,
+                            struct scan_builder *builder, struct prong_error *err)
 {
     bool has_folders = false;
     for (size_t i = 1; i < folder_count(walk); i++)
         has_folders |= folder_at(walk, i)->entries[IMAGES].count > 0;
-    bool has_labels = has_folders && wish != LABELS_NONE;
+    bool has_labels = has_folders && requested != LABELS_NONE;
     qsort(walk->folders.data, folder_count(walk), sizeof(struct folder *), compare_folders);
-    if (has_labels && warn_of_layout(walk, builder, err) < 0)
+    if (has_labels && warn_about_layout(walk, builder, err) < 0)
         return -1;
     int64_t label = NO_LABEL;
     for (size_t i = 0; i < folder_count(walk); i++) {
         struct folder *folder = folder_at(walk, i);
         bool is_class = has_labels && folder->parent && !folder->parent->parent;
-        if (add_witnesses(folder, builder, err) < 0 ||
-            (is_class && start_class(walk, folder, wish, &label, builder, err) < 0) ||
+        if (add_inputs(folder, builder, err) < 0 ||
+            (is_class && start_class(walk, folder, requested, &label, builder, err) < 0) ||
             ((folder->parent || !has_labels) && add_images(folder, label, builder, err) < 0))
             return -1;
     }
     return has_folders;
 }
 
-int class_folders_scan(const char *root, enum label_kind wish, struct scan_builder *builder,
+int class_folders_scan(const char *root, enum label_kind requested, struct scan_builder *builder,
                        struct prong_error *err)
 {
     struct walk walk = {.root = root};
-    int result = walk_all(&walk, err) < 0 ? -1 : take_walk(&walk, wish, builder, err);
+    int result = walk_all(&walk, err) < 0 ? -1 : add_walk_to_scan(&walk, requested, builder, err);
     walk_free(&walk);
     return result;
 }
@@ -283,7 +285,7 @@ int class_folders_list(const char *root, struct names *classes, struct prong_err
     int result = add_folder(&walk, NULL, 0, "", err) < 0 ? -1 : list_folder(&walk, 0, err);
     if (result == 0) {
         struct entries found = folder_at(&walk, 0)->entries[FOLDERS];
-        for (const char *name = found.text; result == 0 && found.count--; name = after(name))
+        for (const char *name = found.text; result == 0 && found.count--; name = next_name(name))
             result = names_add(classes, name, err);
     }
     walk_free(&walk);

@@ -9,7 +9,7 @@
 #include "io/dataset/source/names.h"
 
 /* Returns 1 if there are images in folders below `root`, 0 if all or none are in it, or -1. */
-int class_folders_scan(const char *root, enum label_kind wish, struct scan_builder *builder,
+int class_folders_scan(const char *root, enum label_kind requested, struct scan_builder *builder,
                        struct prong_error *err);
 
 /* Only the names of the classes, in their order. */

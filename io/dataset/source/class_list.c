@@ -161,15 +161,15 @@ int class_list_read(struct name_set *classes, const struct node *node, struct pr
     return result;
 }
 
-static int refuse_class(const struct name_set *classes, const char *name, const char *sample,
-                        struct prong_error *err)
+static int fail_unknown_class(const struct name_set *classes, const char *name, const char *sample,
+                              struct prong_error *err)
 {
-    char some[300] = "";
+    char examples[300] = "";
     for (size_t i = 0; i < 3 && i < names_count(&classes->names); i++)
-        text_append(some, sizeof some, "'%.80s', ", names_at(&classes->names, i));
+        text_append(examples, sizeof examples, "'%.80s', ", names_at(&classes->names, i));
     return fail_with(err,
                      "%.500s is of the class '%.200s', which dataset.classes (%s...) lacks; add it",
-                     sample, name, some);
+                     sample, name, examples);
 }
 
 static int relabel_names(const struct name_set *classes, const struct catalog *catalog,
@@ -185,16 +185,15 @@ static int relabel_names(const struct name_set *classes, const struct catalog *c
             continue;
         labels[id] = final[label];
         if (labels[id] < 0)
-            result = refuse_class(classes, catalog_class(catalog, label), catalog_name(catalog, id),
-                                  err);
+            result = fail_unknown_class(classes, catalog_class(catalog, label),
+                                        catalog_name(catalog, id), err);
     }
     free(final);
     return result;
 }
 
-/* Whether the names are all numbers, and yet not their own labels, as class folders 1 to 102 are.
- */
-static bool are_other_numbers(const struct name_set *classes)
+/* Whether the names are all numbers but differ from their labels, as class folders 1 to 102 do. */
+static bool names_are_other_numbers(const struct name_set *classes)
 {
     bool differ = false;
     for (size_t i = 0; i < names_count(&classes->names); i++) {
@@ -206,26 +205,26 @@ static bool are_other_numbers(const struct name_set *classes)
     return differ;
 }
 
-static int relabel_numbers(const struct name_set *classes, enum label_kind wish,
+static int relabel_numbers(const struct name_set *classes, enum label_kind requested,
                            const struct catalog *catalog, int64_t *labels, struct prong_error *err)
 {
     int64_t count = (int64_t)names_count(&classes->names);
-    bool is_unclear = wish == LABELS_AUTO && are_other_numbers(classes);
+    bool is_ambiguous = requested == LABELS_AUTO && names_are_other_numbers(classes);
     for (int64_t id = 0; id < catalog->count; id++) {
         char name[24];
         if (labels[id] < 0)
             continue;
-        if (is_unclear)
+        if (is_ambiguous)
             return fail_with(
                 err,
                 "the label %lld may be the name of a class or its place in "
                 "dataset.classes, whose names are numbers; set dataset.labels to names "
                 "or to numbers",
                 (long long)labels[id]);
-        if (wish == LABELS_NAMES) {
+        if (requested == LABELS_NAMES) {
             snprintf(name, sizeof name, "%lld", (long long)labels[id]);
             if ((labels[id] = name_set_find(classes, name)) < 0)
-                return refuse_class(classes, name, catalog_name(catalog, id), err);
+                return fail_unknown_class(classes, name, catalog_name(catalog, id), err);
         } else if (labels[id] >= count) {
             return fail_with(err,
                              "%.500s has label %lld, and dataset.classes has names for 0 to %lld; "
@@ -245,8 +244,8 @@ static bool has_classes(const struct catalog *catalog, const struct name_set *cl
     return same;
 }
 
-int class_list_apply(const struct name_set *classes, enum label_kind wish, struct buffer *block,
-                     size_t start, struct prong_error *err)
+int class_list_apply(const struct name_set *classes, enum label_kind requested,
+                     struct buffer *block, size_t start, struct prong_error *err)
 {
     struct catalog catalog;
     if (catalog_open(&catalog, block->data + start, block->size - start, err) < 0)
@@ -256,7 +255,7 @@ int class_list_apply(const struct name_set *classes, enum label_kind wish, struc
     int64_t *labels = (int64_t *)catalog.labels;
     const struct buffer *text = &classes->names.text;
     if ((catalog.class_count ? relabel_names(classes, &catalog, labels, err)
-                             : relabel_numbers(classes, wish, &catalog, labels, err)) < 0 ||
+                             : relabel_numbers(classes, requested, &catalog, labels, err)) < 0 ||
         catalog_replace_classes(block, start, (const char *)text->data, text->size, err) < 0)
         return -1;
     return 1;

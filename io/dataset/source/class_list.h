@@ -12,9 +12,9 @@ int class_list_read(struct name_set *classes, const struct node *node, struct pr
 /* A name on each line, or JSON if the file's name says so. */
 int class_list_read_file(struct name_set *classes, const char *path, struct prong_error *err);
 
-/* Gives the labels of `classes` to the catalog that ends `block`, from byte `start` on. Returns 1,
- * or 0 if it has those classes already, or -1. */
-int class_list_apply(const struct name_set *classes, enum label_kind wish, struct buffer *block,
-                     size_t start, struct prong_error *err);
+/* Relabels by `classes` the catalog that runs from byte `start` to the end of `block`. Returns 1, 0
+ * if it has those classes already, or -1. */
+int class_list_apply(const struct name_set *classes, enum label_kind requested,
+                     struct buffer *block, size_t start, struct prong_error *err);
 
 #endif

@@ -23,7 +23,8 @@ struct describer {
     struct saved_scan saved;
 };
 
-/* A key that is passed over would leave its user believing that it holds. */
+/* A key that does not apply is an error: if it were ignored, the user would think that it had an
+ * effect. */
 static int check_keys(const struct dataset_settings *settings, enum dataset_format format,
                       struct prong_error *err)
 {
@@ -44,17 +45,17 @@ static int check_keys(const struct dataset_settings *settings, enum dataset_form
 }
 
 static bool load_saved(struct describer *describer, const char *folder, const struct names *files,
-                       int climb)
+                       int folders_up)
 {
     saved_scan_locate(&describer->saved, describer->settings, folder, files);
     if (!saved_scan_load(&describer->saved, describer->description))
         return false;
-    ((struct scan_header *)describer->description->data)->climb = climb;
+    ((struct scan_header *)describer->description->data)->folders_up = folders_up;
     log_info(describer->log, "using the saved scan %s", describer->saved.path);
     return true;
 }
 
-static int finish(struct describer *describer, struct prong_error *err)
+static int finish_scan(struct describer *describer, struct prong_error *err)
 {
     if (scan_finish(&describer->builder, describer->description, err) < 0)
         return -1;
@@ -75,7 +76,8 @@ static int describe_files(struct describer *describer, enum dataset_format forma
     struct scan_builder *builder = &describer->builder;
     if (format_of_files(files, &format, err) < 0 || check_keys(settings, format, err) < 0)
         return -1;
-    if (format == FORMAT_TAR && load_saved(describer, files->folder, &files->names, files->climb))
+    if (format == FORMAT_TAR &&
+        load_saved(describer, files->folder, &files->names, files->folders_up))
         return 0;
     int result;
     if (format == FORMAT_TAR)
@@ -93,7 +95,7 @@ static int describe_files(struct describer *describer, enum dataset_format forma
                            names_at(&files->names, 0));
     else
         result = fail_with(err, "%s is not a folder; check dataset.format", settings->path);
-    return result < 0 ? -1 : finish(describer, err);
+    return result < 0 ? -1 : finish_scan(describer, err);
 }
 
 static int describe_folder(struct describer *describer, struct prong_error *err)
@@ -112,15 +114,16 @@ static int describe_folder(struct describer *describer, struct prong_error *err)
     if (has_folders < 0 || (!has_folders && format != FORMAT_FOLDERS &&
                             format_find_tar_files(path, &describer->files, err) < 0))
         return -1;
-    bool has_images = scan_sample_count(builder), has_shards = names_count(&describer->files.names);
-    if (has_images && has_shards)
+    bool has_images = scan_sample_count(builder),
+         has_tar_files = names_count(&describer->files.names);
+    if (has_images && has_tar_files)
         return fail_with(err, "%s holds both images and tars; set dataset.format to folders or tar",
                          path);
     if (has_images)
-        return check_keys(settings, FORMAT_FOLDERS, err) < 0 ? -1 : finish(describer, err);
+        return check_keys(settings, FORMAT_FOLDERS, err) < 0 ? -1 : finish_scan(describer, err);
     scan_builder_free(builder);
-    return has_shards ? describe_files(describer, FORMAT_TAR, err)
-                      : format_refuse_folder(path, err);
+    return has_tar_files ? describe_files(describer, FORMAT_TAR, err)
+                         : format_refuse_folder(path, err);
 }
 
 static int describe_source(struct describer *describer, struct prong_error *err)
@@ -144,7 +147,7 @@ static int describe_source(struct describer *describer, struct prong_error *err)
     return describe_folder(describer, err);
 }
 
-static void warn_of_numeric_names(const struct catalog *catalog, const struct logger *log)
+static void warn_about_numeric_names(const struct catalog *catalog, const struct logger *log)
 {
     int64_t number = 0, early = -1;
     for (int64_t label = 0, before = 0; label < catalog->class_count; label++, before = number) {
@@ -158,15 +161,14 @@ static void warn_of_numeric_names(const struct catalog *catalog, const struct lo
             log,
             "the class folders' names are numbers but sort as text, as in ImageFolder: "
             "'%s' has label %lld and '%s' has label %lld; set dataset.labels to numbers to label "
-            "by "
-            "the names, or to names to keep this",
+            "by the names, or to names to keep this",
             catalog_class(catalog, early), (long long)early, catalog_class(catalog, early + 1),
             (long long)early + 1);
 }
 
 /* ImageFolder refuses these. Here they keep their labels, but often they are no class at all. */
-static void warn_of_empty_class(const struct catalog *catalog, const char *path,
-                                const struct logger *log)
+static void warn_about_empty_class(const struct catalog *catalog, const char *path,
+                                   const struct logger *log)
 {
     int64_t label = 0;
     for (int64_t id = 0; id < catalog->count && catalog->labels[id] <= label; id++)
@@ -176,8 +178,8 @@ static void warn_of_empty_class(const struct catalog *catalog, const char *path,
                     catalog_class(catalog, label), (long long)label);
 }
 
-static int conclude_scan(const struct describer *describer, const struct name_set *classes,
-                         struct prong_error *err)
+static int finish_description(const struct describer *describer, const struct name_set *classes,
+                              struct prong_error *err)
 {
     const struct dataset_settings *settings = describer->settings;
     struct buffer *block = describer->description;
@@ -190,11 +192,11 @@ static int conclude_scan(const struct describer *describer, const struct name_se
     size_t start = (size_t)(scan.catalog.bytes - block->data);
     if (settings->classes)
         return class_list_apply(classes, settings->labels, block, start, err) < 0 ? -1 : 0;
-    bool is_folders = scan.header->kind == SCAN_FILES && scan.witness_count;
+    bool is_folders = scan.header->kind == SCAN_FILES && scan.input_count;
     if (is_folders)
-        warn_of_empty_class(&scan.catalog, settings->path, describer->log);
+        warn_about_empty_class(&scan.catalog, settings->path, describer->log);
     if (is_folders && settings->labels == LABELS_AUTO)
-        warn_of_numeric_names(&scan.catalog, describer->log);
+        warn_about_numeric_names(&scan.catalog, describer->log);
     return 0;
 }
 
@@ -223,7 +225,7 @@ int dataset_describe(const struct dataset_settings *settings, struct buffer *des
     if (result == 0)
         result = describe_source(&describer, err);
     if (result == 0 && !dataset_is_pack(description->data))
-        result = conclude_scan(&describer, &classes, err);
+        result = finish_description(&describer, &classes, err);
     else if (result == 0 && settings->classes)
         result = relabel_pack(&describer, &classes, err);
     name_set_free(&classes);

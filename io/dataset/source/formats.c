@@ -15,7 +15,7 @@ enum { TAR_MAGIC_AT = 257 };
 #define IMAGE "is one image; name its folder, or a list"
 
 static const struct {
-    const char *start, *verdict;
+    const char *magic, *advice;
 } unreadable[] = {
     {"\xFD"
      "7zXZ",
@@ -30,8 +30,8 @@ static const struct {
     {"PRONGPAK", "is the index of a pack; name its folder"},
 };
 
-static int tell_cifar(const struct byte_file *file, enum dataset_format *format,
-                      struct prong_error *err)
+static int detect_cifar(const struct byte_file *file, enum dataset_format *format,
+                        struct prong_error *err)
 {
     bool is_10 = file->status.st_size % (1 + CIFAR_PIXEL_BYTES) == 0,
          is_100 = file->status.st_size % (2 + CIFAR_PIXEL_BYTES) == 0;
@@ -44,20 +44,20 @@ static int tell_cifar(const struct byte_file *file, enum dataset_format *format,
                      file->path);
 }
 
-static int tell_format(const struct byte_file *file, const char *head, enum dataset_format *format,
-                       struct prong_error *err)
+static int detect_format(const struct byte_file *file, const char *head,
+                         enum dataset_format *format, struct prong_error *err)
 {
     const char *path = file->path;
     bool is_tar = strncmp(head + TAR_MAGIC_AT, "ustar", strlen("ustar")) == 0;
     if (*format == FORMAT_AUTO && !is_tar &&
         (name_ends_with(path, ".bin") || name_ends_with(path, ".bin.gz")) &&
         (memcmp(head, "\0\0\x08\x03", 4) != 0 || !strstr(path, "images")))
-        return tell_cifar(file, format, err);
+        return detect_cifar(file, format, err);
     if (*format != FORMAT_AUTO && *format != FORMAT_TAR)
         return 0;
     for (size_t i = 0; !is_tar && i < COUNT_OF(unreadable); i++)
-        if (strncmp(head, unreadable[i].start, strlen(unreadable[i].start)) == 0)
-            return fail_with(err, "%s %s", path, unreadable[i].verdict);
+        if (strncmp(head, unreadable[i].magic, strlen(unreadable[i].magic)) == 0)
+            return fail_with(err, "%s %s", path, unreadable[i].advice);
     if (is_tar || name_ends_with(path, ".tar"))
         *format = FORMAT_TAR;
     else if (*format == FORMAT_AUTO)
@@ -77,7 +77,7 @@ int format_of_files(const struct file_set *files, enum dataset_format *format,
     int result = -1;
     if (file_set_path(files, 0, path, err) == 0 && byte_file_open(&file, path, err) == 0 &&
         byte_file_read(&file, head, sizeof head - 1, err) >= 0)
-        result = tell_format(&file, head, format, err);
+        result = detect_format(&file, head, format, err);
     byte_file_close(&file);
     return result;
 }
@@ -85,7 +85,7 @@ int format_of_files(const struct file_set *files, enum dataset_format *format,
 static int add_if_tar(void *names, const char *name, unsigned char type, struct prong_error *err)
 {
     (void)type;
-    return name_ends_with(name, ".tar") && !name_is_clutter(name) ? names_add(names, name, err) : 0;
+    return name_ends_with(name, ".tar") && !name_is_hidden(name) ? names_add(names, name, err) : 0;
 }
 
 static bool differ_only_in_digits(const char *a, const char *b)
@@ -115,7 +115,7 @@ int format_find_tar_files(const char *folder, struct file_set *files, struct pro
     return 0;
 }
 
-static const char *const datasets[] = {
+static const char *const dataset_patterns[] = {
     "data_batch_*.bin", "test_batch.bin", "train.bin", "test.bin", "*images?idx3?ubyte*",
     "*.tar.gz",         "*.tgz",          "*.csv",     "*.tsv"};
 
@@ -123,9 +123,9 @@ static int add_if_dataset(void *context, const char *name, unsigned char type,
                           struct prong_error *err)
 {
     (void)type;
-    for (size_t i = 0; i < COUNT_OF(datasets); i++)
-        if (fnmatch(datasets[i], name, FNM_PERIOD) == 0)
-            return name_set_add(context, i == 0 ? datasets[i] : name, err) < 0 ? -1 : 0;
+    for (size_t i = 0; i < COUNT_OF(dataset_patterns); i++)
+        if (fnmatch(dataset_patterns[i], name, FNM_PERIOD) == 0)
+            return name_set_add(context, i == 0 ? dataset_patterns[i] : name, err) < 0 ? -1 : 0;
     return 0;
 }
 

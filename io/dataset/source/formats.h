@@ -1,18 +1,18 @@
-/* Tells the kind of a dataset's file, and says what to do about a kind that cannot be read. */
+/* Detects the format of a dataset's files, and advises on formats that cannot be read. */
 #ifndef PRONG_IO_DATASET_SOURCE_FORMATS_H
 #define PRONG_IO_DATASET_SOURCE_FORMATS_H
 
 #include "io/dataset/settings.h"
 #include "io/dataset/source/pattern.h"
 
-/* Settles `*format` by the first of the files, unless it is set. */
+/* Detects `*format` from the first of the files, unless it is set already. */
 int format_of_files(const struct file_set *files, enum dataset_format *format,
                     struct prong_error *err);
 
 /* The tars in a folder, which may be none. Fails if they are of more than one set. */
 int format_find_tar_files(const char *folder, struct file_set *files, struct prong_error *err);
 
-/* Fails, saying what to name in place of a folder that has neither images nor shards. */
+/* Always fails, saying what to name instead of a folder that has neither images nor tar shards. */
 int format_refuse_folder(const char *folder, struct prong_error *err);
 
 #endif

@@ -25,7 +25,7 @@ bool label_parse_number(const char *text, int64_t *number)
     *number = strtoll(text, &end, 10);
     if (!*end)
         return errno == 0;
-    /* Three zeros may as well be thousands. */
+    /* "3.000" is refused, since its point may separate thousands. */
     size_t zeros = strspn(end + 1, "0");
     if (*end == '.' && !end[1 + zeros])
         return errno == 0 && zeros != 3;
@@ -42,15 +42,15 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
 {
     if (!*text)
         return fail_with(err, "the label is missing; add it, or set dataset.labels to none");
-    char pointed[32];
+    char with_point[32];
     const char *digits = text, *comma = labeler->has_decimal_comma ? strchr(text, ',') : NULL;
-    if (comma && strlen(text) < sizeof pointed) {
-        digits = memcpy(pointed, text, strlen(text) + 1);
-        pointed[comma - text] = '.';
+    if (comma && strlen(text) < sizeof with_point) {
+        digits = memcpy(with_point, text, strlen(text) + 1);
+        with_point[comma - text] = '.';
     }
-    bool is_number = labeler->wish != LABELS_NAMES && label_parse_number(digits, label);
-    if (!is_number && labeler->wish != LABELS_NAMES &&
-        (labeler->wish == LABELS_NUMBERS || looks_numeric(text)))
+    bool is_number = labeler->requested != LABELS_NAMES && label_parse_number(digits, label);
+    if (!is_number && labeler->requested != LABELS_NAMES &&
+        (labeler->requested == LABELS_NUMBERS || looks_numeric(text)))
         return fail_with(err,
                          "the label '%.100s' is not one whole number; mend it, or set "
                          "dataset.labels to names",
@@ -71,29 +71,29 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
     return 0;
 }
 
-/* "Cat" and "cat." beside "cat" are mostly slips, and each makes a class and shifts the labels. */
-static int warn_of_twins(const struct names *classes, struct scan_builder *builder,
-                         struct prong_error *err)
+/* "Cat" and "cat." beside "cat" are usually typos, and each adds a class and shifts the labels. */
+static int warn_about_similar_names(const struct names *classes, struct scan_builder *builder,
+                                    struct prong_error *err)
 {
     struct name_set seen = {0};
-    int64_t twin = 0;
+    int64_t similar = 0;
     size_t i = 0;
     for (; i < names_count(classes); i++) {
-        char plain[256] = "";
+        char normalized[256] = "";
         size_t used = 0;
-        for (const char *at = names_at(classes, i); *at && used < sizeof plain - 1; at++)
+        for (const char *at = names_at(classes, i); *at && used < sizeof normalized - 1; at++)
             if (!strchr(" ._-#", *at) || isdigit((unsigned char)at[1]))
-                plain[used++] = (char)tolower((unsigned char)*at);
-        if ((twin = name_set_add(&seen, plain, err)) != (int64_t)i)
+                normalized[used++] = (char)tolower((unsigned char)*at);
+        if ((similar = name_set_add(&seen, normalized, err)) != (int64_t)i)
             break;
     }
     name_set_free(&seen);
-    if (twin < 0 || i == names_count(classes))
-        return twin < 0 ? -1 : 0;
+    if (similar < 0 || i == names_count(classes))
+        return similar < 0 ? -1 : 0;
     return scan_warn(
         builder, err,
         "the labels '%.200s' and '%.200s' are two classes; if they are one, spell them alike",
-        names_at(classes, (size_t)twin), names_at(classes, i));
+        names_at(classes, (size_t)similar), names_at(classes, i));
 }
 
 int labeler_finish(struct labeler *labeler, struct scan_builder *scan, struct prong_error *err)
@@ -116,7 +116,7 @@ int labeler_finish(struct labeler *labeler, struct scan_builder *scan, struct pr
     for (size_t id = 0; result == 0 && id < builder->labels.size / sizeof *labels; id++)
         labels[id] = final[labels[id]];
     if (result == 0)
-        result = warn_of_twins(&sorted, scan, err);
+        result = warn_about_similar_names(&sorted, scan, err);
     names_free(&sorted);
     free(final);
     return result;

@@ -7,15 +7,16 @@
 #include "io/dataset/settings.h"
 #include "io/dataset/source/names.h"
 
-/* Starts as zeros but for `wish` and `has_decimal_comma`. */
+/* Set `requested` and `has_decimal_comma`, and zero the rest. */
 struct labeler {
-    enum label_kind wish, found;
+    enum label_kind requested, found;
     bool has_decimal_comma; /* elsewhere "3,0" is more likely two labels */
     char first[64];         /* the label that decided `found` */
     struct name_set classes;
 };
 
-/* The label of a name holds only until `labeler_finish`. The caller adds the place to a message. */
+/* A name's label is provisional until `labeler_finish`. The caller adds the location to an
+ * error. */
 int labeler_read(struct labeler *labeler, const char *text, int64_t *label,
                  struct prong_error *err);
 

@@ -9,9 +9,9 @@
 
 #include <string.h>
 
-/* A look at every file would take hours on a large list. These few find a wrong root, a wrong
- * encoding or half a download before the job starts. */
-enum { LOOK_EVERY = 1 << 14, LOOKS_AT_ODD_NAMES = 16 };
+/* Checking that every file exists would take hours on a large list. These few checks find a wrong
+ * root, a wrong encoding or a partial download before the job starts. */
+enum { CHECK_EVERY_ROWS = 1 << 14, MAX_NON_UTF8_CHECKS = 16 };
 
 struct reader {
     const struct dataset_settings *settings;
@@ -20,7 +20,7 @@ struct reader {
     struct table table;
     struct labeler labeler;
     enum list_match backslashes; /* how the first path that has any is found */
-    int odd_names;
+    int non_utf8_names;
 };
 
 static bool is_utf8(const char *text)
@@ -35,11 +35,12 @@ static int check_path(struct reader *reader, const char *path, struct prong_erro
 {
     const struct list_paths *paths = &reader->layout.paths;
     size_t id = scan_sample_count(reader->builder);
-    bool is_odd = !is_utf8(path), is_first_backslash = !reader->backslashes && strchr(path, '\\');
+    bool is_non_utf8 = !is_utf8(path),
+         is_first_backslash = !reader->backslashes && strchr(path, '\\');
     if (!*path)
         return fail_with(err, "the path in column %d is missing", paths->column + 1);
-    if (id >= LIST_SAMPLE_ROWS && id % LOOK_EVERY && !is_first_backslash &&
-        (!is_odd || reader->odd_names++ >= LOOKS_AT_ODD_NAMES) &&
+    if (id >= LIST_SAMPLE_ROWS && id % CHECK_EVERY_ROWS && !is_first_backslash &&
+        (!is_non_utf8 || reader->non_utf8_names++ >= MAX_NON_UTF8_CHECKS) &&
         (!reader->layout.has_extensions || name_is_image(path)))
         return 0;
     enum list_match match = list_paths_match(paths, path);
@@ -49,8 +50,8 @@ static int check_path(struct reader *reader, const char *path, struct prong_erro
         return 0;
     return fail_with(err, "there is no file '%.500s%s'%s%.1000s; %s", path, paths->suffix,
                      *path == '/' ? "" : " in ", *path == '/' ? "" : paths->folder,
-                     is_odd ? "the name is not UTF-8, so save the list as UTF-8"
-                            : "mend the row or remove it");
+                     is_non_utf8 ? "the name is not UTF-8, so save the list as UTF-8"
+                                 : "mend the row or remove it");
 }
 
 /* The words after the path are one name, unless a number among them suggests further columns. */
@@ -126,7 +127,7 @@ static int read_rows(struct reader *reader, struct prong_error *err)
         if (stop_check(err) < 0)
             return -1;
         if (read_row(reader, err) < 0) {
-            table_blame(&reader->table, err);
+            table_add_location(&reader->table, err);
             return -1;
         }
     }
@@ -137,12 +138,12 @@ int list_file_scan(const struct dataset_settings *settings, struct scan_builder 
                    struct prong_error *err)
 {
     struct reader reader = {
-        .settings = settings, .builder = builder, .labeler.wish = settings->labels};
+        .settings = settings, .builder = builder, .labeler.requested = settings->labels};
     if (list_layout_find(&reader.layout, settings, err) < 0)
         return -1;
     char separator = reader.layout.paths.separator;
     reader.labeler.has_decimal_comma = separator == ';' || separator == '\t';
-    builder->header.climb = reader.layout.paths.climb;
+    builder->header.folders_up = reader.layout.paths.folders_up;
     int result = table_open(&reader.table, settings->path, reader.layout.paths.separator, err);
     if (result == 0)
         result = read_rows(&reader, err);
@@ -152,11 +153,11 @@ int list_file_scan(const struct dataset_settings *settings, struct scan_builder 
             builder, err,
             "%s has no labels, so all are -1; if that is right, set dataset.labels to none",
             settings->path);
-    if (result == 0 && *reader.layout.doubtful_heading)
+    if (result == 0 && *reader.layout.guessed_heading)
         result = scan_warn(builder, err,
                            "the labels of %s come from its column '%s'; set dataset.label_field to "
                            "that if it is right, or else dataset.labels to none",
-                           settings->path, reader.layout.doubtful_heading);
+                           settings->path, reader.layout.guessed_heading);
     table_close(&reader.table);
     labeler_free(&reader.labeler);
     return result;

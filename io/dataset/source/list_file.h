@@ -1,4 +1,4 @@
-/* A text file with a sample on each row: its path, and mostly its label. */
+/* Scans a list: a text file in which each row has the path of a sample, and usually its label. */
 #ifndef PRONG_IO_DATASET_SOURCE_LIST_FILE_H
 #define PRONG_IO_DATASET_SOURCE_LIST_FILE_H
 

@@ -19,7 +19,7 @@ static const char *const counter_headings[] = {"", "unnamed0", "index", "idx", "
 static const char *const text_headings[] = {"caption", "text",   "description", "prompt",
                                             "split",   "subset", "url",         NULL};
 
-struct survey {
+struct layout_search {
     const struct dataset_settings *settings;
     struct list_layout *layout;
     struct table table;
@@ -31,11 +31,11 @@ struct survey {
 
 static bool heading_is_among(const char *heading, const char *const *words)
 {
-    char plain[32] = "";
-    for (size_t used = 0; *heading && used < sizeof plain - 1; heading++)
+    char normalized[32] = "";
+    for (size_t used = 0; *heading && used < sizeof normalized - 1; heading++)
         if (isalnum((unsigned char)*heading) || *heading & 0x80)
-            plain[used++] = *heading;
-    return name_is_among(plain, words);
+            normalized[used++] = *heading;
+    return name_is_among(normalized, words);
 }
 
 bool list_is_comment(const struct list_paths *paths, const struct table *table, const char *path)
@@ -45,10 +45,10 @@ bool list_is_comment(const struct list_paths *paths, const struct table *table, 
 }
 
 /* Of the rows above the samples, the header is the last with a known heading, or else the last. */
-static int take_title(struct survey *survey, bool is_comment, struct prong_error *err)
+static int read_title_row(struct layout_search *search, bool is_comment, struct prong_error *err)
 {
-    const struct dataset_settings *settings = survey->settings;
-    const struct table *table = &survey->table;
+    const struct dataset_settings *settings = search->settings;
+    const struct table *table = &search->table;
     bool is_known = false;
     for (int c = 0; c < table->count; c++) {
         const char *text = table->cell[c].text;
@@ -64,107 +64,108 @@ static int take_title(struct survey *survey, bool is_comment, struct prong_error
                     (settings->image_field && strcasecmp(text, settings->image_field) == 0);
     }
     if (!is_comment)
-        survey->last_title_line = table->line;
-    if (!is_known && (survey->header_is_known || is_comment))
+        search->last_title_line = table->line;
+    if (!is_known && (search->header_is_known || is_comment))
         return 0;
-    names_free(&survey->header);
-    survey->header_line = table->line;
-    survey->header_is_known = is_known;
-    bool has_bare_mark = table->separator == ' ' && strcmp(table->cell[0].text, "#") == 0;
-    for (int c = has_bare_mark; c < table->count; c++)
-        if (names_add(&survey->header, table->cell[c].text, err) < 0)
+    names_free(&search->header);
+    search->header_line = table->line;
+    search->header_is_known = is_known;
+    bool has_bare_hash = table->separator == ' ' && strcmp(table->cell[0].text, "#") == 0;
+    for (int c = has_bare_hash; c < table->count; c++)
+        if (names_add(&search->header, table->cell[c].text, err) < 0)
             return -1;
     return 0;
 }
 
-static int read_first_rows(struct survey *survey, struct prong_error *err)
+static int read_first_rows(struct layout_search *search, struct prong_error *err)
 {
-    struct list_layout *layout = survey->layout;
-    struct table *table = &survey->table;
+    struct list_layout *layout = search->layout;
+    struct table *table = &search->table;
     int more = 1;
     for (int row = 0; row < LIST_SAMPLE_ROWS && (more = table_next(table, err)) > 0; row++) {
         const char *path = list_paths_cell(&layout->paths, table);
         bool is_comment = list_is_comment(&layout->paths, table, path);
-        bool is_sample = !is_comment && (!survey->settings->has_header || row > 0) &&
+        bool is_sample = !is_comment && (!search->settings->has_header || row > 0) &&
                          (name_is_image(path) || list_paths_match(&layout->paths, path));
         if (is_sample && !layout->first_line) {
             layout->first_line = table->line;
             layout->has_extensions = name_is_image(path);
         }
         if (is_sample)
-            survey->width = MAX(survey->width, table->count);
-        if (!layout->first_line && take_title(survey, is_comment, err) < 0)
+            search->width = MAX(search->width, table->count);
+        if (!layout->first_line && read_title_row(search, is_comment, err) < 0)
             return -1;
     }
     if (more >= 0 && !layout->first_line)
-        return fail_with(err, "%s has no samples below its header", survey->settings->path);
+        return fail_with(err, "%s has no samples below its header", search->settings->path);
     return MIN(more, 0);
 }
 
-static const char *heading(const struct survey *survey, int column)
+static const char *heading(const struct layout_search *search, int column)
 {
-    return survey->header.offsets.data && (size_t)column < names_count(&survey->header)
-               ? names_at(&survey->header, (size_t)column)
+    return search->header.offsets.data && (size_t)column < names_count(&search->header)
+               ? names_at(&search->header, (size_t)column)
                : "";
 }
 
-static int refuse_columns(const struct survey *survey, const char *reason, struct prong_error *err)
+static int fail_listing_columns(const struct layout_search *search, const char *reason,
+                                struct prong_error *err)
 {
     char columns[600] = "";
-    for (int c = 0; c < survey->width; c++)
-        if (c != survey->layout->paths.column)
-            text_append(columns, sizeof columns, *heading(survey, c) ? "%s%d '%.60s'" : "%s%d",
-                        *columns ? ", " : "", c + 1, heading(survey, c));
+    for (int c = 0; c < search->width; c++)
+        if (c != search->layout->paths.column)
+            text_append(columns, sizeof columns, *heading(search, c) ? "%s%d '%.60s'" : "%s%d",
+                        *columns ? ", " : "", c + 1, heading(search, c));
     return fail_with(
         err,
         "%s:%lld: %s; set dataset.label_field to the number or the heading of the "
         "labels' column (%s), or dataset.labels to none",
-        survey->settings->path,
-        (long long)(survey->header_line ? survey->header_line : survey->layout->first_line), reason,
+        search->settings->path,
+        (long long)(search->header_line ? search->header_line : search->layout->first_line), reason,
         *columns ? columns : "there is only that of the paths");
 }
 
-static int find_named_label(const struct survey *survey, struct prong_error *err)
+static int find_named_label(const struct layout_search *search, struct prong_error *err)
 {
-    const char *field = survey->settings->label_field;
-    int *column = &survey->layout->label_column;
+    const char *field = search->settings->label_field;
+    int *column = &search->layout->label_column;
     *column = list_column_number(field);
-    for (int c = 0; *column < 0 && c < survey->width; c++)
-        if (strcasecmp(heading(survey, c), field) == 0)
+    for (int c = 0; *column < 0 && c < search->width; c++)
+        if (strcasecmp(heading(search, c), field) == 0)
             *column = c;
     if (*column < 0 && strcmp(field, LABEL_FIELD_FOLDER) == 0) {
         *column = LIST_LABEL_IS_FOLDER;
         return 0;
     }
-    if (*column >= 0 && *column < survey->width && *column != survey->layout->paths.column)
+    if (*column >= 0 && *column < search->width && *column != search->layout->paths.column)
         return 0;
     char reason[200];
     snprintf(reason, sizeof reason, "there is no column of labels '%.100s'", field);
-    return refuse_columns(survey, reason, err);
+    return fail_listing_columns(search, reason, err);
 }
 
-static void doubt_heading(const struct survey *survey, int column)
+static void note_guessed_heading(const struct layout_search *search, int column)
 {
-    const char *name = column < 0 ? "" : heading(survey, column);
-    if (survey->header_is_known && !heading_is_among(name, label_headings))
-        snprintf(survey->layout->doubtful_heading, sizeof survey->layout->doubtful_heading, "%s",
+    const char *name = column < 0 ? "" : heading(search, column);
+    if (search->header_is_known && !heading_is_among(name, label_headings))
+        snprintf(search->layout->guessed_heading, sizeof search->layout->guessed_heading, "%s",
                  name);
 }
 
-static int find_label(const struct survey *survey, struct prong_error *err)
+static int find_label(const struct layout_search *search, struct prong_error *err)
 {
-    struct list_layout *layout = survey->layout;
-    int headings = (int)names_count(&survey->header);
-    bool has_headings = survey->header_is_known && headings >= survey->width;
-    if (layout->paths.separator == ' ' && layout->paths.column == 0 && survey->width > 1 &&
-        !(has_headings && survey->width > 2)) {
+    struct list_layout *layout = search->layout;
+    int headings = (int)names_count(&search->header);
+    bool has_headings = search->header_is_known && headings >= search->width;
+    if (layout->paths.separator == ' ' && layout->paths.column == 0 && search->width > 1 &&
+        !(has_headings && search->width > 2)) {
         layout->label_column = LIST_LABEL_IS_REST;
-        doubt_heading(survey, 1);
+        note_guessed_heading(search, 1);
         return 0;
     }
     int others = 0, other = LIST_NO_LABELS, likely = 0, likeliest = 0;
-    for (int c = 0; c < survey->width; c++) {
-        const char *name = heading(survey, c);
+    for (int c = 0; c < search->width; c++) {
+        const char *name = heading(search, c);
         if (c == layout->paths.column || (has_headings && heading_is_among(name, counter_headings)))
             continue;
         if (strcasecmp(name, "label") == 0) {
@@ -179,64 +180,64 @@ static int find_label(const struct survey *survey, struct prong_error *err)
         }
     }
     layout->label_column = likely == 1 ? likeliest : other;
-    doubt_heading(survey, layout->label_column);
+    note_guessed_heading(search, layout->label_column);
     if (likely != 1 && others > 1)
-        return refuse_columns(survey, "more than one column could hold the labels", err);
-    if (likely == 0 && survey->width > 1 &&
-        (others == 0 || heading_is_among(heading(survey, other), text_headings)))
-        return refuse_columns(survey, "no heading is that of labels", err);
+        return fail_listing_columns(search, "more than one column could hold the labels", err);
+    if (likely == 0 && search->width > 1 &&
+        (others == 0 || heading_is_among(heading(search, other), text_headings)))
+        return fail_listing_columns(search, "no heading is that of labels", err);
     return 0;
 }
 
 /* R writes no heading for its column of row names, so each heading belongs one column further on.
  */
-static int align_header(struct survey *survey, struct prong_error *err)
+static int align_header(struct layout_search *search, struct prong_error *err)
 {
-    int path = survey->layout->paths.column;
-    if (!survey->header_is_known || path == 0 ||
-        (int)names_count(&survey->header) != survey->width - 1)
+    int path = search->layout->paths.column;
+    if (!search->header_is_known || path == 0 ||
+        (int)names_count(&search->header) != search->width - 1)
         return 0;
-    bool fits = heading_is_among(heading(survey, path), path_headings);
-    if (fits != heading_is_among(heading(survey, path - 1), path_headings)) {
+    bool fits = heading_is_among(heading(search, path), path_headings);
+    if (fits != heading_is_among(heading(search, path - 1), path_headings)) {
         struct names shifted = {0};
         int result = fits ? 0 : names_add(&shifted, "", err);
-        for (int c = 0; result == 0 && c < survey->width - 1; c++)
-            result = names_add(&shifted, heading(survey, c), err);
-        names_free(&survey->header);
-        survey->header = shifted;
+        for (int c = 0; result == 0 && c < search->width - 1; c++)
+            result = names_add(&shifted, heading(search, c), err);
+        names_free(&search->header);
+        search->header = shifted;
         return result;
     }
-    if (survey->settings->labels == LABELS_NONE ||
-        list_column_number(survey->settings->label_field) >= 0)
+    if (search->settings->labels == LABELS_NONE ||
+        list_column_number(search->settings->label_field) >= 0)
         return 0;
-    names_free(&survey->header);
-    return refuse_columns(
-        survey,
+    names_free(&search->header);
+    return fail_listing_columns(
+        search,
         "the header has one cell fewer than the rows, so its headings may belong to other columns",
         err);
 }
 
-static int settle(struct survey *survey, struct prong_error *err)
+static int choose_columns(struct layout_search *search, struct prong_error *err)
 {
-    const struct dataset_settings *settings = survey->settings;
-    struct list_layout *layout = survey->layout;
+    const struct dataset_settings *settings = search->settings;
+    struct list_layout *layout = search->layout;
     /* With no extensions to go by, a sample whose file is missing looks just like a header. */
-    bool is_header = survey->header_line >= survey->last_title_line &&
-                     (survey->header_is_known || settings->has_header);
-    if (!layout->has_extensions && survey->last_title_line && !is_header)
+    bool is_header = search->header_line >= search->last_title_line &&
+                     (search->header_is_known || settings->has_header);
+    if (!layout->has_extensions && search->last_title_line && !is_header)
         return fail_with(
             err,
             "%s:%lld: this row names no file in %s, so it is a header or a sample whose "
             "file is missing; set dataset.header to true, or mend it",
-            settings->path, (long long)survey->last_title_line, layout->paths.folder);
-    if (align_header(survey, err) < 0)
+            settings->path, (long long)search->last_title_line, layout->paths.folder);
+    if (align_header(search, err) < 0)
         return -1;
-    layout->columns = MAX(survey->width, (int)names_count(&survey->header));
+    layout->columns = MAX(search->width, (int)names_count(&search->header));
     snprintf(layout->path_heading, sizeof layout->path_heading, "%s",
-             heading(survey, layout->paths.column));
+             heading(search, layout->paths.column));
     if (settings->labels == LABELS_NONE)
         return 0;
-    return settings->label_field ? find_named_label(survey, err) : find_label(survey, err);
+    return settings->label_field ? find_named_label(search, err) : find_label(search, err);
 }
 
 int list_layout_find(struct list_layout *layout, const struct dataset_settings *settings,
@@ -245,12 +246,12 @@ int list_layout_find(struct list_layout *layout, const struct dataset_settings *
     *layout = (struct list_layout){.label_column = LIST_NO_LABELS};
     if (list_paths_find(&layout->paths, settings, err) < 0)
         return -1;
-    struct survey survey = {.settings = settings, .layout = layout};
-    int result = table_open(&survey.table, settings->path, layout->paths.separator, err) < 0 ||
-                         read_first_rows(&survey, err) < 0
+    struct layout_search search = {.settings = settings, .layout = layout};
+    int result = table_open(&search.table, settings->path, layout->paths.separator, err) < 0 ||
+                         read_first_rows(&search, err) < 0
                      ? -1
-                     : settle(&survey, err);
-    table_close(&survey.table);
-    names_free(&survey.header);
+                     : choose_columns(&search, err);
+    table_close(&search.table);
+    names_free(&search.header);
     return result;
 }

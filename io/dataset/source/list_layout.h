@@ -15,10 +15,10 @@ struct list_layout {
     struct list_paths paths;
     int64_t first_line;
     int label_column; /* or one of the above */
-    int columns;      /* the most that a row may have */
+    int columns;      /* the maximum for a row */
     bool has_extensions;
-    char path_heading[128];     /* empty with no header */
-    char doubtful_heading[128]; /* of a column taken for labels only because it is the one left */
+    char path_heading[128];    /* empty with no header */
+    char guessed_heading[128]; /* of a column taken for labels only because it is the one left */
 };
 
 int list_layout_find(struct list_layout *layout, const struct dataset_settings *settings,

@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-/* Without extensions any cell may be a path, and each look can take a millisecond. */
-enum { MAX_BLIND_COLUMNS = 16 };
+/* Without extensions any cell may be a path, and each stat can take a millisecond. */
+enum { MAX_COLUMNS_WITHOUT_EXTENSION = 16 };
 
 /* In the order of `enum list_separator`. A list that fits several has the first. */
 static const char separators[] = "\t,; ";
@@ -17,13 +17,13 @@ struct search {
     const struct dataset_settings *settings;
     bool wants_extension;
     struct list_paths best;
-    int best_hits, rival_column;
+    int best_hits, tied_column;
     int64_t best_line;
     /* What to show if there are no hits. */
     char guess[256];
     int64_t guess_line;
     bool guess_is_image;
-    struct prong_error fault; /* in reading the file */
+    struct prong_error read_error; /* in reading the file */
 };
 
 int list_column_number(const char *field)
@@ -77,62 +77,65 @@ static void consider_guess(struct search *search, const struct table *table, con
     search->guess_is_image = is_image;
 }
 
-struct tally {
+struct hit_counts {
     int wanted; /* the column that dataset.image_field names, or -1 */
     int hits[TABLE_MAX_COLUMNS];
     int64_t first_line[TABLE_MAX_COLUMNS];
 };
 
-static void tally_row(struct search *search, struct list_paths *paths, struct table *table,
-                      struct tally *tally)
+static void count_hits(struct search *search, struct list_paths *paths, struct table *table,
+                       struct hit_counts *counts)
 {
     const char *field = search->settings->image_field;
-    for (int c = 0; field && tally->wanted < 0 && c < table->count; c++)
+    for (int c = 0; field && counts->wanted < 0 && c < table->count; c++)
         if (strcasecmp(table->cell[c].text, field) == 0)
-            tally->wanted = c;
-    /* From the right, since taking in words leaves the cells to the left as they are. */
+            counts->wanted = c;
+    /* From the right, since joining words leaves the cells to the left unchanged. */
     for (int c = table->count - 1; c >= 0; c--) {
-        if (field ? c != tally->wanted : !search->wants_extension && c >= MAX_BLIND_COLUMNS)
+        if (field ? c != counts->wanted
+                  : !search->wants_extension && c >= MAX_COLUMNS_WITHOUT_EXTENSION)
             continue;
         paths->column = c;
         const char *cell = list_paths_cell(paths, table);
         if (c == 0 || field || (table->separator != ' ' && name_is_image(cell)))
             consider_guess(search, table, cell);
         if ((!search->wants_extension || name_is_image(cell)) && list_paths_match(paths, cell) &&
-            tally->hits[c]++ == 0)
-            tally->first_line[c] = table->line;
+            counts->hits[c]++ == 0)
+            counts->first_line[c] = table->line;
     }
 }
 
 static int try_separator(struct search *search, struct list_paths paths, struct prong_error *err)
 {
     struct table table;
-    struct tally tally = {.wanted = list_column_number(search->settings->image_field)};
+    struct hit_counts counts = {.wanted = list_column_number(search->settings->image_field)};
     int result = table_open(&table, search->settings->path, paths.separator, err);
     /* Rows that make no sense may just be those of another separator. */
     for (int row = 0;
-         result == 0 && row < LIST_SAMPLE_ROWS && table_next(&table, &search->fault) > 0; row++)
-        tally_row(search, &paths, &table, &tally);
+         result == 0 && row < LIST_SAMPLE_ROWS && table_next(&table, &search->read_error) > 0;
+         row++)
+        count_hits(search, &paths, &table, &counts);
     table_close(&table);
     for (paths.column = 0; paths.column < TABLE_MAX_COLUMNS; paths.column++) {
-        int hits = tally.hits[paths.column];
+        int hits = counts.hits[paths.column];
         if (hits > search->best_hits) {
             search->best = paths;
             search->best_hits = hits;
-            search->best_line = tally.first_line[paths.column];
-            search->rival_column = -1;
+            search->best_line = counts.first_line[paths.column];
+            search->tied_column = -1;
         } else if (hits && hits == search->best_hits && paths.separator == search->best.separator) {
-            search->rival_column = paths.column;
+            search->tied_column = paths.column;
         }
     }
     return result;
 }
 
-static int try_folder(struct search *search, int climb, struct prong_error *err)
+static int try_folder(struct search *search, int folders_up, struct prong_error *err)
 {
     const struct dataset_settings *settings = search->settings;
-    struct list_paths paths = {.suffix = settings->suffix ? settings->suffix : "", .climb = climb};
-    if (scan_folder(paths.folder, settings->path, climb, settings->root, err) < 0)
+    struct list_paths paths = {.suffix = settings->suffix ? settings->suffix : "",
+                               .folders_up = folders_up};
+    if (scan_folder(paths.folder, settings->path, folders_up, settings->root, err) < 0)
         return -1;
     for (int i = 0; separators[i]; i++) {
         paths.separator = separators[i];
@@ -146,8 +149,8 @@ static int try_folder(struct search *search, int climb, struct prong_error *err)
 static int explain_no_files(const struct search *search, struct prong_error *err)
 {
     const struct dataset_settings *settings = search->settings;
-    if (*search->fault.text && !search->guess_is_image)
-        return fail_with(err, "%s", search->fault.text);
+    if (*search->read_error.text && !search->guess_is_image)
+        return fail_with(err, "%s", search->read_error.text);
     if (!search->guess_line && settings->image_field)
         return fail_with(err, "%s has no column '%s'; check dataset.image_field", settings->path,
                          settings->image_field);
@@ -182,12 +185,12 @@ int list_paths_find(struct list_paths *paths, const struct dataset_settings *set
     }
     if (!search.best_hits)
         return explain_no_files(&search, err);
-    if (search.rival_column >= 0)
+    if (search.tied_column >= 0)
         return fail_with(err,
                          "%s:%lld: columns %d and %d both name files; set dataset.image_field to "
                          "the number or the heading of the images' one",
                          settings->path, (long long)search.best_line, search.best.column + 1,
-                         search.rival_column + 1);
+                         search.tied_column + 1);
     *paths = search.best;
     return 0;
 }

@@ -1,5 +1,5 @@
-/* Finds the paths in a list file. What the cells look like cannot settle that, since a path may
- * hold any separator, so each reading of the first rows is judged by the files that it finds. */
+/* Finds the separator, column and base folder of the paths in a list file. A path may hold any
+ * separator, so each candidate is judged by how many files it finds in the first rows. */
 #ifndef PRONG_IO_DATASET_SOURCE_LIST_PATHS_H
 #define PRONG_IO_DATASET_SOURCE_LIST_PATHS_H
 
@@ -14,14 +14,15 @@ struct list_paths {
     char separator;
     int column;
     const char *suffix;
-    int climb; /* as in a scan */
+    int folders_up; /* as in a scan */
     char folder[PATH_MAX];
 };
 
 int list_paths_find(struct list_paths *paths, const struct dataset_settings *settings,
                     struct prong_error *err);
 
-/* The row's path. Where blanks separate, it first takes in the words up to an image's extension. */
+/* The row's path. Where blanks are the separator, it first joins the words up to an image's
+ * extension. */
 const char *list_paths_cell(const struct list_paths *paths, struct table *table);
 
 enum list_match { LIST_NO_FILE, LIST_FILE, LIST_FILE_WITH_SLASHES };

@@ -49,14 +49,14 @@ bool name_ends_with(const char *name, const char *ending)
     return length >= wanted && strcasecmp(name + length - wanted, ending) == 0;
 }
 
-bool name_is_clutter(const char *path)
+bool name_is_hidden(const char *path)
 {
-    static const char archiver[] = "__MACOSX";
+    static const char macos_folder[] = "__MACOSX";
     while (*path) {
         size_t length = strcspn(path, "/");
-        bool is_step = length <= 2 && strspn(path, ".") == length;
-        if ((path[0] == '.' && !is_step) ||
-            (length == strlen(archiver) && memcmp(path, archiver, length) == 0))
+        bool is_dot_or_dot_dot = length <= 2 && strspn(path, ".") == length;
+        if ((path[0] == '.' && !is_dot_or_dot_dot) ||
+            (length == strlen(macos_folder) && memcmp(path, macos_folder, length) == 0))
             return true;
         path += length + (path[length] == '/');
     }

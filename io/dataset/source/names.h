@@ -7,7 +7,7 @@
 /* The extensions that ImageFolder takes, in any case. */
 bool name_is_folder_image(const char *name);
 
-/* Those and the rarer ones. In a list or a shard, passing over an image would lose a sample. */
+/* Those and the rarer ones. In a list or a tar shard, skipping an image would lose a sample. */
 bool name_is_image(const char *name);
 
 /* Whether such a name occurs anywhere in the text. */
@@ -15,8 +15,9 @@ bool text_mentions_image(const char *text);
 
 bool name_ends_with(const char *name, const char *ending);
 
-/* Whether any component of a path is hidden, or left there by an archiver. */
-bool name_is_clutter(const char *path);
+/* Whether any component of a path starts with a dot, or is the __MACOSX that archives from macOS
+ * have. */
+bool name_is_hidden(const char *path);
 
 /* Whether `word` is among `words`, which end in NULL, in any case. */
 bool name_is_among(const char *word, const char *const *words);
@@ -43,7 +44,7 @@ void names_sort(struct names *names);
 
 void names_free(struct names *names);
 
-/* A list with no name twice, and an index of it. Starts as zeros. */
+/* A list of distinct names, with a hash index. Starts as zeros. */
 struct name_set {
     struct names names;
     struct buffer slots; /* of size_t: 0, or a name's number plus 1 */

@@ -25,7 +25,7 @@ static const char *end_of_choice(const char *at)
 }
 
 struct range {
-    long long first, last, step;
+    long long first, last, increment;
     int width;
 };
 
@@ -49,7 +49,7 @@ static bool parse_range(const char *at, const char *end, struct range *range)
     }
     *range = (struct range){.first = value[0],
                             .last = value[1],
-                            .step = MAX(value[2], 1),
+                            .increment = MAX(value[2], 1),
                             .width = is_padded ? width : 0};
     return at == end && count >= 2;
 }
@@ -69,11 +69,11 @@ static int expand_with(const char *text, const char *open, const char *close, co
 static int expand_range(const char *text, const char *open, const char *close, struct range range,
                         struct names *words, struct prong_error *err)
 {
-    long long step = range.first <= range.last ? range.step : -range.step;
-    for (long long i = 0; i <= (range.last - range.first) / step; i++) {
+    long long increment = range.first <= range.last ? range.increment : -range.increment;
+    for (long long i = 0; i <= (range.last - range.first) / increment; i++) {
         char number[32];
         int length = snprintf(number, sizeof number, "%0*lld", MIN(range.width, MAX_DIGITS),
-                              range.first + i * step);
+                              range.first + i * increment);
         if (expand_with(text, open, close, number, (size_t)length, words, err) < 0)
             return -1;
     }
@@ -149,7 +149,7 @@ static int add_matches(struct file_set *files, const char *word, struct prong_er
 int pattern_find(const char *path, struct file_set *files, struct prong_error *err)
 {
     do {
-        if (scan_folder(files->folder, path, ++files->climb, NULL, err) < 0)
+        if (scan_folder(files->folder, path, ++files->folders_up, NULL, err) < 0)
             return -1;
     } while (strpbrk(files->folder, "{}*?[") && !path_exists(files->folder));
     bool is_implied = strcmp(files->folder, ".") == 0 && strncmp(path, "./", 2) != 0;

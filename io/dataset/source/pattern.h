@@ -12,11 +12,12 @@ int pattern_expand_braces(const char *text, struct names *words, struct prong_er
 /* Starts as zeros. */
 struct file_set {
     char folder[PATH_MAX];
-    int climb;          /* from the path to the folder, as in a scan */
+    int folders_up;     /* from the path to the folder, as in a scan */
     struct names names; /* within the folder */
 };
 
-/* Finds at least one name. A path that exists is taken as it is, whatever signs it holds. */
+/* Finds at least one name. A path that exists is taken literally, even if it has braces or
+ * wildcards. */
 int pattern_find(const char *path, struct file_set *files, struct prong_error *err);
 
 int file_set_path(const struct file_set *files, size_t index, char *path, struct prong_error *err);

@@ -25,25 +25,26 @@ static int open_file(struct pixel_file *file, const struct file_set *files, size
     if (file_set_path(files, number, file->path, err) < 0 ||
         byte_file_open(&file->bytes, file->path, err) < 0)
         return -1;
-    return scan_add_witness(builder, file->name, witness_of(&file->bytes.status), err);
+    return scan_add_input(builder, file->name, scan_input_of(&file->bytes.status), err);
 }
 
 /* `pixels` is read only if the file is compressed. */
-static int add_image(struct pixel_file *file, uint64_t index, struct place place,
+static int add_image(struct pixel_file *file, uint64_t index, struct sample_location location,
                      const uint8_t *pixels, int64_t label, struct prong_error *err)
 {
-    struct buffer *held = &file->builder->section[SCAN_HELD];
-    place.file = file->number;
+    struct buffer *inline_pixels = &file->builder->section[SCAN_INLINE_PIXELS];
+    location.file = file->number;
     if (file->bytes.is_compressed) {
-        place = (struct place){.offset = held->size, .size = place.size, .file = PLACE_HELD};
-        if (bulk_append(held, pixels, place.size, err) < 0)
+        location = (struct sample_location){
+            .offset = inline_pixels->size, .size = location.size, .file = LOCATION_INLINE};
+        if (bulk_append(inline_pixels, pixels, location.size, err) < 0)
             return -1;
     }
     if (stop_check(err) < 0)
         return -1;
     char part[24];
     snprintf(part, sizeof part, "%llu", (unsigned long long)index);
-    return scan_add_part(file->builder, file->name, part, place, label, err);
+    return scan_add_part(file->builder, file->name, part, location, label, err);
 }
 
 /* A record of CIFAR is its labels, a byte each, and then its planes. */
@@ -54,17 +55,11 @@ struct cifar_labels {
     const char *names_file;
 };
 
-static const struct cifar_labels cifar10 = {.field = NULL,
-                                            .count = 1,
-                                            .chosen = 0,
-                                            .classes = 10,
-                                            .names_file = "batches.meta.txt"},
-                                 cifar100_fine = {.field = "fine",
-                                                  .count = 2,
-                                                  .chosen = 1,
-                                                  .classes = 100,
-                                                  .names_file = "fine_label_names.txt"},
-                                 cifar100_coarse = {.field = "coarse",
+static const struct cifar_labels cifar10 = {
+    .count = 1, .chosen = 0, .classes = 10, .names_file = "batches.meta.txt"};
+static const struct cifar_labels cifar100_fine = {
+    .field = "fine", .count = 2, .chosen = 1, .classes = 100, .names_file = "fine_label_names.txt"};
+static const struct cifar_labels cifar100_coarse = {.field = "coarse",
                                                     .count = 2,
                                                     .chosen = 0,
                                                     .classes = 20,
@@ -89,9 +84,10 @@ static int read_cifar(struct pixel_file *file, const struct cifar_labels *labels
                 "%s: record %llu has label %d, and there are %d classes; check the file "
                 "and dataset.format",
                 file->path, (unsigned long long)index, label, labels->classes);
-        struct place place = {.offset = index * size + labels->count, .size = CIFAR_PIXEL_BYTES};
-        if (add_image(file, index, place, record + labels->count, wants_labels ? label : NO_LABEL,
-                      err) < 0)
+        struct sample_location location = {.offset = index * size + labels->count,
+                                           .size = CIFAR_PIXEL_BYTES};
+        if (add_image(file, index, location, record + labels->count,
+                      wants_labels ? label : NO_LABEL, err) < 0)
             return -1;
     }
 }
@@ -129,8 +125,10 @@ int cifar_scan(const struct file_set *files, enum dataset_format format,
                          "dataset.label_field cannot be '%s'; CIFAR-100 has fine and coarse "
                          "labels, and CIFAR-10 no choice",
                          field);
-    builder->header = (struct scan_header){
-        .kind = SCAN_RGB_PIXELS, .climb = files->climb, .width = CIFAR_SIDE, .height = CIFAR_SIDE};
+    builder->header = (struct scan_header){.kind = SCAN_RGB_PIXELS,
+                                           .folders_up = files->folders_up,
+                                           .width = CIFAR_SIDE,
+                                           .height = CIFAR_SIDE};
     bool wants_labels = settings->labels != LABELS_NONE;
     int result = 0;
     for (size_t i = 0; result == 0 && i < names_count(&files->names); i++) {
@@ -185,8 +183,8 @@ static void replace_last(char *name, const char *word, const char *by)
 static int find_idx_labels(char *path, const struct pixel_file *images, struct prong_error *err)
 {
     size_t stem = strlen(images->path) - (name_ends_with(images->path, ".gz") ? strlen(".gz") : 0);
-    for (int turn = 0; turn < 2; turn++) {
-        if (path_format(path, err, "%.*s%s", (int)stem, images->path, turn ? ".gz" : "") < 0)
+    for (int attempt = 0; attempt < 2; attempt++) {
+        if (path_format(path, err, "%.*s%s", (int)stem, images->path, attempt ? ".gz" : "") < 0)
             return -1;
         replace_last(strrchr(path, '/'), "images", "labels");
         replace_last(strrchr(path, '/'), "idx3", "idx1");
@@ -215,19 +213,20 @@ static int read_idx_images(struct pixel_file *file, struct byte_file *labels, ui
     const struct scan_header *header = &file->builder->header;
     const uint64_t start = (uint64_t)IDX_WORD * (1 + IDX_IMAGE_DIMENSIONS);
     uint32_t size = header->width * header->height;
-    uint64_t promised = start + (uint64_t)count * size;
+    uint64_t expected_bytes = start + (uint64_t)count * size;
     bool is_compressed = file->bytes.is_compressed;
-    if (!is_compressed && promised != (uint64_t)file->bytes.status.st_size)
+    if (!is_compressed && expected_bytes != (uint64_t)file->bytes.status.st_size)
         return fail_with(err, "%s has %lld bytes, and its header says %llu; copy it again",
                          file->path, (long long)file->bytes.status.st_size,
-                         (unsigned long long)promised);
+                         (unsigned long long)expected_bytes);
     struct buffer pixels = {0};
     int result = is_compressed ? buffer_reserve(&pixels, size, err) : 0;
     for (uint64_t index = 0; result == 0 && index < count; index++) {
         uint8_t label = 0;
         if ((labels && read_exactly(labels, &label, 1, err) < 0) ||
             (is_compressed && read_exactly(&file->bytes, pixels.data, size, err) < 0) ||
-            add_image(file, index, (struct place){.offset = start + index * size, .size = size},
+            add_image(file, index,
+                      (struct sample_location){.offset = start + index * size, .size = size},
                       pixels.data, labels ? label : NO_LABEL, err) < 0)
             result = -1;
     }
@@ -278,7 +277,8 @@ int idx_scan(const struct file_set *files, const struct dataset_settings *settin
     if (settings->label_field && names_count(&files->names) > 1)
         return fail_with(err, "dataset.label_field holds the labels of one file, and %s names %zu",
                          settings->path, names_count(&files->names));
-    builder->header = (struct scan_header){.kind = SCAN_GREY_PIXELS, .climb = files->climb};
+    builder->header =
+        (struct scan_header){.kind = SCAN_GREY_PIXELS, .folders_up = files->folders_up};
     int result = 0;
     for (size_t i = 0; result == 0 && i < names_count(&files->names); i++) {
         struct pixel_file file;

@@ -1,5 +1,5 @@
-/* Files of raw pixels: CIFAR's binary batches, and the IDX files of MNIST and its kin. Plain ones
- * are read in place. The pixels of gzipped ones are held in the scan. */
+/* Files of raw pixels: CIFAR's binary batches, and the IDX files of MNIST and similar datasets.
+ * Plain ones are read in place. The pixels of gzipped ones are stored in the scan. */
 #ifndef PRONG_IO_DATASET_SOURCE_PIXEL_FILES_H
 #define PRONG_IO_DATASET_SOURCE_PIXEL_FILES_H
 

@@ -16,8 +16,8 @@
 
 enum {
     /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
-    SCAN_EDITION = 2,
-    CHECKED_FROM = offsetof(struct scan_header, question),
+    SCAN_VERSION = 2,
+    CHECKED_FROM = offsetof(struct scan_header, settings_hash),
     MIN_SAMPLES_WORTH_SAVING = 10000,
     DAY = 86400,
     DAYS_KEPT_UNUSED = 30,
@@ -49,46 +49,46 @@ void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *
     *saved = (struct saved_scan){.folder = folder,
                                  .min_samples = settings->scans ? 0 : MIN_SAMPLES_WORTH_SAVING};
     clock_gettime(CLOCK_REALTIME, &saved->start);
-    char scans[PATH_MAX], place[PATH_MAX];
+    char scans[PATH_MAX], resolved[PATH_MAX];
     struct prong_error ignored;
-    if (!realpath(folder, place) || choose_folder(scans, settings, &ignored) < 0 ||
+    if (!realpath(folder, resolved) || choose_folder(scans, settings, &ignored) < 0 ||
         (!settings->scans && folder_lies_within(scans, folder)))
         return;
-    const int choices[] = {SCAN_EDITION, (int)settings->labels, (int)settings->format};
-    uint64_t name = extend_text(hash_bytes(choices, sizeof choices), place);
+    const int choices[] = {SCAN_VERSION, (int)settings->labels, (int)settings->format};
+    uint64_t name = extend_text(hash_bytes(choices, sizeof choices), resolved);
     name = extend_text(extend_text(name, settings->image_field), settings->label_field);
-    /* A set that gains a shard replaces its scan, and another set in the folder has its own. */
+    /* A set that gains a tar shard replaces its scan, and another set in the folder has its own. */
     name = extend_text(name, files ? names_at(files, 0) : NULL);
-    saved->question = name;
+    saved->settings_hash = name;
     for (size_t i = 0; files && i < names_count(files); i++)
-        saved->question = extend_text(saved->question, names_at(files, i));
+        saved->settings_hash = extend_text(saved->settings_hash, names_at(files, i));
     if (path_format(saved->path, &ignored, "%s/" SCAN_PREFIX "%016llx", scans,
                     (unsigned long long)name) < 0)
         saved->path[0] = '\0';
 }
 
-struct inquiry {
+struct input_check {
     const char *folder;
     struct scan scan;
 };
 
-static int hear_witness(void *context, size_t index, struct prong_error *err)
+static int check_input(void *context, size_t index, struct prong_error *err)
 {
-    const struct inquiry *inquiry = context;
-    struct witness then = inquiry->scan.witnesses[index], now = {0};
+    const struct input_check *check = context;
+    struct scan_input saved = check->scan.inputs[index], now = {0};
     char path[PATH_MAX];
     struct stat status;
     if (stop_check(err) < 0 ||
-        path_format(path, err, "%s/%s", inquiry->folder, inquiry->scan.names + then.name) < 0)
+        path_format(path, err, "%s/%s", check->folder, check->scan.names + saved.name) < 0)
         return -1;
     /* NFS answers a stat from its cache, and asks the server at an open. */
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0 && fstat(fd, &status) == 0)
-        now = witness_of(&status);
+        now = scan_input_of(&status);
     if (fd >= 0)
         close(fd);
-    now.name = then.name;
-    return memcmp(&now, &then, sizeof now) == 0 ? 0 : fail_with(err, "%s has changed", path);
+    now.name = saved.name;
+    return memcmp(&now, &saved, sizeof now) == 0 ? 0 : fail_with(err, "%s has changed", path);
 }
 
 static uint64_t checksum_of(const struct buffer *block)
@@ -98,13 +98,13 @@ static uint64_t checksum_of(const struct buffer *block)
 
 bool saved_scan_load(const struct saved_scan *saved, struct buffer *block)
 {
-    struct inquiry inquiry = {.folder = saved->folder};
+    struct input_check check = {.folder = saved->folder};
     struct prong_error ignored;
     if (*saved->path && file_read(saved->path, SIZE_MAX / 4, block, &ignored) == 0 &&
-        scan_open(&inquiry.scan, block->data, block->size, &ignored) == 0 &&
-        inquiry.scan.header->question == saved->question &&
-        inquiry.scan.header->checksum == checksum_of(block) &&
-        parallel_for(inquiry.scan.witness_count, hear_witness, &inquiry, &ignored) == 0) {
+        scan_open(&check.scan, block->data, block->size, &ignored) == 0 &&
+        check.scan.header->settings_hash == saved->settings_hash &&
+        check.scan.header->checksum == checksum_of(block) &&
+        parallel_for(check.scan.input_count, check_input, &check, &ignored) == 0) {
         utimensat(AT_FDCWD, saved->path, NULL, 0);
         return true;
     }
@@ -114,12 +114,12 @@ bool saved_scan_load(const struct saved_scan *saved, struct buffer *block)
 
 /* A second change within one tick of the file system's clock would leave the same times. Some file
  * systems give a folder no time at all. */
-static bool can_vouch(const struct witness *witness, struct timespec start)
+static bool has_reliable_time(const struct scan_input *input, struct timespec start)
 {
-    int64_t tick = witness->changed % second ? second / 20 : 2 * second;
-    bool is_absent = witness->inode == 0 && witness->changed == 0;
-    return is_absent || (witness->changed > DAY * second &&
-                         witness->changed < start.tv_sec * second + start.tv_nsec - tick);
+    int64_t tick = input->changed % second ? second / 20 : 2 * second;
+    bool is_absent = input->inode == 0 && input->changed == 0;
+    return is_absent || (input->changed > DAY * second &&
+                         input->changed < start.tv_sec * second + start.tv_nsec - tick);
 }
 
 static int remove_if_unused(void *folder, const char *name, unsigned char type,
@@ -163,12 +163,12 @@ int saved_scan_save(const struct saved_scan *saved, struct buffer *block, struct
     if (scan_open(&scan, block->data, block->size, err) < 0)
         return -1;
     bool is_worth_it = scan.catalog.count >= saved->min_samples;
-    for (size_t i = 0; is_worth_it && i < scan.witness_count; i++)
-        is_worth_it = can_vouch(&scan.witnesses[i], saved->start);
+    for (size_t i = 0; is_worth_it && i < scan.input_count; i++)
+        is_worth_it = has_reliable_time(&scan.inputs[i], saved->start);
     if (!is_worth_it)
         return 0;
     struct scan_header *header = (struct scan_header *)block->data;
-    header->question = saved->question;
+    header->settings_hash = saved->settings_hash;
     header->checksum = checksum_of(block);
     char path[PATH_MAX];
     char *folder = dirname(memcpy(path, saved->path, sizeof path));

@@ -1,6 +1,6 @@
-/* Keeps the scan of a large dataset, so that the next job need not list it again. A saved scan is
- * used only while each of its witnesses is as it was. Adding, removing or renaming a file changes
- * its folder, so that takes a look at each folder or shard, and none at the images. */
+/* Caches the scan of a large dataset, so that the next job need not list it again. A saved scan is
+ * used only while all of its inputs are unchanged. Adding, removing or renaming a file changes its
+ * folder, so the check opens each folder or tar shard, and no image. */
 #ifndef PRONG_IO_DATASET_SOURCE_SAVED_SCAN_H
 #define PRONG_IO_DATASET_SOURCE_SAVED_SCAN_H
 
@@ -12,9 +12,9 @@
 #include <time.h>
 
 struct saved_scan {
-    const char *folder;  /* of the dataset, where the witnesses' names start */
+    const char *folder;  /* of the dataset, where the inputs' names start */
     char path[PATH_MAX]; /* empty if no scan is to be saved */
-    uint64_t question;
+    uint64_t settings_hash;
     int64_t min_samples;
     struct timespec start;
 };
@@ -26,8 +26,8 @@ void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *
 /* False, with `block` empty, if there is none or it is damaged or out of date. */
 bool saved_scan_load(const struct saved_scan *saved, struct buffer *block);
 
-/* Does nothing for a scan that is too small to be worth it, or whose files are too fresh to trust.
- */
+/* Does nothing for a small scan, or if an input changed too recently for its time to be
+ * reliable. */
 int saved_scan_save(const struct saved_scan *saved, struct buffer *block, struct prong_error *err);
 
 #endif

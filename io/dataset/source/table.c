@@ -17,8 +17,8 @@ int table_open(struct table *table, const char *path, char separator, struct pro
     if (text_file_open(&table->file, path, err) < 0)
         return -1;
     const struct text_file *file = &table->file;
-    size_t longest = file->has_ended ? file->text.size : 2 * (size_t)TEXT_LONGEST_LINE;
-    return buffer_reserve(&table->text, longest + 2, err);
+    size_t max_row_bytes = file->has_ended ? file->text.size : 2 * (size_t)TEXT_MAX_LINE_BYTES;
+    return buffer_reserve(&table->text, max_row_bytes + 2, err);
 }
 
 static bool is_blank(const struct table *table, char c)
@@ -56,7 +56,7 @@ static int copy_quoted(struct table *table, struct copy *copy, struct prong_erro
             *copy->to++ = *copy->from++;
             continue;
         }
-        int more = copy->to - (char *)table->text.data < TEXT_LONGEST_LINE
+        int more = copy->to - (char *)table->text.data < TEXT_MAX_LINE_BYTES
                        ? text_file_next(&table->file, &copy->from, err)
                        : 0;
         if (more <= 0)
@@ -137,7 +137,7 @@ void table_join(struct table *table, int first, int last)
     table->count -= last - first;
 }
 
-void table_blame(const struct table *table, struct prong_error *err)
+void table_add_location(const struct table *table, struct prong_error *err)
 {
     error_add_context(err, "%s:%lld", table->file.bytes.path, (long long)table->line);
 }

@@ -1,5 +1,5 @@
-/* The rows of a text file, cut into cells. Quotes are as in CSV. Rows with nothing in them are
- * passed over, and so are empty cells at the end of a row, and blanks around a cell. */
+/* The rows of a text file, split into cells. Quotes are as in CSV. Empty rows, empty cells at the
+ * end of a row, and blanks around a cell are dropped. */
 #ifndef PRONG_IO_DATASET_SOURCE_TABLE_H
 #define PRONG_IO_DATASET_SOURCE_TABLE_H
 
@@ -18,7 +18,7 @@ struct table {
     struct cell {
         char *text;
         bool is_quoted;
-        char gap; /* the blank that its NUL stands in for */
+        char gap; /* the blank that its NUL has replaced */
     } cell[TABLE_MAX_COLUMNS];
 };
 
@@ -39,10 +39,10 @@ static inline const char *table_text(const struct table *table, int column)
 void table_join(struct table *table, int first, int last);
 
 /* Puts "FILE:LINE: " before the message. */
-void table_blame(const struct table *table, struct prong_error *err);
+void table_add_location(const struct table *table, struct prong_error *err);
 
 #define fail_at_row(table, err, ...) \
-    (error_set(err, PRONG_ERROR_OTHER, __VA_ARGS__), table_blame(table, err), error_result())
+    (error_set(err, PRONG_ERROR_OTHER, __VA_ARGS__), table_add_location(table, err), error_result())
 
 void table_close(struct table *table);
 

@@ -9,15 +9,15 @@
 
 #include <string.h>
 
-enum { SHARDS_AT_A_TIME = 128, MAX_LABEL_MEMBER_BYTES = 16 << 20 };
+enum { TAR_FILES_AT_A_TIME = 128, MAX_LABEL_MEMBER_BYTES = 16 << 20 };
 
-struct shard {
-    struct witness witness;
+struct tar_file {
+    struct scan_input input;
     struct names images, labels; /* a label is empty where there is none */
-    struct buffer places;
-    struct names stray;
-    size_t strays;
-    bool ends_oddly;
+    struct buffer locations;
+    struct names first_unused;
+    size_t unused_count;
+    bool has_bad_padding;
 };
 
 struct scanner {
@@ -26,11 +26,11 @@ struct scanner {
     struct scan_builder *builder;
     struct labeler labeler;
     bool has_labels;
-    size_t strays, unclosed;
-    char first_stray[PATH_MAX];
-    const char *first_unclosed;
-    size_t first; /* the file of shard[0] */
-    struct shard shard[SHARDS_AT_A_TIME];
+    size_t unused_count, bad_padding_count;
+    char first_unused[PATH_MAX];
+    const char *first_bad_padding;
+    size_t first; /* the index in `files` of tar_file[0] */
+    struct tar_file tar_file[TAR_FILES_AT_A_TIME];
 };
 
 static int check_in_place(const struct tar_members *tar, size_t member, uint64_t max,
@@ -38,7 +38,7 @@ static int check_in_place(const struct tar_members *tar, size_t member, uint64_t
 {
     struct tar_extent extent = tar_extent_of(tar, member);
     const char *name = names_at(&tar->names, member);
-    if (extent.is_elsewhere)
+    if (extent.is_indirect)
         return fail_with(err,
                          "%s#%s is a link or a sparse file; write the shard again with the file's "
                          "own bytes (tar --dereference)",
@@ -65,8 +65,8 @@ static int read_label(const struct tar_members *tar, size_t member, const char *
                : 0;
 }
 
-/* ImageNet comes as a tar for each class, so an image in no folder takes the shard's name. */
-static void name_folder(char *label, const struct tar_members *tar, size_t image)
+/* ImageNet comes as a tar for each class, so an image in no folder takes the tar file's name. */
+static void label_from_folder(char *label, const struct tar_members *tar, size_t image)
 {
     if (label_of_folder(label, names_at(&tar->names, image)))
         return;
@@ -75,9 +75,9 @@ static void name_folder(char *label, const struct tar_members *tar, size_t image
     snprintf(label, PATH_MAX, "%.*s", (int)length, name);
 }
 
-static int take_samples(struct shard *shard, const struct tar_members *tar,
-                        const struct tar_samples *samples, const struct dataset_settings *settings,
-                        struct prong_error *err)
+static int collect_samples(struct tar_file *tar_file, const struct tar_members *tar,
+                           const struct tar_samples *samples,
+                           const struct dataset_settings *settings, struct prong_error *err)
 {
     const char *field = settings->label_field;
     const struct tar_sample *list = (const struct tar_sample *)samples->list.data;
@@ -87,27 +87,28 @@ static int take_samples(struct shard *shard, const struct tar_members *tar,
         char label[PATH_MAX];
         label[0] = '\0';
         if (field && strcmp(field, LABEL_FIELD_FOLDER) == 0)
-            name_folder(label, tar, list[i].image);
+            label_from_folder(label, tar, list[i].image);
         else if (settings->labels != LABELS_NONE && list[i].label != NO_MEMBER)
             result = read_label(tar, list[i].label, field, &bytes, label, err);
         struct tar_extent extent = tar_extent_of(tar, list[i].image);
-        struct place place = {.offset = extent.offset, .size = (uint32_t)extent.size};
+        struct sample_location location = {.offset = extent.offset, .size = (uint32_t)extent.size};
         if (result < 0 || check_in_place(tar, list[i].image, IMAGE_MAX_BYTES, err) < 0 ||
-            names_add(&shard->images, names_at(&tar->names, list[i].image), err) < 0 ||
-            names_add(&shard->labels, label, err) < 0 ||
-            buffer_append(&shard->places, &place, sizeof place, err) < 0)
+            names_add(&tar_file->images, names_at(&tar->names, list[i].image), err) < 0 ||
+            names_add(&tar_file->labels, label, err) < 0 ||
+            buffer_append(&tar_file->locations, &location, sizeof location, err) < 0)
             result = -1;
     }
     buffer_free(&bytes);
-    shard->witness = witness_of(&tar->status);
-    shard->ends_oddly = tar->ends_oddly;
-    shard->strays = samples->strays;
-    if (result == 0 && samples->strays)
-        result = names_add(&shard->stray, names_at(&tar->names, samples->first_stray), err);
+    tar_file->input = scan_input_of(&tar->status);
+    tar_file->has_bad_padding = tar->has_bad_padding;
+    tar_file->unused_count = samples->unused_count;
+    if (result == 0 && samples->unused_count)
+        result =
+            names_add(&tar_file->first_unused, names_at(&tar->names, samples->first_unused), err);
     return result;
 }
 
-static int list_shard(void *context, size_t index, struct prong_error *err)
+static int list_tar_file(void *context, size_t index, struct prong_error *err)
 {
     struct scanner *scanner = context;
     char path[PATH_MAX];
@@ -119,7 +120,7 @@ static int list_shard(void *context, size_t index, struct prong_error *err)
     if (result == 0 && webdataset_group(&tar.names, scanner->settings, &samples, err) < 0)
         result = fail_in(err, "%s", path);
     if (result == 0)
-        result = take_samples(&scanner->shard[index], &tar, &samples, scanner->settings, err);
+        result = collect_samples(&scanner->tar_file[index], &tar, &samples, scanner->settings, err);
     buffer_free(&samples.list);
     tar_members_close(&tar);
     return result;
@@ -149,44 +150,46 @@ static int number_label(struct scanner *scanner, const char *text, int64_t *labe
     return *text ? labeler_read(&scanner->labeler, text, label, err) : 0;
 }
 
-static int add_shard(struct scanner *scanner, size_t file, const struct shard *shard,
-                     struct prong_error *err)
+static int add_tar_file(struct scanner *scanner, size_t file, const struct tar_file *tar_file,
+                        struct prong_error *err)
 {
     const char *name = names_at(&scanner->files->names, file);
-    if (shard->strays && !scanner->strays)
-        snprintf(scanner->first_stray, PATH_MAX, "%s#%s", name, names_at(&shard->stray, 0));
-    scanner->strays += shard->strays;
-    if (shard->ends_oddly && scanner->unclosed++ == 0)
-        scanner->first_unclosed = name;
-    for (size_t i = 0; i < names_count(&shard->images); i++) {
-        struct place place = ((const struct place *)shard->places.data)[i];
-        const char *image = names_at(&shard->images, i);
+    if (tar_file->unused_count && !scanner->unused_count)
+        snprintf(scanner->first_unused, PATH_MAX, "%s#%s", name,
+                 names_at(&tar_file->first_unused, 0));
+    scanner->unused_count += tar_file->unused_count;
+    if (tar_file->has_bad_padding && scanner->bad_padding_count++ == 0)
+        scanner->first_bad_padding = name;
+    for (size_t i = 0; i < names_count(&tar_file->images); i++) {
+        struct sample_location location =
+            ((const struct sample_location *)tar_file->locations.data)[i];
+        const char *image = names_at(&tar_file->images, i);
         int64_t label;
-        place.file = (uint32_t)file;
-        if (number_label(scanner, names_at(&shard->labels, i), &label, err) < 0)
+        location.file = (uint32_t)file;
+        if (number_label(scanner, names_at(&tar_file->labels, i), &label, err) < 0)
             return fail_in(err, "%s/%s#%s", scanner->files->folder, name, image);
-        if (scan_add_part(scanner->builder, name, image, place, label, err) < 0)
+        if (scan_add_part(scanner->builder, name, image, location, label, err) < 0)
             return -1;
     }
-    return scan_add_witness(scanner->builder, name, shard->witness, err);
+    return scan_add_input(scanner->builder, name, tar_file->input, err);
 }
 
-static int scan_some(struct scanner *scanner, size_t count, struct prong_error *err)
+static int scan_files(struct scanner *scanner, size_t count, struct prong_error *err)
 {
-    int result = parallel_for(count, list_shard, scanner, err);
+    int result = parallel_for(count, list_tar_file, scanner, err);
     for (size_t i = 0; i < count; i++) {
-        struct shard *shard = &scanner->shard[i];
+        struct tar_file *tar_file = &scanner->tar_file[i];
         if (result == 0)
-            result = add_shard(scanner, scanner->first + i, shard, err);
-        names_free(&shard->images);
-        names_free(&shard->labels);
-        names_free(&shard->stray);
-        buffer_free(&shard->places);
+            result = add_tar_file(scanner, scanner->first + i, tar_file, err);
+        names_free(&tar_file->images);
+        names_free(&tar_file->labels);
+        names_free(&tar_file->first_unused);
+        buffer_free(&tar_file->locations);
     }
     return result;
 }
 
-static int conclude(struct scanner *scanner, struct prong_error *err)
+static int finish_scan(struct scanner *scanner, struct prong_error *err)
 {
     const struct dataset_settings *settings = scanner->settings;
     struct scan_builder *builder = scanner->builder;
@@ -196,17 +199,17 @@ static int conclude(struct scanner *scanner, struct prong_error *err)
             "%s holds no images; set dataset.image_field to the ending of their names, "
             "or unpack it if it holds further archives",
             settings->path);
-    if (scanner->strays &&
+    if (scanner->unused_count &&
         scan_warn(builder, err,
                   "members that are in no sample: %zu, such as %s; dataset.image_field chooses "
                   "among images with one key",
-                  scanner->strays, scanner->first_stray) < 0)
+                  scanner->unused_count, scanner->first_unused) < 0)
         return -1;
-    if (scanner->unclosed &&
+    if (scanner->bad_padding_count &&
         scan_warn(
             builder, err,
             "shards that end in no zeros or in too many, and so may be cut short: %zu, such as %s",
-            scanner->unclosed, scanner->first_unclosed) < 0)
+            scanner->bad_padding_count, scanner->first_bad_padding) < 0)
         return -1;
     if (!scanner->has_labels && settings->labels != LABELS_NONE &&
         scan_warn(builder, err,
@@ -224,15 +227,15 @@ int tar_files_scan(const struct file_set *files, const struct dataset_settings *
     struct scanner scanner = {.files = files,
                               .settings = settings,
                               .builder = builder,
-                              .labeler = {.wish = settings->labels}};
+                              .labeler = {.requested = settings->labels}};
     size_t count = names_count(&files->names);
     builder->header.kind = SCAN_MEMBERS;
-    builder->header.climb = files->climb;
+    builder->header.folders_up = files->folders_up;
     int result = 0;
-    for (; result == 0 && scanner.first < count; scanner.first += SHARDS_AT_A_TIME)
-        result = scan_some(&scanner, MIN(count - scanner.first, SHARDS_AT_A_TIME), err);
+    for (; result == 0 && scanner.first < count; scanner.first += TAR_FILES_AT_A_TIME)
+        result = scan_files(&scanner, MIN(count - scanner.first, TAR_FILES_AT_A_TIME), err);
     if (result == 0)
-        result = conclude(&scanner, err);
+        result = finish_scan(&scanner, err);
     labeler_free(&scanner.labeler);
     return result;
 }

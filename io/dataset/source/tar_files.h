@@ -1,4 +1,4 @@
-/* Tar shards, listed many at a time. Samples are numbered in the order of the shards, and within
+/* Scans tar shards, many at a time. Samples are numbered in the order of the tar files, and within
  * each in the order of their images. */
 #ifndef PRONG_IO_DATASET_SOURCE_TAR_FILES_H
 #define PRONG_IO_DATASET_SOURCE_TAR_FILES_H

@@ -11,19 +11,19 @@
 #include <string.h>
 #include <unistd.h>
 
-/* One read mostly spans the headers and the small members between two images. */
+/* One read usually covers the headers and the small members between two images. */
 enum { TAR_BLOCK = 512, READ_BYTES = 8192 };
 
-/* A tar ends in two blocks of zeros, and is padded to a record: 20 blocks, or up to 2,048 by
- * choice. */
-enum { USUAL_ENDING = 23 * TAR_BLOCK, LONGEST_ENDING = 2051 * TAR_BLOCK };
+/* A tar ends in two blocks of zeros, and is padded to a record: 20 blocks by default, and at most
+ * 2,048. */
+enum { USUAL_PADDING = 23 * TAR_BLOCK, MAX_PADDING = 2051 * TAR_BLOCK };
 
 struct walk {
     struct tar_members *tar;
     uint64_t at;
-    bool has_failed; /* to read */
+    bool has_failed; /* a read has failed, and `err` says why */
     struct prong_error *err;
-    struct name_set known; /* for hard links to look in */
+    struct name_set known; /* the names so far, for resolving hard links */
     struct buffer members; /* for each known name, the last member to have it */
     size_t indexed;
     uint8_t block[READ_BYTES];
@@ -75,7 +75,7 @@ static int follow_link(struct walk *walk, const char *target, struct tar_extent 
         ((size_t *)walk->members.data)[known] = walk->indexed;
     }
     int64_t known = name_set_find(&walk->known, without_dots(target));
-    *extent = known < 0 ? (struct tar_extent){.is_elsewhere = true}
+    *extent = known < 0 ? (struct tar_extent){.is_indirect = true}
                         : tar_extent_of(tar, ((const size_t *)walk->members.data)[known]);
     return 0;
 }
@@ -84,13 +84,13 @@ static int add_member(struct walk *walk, struct archive_entry *entry, struct tar
 {
     const char *name = archive_entry_pathname(entry), *target = archive_entry_hardlink(entry);
     mode_t type = archive_entry_filetype(entry);
-    if (!name || name_is_clutter(name) || (!target && type != AE_IFREG && type != AE_IFLNK))
+    if (!name || name_is_hidden(name) || (!target && type != AE_IFREG && type != AE_IFLNK))
         return 0;
-    extent.is_elsewhere = type == AE_IFLNK || archive_entry_sparse_count(entry) > 0;
+    extent.is_indirect = type == AE_IFLNK || archive_entry_sparse_count(entry) > 0;
     if (target && extent.size == 0 && follow_link(walk, target, &extent) < 0)
         return -1;
     uint64_t size = (uint64_t)walk->tar->status.st_size;
-    if (!extent.is_elsewhere && (extent.offset > size || extent.size > size - extent.offset))
+    if (!extent.is_indirect && (extent.offset > size || extent.size > size - extent.offset))
         return fail_with(walk->err, "%s is cut short in its member %s; copy it again",
                          walk->tar->path, name);
     if (names_add(&walk->tar->names, without_dots(name), walk->err) < 0)
@@ -107,7 +107,8 @@ static int list_members(struct walk *walk, struct archive *archive)
     archive_read_support_format_tar(archive);
     archive_read_set_format_option(archive, "tar", "read_concatenated_archives", "1");
     int code = archive_read_open2(archive, walk, NULL, read_block, skip_bytes, NULL);
-    /* It warns of each name that is not ASCII, and then gives the name's own bytes. */
+    /* In the C locale, libarchive warns of each name that is not ASCII, and then gives its bytes
+     * unchanged. In another locale it would convert them. */
     while (code == ARCHIVE_OK || code == ARCHIVE_WARN) {
         code = archive_read_next_header(archive, &entry);
         if (code != ARCHIVE_OK && code != ARCHIVE_WARN)
@@ -119,9 +120,9 @@ static int list_members(struct walk *walk, struct archive *archive)
         if (stop_check(walk->err) < 0 || add_member(walk, entry, extent) < 0)
             return -1;
     }
-    uint64_t size = (uint64_t)tar->status.st_size, ending = size - MIN(end, size);
-    tar->ends_oddly = ending < TAR_BLOCK || (!is_sparse && ending > USUAL_ENDING);
-    if (code == ARCHIVE_EOF && !walk->has_failed && !is_sparse && ending > LONGEST_ENDING)
+    uint64_t size = (uint64_t)tar->status.st_size, padding = size - MIN(end, size);
+    tar->has_bad_padding = padding < TAR_BLOCK || (!is_sparse && padding > USUAL_PADDING);
+    if (code == ARCHIVE_EOF && !walk->has_failed && !is_sparse && padding > MAX_PADDING)
         return fail_with(
             walk->err,
             "%s is only zeros after byte %llu of %llu, as an unfinished download is; copy it again",

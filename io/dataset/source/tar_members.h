@@ -8,16 +8,16 @@
 
 struct tar_extent {
     uint64_t offset, size;
-    bool is_elsewhere; /* a symbolic link or a sparse file, whose bytes are not these */
+    bool is_indirect; /* a symbolic link or a sparse file, whose bytes are not these */
 };
 
 struct tar_members {
     const char *path;
     int fd;
     struct stat status;
-    struct names names;    /* with no "./" before them, and with no clutter */
+    struct names names;    /* with no leading "./"; hidden ones are left out */
     struct buffer extents; /* a struct tar_extent for each name */
-    bool ends_oddly;       /* the zeros that close a tar are missing, or too many */
+    bool has_bad_padding;  /* the zeros that close a tar are missing, or too many */
 };
 
 /* `path` must outlive the list. Close it after a failure too. */

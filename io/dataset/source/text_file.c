@@ -16,8 +16,8 @@ static int read_piece(struct text_file *file, struct prong_error *err)
     return 0;
 }
 
-/* Moves `raw` to the end of `text`, but for a character that the next piece completes. */
-static int take_piece(struct text_file *file, struct prong_error *err)
+/* Moves `raw` to the end of `text`, except for a character that the next piece completes. */
+static int convert_piece(struct text_file *file, struct prong_error *err)
 {
     struct buffer *raw = &file->raw, *text = &file->text;
     size_t start = text->size, room = 2 * raw->size + 1;
@@ -40,7 +40,7 @@ static int take_piece(struct text_file *file, struct prong_error *err)
 
 int text_file_open(struct text_file *file, const char *path, struct prong_error *err)
 {
-    *file = (struct text_file){.line = 0};
+    *file = (struct text_file){0};
     if (byte_file_open(&file->bytes, path, err) < 0 ||
         buffer_reserve(&file->raw, 2 * (size_t)PIECE_BYTES, err) < 0 || read_piece(file, err) < 0)
         return -1;
@@ -52,7 +52,7 @@ int text_file_open(struct text_file *file, const char *path, struct prong_error 
             return fail_with(err, "%s is UTF-16, which this system cannot read; save it as UTF-8",
                              path);
     }
-    return take_piece(file, err);
+    return convert_piece(file, err);
 }
 
 static int refill(struct text_file *file, struct prong_error *err)
@@ -61,12 +61,12 @@ static int refill(struct text_file *file, struct prong_error *err)
     text->size -= file->at;
     memmove(text->data, text->data + file->at, text->size);
     file->at = 0;
-    return read_piece(file, err) < 0 ? -1 : take_piece(file, err);
+    return read_piece(file, err) < 0 ? -1 : convert_piece(file, err);
 }
 
 int text_file_next(struct text_file *file, char **line, struct prong_error *err)
 {
-    static const char mark[] = "\xEF\xBB\xBF";
+    static const char bom[] = "\xEF\xBB\xBF";
     for (;;) {
         char *start = (char *)file->text.data + file->at;
         if (file->follows_cr && file->at < file->text.size) {
@@ -75,25 +75,25 @@ int text_file_next(struct text_file *file, char **line, struct prong_error *err)
             continue;
         }
         size_t length = strcspn(start, "\r\n");
-        bool is_open = file->at + length == file->text.size;
-        if (length > TEXT_LONGEST_LINE || (!is_open && !start[length]))
+        bool is_unterminated = file->at + length == file->text.size;
+        if (length > TEXT_MAX_LINE_BYTES || (!is_unterminated && !start[length]))
             return fail_with(
                 err, "%s:%lld: this is not text: %s", file->bytes.path, (long long)file->line + 1,
-                length > TEXT_LONGEST_LINE ? "the line is longer than 1 MiB"
-                                           : "it has a NUL byte; save the file as UTF-8 text");
-        if (is_open && !file->has_ended) {
+                length > TEXT_MAX_LINE_BYTES ? "the line is longer than 1 MiB"
+                                             : "it has a NUL byte; save the file as UTF-8 text");
+        if (is_unterminated && !file->has_ended) {
             if (refill(file, err) < 0)
                 return -1;
             continue;
         }
-        if (is_open && length == 0)
+        if (is_unterminated && length == 0)
             return 0;
         file->follows_cr = start[length] == '\r';
         start[length] = '\0';
-        file->at += length + !is_open;
+        file->at += length + !is_unterminated;
         file->line++;
-        /* Files that were joined have a mark at the start of each. */
-        *line = start + (strncmp(start, mark, strlen(mark)) == 0 ? strlen(mark) : 0);
+        /* Concatenated files have a byte-order mark at the start of each. */
+        *line = start + (strncmp(start, bom, strlen(bom)) == 0 ? strlen(bom) : 0);
         return 1;
     }
 }

@@ -9,7 +9,7 @@
 
 #include <iconv.h>
 
-enum { TEXT_LONGEST_LINE = 1 << 20 };
+enum { TEXT_MAX_LINE_BYTES = 1 << 20 };
 
 struct text_file {
     struct byte_file bytes;

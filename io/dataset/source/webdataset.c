@@ -63,61 +63,62 @@ static const struct member *find_label(struct group group, const char *stem, siz
 }
 
 /* The label that differs from an image only after the last dot: a.1.cls for a.1.jpg. */
-static const struct member *own_label(struct group group, const struct member *image,
-                                      const char *label_field)
+static const struct member *label_of_image(struct group group, const struct member *image,
+                                           const char *label_field)
 {
     const char *dot = strrchr(image->field, '.');
     return find_label(group, image->field, dot ? (size_t)(dot + 1 - image->field) : 0, label_field);
 }
 
-struct census {
+struct group_summary {
     size_t images, plain_images, labelled_images, classes;
     const struct member *image, *other_image, *plain_image, *class_member;
 };
 
-static struct census take_census(struct group group, const char *label_field)
+static struct group_summary summarize_group(struct group group, const char *label_field)
 {
-    struct census census = {0};
+    struct group_summary summary = {0};
     for (const struct member *member = group.members; member < group.members + group.count;
          member++) {
         if (name_ends_with(member->name, ".cls")) {
-            census.classes++;
-            census.class_member = member;
+            summary.classes++;
+            summary.class_member = member;
         }
         if (!name_is_image(member->name))
             continue;
-        census.images++;
-        census.other_image = census.image;
-        census.image = member;
-        census.labelled_images += own_label(group, member, label_field) != NULL;
+        summary.images++;
+        summary.other_image = summary.image;
+        summary.image = member;
+        summary.labelled_images += label_of_image(group, member, label_field) != NULL;
         if (!strchr(member->field, '.')) {
-            census.plain_images++;
-            census.plain_image = member;
+            summary.plain_images++;
+            summary.plain_image = member;
         }
     }
-    return census;
+    return summary;
 }
 
-static int add_sample(struct tar_samples *samples, struct group group, const struct census *census,
-                      const struct member *image, const char *label_field, struct prong_error *err)
+static int add_sample(struct tar_samples *samples, struct group group,
+                      const struct group_summary *summary, const struct member *image,
+                      const char *label_field, struct prong_error *err)
 {
-    const struct member *label = own_label(group, image, label_field);
+    const struct member *label = label_of_image(group, image, label_field);
     if (!label)
         label = find_label(group, "", 0, label_field);
-    if (!label_field && census->classes == 1 && (!label || name_ends_with(label->name, ".json")))
-        label = census->class_member;
+    if (!label_field && summary->classes == 1 && (!label || name_ends_with(label->name, ".json")))
+        label = summary->class_member;
     struct tar_sample sample = {.image = image->number, .label = label ? label->number : NO_MEMBER};
     return buffer_append(&samples->list, &sample, sizeof sample, err);
 }
 
-static void note_stray(struct tar_samples *samples, const struct member *member)
+static void note_unused(struct tar_samples *samples, const struct member *member)
 {
-    if (samples->strays++ == 0)
-        samples->first_stray = member->number;
+    if (samples->unused_count++ == 0)
+        samples->first_unused = member->number;
 }
 
-static int take_group(struct group group, const struct dataset_settings *settings,
-                      struct tar_samples *samples, struct prong_error *err)
+static int add_group(struct group group, const struct dataset_settings *settings,
+                     struct tar_samples *samples, struct prong_error *err)
 {
     const char *wanted = settings->image_field, *label_field = settings->label_field;
     const struct member *end = group.members + group.count;
@@ -126,30 +127,30 @@ static int take_group(struct group group, const struct dataset_settings *setting
             return fail_with(err,
                              "it holds %.500s twice; write it again with a key for each sample",
                              member->name);
-    struct census census = take_census(group, label_field);
+    struct group_summary summary = summarize_group(group, label_field);
     bool takes_all =
         wanted ? strcmp(wanted, IMAGE_FIELD_ALL) == 0
-               : census.images <= 1 ||
-                     (census.labelled_images == census.images && census.plain_images <= 1) ||
+               : summary.images <= 1 ||
+                     (summary.labelled_images == summary.images && summary.plain_images <= 1) ||
                      (label_field && strcmp(label_field, LABEL_FIELD_FOLDER) == 0);
-    if (!takes_all && !wanted && census.plain_images != 1)
+    if (!takes_all && !wanted && summary.plain_images != 1)
         return fail_with(
             err,
             "%.300s and %.300s have one key, so either could be the sample's image; set "
             "dataset.image_field to one's ending, such as %.100s, or to " IMAGE_FIELD_ALL,
-            census.other_image->name, census.image->name, census.image->field);
+            summary.other_image->name, summary.image->name, summary.image->field);
     const struct member *chosen = takes_all ? NULL
                                   : wanted  ? find_field(group, "", 0, wanted)
-                                            : census.plain_image;
-    if (!chosen && (!takes_all || !census.images) && (census.image || census.class_member))
-        note_stray(samples, census.image ? census.image : census.class_member);
+                                            : summary.plain_image;
+    if (!chosen && (!takes_all || !summary.images) && (summary.image || summary.class_member))
+        note_unused(samples, summary.image ? summary.image : summary.class_member);
     for (const struct member *member = group.members; member < end; member++) {
         bool is_image = name_is_image(member->name);
         if (takes_all ? is_image : member == chosen) {
-            if (add_sample(samples, group, &census, member, label_field, err) < 0)
+            if (add_sample(samples, group, &summary, member, label_field, err) < 0)
                 return -1;
         } else if (is_image && !wanted) {
-            note_stray(samples, member);
+            note_unused(samples, member);
         }
     }
     return 0;
@@ -179,8 +180,8 @@ int webdataset_group(const struct names *members, const struct dataset_settings 
     for (size_t first = 0, end = 0; result == 0 && first < count; first = end) {
         while (end < count && compare_keys(&sorted[first], &sorted[end]) == 0)
             end++;
-        result = take_group((struct group){.members = sorted + first, .count = end - first},
-                            settings, samples, err);
+        result = add_group((struct group){.members = sorted + first, .count = end - first},
+                           settings, samples, err);
     }
     free(sorted);
     if (samples->list.size)
@@ -234,11 +235,11 @@ int webdataset_parse_label(char label[MAX_LABEL_BYTES], const char *member, cons
     }
     if (!may_have_one)
         return 0;
-    json_error_t fault;
-    json_t *tree = json_loadb(bytes, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &fault);
+    json_error_t problem;
+    json_t *tree = json_loadb(bytes, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!tree)
         return fail_with(err, "it is not JSON: %s; mend it, or set dataset.labels to none",
-                         fault.text);
+                         problem.text);
     const json_t *value = json_is_integer(tree) ? tree : NULL;
     for (; !value && *keys; keys++)
         value = json_object_get(tree, *keys);

@@ -16,7 +16,7 @@ struct tar_sample {
 struct tar_samples {
     struct buffer list; /* of struct tar_sample, in the order of their images */
     /* Images that are in no sample, and labels that have no image. */
-    size_t strays, first_stray;
+    size_t unused_count, first_unused;
 };
 
 int webdataset_group(const struct names *members, const struct dataset_settings *settings,
