@@ -134,7 +134,7 @@ def test_released_output_tells_new_names_from_new_classes(prong, release):
 
 READ = """
 import json, sys, prong
-loader = prong.Loader(sys.argv[1], 4, raw=True, verify=True)
+loader = prong.Loader(sys.argv[1], 3, raw=True, verify=True)
 labels = [int(label) for batch in loader for label in batch.labels]
 print(json.dumps([prong.__file__, loader.classes, loader.paths, labels]))
 """
