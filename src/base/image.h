@@ -33,11 +33,12 @@ int planes_allocate_dense(struct planes *planes, struct buffer *buffer, struct e
 static inline struct planes planes_without_gaps(uint8_t *first, struct extent size)
 {
     size_t pixels = (size_t)size.width * (size_t)size.height;
-    struct planes planes = {.plane = {first, first + pixels, first + 2 * pixels},
-                            .stride = size.width,
-                            .width = size.width,
-                            .height = size.height,
-                            .channels = RGB_CHANNELS};
+    /* Positional, since GPU compilers build this header as C++. */
+    struct planes planes = {{first, first + pixels, first + 2 * pixels},
+                            size.width,
+                            size.width,
+                            size.height,
+                            RGB_CHANNELS};
     return planes;
 }
 
