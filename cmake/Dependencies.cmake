@@ -9,12 +9,20 @@ endif()
 find_package(PNG REQUIRED)
 
 find_package(JPEG REQUIRED)
+include(CheckFunctionExists)
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES JPEG::JPEG)
 check_symbol_exists(jpeg_crop_scanline "stdio.h;jpeglib.h" JPEG_IS_TURBO)
+# No installed header declares it. io/decode/jpeg_session.h says why it is needed.
+check_function_exists(jpeg_idct_islow JPEG_EXPORTS_PLAIN_IDCT)
 unset(CMAKE_REQUIRED_LIBRARIES)
 if(NOT JPEG_IS_TURBO)
   message(FATAL_ERROR "${JPEG_LIBRARIES} is not libjpeg-turbo. Add its prefix to CMAKE_PREFIX_PATH.")
+endif()
+if(NOT JPEG_EXPORTS_PLAIN_IDCT)
+  message(FATAL_ERROR "${JPEG_LIBRARIES} does not export jpeg_idct_islow, which Prong needs to "
+    "decode a corrupt JPEG to the same pixels on every machine. Add the prefix of a standard build "
+    "of libjpeg-turbo to CMAKE_PREFIX_PATH, and configure in a new build folder.")
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -26,6 +26,7 @@ target_sources(prong_decode
     raster.c
     tiff.c
     tiff_blocks.c
+    tiff_jpeg.c
     tiff_library.c
     webp.c)
 target_link_libraries(prong_decode PUBLIC

@@ -128,7 +128,7 @@ static int start(struct jpeg_source *jpeg, struct bytes file, struct prong_error
     if (decoder_take_size(decoder, info->image_width, info->image_height, &size, err) < 0 ||
         (has_scans && jpeg_markers_check_scans(scan, err) < 0))
         return -1;
-    jpeg_start_decompress(info); /* reads a file of several scans to its end */
+    jpeg_session_start_decompress(&jpeg->session); /* reads a file of several scans to its end */
     jpeg->source = (struct image_source){.size = size,
                                          .channels = MIN(components, RGB_CHANNELS),
                                          .select = select_region,

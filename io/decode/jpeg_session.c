@@ -4,17 +4,20 @@
 #include "src/base/numbers.h"
 
 #include <jerror.h>
-#include <stdlib.h>
 
 enum { PILLOW_BLOCK_SIZE = 65536 };
 
-/* libjpeg-turbo's vector kernels overflow differently from each other on corrupt data, and a
- * sample may not depend on the machine. The usual JPEG does not use them anyway. This runs before
- * any thread can. */
-__attribute__((constructor)) static void use_plain_libjpeg(void)
-{
-    setenv("JSIMD_FORCENONE", "1", 1);
-}
+/* libjpeg-turbo exports its plain C IDCT, but declares it only in a private header. The struct is
+ * the start of `struct jpeg_inverse_dct`, which is the same from libjpeg 6b to libjpeg-turbo 3.
+ * That is in jpegint.h, which not every system installs. */
+typedef void idct_function(j_decompress_ptr info, jpeg_component_info *component, JCOEFPTR block,
+                           JSAMPARRAY rows, JDIMENSION column);
+idct_function jpeg_idct_islow;
+
+struct idct_methods {
+    void (*start_pass)(j_decompress_ptr info);
+    idct_function *inverse_dct[MAX_COMPONENTS];
+};
 
 static void on_error(j_common_ptr info)
 {
@@ -71,7 +74,7 @@ static void on_skip(j_decompress_ptr info, long count)
     info->src->bytes_in_buffer -= skipped;
 }
 
-void jpeg_session_start(struct jpeg_session *session, struct bytes file)
+void jpeg_session_create(struct jpeg_session *session)
 {
     struct jpeg_decompress_struct *info = &session->info;
     jpeg_session_end(session);
@@ -81,6 +84,10 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file)
     jpeg_create_decompress(info);
     session->progress.progress_monitor = on_progress;
     info->progress = &session->progress;
+}
+
+void jpeg_session_set_input(struct jpeg_session *session, struct bytes file)
+{
     session->file = file;
     session->may_end_early = false;
     session->input = (struct jpeg_source_mgr){.next_input_byte = file.data,
@@ -90,11 +97,28 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file)
                                               .skip_input_data = on_skip,
                                               .resync_to_restart = jpeg_resync_to_restart,
                                               .term_source = on_start_or_end};
-    info->src = &session->input;
+    session->info.src = &session->input;
+}
+
+void jpeg_session_start(struct jpeg_session *session, struct bytes file)
+{
+    struct jpeg_decompress_struct *info = &session->info;
+    jpeg_session_create(session);
+    jpeg_session_set_input(session, file);
     while (jpeg_read_header(info, FALSE) == JPEG_HEADER_TABLES_ONLY)
         continue;
     /* Its guess at the missing scans of a progressive file varies with its version and the crop. */
     info->do_block_smoothing = FALSE;
+}
+
+/* libjpeg chooses the IDCTs as decompression starts, and runs none until rows are read or skipped.
+ * Its plain and SIMD ones take the same dequantisation tables. */
+void jpeg_session_start_decompress(struct jpeg_session *session)
+{
+    jpeg_start_decompress(&session->info);
+    struct idct_methods *methods = (struct idct_methods *)session->info.idct;
+    for (int c = 0; c < session->info.num_components; c++)
+        methods->inverse_dct[c] = jpeg_idct_islow;
 }
 
 struct bytes jpeg_session_rest(const struct jpeg_session *session)

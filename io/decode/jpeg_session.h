@@ -22,9 +22,21 @@ struct jpeg_session {
     struct prong_error *err;
 };
 
-/* Reads the header. Every image gets a new decompressor: libjpeg keeps tables from one to the
- * next, so a file that lacks its own would depend on which came before. */
+/* Replaces the decompressor with a new one, which has no tables. */
+void jpeg_session_create(struct jpeg_session *session);
+
+/* `file` must outlive its use. Clears `may_end_early`. */
+void jpeg_session_set_input(struct jpeg_session *session, struct bytes file);
+
+/* Calls both of the above, and reads the header. Every image gets a new decompressor: libjpeg keeps
+ * tables from one to the next, so a file that lacks its own would depend on which came before. */
 void jpeg_session_start(struct jpeg_session *session, struct bytes file);
+
+/* jpeg_start_decompress at full scale, with the plain C IDCT. libjpeg-turbo's SIMD IDCTs overflow
+ * differently from each other on corrupt data, and a sample may not depend on the machine. Its SIMD
+ * upsampling and colour conversion are exact, and stay on. The variable JSIMD_FORCENONE would do
+ * the same, but for every user of libjpeg-turbo in the process. */
+void jpeg_session_start_decompress(struct jpeg_session *session);
 
 /* The file from where libjpeg has read to. */
 struct bytes jpeg_session_rest(const struct jpeg_session *session);

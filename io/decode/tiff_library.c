@@ -2,6 +2,7 @@
 #include "io/decode/tiff_blocks.h"
 
 #include "io/decode/formats.h"
+#include "io/decode/tiff_jpeg.h"
 #include "src/base/numbers.h"
 
 #include <stdlib.h>
@@ -10,7 +11,10 @@
 /* Neither LZW, Deflate nor PackBits can pack tighter. */
 enum { MAX_RATIO = 4096 };
 
-/* Before 4.5, libtiff has only one handler for all its files. */
+/* libtiff 4.5.0 added message handlers for each file. */
+#define HAS_FILE_HANDLERS (TIFFLIB_VERSION >= 20221213)
+
+/* Thread-local, because the global handler of an older libtiff gets no pointer of ours. */
 static _Thread_local char first_error[160];
 
 __attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
@@ -22,10 +26,12 @@ __attribute__((format(printf, 2, 0))) static void on_error(const char *module, c
     first_error[strcspn(first_error, "\n")] = '\0';
 }
 
-__attribute__((constructor)) static void catch_messages(void)
+void decoder_install_global_handlers(void)
 {
+#if !HAS_FILE_HANDLERS
     TIFFSetErrorHandler(on_error);
     TIFFSetWarningHandler(NULL);
+#endif
 }
 
 static int fail_in_libtiff(struct prong_error *err)
@@ -77,6 +83,49 @@ static int on_map(thandle_t handle, void **base, toff_t *size)
     return 1;
 }
 
+#if HAS_FILE_HANDLERS
+/* Both return 1, which keeps the message from the global handlers. */
+__attribute__((format(printf, 4, 0))) static int
+on_file_error(TIFF *tiff, void *context, const char *module, const char *format, va_list arguments)
+{
+    (void)tiff;
+    (void)context;
+    on_error(module, format, arguments);
+    return 1;
+}
+
+static int on_file_warning(TIFF *tiff, void *context, const char *module, const char *format,
+                           va_list arguments)
+{
+    (void)tiff;
+    (void)context;
+    (void)module;
+    (void)format;
+    (void)arguments;
+    return 1;
+}
+#endif
+
+/* A file that is opened for reading is never written, so on_read also serves as the write hook. */
+static int open_stream(struct stream *stream, TIFF **tiff, struct prong_error *err)
+{
+    *first_error = '\0';
+#if HAS_FILE_HANDLERS
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options)
+        return fail_memory(err);
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_file_error, NULL);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_file_warning, NULL);
+    *tiff = TIFFClientOpenExt("TIFF", "rC", stream, on_read, on_read, on_seek, on_close, on_size,
+                              on_map, NULL, options);
+    TIFFOpenOptionsFree(options);
+#else
+    *tiff = TIFFClientOpen("TIFF", "rC", stream, on_read, on_read, on_seek, on_close, on_size,
+                           on_map, NULL);
+#endif
+    return *tiff ? 0 : fail_in_libtiff(err);
+}
+
 static uint16_t short_field(TIFF *tiff, uint32_t tag)
 {
     uint16_t value = 0;
@@ -91,9 +140,54 @@ static uint32_t long_field(TIFF *tiff, uint32_t tag)
     return value;
 }
 
-/* libtiff upsamples and converts YCbCr only into RGBA, and there passes over damaged blocks. */
-static int read_ycbcr(struct decoder *decoder, TIFF *tiff, struct raster *raster,
-                      struct prong_error *err)
+/* Reads a strip or tile. Returns 1, 0 if libtiff refuses it, or -1. */
+static int read_block(TIFF *tiff, struct tiff_jpeg *jpeg, uint32_t index, uint8_t *block,
+                      size_t size, struct prong_error *err)
+{
+    tmsize_t decoded = TIFFIsTiled(tiff) ? TIFFReadEncodedTile(tiff, index, block, (tmsize_t)size)
+                                         : TIFFReadEncodedStrip(tiff, index, block, (tmsize_t)size);
+    /* libjpeg-turbo has no SIMD code for deeper samples. */
+    if (short_field(tiff, TIFFTAG_COMPRESSION) != COMPRESSION_JPEG ||
+        short_field(tiff, TIFFTAG_BITSPERSAMPLE) != 8)
+        return decoded >= 0;
+    if (decoded >= 0)
+        return tiff_jpeg_decode(jpeg, index, block, (size_t)decoded, err) < 0 ? -1 : 1;
+    tiff_jpeg_skip(jpeg, index);
+    return 0;
+}
+
+/* Does what TIFFRGBAImageGet does with planes of JPEG, but through read_block. Only the first block
+ * must be readable: a later one that is not leaves the pixels of the block before it. */
+static int read_jpeg_planes(TIFFRGBAImage *image, struct tiff_jpeg *jpeg, struct block_grid grid,
+                            const struct raster *raster, uint32_t *pixels, struct prong_error *err)
+{
+    TIFF *tiff = image->tif;
+    size_t size = grid.width * grid.height;
+    uint8_t *blocks = calloc(RGB_CHANNELS, size);
+    int result = blocks ? 0 : fail_memory(err);
+    grid.planes = 1;
+    for (uint64_t i = 0; result >= 0 && i < block_grid_count(grid, raster); i++) {
+        struct region region = block_grid_place(grid, raster, i).region;
+        uint32_t x = (uint32_t)region.left, y = (uint32_t)region.top;
+        for (uint16_t c = 0; result >= 0 && c < RGB_CHANNELS; c++) {
+            uint32_t index = TIFFIsTiled(tiff) ? TIFFComputeTile(tiff, x, y, 0, c)
+                                               : TIFFComputeStrip(tiff, y, c);
+            result = read_block(tiff, jpeg, index, blocks + c * size, size, err);
+            if (result == 0 && i == 0 && c == 0)
+                result = fail_in_libtiff(err);
+        }
+        image->put.separate(image, pixels + (size_t)y * image->width + x, x, y,
+                            (uint32_t)region.width, (uint32_t)region.height,
+                            (int32_t)grid.width - region.width, raster->size.width - region.width,
+                            blocks, blocks + size, blocks + 2 * size, NULL);
+    }
+    free(blocks);
+    return MIN(result, 0);
+}
+
+/* libtiff upsamples and converts YCbCr only in its RGBA interface, which skips damaged blocks. */
+static int read_ycbcr(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpeg,
+                      struct block_grid grid, struct raster *raster, struct prong_error *err)
 {
     char message[1024];
     TIFFRGBAImage image;
@@ -102,37 +196,39 @@ static int read_ycbcr(struct decoder *decoder, TIFF *tiff, struct raster *raster
     image.req_orientation = image.orientation;
     *raster =
         (struct raster){.size = raster->size, .samples = 4, .bits = 8, .colours = COLOURS_RGB};
-    uint8_t *pixels = raster_allocate(raster, &decoder->pixels, err);
+    uint32_t *pixels = (uint32_t *)raster_allocate(raster, &decoder->pixels, err);
     int result = pixels ? 0 : -1;
-    if (pixels && !TIFFRGBAImageGet(&image, (uint32_t *)pixels, image.width, image.height))
+    if (pixels && !image.isContig && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
+        result = read_jpeg_planes(&image, jpeg, grid, raster, pixels, err);
+    else if (pixels && !TIFFRGBAImageGet(&image, pixels, image.width, image.height))
         result = fail_in_libtiff(err);
     TIFFRGBAImageEnd(&image);
     return result;
 }
 
-static int read_blocks(struct decoder *decoder, TIFF *tiff, struct block_grid grid,
-                       struct raster *raster, struct prong_error *err)
+static int read_blocks(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpeg,
+                       struct block_grid grid, struct raster *raster, struct prong_error *err)
 {
-    bool is_tiled = TIFFIsTiled(tiff);
     size_t stride = block_grid_row_bytes(grid, raster, grid.width), size = stride * grid.height;
-    if ((is_tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)) != size)
+    if ((TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)) != size)
         return fail_bad_image(err, "its TIFF tags disagree on the size of a block");
     uint8_t *pixels = raster_allocate(raster, &decoder->pixels, err);
     if (!pixels)
         return -1;
-    /* Some codecs leave part of a damaged block unwritten. This costs nothing until it is used. */
+    /* Zeroed, since some codecs leave part of a damaged block unwritten. Untouched pages are free.
+     */
     uint8_t *block = calloc(size, 1);
     int result = block ? 0 : fail_memory(err);
-    for (uint32_t i = 0; result == 0 && i < block_grid_count(grid, raster); i++) {
+    for (uint32_t i = 0; result >= 0 && i < block_grid_count(grid, raster); i++) {
         *first_error = '\0';
-        if ((is_tiled ? TIFFReadEncodedTile(tiff, i, block, (tmsize_t)size)
-                      : TIFFReadEncodedStrip(tiff, i, block, (tmsize_t)size)) < 0)
+        result = read_block(tiff, jpeg, i, block, size, err);
+        if (result == 0)
             result = fail_in_libtiff(err);
-        else
+        if (result > 0)
             block_grid_paste(grid, raster, pixels, block_grid_place(grid, raster, i), block);
     }
     free(block);
-    return result;
+    return MIN(result, 0);
 }
 
 static bool has_bounded_ratio(int compression)
@@ -142,8 +238,8 @@ static bool has_bounded_ratio(int compression)
            compression == COMPRESSION_PACKBITS;
 }
 
-static int read_image(struct decoder *decoder, TIFF *tiff, size_t file_size, struct raster *raster,
-                      struct prong_error *err)
+static int read_image(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpeg, size_t file_size,
+                      struct raster *raster, struct prong_error *err)
 {
     uint32_t width = (uint32_t)raster->size.width, height = (uint32_t)raster->size.height;
     if (long_field(tiff, TIFFTAG_IMAGEWIDTH) != width ||
@@ -170,23 +266,22 @@ static int read_image(struct decoder *decoder, TIFF *tiff, size_t file_size, str
         return fail_cut_short(err);
     if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
         if (compression != COMPRESSION_JPEG || is_planar)
-            return read_ycbcr(decoder, tiff, raster, err);
+            return read_ycbcr(decoder, tiff, jpeg, grid, raster, err);
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     }
-    return read_blocks(decoder, tiff, grid, raster, err);
+    return read_blocks(decoder, tiff, jpeg, grid, raster, err);
 }
 
 int tiff_read_with_libtiff(struct decoder *decoder, struct bytes file, struct raster *raster,
                            struct prong_error *err)
 {
-    struct stream stream = {.file = file, .at = 0};
-    *first_error = '\0';
-    /* A file that is opened for reading is never written, so any function will do for that. */
-    TIFF *tiff = TIFFClientOpen("TIFF", "rC", &stream, on_read, on_read, on_seek, on_close, on_size,
-                                on_map, NULL);
-    if (!tiff)
-        return fail_in_libtiff(err);
-    int result = read_image(decoder, tiff, file.size, raster, err);
+    struct stream stream = {.file = file};
+    TIFF *tiff;
+    if (open_stream(&stream, &tiff, err) < 0)
+        return -1;
+    struct tiff_jpeg jpeg = {.tiff = tiff, .file = file};
+    int result = read_image(decoder, tiff, &jpeg, file.size, raster, err);
+    tiff_jpeg_free(&jpeg);
     TIFFClose(tiff);
     return result;
 }
