@@ -1,4 +1,4 @@
-"""Sound files in every form of PNG, WebP, BMP, PNM and TIFF, and files with an orientation.
+"""Valid files in every form of PNG, WebP, BMP, PNM and TIFF, and files with an orientation.
 
 Forms that Pillow reads but cannot write are put together here.
 """
@@ -8,7 +8,7 @@ import struct
 import zlib
 
 import numpy as np
-from images import encode, picture
+from images import cjpeg, encode, picture
 from PIL import ExifTags, Image, PngImagePlugin
 
 # Odd, so that rows end within a byte, and tiles past the image.
@@ -71,9 +71,9 @@ def png_files():
 
 
 def with_alpha(image):
-    clear = image.copy()
-    clear.putalpha(picture(image.size, 9).getchannel(0))
-    return clear
+    translucent = image.copy()
+    translucent.putalpha(picture(image.size, 9).getchannel(0))
+    return translucent
 
 
 def webp_files():
@@ -136,12 +136,12 @@ def pnm_files():
         "raw-bits": b"P4\n" + size + b"".join(packed_rows(bits, 1)),
         "floats": b"Pf\n" + size + b"-1.0\n" + (samples(1, 9) - 99.3).astype("<f4").tobytes(),
     }
-    for count, most in itertools.product((1, 3), (1, 6, 255, 256, 1023, 65535)):
-        values, head = samples(count, 16) % (most + 1), size + b"%d\n" % most
+    for count, maximum in itertools.product((1, 3), (1, 6, 255, 256, 1023, 65535)):
+        values, head = samples(count, 16) % (maximum + 1), size + b"%d\n" % maximum
         plain = b" ".join(b"%d" % value for value in values.ravel())
-        raw = b"".join(packed_rows(values, 8 if most < 256 else 16))
-        files[f"plain-{count}-{most}"] = b"P%d\r\n" % (2 + count // 3) + head + plain
-        files[f"raw-{count}-{most}"] = b"P%d " % (5 + count // 3) + head + raw
+        raw = b"".join(packed_rows(values, 8 if maximum < 256 else 16))
+        files[f"plain-{count}-{maximum}"] = b"P%d\r\n" % (2 + count // 3) + head + plain
+        files[f"raw-{count}-{maximum}"] = b"P%d " % (5 + count // 3) + head + raw
     return {f"pnm/{name}.ppm": data for name, data in files.items()}
 
 
@@ -162,6 +162,14 @@ def tiff_structure(tags, blocks=(), order="<", big=False):
     return head.ljust(16, b"\0") + body + count + entries + bytes(size)
 
 
+def block_tags(blocks, tiled, across, down):
+    sizes = [len(block) for block in blocks]
+    offsets = list(itertools.accumulate(sizes[:-1], initial=16))
+    if tiled:
+        return {322: [across], 323: [down], 324: offsets, 325: sizes}
+    return {278: [down], 273: offsets, 279: sizes}
+
+
 def tiff(photometric, count, bits, tags=(), deflate=False, tiled=False, planar=False, **options):
     values = samples(count, min(bits, 9) if bits == 32 else bits)
     across, down = (16, 16) if tiled else (SIZE[0], 8)
@@ -174,15 +182,13 @@ def tiff(photometric, count, bits, tags=(), deflate=False, tiled=False, planar=F
         for x in range(0, SIZE[0], across)
     ]
     blocks = [zlib.compress(block) for block in blocks] if deflate else blocks
-    sizes = [len(block) for block in blocks]
-    offsets = list(itertools.accumulate(sizes[:-1], initial=16))
-    strips = {278: [down], 273: offsets, 279: sizes}
-    tiles = {322: [across], 323: [down], 324: offsets, 325: sizes}
     form = {256: [SIZE[0]], 257: [SIZE[1]], 258: [bits] * count, 262: [photometric], 277: [count]}
     form |= {259: [8 if deflate else 1], 284: [1 + planar]}
     if photometric == 3:
         form[320] = samples(3, 16, (1, 1 << bits)).ravel().tolist()
-    return tiff_structure(form | (tiles if tiled else strips) | dict(tags), blocks, **options)
+    return tiff_structure(
+        form | block_tags(blocks, tiled, across, down) | dict(tags), blocks, **options
+    )
 
 
 def tiff_files():
@@ -232,6 +238,30 @@ def tiff_files():
             files[f"{mode}-{name}"] = encode(image.convert(mode), "TIFF", compression=name)
     files["pages"] = encode(image, "TIFF", save_all=True, append_images=[picture((9, 9))])
     return {f"tiff/{name}.tif": data for name, data in files.items()}
+
+
+def jpeg_tiff(photometric, tiled, planar, sampling=(1, 1)):
+    """Coarsely quantised, so that damage to its scans overflows the IDCT."""
+    image, (across, down) = picture(SIZE, noise=60), (16, 16) if tiled else (SIZE[0], 16)
+    flags = ("-quality", 10, "-baseline", "-sample", "{}x{}".format(*sampling))
+    blocks = [
+        cjpeg(plane.crop((x, y, x + across, y + down if tiled else min(y + down, SIZE[1]))), *flags)
+        for plane in (image.split() if planar else [image])
+        for y in range(0, SIZE[1], down)
+        for x in range(0, SIZE[0], across)
+    ]
+    form = {256: [SIZE[0]], 257: [SIZE[1]], 258: [8] * 3, 259: [7], 262: [photometric], 277: [3]}
+    form |= {284: [1 + planar], 530: sampling}
+    return tiff_structure(form | block_tags(blocks, tiled, across, down), blocks)
+
+
+def jpeg_tiff_files():
+    files = {}
+    for tiled in (0, 1):
+        files[f"ycbcr-420-{tiled}"] = jpeg_tiff(6, tiled, 0, (2, 2))
+        for (name, photometric), planar in itertools.product([("rgb", 2), ("ycbcr", 6)], (0, 1)):
+            files[f"{name}-{tiled}{planar}"] = jpeg_tiff(photometric, tiled, planar)
+    return {f"jpeg-tiff/{name}.tif": data for name, data in files.items()}
 
 
 def exif_of(orientation):

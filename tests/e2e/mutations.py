@@ -29,25 +29,23 @@ def jpeg_files():
 FORMATS = {"jpeg": jpeg_files, **image_forms.FORMATS}
 
 
-def mutate(data, dice):
+def mutate(data, rng):
     """Headers, directories and ends get more than their share of the damage."""
     size = len(data)
     markers = [match.start() for match in re.finditer(rb"\xff[^\0]", data)] or [0]
-    near_marker = min(dice.choice(markers) + dice.randrange(8), size - 1)
-    edge = dice.randrange(min(size, dice.choice([24, 200])))
-    at = dice.choice(
-        [dice.randrange(size), dice.randrange(size), edge, size - 1 - edge, near_marker]
-    )
-    marker = bytes([0xFF, dice.choice([dice.randrange(1, 256), dice.randrange(0xC0, 0xE0)])])
-    noise = dice.randbytes(dice.randint(1, 12))
-    new, replaced = dice.choice(
+    near_marker = min(rng.choice(markers) + rng.randrange(8), size - 1)
+    edge = rng.randrange(min(size, rng.choice([24, 200])))
+    at = rng.choice([rng.randrange(size), rng.randrange(size), edge, size - 1 - edge, near_marker])
+    marker = bytes([0xFF, rng.choice([rng.randrange(1, 256), rng.randrange(0xC0, 0xE0)])])
+    noise = rng.randbytes(rng.randint(1, 12))
+    new, replaced = rng.choice(
         [
             (b"", size),
             (noise, size),
             (bytes(size - at), size),
-            (bytes([data[at] ^ 1 << dice.randrange(8)]), 1),
+            (bytes([data[at] ^ 1 << rng.randrange(8)]), 1),
             (noise[:1], 1),
-            (dice.choice([b"\0", b"\1", b"\xff"]), 1),
+            (rng.choice([b"\0", b"\1", b"\xff"]), 1),
             (marker, 2),
             (marker, 0),
             (noise, 0),
@@ -57,10 +55,20 @@ def mutate(data, dice):
     return data[:at] + new + data[at + replaced :]
 
 
+def corrupt_scans(data, rng):
+    """Changes a few bytes of each JPEG scan in `data`, and leaves the markers alone."""
+    damaged = bytearray(data)
+    for scan in re.finditer(rb"\xff\xda.{12}(.*?)(?=\xff[^\0])", data, re.DOTALL):
+        offsets = [at for at in range(*scan.span(1)) if 0xFF not in data[at - 1 : at + 1]]
+        for at in rng.sample(offsets, min(len(offsets), 3)):
+            damaged[at] = rng.randrange(0xFF)
+    return bytes(damaged)
+
+
 def mutated_files(name, count, seed=1):
-    dice, files = random.Random(f"{name}{seed}"), {}
+    rng, files = random.Random(f"{name}{seed}"), {}
     originals = sorted(FORMATS[name]().items())
     for number in range(count):
-        path, data = dice.choice(originals)
-        files[path.replace("/", f"/{number:06}-")] = mutate(data, dice)
+        path, data = rng.choice(originals)
+        files[path.replace("/", f"/{number:06}-")] = mutate(data, rng)
     return files

@@ -104,22 +104,22 @@ def with_bad_files(folder, count, bad):
     """The bad ones are spread evenly."""
     good = images.encode(images.picture((8, 8)))
     names = [f"a/{number:04}.jpg" for number in range(count)]
-    spoiled = set(names[:: count // bad][:bad])
-    return images.write_files(folder, {name: b"" if name in spoiled else good for name in names})
+    bad_names = set(names[:: count // bad][:bad])
+    return images.write_files(folder, {name: b"" if name in bad_names else good for name in names})
 
 
 @pytest.mark.parametrize(
-    ("count", "budget", "most"), [(1500, None, 15), (40, None, 10), (100, 0.29, 29), (20, 0, 0)]
+    ("count", "budget", "limit"), [(1500, None, 15), (40, None, 10), (100, 0.29, 29), (20, 0, 0)]
 )
-def test_budget(prong, tmp_path, count, budget, most):
+def test_budget(prong, tmp_path, count, budget, limit):
     args = () if budget is None else ("--set", f"dataset.bad_budget={budget}")
-    if most:
-        within = with_bad_files(tmp_path / "within", count, most)
+    if limit:
+        within = with_bad_files(tmp_path / "within", count, limit)
         output = prong.stage(prong.job(within, epochs=2, batch_size=16), *args, ranks=2)
-        assert len(output.report["bad_files"]) == most
+        assert len(output.report["bad_files"]) == limit
         prong.pack(within, *args)
-    past = with_bad_files(tmp_path / "past", count, most + 1)
-    message = f"more than {most} of the {count} images are bad.*dataset.bad_budget"
+    past = with_bad_files(tmp_path / "past", count, limit + 1)
+    message = f"more than {limit} of the {count} images are bad.*dataset.bad_budget"
     job = prong.job(past, batch_size=4)
     prong.fail("run", job, *args, ranks=3, match=message)
     assert not job.output.segments()
@@ -127,7 +127,7 @@ def test_budget(prong, tmp_path, count, budget, most):
     assert not (tmp_path / "pack/index.prong").exists()
 
 
-def test_the_budget_holds_over_restarts_until_files_are_mended(prong, tmp_path):
+def test_the_budget_holds_over_restarts_until_files_are_fixed(prong, tmp_path):
     dataset = with_bad_files(tmp_path / "data", 600, 12)
     job = prong.job(dataset, shuffle=False, threads=1, segment_samples=24)
     for _ in range(2):
@@ -142,7 +142,7 @@ def test_the_budget_holds_over_restarts_until_files_are_mended(prong, tmp_path):
     )
 
 
-def test_a_file_met_only_in_a_later_epoch_is_named(prong, tmp_path):
+def test_a_file_first_read_in_a_later_epoch_is_named(prong, tmp_path):
     dataset = images.write_files(tmp_path / "data", images.plain_files(24) | {"a/bad.jpg": b""})
     job = prong.job(dataset, shuffle=False, epochs=2, segment_samples=8)
     output = prong.stage(job)
@@ -151,7 +151,7 @@ def test_a_file_met_only_in_a_later_epoch_is_named(prong, tmp_path):
     assert prong.succeed("run", job).stderr.count("a/bad.jpg: bad image") == 1
 
 
-def test_a_whole_bad_class_within_the_budget_gets_stand_ins(prong, tmp_path):
+def test_a_whole_bad_class_within_the_budget_is_replaced(prong, tmp_path):
     good = next(iter(images.plain_files(1, size=(8, 8)).values()))
     files = {f"a/{i}.jpg": b"" for i in range(1100)} | {f"b/{i}.jpg": good for i in range(900)}
     pack = prong.fresh_path("pack")

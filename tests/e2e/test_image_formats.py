@@ -1,6 +1,7 @@
 """Every format gives Pillow's pixels and Pillow's refusals, loose or packed and on every device."""
 
 import os
+import random
 import shlex
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def test_damaged_files_are_bad_if_pillow_refuses_them(prong, tmp_path, name):
     output = stage_whole(prong, dataset, *NO_BUDGET)
     assert MUTANTS / 20 < len(output.report["bad_files"]) < MUTANTS * 19 / 20
     found = disagreements(output, paths_of(dataset))
-    # Corrupt JPEG or TIFF data has no one right decode.
+    # Corrupt JPEG or TIFF data has no single correct decode.
     allowed = "pixels" if name in ("jpeg", "tiff") else None
     wrong = {path.name: kind for path, kind in found.items() if kind != allowed}
     print(name, "bad:", len(output.report["bad_files"]), "differ:", len(wrong))
@@ -51,7 +52,32 @@ def test_damaged_files_are_bad_if_pillow_refuses_them(prong, tmp_path, name):
     assert len(wrong) <= MUTANTS * {"tiff": 0.005, "webp": 0.001}.get(name, 0), wrong
 
 
-def test_every_way_to_cut_or_interrupt_an_end(prong, tmp_path):
+def test_jpeg_in_tiff_strips_tiles_and_planes(prong, tmp_path):
+    dataset = images.write_files(tmp_path / "data", image_forms.jpeg_tiff_files())
+    output = stage_whole(prong, dataset)
+    assert not output.report["bad_files"]
+    assert not disagreements(output, paths_of(dataset))
+
+
+def test_corrupt_jpeg_in_tiff_does_not_depend_on_simd(prong, tmp_path):
+    """libtiff's own decompressor uses libjpeg-turbo's SIMD IDCT, which overflows differently."""
+    rng = random.Random(1)
+    files = {
+        name.replace("/", f"/{number}-"): mutations.corrupt_scans(data, rng)
+        for name, data in image_forms.jpeg_tiff_files().items()
+        for number in range(20)
+    }
+    dataset = images.write_files(tmp_path / "data", files)
+    epochs = []
+    for value in "01":
+        job = prong.job(dataset, WHOLE_IMAGE, shuffle=False, on_error="fail")
+        log = prong.succeed("run", job, env={"JSIMD_FORCENONE": value}).stderr
+        assert "JPEGLib" not in log, "libtiff printed a warning"
+        epochs.append(job.output.epoch().images)
+    assert [name for name, a, b in zip(sorted(files), *epochs, strict=True) if (a != b).any()] == []
+
+
+def test_truncated_files_and_stray_markers(prong, tmp_path):
     image = images.picture((40, 30))
     jpeg, restarts = images.encode(image), images.encode(image, restart_marker_blocks=1)
     png, files = images.encode(image, "PNG"), {}
@@ -68,7 +94,7 @@ def test_every_way_to_cut_or_interrupt_an_end(prong, tmp_path):
     assert not {path: kind for path, kind in found.items() if kind != "pixels"}
 
 
-def test_sound_files_that_pillow_trips_over(prong, tmp_path):
+def test_valid_files_that_pillow_cannot_read(prong, tmp_path):
     image = images.picture((400, 300), noise=120)
     ycbcr = (6, 3, 8, {530: [1, 1]})
     odd = {
@@ -84,8 +110,8 @@ def test_sound_files_that_pillow_trips_over(prong, tmp_path):
         image_forms.tiff(2, 3, 16),
     ]
     output = stage_whole(prong, images.write_files(tmp_path / "odd", odd))
-    twins = images.write_files(tmp_path / "twins", dict(zip(odd, same, strict=True)))
-    assert not disagreements(output, paths_of(twins))
+    equivalents = images.write_files(tmp_path / "equivalents", dict(zip(odd, same, strict=True)))
+    assert not disagreements(output, paths_of(equivalents))
 
 
 def test_formats_that_only_pillow_reads_are_named(prong, tmp_path):
