@@ -1,6 +1,7 @@
 /*
- * The floor under any loader of loose JPEG files: libjpeg-turbo reads each file and decodes the
- * crop that the job needs, with Pillow's settings, and nothing is done with the pixels.
+ * The least work for a loader that decodes loose JPEG files with libjpeg-turbo: it reads each file
+ * and decodes the crop that the job needs, with Pillow's settings, and nothing is done with the
+ * pixels.
  *
  * usage: decode_floor LIST train|eval THREADS SECONDS
  *
@@ -95,7 +96,7 @@ static double uniform(uint64_t *state, double low, double high)
 static struct box centred(JDIMENSION width, JDIMENSION height, double across, double down)
 {
     JDIMENSION w = (JDIMENSION)lrint(across), h = (JDIMENSION)lrint(down);
-    return (struct box){(width - w) / 2, (height - h) / 2, w, h};
+    return (struct box){.left = (width - w) / 2, .top = (height - h) / 2, .width = w, .height = h};
 }
 
 /* The distribution of torchvision's RandomResizedCrop at its defaults. */
@@ -110,7 +111,7 @@ static struct box random_crop(JDIMENSION width, JDIMENSION height, uint64_t seed
         if (w > 0 && w <= width && h > 0 && h <= height) {
             JDIMENSION top = (JDIMENSION)uniform(&seed, 0, height - h + 1);
             JDIMENSION left = (JDIMENSION)uniform(&seed, 0, width - w + 1);
-            return (struct box){left, top, w, h};
+            return (struct box){.left = left, .top = top, .width = w, .height = h};
         }
     }
     return centred(width, height, fmin(width, height * widest), fmin(height, width * widest));

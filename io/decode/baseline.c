@@ -6,18 +6,20 @@ enum { TILE_BLOCKS = TILE_SIDE / BLOCK_SIDE };
 
 enum record_kind jpeg_tiled_kind(const struct jpeg_decompress_struct *info)
 {
-    const jpeg_component_info *parts = info->comp_info;
+    const jpeg_component_info *components = info->comp_info;
     if (info->num_components == 1)
         return RECORD_TILED_GREY;
-    if (info->jpeg_color_space != JCS_YCbCr || parts[1].h_samp_factor != parts[2].h_samp_factor ||
-        parts[1].v_samp_factor != parts[2].v_samp_factor)
+    if (info->jpeg_color_space != JCS_YCbCr ||
+        components[1].h_samp_factor != components[2].h_samp_factor ||
+        components[1].v_samp_factor != components[2].v_samp_factor)
         return RECORD_ORIGINAL;
-    bool same_width = parts[0].h_samp_factor == parts[1].h_samp_factor;
+    bool same_width = components[0].h_samp_factor == components[1].h_samp_factor;
     /* libjpeg-turbo merely repeats the chroma of an image narrower than this. */
-    bool half_width = parts[0].h_samp_factor == 2 * parts[1].h_samp_factor && info->image_width > 4;
-    if (parts[0].v_samp_factor == parts[1].v_samp_factor)
+    bool half_width =
+        components[0].h_samp_factor == 2 * components[1].h_samp_factor && info->image_width > 4;
+    if (components[0].v_samp_factor == components[1].v_samp_factor)
         return same_width ? RECORD_TILED_444 : half_width ? RECORD_TILED_422 : RECORD_ORIGINAL;
-    bool half_height = parts[0].v_samp_factor == 2 * parts[1].v_samp_factor;
+    bool half_height = components[0].v_samp_factor == 2 * components[1].v_samp_factor;
     return half_width && half_height ? RECORD_TILED_420 : RECORD_ORIGINAL;
 }
 
@@ -40,7 +42,7 @@ static struct unpacked_tile *ring_row(const struct baseline_source *baseline, in
                                            baseline->tiles[component].width;
 }
 
-/* The tiles that a row of blocks belongs to, cleared if it is their first, or NULL if unwanted. */
+/* The tiles that hold a row of blocks, zeroed on first use, or NULL outside the region. */
 static struct unpacked_tile *tiles_for_blocks(struct baseline_source *baseline, int component,
                                               int block_row)
 {
@@ -123,12 +125,12 @@ static int select_region(struct image_source *source, struct region region, stru
         baseline->cleared_rows[c] = 0;
     }
     return tile_strips_begin(&baseline->strips,
-                             (struct tile_supply){.kernels = baseline->kernels,
-                                                  .layout = layout,
-                                                  .samples = baseline->samples,
-                                                  .tiles = baseline->tiles,
-                                                  .decode_row = decode_row,
-                                                  .context = baseline},
+                             (struct tile_provider){.kernels = baseline->kernels,
+                                                    .layout = layout,
+                                                    .samples = baseline->samples,
+                                                    .tiles = baseline->tiles,
+                                                    .decode_row = decode_row,
+                                                    .context = baseline},
                              err);
 }
 
@@ -139,7 +141,7 @@ static int next_strip(struct image_source *source, struct planes *strip, struct 
     return 0;
 }
 
-static bool is_usual_scan(const struct jpeg_decompress_struct *info)
+static bool is_supported_scan(const struct jpeg_decompress_struct *info)
 {
     if (info->arith_code || info->progressive_mode || jpeg_tiled_kind(info) == RECORD_ORIGINAL)
         return false;
@@ -150,7 +152,7 @@ static bool is_usual_scan(const struct jpeg_decompress_struct *info)
     return true;
 }
 
-/* Cb and Cr mostly share their tables, and so share them in the cache too. */
+/* Cb and Cr usually name the same table. Building it only once saves time and cache. */
 static const struct huffman_table *build_table(struct huffman_table *tables,
                                                const JHUFF_TBL **built, int component,
                                                const JHUFF_TBL *table, bool is_dc)
@@ -163,21 +165,22 @@ static const struct huffman_table *build_table(struct huffman_table *tables,
     return &tables[component];
 }
 
-static void take_tables(struct baseline_source *baseline, const struct jpeg_decompress_struct *info)
+static void load_tables(struct baseline_source *baseline, const struct jpeg_decompress_struct *info)
 {
     struct huffman_scan *scan = &baseline->scan;
     const JHUFF_TBL *dc_built[RGB_CHANNELS], *ac_built[RGB_CHANNELS];
     scan->blocks = 0;
     for (int c = 0; c < baseline->layout.components; c++) {
-        const jpeg_component_info *part = &info->comp_info[c];
+        const jpeg_component_info *component = &info->comp_info[c];
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-            baseline->quant[c][i] = part->quant_table->quantval[tile_coefficient(i)];
-        struct mcu_block block = {.dc = build_table(baseline->dc_tables, dc_built, c,
-                                                    info->dc_huff_tbl_ptrs[part->dc_tbl_no], true),
-                                  .ac = build_table(baseline->ac_tables, ac_built, c,
-                                                    info->ac_huff_tbl_ptrs[part->ac_tbl_no], false),
-                                  .component = c};
-        for (int b = 0; b < part->MCU_blocks; b++)
+            baseline->quant[c][i] = component->quant_table->quantval[tile_coefficient(i)];
+        struct mcu_block block = {
+            .dc = build_table(baseline->dc_tables, dc_built, c,
+                              info->dc_huff_tbl_ptrs[component->dc_tbl_no], true),
+            .ac = build_table(baseline->ac_tables, ac_built, c,
+                              info->ac_huff_tbl_ptrs[component->ac_tbl_no], false),
+            .component = c};
+        for (int b = 0; b < component->MCU_blocks; b++)
             scan->block[scan->blocks++] = block;
     }
 }
@@ -186,7 +189,7 @@ int baseline_open(struct baseline_source *baseline, const struct jpeg_decompress
                   const uint8_t **at, const uint8_t *end, const struct kernels *kernels,
                   struct prong_error *err)
 {
-    if (!is_usual_scan(info))
+    if (!is_supported_scan(info))
         return 0;
     struct extent size = {(int)info->image_width, (int)info->image_height};
     baseline->source = (struct image_source){.size = size,
@@ -196,7 +199,7 @@ int baseline_open(struct baseline_source *baseline, const struct jpeg_decompress
     baseline->kernels = kernels;
     baseline->layout = tiled_layout_of(jpeg_tiled_kind(info), size);
     baseline->mcus_across = (int)info->MCUs_per_row;
-    take_tables(baseline, info);
+    load_tables(baseline, info);
     return huffman_scan_load(&baseline->scan, at, end,
                              (int64_t)info->MCUs_per_row * info->MCU_rows_in_scan,
                              info->restart_interval, err);

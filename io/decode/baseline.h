@@ -1,6 +1,6 @@
-/* The fast way through the usual JPEG: one Huffman scan of grey, or of YCbCr at 4:4:4, 4:2:2 or
- * 4:2:0. libjpeg-turbo reads the headers; the coefficients of the region go straight into tiles,
- * and through the pack's kernels. */
+/* The fast path for the most common kind of JPEG: one Huffman scan of grey, or of YCbCr at 4:4:4,
+ * 4:2:2 or 4:2:0. libjpeg-turbo reads the headers; the coefficients of the region go straight into
+ * tiles, and through the pack's kernels. */
 #ifndef PRONG_IO_DECODE_BASELINE_H
 #define PRONG_IO_DECODE_BASELINE_H
 
@@ -8,7 +8,7 @@
 #include "io/decode/jpeg_session.h"
 #include "io/decode/tile_strips.h"
 
-/* Starts as zeros, and serves one image after another. */
+/* Zero-initialise it. It is reused from one image to the next. */
 struct baseline_source {
     struct image_source source;
     const struct kernels *kernels;
@@ -29,8 +29,8 @@ struct baseline_source {
 /* The tiled kind that an image's colours and sampling allow, or RECORD_ORIGINAL. */
 enum record_kind jpeg_tiled_kind(const struct jpeg_decompress_struct *info);
 
-/* Takes over from libjpeg-turbo, which has started to decompress a single scan that lies from
- * `*at` on, and moves `*at` to the scan's end. Returns 1, 0 if the image is of another sort, or -1.
+/* Takes over from libjpeg-turbo, which has started to decompress a single scan that begins at
+ * `*at`, and moves `*at` to the scan's end. Returns 1, 0 if the image is of another kind, or -1.
  */
 int baseline_open(struct baseline_source *baseline, const struct jpeg_decompress_struct *info,
                   const uint8_t **at, const uint8_t *end, const struct kernels *kernels,

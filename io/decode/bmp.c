@@ -4,12 +4,7 @@
 
 #include "src/base/numbers.h"
 
-enum {
-    FILE_HEADER_SIZE = 14,
-    OS2_HEADER_SIZE = 12,
-    PLAIN_HEADER_SIZE = 40,
-    ALPHA_HEADER_SIZE = 56
-};
+enum { FILE_HEADER_SIZE = 14, OS2_HEADER_SIZE = 12, INFO_HEADER_SIZE = 40, ALPHA_HEADER_SIZE = 56 };
 enum compression { UNCOMPRESSED, RLE8, RLE4, BIT_FIELDS };
 enum escape { END_OF_LINE, END_OF_BITMAP, MOVE };
 
@@ -23,7 +18,7 @@ struct header {
 
 static bool is_header_size(uint32_t size)
 {
-    return size == OS2_HEADER_SIZE || size == PLAIN_HEADER_SIZE || size == 52 ||
+    return size == OS2_HEADER_SIZE || size == INFO_HEADER_SIZE || size == 52 ||
            size == ALPHA_HEADER_SIZE || size == 64 || size == 108 || size == 124;
 }
 
@@ -36,15 +31,15 @@ bool bmp_has_signature(struct bytes file)
 static int read_header(struct bytes file, struct header *header, struct prong_error *err)
 {
     size_t start = bytes_start_with(file, "BM") ? FILE_HEADER_SIZE : 0;
-    if (!bytes_reach(file, start, 4))
-        return fail_cut_short(err);
+    if (!bytes_in_bounds(file, start, 4))
+        return fail_truncated(err);
     const uint8_t *at = file.data + start;
     *header = (struct header){.size = little_endian_at(at, 4)};
     if (!is_header_size(header->size))
         return fail_bad_image(err, "no BMP has a header of %u bytes", header->size);
     header->palette_at = start + header->size;
     if (header->palette_at > file.size)
-        return fail_cut_short(err);
+        return fail_truncated(err);
     if (header->size == OS2_HEADER_SIZE) {
         header->width = little_endian_at(at + 4, 2);
         header->height = little_endian_at(at + 6, 2);
@@ -62,13 +57,13 @@ static int read_header(struct bytes file, struct header *header, struct prong_er
         header->colour_size = 4;
     }
     if (header->compression == BIT_FIELDS) {
-        /* They follow the plain header, whether or not the header's size counts them. */
+        /* The masks follow the first 40 bytes, whether or not the header's size counts them. */
         size_t count = header->size >= ALPHA_HEADER_SIZE ? 4 : 3;
-        header->palette_at = MAX(header->palette_at, start + PLAIN_HEADER_SIZE + 4 * count);
+        header->palette_at = MAX(header->palette_at, start + INFO_HEADER_SIZE + 4 * count);
         if (header->palette_at > file.size)
-            return fail_cut_short(err);
+            return fail_truncated(err);
         for (size_t i = 0; i < count; i++)
-            header->masks[i] = little_endian_at(at + PLAIN_HEADER_SIZE + 4 * i, 4);
+            header->masks[i] = little_endian_at(at + INFO_HEADER_SIZE + 4 * i, 4);
     }
     uint64_t palette_size = 0;
     if (header->bits <= 8) {
@@ -84,7 +79,7 @@ static int read_header(struct bytes file, struct header *header, struct prong_er
     return 0;
 }
 
-static int take_colours(const struct header *header, struct raster *raster, struct prong_error *err)
+static int set_colours(const struct header *header, struct raster *raster, struct prong_error *err)
 {
     static const struct {
         uint32_t bits, masks[4];
@@ -122,26 +117,26 @@ static int take_colours(const struct header *header, struct raster *raster, stru
 }
 
 /* Whether the palette is black and white, or counts up in grey. */
-static bool is_ramp(const struct header *header, struct bytes palette)
+static bool is_grey_ramp(const struct header *header, struct bytes palette)
 {
     for (size_t i = 0; i < header->colours; i++) {
-        uint8_t level = (uint8_t)(header->colours == 2 ? 255 * i : i);
-        uint8_t grey[] = {level, level, level};
-        if (!bytes_hold_at(palette, i * header->colour_size,
-                           (struct bytes){.data = grey, .size = sizeof grey}))
+        uint8_t value = (uint8_t)(header->colours == 2 ? 255 * i : i);
+        uint8_t grey[] = {value, value, value};
+        if (!bytes_match_at(palette, i * header->colour_size,
+                            (struct bytes){.data = grey, .size = sizeof grey}))
             return false;
     }
     return true;
 }
 
-static int take_palette(struct bytes file, const struct header *header, struct raster *raster,
+static int read_palette(struct bytes file, const struct header *header, struct raster *raster,
                         struct prong_error *err)
 {
     struct bytes palette = bytes_after(file, header->palette_at);
     size_t count = MIN(header->colours, palette.size / header->colour_size);
     raster->samples = 1;
     raster->bits = (int)header->bits;
-    if (header->colours <= 65536 && is_ramp(header, palette)) {
+    if (header->colours <= 65536 && is_grey_ramp(header, palette)) {
         /* Pillow reads any black and white BMP as if it had one bit for a pixel. */
         if (header->colours == 2) {
             raster->bits = 1;
@@ -163,7 +158,7 @@ static int take_palette(struct bytes file, const struct header *header, struct r
     return 0;
 }
 
-/* With no `pixels` it only counts. */
+/* If `pixels` is NULL, pixels are only counted. */
 struct run_output {
     uint8_t *pixels;
     size_t count, wanted;
@@ -188,7 +183,7 @@ static void expand_runs(struct bytes file, const struct header *header, struct r
 {
     bool has_nibbles = header->compression == RLE4;
     size_t width = (size_t)MAX(header->width, 1), per_byte = has_nibbles ? 2 : 1, x = 0;
-    for (size_t at = header->pixels_at; out->count < out->wanted && bytes_reach(file, at, 2);) {
+    for (size_t at = header->pixels_at; out->count < out->wanted && bytes_in_bounds(file, at, 2);) {
         size_t length = file.data[at++];
         uint8_t byte = file.data[at++];
         if (length) {
@@ -198,7 +193,7 @@ static void expand_runs(struct bytes file, const struct header *header, struct r
         } else if (byte == END_OF_LINE) {
             put_run(out, ROUND_UP(out->count, width) - out->count, 0, 0);
             x = 0;
-        } else if (byte == END_OF_BITMAP || (byte == MOVE && !bytes_reach(file, at, 2))) {
+        } else if (byte == END_OF_BITMAP || (byte == MOVE && !bytes_in_bounds(file, at, 2))) {
             return;
         } else if (byte == MOVE) {
             put_run(out, file.data[at] + file.data[at + 1] * width, 0, 0);
@@ -213,7 +208,7 @@ static void expand_runs(struct bytes file, const struct header *header, struct r
     }
 }
 
-static int take_runs(struct decoder *decoder, struct bytes file, const struct header *header,
+static int read_runs(struct decoder *decoder, struct bytes file, const struct header *header,
                      struct raster *raster, struct prong_error *err)
 {
     struct run_output out = {.wanted = (size_t)(header->width * header->height)};
@@ -221,8 +216,8 @@ static int take_runs(struct decoder *decoder, struct bytes file, const struct he
     if (out.count < out.wanted)
         return fail_bad_image(err, "its runs end before its pixels do");
     raster->bits = 8;
-    out = (struct run_output){
-        .pixels = raster_allocate(raster, &decoder->pixels, err), .count = 0, .wanted = out.wanted};
+    out = (struct run_output){.pixels = raster_allocate(raster, &decoder->pixels, err),
+                              .wanted = out.wanted};
     if (!out.pixels)
         return -1;
     expand_runs(file, header, &out);
@@ -230,13 +225,13 @@ static int take_runs(struct decoder *decoder, struct bytes file, const struct he
 }
 
 /* The last row need not have its padding. */
-static int take_rows(struct bytes file, const struct header *header, struct raster *raster,
-                     struct prong_error *err)
+static int use_rows_in_place(struct bytes file, const struct header *header, struct raster *raster,
+                             struct prong_error *err)
 {
     size_t width = (size_t)header->width, stride = DIVIDE_UP(width * header->bits, 32) * 4;
-    if (!bytes_reach(file, header->pixels_at,
-                     stride * (size_t)(header->height - 1) + raster_row_bytes(raster, width)))
-        return fail_cut_short(err);
+    if (!bytes_in_bounds(file, header->pixels_at,
+                         stride * (size_t)(header->height - 1) + raster_row_bytes(raster, width)))
+        return fail_truncated(err);
     raster->top_row = file.data + header->pixels_at;
     raster->stride = (ptrdiff_t)stride;
     return 0;
@@ -247,15 +242,15 @@ int bmp_read(struct decoder *decoder, struct bytes file, struct raster *raster,
 {
     struct header header;
     if (read_header(file, &header, err) < 0 ||
-        decoder_take_size(decoder, header.width, header.height, &raster->size, err) < 0)
+        decoder_check_size(decoder, header.width, header.height, &raster->size, err) < 0)
         return -1;
     bool has_palette = (header.bits == 1 || header.bits == 4 || header.bits == 8) &&
                        header.compression < BIT_FIELDS;
     bool has_runs = header.compression == RLE8 || header.compression == RLE4;
-    if ((has_palette ? take_palette(file, &header, raster, err)
-                     : take_colours(&header, raster, err)) < 0 ||
-        (has_runs ? take_runs(decoder, file, &header, raster, err)
-                  : take_rows(file, &header, raster, err)) < 0)
+    if ((has_palette ? read_palette(file, &header, raster, err)
+                     : set_colours(&header, raster, err)) < 0 ||
+        (has_runs ? read_runs(decoder, file, &header, raster, err)
+                  : use_rows_in_place(file, &header, raster, err)) < 0)
         return -1;
     if (!header.is_top_down)
         raster_flip(raster);

@@ -12,17 +12,19 @@ struct bytes {
 };
 
 /* For a string literal, which may hold NULs. */
-#define BYTES_OF(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
-#define bytes_start_with(bytes, literal) bytes_hold_at(bytes, 0, BYTES_OF(literal))
+#define BYTES_OF(literal) \
+    ((struct bytes){.data = (const uint8_t *)(literal), .size = sizeof(literal) - 1})
+#define bytes_start_with(bytes, literal) bytes_match_at(bytes, 0, BYTES_OF(literal))
 
-static inline bool bytes_reach(struct bytes bytes, uint64_t at, uint64_t count)
+static inline bool bytes_in_bounds(struct bytes bytes, uint64_t at, uint64_t count)
 {
     return at <= bytes.size && count <= bytes.size - at;
 }
 
-static inline bool bytes_hold_at(struct bytes bytes, size_t at, struct bytes part)
+static inline bool bytes_match_at(struct bytes bytes, size_t at, struct bytes part)
 {
-    return bytes_reach(bytes, at, part.size) && memcmp(bytes.data + at, part.data, part.size) == 0;
+    return bytes_in_bounds(bytes, at, part.size) &&
+           memcmp(bytes.data + at, part.data, part.size) == 0;
 }
 
 /* What follows the first `count` bytes, which may be nothing. */

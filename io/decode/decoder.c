@@ -9,7 +9,7 @@ static format_reader *find_reader(struct bytes file)
 {
     if (bytes_start_with(file, "\x89PNG\r\n\x1A\n"))
         return png_read;
-    if (bytes_start_with(file, "RIFF") && bytes_hold_at(file, 8, BYTES_OF("WEBPVP8")))
+    if (bytes_start_with(file, "RIFF") && bytes_match_at(file, 8, BYTES_OF("WEBPVP8")))
         return webp_read;
     if (file.size >= 2 && file.data[0] == 'P' && file.data[1] && strchr("123456f", file.data[1]))
         return pnm_read;
@@ -30,13 +30,14 @@ struct image_source *decoder_open(struct decoder *decoder, const uint8_t *bytes,
         other_format_refuse(file, err);
         return NULL;
     }
-    decoder->raster.raster = (struct raster){.top_row = NULL};
+    decoder->raster.raster = (struct raster){0};
     if (read(decoder, file, &decoder->raster.raster, err) < 0)
         return NULL;
     struct image_source *source = raster_source_open(&decoder->raster, decoder->kernels);
     if (read != tiff_read)
         return source;
-    /* Pillow turns a TIFF as it loads it, which leaves nothing for exif_transpose to do. */
+    /* Pillow applies a TIFF's orientation as it loads it, which leaves nothing for exif_transpose
+     * to do. */
     source = decoder_upright(decoder, source, err);
     decoder->orientation = ORIENTATION_UPRIGHT;
     return source;
@@ -46,7 +47,7 @@ struct image_source *decoder_upright(struct decoder *decoder, struct image_sourc
                                      struct prong_error *err)
 {
     if (decoder->orientation != ORIENTATION_UNKNOWN)
-        return turned_source_open(&decoder->turned, stored, decoder->orientation);
+        return oriented_source_open(&decoder->oriented, stored, decoder->orientation);
     error_set(err, PRONG_ERROR_OTHER,
               "a pack of format 1 records no orientations; make a new one from the images with "
               "prong pack, or turn dataset.exif_orientation off");
@@ -58,14 +59,14 @@ void decoder_free(struct decoder *decoder)
     jpeg_source_free(decoder->jpeg);
     decoder->jpeg = NULL;
     raster_source_free(&decoder->raster);
-    turned_source_free(&decoder->turned);
+    oriented_source_free(&decoder->oriented);
     buffer_free(&decoder->pixels);
     buffer_free(&decoder->scratch);
     buffer_free(&decoder->exif);
 }
 
-int decoder_take_size(const struct decoder *decoder, int64_t width, int64_t height,
-                      struct extent *size, struct prong_error *err)
+int decoder_check_size(const struct decoder *decoder, int64_t width, int64_t height,
+                       struct extent *size, struct prong_error *err)
 {
     uint64_t max = decoder->max_pixels ? decoder->max_pixels : IMAGE_MAX_PIXELS;
     if (width <= 0 || height <= 0)
@@ -73,9 +74,9 @@ int decoder_take_size(const struct decoder *decoder, int64_t width, int64_t heig
     if ((uint64_t)width > max / (uint64_t)height)
         return fail_bad_image(err, "its %lld x %lld pixels are more than the limit of %llu",
                               (long long)width, (long long)height, (unsigned long long)max);
-    if (width > IMAGE_LONGEST_SIDE || height > IMAGE_LONGEST_SIDE)
+    if (width > IMAGE_MAX_SIDE || height > IMAGE_MAX_SIDE)
         return fail_bad_image(err, "its %lld x %lld pixels have a side longer than the limit of %d",
-                              (long long)width, (long long)height, IMAGE_LONGEST_SIDE);
+                              (long long)width, (long long)height, IMAGE_MAX_SIDE);
     *size = (struct extent){(int)width, (int)height};
     return 0;
 }

@@ -5,7 +5,7 @@
 
 enum { TAG_ORIENTATION = 274 };
 
-/* It is either an attribute or an element. */
+/* XMP gives it either as an attribute or as an element. */
 static int xmp_orientation(struct bytes xmp)
 {
     struct bytes name = BYTES_OF("tiff:Orientation");
@@ -22,7 +22,7 @@ int exif_orientation(struct bytes exif, struct bytes xmp)
 {
     while (bytes_start_with(exif, EXIF_PREFIX))
         exif = bytes_after(exif, BYTES_OF(EXIF_PREFIX).size);
-    struct ifd ifd = {.entries = 0};
+    struct ifd ifd = {0};
     if (exif.size && !ifd_open(&ifd, exif))
         return ORIENTATION_UPRIGHT;
     struct ifd_field field = ifd_find(&ifd, TAG_ORIENTATION);

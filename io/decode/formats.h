@@ -1,12 +1,12 @@
-/* What decoder.c and the reader of each format have from each other. */
+/* The interface between decoder.c and the reader of each format. */
 #ifndef PRONG_IO_DECODE_FORMATS_H
 #define PRONG_IO_DECODE_FORMATS_H
 
 #include "io/decode/bytes.h"
 #include "io/decode/decoder.h"
 
-/* Each gets a file with its signature and a raster of zeros, and fills the raster. Its rows may lie
- * in the file. Each sets `decoder->orientation` if the file has one. */
+/* Each gets a file that has its signature, and fills a zeroed raster, whose rows may point into the
+ * file. Each sets `decoder->orientation` if the file has one. */
 typedef int format_reader(struct decoder *decoder, struct bytes file, struct raster *raster,
                           struct prong_error *err);
 format_reader bmp_read, png_read, pnm_read, tiff_read, webp_read;
@@ -14,14 +14,14 @@ format_reader bmp_read, png_read, pnm_read, tiff_read, webp_read;
 /* A BMP may lack its file header. */
 bool bmp_has_signature(struct bytes file);
 
-/* Checks a size against the limits. Call it before allocating for it. */
-int decoder_take_size(const struct decoder *decoder, int64_t width, int64_t height,
-                      struct extent *size, struct prong_error *err);
+/* Checks a size against the limits, and stores it in `size`. Call it before allocating. */
+int decoder_check_size(const struct decoder *decoder, int64_t width, int64_t height,
+                       struct extent *size, struct prong_error *err);
 
-#define fail_cut_short(err) fail_bad_image(err, "the file is cut short")
+#define fail_truncated(err) fail_bad_image(err, "the file is cut short")
 
 /* For what Pillow can read and we cannot. `what` is a literal, such as "a GIF". */
-#define fail_unread(err, what) fail_bad_image(err, UNREAD_REASON, what)
-#define UNREAD_REASON "it is %s, which Prong does not read; convert it to PNG or JPEG"
+#define fail_unsupported(err, what) fail_bad_image(err, UNSUPPORTED_REASON, what)
+#define UNSUPPORTED_REASON "it is %s, which Prong does not read; convert it to PNG or JPEG"
 
 #endif

@@ -7,7 +7,7 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum {
-    /* A step past the block, and past where any run of zeros can lead. */
+    /* An advance that leaves the block, and goes further than any run of zeros can. */
     END_OF_BLOCK = 80,
     /* Two codes of the lookup, with their values, fit in the 56 bits that a refill gives. */
     MAX_LOOKUP_VALUE_BITS = 11,
@@ -16,13 +16,13 @@ enum {
     FIRST_RESTART_MARKER = 0xD0,
 };
 
-/* An entry's four bytes, from the lowest: the bits of code and value together, the step to its
- * coefficient, the bits of the code, and the bits of the value. */
+/* An entry's four bytes, from the lowest: the bits of code and value together, how far to advance
+ * to its coefficient, the bits of the code, and the bits of the value. */
 static uint32_t make_entry(int code_bits, int symbol, bool is_dc)
 {
     int value_bits = symbol & 15, zeros = symbol >> 4;
-    int step = is_dc || value_bits || zeros == 15 ? zeros + 1 : END_OF_BLOCK;
-    return (uint32_t)(code_bits + value_bits) | (uint32_t)step << 8 | (uint32_t)code_bits << 16 |
+    int advance = is_dc || value_bits || zeros == 15 ? zeros + 1 : END_OF_BLOCK;
+    return (uint32_t)(code_bits + value_bits) | (uint32_t)advance << 8 | (uint32_t)code_bits << 16 |
            (uint32_t)value_bits << 24;
 }
 
@@ -32,7 +32,8 @@ void huffman_table_build(struct huffman_table *table, const uint8_t *counts, con
     memcpy(table->symbols, symbols, sizeof table->symbols);
     table->is_dc = is_dc;
     size_t filled = 0;
-    for (int length = 1, code = 0, index = 0; length <= HUFFMAN_LONGEST_CODE; length++, code *= 2) {
+    for (int length = 1, code = 0, index = 0; length <= HUFFMAN_MAX_CODE_BITS;
+         length++, code *= 2) {
         table->symbol_offset[length] = index - code;
         for (int i = 0; i < counts[length] && length <= HUFFMAN_LOOKUP_BITS; i++) {
             int symbol = symbols[index + i];
@@ -52,13 +53,13 @@ void huffman_table_build(struct huffman_table *table, const uint8_t *counts, con
 /* A code that the table lacks reads as symbol 0, as in libjpeg-turbo. */
 static uint32_t find_rare_entry(const struct huffman_table *table, uint64_t bits)
 {
-    for (int length = 1; length <= HUFFMAN_LONGEST_CODE; length++) {
+    for (int length = 1; length <= HUFFMAN_MAX_CODE_BITS; length++) {
         int32_t code = (int32_t)(bits >> (64 - length));
         if (code < table->end_code[length])
             return make_entry(length, table->symbols[code + table->symbol_offset[length]],
                               table->is_dc);
     }
-    return make_entry(HUFFMAN_LONGEST_CODE + 1, 0, table->is_dc);
+    return make_entry(HUFFMAN_MAX_CODE_BITS + 1, 0, table->is_dc);
 }
 
 struct bit_reader {
@@ -91,7 +92,7 @@ ALWAYS_INLINE int32_t value_of(uint64_t bits, uint32_t entry)
     return (int32_t)((magnitude ^ negative) - negative);
 }
 
-/* Returns the symbol's step. */
+/* Returns how far the symbol advances in zigzag order. */
 ALWAYS_INLINE uint32_t read_symbol(struct bit_reader *reader, const struct huffman_table *table,
                                    int32_t *value)
 {
@@ -108,8 +109,8 @@ ALWAYS_INLINE uint32_t read_symbol(struct bit_reader *reader, const struct huffm
     return entry >> 8 & 255;
 }
 
-/* Where a lane keeps the coefficient at each place of the zigzag. A damaged run that overshoots
- * lands on the last, as in libjpeg-turbo. The end of a block lands on the first, written after. */
+/* The offset in a lane for each zigzag index. A corrupt run that overshoots writes the last
+ * coefficient, as in libjpeg-turbo. An end of block writes the first, which DC then overwrites. */
 #define AT(index) ((index) / 2 * 2 * TILE_LANES + (index) % 2)
 static const uint16_t lane_offsets[BLOCK_COEFFICIENTS + END_OF_BLOCK] = {
     AT(0),  AT(8),  AT(4),  AT(2),  AT(12), AT(16), AT(24), AT(20), AT(10), AT(5),  AT(1),  AT(13),
@@ -128,17 +129,17 @@ ALWAYS_INLINE void read_block(struct bit_reader *reader, const struct huffman_ta
     refill(reader);
     read_symbol(reader, dc, &value);
     *prediction += (uint32_t)value;
-    for (size_t place = 0;;) {
-        place += read_symbol(reader, ac, &value);
+    for (size_t index = 0;;) {
+        index += read_symbol(reader, ac, &value);
         if (lane)
-            lane[lane_offsets[place]] = (int16_t)value;
-        if (place >= BLOCK_COEFFICIENTS - 1)
+            lane[lane_offsets[index]] = (int16_t)value;
+        if (index >= BLOCK_COEFFICIENTS - 1)
             break;
         refill(reader);
-        place += read_symbol(reader, ac, &value);
+        index += read_symbol(reader, ac, &value);
         if (lane)
-            lane[lane_offsets[place]] = (int16_t)value;
-        if (place >= BLOCK_COEFFICIENTS - 1)
+            lane[lane_offsets[index]] = (int16_t)value;
+        if (index >= BLOCK_COEFFICIENTS - 1)
             break;
     }
     if (lane)
@@ -155,7 +156,7 @@ ALWAYS_INLINE void read_up_to(struct huffman_scan *scan, int64_t mcu, int16_t *c
                               uint64_t end_bit)
 {
     const uint8_t *data = scan->data.data;
-    struct bit_reader reader = {.next = data + scan->bit / 8, .bits = 0, .count = 0};
+    struct bit_reader reader = {.next = data + scan->bit / 8};
     refill(&reader);
     consume(&reader, scan->bit % 8);
     for (int64_t at = scan->next_mcu; at <= mcu && bits_read(&reader, data) <= end_bit; at++)
@@ -209,11 +210,11 @@ int huffman_scan_load(struct huffman_scan *scan, const uint8_t **at, const uint8
         return -1;
     size_t *starts = (size_t *)scan->intervals.data;
     starts[0] = 0;
-    for (const uint8_t *from = *at, *mark; (mark = memchr(from, 0xFF, (size_t)(end - from)));
+    for (const uint8_t *from = *at, *marker; (marker = memchr(from, 0xFF, (size_t)(end - from)));
          from++) {
-        memcpy(scan->data.data + size, from, (size_t)(mark - from) + 1);
-        size += (size_t)(mark - from);
-        for (from = mark; from < end && *from == 0xFF;)
+        memcpy(scan->data.data + size, from, (size_t)(marker - from) + 1);
+        size += (size_t)(marker - from);
+        for (from = marker; from < end && *from == 0xFF;)
             from++;
         if (from == end)
             break;
@@ -226,7 +227,7 @@ int huffman_scan_load(struct huffman_scan *scan, const uint8_t **at, const uint8
         } else if (found == intervals) {
             starts[found] = size;
             memset(scan->data.data + size, 0, MCU_MAX_BYTES);
-            *at = mark;
+            *at = marker;
             return 1;
         } else {
             break;

@@ -2,8 +2,7 @@
 
 enum { BIG_TIFF = 43, TYPE_RATIONAL = 5, TYPE_SIGNED_RATIONAL = 10 };
 
-/* By the type's number. Pillow passes over the types that have no size here, and takes BYTE for
- * text. */
+/* Indexed by TIFF type. Pillow skips the types that have no size here, and treats BYTE as text. */
 static const struct {
     uint8_t size;
     bool is_integer, is_signed;
@@ -40,7 +39,7 @@ static size_t entry_size(const struct ifd *ifd)
 static bool read_entry(const struct ifd *ifd, size_t index, int *tag, struct ifd_field *field)
 {
     size_t at = ifd->first + index * entry_size(ifd);
-    if (!bytes_reach(ifd->file, at, entry_size(ifd)))
+    if (!bytes_in_bounds(ifd->file, at, entry_size(ifd)))
         return false;
     const uint8_t *entry = ifd->file.data + at;
     size_t type = number_at(entry + 2, 2, ifd->big_endian);
@@ -51,7 +50,7 @@ static bool read_entry(const struct ifd *ifd, size_t index, int *tag, struct ifd
     uint64_t offset = at + 4 + (size_t)ifd->word, size = count * unit;
     if (size > (size_t)ifd->word)
         offset = number_at(ifd->file.data + offset, ifd->word, ifd->big_endian);
-    if (!bytes_reach(ifd->file, offset, size))
+    if (!bytes_in_bounds(ifd->file, offset, size))
         return false;
     *tag = (int)number_at(entry, 2, ifd->big_endian);
     *field = (struct ifd_field){.data = {.data = ifd->file.data + offset, .size = size},
@@ -71,7 +70,7 @@ bool ifd_open(struct ifd *ifd, struct bytes file)
         return false;
     uint64_t at = number_at(file.data + ifd->word, ifd->word, ifd->big_endian);
     int count_size = is_big ? 8 : 2, tag;
-    if (!bytes_reach(file, at, (size_t)count_size))
+    if (!bytes_in_bounds(file, at, (size_t)count_size))
         return true;
     ifd->first = at + (size_t)count_size;
     uint64_t claimed = number_at(file.data + at, count_size, ifd->big_endian);
@@ -89,7 +88,7 @@ struct ifd_field ifd_find(const struct ifd *ifd, int tag)
     for (size_t index = ifd->entries; index-- > 0;)
         if (read_entry(ifd, index, &found, &field) && found == tag && field.count)
             return field;
-    return (struct ifd_field){.count = 0};
+    return (struct ifd_field){0};
 }
 
 int64_t ifd_field_value(struct ifd_field field, size_t index)
@@ -99,9 +98,10 @@ int64_t ifd_field_value(struct ifd_field field, size_t index)
     int size = types[field.type].size;
     const uint8_t *at = field.data.data + index * (size_t)size;
     if (field.type == TYPE_RATIONAL || field.type == TYPE_SIGNED_RATIONAL) {
-        uint64_t over = number_at(at, 4, field.big_endian);
-        uint64_t under = number_at(at + 4, 4, field.big_endian);
-        return under && over % under == 0 ? (int64_t)(over / under) : -1;
+        uint64_t numerator = number_at(at, 4, field.big_endian);
+        uint64_t denominator = number_at(at + 4, 4, field.big_endian);
+        return denominator && numerator % denominator == 0 ? (int64_t)(numerator / denominator)
+                                                           : -1;
     }
     uint64_t value = number_at(at, size, field.big_endian);
     bool is_negative = value >> (types[field.type].is_signed ? 8 * size - 1 : 63);

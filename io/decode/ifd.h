@@ -1,6 +1,6 @@
-/* The first directory of a TIFF structure, which is also the form of EXIF. It is read with Pillow's
- * leniency, so that the same damaged ones give the same tags, and without allocating, because it is
- * read for every photograph. */
+/* The first image file directory (IFD) of a TIFF, or of EXIF, which has the same structure. It is
+ * read with Pillow's leniency, so that the same damaged files give the same tags, and without
+ * allocating, because it is read for every photograph. */
 #ifndef PRONG_IO_DECODE_IFD_H
 #define PRONG_IO_DECODE_IFD_H
 
@@ -10,7 +10,7 @@ struct ifd {
     struct bytes file;
     bool big_endian;
     int word;              /* the bytes of a count or an offset: 4, or 8 in a BigTIFF */
-    size_t first, entries; /* those before the first that is cut short */
+    size_t first, entries; /* offset of the first entry; count before any truncated one */
 };
 
 struct ifd_field {
@@ -22,7 +22,7 @@ struct ifd_field {
 
 bool ifd_has_signature(struct bytes file);
 
-/* Returns false if there is no whole header. */
+/* Returns false if the header is missing or truncated. */
 bool ifd_open(struct ifd *ifd, struct bytes file);
 
 struct ifd_field ifd_find(const struct ifd *ifd, int tag);

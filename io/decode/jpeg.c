@@ -29,7 +29,7 @@ static int select_region(struct image_source *source, struct region region, stru
     struct jpeg_decompress_struct *info = &jpeg->session.info;
     jpeg->region = region;
     jpeg->session.err = err;
-    if (setjmp(jpeg->session.escape))
+    if (setjmp(jpeg->session.error_jump))
         return -1;
     int margin = info->max_h_samp_factor > 1 ? UPSAMPLING_MARGIN : 0;
     JDIMENSION left = (JDIMENSION)MAX(region.left - margin, 0);
@@ -46,12 +46,12 @@ static int select_region(struct image_source *source, struct region region, stru
     return planes_allocate(&jpeg->strip, &jpeg->decoder->scratch, strip, source->channels, err);
 }
 
-/* Pillow takes CMYK in a JPEG to be inverted, as Adobe writes it. */
+/* Pillow assumes that CMYK in a JPEG is inverted, as Adobe writes it. */
 static void split_cmyk(const struct planes *out, ptrdiff_t row, const uint8_t *in)
 {
     for (int x = 0; x < out->width; x++, in += 4)
         for (int c = 0; c < RGB_CHANNELS; c++)
-            out->plane[c][row + x] = ink_to_light(255 - in[c], in[3]);
+            out->plane[c][row + x] = cmyk_to_rgb_channel(255 - in[c], in[3]);
 }
 
 static void split_scanlines(struct jpeg_source *jpeg, struct planes *strip, int rows)
@@ -77,7 +77,7 @@ static int next_strip(struct image_source *source, struct planes *strip, struct 
     struct jpeg_source *jpeg = (struct jpeg_source *)source;
     struct jpeg_decompress_struct *info = &jpeg->session.info;
     jpeg->session.err = err;
-    if (setjmp(jpeg->session.escape))
+    if (setjmp(jpeg->session.error_jump))
         return -1;
     int rows = MIN(jpeg->region.top + jpeg->region.height - (int)info->output_scanline, STRIP_ROWS);
     JSAMPROW scanlines[STRIP_ROWS];
@@ -89,21 +89,21 @@ static int next_strip(struct image_source *source, struct planes *strip, struct 
     return 0;
 }
 
-/* A crop near the top never reads the end of a single scan, where Pillow may find the file cut
- * short or holding a stray marker. Nearly every file can be seen to be free of both without
- * decoding. */
+/* A crop near the top never reads the end of a single scan, where Pillow may find the file
+ * truncated, or a stray marker. For nearly every file the markers alone rule both out. The others
+ * get a dry run. */
 static int open_single_scan(struct jpeg_source *jpeg, struct bytes file, struct bytes scan,
                             struct prong_error *err)
 {
     const uint8_t *at = scan.data;
-    int taken = jpeg->decoder->libjpeg_only
-                    ? 0
-                    : baseline_open(&jpeg->baseline, &jpeg->session.info, &at,
-                                    scan.data + scan.size, jpeg->decoder->kernels, err);
-    if (taken < 0 || jpeg_markers_end_plainly(bytes_after(scan, (size_t)(at - scan.data))))
-        return taken;
-    jpeg->session.may_end_early = true;
-    return jpeg_session_rehearse(file, err) < 0 ? -1 : taken;
+    int is_baseline = jpeg->decoder->libjpeg_only
+                          ? 0
+                          : baseline_open(&jpeg->baseline, &jpeg->session.info, &at,
+                                          scan.data + scan.size, jpeg->decoder->kernels, err);
+    if (is_baseline < 0 || jpeg_markers_end_cleanly(bytes_after(scan, (size_t)(at - scan.data))))
+        return is_baseline;
+    jpeg->session.allows_missing_eoi = true;
+    return jpeg_session_dry_run(file, err) < 0 ? -1 : is_baseline;
 }
 
 /* Returns 1 if the baseline decoder has taken over, 0 if not, or -1. */
@@ -111,29 +111,29 @@ static int start(struct jpeg_source *jpeg, struct bytes file, struct prong_error
 {
     struct jpeg_decompress_struct *info = &jpeg->session.info;
     struct decoder *decoder = jpeg->decoder;
-    int orientation = jpeg_markers_read_head(file, &decoder->exif, err);
+    int orientation = jpeg_markers_read_header(file, &decoder->exif, err);
     if (orientation < 0)
         return -1;
     decoder->orientation = orientation;
     jpeg->session.err = err;
-    if (setjmp(jpeg->session.escape))
+    if (setjmp(jpeg->session.error_jump))
         return -1;
     jpeg_session_start(&jpeg->session, file);
     int components = info->num_components;
     if (components != 1 && components != RGB_CHANNELS && components != 4)
         return fail_bad_image(err, "it has %d colour components", components);
     struct bytes scan = jpeg_session_rest(&jpeg->session);
-    bool has_scans = jpeg_has_multiple_scans(info);
+    bool has_multiple_scans = jpeg_has_multiple_scans(info);
     struct extent size;
-    if (decoder_take_size(decoder, info->image_width, info->image_height, &size, err) < 0 ||
-        (has_scans && jpeg_markers_check_scans(scan, err) < 0))
+    if (decoder_check_size(decoder, info->image_width, info->image_height, &size, err) < 0 ||
+        (has_multiple_scans && jpeg_markers_check_scans(scan, err) < 0))
         return -1;
     jpeg_session_start_decompress(&jpeg->session); /* reads a file of several scans to its end */
     jpeg->source = (struct image_source){.size = size,
                                          .channels = MIN(components, RGB_CHANNELS),
                                          .select = select_region,
                                          .next_strip = next_strip};
-    return has_scans ? 0 : open_single_scan(jpeg, file, scan, err);
+    return has_multiple_scans ? 0 : open_single_scan(jpeg, file, scan, err);
 }
 
 struct image_source *jpeg_source_open(struct decoder *decoder, struct bytes file,
@@ -146,8 +146,10 @@ struct image_source *jpeg_source_open(struct decoder *decoder, struct bytes file
         return NULL;
     }
     decoder->jpeg->decoder = decoder;
-    int taken = start(decoder->jpeg, file, err);
-    return taken < 0 ? NULL : taken ? &decoder->jpeg->baseline.source : &decoder->jpeg->source;
+    int is_baseline = start(decoder->jpeg, file, err);
+    return is_baseline < 0 ? NULL
+           : is_baseline   ? &decoder->jpeg->baseline.source
+                           : &decoder->jpeg->source;
 }
 
 void jpeg_source_free(struct jpeg_source *jpeg)

@@ -1,5 +1,5 @@
 /* JPEG, decoding only the rows and columns that a region needs. libjpeg-turbo reads every header,
- * and decodes the images that baseline.h does not take. */
+ * and decodes the images that baseline.h does not support. */
 #ifndef PRONG_IO_DECODE_JPEG_H
 #define PRONG_IO_DECODE_JPEG_H
 

@@ -23,7 +23,7 @@ enum marker {
     MARKER_APP14 = 0xEE,
 };
 
-/* Moves `rest` past the next marker. Stray bytes, fill bytes and stuffed zeros are passed over. */
+/* Moves `rest` past the next marker. Stray bytes, fill bytes and stuffed zeros are skipped. */
 static int next_marker(struct bytes *rest)
 {
     for (const uint8_t *at; rest->size > 1 && (at = memchr(rest->data, 0xFF, rest->size - 1));) {
@@ -40,8 +40,8 @@ static bool has_segment(int marker)
     return marker >= MARKER_SOF0 && (marker < MARKER_RST0 || marker > MARKER_EOI);
 }
 
-/* Returns false if the segment is cut short. */
-static bool take_segment(struct bytes *rest, struct bytes *segment)
+/* Returns false if the segment is truncated. */
+static bool read_segment(struct bytes *rest, struct bytes *segment)
 {
     size_t size = rest->size < 2 ? 2 : MAX(big_endian_at(rest->data, 2), 2);
     if (size > rest->size)
@@ -63,7 +63,7 @@ static int check_segment(int marker, struct bytes segment, struct prong_error *e
         return fail_bad_image(err, "it is a JPEG of %d bits a sample, and only 8 can be read",
                               segment.data[0]);
     if (marker == MARKER_SOF_LOSSLESS)
-        return fail_unread(err, "a lossless JPEG");
+        return fail_unsupported(err, "a lossless JPEG");
     if ((marker == MARKER_APP0 && bytes_start_with(segment, "JFIF") && segment.size < 7) ||
         (marker == MARKER_APP14 && bytes_start_with(segment, "Adobe") && segment.size < 7) ||
         (marker == MARKER_APP2 && bytes_start_with(segment, "ICC_PROFILE\0") && segment.size < 14))
@@ -71,24 +71,24 @@ static int check_segment(int marker, struct bytes segment, struct prong_error *e
     return 0;
 }
 
-int jpeg_markers_read_head(struct bytes file, struct buffer *exif, struct prong_error *err)
+int jpeg_markers_read_header(struct bytes file, struct buffer *exif, struct prong_error *err)
 {
-    struct bytes rest = bytes_after(file, 2), xmp = {.data = NULL, .size = 0}, segment;
+    struct bytes rest = bytes_after(file, 2), xmp = {0}, segment;
     exif->size = 0;
     for (int marker; (marker = next_marker(&rest)) != MARKER_SOS;) {
         if (marker == NO_MARKER)
-            return fail_cut_short(err);
+            return fail_truncated(err);
         if (marker < MARKER_SOF0)
             return fail_bad_image(err, "it has a stray marker 0x%02X in its header", marker);
         if (!has_segment(marker))
             continue;
-        if (!take_segment(&rest, &segment))
-            return fail_cut_short(err);
+        if (!read_segment(&rest, &segment))
+            return fail_truncated(err);
         if (check_segment(marker, segment, err) < 0)
             return -1;
         if (marker == MARKER_APP1 && bytes_start_with(segment, XMP_PREFIX))
             xmp = segment;
-        /* Long EXIF goes on in further segments. */
+        /* Long EXIF continues in further segments. */
         struct bytes more = bytes_after(segment, BYTES_OF(EXIF_PREFIX).size);
         if (marker == MARKER_APP1 && bytes_start_with(segment, EXIF_PREFIX) &&
             buffer_append(exif, more.data, more.size, err) < 0)
@@ -97,7 +97,7 @@ int jpeg_markers_read_head(struct bytes file, struct buffer *exif, struct prong_
     return exif_orientation((struct bytes){.data = exif->data, .size = exif->size}, xmp);
 }
 
-bool jpeg_markers_end_plainly(struct bytes scan)
+bool jpeg_markers_end_cleanly(struct bytes scan)
 {
     int marker = next_marker(&scan);
     while (marker >= MARKER_RST0 && marker <= MARKER_RST7)
@@ -109,8 +109,8 @@ int jpeg_markers_check_scans(struct bytes scans, struct prong_error *err)
 {
     struct bytes segment;
     for (int marker, count = 1; (marker = next_marker(&scans)) != MARKER_EOI;) {
-        if (marker == NO_MARKER || (has_segment(marker) && !take_segment(&scans, &segment)))
-            return fail_cut_short(err);
+        if (marker == NO_MARKER || (has_segment(marker) && !read_segment(&scans, &segment)))
+            return fail_truncated(err);
         if (marker == MARKER_SOS && ++count > JPEG_MAX_SCANS)
             return fail_bad_image(err, "it has more than the limit of %d scans", JPEG_MAX_SCANS);
     }

@@ -28,24 +28,24 @@ static void on_error(j_common_ptr info)
               info->err->msg_code == JERR_OUT_OF_MEMORY ? PRONG_ERROR_MEMORY
                                                         : PRONG_ERROR_BAD_IMAGE,
               "%s", message);
-    longjmp(session->escape, 1);
+    longjmp(session->error_jump, 1);
 }
 
-/* Pillow passes over libjpeg's warnings. */
+/* Pillow ignores libjpeg's warnings. */
 static void on_message(j_common_ptr info, int level)
 {
     (void)info;
     (void)level;
 }
 
-/* The scans have been counted already, unless damage makes libjpeg see others than we did. */
+/* jpeg_markers.c has counted the scans, but in a damaged file libjpeg may find more. */
 static void on_progress(j_common_ptr info)
 {
     struct jpeg_session *session = (struct jpeg_session *)info;
     if (session->info.input_scan_number > JPEG_MAX_SCANS) {
         error_set(session->err, PRONG_ERROR_BAD_IMAGE, "it has more than the limit of %d scans",
                   JPEG_MAX_SCANS);
-        longjmp(session->escape, 1);
+        longjmp(session->error_jump, 1);
     }
 }
 
@@ -58,9 +58,9 @@ static boolean on_end_of_file(j_decompress_ptr info)
 {
     static const JOCTET end_of_image[] = {0xFF, JPEG_EOI};
     struct jpeg_session *session = (struct jpeg_session *)info;
-    if (!session->may_end_early) {
+    if (!session->allows_missing_eoi) {
         error_set(session->err, PRONG_ERROR_BAD_IMAGE, "the file is cut short");
-        longjmp(session->escape, 1);
+        longjmp(session->error_jump, 1);
     }
     session->input.next_input_byte = end_of_image;
     session->input.bytes_in_buffer = sizeof end_of_image;
@@ -89,7 +89,7 @@ void jpeg_session_create(struct jpeg_session *session)
 void jpeg_session_set_input(struct jpeg_session *session, struct bytes file)
 {
     session->file = file;
-    session->may_end_early = false;
+    session->allows_missing_eoi = false;
     session->input = (struct jpeg_source_mgr){.next_input_byte = file.data,
                                               .bytes_in_buffer = file.size,
                                               .init_source = on_start_or_end,
@@ -107,7 +107,7 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file)
     jpeg_session_set_input(session, file);
     while (jpeg_read_header(info, FALSE) == JPEG_HEADER_TABLES_ONLY)
         continue;
-    /* Its guess at the missing scans of a progressive file varies with its version and the crop. */
+    /* Smoothing estimates missing progressive scans, and varies with the version and the crop. */
     info->do_block_smoothing = FALSE;
 }
 
@@ -138,8 +138,8 @@ static boolean suspend(j_decompress_ptr info)
     return FALSE;
 }
 
-/* Shows libjpeg the file up to the end of the block that holds byte `at`. */
-static void show_block(struct jpeg_session *session, size_t at)
+/* Gives libjpeg the file up to the end of Pillow's read block that holds byte `at`. */
+static void feed_block(struct jpeg_session *session, size_t at)
 {
     size_t end = MIN(ROUND_UP(at + 1, PILLOW_BLOCK_SIZE), session->file.size);
     session->input.bytes_in_buffer =
@@ -147,16 +147,16 @@ static void show_block(struct jpeg_session *session, size_t at)
 }
 
 /* Pillow needs every row, but after the last it looks at markers only in the block that it has. */
-static int rehearse(struct jpeg_session *session, struct bytes file)
+static int dry_run(struct jpeg_session *session, struct bytes file)
 {
     struct jpeg_decompress_struct *info = &session->info;
-    if (setjmp(session->escape))
+    if (setjmp(session->error_jump))
         return -1;
     jpeg_session_start(session, file);
     session->input.fill_input_buffer = info->arith_code ? on_end_of_file : suspend;
-    /* The arithmetic decoder cannot wait for more, which is why Pillow fails on long ones. */
+    /* The arithmetic decoder cannot suspend, which is why Pillow fails on long files. */
     if (!info->arith_code)
-        show_block(session, file.size - session->input.bytes_in_buffer - 1);
+        feed_block(session, file.size - session->input.bytes_in_buffer - 1);
     info->scale_denom = DCTSIZE; /* the same bits are read, for far less work */
     jpeg_start_decompress(info);
     JSAMPARRAY row =
@@ -165,11 +165,11 @@ static int rehearse(struct jpeg_session *session, struct bytes file)
     while (info->output_scanline < info->output_height) {
         if (jpeg_read_scanlines(info, row, 1))
             continue;
-        size_t shown =
+        size_t fed =
             (size_t)(session->input.next_input_byte - file.data) + session->input.bytes_in_buffer;
-        if (shown == file.size)
+        if (fed == file.size)
             on_end_of_file(info);
-        show_block(session, shown);
+        feed_block(session, fed);
     }
     session->input.fill_input_buffer = suspend;
     /* From version 3, libjpeg-turbo refuses a second frame header without waiting for all of it. */
@@ -178,10 +178,10 @@ static int rehearse(struct jpeg_session *session, struct bytes file)
     return 0;
 }
 
-int jpeg_session_rehearse(struct bytes file, struct prong_error *err)
+int jpeg_session_dry_run(struct bytes file, struct prong_error *err)
 {
     struct jpeg_session session = {.err = err};
-    int result = rehearse(&session, file);
+    int result = dry_run(&session, file);
     jpeg_session_end(&session);
     return result;
 }

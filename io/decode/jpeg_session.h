@@ -10,22 +10,24 @@
 
 #include <jpeglib.h>
 
-/* Starts as zeros. Each function that calls libjpeg first sets `err` and calls setjmp(escape). */
+/* Zero-initialise it. Each function that calls libjpeg first sets `err` and calls
+ * setjmp(error_jump).
+ */
 struct jpeg_session {
     struct jpeg_decompress_struct info;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     struct jpeg_source_mgr input;
     struct bytes file;
-    bool may_end_early; /* if set, the end of the file stands for an end of image */
-    jmp_buf escape;
+    bool allows_missing_eoi; /* if set, the end of the file counts as an EOI marker */
+    jmp_buf error_jump;
     struct prong_error *err;
 };
 
 /* Replaces the decompressor with a new one, which has no tables. */
 void jpeg_session_create(struct jpeg_session *session);
 
-/* `file` must outlive its use. Clears `may_end_early`. */
+/* `file` must outlive its use. Clears `allows_missing_eoi`. */
 void jpeg_session_set_input(struct jpeg_session *session, struct bytes file);
 
 /* Calls both of the above, and reads the header. Every image gets a new decompressor: libjpeg keeps
@@ -38,13 +40,13 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file);
  * the same, but for every user of libjpeg-turbo in the process. */
 void jpeg_session_start_decompress(struct jpeg_session *session);
 
-/* The file from where libjpeg has read to. */
+/* The part of the file that libjpeg has not read yet. */
 struct bytes jpeg_session_rest(const struct jpeg_session *session);
 
 void jpeg_session_end(struct jpeg_session *session);
 
 /* Reads a file of one scan to its last row, feeding libjpeg as Pillow does, to find out whether
  * Pillow would refuse it. */
-int jpeg_session_rehearse(struct bytes file, struct prong_error *err);
+int jpeg_session_dry_run(struct bytes file, struct prong_error *err);
 
 #endif

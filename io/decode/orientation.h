@@ -1,4 +1,4 @@
-/* Turns an image upright, as Pillow's ImageOps.exif_transpose does. */
+/* Rotates or flips an image by its EXIF orientation, as Pillow's ImageOps.exif_transpose does. */
 #ifndef PRONG_IO_DECODE_ORIENTATION_H
 #define PRONG_IO_DECODE_ORIENTATION_H
 
@@ -7,11 +7,11 @@
 /* An orientation is EXIF's number, from 1 to 8. Only a pack of format 1 leaves it unknown. */
 enum { ORIENTATION_UNKNOWN, ORIENTATION_UPRIGHT, ORIENTATION_LAST = 8 };
 
-/* Starts as zeros, and serves one image after another. */
-struct turned_source {
+/* Zero-initialise it. It is reused from one image to the next. */
+struct oriented_source {
     struct image_source source;
     struct image_source *stored;
-    /* The mirrors are those of the stored image's axes. */
+    /* x and y are the stored image's axes. */
     bool transposes, mirrors_x, mirrors_y;
     struct planes region, strip;
     int next_row;
@@ -19,8 +19,8 @@ struct turned_source {
 };
 
 /* Returns `stored` itself if it is upright. Only the part of it under a region is decoded. */
-struct image_source *turned_source_open(struct turned_source *turned, struct image_source *stored,
-                                        int orientation);
-void turned_source_free(struct turned_source *turned);
+struct image_source *oriented_source_open(struct oriented_source *oriented,
+                                          struct image_source *stored, int orientation);
+void oriented_source_free(struct oriented_source *oriented);
 
 #endif

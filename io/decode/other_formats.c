@@ -64,10 +64,12 @@ static const struct signature signatures[] = {
 
 void other_format_refuse(struct bytes file, struct prong_error *err)
 {
-    for (const struct signature *own = signatures; own < signatures + COUNT_OF(signatures); own++)
-        if (bytes_hold_at(file, own->at,
-                          (struct bytes){.data = (const uint8_t *)own->bytes, .size = own->size})) {
-            (void)fail_unread(err, own->name);
+    for (const struct signature *signature = signatures;
+         signature < signatures + COUNT_OF(signatures); signature++)
+        if (bytes_match_at(file, signature->at,
+                           (struct bytes){.data = (const uint8_t *)signature->bytes,
+                                          .size = signature->size})) {
+            (void)fail_unsupported(err, signature->name);
             return;
         }
     if (!file.size)

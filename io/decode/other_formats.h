@@ -1,11 +1,11 @@
-/* Says what a file is that none of our readers takes. */
+/* Names the format of a file that none of our readers supports. */
 #ifndef PRONG_IO_DECODE_OTHER_FORMATS_H
 #define PRONG_IO_DECODE_OTHER_FORMATS_H
 
 #include "io/decode/bytes.h"
 #include "src/base/error.h"
 
-/* Sets the reason that it is a bad image. */
+/* Sets a bad-image error that says what the file is. */
 void other_format_refuse(struct bytes file, struct prong_error *err);
 
 #endif

@@ -23,22 +23,22 @@ static bool is_named(const struct png_chunks *chunks, const char *name)
     return memcmp(name_of(chunks), name, 4) == 0;
 }
 
-/* Takes the chunk at `at` in hand, unless there is none. */
+/* Makes the chunk at `at` the current one. Returns false if there is none. */
 static bool enter_chunk(struct png_chunks *chunks, uint64_t at)
 {
-    if (!bytes_reach(chunks->file, at, CHUNK_HEAD_SIZE))
+    if (!bytes_in_bounds(chunks->file, at, CHUNK_HEADER_SIZE))
         return false;
     const uint8_t *head = chunks->file.data + at;
-    for (int i = 4; i < CHUNK_HEAD_SIZE; i++)
+    for (int i = 4; i < CHUNK_HEADER_SIZE; i++)
         if (head[i] > 127 || (!isalnum(head[i]) && head[i] != '_'))
             return false;
-    chunks->start = at + CHUNK_HEAD_SIZE;
+    chunks->start = at + CHUNK_HEADER_SIZE;
     chunks->end = chunks->start + big_endian_at(head, 4);
     return true;
 }
 
 /* Takes the text up to the next NUL, or all of it, from `rest`. Returns whether there was a NUL. */
-static bool take_field(struct bytes *rest, struct bytes *field)
+static bool read_field(struct bytes *rest, struct bytes *field)
 {
     const uint8_t *end = memchr(rest->data, 0, rest->size);
     *field =
@@ -66,7 +66,7 @@ static int inflate_text(struct png_chunks *chunks, struct bytes *text, struct pr
 }
 
 /* ImageMagick writes EXIF as three lines of heading, then hexadecimal. */
-static int take_hex_exif(struct png_chunks *chunks, struct bytes text, struct prong_error *err)
+static int read_hex_exif(struct png_chunks *chunks, struct bytes text, struct prong_error *err)
 {
     struct buffer *out = &chunks->hex_exif;
     if (buffer_reserve(out, text.size / 2, err) < 0)
@@ -95,7 +95,7 @@ static bool is_key(struct bytes key, const char *name)
 static int read_text(struct png_chunks *chunks, struct bytes text, struct prong_error *err)
 {
     struct bytes key, unused;
-    take_field(&text, &key);
+    read_field(&text, &key);
     bool is_compressed = !is_named(chunks, "tEXt");
     if (is_named(chunks, "iTXt")) {
         if (text.size < 2 || (text.data[0] && text.data[1]))
@@ -103,7 +103,7 @@ static int read_text(struct png_chunks *chunks, struct bytes text, struct prong_
         is_compressed = text.data[0];
         text = bytes_after(text, 2);
         for (int field = 0; field < 2; field++) /* the language, and the key in it */
-            if (!take_field(&text, &unused))
+            if (!read_field(&text, &unused))
                 return 0;
     } else if (is_compressed) {
         if (text.size ? text.data[0] != 0 : is_named(chunks, "iCCP"))
@@ -119,7 +119,7 @@ static int read_text(struct png_chunks *chunks, struct bytes text, struct prong_
     if (is_key(key, "exif") && is_named(chunks, "tEXt"))
         chunks->exif = text;
     if (is_key(key, "Raw profile type exif"))
-        return take_hex_exif(chunks, text, err);
+        return read_hex_exif(chunks, text, err);
     if (!is_key(key, "XML:com.adobe.xmp"))
         return 0;
     chunks->xmp.size = 0;
@@ -142,11 +142,11 @@ static bool has_possible_size(const struct png_chunks *chunks, size_t size)
     return !is_named(chunks, "cHRM") || size % 4 == 0;
 }
 
-/* For what may come before or after the image. */
+/* For chunks that may come before or after the image data. */
 static int read_chunk(struct png_chunks *chunks, struct bytes *data, struct prong_error *err)
 {
     if (chunks->end > chunks->file.size)
-        return fail_cut_short(err);
+        return fail_truncated(err);
     *data = (struct bytes){.data = chunks->file.data + chunks->start,
                            .size = chunks->end - chunks->start};
     if (!has_possible_size(chunks, data->size))
@@ -158,13 +158,13 @@ static int read_chunk(struct png_chunks *chunks, struct bytes *data, struct pron
     return is_text ? read_text(chunks, *data, err) : 0;
 }
 
-static int read_head_chunk(struct png_chunks *chunks, struct prong_error *err)
+static int read_leading_chunk(struct png_chunks *chunks, struct prong_error *err)
 {
     struct bytes data;
     if (read_chunk(chunks, &data, err) < 0)
         return -1;
-    if (!bytes_reach(chunks->file, chunks->end, CHUNK_CHECKSUM_SIZE))
-        return fail_cut_short(err);
+    if (!bytes_in_bounds(chunks->file, chunks->end, CHUNK_CHECKSUM_SIZE))
+        return fail_truncated(err);
     if (crc32(0, data.data - 4, (uInt)data.size + 4) != big_endian_at(data.data + data.size, 4))
         return fail_bad_image(err, "its %.4s chunk does not match its checksum", name_of(chunks));
     if (is_named(chunks, "IHDR")) {
@@ -184,18 +184,18 @@ static int read_head_chunk(struct png_chunks *chunks, struct prong_error *err)
     return 0;
 }
 
-int png_chunks_read_head(struct png_chunks *chunks, struct prong_error *err)
+int png_chunks_read_leading(struct png_chunks *chunks, struct prong_error *err)
 {
     for (uint64_t at = PNG_SIGNATURE_SIZE;; at = chunks->end + CHUNK_CHECKSUM_SIZE) {
-        if (!bytes_reach(chunks->file, at, CHUNK_HEAD_SIZE))
-            return fail_cut_short(err);
+        if (!bytes_in_bounds(chunks->file, at, CHUNK_HEADER_SIZE))
+            return fail_truncated(err);
         if (!enter_chunk(chunks, at))
             return fail_bad_image(err, "it has no PNG chunk at byte %llu", (unsigned long long)at);
         if (is_named(chunks, "IDAT"))
             return 0;
         if (is_named(chunks, "IEND"))
             return fail_bad_image(err, "it is a PNG with no image data");
-        if (read_head_chunk(chunks, err) < 0)
+        if (read_leading_chunk(chunks, err) < 0)
             return -1;
     }
 }
@@ -203,11 +203,11 @@ int png_chunks_read_head(struct png_chunks *chunks, struct prong_error *err)
 bool png_chunks_next_data(struct png_chunks *chunks)
 {
     uint64_t at = chunks->end + CHUNK_CHECKSUM_SIZE;
-    return bytes_hold_at(chunks->file, at + 4, BYTES_OF("IDAT")) && enter_chunk(chunks, at);
+    return bytes_match_at(chunks->file, at + 4, BYTES_OF("IDAT")) && enter_chunk(chunks, at);
 }
 
 /* Checksums are not checked here, and anything that is not a chunk ends the file. */
-int png_chunks_read_tail(struct png_chunks *chunks, struct prong_error *err)
+int png_chunks_read_trailing(struct png_chunks *chunks, struct prong_error *err)
 {
     bool is_animated = chunks->frames + !chunks->has_frame_control > 1;
     struct bytes data;

@@ -6,12 +6,12 @@
 #include "io/decode/bytes.h"
 #include "src/base/buffer.h"
 
-enum { PNG_SIGNATURE_SIZE = 8, CHUNK_HEAD_SIZE = 8, CHUNK_CHECKSUM_SIZE = 4 };
+enum { PNG_SIGNATURE_SIZE = 8, CHUNK_HEADER_SIZE = 8, CHUNK_CHECKSUM_SIZE = 4 };
 
-/* Starts as zeros but for `file`. */
+/* Zero-initialise it, and set `file`. */
 struct png_chunks {
     struct bytes file;
-    /* The data of the chunk in hand. It may claim to end past the end of the file. */
+    /* The data of the current chunk. It may claim to end past the end of the file. */
     uint64_t start, end;
 
     uint32_t width, height;
@@ -26,14 +26,14 @@ struct png_chunks {
     bool has_frame_control;
 };
 
-/* Reads up to the first chunk of image data, and leaves that in hand. */
-int png_chunks_read_head(struct png_chunks *chunks, struct prong_error *err);
+/* Reads up to the first chunk of image data, and makes that the current chunk. */
+int png_chunks_read_leading(struct png_chunks *chunks, struct prong_error *err);
 
-/* Moves on if the next chunk is image data too. */
+/* Moves to the next chunk if it is image data too. */
 bool png_chunks_next_data(struct png_chunks *chunks);
 
-/* Reads those after the one in hand, and returns the image's orientation, or -1. */
-int png_chunks_read_tail(struct png_chunks *chunks, struct prong_error *err);
+/* Reads the chunks after the current one, and returns the image's orientation, or -1. */
+int png_chunks_read_trailing(struct png_chunks *chunks, struct prong_error *err);
 
 void png_chunks_free(struct png_chunks *chunks);
 

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LONGEST_TOKEN = 10, MAX_DEEP_VALUE = 65535 };
+enum { MAX_TOKEN_LENGTH = 10, MAX_DEEP_VALUE = 65535 };
 
 struct scanner {
     struct bytes file;
@@ -18,7 +18,7 @@ static bool is_space(int byte)
     return byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
-/* Returns the next byte outside comments, or -1. A comment takes its line's end with it. */
+/* Returns the next byte outside comments, or -1. A comment includes the end of its line. */
 static int next_byte(struct scanner *scanner)
 {
     for (bool in_comment = false; scanner->at < scanner->file.size;) {
@@ -30,7 +30,7 @@ static int next_byte(struct scanner *scanner)
     return -1;
 }
 
-static int next_mark(struct scanner *scanner)
+static int next_non_space(struct scanner *scanner)
 {
     int byte = next_byte(scanner);
     while (is_space(byte))
@@ -38,25 +38,26 @@ static int next_mark(struct scanner *scanner)
     return byte;
 }
 
-/* Also takes the one space that ends the token. */
-static int read_token(struct scanner *scanner, char token[LONGEST_TOKEN + 1],
+/* Also consumes the one space that ends the token. */
+static int read_token(struct scanner *scanner, char token[MAX_TOKEN_LENGTH + 1],
                       struct prong_error *err)
 {
     size_t length = 0;
-    for (int byte = next_mark(scanner); byte >= 0 && !is_space(byte); byte = next_byte(scanner)) {
-        if (length == LONGEST_TOKEN || byte == 0)
+    for (int byte = next_non_space(scanner); byte >= 0 && !is_space(byte);
+         byte = next_byte(scanner)) {
+        if (length == MAX_TOKEN_LENGTH || byte == 0)
             return fail_bad_image(err, "it has no number where one belongs, at byte %zu",
                                   scanner->at);
         token[length++] = (char)byte;
     }
     token[length] = '\0';
-    return length ? 0 : fail_cut_short(err);
+    return length ? 0 : fail_truncated(err);
 }
 
 static int read_number(struct scanner *scanner, int64_t max, int64_t *number,
                        struct prong_error *err)
 {
-    char token[LONGEST_TOKEN + 1], *end;
+    char token[MAX_TOKEN_LENGTH + 1], *end;
     if (read_token(scanner, token, err) < 0)
         return -1;
     *number = strtoll(token, &end, 10);
@@ -66,11 +67,12 @@ static int read_number(struct scanner *scanner, int64_t max, int64_t *number,
     return 0;
 }
 
-static int take_rows(const struct scanner *scanner, struct raster *raster, struct prong_error *err)
+static int use_rows_in_place(const struct scanner *scanner, struct raster *raster,
+                             struct prong_error *err)
 {
     size_t stride = raster_row_bytes(raster, (size_t)raster->size.width);
-    if (!bytes_reach(scanner->file, scanner->at, stride * (size_t)raster->size.height))
-        return fail_cut_short(err);
+    if (!bytes_in_bounds(scanner->file, scanner->at, stride * (size_t)raster->size.height))
+        return fail_truncated(err);
     raster->top_row = scanner->file.data + scanner->at;
     raster->stride = (ptrdiff_t)stride;
     return 0;
@@ -81,14 +83,15 @@ static size_t count_samples(const struct raster *raster)
     return (size_t)raster->size.width * (size_t)raster->size.height * (size_t)raster->samples;
 }
 
-/* Every sample that is not taken as it lies has a byte or more in the file. */
+/* Each sample takes at least `sample_size` bytes of the file, so a file that is too short is
+ * refused before anything is allocated. */
 static uint8_t *allocate(struct decoder *decoder, const struct scanner *scanner,
                          struct raster *raster, size_t sample_size, struct prong_error *err)
 {
     raster->bits = 8;
-    if (bytes_reach(scanner->file, scanner->at, count_samples(raster) * sample_size))
+    if (bytes_in_bounds(scanner->file, scanner->at, count_samples(raster) * sample_size))
         return raster_allocate(raster, &decoder->pixels, err);
-    (void)fail_cut_short(err);
+    (void)fail_truncated(err);
     return NULL;
 }
 
@@ -98,27 +101,27 @@ static int read_bits(struct decoder *decoder, struct scanner *scanner, bool is_p
     raster->colours = COLOURS_INVERTED_GREY;
     raster->bits = 1;
     if (!is_plain)
-        return take_rows(scanner, raster, err);
+        return use_rows_in_place(scanner, raster, err);
     uint8_t *out = allocate(decoder, scanner, raster, 1, err);
     if (!out)
         return -1;
     size_t count = 0, wanted = count_samples(raster);
-    for (int byte; (byte = next_mark(scanner)) >= 0;) {
+    for (int byte; (byte = next_non_space(scanner)) >= 0;) {
         if (byte != '0' && byte != '1')
             return fail_bad_image(err, "it has neither 0 nor 1 at byte %zu", scanner->at - 1);
         if (count < wanted)
             out[count++] = byte == '1' ? 255 : 0;
     }
-    return count == wanted ? 0 : fail_cut_short(err);
+    return count == wanted ? 0 : fail_truncated(err);
 }
 
-/* Pillow scales deep grey to 16 bits, of which we keep the high 8, and all else to 8. It rounds a
- * half to even, as nearbyint does. */
+/* Pillow scales grey of more than 8 bits to 16, of which we keep the high 8, and all else to 8. It
+ * rounds a half to even, as nearbyint does. */
 static uint8_t scale(int64_t value, int64_t max, bool is_deep_grey)
 {
-    double share = (double)MIN(value, max) / (double)max;
-    return (uint8_t)(is_deep_grey ? (int)nearbyint(share * MAX_DEEP_VALUE) >> 8
-                                  : (int)nearbyint(share * 255));
+    double fraction = (double)MIN(value, max) / (double)max;
+    return (uint8_t)(is_deep_grey ? (int)nearbyint(fraction * MAX_DEEP_VALUE) >> 8
+                                  : (int)nearbyint(fraction * 255));
 }
 
 static int read_values(struct decoder *decoder, struct scanner *scanner, bool is_plain,
@@ -134,7 +137,7 @@ static int read_values(struct decoder *decoder, struct scanner *scanner, bool is
     raster->bits = 8 * size;
     raster->big_endian = true;
     if (!is_plain && (max == 255 || (max == MAX_DEEP_VALUE && is_deep_grey)))
-        return take_rows(scanner, raster, err);
+        return use_rows_in_place(scanner, raster, err);
     uint8_t *out = allocate(decoder, scanner, raster, is_plain ? 1 : (size_t)size, err);
     if (!out)
         return -1;
@@ -152,7 +155,7 @@ static int read_values(struct decoder *decoder, struct scanner *scanner, bool is
 /* The scale's sign gives the byte order. */
 static int read_floats(struct scanner *scanner, struct raster *raster, struct prong_error *err)
 {
-    char token[LONGEST_TOKEN + 1], *end;
+    char token[MAX_TOKEN_LENGTH + 1], *end;
     if (read_token(scanner, token, err) < 0)
         return -1;
     double factor = strtod(token, &end);
@@ -161,7 +164,7 @@ static int read_floats(struct scanner *scanner, struct raster *raster, struct pr
     raster->type = SAMPLE_FLOAT;
     raster->bits = 32;
     raster->big_endian = factor > 0;
-    if (take_rows(scanner, raster, err) < 0)
+    if (use_rows_in_place(scanner, raster, err) < 0)
         return -1;
     raster_flip(raster);
     return 0;
@@ -176,7 +179,7 @@ int pnm_read(struct decoder *decoder, struct bytes file, struct raster *raster,
     int64_t width, height;
     if (read_number(&scanner, INT64_MAX, &width, err) < 0 ||
         read_number(&scanner, INT64_MAX, &height, err) < 0 ||
-        decoder_take_size(decoder, width, height, &raster->size, err) < 0)
+        decoder_check_size(decoder, width, height, &raster->size, err) < 0)
         return -1;
     int kind = file.data[1];
     bool is_plain = kind <= '3', has_colour = kind == '3' || kind == '6';

@@ -32,7 +32,7 @@ static uint8_t clip_sample(const struct raster *raster, const uint8_t *at)
     return word >> (raster->bits - 1) ? 0 : (uint8_t)MIN(word, 255);
 }
 
-static void unpack_words(uint8_t *out, const uint8_t *in, size_t pixels, int green_bits)
+static void unpack_packed_rgb(uint8_t *out, const uint8_t *in, size_t pixels, int green_bits)
 {
     uint32_t max_green = (1u << green_bits) - 1;
     for (size_t x = 0; x < pixels; x++, out += RGB_CHANNELS) {
@@ -43,18 +43,18 @@ static void unpack_words(uint8_t *out, const uint8_t *in, size_t pixels, int gre
     }
 }
 
-static bool has_words(const struct raster *raster)
+static bool is_packed_rgb(const struct raster *raster)
 {
     return raster->type == SAMPLE_RGB555 || raster->type == SAMPLE_RGB565;
 }
 
-/* Gives each of `count` samples, from the row's sample `first` on, a byte. */
+/* Unpacks `count` samples to one byte each, starting at the row's sample `first`. */
 static void unpack_samples(uint8_t *out, const struct raster *raster, const uint8_t *row,
                            size_t first, size_t count)
 {
     size_t bits = (size_t)raster->bits, bit = first * bits;
-    if (has_words(raster)) {
-        unpack_words(out, row + bit / 8, count, raster->type == SAMPLE_RGB565 ? 6 : 5);
+    if (is_packed_rgb(raster)) {
+        unpack_packed_rgb(out, row + bit / 8, count, raster->type == SAMPLE_RGB565 ? 6 : 5);
     } else if (raster->type != SAMPLE_UNSIGNED) {
         for (size_t i = 0; i < count; i++, bit += bits)
             out[i] = clip_sample(raster, row + bit / 8);
@@ -73,66 +73,67 @@ static void unpack_samples(uint8_t *out, const struct raster *raster, const uint
 }
 
 static void make_channel(uint8_t *out, const struct raster *raster, int channel, const uint8_t *in,
-                         size_t step, size_t width)
+                         size_t pixel_stride, size_t width)
 {
-    const uint8_t *own = in + raster->order[channel];
+    const uint8_t *values = in + raster->order[channel];
     switch (raster->colours) {
     case COLOURS_RGB:
         for (size_t x = 0; x < width; x++)
-            out[x] = own[x * step];
+            out[x] = values[x * pixel_stride];
         break;
     case COLOURS_PREMULTIPLIED_RGB:
         for (size_t x = 0; x < width; x++) {
-            int alpha = in[x * step + 3];
-            out[x] = alpha ? (uint8_t)MIN(own[x * step] * 255 / alpha, 255) : 0;
+            int alpha = in[x * pixel_stride + 3];
+            out[x] = alpha ? (uint8_t)MIN(values[x * pixel_stride] * 255 / alpha, 255) : 0;
         }
         break;
     case COLOURS_CMYK:
         for (size_t x = 0; x < width; x++)
-            out[x] = ink_to_light(own[x * step], 255 - in[x * step + 3]);
+            out[x] = cmyk_to_rgb_channel(values[x * pixel_stride], 255 - in[x * pixel_stride + 3]);
         break;
     default:
         for (size_t x = 0; x < width; x++)
-            out[x] = raster->palette[channel][in[x * step]];
+            out[x] = raster->palette[channel][in[x * pixel_stride]];
     }
 }
 
 static int select_region(struct image_source *source, struct region region, struct prong_error *err)
 {
-    struct raster_source *own = (struct raster_source *)source;
-    own->region = region;
-    size_t samples = (size_t)region.width * (size_t)MAX(own->raster.samples, RGB_CHANNELS);
+    struct raster_source *reader = (struct raster_source *)source;
+    reader->region = region;
+    size_t samples = (size_t)region.width * (size_t)MAX(reader->raster.samples, RGB_CHANNELS);
     struct extent strip = {region.width, MIN(region.height, STRIP_ROWS)};
-    if (buffer_reserve(&own->samples, samples, err) < 0)
+    if (buffer_reserve(&reader->samples, samples, err) < 0)
         return -1;
-    return planes_allocate(&own->strip, &own->strip_memory, strip, source->channels, err);
+    return planes_allocate(&reader->strip, &reader->strip_memory, strip, source->channels, err);
 }
 
 static int next_strip(struct image_source *source, struct planes *strip, struct prong_error *err)
 {
     (void)err;
-    struct raster_source *own = (struct raster_source *)source;
-    const struct raster *raster = &own->raster;
-    size_t width = (size_t)own->region.width, samples = (size_t)raster->samples;
-    size_t step = has_words(raster) ? RGB_CHANNELS : samples;
+    struct raster_source *reader = (struct raster_source *)source;
+    const struct raster *raster = &reader->raster;
+    size_t width = (size_t)reader->region.width, samples = (size_t)raster->samples;
+    size_t pixel_stride = is_packed_rgb(raster) ? RGB_CHANNELS : samples;
     const uint8_t *order = raster->order;
-    *strip = own->strip;
-    strip->height = MIN(own->region.height, STRIP_ROWS);
+    *strip = reader->strip;
+    strip->height = MIN(reader->region.height, STRIP_ROWS);
     for (int y = 0; y < strip->height; y++) {
-        unpack_samples(own->samples.data, raster,
-                       raster->top_row + (own->region.top + y) * raster->stride,
-                       (size_t)own->region.left * samples, width * samples);
+        unpack_samples(reader->samples.data, raster,
+                       raster->top_row + (reader->region.top + y) * raster->stride,
+                       (size_t)reader->region.left * samples, width * samples);
         ptrdiff_t row = y * strip->stride;
         /* Both orders of three samples, RGB and BGR, are their own inverses. */
-        if (raster->colours == COLOURS_RGB && step == RGB_CHANNELS)
-            own->kernels->split_rgb(strip->plane[order[0]] + row, strip->plane[order[1]] + row,
-                                    strip->plane[order[2]] + row, own->samples.data, width);
+        if (raster->colours == COLOURS_RGB && pixel_stride == RGB_CHANNELS)
+            reader->kernels->split_rgb(strip->plane[order[0]] + row, strip->plane[order[1]] + row,
+                                       strip->plane[order[2]] + row, reader->samples.data, width);
         else
             for (int c = 0; c < strip->channels; c++)
-                make_channel(strip->plane[c] + row, raster, c, own->samples.data, step, width);
+                make_channel(strip->plane[c] + row, raster, c, reader->samples.data, pixel_stride,
+                             width);
     }
-    own->region.top += strip->height;
-    own->region.height -= strip->height;
+    reader->region.top += strip->height;
+    reader->region.height -= strip->height;
     return 0;
 }
 
@@ -144,27 +145,27 @@ static bool is_grey(const struct raster *raster)
     return raster->colours == COLOURS_GREY || raster->colours == COLOURS_INVERTED_GREY;
 }
 
-struct image_source *raster_source_open(struct raster_source *own, const struct kernels *kernels)
+struct image_source *raster_source_open(struct raster_source *reader, const struct kernels *kernels)
 {
-    struct raster *raster = &own->raster;
+    struct raster *raster = &reader->raster;
     if (is_grey(raster) && raster->colours != COLOURS_PALETTE) {
-        int max = (1 << MIN(raster->bits, 8)) - 1, step = 255 / max;
+        int max = (1 << MIN(raster->bits, 8)) - 1, scale = 255 / max;
         for (int i = 0; i <= max; i++)
             raster->palette[0][i] =
-                (uint8_t)((raster->colours == COLOURS_GREY ? i : max - i) * step);
+                (uint8_t)((raster->colours == COLOURS_GREY ? i : max - i) * scale);
     }
     if (raster->order[0] == raster->order[1])
         memcpy(raster->order, (uint8_t[]){0, 1, 2}, sizeof raster->order);
-    own->kernels = kernels;
-    own->source = (struct image_source){.size = raster->size,
-                                        .channels = is_grey(raster) ? 1 : RGB_CHANNELS,
-                                        .select = select_region,
-                                        .next_strip = next_strip};
-    return &own->source;
+    reader->kernels = kernels;
+    reader->source = (struct image_source){.size = raster->size,
+                                           .channels = is_grey(raster) ? 1 : RGB_CHANNELS,
+                                           .select = select_region,
+                                           .next_strip = next_strip};
+    return &reader->source;
 }
 
-void raster_source_free(struct raster_source *own)
+void raster_source_free(struct raster_source *reader)
 {
-    buffer_free(&own->strip_memory);
-    buffer_free(&own->samples);
+    buffer_free(&reader->strip_memory);
+    buffer_free(&reader->samples);
 }

@@ -15,7 +15,7 @@ enum sample_type {
     SAMPLE_RGB565,
 };
 
-/* Samples after those that these need, such as alpha, are dropped. */
+/* Further samples, such as alpha, are dropped. */
 enum raster_colours {
     COLOURS_GREY,
     COLOURS_INVERTED_GREY,
@@ -33,7 +33,7 @@ struct raster {
     enum sample_type type;
     bool big_endian;
     enum raster_colours colours;
-    uint8_t order[RGB_CHANNELS]; /* the places of red, green and blue; zeros mean 0, 1, 2 */
+    uint8_t order[RGB_CHANNELS]; /* the indices of red, green and blue; zeros mean 0, 1, 2 */
     uint8_t palette[RGB_CHANNELS][256];
 };
 
@@ -48,14 +48,14 @@ uint8_t *raster_allocate(struct raster *raster, struct buffer *buffer, struct pr
 /* For rows that turn out to be stored from the bottom up. */
 void raster_flip(struct raster *raster);
 
-/* One channel of Pillow's CMYK to RGB, given how much of the paper the black ink leaves. */
-static inline uint8_t ink_to_light(int ink, int unblackened)
+/* One channel of Pillow's CMYK to RGB, where `inverse_black` is 255 - K. */
+static inline uint8_t cmyk_to_rgb_channel(int ink, int inverse_black)
 {
-    int product = ink * unblackened + 128;
-    return (uint8_t)(unblackened - ((product + (product >> 8)) >> 8));
+    int product = ink * inverse_black + 128;
+    return (uint8_t)(inverse_black - ((product + (product >> 8)) >> 8));
 }
 
-/* Starts as zeros, and serves one image after another. The caller fills `raster`. */
+/* Zero-initialise it. It is reused from one image to the next. The caller fills `raster`. */
 struct raster_source {
     struct image_source source;
     struct raster raster;
@@ -65,7 +65,8 @@ struct raster_source {
     struct buffer strip_memory, samples;
 };
 
-struct image_source *raster_source_open(struct raster_source *own, const struct kernels *kernels);
-void raster_source_free(struct raster_source *own);
+struct image_source *raster_source_open(struct raster_source *reader,
+                                        const struct kernels *kernels);
+void raster_source_free(struct raster_source *reader);
 
 #endif

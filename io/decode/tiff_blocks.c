@@ -20,12 +20,12 @@ uint64_t block_grid_count(struct block_grid grid, const struct raster *raster)
     return blocks_across(grid, raster) * blocks_down(grid, raster) * (uint64_t)grid.planes;
 }
 
-struct block_place block_grid_place(struct block_grid grid, const struct raster *raster,
-                                    uint64_t index)
+struct block_location block_grid_locate(struct block_grid grid, const struct raster *raster,
+                                        uint64_t index)
 {
     uint64_t across = blocks_across(grid, raster), down = blocks_down(grid, raster);
     uint64_t left = index % across * grid.width, top = index / across % down * grid.height;
-    return (struct block_place){
+    return (struct block_location){
         .region = {(int)left, (int)top, (int)MIN(grid.width, (uint64_t)raster->size.width - left),
                    (int)MIN(grid.height, (uint64_t)raster->size.height - top)},
         .plane = (int)(index / across / down)};
@@ -36,23 +36,23 @@ size_t block_grid_row_bytes(struct block_grid grid, const struct raster *raster,
     return raster_row_bytes(raster, width) / (size_t)grid.planes;
 }
 
-/* Tiles are a multiple of 16 pixels wide, so each starts on a byte. Only samples of whole bytes
- * come several to a pixel. */
+/* Tiles are a multiple of 16 pixels wide, so each starts on a byte. A pixel has several samples
+ * only if they are whole bytes. */
 void block_grid_paste(struct block_grid grid, const struct raster *raster, uint8_t *pixels,
-                      struct block_place place, const uint8_t *block)
+                      struct block_location location, const uint8_t *block)
 {
-    size_t width = (size_t)place.region.width,
+    size_t width = (size_t)location.region.width,
            stride = block_grid_row_bytes(grid, raster, grid.width);
-    size_t size = (size_t)raster->bits / 8, step = size * (size_t)raster->samples;
-    size_t left = (size_t)place.region.left * (size_t)raster->samples * (size_t)raster->bits / 8;
-    for (int y = 0; y < place.region.height; y++) {
-        uint8_t *row = pixels + (place.region.top + y) * raster->stride + left;
+    size_t size = (size_t)raster->bits / 8, pixel_stride = size * (size_t)raster->samples;
+    size_t left = (size_t)location.region.left * (size_t)raster->samples * (size_t)raster->bits / 8;
+    for (int y = 0; y < location.region.height; y++) {
+        uint8_t *row = pixels + (location.region.top + y) * raster->stride + left;
         const uint8_t *from = block + (size_t)y * stride;
         if (grid.planes == 1)
             memcpy(row, from, raster_row_bytes(raster, width));
         for (size_t x = 0; grid.planes > 1 && x < width; x++)
             for (size_t i = 0; i < size; i++)
-                row[x * step + (size_t)place.plane * size + i] = from[x * size + i];
+                row[x * pixel_stride + (size_t)location.plane * size + i] = from[x * size + i];
     }
 }
 
@@ -71,11 +71,11 @@ static int check_blocks(const struct ifd *ifd, struct ifd_field offsets, size_t 
                         struct prong_error *err)
 {
     for (size_t i = first; i < offsets.count; i++) {
-        struct region region = block_grid_place(grid, raster, i - first).region;
+        struct region region = block_grid_locate(grid, raster, i - first).region;
         size_t size = block_grid_row_bytes(grid, raster, grid.width) * (size_t)(region.height - 1) +
                       block_grid_row_bytes(grid, raster, (size_t)region.width);
-        if (!bytes_reach(ifd->file, (uint64_t)ifd_field_value(offsets, i), size))
-            return fail_cut_short(err);
+        if (!bytes_in_bounds(ifd->file, (uint64_t)ifd_field_value(offsets, i), size))
+            return fail_truncated(err);
     }
     return 0;
 }
@@ -108,7 +108,7 @@ int tiff_read_uncompressed(struct decoder *decoder, const struct ifd *ifd, struc
     size_t size = (size_t)raster->stride * (size_t)raster->size.height;
     memset(pixels, 0, size); /* for blocks that have no offset */
     for (size_t i = 0; i < MIN(offsets.count - first, block_grid_count(grid, raster)); i++)
-        block_grid_paste(grid, raster, pixels, block_grid_place(grid, raster, i),
+        block_grid_paste(grid, raster, pixels, block_grid_locate(grid, raster, i),
                          ifd->file.data + ifd_field_value(offsets, first + i));
     if (ifd_value(ifd, TIFFTAG_FILLORDER, 0) == FILLORDER_LSB2MSB)
         reverse_bits(pixels, size);

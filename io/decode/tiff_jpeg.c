@@ -18,7 +18,7 @@ static struct bytes compressed_block(const struct tiff_jpeg *jpeg, uint32_t inde
     uint64_t size = sizes[index], decoded = is_tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff);
     if (size > LONG_BLOCK_BYTES && (size - EXPANSION_MARGIN) / MAX_EXPANSION > decoded)
         size = decoded * MAX_EXPANSION + EXPANSION_MARGIN;
-    if (!bytes_reach(jpeg->file, offsets[index], size))
+    if (!bytes_in_bounds(jpeg->file, offsets[index], size))
         return (struct bytes){0};
     return (struct bytes){.data = jpeg->file.data + offsets[index], .size = size};
 }
@@ -27,7 +27,7 @@ static void read_markers(struct jpeg_session *session, struct bytes stream, bool
 {
     jpeg_abort_decompress(&session->info);
     jpeg_session_set_input(session, stream);
-    session->may_end_early = true;
+    session->allows_missing_eoi = true;
     jpeg_read_header(&session->info, needs_image);
 }
 
@@ -49,7 +49,7 @@ static int read_rows(struct tiff_jpeg *jpeg, uint32_t index, uint8_t *block, siz
 {
     struct jpeg_decompress_struct *info = &jpeg->session.info;
     jpeg->session.err = err;
-    if (setjmp(jpeg->session.escape))
+    if (setjmp(jpeg->session.error_jump))
         return -1;
     read_header(jpeg, index);
     /* The TIFF's tags give the colour space, whatever the JPEG's markers say. */
@@ -71,7 +71,7 @@ static int read_rows(struct tiff_jpeg *jpeg, uint32_t index, uint8_t *block, siz
 /* Tables may follow the scan too. libtiff ignores errors there. */
 static void read_trailer(struct jpeg_session *session)
 {
-    if (setjmp(session->escape))
+    if (setjmp(session->error_jump))
         return;
     if (session->info.output_scanline == session->info.output_height)
         jpeg_finish_decompress(&session->info);
@@ -90,7 +90,7 @@ int tiff_jpeg_decode(struct tiff_jpeg *jpeg, uint32_t index, uint8_t *block, siz
 void tiff_jpeg_skip(struct tiff_jpeg *jpeg, uint32_t index)
 {
     jpeg->session.err = &jpeg->ignored;
-    if (setjmp(jpeg->session.escape))
+    if (setjmp(jpeg->session.error_jump))
         return;
     read_header(jpeg, index);
 }

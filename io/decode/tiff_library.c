@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <tiffio.h>
 
-/* Neither LZW, Deflate nor PackBits can pack tighter. */
+/* Neither LZW, Deflate nor PackBits can compress by more than this. */
 enum { MAX_RATIO = 4096 };
 
 /* libtiff 4.5.0 added message handlers for each file. */
@@ -167,7 +167,7 @@ static int read_jpeg_planes(TIFFRGBAImage *image, struct tiff_jpeg *jpeg, struct
     int result = blocks ? 0 : fail_memory(err);
     grid.planes = 1;
     for (uint64_t i = 0; result >= 0 && i < block_grid_count(grid, raster); i++) {
-        struct region region = block_grid_place(grid, raster, i).region;
+        struct region region = block_grid_locate(grid, raster, i).region;
         uint32_t x = (uint32_t)region.left, y = (uint32_t)region.top;
         for (uint16_t c = 0; result >= 0 && c < RGB_CHANNELS; c++) {
             uint32_t index = TIFFIsTiled(tiff) ? TIFFComputeTile(tiff, x, y, 0, c)
@@ -225,7 +225,7 @@ static int read_blocks(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jp
         if (result == 0)
             result = fail_in_libtiff(err);
         if (result > 0)
-            block_grid_paste(grid, raster, pixels, block_grid_place(grid, raster, i), block);
+            block_grid_paste(grid, raster, pixels, block_grid_locate(grid, raster, i), block);
     }
     free(block);
     return MIN(result, 0);
@@ -254,16 +254,16 @@ static int read_image(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpe
         grid.height = long_field(tiff, TIFFTAG_TILELENGTH);
     }
     struct extent block;
-    if (decoder_take_size(decoder, (int64_t)grid.width, (int64_t)grid.height, &block, err) < 0)
+    if (decoder_check_size(decoder, (int64_t)grid.width, (int64_t)grid.height, &block, err) < 0)
         return fail_in(err, "a block of the TIFF");
-    /* Tiles that jut far out of the image would cost time for pixels that it does not have. */
+    /* Tiles that extend far past the image would cost time for pixels that it does not have. */
     if (block_grid_count(grid, raster) / (uint64_t)grid.planes * grid.width * grid.height >
         4 * (uint64_t)IMAGE_MAX_PIXELS)
         return fail_bad_image(err, "its tiles hold far more pixels than the limit");
     int compression = short_field(tiff, TIFFTAG_COMPRESSION);
     if (has_bounded_ratio(compression) &&
         (TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)) / MAX_RATIO > file_size)
-        return fail_cut_short(err);
+        return fail_truncated(err);
     if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
         if (compression != COMPRESSION_JPEG || is_planar)
             return read_ycbcr(decoder, tiff, jpeg, grid, raster, err);

@@ -10,7 +10,7 @@
 void tiles_locate(const struct tiled_layout *layout, struct region region,
                   struct region samples[RGB_CHANNELS], struct region tiles[RGB_CHANNELS]);
 
-/* A run with no data yet, for the located tiles of one component in one row. */
+/* The located tiles of one component in one row. The caller sets the run's data pointers. */
 static inline struct tile_run tiles_run(struct region samples, struct region tiles, int tile_row)
 {
     int top = samples.top - tile_row * TILE_SIDE;
@@ -20,8 +20,9 @@ static inline struct tile_run tiles_run(struct region samples, struct region til
     return run;
 }
 
-/* Located tiles, and the means to decode them. Each component's rows are asked for in order. */
-struct tile_supply {
+/* The result of tiles_locate, and a callback that decodes those tiles. Each component's rows are
+ * asked for in order. */
+struct tile_provider {
     const struct kernels *kernels;
     const struct tiled_layout *layout;
     const struct region *samples, *tiles;
@@ -29,16 +30,16 @@ struct tile_supply {
     void *context;
 };
 
-/* Starts as zeros, and serves one image after another. */
+/* Zero-initialise it. It is reused from one image to the next. */
 struct tile_strips {
-    struct tile_supply supply;
+    struct tile_provider provider;
     int next_tile_row, next_chroma_tile_row;
     struct planes strip;
     struct planes chroma; /* subsampled Cb and Cr: the last two rows of tiles, as a ring */
     struct buffer strip_memory, chroma_memory;
 };
 
-int tile_strips_begin(struct tile_strips *strips, struct tile_supply supply,
+int tile_strips_begin(struct tile_strips *strips, struct tile_provider provider,
                       struct prong_error *err);
 
 /* The region's part of the next row of tiles. */

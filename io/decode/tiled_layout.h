@@ -1,4 +1,4 @@
-/* Where things are in a tiled record, which follows from its kind and the image's size. */
+/* The layout of a tiled record, which follows from its kind and the image's size. */
 #ifndef PRONG_IO_DECODE_TILED_LAYOUT_H
 #define PRONG_IO_DECODE_TILED_LAYOUT_H
 
@@ -9,7 +9,7 @@ enum { RECORD_ALIGNMENT = 64 };
 
 /* The forms in which a pack stores an image. The JPEG decoder makes the tiled ones too. */
 enum record_kind {
-    RECORD_BAD,      /* the reason, as text */
+    RECORD_BAD,      /* why the image is bad, as text */
     RECORD_ORIGINAL, /* the file's own bytes */
     RECORD_RAW_GREY,
     RECORD_RAW_RGB,
@@ -45,15 +45,17 @@ static inline struct tiled_layout tiled_layout_of(enum record_kind kind, struct 
                                   .chroma_shift_y = kind == RECORD_TILED_420};
     int rows = 0;
     for (int c = 0; c < layout.components; c++) {
-        struct tiled_component *own = &layout.component[c];
-        own->samples.width = c ? DIVIDE_UP(size.width, 1 << layout.chroma_shift_x) : size.width;
-        own->samples.height = c ? DIVIDE_UP(size.height, 1 << layout.chroma_shift_y) : size.height;
-        own->tiles_across = DIVIDE_UP(own->samples.width, TILE_SIDE);
-        own->tile_rows = DIVIDE_UP(own->samples.height, TILE_SIDE);
-        own->first_row = rows;
-        own->words_offset =
-            ROUND_UP((size_t)own->tiles_across * sizeof(struct tile), RECORD_ALIGNMENT);
-        rows += own->tile_rows;
+        struct tiled_component *component = &layout.component[c];
+        component->samples.width =
+            c ? DIVIDE_UP(size.width, 1 << layout.chroma_shift_x) : size.width;
+        component->samples.height =
+            c ? DIVIDE_UP(size.height, 1 << layout.chroma_shift_y) : size.height;
+        component->tiles_across = DIVIDE_UP(component->samples.width, TILE_SIDE);
+        component->tile_rows = DIVIDE_UP(component->samples.height, TILE_SIDE);
+        component->first_row = rows;
+        component->words_offset =
+            ROUND_UP((size_t)component->tiles_across * sizeof(struct tile), RECORD_ALIGNMENT);
+        rows += component->tile_rows;
     }
     layout.rows_offset = (size_t)layout.components * BLOCK_COEFFICIENTS * sizeof(uint16_t);
     layout.head_bytes =

@@ -10,7 +10,7 @@ static struct bytes find_chunk(const WebPDemuxer *demuxer, const char *name)
 {
     WebPChunkIterator chunk;
     if (!WebPDemuxGetChunk(demuxer, name, 1, &chunk))
-        return (struct bytes){.data = NULL, .size = 0};
+        return (struct bytes){0};
     struct bytes found = {.data = chunk.chunk.bytes, .size = chunk.chunk.size};
     WebPDemuxReleaseChunkIterator(&chunk);
     return found;
@@ -60,8 +60,8 @@ static int paint_frame(struct decoder *decoder, const WebPIterator *frame, struc
 static int read_first_frame(struct decoder *decoder, const WebPDemuxer *demuxer,
                             struct raster *raster, struct prong_error *err)
 {
-    if (decoder_take_size(decoder, WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_WIDTH),
-                          WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_HEIGHT), &raster->size, err) < 0)
+    if (decoder_check_size(decoder, WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_WIDTH),
+                           WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_HEIGHT), &raster->size, err) < 0)
         return -1;
     raster->samples = RGB_CHANNELS;
     raster->bits = 8;
@@ -79,8 +79,8 @@ static int read_first_frame(struct decoder *decoder, const WebPDemuxer *demuxer,
 int webp_read(struct decoder *decoder, struct bytes file, struct raster *raster,
               struct prong_error *err)
 {
-    if (!bytes_reach(file, 8, little_endian_at(file.data + 4, 4)))
-        return fail_cut_short(err);
+    if (!bytes_in_bounds(file, 8, little_endian_at(file.data + 4, 4)))
+        return fail_truncated(err);
     WebPBitstreamFeatures features;
     WebPDemuxer *demuxer = WebPGetFeatures(file.data, file.size, &features) == VP8_STATUS_OK
                                ? WebPDemux(&(WebPData){.bytes = file.data, .size = file.size})

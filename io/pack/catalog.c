@@ -10,8 +10,8 @@ int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
                  struct prong_error *err)
 {
     const uint64_t *words = (const uint64_t *)bytes;
-    uint64_t room = size / WORD;
-    if (room < HEADER_WORDS || words[0] == 0 || words[0] > room || words[1] > room ||
+    uint64_t max_words = size / WORD;
+    if (max_words < HEADER_WORDS || words[0] == 0 || words[0] > max_words || words[1] > max_words ||
         (HEADER_WORDS + 2 * words[0] + words[1]) * WORD >= size || bytes[size - 1] != '\0')
         return fail_with(err, "the list of samples has an impossible size");
     uint64_t count = words[0], names = count + words[1];

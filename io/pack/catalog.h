@@ -32,7 +32,7 @@ static inline const char *catalog_class(const struct catalog *catalog, int64_t l
     return catalog->text + catalog->offsets[catalog->count + label];
 }
 
-/* Starts as zeros. */
+/* Zero-initialise it. */
 struct catalog_builder {
     struct buffer labels, name_offsets, class_offsets, text;
 };
@@ -47,8 +47,8 @@ size_t catalog_builder_bytes(const struct catalog_builder *builder);
 int catalog_finish(struct catalog_builder *builder, struct buffer *out, struct prong_error *err);
 void catalog_builder_free(struct catalog_builder *builder);
 
-/* Gives other classes to the sound catalog that ends `block`, from byte `start` on, and leaves its
- * labels as they are. `names` is `size` bytes of names, each ending in NUL. */
+/* Replaces the class names of the valid catalog that fills `block` from byte `start` to its end.
+ * Its labels stay. `names` is `size` bytes of names, each ending in NUL. */
 int catalog_replace_classes(struct buffer *block, size_t start, const char *names, size_t size,
                             struct prong_error *err);
 

@@ -1,4 +1,4 @@
-/* The structures of a pack as they lie on disk. docs/pack-format.md is the specification. */
+/* The structures of a pack as they are stored on disk. docs/pack-format.md is the specification. */
 #ifndef PRONG_IO_PACK_FORMAT_H
 #define PRONG_IO_PACK_FORMAT_H
 
@@ -10,7 +10,7 @@
 
 #define PACK_MAGIC "PRONGPAK"
 #define PACK_INDEX "index.prong"
-/* An index with no entries, which stands in for it until every part is written. */
+/* An index with no entries. A pack has this instead until every part is written. */
 #define PACK_UNFINISHED "unfinished.prong"
 #define PACK_PART "part-%05lld.prong"
 

@@ -11,7 +11,7 @@
 
 enum { CHECKED_FROM = offsetof(struct pack_header, version), MAX_ORIENTATION = 8 };
 
-static bool entry_is_sound(const struct pack_entry *entry)
+static bool entry_is_valid(const struct pack_entry *entry)
 {
     uint64_t pixels = (uint64_t)entry->width * entry->height;
     if (entry->kind >= RECORD_KIND_COUNT || entry->orientation > MAX_ORIENTATION ||
@@ -27,34 +27,34 @@ int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
                     struct prong_error *err)
 {
     const struct pack_header *header = (const struct pack_header *)bytes;
-    bool is_first = header->version == 1;
+    bool is_version_1 = header->version == 1;
     const uint8_t *at =
-        bytes + (is_first ? offsetof(struct pack_header, content_stamp) : sizeof *header);
-    size_t left = size - (size_t)(at - bytes);
-    if (header->source_bytes == 0 || header->source_bytes % 8 || header->source_bytes > left ||
+        bytes + (is_version_1 ? offsetof(struct pack_header, content_stamp) : sizeof *header);
+    size_t remaining = size - (size_t)(at - bytes);
+    if (header->source_bytes == 0 || header->source_bytes % 8 || header->source_bytes > remaining ||
         at[header->source_bytes - 1] != '\0' || header->part_samples == 0 ||
         header->part_samples > INT64_MAX / 2 ||
-        header->entries > (left - header->source_bytes) / sizeof(struct pack_entry))
+        header->entries > (remaining - header->source_bytes) / sizeof(struct pack_entry))
         return fail_with(err, "its header is impossible");
     const struct pack_entry *entries = (const struct pack_entry *)(at + header->source_bytes);
     const uint8_t *catalog = (const uint8_t *)(entries + header->entries);
     *index = (struct pack_index){.part_samples = (int64_t)header->part_samples,
                                  .source_stamp = header->source_stamp,
-                                 .content_stamp = is_first ? 0 : header->content_stamp,
+                                 .content_stamp = is_version_1 ? 0 : header->content_stamp,
                                  .source = (const char *)at,
                                  .entries = header->entries ? entries : NULL};
-    if (catalog_open(&index->catalog, catalog, left - (size_t)(catalog - at), err) < 0)
+    if (catalog_open(&index->catalog, catalog, remaining - (size_t)(catalog - at), err) < 0)
         return -1;
     if ((header->entries && header->entries != (uint64_t)index->catalog.count) ||
         pack_index_parts(index) > PACK_MAX_PARTS)
         return fail_with(err, "its counts disagree");
     for (uint64_t id = 0; id < header->entries; id++)
-        if (!entry_is_sound(&entries[id]))
+        if (!entry_is_valid(&entries[id]))
             return fail_with(err, "entry %llu is impossible", (unsigned long long)id);
     return 0;
 }
 
-static int blame_index(const char *path, struct prong_error *err)
+static int fail_damaged_index(const char *path, struct prong_error *err)
 {
     struct prong_error cause = *err;
     return fail_with(err,
@@ -77,7 +77,7 @@ static int check_header(const struct pack_header *header, const char *path, size
                          path, header->version, PACK_VERSION);
     else
         return 0;
-    return blame_index(path, err);
+    return fail_damaged_index(path, err);
 }
 
 int pack_index_open(struct pack_index *index, const char *path, const uint8_t *bytes, size_t size,
@@ -87,7 +87,7 @@ int pack_index_open(struct pack_index *index, const char *path, const uint8_t *b
         size < CHECKED_FROM ? 0 : hash_bytes(bytes + CHECKED_FROM, size - CHECKED_FROM);
     if (check_header((const struct pack_header *)bytes, path, size, checksum, err) < 0)
         return -1;
-    return pack_index_view(index, bytes, size, err) < 0 ? blame_index(path, err) : 0;
+    return pack_index_view(index, bytes, size, err) < 0 ? fail_damaged_index(path, err) : 0;
 }
 
 int pack_index_read_header(struct pack_header *header, const char *path, struct prong_error *err)
@@ -95,7 +95,7 @@ int pack_index_read_header(struct pack_header *header, const char *path, struct 
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return fail_errno(err, "open", path);
-    *header = (struct pack_header){.version = 0};
+    *header = (struct pack_header){0};
     size_t size = fread(header, 1, sizeof *header, stream);
     XXH3_state_t hash;
     XXH3_64bits_reset(&hash);
@@ -149,7 +149,7 @@ int pack_index_save(const struct pack_index *index, const char *path, struct pro
     FILE *stream = file_begin(path, err);
     if (!stream)
         return -1;
-    /* file_finish sees a failure. */
+    /* file_finish reports any failed write. */
     fwrite(&header, 1, CHECKED_FROM, stream);
     for (size_t i = 0; i < COUNT_OF(pieces); i++)
         fwrite(pieces[i].bytes, 1, pieces[i].size, stream);

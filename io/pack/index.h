@@ -1,4 +1,4 @@
-/* The index of a pack: where each image's record lies, and the dataset's catalog. */
+/* The index of a pack: where each image's record is, and the dataset's catalog. */
 #ifndef PRONG_IO_PACK_INDEX_H
 #define PRONG_IO_PACK_INDEX_H
 
@@ -8,18 +8,18 @@
 /* A view of an index file's bytes, which must outlive it. */
 struct pack_index {
     int64_t part_samples;
-    uint64_t source_stamp;  /* stands for the names, sizes and times of the source's files */
+    uint64_t source_stamp;  /* a hash of the names, sizes and times of the source's files */
     uint64_t content_stamp; /* 0 if it is not known */
     const char *source;     /* the folder that was packed */
     const struct pack_entry *entries; /* NULL in an unfinished pack */
     struct catalog catalog;
 };
 
-/* Checks all of it. `path` is for messages. */
+/* Checks the checksum and every field. `path` is for messages. */
 int pack_index_open(struct pack_index *index, const char *path, const uint8_t *bytes, size_t size,
                     struct prong_error *err);
 
-/* Opens bytes that `pack_index_open` has taken before, with no second pass for the checksum. */
+/* Opens bytes that `pack_index_open` has accepted before, with no second pass for the checksum. */
 int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
                     struct prong_error *err);
 

@@ -59,7 +59,7 @@ static int open_part(struct part *part, struct prong_error *err)
     int fd = open(part->path, O_RDONLY | O_CLOEXEC), unopened = -1;
     if (fd < 0)
         return fail_errno(err, "open", part->path);
-    /* The system's own read-ahead would fetch the images that merely lie next. */
+    /* The kernel's read-ahead would fetch neighbouring images, which are not wanted next. */
     posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
     if (!atomic_compare_exchange_strong(&part->fd, &unopened, fd))
         close(fd);
@@ -72,8 +72,7 @@ int pack_record(struct pack *pack, int64_t id, struct record *record, struct pro
     for (int failures = 0; part->fd < 0 && open_part(part, err) < 0;)
         if (!retry_after_pause(&failures, err))
             return -1;
-    *record = (struct record){
-        .entry = pack->index.entries[id], .path = part->path, .fd = part->fd, .memory = NULL};
+    *record = (struct record){.entry = pack->index.entries[id], .path = part->path, .fd = part->fd};
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* An open pack. Threads may share it. */
+/* An open pack, which gives each image's record by its id. Threads may share it. */
 #ifndef PRONG_IO_PACK_PACK_H
 #define PRONG_IO_PACK_PACK_H
 

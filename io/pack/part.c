@@ -25,7 +25,7 @@ static size_t entries_bytes(const struct pack_index *index, int64_t part)
     return (size_t)pack_index_part_count(index, part) * sizeof(struct pack_entry);
 }
 
-/* Covers the source and the part's place in it too. */
+/* The seed ties the checksum to the source, and to the part's first id. */
 static uint64_t entries_checksum(const struct pack_index *index, int64_t part,
                                  const struct pack_entry *entries)
 {
@@ -58,14 +58,14 @@ struct part_writer *part_begin(const char *folder, const struct pack_index *inde
     return NULL;
 }
 
-int part_add(struct part_writer *writer, int64_t place, struct pack_entry entry, const void *record,
-             struct prong_error *err)
+int part_add(struct part_writer *writer, int64_t number, struct pack_entry entry,
+             const void *record, struct prong_error *err)
 {
-    uint64_t room = ROUND_UP((uint64_t)entry.size, RECORD_ALIGNMENT);
-    entry.offset = atomic_fetch_add(&writer->end, room);
-    writer->entries[place] = entry;
-    /* Starts the way to the disk, so that little is left for the sync at the end. */
-    if (entry.offset % WRITE_BACK_BYTES + room >= WRITE_BACK_BYTES)
+    uint64_t padded_size = ROUND_UP((uint64_t)entry.size, RECORD_ALIGNMENT);
+    entry.offset = atomic_fetch_add(&writer->end, padded_size);
+    writer->entries[number] = entry;
+    /* Starts write-back now, so that little is left for the sync at the end. */
+    if (entry.offset % WRITE_BACK_BYTES + padded_size >= WRITE_BACK_BYTES)
         sync_file_range(writer->fd, 0, (off_t)entry.offset, SYNC_FILE_RANGE_WRITE);
     return file_write_at(writer->fd, writer->partial, record, entry.size, entry.offset, err);
 }
@@ -103,13 +103,16 @@ int part_read_entries(const char *folder, const struct pack_index *index, int64_
     if (fd < 0)
         return fail_errno(err, "open", path);
     uint64_t checksum;
-    struct pack_entry *own = entries + part * index->part_samples;
+    struct pack_entry *part_entries = entries + part * index->part_samples;
     int result = file_read_at(fd, path, &checksum, sizeof checksum, 0, err);
     if (result == 0)
-        result = file_read_at(fd, path, own, entries_bytes(index, part), sizeof checksum, err);
+        result =
+            file_read_at(fd, path, part_entries, entries_bytes(index, part), sizeof checksum, err);
     close(fd);
-    if (result == 0 && checksum != entries_checksum(index, part, own))
+    if (result == 0 && checksum != entries_checksum(index, part, part_entries))
         return fail_with(err, "%s is damaged in its first %zu bytes; run prong pack again", path,
                          sizeof checksum + entries_bytes(index, part));
-    return result < 0 ? -1 : pack_check_part(path, own, pack_index_part_count(index, part), err);
+    return result < 0
+               ? -1
+               : pack_check_part(path, part_entries, pack_index_part_count(index, part), err);
 }

@@ -1,5 +1,5 @@
-/* Writes one part of a pack. A part begins with its own entries, so that a pack that was stopped
- * can go on from its whole parts. It keeps a partial name until it is whole. */
+/* Writes one part of a pack. A part begins with its own entries, so that an interrupted run can
+ * resume from the complete parts. A part has a temporary name until it is complete. */
 #ifndef PRONG_IO_PACK_PART_H
 #define PRONG_IO_PACK_PART_H
 
@@ -10,16 +10,17 @@ struct part_writer;
 struct part_writer *part_begin(const char *folder, const struct pack_index *index, int64_t part,
                                struct prong_error *err);
 
-/* Stores the record of the part's `place`th image. Threads may call it at the same time. */
-int part_add(struct part_writer *writer, int64_t place, struct pack_entry entry, const void *record,
-             struct prong_error *err);
+/* Stores the record of image `number` of the part. Threads may call it at the same time.
+ */
+int part_add(struct part_writer *writer, int64_t number, struct pack_entry entry,
+             const void *record, struct prong_error *err);
 
 /* Both free the writer. */
 int part_finish(struct part_writer *writer, struct prong_error *err);
 void part_abandon(struct part_writer *writer);
 
-/* Reads a part's entries to their place in `entries`. Fails if it is missing, damaged, or of
- * another source. */
+/* Reads a part's entries into `entries`, which is indexed by id. Fails if the part is missing,
+ * damaged, or from another source. */
 int part_read_entries(const char *folder, const struct pack_index *index, int64_t part,
                       struct pack_entry *entries, struct prong_error *err);
 

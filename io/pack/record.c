@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A descriptor can go stale for good. A fresh one takes over its number, which other threads may be
- * using at this moment. */
+/* A descriptor can become permanently stale. The new one replaces it under the same number, because
+ * other threads may be using that number. */
 static void reopen(const struct record *record)
 {
     int fresh = open(record->path, O_RDONLY | O_CLOEXEC);

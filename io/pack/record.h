@@ -9,7 +9,7 @@ struct record {
     struct pack_entry entry;
     const char *path; /* of the part */
     int fd;
-    const uint8_t *memory; /* if set, the part is here and not behind `fd` */
+    const uint8_t *memory; /* if set, the part is read from here and not from `fd` */
 };
 
 /* Reads bytes [offset, offset + size) of the record to the start of `out`. */
@@ -20,7 +20,7 @@ int record_read(const struct record *record, size_t offset, size_t size, struct 
 int record_read_head(const struct record *record, size_t size, const struct kernels *kernels,
                      struct buffer *out, struct prong_error *err);
 
-/* Has the system fetch bytes in the background. */
+/* Asks the kernel to read bytes in the background. */
 void record_prefetch(const struct record *record, size_t offset, size_t size);
 
 void record_set_damaged(const struct record *record, size_t offset, size_t size,

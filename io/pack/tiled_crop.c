@@ -37,7 +37,7 @@ int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, stru
     return 0;
 }
 
-static bool row_is_sound(const struct tiled_crop *crop, int c, int tile_row,
+static bool row_is_valid(const struct tiled_crop *crop, int c, int tile_row,
                          const struct kernels *kernels)
 {
     const struct tile_row *row = row_entry(crop, c, tile_row);
@@ -58,7 +58,7 @@ int tiled_crop_read(struct tiled_crop *crop, const struct kernels *kernels, stru
         return -1;
     for (int c = 0; c < crop->layout.components; c++)
         for (int r = crop->tiles[c].top; r < crop->tiles[c].top + crop->tiles[c].height; r++)
-            if (!row_is_sound(crop, c, r, kernels))
+            if (!row_is_valid(crop, c, r, kernels))
                 return fail_damaged(&crop->record, row_entry(crop, c, r)->offset,
                                     row_entry(crop, c, r)->size, err);
     return 0;

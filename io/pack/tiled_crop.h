@@ -5,13 +5,13 @@
 #include "io/decode/tiled_layout.h"
 #include "io/pack/record.h"
 
-/* Starts as zeros, and serves one record after another. */
+/* Zero-initialise it. It is reused from one record to the next. */
 struct tiled_crop {
     struct record record;
     struct tiled_layout layout;
     /* For each component: the samples that the region depends on, and the tiles that hold them. */
     struct region samples[RGB_CHANNELS], tiles[RGB_CHANNELS];
-    /* The stretch of the record that holds those tiles' rows. */
+    /* The byte range of the record that holds those tiles' rows. */
     size_t body_offset, body_size;
     struct buffer head, body;
 };
@@ -20,7 +20,7 @@ struct tiled_crop {
 int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, struct region region,
                       const struct kernels *kernels, struct prong_error *err);
 
-/* Reads the located stretch. After this, no tile of the crop leads a decoder outside `body`. */
+/* Reads the located range, and checks it, so that decoding the crop cannot read outside `body`. */
 int tiled_crop_read(struct tiled_crop *crop, const struct kernels *kernels,
                     struct prong_error *err);
 

@@ -45,13 +45,13 @@ static bool encode_tile(const int16_t *const rows[TILE_BLOCKS], int first_block,
     }
     tile->first_bit = writer->bit;
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++) {
-        const int16_t *own = values[tile_coefficient(i)];
-        int width = width_of(own);
+        const int16_t *coefficient = values[tile_coefficient(i)];
+        int width = width_of(coefficient);
         if (width > TILE_MAX_WIDTH)
             return false;
         tile->widths[i / 2] |= (uint8_t)(width << (i % 2 * 4));
         if (width)
-            write_values(writer, own, width);
+            write_values(writer, coefficient, width);
     }
     return true;
 }
@@ -73,8 +73,8 @@ static int encode_row(const struct coefficients *image, const struct tiled_layou
     if (buffer_append(out, NULL, component->words_offset + max_words * WORD_ROW_BYTES, err) < 0)
         return -1;
     struct tile *tiles = (struct tile *)(out->data + offset);
-    struct lane_writer writer = {
-        .words = (uint32_t *)(out->data + offset + component->words_offset), .bit = 0};
+    struct lane_writer writer = {.words =
+                                     (uint32_t *)(out->data + offset + component->words_offset)};
     int blocks_across = DIVIDE_UP(component->samples.width, BLOCK_SIDE);
     for (int t = 0; t < component->tiles_across; t++)
         if (!encode_tile(rows, t * TILE_BLOCKS, blocks_across, &tiles[t], &writer))
@@ -102,7 +102,7 @@ int tiled_encode(const struct coefficients *image, const struct kernels *kernels
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
             *quant++ = image->quant[c][tile_coefficient(i)];
 
-    /* Rows lie in the order of the image, so that a crop is one stretch. A row of 4:2:0 chroma
+    /* Rows are stored in image order, so that a crop is one byte range. A row of 4:2:0 chroma
      * lies between the two rows of luma that it serves. */
     for (int row = 0; row < layout.component[0].tile_rows; row++)
         for (int c = 0; c < layout.components; c++) {

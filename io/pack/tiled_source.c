@@ -15,12 +15,12 @@ static int select_region(struct image_source *source, struct region region, stru
         tiled_crop_read(crop, tiled->kernels, err) < 0)
         return -1;
     return tile_strips_begin(&tiled->strips,
-                             (struct tile_supply){.kernels = tiled->kernels,
-                                                  .layout = &crop->layout,
-                                                  .samples = crop->samples,
-                                                  .tiles = crop->tiles,
-                                                  .decode_row = decode_row,
-                                                  .context = tiled},
+                             (struct tile_provider){.kernels = tiled->kernels,
+                                                    .layout = &crop->layout,
+                                                    .samples = crop->samples,
+                                                    .tiles = crop->tiles,
+                                                    .decode_row = decode_row,
+                                                    .context = tiled},
                              err);
 }
 

@@ -5,7 +5,7 @@
 #include "io/decode/tile_strips.h"
 #include "io/pack/tiled_crop.h"
 
-/* Starts as zeros, and serves one record after another. */
+/* Zero-initialise it. It is reused from one record to the next. */
 struct tiled_source {
     struct image_source source;
     const struct kernels *kernels;

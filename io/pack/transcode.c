@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Images this small, such as CIFAR's, fit in a page undecoded or not. */
+/* Images this small, such as CIFAR's, fit in one page even as raw pixels. */
 enum { MAX_RAW_BYTES = 4096 };
 
 struct jpeg_blocks {
@@ -30,7 +30,7 @@ static int encode_jpeg(struct transcoder *transcoder, struct jpeg_blocks *blocks
 {
     struct jpeg_decompress_struct *info = &blocks->session.info;
     blocks->session.err = err;
-    if (setjmp(blocks->session.escape))
+    if (setjmp(blocks->session.error_jump))
         return error_is_bad_image(err) ? 0 : -1;
     jpeg_session_start(&blocks->session, (struct bytes){.data = bytes, .size = size});
     struct coefficients image = {.kind = jpeg_tiled_kind(info),
@@ -68,15 +68,15 @@ static int decodes_to(struct image_source *source, const struct planes *expected
     return 1;
 }
 
-/* The record must give what a job gets from the loose file, and what libjpeg-turbo gives. Only
- * corrupt scan data sets those apart. */
+/* The record must give what a job gets from the loose file, and what libjpeg-turbo gives. Those
+ * differ only for corrupt scan data. */
 static int try_tiles(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
                      const struct planes *expected, struct pack_entry *entry,
                      struct prong_error *err)
 {
     if (memcmp(bytes, JPEG_SIGNATURE, strlen(JPEG_SIGNATURE)) != 0)
         return 0;
-    struct jpeg_blocks blocks = {.arrays = NULL};
+    struct jpeg_blocks blocks = {0};
     int result = encode_jpeg(transcoder, &blocks, bytes, size, entry, err);
     jpeg_session_end(&blocks.session);
     if (result <= 0)
@@ -107,7 +107,7 @@ static int append_pixels(struct buffer *out, const struct planes *image, struct 
 static int make_record(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
                        struct pack_entry *entry, struct prong_error *err)
 {
-    struct planes image = {.width = 0};
+    struct planes image = {0};
     struct image_source *source = decoder_open(&transcoder->decoder, bytes, size, err);
     if (source ? image_read_region(source,
                                    (struct region){0, 0, source->size.width, source->size.height},

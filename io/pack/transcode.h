@@ -5,7 +5,7 @@
 #include "io/decode/decoder.h"
 #include "io/pack/tiled_source.h"
 
-/* One thread's state. Starts as zeros but for `decoder.kernels`. */
+/* One thread's state. Zero-initialise it, and set `decoder.kernels`. */
 struct transcoder {
     struct decoder decoder;
     struct tiled_source tiled;
@@ -15,7 +15,7 @@ struct transcoder {
 
 /* Leaves the record in `transcoder->record`, and fills all of `entry` but its offset. A bad image
  * is no error here: it becomes a record of the reason. Images are recorded as they are stored, so
- * that one pack serves a job whether or not it turns them upright. */
+ * that one pack serves a job whether or not it applies their orientation. */
 int transcode(struct transcoder *transcoder, const uint8_t *bytes, size_t size,
               struct pack_entry *entry, struct prong_error *err);
 

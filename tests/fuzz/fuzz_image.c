@@ -27,13 +27,13 @@ static void require_same(const struct planes *a, const struct planes *b)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct kernels kernels;
-    static struct decoder veteran = {.kernels = &kernels, .max_pixels = MAX_PIXELS};
+    static struct decoder reused = {.kernels = &kernels, .max_pixels = MAX_PIXELS};
     static struct buffer whole_memory, crop_memory;
     struct prong_error err = {0};
     if (!kernels.isa)
         kernels_select(&kernels, kernels_isa_count() - 1);
 
-    struct image_source *source = open_upright(&veteran, data, size, &err);
+    struct image_source *source = open_upright(&reused, data, size, &err);
     if (!source) {
         require(error_is_bad_image(&err));
         require_message(&err);

@@ -8,7 +8,7 @@
 
 enum { MAX_RECORDS = 4, SAMPLE_SIDE = 20, MAX_JPEG_PIXELS = 1 << 20 };
 
-/* Aligned, and with no slack in which a stray read could hide. */
+/* Aligned, and with no padding, so that the sanitizer sees any read past the end. */
 static uint8_t *copy_of(const uint8_t *bytes, size_t size)
 {
     uint8_t *copy = malloc(MAX(size, 1));
@@ -16,7 +16,7 @@ static uint8_t *copy_of(const uint8_t *bytes, size_t size)
     return memcpy(copy, bytes, size);
 }
 
-static void mend_rows(uint8_t *bytes, size_t size, const struct tiled_layout *layout)
+static void fix_row_checksums(uint8_t *bytes, size_t size, const struct tiled_layout *layout)
 {
     const struct tiled_component *last = &layout->component[layout->components - 1];
     for (int i = 0; i < last->first_row + last->tile_rows; i++) {
@@ -29,8 +29,8 @@ static void mend_rows(uint8_t *bytes, size_t size, const struct tiled_layout *la
     }
 }
 
-static void mend_record(struct pack_entry *entry, uint8_t *bytes,
-                        const struct pack_choices *choices)
+static void fix_checksums(struct pack_entry *entry, uint8_t *bytes,
+                          const struct pack_choices *choices)
 {
     size_t checked = entry->size;
     if (entry->kind >= RECORD_TILED_GREY) {
@@ -38,11 +38,11 @@ static void mend_record(struct pack_entry *entry, uint8_t *bytes,
             tiled_layout_of(entry->kind, (struct extent){(int)entry->width, (int)entry->height});
         if (layout.head_bytes > entry->size)
             return;
-        if (choices->row_checksums != LEAVE_CHECKSUM)
-            mend_rows(bytes, entry->size, &layout);
+        if (choices->row_checksums != KEEP_CHECKSUM)
+            fix_row_checksums(bytes, entry->size, &layout);
         checked = layout.head_bytes;
     }
-    if (choices->head_checksum != LEAVE_CHECKSUM)
+    if (choices->head_checksum != KEEP_CHECKSUM)
         entry->checksum = hash_bytes(bytes, checked);
 }
 
@@ -88,9 +88,9 @@ static void read_record(struct pack_entry entry, uint8_t *part, const struct pac
 {
     if (entry.kind == RECORD_ORIGINAL && may_be_huge_jpeg(part + entry.offset, entry.size))
         return;
-    mend_record(&entry, part + entry.offset, choices);
+    fix_checksums(&entry, part + entry.offset, choices);
     struct kernels kernels;
-    kernels_select(&kernels, choices->level % kernels_isa_count());
+    kernels_select(&kernels, choices->isa % kernels_isa_count());
     struct prong_error err = {0};
     struct dataset_reader reader = {.decoder.kernels = &kernels};
     struct image_source *source = dataset_open_record(
@@ -122,7 +122,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t part_size = size - sizeof choices - index_size;
     uint8_t *index_bytes = copy_of(data + sizeof choices, index_size);
     uint8_t *part = copy_of(data + size - part_size, part_size);
-    if (index_size >= sizeof(struct pack_header) && choices.index_checksum != LEAVE_CHECKSUM)
+    if (index_size >= sizeof(struct pack_header) && choices.index_checksum != KEEP_CHECKSUM)
         index_bytes_seal(index_bytes, index_size);
 
     struct prong_error err = {0};

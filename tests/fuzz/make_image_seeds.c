@@ -102,10 +102,10 @@ static void save_tiff(int photometric, int samples, int bits, int compression, i
     TIFFClose(tiff);
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
-    require(count == 2);
-    folder = words[1];
+    require(argc == 2);
+    folder = argv[1];
     rng_bytes(&(struct rng){.state = 1}, pixels, sizeof pixels);
 
     struct bytes exif = BYTES_OF("Exif\0\0MM\0*\0\0\0\x08\0\1\x01\x12\0\3\0\0\0\1\0\6\0\0\0\0\0\0");

@@ -33,7 +33,7 @@ static void save_seed(const char *target, const void *bytes, size_t size)
 /* The target fills in the record's checksum. */
 static void save_pack(enum record_kind kind, struct extent image, const void *record, size_t size)
 {
-    static uint8_t turn;
+    static uint8_t count;
     struct pack_entry entry = {.size = (uint32_t)size,
                                .kind = kind,
                                .width = (uint32_t)image.width,
@@ -41,11 +41,11 @@ static void save_pack(enum record_kind kind, struct extent image, const void *re
     struct buffer index = {0}, seed = {0};
     require(index_bytes_make(&index, &entry, 1, &err) == 0);
     struct pack_choices choices = {.index_bytes = (uint16_t)index.size,
-                                   .level = turn,
-                                   .filter = turn,
+                                   .isa = count,
+                                   .filter = count,
                                    .width = 255,
                                    .height = 255};
-    turn++;
+    count++;
     require(buffer_append(&seed, &choices, sizeof choices, &err) == 0 &&
             buffer_append(&seed, index.data, index.size, &err) == 0 &&
             buffer_append(&seed, record, size, &err) == 0);

@@ -5,14 +5,14 @@
 
 #include <stdint.h>
 
-/* Checksums are mended unless a choice is exactly this, so that most inputs get past them. */
-enum { LEAVE_CHECKSUM = 0xFF };
+/* Checksums are fixed unless a choice is exactly this, so that most inputs get past them. */
+enum { KEEP_CHECKSUM = 0xFF };
 
 struct pack_choices {
     uint16_t index_bytes;
     uint8_t index_checksum, head_checksum, row_checksums;
-    uint8_t level, filter;
-    uint8_t left, top; /* in 255ths of the room beside the region */
+    uint8_t isa, filter;
+    uint8_t left, top; /* in 255ths of the space beside the region */
     uint8_t width, height;
     uint8_t unused;
 };

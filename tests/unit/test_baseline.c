@@ -19,10 +19,10 @@ struct file {
 /* One decoder serves all files, as in a worker, so that stale state would show. */
 static struct kernels kernels;
 static struct decoder ours = {.kernels = &kernels},
-                      theirs = {.kernels = &kernels, .libjpeg_only = true};
+                      libjpeg = {.kernels = &kernels, .libjpeg_only = true};
 static struct buffer whole_memory, part_memory;
 
-static struct file roll_file(struct rng *rng)
+static struct file random_file(struct rng *rng)
 {
     struct file file = {.image.width = rng_int(rng, 5, MAX_SIDE)};
     file.image.height = rng_int(rng, 1, MAX_SIDE);
@@ -86,28 +86,28 @@ static bool regions_match_whole(struct rng *rng, const struct file *file, struct
     return true;
 }
 
-static void regions_are_libjpeg_turbos(void **state)
+static void regions_match_libjpeg_turbo(void **state)
 {
     (void)state;
     struct rng rng = {.state = 1};
     struct prong_error err;
     for (int i = 0; i < 300; i++) {
-        struct file file = roll_file(&rng);
-        struct image_source *own = decoder_open(&ours, file.bytes, file.size, &err);
-        struct image_source *reference = decoder_open(&theirs, file.bytes, file.size, &err);
-        assert_true(own && reference && own->next_strip != reference->next_strip);
-        assert_true(regions_match_whole(&rng, &file, &theirs));
+        struct file file = random_file(&rng);
+        struct image_source *source = decoder_open(&ours, file.bytes, file.size, &err);
+        struct image_source *reference = decoder_open(&libjpeg, file.bytes, file.size, &err);
+        assert_true(source && reference && source->next_strip != reference->next_strip);
+        assert_true(regions_match_whole(&rng, &file, &libjpeg));
         free(file.bytes);
     }
 }
 
-static void corrupt_scans_have_one_decode_whatever_the_region(void **state)
+static void corrupt_scans_decode_the_same_in_every_region(void **state)
 {
     (void)state;
     struct rng rng = {.state = 2};
     int decoded = 0;
     for (int i = 0; i < 300; i++) {
-        struct file file = roll_file(&rng);
+        struct file file = random_file(&rng);
         unsigned char *scan = memmem(file.bytes, file.size, "\xFF\xDA", 2);
         assert_non_null(scan);
         int first = (int)(scan - file.bytes) + 2 + scan[3], last = (int)file.size - 3;
@@ -124,8 +124,8 @@ static void corrupt_scans_have_one_decode_whatever_the_region(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(regions_are_libjpeg_turbos),
-        cmocka_unit_test(corrupt_scans_have_one_decode_whatever_the_region),
+        cmocka_unit_test(regions_match_libjpeg_turbo),
+        cmocka_unit_test(corrupt_scans_decode_the_same_in_every_region),
     };
     kernels_select(&kernels, 0);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,4 @@
+/* Builds a catalog, and opens it intact and damaged. */
 #include "io/pack/catalog.h"
 #include "tests/unit/support/harness.h"
 

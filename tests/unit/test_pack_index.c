@@ -1,7 +1,8 @@
+/* Reads pack indexes, valid and damaged. */
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/index_bytes.h"
 
-static const struct pack_entry sound_entries[] = {
+static const struct pack_entry valid_entries[] = {
     {.offset = 64,
      .checksum = 1,
      .size = 5000,
@@ -16,13 +17,7 @@ static const struct pack_entry sound_entries[] = {
      .orientation = 1,
      .width = 32,
      .height = 32},
-    {.offset = 64,
-     .checksum = 3,
-     .size = 17,
-     .kind = RECORD_BAD,
-     .orientation = 1,
-     .width = 0,
-     .height = 0},
+    {.offset = 64, .checksum = 3, .size = 17, .kind = RECORD_BAD, .orientation = 1},
 };
 
 static struct buffer bytes;
@@ -42,12 +37,12 @@ static int open_index(size_t size)
 
 TEST(an_index_reads_back)
 {
-    make_index(sound_entries, COUNT_OF(sound_entries));
+    make_index(valid_entries, COUNT_OF(valid_entries));
     expect_success(open_index(bytes.size));
     assert_true(opened.part_samples == 1 && opened.source_stamp == 77);
     assert_string_equal(opened.source, "/photos");
     assert_string_equal(catalog_name(&opened.catalog, 2), "2.jpg");
-    assert_true(memcmp(opened.entries, sound_entries, sizeof sound_entries) == 0);
+    assert_true(memcmp(opened.entries, valid_entries, sizeof valid_entries) == 0);
 
     opened.part_samples = 2;
     assert_int_equal(pack_index_parts(&opened), 2);
@@ -64,20 +59,21 @@ TEST(an_unfinished_index_has_no_entries)
 
 TEST(any_changed_or_missing_byte_is_found)
 {
-    const char *alien = "the index is damaged: it does not begin as", *changed = "checksum";
-    make_index(sound_entries, COUNT_OF(sound_entries));
+    const char *bad_magic = "the index is damaged: it does not begin as",
+               *bad_checksum = "checksum";
+    make_index(valid_entries, COUNT_OF(valid_entries));
     for (size_t at = 0; at < bytes.size; at++) {
-        expect_error(open_index(at), at < sizeof(struct pack_header) ? alien : changed);
+        expect_error(open_index(at), at < sizeof(struct pack_header) ? bad_magic : bad_checksum);
         bytes.data[at] ^= 1 << at % 8;
-        expect_error(open_index(bytes.size), at < strlen(PACK_MAGIC) ? alien : changed);
+        expect_error(open_index(bytes.size), at < strlen(PACK_MAGIC) ? bad_magic : bad_checksum);
         bytes.data[at] ^= 1 << at % 8;
     }
 }
 
-/* Sets a member of a sound header, and mends the checksum. */
+/* Sets a member of a valid header, and fixes the checksum. */
 #define expect_refused_header(member, value, message)                         \
     do {                                                                      \
-        make_index(sound_entries, COUNT_OF(sound_entries))->member = (value); \
+        make_index(valid_entries, COUNT_OF(valid_entries))->member = (value); \
         index_bytes_seal(bytes.data, bytes.size);                             \
         expect_error(open_index(bytes.size), message);                        \
     } while (0)
@@ -109,10 +105,10 @@ TEST(counts_must_agree)
     expect_error(open_index(bytes.size), "its counts disagree");
 
     /* A catalog of three samples after two entries. */
-    struct pack_header *header = make_index(sound_entries, COUNT_OF(sound_entries));
-    uint8_t *last = (uint8_t *)(header + 1) + header->source_bytes + 2 * sizeof *sound_entries;
-    bytes.size -= sizeof *sound_entries;
-    memmove(last, last + sizeof *sound_entries, (size_t)(bytes.data + bytes.size - last));
+    struct pack_header *header = make_index(valid_entries, COUNT_OF(valid_entries));
+    uint8_t *last = (uint8_t *)(header + 1) + header->source_bytes + 2 * sizeof *valid_entries;
+    bytes.size -= sizeof *valid_entries;
+    memmove(last, last + sizeof *valid_entries, (size_t)(bytes.data + bytes.size - last));
     header->entries = 2;
     index_bytes_seal(bytes.data, bytes.size);
     expect_error(open_index(bytes.size), "its counts disagree");
@@ -121,65 +117,21 @@ TEST(counts_must_agree)
 TEST(impossible_entries_are_refused)
 {
     static const struct pack_entry impossible[] = {
-        {.offset = 64,
-         .checksum = 0,
-         .size = 100,
-         .kind = RECORD_KIND_COUNT,
-         .orientation = 1,
-         .width = 10,
-         .height = 10},
+        {.size = 100, .kind = RECORD_KIND_COUNT, .width = 10, .height = 10},
         {.offset = UINT64_MAX - 50,
-         .checksum = 0,
          .size = 100,
          .kind = RECORD_ORIGINAL,
-         .orientation = 1,
          .width = 10,
          .height = 10},
-        {.offset = 64,
-         .checksum = 0,
-         .size = 99,
-         .kind = RECORD_RAW_GREY,
-         .orientation = 1,
-         .width = 10,
-         .height = 10},
-        {.offset = 64,
-         .checksum = 0,
-         .size = 100,
-         .kind = RECORD_RAW_RGB,
-         .orientation = 1,
-         .width = 10,
-         .height = 10},
-        {.offset = 64,
-         .checksum = 0,
-         .size = 0,
-         .kind = RECORD_RAW_GREY,
-         .orientation = 1,
-         .width = 1 << 16,
-         .height = 1 << 16},
-        {.offset = 64,
-         .checksum = 0,
-         .size = 100,
-         .kind = RECORD_TILED_444,
-         .orientation = 1,
-         .width = 0,
-         .height = 10},
-        {.offset = 64,
-         .checksum = 0,
-         .size = 100,
-         .kind = RECORD_TILED_444,
-         .orientation = 1,
-         .width = 20000,
-         .height = 20000},
-        {.offset = 64,
-         .checksum = 0,
-         .size = 100,
-         .kind = RECORD_TILED_444,
-         .orientation = 9,
-         .width = 10,
-         .height = 10},
+        {.size = 99, .kind = RECORD_RAW_GREY, .width = 10, .height = 10},
+        {.size = 100, .kind = RECORD_RAW_RGB, .width = 10, .height = 10},
+        {.size = 0, .kind = RECORD_RAW_GREY, .width = 1 << 16, .height = 1 << 16},
+        {.size = 100, .kind = RECORD_TILED_444, .width = 0, .height = 10},
+        {.size = 100, .kind = RECORD_TILED_444, .width = 20000, .height = 20000},
+        {.size = 100, .kind = RECORD_TILED_444, .orientation = 9, .width = 10, .height = 10},
     };
     for (size_t i = 0; i < COUNT_OF(impossible); i++) {
-        make_index((struct pack_entry[]){sound_entries[0], impossible[i]}, 2);
+        make_index((struct pack_entry[]){valid_entries[0], impossible[i]}, 2);
         expect_error(open_index(bytes.size), "entry 1 is impossible");
     }
 }

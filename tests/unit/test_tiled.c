@@ -33,8 +33,8 @@ static struct planes decode_component(const struct synthetic_jpeg *jpeg, int c)
     struct prong_error err;
     struct planes plane;
     struct extent size = jpeg->layout.component[c].samples;
-    struct extent room = {ROUND_UP(size.width, BLOCK_SIDE), ROUND_UP(size.height, BLOCK_SIDE)};
-    expect_success(planes_allocate(&plane, &samples[c], room, 1, &err));
+    struct extent padded = {ROUND_UP(size.width, BLOCK_SIDE), ROUND_UP(size.height, BLOCK_SIDE)};
+    expect_success(planes_allocate(&plane, &samples[c], padded, 1, &err));
     for (int y = 0; y < size.height; y += BLOCK_SIDE)
         for (int x = 0; x < size.width; x += BLOCK_SIDE)
             decode_block(pixel_at(&plane, 0, x, y), plane.stride,
@@ -53,11 +53,11 @@ static int chroma_at(const struct planes *plane, enum record_kind kind, int x, i
 {
     if (kind == RECORD_TILED_444)
         return sample_at(plane, x, y);
-    int own = x / 2, beside = x % 2 ? own + 1 : own - 1;
+    int centre = x / 2, beside = x % 2 ? centre + 1 : centre - 1;
     if (kind == RECORD_TILED_422)
-        return (3 * sample_at(plane, own, y) + sample_at(plane, beside, y) + 1 + x % 2) >> 2;
+        return (3 * sample_at(plane, centre, y) + sample_at(plane, beside, y) + 1 + x % 2) >> 2;
     int near = y / 2, far = y % 2 ? near + 1 : near - 1;
-    return (9 * sample_at(plane, own, near) + 3 * sample_at(plane, own, far) +
+    return (9 * sample_at(plane, centre, near) + 3 * sample_at(plane, centre, far) +
             3 * sample_at(plane, beside, near) + sample_at(plane, beside, far) + 8 - x % 2) >>
            4;
 }
@@ -81,17 +81,17 @@ static struct planes decode_whole(const struct synthetic_jpeg *jpeg)
     return image;
 }
 
-static struct kernels kernels_at(int level)
+static struct kernels kernels_for_isa(int isa)
 {
     struct kernels kernels;
-    kernels_select(&kernels, level);
+    kernels_select(&kernels, isa);
     return kernels;
 }
 
 static int try_encode(const struct synthetic_jpeg *jpeg, struct record *record)
 {
     struct prong_error err;
-    struct kernels plain = kernels_at(0);
+    struct kernels plain = kernels_for_isa(0);
     *record = (struct record){.path = "the part", .fd = -1};
     int result = tiled_encode(&jpeg->image, &plain, &encoded, &record->entry, &err);
     record->memory = encoded.data;
@@ -111,16 +111,16 @@ static void check_region(const struct record *record, struct planes whole, struc
     snprintf(description, sizeof description, "%d x %d at (%d, %d) of %d x %d", region.width,
              region.height, region.left, region.top, whole.width, whole.height);
     struct planes expected = planes_crop(whole, region), actual;
-    for (int level = 0; level < kernels_isa_count(); level++) {
+    for (int isa = 0; isa < kernels_isa_count(); isa++) {
         struct prong_error err;
-        struct kernels kernels = kernels_at(level);
+        struct kernels kernels = kernels_for_isa(isa);
         expect_success(read_region(record, region, &kernels, &actual, &err));
         expect_same_picture(&actual, &expected, kernels.isa, description);
     }
 }
 
 /* Often within a pixel or two of a whole number of blocks, tiles or chroma tiles. */
-static int roll_side(struct rng *rng)
+static int random_side(struct rng *rng)
 {
     static const int edges[] = {3, 8, 16, 32, 64, 96, 128};
     if (rng_int(rng, 0, 2) == 0)
@@ -135,7 +135,7 @@ TEST(regions_match_the_whole_image)
     for (int trial = 0; trial < 160; trial++) {
         struct synthetic_jpeg jpeg;
         struct record record;
-        int width = roll_side(&rng), height = roll_side(&rng);
+        int width = random_side(&rng), height = random_side(&rng);
         synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_GREY + trial % 4,
                             (struct extent){width, height});
         assert_int_equal(try_encode(&jpeg, &record), 1);
@@ -147,10 +147,10 @@ TEST(regions_match_the_whole_image)
     }
 }
 
-/* Upsampling reaches into the next chroma tile from these. */
+/* Upsampling these pixels reads the neighbouring chroma tile. */
 TEST(single_pixels_at_the_edges_of_tiles)
 {
-    static const int places[] = {0, 1, 31, 32, 62, 63, 64, 65, 127, 128};
+    static const int coordinates[] = {0, 1, 31, 32, 62, 63, 64, 65, 127, 128};
     struct rng rng = {.state = 2};
     for (int kind = RECORD_TILED_422; kind <= RECORD_TILED_420; kind++) {
         struct synthetic_jpeg jpeg;
@@ -158,14 +158,14 @@ TEST(single_pixels_at_the_edges_of_tiles)
         synthetic_jpeg_roll(&jpeg, &rng, kind, (struct extent){129, 129});
         assert_int_equal(try_encode(&jpeg, &record), 1);
         struct planes whole = decode_whole(&jpeg);
-        for (size_t y = 0; y < COUNT_OF(places); y++)
-            for (size_t x = 0; x < COUNT_OF(places); x++)
-                check_region(&record, whole, (struct region){places[x], places[y], 1, 1});
+        for (size_t y = 0; y < COUNT_OF(coordinates); y++)
+            for (size_t x = 0; x < COUNT_OF(coordinates); x++)
+                check_region(&record, whole, (struct region){coordinates[x], coordinates[y], 1, 1});
         synthetic_jpeg_free(&jpeg);
     }
 }
 
-TEST(a_coefficient_past_14_bits_is_declined)
+TEST(a_coefficient_over_14_bits_is_not_encoded)
 {
     static const int16_t fitting[] = {8191, -8192}, too_large[] = {8192, -8193, INT16_MIN};
     struct rng rng = {.state = 3};
@@ -184,11 +184,11 @@ TEST(a_coefficient_past_14_bits_is_declined)
     synthetic_jpeg_free(&jpeg);
 }
 
-TEST(damage_anywhere_is_found_and_placed)
+TEST(damage_anywhere_is_found_and_located)
 {
     struct prong_error err;
     struct rng rng = {.state = 4};
-    struct kernels plain = kernels_at(0);
+    struct kernels plain = kernels_for_isa(0);
     struct synthetic_jpeg jpeg;
     struct record record;
     struct planes image;
@@ -216,8 +216,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(regions_match_the_whole_image),
         cmocka_unit_test(single_pixels_at_the_edges_of_tiles),
-        cmocka_unit_test(a_coefficient_past_14_bits_is_declined),
-        cmocka_unit_test(damage_anywhere_is_found_and_placed),
+        cmocka_unit_test(a_coefficient_over_14_bits_is_not_encoded),
+        cmocka_unit_test(damage_anywhere_is_found_and_located),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
