@@ -8,6 +8,6 @@ foreach(program bench_convolve bench_kernels bench_stages)
 endforeach()
 
 if(TARGET test_inputs)
-  add_executable(gpu_bench gpu_bench.c ${PROJECT_SOURCE_DIR}/tests/gpu/word_job.c)
+  add_executable(gpu_bench gpu_bench.c ${PROJECT_SOURCE_DIR}/tests/gpu/text_recipe.c)
   target_link_libraries(gpu_bench PRIVATE prong_program test_inputs)
 endif()

@@ -10,7 +10,7 @@
 #include "src/gpu/accelerator.h"
 #include "src/gpu/program.h"
 #include "src/render/render.h"
-#include "tests/gpu/word_job.h"
+#include "tests/gpu/text_recipe.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -31,7 +31,7 @@ struct workload {
     struct gpu_device_list found;
     bool is_emulated;
     struct kernels kernels;
-    struct word_job job;
+    struct text_recipe job;
     struct buffer bytes, entries; /* the tiled records, with offsets into `bytes` */
     int64_t images, records;
     struct accelerator *accelerator;
@@ -107,7 +107,7 @@ static int choose_sample(struct runner *runner, int64_t position, struct prong_e
                             .fd = -1,
                             .memory = load->bytes.data};
     struct extent size = tiled_source_open(&runner->tiled, &record, &load->kernels)->size;
-    return word_job_plan(&load->job, key, size, true, &runner->plan, err);
+    return text_recipe_plan(&load->job, key, size, true, &runner->plan, err);
 }
 
 /* Takes the samples from `first` on, as many as fit. Stream n downloads to pinned buffer n. */
@@ -267,7 +267,7 @@ static int open_accelerator(struct workload *load, int threads, struct prong_err
                                         .threads = threads,
                                         .shard_samples =
                                             load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
-                                        .most_device_bytes = DEVICE_BYTES};
+                                        .max_device_bytes = DEVICE_BYTES};
     accelerator_close(load->accelerator);
     load->accelerator = accelerator_open(&load->found, 0, &config, err);
     return load->accelerator ? 0 : -1;
@@ -280,12 +280,12 @@ static int time_recipe(struct workload *load, const struct bench_recipe *recipe,
     printf("\nrecipe: %s\n", recipe->name);
     int64_t compared = load->is_emulated ? 1 : COMPARED_SHARDS * SHARD_SAMPLES;
     bool failed =
-        word_job_read(&load->job, recipe->words, recipe->dtype, LAYOUT_NCHW, err) < 0 ||
+        text_recipe_read(&load->job, recipe->words, recipe->dtype, LAYOUT_NCHW, err) < 0 ||
         open_accelerator(load, 1, err) < 0 || compare_and_time_stages(load, compared, err) < 0 ||
         open_accelerator(load, threads, err) < 0 || time_throughput(load, seconds, err) < 0;
     accelerator_close(load->accelerator);
     load->accelerator = NULL;
-    word_job_free(&load->job);
+    text_recipe_free(&load->job);
     return failed ? -1 : 0;
 }
 

@@ -1,4 +1,4 @@
-/* What gpu_bench times, in the words of tests/gpu/word_job.h: the training recipes of jobs/, and
+/* What gpu_bench times, in the words of tests/gpu/text_recipe.h: the training recipes of jobs/, and
  * the convolutions of bench/convolve.py. */
 #ifndef PRONG_BENCH_GPU_RECIPES_H
 #define PRONG_BENCH_GPU_RECIPES_H

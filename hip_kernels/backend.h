@@ -6,7 +6,7 @@
 #include "hip_kernels/tasks.h"
 
 enum {
-    /* Raise it with any change to this file or to jobs.h. */
+    /* Raise it with any change to this file or to tasks.h. */
     GPU_BACKEND_VERSION = 3,
     GPU_MAX_DEVICES = 32,
 };
@@ -16,8 +16,8 @@ struct gpu_device {
     char bus_id[16]; /* like 0000:3b:00.0 */
 };
 
-/* One batch's way through the device. Both host buffers come from `pin`, and are the device's
- * until the stream is finished or destroyed. */
+/* The work of one batch: an upload, kernel launches and a download. Both host buffers come from
+ * `pin`, and must not be touched until the stream is finished or destroyed. */
 struct gpu_command_list {
     const uint8_t *upload; /* goes to the start of the stream's memory */
     size_t upload_bytes;
@@ -34,8 +34,8 @@ struct gpu_seconds {
     double total, upload, kernel[GPU_KERNEL_COUNT], download;
 };
 
-/* A stream with device memory of its own. It carries one order at a time, for one thread at a time.
- */
+/* A stream with device memory of its own. It runs one command list at a time, for one thread at a
+ * time. */
 struct gpu_stream;
 
 struct gpu_backend {
@@ -61,7 +61,7 @@ struct gpu_backend {
     int (*submit)(struct gpu_stream *stream, const struct gpu_command_list *commands,
                   struct prong_error *err);
     bool (*is_running)(struct gpu_stream *stream);
-    /* Sleeps until the order is done, and adds its times to `seconds`. */
+    /* Sleeps until the command list is done, and adds its times to `seconds`. */
     int (*finish)(struct gpu_stream *stream, struct gpu_seconds *seconds, struct prong_error *err);
 };
 

@@ -129,8 +129,8 @@ struct prong_stats {
 /* Such as "0.1.0". */
 PRONG_API const char *prong_version(void);
 
-/* Reads the job and scans its dataset. Threads and the GPU start with the first batch. After a
- * failure `*engine` is NULL. */
+/* Reads the job and scans its dataset. Relative paths start from the working directory of this
+ * moment. Threads and the GPU start with the first batch. After a failure `*engine` is NULL. */
 PRONG_API enum prong_status prong_open(struct prong_engine **engine,
                                        const struct prong_options *options,
                                        struct prong_error *err);

@@ -322,17 +322,17 @@ void placement_bind_worker(const struct placement *placement, int worker)
 }
 
 /* Reads sysfs as hwloc's GPU helpers do, because a topology with I/O devices is slow to load. */
-int placement_nearness(const struct placement *placement, const char *bus_id)
+int placement_locality(const struct placement *placement, const char *bus_id)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "/sys/bus/pci/devices/%s/local_cpus", bus_id);
     hwloc_bitmap_t local = hwloc_bitmap_alloc();
-    int nearness = 0;
+    int locality = 0;
     if (local && hwloc_linux_read_path_as_cpumask(path, local) == 0 &&
         hwloc_bitmap_and(local, local, placement->cpus) == 0)
-        nearness = 100 * hwloc_bitmap_weight(local) / hwloc_bitmap_weight(placement->cpus);
+        locality = 100 * hwloc_bitmap_weight(local) / hwloc_bitmap_weight(placement->cpus);
     hwloc_bitmap_free(local);
-    return nearness;
+    return locality;
 }
 
 const char *placement_cpus(const struct placement *placement)

@@ -24,7 +24,7 @@ int placement_local_rank(const struct placement *placement);
 void placement_bind_worker(const struct placement *placement, int worker);
 
 /* The percentage of this rank's CPUs that are local to a PCI device, or 0 if that is unknown. */
-int placement_nearness(const struct placement *placement, const char *bus_id);
+int placement_locality(const struct placement *placement, const char *bus_id);
 
 /* This rank's CPUs as a list, like "0-3,8". The placement owns the text. */
 const char *placement_cpus(const struct placement *placement);

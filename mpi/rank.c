@@ -46,7 +46,7 @@ static int choose_device(const struct rank *rank, const struct gpu_device_list *
     struct device_share local = {.count = found->count};
     for (int i = 0; i < local.count; i++) {
         memcpy(local.visible[i].bus_id, found->devices[i].bus_id, sizeof local.visible[i].bus_id);
-        local.visible[i].nearness = placement_nearness(rank->placement, local.visible[i].bus_id);
+        local.visible[i].locality = placement_locality(rank->placement, local.visible[i].bus_id);
     }
     MPI_Comm node;
     MPI_Comm_split_type(rank->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);

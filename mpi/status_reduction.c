@@ -13,7 +13,7 @@ static void combine(void *in, void *in_out, int *count, MPI_Datatype *type)
     struct rank_status *b = in_out;
     for (int i = 0; i < *count; i++, a++, b++)
         *b = (struct rank_status){.finished = MIN(a->finished, b->finished),
-                                  .settled = MIN(a->settled, b->settled),
+                                  .synced = MIN(a->synced, b->synced),
                                   .wanted = MAX(a->wanted, b->wanted),
                                   .failed = MAX(a->failed, b->failed),
                                   .stopping = MAX(a->stopping, b->stopping),
@@ -38,7 +38,7 @@ bool status_reduction_poll(struct status_reduction *reduction, const struct rank
 {
     if (reduction->request == MPI_REQUEST_NULL) {
         const struct rank_status *sent = &reduction->sent;
-        if (local->finished == sent->finished && local->settled == sent->settled &&
+        if (local->finished == sent->finished && local->synced == sent->synced &&
             local->wanted == sent->wanted && !local->failed && clock_now() < reduction->next_start)
             return false;
         reduction->sent = *local;

@@ -15,7 +15,7 @@
 struct rank_status {
     /* Combined by minimum. */
     int64_t finished; /* segments to which the rank will write nothing more */
-    int64_t settled;  /* segments that it has also closed and synced */
+    int64_t synced;   /* segments that it has also closed and synced */
 
     /* Combined by maximum. */
     int64_t wanted;           /* segments that the rank wants to have been opened */

@@ -20,7 +20,7 @@ int dataset_describe_pack(const char *folder, struct buffer *description, struct
 {
     char path[PATH_MAX];
     struct pack_index index;
-    if (!folder_holds(folder, PACK_INDEX) && folder_holds(folder, PACK_UNFINISHED))
+    if (!folder_contains(folder, PACK_INDEX) && folder_contains(folder, PACK_UNFINISHED))
         return fail_with(err, "the pack %s is unfinished; run the same prong pack command again",
                          folder);
     if (path_format(path, err, "%s/" PACK_INDEX, folder) < 0 ||
@@ -29,6 +29,15 @@ int dataset_describe_pack(const char *folder, struct buffer *description, struct
     if (!index.entries)
         return fail_with(err, "%s lists no records; make a new pack with prong pack", path);
     return pack_check_parts(folder, &index, err);
+}
+
+static char *copy_path(const struct dataset *dataset, const char *path)
+{
+    const char *base = dataset->settings.working_folder;
+    char *copy;
+    if (!base || *path == '/')
+        return strdup(path);
+    return asprintf(&copy, "%s/%s", base, path) < 0 ? NULL : copy;
 }
 
 static int open_scan(struct dataset *dataset, struct prong_error *err)
@@ -40,7 +49,7 @@ static int open_scan(struct dataset *dataset, struct prong_error *err)
             0)
         return -1;
     dataset->catalog = scan->catalog;
-    dataset->source = dataset->folder = strdup(folder);
+    dataset->source = dataset->folder = copy_path(dataset, folder);
     if (!dataset->folder)
         return fail_memory(err);
     if (scan->header->kind == SCAN_FILES)
@@ -55,7 +64,7 @@ static int open_description(struct dataset *dataset, struct prong_error *err)
     char path[PATH_MAX];
     if (scan_folder(path, dataset->settings.path, 0, NULL, err) < 0)
         return -1;
-    dataset->settings.path = dataset->path = strdup(path);
+    dataset->settings.path = dataset->path = copy_path(dataset, path);
     if (!dataset->path)
         return fail_memory(err);
     if (!dataset_is_pack(description->data))

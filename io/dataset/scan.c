@@ -139,7 +139,7 @@ int scan_finish(struct scan_builder *builder, struct buffer *out, struct prong_e
         header->section_bytes[s] = builder->section[s].size;
         total += ROUND_UP(builder->section[s].size, SECTION_ALIGNMENT);
     }
-    if (bulk_make_room(out, total, err) < 0 || bulk_append(out, header, sizeof *header, err) < 0)
+    if (bulk_reserve(out, total, err) < 0 || bulk_append(out, header, sizeof *header, err) < 0)
         return -1;
     for (int s = 0; s < SCAN_SECTION_COUNT; s++)
         if (bulk_move(out, &builder->section[s], err) < 0 ||

@@ -21,7 +21,7 @@ const struct field dataset_fields[] = {
     {.name = "path", .type = FIELD_TEXT, .offset = AT(path), .required = true},
     {.name = "on_error", .type = FIELD_CHOICE, .offset = AT(on_error), .choices = on_error_names},
     {.name = "bad_budget", .type = FIELD_NUMBER, .offset = AT(bad_budget), .max = 1},
-    {.name = "exif_orientation", .type = FIELD_SWITCH, .offset = AT(exif_orientation)},
+    {.name = "exif_orientation", .type = FIELD_BOOLEAN, .offset = AT(exif_orientation)},
     {.name = "cache", .type = FIELD_TEXT, .offset = AT(cache)},
     {.name = "scans", .type = FIELD_TEXT, .offset = AT(scans)},
     {.name = "format", .type = FIELD_CHOICE, .offset = AT(format), .choices = dataset_format_names},
@@ -35,7 +35,7 @@ const struct field dataset_fields[] = {
      .type = FIELD_CHOICE,
      .offset = AT(separator),
      .choices = separator_names},
-    {.name = "header", .type = FIELD_SWITCH, .offset = AT(has_header)},
+    {.name = "header", .type = FIELD_BOOLEAN, .offset = AT(has_header)},
     {0},
 };
 

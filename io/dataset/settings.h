@@ -47,6 +47,9 @@ struct dataset_settings {
     const char *root, *suffix;
     enum list_separator separator;
     bool has_header; /* even if the first row does not look like one */
+
+    /* Not a key. Relative paths are joined to it, for a process that may change its own. */
+    const char *working_folder;
 };
 
 extern const struct dataset_settings dataset_defaults;

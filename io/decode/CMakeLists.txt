@@ -31,3 +31,5 @@ target_sources(prong_decode
     webp.c)
 target_link_libraries(prong_decode PUBLIC
   JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::TIFF PkgConfig::WEBPDEMUX PkgConfig::WEBP)
+
+prong_library(prong_process_setup SOURCES process_setup.c LINK prong_decode)

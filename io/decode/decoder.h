@@ -36,10 +36,4 @@ struct image_source *decoder_upright(struct decoder *decoder, struct image_sourc
 
 void decoder_free(struct decoder *decoder);
 
-/* For a program's main, before it starts threads. A library must not call it. libtiff before 4.5
- * has only process-wide message handlers, and this installs them. Without them that libtiff prints
- * its messages, and the reason for a bad TIFF lacks the detail. With a later libtiff it does
- * nothing. */
-void decoder_install_global_handlers(void);
-
 #endif

@@ -26,7 +26,7 @@ __attribute__((format(printf, 2, 0))) static void on_error(const char *module, c
     first_error[strcspn(first_error, "\n")] = '\0';
 }
 
-void decoder_install_global_handlers(void)
+void tiff_install_global_handlers(void)
 {
 #if !HAS_FILE_HANDLERS
     TIFFSetErrorHandler(on_error);

@@ -6,6 +6,7 @@
 #include "src/engine/bad_budget.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool is_id(const struct bad_files *files, int64_t id)
 {
@@ -59,15 +60,17 @@ static json_t *describe(const struct bad_files *files, const struct bad_file *fi
                      json_text(file->reason));
 }
 
-/* Writes the listed files from `first` on. The stream's owner finds any error. */
-static void write_lines(const struct bad_files *files, size_t first, FILE *stream)
+/* Writes the listed files from `first` on. The stream's owner finds a failure to write. */
+static int write_lines(const struct bad_files *files, size_t first, FILE *stream,
+                       struct prong_error *err)
 {
-    for (size_t i = first; i < count_listed(files); i++) {
+    int result = 0;
+    for (size_t i = first; result == 0 && i < count_listed(files); i++) {
         json_t *line = describe(files, (const struct bad_file *)files->all.data + i);
-        json_dumpf(line, stream, 0);
+        result = json_write_line(line, stream, err);
         json_decref(line);
-        fputc('\n', stream);
     }
+    return result;
 }
 
 static int append_lines(const struct bad_files *files, size_t first, const char *path,
@@ -76,9 +79,9 @@ static int append_lines(const struct bad_files *files, size_t first, const char 
     FILE *stream = fopen(path, "ae");
     if (!stream)
         return fail_errno(err, "open", path);
-    write_lines(files, first, stream);
+    int result = write_lines(files, first, stream, err);
     bool failed = ferror(stream);
-    return fclose(stream) != 0 || failed ? fail_errno(err, "write", path) : 0;
+    return fclose(stream) != 0 || failed ? fail_errno(err, "write", path) : result;
 }
 
 static int list_new_files(struct bad_files *files, const struct buffer *gathered,
@@ -119,7 +122,8 @@ int bad_files_gather(struct bad_files *files, struct prong_error *err)
 /* A line that a kill has torn names no file. */
 static int64_t id_of_line(const char *line)
 {
-    json_t *entry = json_loads(line, 0, NULL), *number = json_object_get(entry, "id");
+    json_t *entry = json_text_parse(line, strlen(line), NULL);
+    const json_t *number = json_object_get(entry, "id");
     int64_t id = json_is_integer(number) ? json_integer_value(number) : -1;
     json_decref(entry);
     return id;
@@ -170,8 +174,10 @@ static int reload_list(struct bad_files *files, const char *path, struct prong_e
     FILE *stream = reopen_listed(files->rank, path, files, err) < 0 ? NULL : file_begin(path, err);
     if (!stream)
         return -1;
-    write_lines(files, 0, stream);
-    return file_finish(stream, path, err);
+    if (write_lines(files, 0, stream, err) == 0)
+        return file_finish(stream, path, err);
+    fclose(stream);
+    return -1;
 }
 
 int bad_files_open(struct bad_files *files, const struct rank *rank, struct prong_error *err)

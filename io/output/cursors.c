@@ -15,7 +15,7 @@ enum { CURSOR_VERSION = 1 };
 
 struct cursor {
     int rank, world_size, is_waiting;
-    json_int_t start, position, until, step;
+    json_int_t start, position, until, global_batch;
     double samples, seconds, waited;
     double written; /* by the file system's clock, which all nodes share */
 };
@@ -36,15 +36,15 @@ static bool parse_cursor(FILE *file, struct cursor *cursor)
         json_unpack(map, "{si si si sI sI sI s?I s?F s?F s?F s?b}", "format_version", &version,
                     "rank", &cursor->rank, "world_size", &cursor->world_size, "start",
                     &cursor->start, "position", &cursor->position, "until", &cursor->until, "step",
-                    &cursor->step, "samples", &cursor->samples, "seconds", &cursor->seconds,
+                    &cursor->global_batch, "samples", &cursor->samples, "seconds", &cursor->seconds,
                     "waited", &cursor->waited, "waiting", &cursor->is_waiting) == 0;
     json_decref(map);
     if (!is_cursor)
         return false;
     cursor->written = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec * 1e-9;
     return version == CURSOR_VERSION && cursor->rank >= 0 && cursor->rank < cursor->world_size &&
-           cursor->start >= 0 && cursor->position >= 0 && cursor->step >= 0 &&
-           cursor->step <= INT64_MAX - cursor->start;
+           cursor->start >= 0 && cursor->position >= 0 && cursor->global_batch >= 0 &&
+           cursor->global_batch <= INT64_MAX - cursor->start;
 }
 
 static int visit_file(void *context, const char *name, unsigned char type, struct prong_error *err)
@@ -75,7 +75,8 @@ static void combine(struct consumer *consumer, const struct cursor *cursors, siz
         if (cursor->written > newest->written)
             newest = cursor;
     for (const struct cursor *cursor = cursors; cursor < cursors + count; cursor++) {
-        if (cursor->world_size != newest->world_size || cursor->step != newest->step)
+        if (cursor->world_size != newest->world_size ||
+            cursor->global_batch != newest->global_batch)
             continue;
         consumer->ranks_seen++;
         consumer->is_waiting |= cursor->is_waiting;
@@ -83,7 +84,7 @@ static void combine(struct consumer *consumer, const struct cursor *cursors, siz
             slowest = cursor;
     }
     consumer->world_size = newest->world_size;
-    consumer->step = newest->step;
+    consumer->global_batch = newest->global_batch;
     consumer->silent_seconds = (double)time(NULL) - newest->written;
     if (newest->seconds > newest->waited)
         consumer->demand = newest->samples / (newest->seconds - newest->waited);
@@ -95,7 +96,7 @@ static void combine(struct consumer *consumer, const struct cursor *cursors, siz
         /* The others have yet to start, and will do so at the same step. */
         consumer->slowest_rank = -1;
         consumer->position = newest->start;
-        consumer->until = newest->start + newest->step;
+        consumer->until = newest->start + newest->global_batch;
     }
 }
 

@@ -11,14 +11,14 @@
 
 struct consumer {
     bool is_released;
-    int world_size;   /* 0 until it starts */
-    int ranks_seen;   /* how many of its ranks have written a cursor */
-    int slowest_rank; /* -1 for one that has not started */
-    int64_t position; /* the first that any of its ranks still needs */
-    int64_t until;    /* the end of the global batch at `position` */
-    int64_t step;     /* the global batch size, under its name in the file */
-    bool is_waiting;  /* for a segment */
-    double demand;    /* samples/s that it takes when it need not wait; 0 if unknown */
+    int world_size;       /* 0 until it starts */
+    int ranks_seen;       /* how many of its ranks have written a cursor */
+    int slowest_rank;     /* -1 for one that has not started */
+    int64_t position;     /* the first that any of its ranks still needs */
+    int64_t until;        /* the end of the global batch at `position` */
+    int64_t global_batch; /* the global batch size, under its name in the file */
+    bool is_waiting;      /* for a segment */
+    double demand;        /* samples/s that it takes when it need not wait; 0 if unknown */
     double silent_seconds;
 };
 

@@ -29,7 +29,7 @@ static int fit_window(struct schedule *schedule, const struct phases *phases,
 {
     const struct window_settings *window = &phases->base->window;
     int64_t segment_bytes =
-        schedule_place(schedule, 0).samples * phases_largest_sample_bytes(phases);
+        schedule_locate(schedule, 0).samples * phases_largest_sample_bytes(phases);
     schedule->window = window->bytes ? window->bytes / segment_bytes : window->segments;
     if (window->bytes && !schedule->window)
         return fail_at(window->size_node, err,
@@ -54,7 +54,7 @@ int output_find_published(const char *folder, const struct schedule *schedule,
             continue;
         for (int64_t segment = epoch * epoch_segments; segment < (epoch + 1) * epoch_segments;
              segment++) {
-            if (segment_path(path, folder, schedule_place(schedule, segment), err) < 0)
+            if (segment_path(path, folder, schedule_locate(schedule, segment), err) < 0)
                 return -1;
             published->data[segment] = path_exists(path);
         }
@@ -66,7 +66,7 @@ int output_find_published(const char *folder, const struct schedule *schedule,
 static int check_owner(const struct job *job, struct prong_error *err)
 {
     const char *folder = job->output_path;
-    if (folder_holds(folder, MANIFEST_FILE)) {
+    if (folder_contains(folder, MANIFEST_FILE)) {
         struct schedule ignored;
         json_t *manifest = manifest_load(folder, &ignored, err);
         int result = manifest ? 0 : -1;
@@ -141,8 +141,8 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
     int result =
         theirs ? output_find_published(job->output_path, &earlier, &output->published, err) : -1;
     if (result == 0 && (memchr(output->published.data, true, output->published.size) ||
-                        folder_holds(job->output_path, CONSUMERS_FOLDER))) {
-        if (output->dataset_is_mended)
+                        folder_contains(job->output_path, CONSUMERS_FOLDER))) {
+        if (output->dataset_is_fixed)
             json_object_del(json_object_get(theirs, "dataset"), "content");
         result = check_identity(output, phases, dataset, theirs, &earlier, err) < 0 ? -1 : 1;
         const char *content =
@@ -216,7 +216,7 @@ static int prepare_folder(struct output *output, int ranks, const struct phases 
     const struct job *job = phases->base;
     const char *folder = job->output_path;
     int adopted =
-        folder_holds(folder, MANIFEST_FILE) ? adopt_schedule(output, phases, dataset, err) : 0;
+        folder_contains(folder, MANIFEST_FILE) ? adopt_schedule(output, phases, dataset, err) : 0;
     if (adopted < 0) {
         heartbeat_cancel(output->heartbeat);
         output->heartbeat = NULL;
@@ -236,7 +236,7 @@ static int prepare_folder(struct output *output, int ranks, const struct phases 
     /* The manifest keeps the epochs of an earlier, longer job, but this job stages only its own. */
     output->schedule.epochs = job->epochs;
     if (result < 0 ||
-        (!folder_holds(folder, PATHS_FILE) && save_paths(folder, &dataset->catalog, err) < 0))
+        (!folder_contains(folder, PATHS_FILE) && save_paths(folder, &dataset->catalog, err) < 0))
         return -1;
     return output_find_published(folder, &output->schedule, &output->published, err);
 }

@@ -14,7 +14,7 @@ struct output {
     struct buffer published; /* on rank 0, a byte for each segment: whether to skip it */
     struct striping striping;
     uint64_t content;            /* the dataset's stamp, or 0; the caller sets it */
-    bool dataset_is_mended;      /* so its stamp may differ; the caller sets it on rank 0 */
+    bool dataset_is_fixed;       /* so its stamp may differ; the caller sets it on rank 0 */
     const char *folder;          /* on rank 0, once its manifest is this job's */
     struct lease *lease;         /* on rank 0 */
     struct heartbeat *heartbeat; /* on rank 0, while the folder may be this job's */

@@ -217,8 +217,8 @@ int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct pron
     const struct job *job = phases->base;
     enum { COLLECTIVE_KEYS = 3, KEYS = COLLECTIVE_KEYS + COUNT_OF(identity_keys) };
     const char *names[KEYS] = {"dataset.cache", "hang_timeout", "trace"};
-    uint64_t hashes[KEYS] = {job->dataset.cache != NULL, (uint64_t)(job->hang_timeout * 1000),
-                             job->trace};
+    uint64_t hashes[KEYS] = {job->pipeline.dataset.cache != NULL,
+                             (uint64_t)(job->hang_timeout * 1000), job->trace};
     uint64_t root_hashes[KEYS];
     json_t *description =
         json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases));

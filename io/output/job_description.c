@@ -48,7 +48,7 @@ static json_t *describe_fields(const struct field *fields, const void *source)
         case FIELD_NUMBERS:
             value = describe_numbers(at, field->type == FIELD_INTEGERS);
             break;
-        case FIELD_SWITCH:
+        case FIELD_BOOLEAN:
             value = json_boolean(*(const bool *)at);
             break;
         case FIELD_CHOICE:

@@ -95,7 +95,7 @@ json_t *manifest_load(const char *output, struct schedule *schedule, struct pron
     struct buffer text = {0};
     json_t *manifest = NULL;
     json_error_t problem;
-    if (!folder_holds(output, MANIFEST_FILE)) {
+    if (!folder_contains(output, MANIFEST_FILE)) {
         error_set(err, PRONG_ERROR_OTHER,
                   "%s has no " MANIFEST_FILE "; name the output.path of a job", output);
         return NULL;

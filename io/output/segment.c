@@ -126,7 +126,7 @@ static bool create_view(struct segment *segment, int index, hsize_t samples)
 }
 
 /* Makes every call even after a failure: they are collective. */
-static bool create_contents(struct segment *segment, struct segment_place place)
+static bool create_contents(struct segment *segment, struct segment_location place)
 {
     const struct store *store = segment->spec->store;
     hsize_t samples = (hsize_t)place.samples, shards = (hsize_t)place.shards;
@@ -163,7 +163,8 @@ static hid_t make_access(const struct segment *segment)
     return access;
 }
 
-static int create_file(struct segment *segment, struct segment_place place, struct prong_error *err)
+static int create_file(struct segment *segment, struct segment_location place,
+                       struct prong_error *err)
 {
     hid_t access = make_access(segment);
     /* With no times in it, the whole file is the same from run to run. */
@@ -179,7 +180,7 @@ static int create_file(struct segment *segment, struct segment_place place, stru
     return result;
 }
 
-static int partial_path(char *path, const char *output, struct segment_place place,
+static int partial_path(char *path, const char *output, struct segment_location place,
                         struct prong_error *err)
 {
     char final[PATH_MAX];
@@ -188,7 +189,7 @@ static int partial_path(char *path, const char *output, struct segment_place pla
                : path_format(path, err, "%s" PARTIAL_SUFFIX, final);
 }
 
-static int prepare(struct segment *segment, struct segment_place place, struct prong_error *err)
+static int prepare(struct segment *segment, struct segment_location place, struct prong_error *err)
 {
     if (partial_path(segment->path, segment->spec->output, place, err) < 0)
         return -1;
@@ -247,7 +248,7 @@ static void destroy(struct segment *segment)
 }
 
 struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
-                               struct segment_place place, struct prong_error *err)
+                               struct segment_location place, struct prong_error *err)
 {
     struct segment *segment = calloc(1, sizeof *segment);
     if (segment)
@@ -398,7 +399,7 @@ void segment_abandon(struct segment *segment)
     destroy(segment);
 }
 
-void segment_discard(const char *output, struct segment_place place)
+void segment_discard(const char *output, struct segment_location place)
 {
     char path[PATH_MAX];
     struct prong_error ignored;
@@ -406,7 +407,7 @@ void segment_discard(const char *output, struct segment_place place)
         unlink(path);
 }
 
-int segment_publish(const char *output, struct segment_place place, struct prong_error *err)
+int segment_publish(const char *output, struct segment_location place, struct prong_error *err)
 {
     char path[PATH_MAX];
     return segment_path(path, output, place, err) < 0 ? -1 : file_publish(path, err);

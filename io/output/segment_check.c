@@ -123,7 +123,7 @@ static int find_parts(struct check *check, int64_t samples, struct prong_error *
 }
 
 static int check_file(struct check *check, const struct schedule *schedule,
-                      struct segment_place place, struct prong_error *err)
+                      struct segment_location place, struct prong_error *err)
 {
     if (find_parts(check, place.samples, err) < 0)
         return -1;
@@ -139,8 +139,9 @@ static int check_file(struct check *check, const struct schedule *schedule,
     return 0;
 }
 
-int segment_check(const char *output, const struct schedule *schedule, struct segment_place place,
-                  const struct kernels *kernels, struct prong_error *err)
+int segment_check(const char *output, const struct schedule *schedule,
+                  struct segment_location place, const struct kernels *kernels,
+                  struct prong_error *err)
 {
     struct check check = {.kernels = kernels};
     if (segment_path(check.path, output, place, err) < 0)

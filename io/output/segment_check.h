@@ -5,7 +5,8 @@
 #include "io/output/segment_format.h"
 #include "src/pixel/kernels.h"
 
-int segment_check(const char *output, const struct schedule *schedule, struct segment_place place,
-                  const struct kernels *kernels, struct prong_error *err);
+int segment_check(const char *output, const struct schedule *schedule,
+                  struct segment_location place, const struct kernels *kernels,
+                  struct prong_error *err);
 
 #endif

@@ -33,7 +33,7 @@ struct dataset_name view_dataset_name(const char *stem, int view)
     return name;
 }
 
-int segment_path(char *path, const char *output, struct segment_place place,
+int segment_path(char *path, const char *output, struct segment_location place,
                  struct prong_error *err)
 {
     return path_format(path, err, "%s/" EPOCH_FOLDER "/" SEGMENT_FILE, output,

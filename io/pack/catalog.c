@@ -77,7 +77,7 @@ int catalog_replace_classes(struct buffer *block, size_t start, const char *name
     uint64_t count = 0;
     for (size_t at = 0; at < size; at += strlen(names + at) + 1)
         count++;
-    if (bulk_make_room(block, count * WORD + size, err) < 0)
+    if (bulk_reserve(block, count * WORD + size, err) < 0)
         return -1;
     uint64_t *words = (uint64_t *)(block->data + start);
     uint64_t *offsets = words + HEADER_WORDS + 2 * words[0];

@@ -78,7 +78,7 @@ int part_finish(struct part_writer *writer, struct prong_error *err)
                       entries_bytes(writer->index, writer->part), sizeof checksum, err) < 0 ||
         (fsync(writer->fd) < 0 && fail_errno(err, "write", writer->partial) < 0) ||
         file_publish(writer->path, err) < 0) {
-        part_abandon(writer);
+        part_abort(writer);
         return -1;
     }
     close(writer->fd);
@@ -86,7 +86,7 @@ int part_finish(struct part_writer *writer, struct prong_error *err)
     return 0;
 }
 
-void part_abandon(struct part_writer *writer)
+void part_abort(struct part_writer *writer)
 {
     close(writer->fd);
     unlink(writer->partial);

@@ -17,7 +17,7 @@ int part_add(struct part_writer *writer, int64_t number, struct pack_entry entry
 
 /* Both free the writer. */
 int part_finish(struct part_writer *writer, struct prong_error *err);
-void part_abandon(struct part_writer *writer);
+void part_abort(struct part_writer *writer);
 
 /* Reads a part's entries into `entries`, which is indexed by id. Fails if the part is missing,
  * damaged, or from another source. */

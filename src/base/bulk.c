@@ -27,7 +27,7 @@ static void move_contents(struct buffer *to, struct buffer *from)
     buffer_free(from);
 }
 
-int bulk_make_room(struct buffer *buffer, size_t more, struct prong_error *err)
+int bulk_reserve(struct buffer *buffer, size_t more, struct prong_error *err)
 {
     if (buffer->data && more <= buffer->capacity - buffer->size)
         return 0;
@@ -41,12 +41,12 @@ int bulk_make_room(struct buffer *buffer, size_t more, struct prong_error *err)
 
 int bulk_append(struct buffer *buffer, const void *bytes, size_t size, struct prong_error *err)
 {
-    return bulk_make_room(buffer, size, err) < 0 ? -1 : buffer_append(buffer, bytes, size, err);
+    return bulk_reserve(buffer, size, err) < 0 ? -1 : buffer_append(buffer, bytes, size, err);
 }
 
 int bulk_move(struct buffer *to, struct buffer *from, struct prong_error *err)
 {
-    if (bulk_make_room(to, from->size, err) < 0)
+    if (bulk_reserve(to, from->size, err) < 0)
         return -1;
     move_contents(to, from);
     return 0;

@@ -6,7 +6,7 @@
 #include "src/base/buffer.h"
 
 /* Makes room for `more` bytes after those that the buffer has. */
-int bulk_make_room(struct buffer *buffer, size_t more, struct prong_error *err);
+int bulk_reserve(struct buffer *buffer, size_t more, struct prong_error *err);
 
 int bulk_append(struct buffer *buffer, const void *bytes, size_t size, struct prong_error *err);
 

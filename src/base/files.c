@@ -35,7 +35,7 @@ bool path_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
-bool folder_holds(const char *folder, const char *name)
+bool folder_contains(const char *folder, const char *name)
 {
     char path[PATH_MAX];
     struct prong_error ignored;

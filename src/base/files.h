@@ -20,7 +20,7 @@ int path_format(char *path, struct prong_error *err, const char *format, ...)
 void error_set_errno(struct prong_error *err, const char *action, const char *path);
 
 bool path_exists(const char *path);
-bool folder_holds(const char *folder, const char *name);
+bool folder_contains(const char *folder, const char *name);
 
 /* Reads a whole file, or a pipe, of at most `limit` bytes. Sets `contents->size`. */
 int file_read(const char *path, size_t limit, struct buffer *contents, struct prong_error *err);

@@ -1,10 +1,10 @@
 #include "src/base/thread.h"
 
+#include "src/base/files.h"
 #include "src/base/numbers.h"
 
 #include <errno.h>
 #include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,12 +86,9 @@ void thread_init_monotonic(pthread_cond_t *condition)
 
 double thread_seconds_without_core(void)
 {
-    char text[96] = "";
-    FILE *counters = fopen("/proc/thread-self/schedstat", "re");
+    char text[96];
     const char *second_field =
-        counters && fgets(text, sizeof text, counters) ? strchr(text, ' ') : NULL;
-    if (counters)
-        fclose(counters);
+        strchr(file_read_text("/proc/thread-self/schedstat", text, sizeof text), ' ');
     return second_field ? strtod(second_field, NULL) * 1e-9 : 0;
 }
 

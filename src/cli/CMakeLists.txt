@@ -15,7 +15,7 @@ add_executable(prong
   status.c
   storage_cost.c
   verify.c)
-target_link_libraries(prong PRIVATE prong_doctor prong_run)
+target_link_libraries(prong PRIVATE prong_doctor prong_process_setup prong_run)
 
 # A job finds the emulated CSD and the GPU back ends beside the program.
 add_dependencies(prong prong-csd prong_backends)

@@ -1,6 +1,7 @@
 /* The prong program: reads the command line, and runs a command. */
 #include "src/cli/commands.h"
 
+#include "io/decode/process_setup.h"
 #include "io/output/hdf5_rows.h"
 #include "mpi/agree.h"
 #include "mpi/shared_stop.h"
@@ -245,6 +246,7 @@ static int run_with_mpi(const struct command *command, const struct arguments *a
 
 int main(int count, char **words)
 {
+    decoder_set_up_process();
     struct prong_error err;
     bool speaks = startup_launcher_rank() <= 0;
     const struct command *command = find_command(count > 1 ? words[1] : "", &err);

@@ -63,7 +63,7 @@ static int open_inputs(struct run *run, struct prong_error *err)
         shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
         return fail_in(err, "dataset.path");
     int mended = comm_rank(rank->comm) == 0 ? bad_files_any_is_fixed(rank, err) : 0;
-    run->output.dataset_is_mended = mended > 0;
+    run->output.dataset_is_fixed = mended > 0;
     return agree(rank->comm, MIN(mended, 0), err);
 }
 

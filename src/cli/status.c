@@ -61,10 +61,10 @@ static int print_segments(const struct status *status, struct prong_error *err)
     struct buffer published = {0};
     int result = output_find_published(status->folder, &status->schedule, &published, err);
     long long count = 0;
-    struct segment_place first = {0}, last = {0};
+    struct segment_location first = {0}, last = {0};
     for (size_t segment = 0; result == 0 && segment < published.size; segment++)
         if (published.data[segment]) {
-            last = schedule_place(&status->schedule, (int64_t)segment);
+            last = schedule_locate(&status->schedule, (int64_t)segment);
             first = count++ ? first : last;
         }
     printf("segments: %lld on disk of %zu", count, published.size);
@@ -153,7 +153,7 @@ int command_status(const struct arguments *arguments, MPI_Comm comm, struct pron
     if (result == 0 || has_heartbeat)
         print_runtime(&runtime);
     if (result < 0)
-        return has_heartbeat && !folder_holds(status.folder, MANIFEST_FILE) ? 0 : -1;
+        return has_heartbeat && !folder_contains(status.folder, MANIFEST_FILE) ? 0 : -1;
     result = print_segments(&status, err) < 0 ? -1 : print_consumers(&status, &runtime, err);
     json_decref(status.manifest);
     return result;

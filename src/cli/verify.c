@@ -25,7 +25,7 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
     enum { SOUND, DAMAGED, MISSING, OUTCOMES };
     int64_t counts[OUTCOMES] = {0}, samples = 0, segments = schedule_segments(schedule);
     for (int64_t segment = 0; segment < segments; segment++) {
-        struct segment_place place = schedule_place(schedule, segment);
+        struct segment_location place = schedule_locate(schedule, segment);
         samples += published->data[segment] * place.samples;
         if (segment % comm_size(comm) != comm_rank(comm))
             continue;
@@ -52,7 +52,7 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
         char path[PATH_MAX];
         int64_t first =
             (const uint8_t *)memchr(published->data, false, published->size) - published->data;
-        if (segment_path(path, folder, schedule_place(schedule, first), err) < 0)
+        if (segment_path(path, folder, schedule_locate(schedule, first), err) < 0)
             return -1;
         return fail_with(err,
                          "missing segments: %lld of %lld, starting with %s; the others are "

@@ -132,7 +132,7 @@ int field_read(const struct field *field, const struct node *node, void *target,
     case FIELD_INTEGERS:
     case FIELD_NUMBERS:
         return read_numbers(field, node, value, err);
-    case FIELD_SWITCH:
+    case FIELD_BOOLEAN:
         return read_boolean(node, value, err);
     case FIELD_CHOICE:
         return read_choice(field, node, value, err);

@@ -12,7 +12,7 @@ enum field_type {
     FIELD_NUMBER,   /* double */
     FIELD_INTEGERS, /* struct numbers, from a list or a single value */
     FIELD_NUMBERS,  /* struct numbers */
-    FIELD_SWITCH,   /* bool */
+    FIELD_BOOLEAN,  /* bool */
     FIELD_CHOICE,   /* an enum, in the order of `choices` */
     FIELD_TEXT,     /* const char *, which lives in the tree */
     FIELD_SECTION,  /* further `fields`, whose offsets count from this one */

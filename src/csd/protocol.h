@@ -23,7 +23,7 @@ enum message_type {
 };
 
 /* The strings of MESSAGE_SETUP. The job's --set arguments follow them. SETUP_ATTACHMENTS is the
- * `spool_attachments_mark` of the job's files, which are in the spool. */
+ * `spool_attachments_hash` of the job's files, which are in the spool. */
 enum { SETUP_PACK, SETUP_SPOOL, SETUP_CPUS, SETUP_ATTACHMENTS, SETUP_JOB, SETUP_STRINGS };
 
 struct setup {

@@ -130,7 +130,7 @@ int spool_write(const struct spool *spool, const struct shard_order *order, int6
 }
 
 static bool piece_is_valid(const struct spool *spool, const struct shard_order *order,
-                           struct sample_range range, const struct kernels *kernels,
+                           struct piece_range range, const struct kernels *kernels,
                            struct piece *piece)
 {
     if (piece->checksum != checksum_of(piece, order, range.count))
@@ -168,13 +168,13 @@ int spool_read(const struct spool *spool, const struct shard_order *order, int64
     return result;
 }
 
-void spool_attachments_mark(const struct attachments *attachments,
-                            char mark[ATTACHMENTS_MARK_BYTES])
+void spool_attachments_hash(const struct attachments *attachments,
+                            char mark[ATTACHMENTS_HASH_BYTES])
 {
     const struct buffer *bundle = &attachments->bundle;
     *mark = '\0';
     if (bundle->size)
-        snprintf(mark, ATTACHMENTS_MARK_BYTES, "%016llx",
+        snprintf(mark, ATTACHMENTS_HASH_BYTES, "%016llx",
                  (unsigned long long)hash_bytes(bundle->data, bundle->size));
 }
 
@@ -192,13 +192,13 @@ int spool_write_attachments(const char *folder, const struct attachments *attach
 int spool_read_attachments(const char *folder, const char *mark, struct attachments *attachments,
                            struct prong_error *err)
 {
-    char path[PATH_MAX], found[ATTACHMENTS_MARK_BYTES];
+    char path[PATH_MAX], found[ATTACHMENTS_HASH_BYTES];
     *attachments = (struct attachments){.is_closed = true};
     if (!*mark)
         return 0;
     if (path_format(path, err, "%s/" ATTACHMENTS_NAME, folder) == 0 &&
         file_read(path, MAX_ATTACHED_BYTES, &attachments->bundle, err) == 0) {
-        spool_attachments_mark(attachments, found);
+        spool_attachments_hash(attachments, found);
         if (strcmp(found, mark) == 0)
             return 0;
         error_set(err, PRONG_ERROR_OTHER,

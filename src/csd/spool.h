@@ -62,9 +62,9 @@ int spool_read(const struct spool *spool, const struct shard_order *order, int64
 
 /* The files that the job names go to the drive in the spool, as one. Their mark is their hash as
  * text, or "" if there are none. Reading fails unless what it finds has that mark. */
-enum { ATTACHMENTS_MARK_BYTES = 17 };
-void spool_attachments_mark(const struct attachments *attachments,
-                            char mark[ATTACHMENTS_MARK_BYTES]);
+enum { ATTACHMENTS_HASH_BYTES = 17 };
+void spool_attachments_hash(const struct attachments *attachments,
+                            char mark[ATTACHMENTS_HASH_BYTES]);
 int spool_write_attachments(const char *folder, const struct attachments *attachments,
                             struct prong_error *err);
 int spool_read_attachments(const char *folder, const char *mark, struct attachments *attachments,

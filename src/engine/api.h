@@ -14,6 +14,7 @@ struct prong_engine {
     struct kernels kernels;
     struct prong_view *views; /* `view_count` for each phase */
     char **strings;           /* the job's name and overrides, which it points into; ends in NULL */
+    char *working_folder;
 
     struct logger log;
     struct prong_options options; /* only those that point to nothing of the caller's */

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *prong_version(void)
 {
@@ -160,6 +161,8 @@ static enum prong_status open_engine(struct prong_engine **engine,
         return api_status(-1, PRONG_ERROR_JOB, err);
     }
     (*engine)->strings = strings;
+    /* Files are opened as they are needed, by when the caller may have changed directory. */
+    job->pipeline.dataset.working_folder = (*engine)->working_folder = getcwd(NULL, 0);
     if (job->pipeline.dataset.cache)
         log_warning(&(*engine)->log, "only prong run fills and reads dataset.cache; make a pack "
                                      "with prong pack, and name it in dataset.path");
@@ -189,6 +192,7 @@ void prong_close(struct prong_engine *engine)
     sampler_destroy(engine->sampler);
     free(engine->explanation);
     free(engine->views);
+    free(engine->working_folder);
     bitset_free(&engine->bad_ids);
     dataset_close(&engine->dataset);
     phases_free(&engine->phases);

@@ -2,6 +2,7 @@
 
 #include "io/pack/transcode.h"
 #include "src/base/clock.h"
+#include "src/base/files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -125,11 +126,9 @@ static int measure_sample(struct fit *fit, int64_t number, bool counts, struct p
 
 static double bytes_read_so_far(void)
 {
-    char line[64] = "";
-    FILE *counters = fopen("/proc/thread-self/io", "re");
-    bool is_known = counters && fgets(line, sizeof line, counters) && !strncmp(line, "rchar:", 6);
-    if (counters)
-        fclose(counters);
+    char line[64];
+    bool is_known =
+        strncmp(file_read_text("/proc/thread-self/io", line, sizeof line), "rchar:", 6) == 0;
     return is_known ? strtod(line + 6, NULL) : 0;
 }
 

@@ -85,7 +85,7 @@ static const struct field watts_fields[] = {
 };
 
 static const struct field plan_fields[] = {
-    {.name = "fuse", .type = FIELD_SWITCH, .offset = AT(pipeline.fuses)},
+    {.name = "fuse", .type = FIELD_BOOLEAN, .offset = AT(pipeline.fuses)},
     {.name = "goal", .type = FIELD_CHOICE, .offset = AT(plan.goal), .choices = goal_names},
     {.name = "strip_kib",
      .type = FIELD_INTEGER,
@@ -105,7 +105,7 @@ const struct field job_fields[] = {
      .fields = dataset_fields},
     {.name = "seed", .type = FIELD_INTEGER, .offset = AT(pipeline.seed), .max = (double)INT64_MAX},
     {.name = "epochs", .type = FIELD_INTEGER, .offset = AT(epochs), .min = 1, .max = MAX_EPOCHS},
-    {.name = "shuffle", .type = FIELD_SWITCH, .offset = AT(pipeline.shuffle)},
+    {.name = "shuffle", .type = FIELD_BOOLEAN, .offset = AT(pipeline.shuffle)},
     {.name = "repeats",
      .type = FIELD_INTEGER,
      .offset = AT(pipeline.repeats),
@@ -136,7 +136,7 @@ const struct field job_fields[] = {
      .offset = AT(hang_timeout),
      .min = 0.1,
      .max = 1e7},
-    {.name = "trace", .type = FIELD_SWITCH, .offset = AT(trace)},
+    {.name = "trace", .type = FIELD_BOOLEAN, .offset = AT(trace)},
     {.name = "csd", .type = FIELD_SECTION, .fields = csd_fields},
     {.name = "watts", .type = FIELD_SECTION, .fields = watts_fields},
     {.name = "recipe", .type = FIELD_NODE, .offset = AT(recipe_node), .required = true},

@@ -16,8 +16,8 @@ struct accelerator *job_open_gpu(const struct job *job, const struct gpu_device_
     struct accelerator_config config = {.store = &job->pipeline.store,
                                         .threads = threads,
                                         .shard_samples = job->batch_size,
-                                        .most_device_bytes = (size_t)job->accelerator_memory_mib
-                                                             << 20,
+                                        .max_device_bytes = (size_t)job->accelerator_memory_mib
+                                                            << 20,
                                         .kernels = kernels,
                                         .cut = job->plan.cut,
                                         .is_unfused = !job->pipeline.fuses};

@@ -58,7 +58,7 @@ static struct context_sizes divide_memory(struct accelerator *accelerator,
                                           const struct accelerator_config *config)
 {
     size_t typical = typical_sample_bytes(config, &accelerator->constants);
-    size_t bytes = config->most_device_bytes - accelerator->constants.bytes;
+    size_t bytes = config->max_device_bytes - accelerator->constants.bytes;
     size_t contexts = bytes / CONTEXT_STREAMS / MAX(typical, AMPLE_STREAM_BYTES);
     contexts = CLAMP(contexts, 1, (size_t)MIN(config->threads, MAX_GPU_CONTEXTS));
     size_t stream = MIN(bytes / CONTEXT_STREAMS / contexts, MAX_STREAM_BYTES);
@@ -123,7 +123,7 @@ struct accelerator *accelerator_open(const struct gpu_device_list *found, int de
     accelerator->backend = found->backend;
     accelerator->device = found->devices[device];
     accelerator->number = device;
-    if (constants_create(&accelerator->constants, config->store, config->most_device_bytes / 2,
+    if (constants_create(&accelerator->constants, config->store, config->max_device_bytes / 2,
                          found->backend, device, err) < 0) {
         free(accelerator);
         return NULL;

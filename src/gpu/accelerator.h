@@ -45,7 +45,7 @@ struct accelerator_config {
     const struct store *store; /* must outlive the accelerator */
     int threads;
     int64_t shard_samples;
-    size_t most_device_bytes;
+    size_t max_device_bytes;
     const struct kernels *kernels; /* for CUT_AFTER_RESIZE; must outlive the accelerator */
     enum cut cut;
     bool is_unfused;

@@ -144,7 +144,7 @@ int part_workers_finish(struct part_workers *workers, struct prong_error *err)
         result = part_finish(workers->writer, err);
     } else {
         *err = workers->error;
-        part_abandon(workers->writer);
+        part_abort(workers->writer);
     }
     free(workers);
     return result;

@@ -106,10 +106,10 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
     }
 
 /* Pillow always antialiases, so `antialias` is accepted and has no effect, as in torchvision. */
-#define INTERPOLATION_FIELDS(type)                                     \
-    FILTER_FIELD(type),                                                \
-    {                                                                  \
-        "antialias", FIELD_SWITCH, .offset = offsetof(type, antialias) \
+#define INTERPOLATION_FIELDS(type)                                      \
+    FILTER_FIELD(type),                                                 \
+    {                                                                   \
+        "antialias", FIELD_BOOLEAN, .offset = offsetof(type, antialias) \
     }
 
 #define FILL_FIELD(type)                                                                \

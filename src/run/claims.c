@@ -51,8 +51,8 @@ static bool choose_request(struct claims *claims)
     int64_t in_hand = work_untaken(claims->work) + drive_ready(claims->drive);
     struct scheduler_inputs inputs = {.now = clock_now(),
                                       .opened = claims->opened,
-                                      .settled = claims->settled,
-                                      .host_is_hungry =
+                                      .synced = claims->synced,
+                                      .host_needs_work =
                                           in_hand < engine_target_backlog(claims->engine),
                                       .csd_backlog = drive_backlog(claims->drive),
                                       .others_rate = claims->others_rate};

@@ -17,7 +17,7 @@ struct claims {
     struct work_queue *work;
     struct engine *engine;
     struct drive *drive; /* may be NULL */
-    int64_t opened, settled;
+    int64_t opened, synced;
     double others_rate;
 };
 

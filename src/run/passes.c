@@ -63,12 +63,12 @@ static int enter_phase(struct rank *rank, const struct phases *phases, struct ou
                        struct prong_error *err)
 {
     const struct schedule *schedule = &output->schedule;
-    const struct phase *phase = phases_at(phases, schedule_place(schedule, segment).epoch);
+    const struct phase *phase = phases_at(phases, schedule_locate(schedule, segment).epoch);
     size_t end = (size_t)(MIN(phases_end(phases, phase), schedule->epochs) *
                           schedule_epoch_segments(schedule));
     for (size_t later = end; later < output->published.size; later++)
         if (!output->published.data[later])
-            output->published.data[later] = SEGMENT_PASSED;
+            output->published.data[later] = SEGMENT_SKIPPED;
     if (window)
         window->staged = (int64_t)end;
     if (rank->job == phase->job && !is_first)

@@ -10,7 +10,7 @@
 #define LIST_FILE EPOCH_FOLDER "/segment-%05lld.shards.json"
 
 int shard_list_save(MPI_Comm comm, const char *folder, const struct schedule *schedule,
-                    struct segment_place place, int64_t *shards, struct prong_error *err)
+                    struct segment_location place, int64_t *shards, struct prong_error *err)
 {
     bool is_root = comm_rank(comm) == 0;
     MPI_Reduce(is_root ? MPI_IN_PLACE : shards, is_root ? shards : NULL, (int)place.shards,
@@ -51,7 +51,7 @@ static bool put_shard(struct puzzle *puzzle, int64_t place, int64_t shard)
 }
 
 static json_t *load_list(const char *path, const struct schedule *schedule,
-                         struct segment_place place)
+                         struct segment_location place)
 {
     json_t *file = json_load_file(path, 0, NULL), *list = NULL;
     json_int_t samples, batch_size, segment_samples;
@@ -67,7 +67,7 @@ static json_t *load_list(const char *path, const struct schedule *schedule,
 
 /* Returns 1 if the segment has a list, 0 if not, or -1. One that is passed over and has no list may
  * never have been made, and gets what is left. */
-static int put_segment(struct puzzle *puzzle, const char *folder, struct segment_place place,
+static int put_segment(struct puzzle *puzzle, const char *folder, struct segment_location place,
                        int state, struct prong_error *err)
 {
     char path[PATH_MAX];
@@ -75,7 +75,7 @@ static int put_segment(struct puzzle *puzzle, const char *folder, struct segment
                     (long long)place.index) < 0)
         return -1;
     bool has_list = path_exists(path);
-    if (!has_list && state == SEGMENT_PASSED)
+    if (!has_list && state == SEGMENT_SKIPPED)
         return 0;
     json_t *list = has_list ? load_list(path, puzzle->schedule, place) : NULL;
     if (!list && state == SEGMENT_MISSING) {
@@ -114,7 +114,7 @@ static int solve_epoch(struct puzzle *puzzle, const char *folder, const uint8_t 
     int has_lists = 0;
     for (int64_t i = 0; has_lists >= 0 && i < segments; i++) {
         int result =
-            put_segment(puzzle, folder, schedule_place(schedule, order->epoch * segments + i),
+            put_segment(puzzle, folder, schedule_locate(schedule, order->epoch * segments + i),
                         published[i], err);
         has_lists = result < 0 ? -1 : has_lists | result;
     }
@@ -139,7 +139,7 @@ static int find_orders(const char *folder, const struct output *output, struct b
         const uint8_t *published = output->published.data + (size_t)epoch * segments;
         char name[32];
         snprintf(name, sizeof name, EPOCH_FOLDER, (long long)epoch);
-        if (!memchr(published, false, segments) || !folder_holds(folder, name))
+        if (!memchr(published, false, segments) || !folder_contains(folder, name))
             continue;
         result = buffer_append(orders, NULL, each, err);
         if (result < 0)

@@ -9,7 +9,7 @@
 /* Collective, and may fail on rank 0 alone. `shards` has, for each place of the segment, the shard
  * that this rank wrote there, or 0. It is overwritten. */
 int shard_list_save(MPI_Comm comm, const char *folder, const struct schedule *schedule,
-                    struct segment_place place, int64_t *shards, struct prong_error *err);
+                    struct segment_location place, int64_t *shards, struct prong_error *err);
 
 /* Collective. Fills `orders` with a struct epoch_order for each unfinished epoch that has lists. */
 int shard_lists_load(MPI_Comm comm, const char *folder, const struct output *output,

@@ -95,9 +95,9 @@ static struct rank_status own_status(struct staging *staging)
 {
     const struct dispatch *dispatch = &staging->claims.dispatch;
     struct prong_error ignored;
-    struct rank_status own = {.finished = dispatch_finished(dispatch),
-                              .settled = staging->closed,
-                              .wanted = dispatch_wanted(dispatch, staging->opened),
+    struct rank_status own = {.finished = dispatch_finished_segments(dispatch),
+                              .synced = staging->closed,
+                              .wanted = dispatch_wanted_segments(dispatch, staging->opened),
                               .failed = work_has_failed(&staging->work),
                               .stopping = stop_check(&ignored) < 0,
                               .end_segment = staging->window ? staging->window->end : 0,
@@ -110,7 +110,7 @@ static struct rank_status own_status(struct staging *staging)
 }
 
 /* Tells the watchdog, and returns the time. */
-static double note_segment(const char *verb, struct segment_place place)
+static double note_segment(const char *verb, struct segment_location place)
 {
     char name[64];
     snprintf(name, sizeof name, EPOCH_FOLDER "/" SEGMENT_FILE, (long long)place.epoch,
@@ -123,7 +123,7 @@ static double note_segment(const char *verb, struct segment_place place)
 static int open_segment(struct staging *staging, struct prong_error *err)
 {
     struct open_segment *pending_segment = open_segment_at(staging, staging->opened);
-    struct segment_place place = work_plan_segment(&staging->work_plan, staging->opened);
+    struct segment_location place = work_plan_segment(&staging->work_plan, staging->opened);
     lease_confirm(staging->lease);
     double start = note_segment("creating", place);
     pending_segment->segment = segment_create(staging->rank->comm, &staging->spec, place, err);
@@ -160,7 +160,7 @@ static void close_segment(struct staging *staging)
 static void publish_segment(struct staging *staging)
 {
     struct prong_error err;
-    struct segment_place place = work_plan_segment(&staging->work_plan, staging->published++);
+    struct segment_location place = work_plan_segment(&staging->work_plan, staging->published++);
     if (!staging->is_root)
         return;
     double start = note_segment("publishing", place);
@@ -176,14 +176,14 @@ static void act_on_status(struct staging *staging, const struct rank_status *all
 {
     struct prong_error err;
     double start = clock_now();
-    staging->claims.settled = all->settled;
+    staging->claims.synced = all->synced;
     staging->claims.others_rate =
         (double)(all->samples_per_hour - staging->reduction.sent.samples_per_hour) /
         SECONDS_IN_AN_HOUR;
-    while (staging->published < all->settled)
+    while (staging->published < all->synced)
         publish_segment(staging);
     int64_t wanted =
-        MIN(MIN(all->wanted, all->settled + QUEUE_RING_SIZE), staging->work_plan.pending_count);
+        MIN(MIN(all->wanted, all->synced + QUEUE_RING_SIZE), staging->work_plan.pending_count);
     while (staging->opened < wanted && !all->stopping &&
            staging->work_plan.pending_segment[staging->opened].segment < all->end_segment)
         if (open_segment(staging, &err) < 0) {
@@ -227,7 +227,7 @@ static void stage(struct staging *staging)
         struct rank_status own = own_status(staging), all;
         bool waits_for_others = queue_is_claiming(&claims->queue) ||
                                 own.finished > staging->published ||
-                                dispatch_claiming(&claims->dispatch) >= staging->opened;
+                                dispatch_current_segment(&claims->dispatch) >= staging->opened;
         /* A rank with nothing to do is eager at first, and sleeps longer as the wait goes on. */
         bool is_idle = waits_for_others && claims_is_idle(claims);
         if (!is_idle)
@@ -280,7 +280,7 @@ static int prepare(struct staging *staging, const struct output *output, struct 
         return -1;
     int result = work_plan_make(&staging->work_plan, schedule, output->published.data,
                                 &staging->orders, staging->record->strategy, err);
-    size_t list_bytes = (size_t)schedule_place(schedule, 0).shards * sizeof(int64_t);
+    size_t list_bytes = (size_t)schedule_locate(schedule, 0).shards * sizeof(int64_t);
     for (int pending_segment = 0; result == 0 && pending_segment < QUEUE_RING_SIZE;
          pending_segment++)
         result = buffer_reserve(&staging->ring[pending_segment].shards, list_bytes, err);

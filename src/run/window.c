@@ -26,7 +26,8 @@ static int look_at_consumer(struct window *window, int index, struct prong_error
     if (consumer_read(&now, window->folder, window->settings->consumers[index], err) < 0)
         return -1;
     if (now.ranks_seen >= known->ranks_seen ||
-        (now.ranks_seen && (now.world_size != known->world_size || now.step != known->step)))
+        (now.ranks_seen &&
+         (now.world_size != known->world_size || now.global_batch != known->global_batch)))
         *known = now;
     known->is_released = now.is_released;
     return 0;
@@ -66,7 +67,7 @@ static int sweep(struct window *window, int64_t end, struct prong_error *err)
 {
     for (; window->swept < end; window->swept++) {
         char path[PATH_MAX];
-        struct segment_place place = schedule_place(&window->schedule, window->swept);
+        struct segment_location place = schedule_locate(&window->schedule, window->swept);
         if (segment_path(path, window->folder, place, err) < 0)
             return -1;
         if (unlink(path) < 0 && errno != ENOENT)
@@ -135,7 +136,7 @@ static int await_pass(struct window *window, struct buffer *skipped, int64_t *se
             *segment = missing - skipped->data;
             for (int64_t passed = 0; passed < window->first; passed++)
                 if (!skipped->data[passed])
-                    skipped->data[passed] = SEGMENT_PASSED;
+                    skipped->data[passed] = SEGMENT_SKIPPED;
             window->last_poll = clock_now();
             return 1;
         }

@@ -28,18 +28,18 @@ static int max_users(const struct device_share *shares, int ranks, const struct 
     return DIVIDE_UP(candidates, rank->count);
 }
 
-/* Prefers a near device with few users. `nearness_first` says which of the two counts first, and
+/* Prefers a near device with few users. `locality_first` says which of the two counts first, and
  * the other breaks ties. */
 static void choose(struct device_share *shares, int ranks, struct device_share *rank,
-                   bool nearness_first)
+                   bool locality_first)
 {
-    enum { ABOVE_ANY_NEARNESS = 101 };
+    enum { ABOVE_ANY_LOCALITY = 101 };
     int best = -1, best_score = 0;
     for (int i = 0; i < rank->count; i++) {
         int users = count_users(shares, ranks, rank->visible[i].bus_id);
-        int nearness = rank->visible[i].nearness;
+        int locality = rank->visible[i].locality;
         int score =
-            nearness_first ? nearness * ranks - users : nearness - users * ABOVE_ANY_NEARNESS;
+            locality_first ? locality * ranks - users : locality - users * ABOVE_ANY_LOCALITY;
         if (best < 0 || score > best_score) {
             best = i;
             best_score = score;

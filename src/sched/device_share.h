@@ -10,7 +10,7 @@ struct device_share {
     int count; /* in: may be 0 */
     struct visible_device {
         char bus_id[sizeof((struct gpu_device *)0)->bus_id];
-        int nearness; /* the percentage of the rank's CPUs that are local to the device */
+        int locality; /* the percentage of the rank's CPUs that are local to the device */
     } visible[GPU_MAX_DEVICES];
     int chosen; /* out: an index of `visible`, or -1 */
 };

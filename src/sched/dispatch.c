@@ -55,28 +55,28 @@ double dispatch_rate(const struct dispatch *dispatch)
            (dispatch->has_csd ? rate_estimate_get(&dispatch->csd_rate) : 0);
 }
 
-int64_t dispatch_claiming(const struct dispatch *dispatch)
+int64_t dispatch_current_segment(const struct dispatch *dispatch)
 {
     return work_plan_pending_segment_of(dispatch->work_plan, dispatch->min_slot);
 }
 
-int64_t dispatch_finished(const struct dispatch *dispatch)
+int64_t dispatch_finished_segments(const struct dispatch *dispatch)
 {
-    int64_t finished = dispatch_claiming(dispatch);
+    int64_t finished = dispatch_current_segment(dispatch);
     for (const struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
         if (ticket->pending_segment >= 0)
             finished = MIN(finished, ticket->pending_segment);
     return finished;
 }
 
-int64_t dispatch_wanted(const struct dispatch *dispatch, int64_t opened)
+int64_t dispatch_wanted_segments(const struct dispatch *dispatch, int64_t opened)
 {
     /* Keep enough segments open ahead for every rank to get a shard without waiting for a status
      * reduction. */
     int64_t ahead = opened ? DIVIDE_UP(dispatch->ranks,
                                        work_plan_segment(dispatch->work_plan, opened - 1).shards)
                            : 0;
-    return dispatch_claiming(dispatch) + 1 + ahead;
+    return dispatch_current_segment(dispatch) + 1 + ahead;
 }
 
 /* Under wrr, a shard takes its slot when the host is about to make it or the CSD has finished
@@ -122,8 +122,8 @@ bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inp
     bool csd_replaces_host =
         dispatch->has_csd && dispatch->work_plan->strategy == STRATEGY_CSD_ONLY;
     bool wants_head_shard =
-        csd_replaces_host ? csd_needs_work(dispatch, inputs) : inputs->host_is_hungry;
-    if (wants_head_shard && dispatch_claiming(dispatch) < inputs->opened) {
+        csd_replaces_host ? csd_needs_work(dispatch, inputs) : inputs->host_needs_work;
+    if (wants_head_shard && dispatch_current_segment(dispatch) < inputs->opened) {
         *request =
             (struct request){.kind = csd_replaces_host ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD,
                              .range = dispatch->current_range,

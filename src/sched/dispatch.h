@@ -40,8 +40,8 @@ struct ticket {
 /* What the scheduler needs to know of the devices and of the other ranks. */
 struct scheduler_inputs {
     double now;
-    int64_t opened, settled; /* pending segments that all ranks have opened, and synced */
-    bool host_is_hungry;
+    int64_t opened, synced; /* pending segments that all ranks have opened, and synced */
+    bool host_needs_work;
     int64_t csd_backlog; /* samples that the CSD has been given and has not made yet */
     double others_rate;  /* samples per second of all the other ranks together */
 };
@@ -108,12 +108,12 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
 void dispatch_done(struct dispatch *dispatch, struct ticket *ticket);
 
 /* The pending segment that this rank is claiming from: the one that holds `min_slot`. */
-int64_t dispatch_claiming(const struct dispatch *dispatch);
+int64_t dispatch_current_segment(const struct dispatch *dispatch);
 
 /* For mpi/status_reduction.h, as counts of pending segments from the first: those to which this
  * rank will write nothing more, and those that it wants to have open. */
-int64_t dispatch_finished(const struct dispatch *dispatch);
-int64_t dispatch_wanted(const struct dispatch *dispatch, int64_t opened);
+int64_t dispatch_finished_segments(const struct dispatch *dispatch);
+int64_t dispatch_wanted_segments(const struct dispatch *dispatch, int64_t opened);
 
 static inline struct queue_snapshot dispatch_snapshot(const struct dispatch *dispatch,
                                                       int64_t range)

@@ -18,10 +18,10 @@ struct schedule {
 
 /* The state of a segment, kept in a byte. The last is for one that the window skipped: it is not on
  * disk, and is not to be made. */
-enum { SEGMENT_MISSING, SEGMENT_PUBLISHED, SEGMENT_PASSED };
+enum { SEGMENT_MISSING, SEGMENT_PUBLISHED, SEGMENT_SKIPPED };
 
 /* Where a segment lies in the stream. */
-struct segment_place {
+struct segment_location {
     int64_t epoch, index; /* the index counts within the epoch */
     int64_t first_position, samples, shards;
 };
@@ -37,16 +37,17 @@ static inline int64_t schedule_segments(const struct schedule *schedule)
 }
 
 /* `segment` counts through all epochs. */
-static inline struct segment_place schedule_place(const struct schedule *schedule, int64_t segment)
+static inline struct segment_location schedule_locate(const struct schedule *schedule,
+                                                      int64_t segment)
 {
     int64_t per_epoch = schedule_epoch_segments(schedule);
     int64_t first = segment % per_epoch * schedule->segment_samples;
     int64_t samples = MIN(schedule->segment_samples, schedule->samples - first);
-    return (struct segment_place){.epoch = segment / per_epoch,
-                                  .index = segment % per_epoch,
-                                  .first_position = first,
-                                  .samples = samples,
-                                  .shards = DIVIDE_UP(samples, schedule->batch_size)};
+    return (struct segment_location){.epoch = segment / per_epoch,
+                                     .index = segment % per_epoch,
+                                     .first_position = first,
+                                     .samples = samples,
+                                     .shards = DIVIDE_UP(samples, schedule->batch_size)};
 }
 
 /* The segment that holds a sample, with both counted through all epochs. Past the end of the

@@ -12,7 +12,7 @@ static int64_t range_limit(const struct dispatch *dispatch, const struct schedul
                            int64_t ahead)
 {
     const struct work_plan *work_plan = dispatch->work_plan;
-    int64_t with_free_words = work_plan->pending_segment[inputs->settled].range + QUEUE_RING_SIZE;
+    int64_t with_free_words = work_plan->pending_segment[inputs->synced].range + QUEUE_RING_SIZE;
     return MIN(MIN(dispatch->current_range + 1 + ahead, with_free_words), work_plan->range_count);
 }
 

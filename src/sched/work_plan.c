@@ -16,7 +16,7 @@ int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
     for (int64_t segment = 0; segment < segments; segment++) {
         if (published[segment])
             continue;
-        struct segment_place location = schedule_place(schedule, segment);
+        struct segment_location location = schedule_locate(schedule, segment);
         if (!by_epoch || location.epoch != epoch)
             work_plan->first_pending[work_plan->range_count++] = work_plan->pending_count;
         work_plan->pending_segment[work_plan->pending_count++] = (struct pending_segment){

@@ -49,10 +49,10 @@ int work_plan_make(struct work_plan *work_plan, const struct schedule *schedule,
                    struct prong_error *err);
 void work_plan_free(struct work_plan *work_plan);
 
-static inline struct segment_place work_plan_segment(const struct work_plan *work_plan,
-                                                     int64_t pending)
+static inline struct segment_location work_plan_segment(const struct work_plan *work_plan,
+                                                        int64_t pending)
 {
-    return schedule_place(&work_plan->schedule, work_plan->pending_segment[pending].segment);
+    return schedule_locate(&work_plan->schedule, work_plan->pending_segment[pending].segment);
 }
 
 static inline int64_t work_plan_first_slot(const struct work_plan *work_plan, int64_t range)

@@ -64,7 +64,7 @@ static bool is_open(const struct simulation *sim, const struct ticket *ticket)
 static void write_shard(struct simulation *sim, const struct ticket *ticket)
 {
     const struct schedule *schedule = &sim->work_plan.schedule;
-    struct segment_place segment = work_plan_segment(&sim->work_plan, ticket->pending_segment);
+    struct segment_location segment = work_plan_segment(&sim->work_plan, ticket->pending_segment);
     int64_t row = segment.first_position + ticket->index * schedule->batch_size;
     assert_true(ticket->pending_segment >= sim->closed);
     assert_in_range(ticket->index, 0, segment.shards - 1);
@@ -149,8 +149,8 @@ static bool start_claim(struct simulation *sim, struct rank *rank)
     struct scheduler_inputs inputs = {
         .now = sim->now,
         .opened = sim->opened,
-        .settled = sim->closed_by_all,
-        .host_is_hungry = host_backlog < (double)sim->work_plan.schedule.batch_size / 2,
+        .synced = sim->closed_by_all,
+        .host_needs_work = host_backlog < (double)sim->work_plan.schedule.batch_size / 2,
         .csd_backlog = llround(backlog),
         .others_rate = MAX(sim->total_rate - dispatch_rate(&rank->dispatch), 0)};
     return dispatch_next(&rank->dispatch, &inputs, &rank->request);
@@ -188,8 +188,8 @@ static void run_status_reduction(struct simulation *sim)
     sim->total_rate = 0;
     for (int r = 0; r < sim->scenario->ranks; r++) {
         const struct dispatch *dispatch = &sim->ranks[r].dispatch;
-        int64_t finished = dispatch_finished(dispatch);
-        int64_t wanted = dispatch_wanted(dispatch, sim->opened);
+        int64_t finished = dispatch_finished_segments(dispatch);
+        int64_t wanted = dispatch_wanted_segments(dispatch, sim->opened);
         sim->reduction.finished = MIN(sim->reduction.finished, finished);
         sim->reduction.wanted = MAX(sim->reduction.wanted, wanted);
         sim->total_rate += dispatch_rate(dispatch);
@@ -230,7 +230,7 @@ static void make_work_plan(struct simulation *sim, const struct buffer *orders)
     struct prong_error err;
     uint8_t *published = calloc((size_t)schedule_segments(schedule), 1);
     for (int64_t segment = 0; segment < schedule_segments(schedule); segment++) {
-        struct segment_place location = schedule_place(schedule, segment);
+        struct segment_location location = schedule_locate(schedule, segment);
         int64_t first = location.epoch * epoch_shards(schedule) +
                         location.first_position / schedule->batch_size;
         published[segment] = random_fraction(sim) < scenario->published;

@@ -1,5 +1,5 @@
 # scripts/gpu-test runs this on a real device.
-add_executable(gpu_check check.c random_words.c word_job.c)
+add_executable(gpu_check check.c random_recipe.c text_recipe.c)
 target_link_libraries(gpu_check PRIVATE prong_program test_inputs)
 set_target_properties(gpu_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_custom_target(gpu_test DEPENDS gpu_check gpu_bench prong_backends)

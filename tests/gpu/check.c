@@ -6,7 +6,7 @@
 #include "src/gpu/accelerator.h"
 #include "src/gpu/program.h"
 #include "src/render/render.h"
-#include "tests/gpu/random_words.h"
+#include "tests/gpu/random_recipe.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -52,7 +52,7 @@ struct fixture {
     struct gpu_device_list found;
     struct kernels plain;
     struct renderer renderer;
-    struct word_job job; /* only its store, unless the trial has recipes */
+    struct text_recipe recipe; /* only its store, unless the trial has recipes */
     char words[MAX_RECIPE_TEXT];
     bool fuses;
     struct accelerator *accelerator;
@@ -182,7 +182,8 @@ static int plan_recipe(struct fixture *fixture, struct extent *size, struct pron
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         struct sample_key key = {.position = between(0, 1 << 30)};
         *size = random_extent(MAX_SIDE);
-        if (word_job_plan(&fixture->job, key, *size, fixture->fuses, &fixture->plan, err) == 0)
+        if (text_recipe_plan(&fixture->recipe, key, *size, fixture->fuses, &fixture->plan, err) ==
+            0)
             return 0;
     }
     return -1;
@@ -190,7 +191,7 @@ static int plan_recipe(struct fixture *fixture, struct extent *size, struct pron
 
 static struct extent plan_steps(struct fixture *fixture, const struct trial *trial)
 {
-    struct extent out = fixture->job.store.view->size, size = random_extent(MAX_SIDE);
+    struct extent out = fixture->recipe.store.view->size, size = random_extent(MAX_SIDE);
     if (trial->kind == CROP)
         size = (struct extent){MAX(size.width, out.width), MAX(size.height, out.height)};
     struct steps steps = {.size = size};
@@ -221,7 +222,7 @@ static int compare_batch(struct fixture *fixture, struct prong_error *err)
     const struct gpu_backend *backend = fixture->accelerator->backend;
     struct context_stream *stream = fixture->accelerator->contexts->streams;
     uint8_t *images = fixture->accelerator->contexts->downloads[0];
-    size_t sample_bytes = fixture->job.store.sample_bytes;
+    size_t sample_bytes = fixture->recipe.store.sample_bytes;
     if (stream->builder.samples == 0)
         return 0;
     memset(images, GUARD, fixture->expected.size);
@@ -235,9 +236,9 @@ static int compare_batch(struct fixture *fixture, struct prong_error *err)
         if (images[i] != fixture->expected.data[i])
             return fail_with(
                 err, "byte %zu of sample %zu (%d x %d, %s, %s) is %d, not %d", i % sample_bytes,
-                i / sample_bytes, fixture->job.store.view->size.width,
-                fixture->job.store.view->size.height, dtype_names[fixture->job.store.dtype],
-                layout_names[fixture->job.store.layout], images[i], fixture->expected.data[i]);
+                i / sample_bytes, fixture->recipe.store.view->size.width,
+                fixture->recipe.store.view->size.height, dtype_names[fixture->recipe.store.dtype],
+                layout_names[fixture->recipe.store.layout], images[i], fixture->expected.data[i]);
     for (int i = 0; i < commands.launch_count; i++)
         fixture->kernels_run |= BIT(commands.launches[i].kernel);
     fixture->compared += stream->builder.samples;
@@ -262,10 +263,10 @@ static int add_sample(struct fixture *fixture, struct prong_error *err)
     for (int i = 0; i < fixture->plan.stage_count; i++)
         fixture->stages_run |= BIT(fixture->plan.stage[i].kind);
     size_t offset = fixture->expected.size;
-    if (buffer_append(&fixture->expected, NULL, fixture->job.store.sample_bytes, err) < 0)
+    if (buffer_append(&fixture->expected, NULL, fixture->recipe.store.sample_bytes, err) < 0)
         return -1;
     return render_sample(&fixture->renderer, open_image(fixture), &fixture->plan,
-                         &fixture->job.store, fixture->expected.data + offset, err);
+                         &fixture->recipe.store, fixture->expected.data + offset, err);
 }
 
 static int make_recipe(struct fixture *fixture, const struct trial *trial, enum dtype dtype,
@@ -275,9 +276,9 @@ static int make_recipe(struct fixture *fixture, const struct trial *trial, enum 
         dtype = DTYPE_FLOAT32;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         struct extent size;
-        word_job_free(&fixture->job);
-        random_words(fixture->words, &rng, trial->features);
-        if (word_job_read(&fixture->job, fixture->words, dtype, layout, err) == 0 &&
+        text_recipe_free(&fixture->recipe);
+        random_recipe(fixture->words, &rng, trial->features);
+        if (text_recipe_read(&fixture->recipe, fixture->words, dtype, layout, err) == 0 &&
             plan_recipe(fixture, &size, err) == 0)
             return 0;
     }
@@ -296,7 +297,7 @@ static int make_store(struct fixture *fixture, const struct trial *trial, int nu
         return make_recipe(fixture, trial, dtype, layout, err);
     struct extent size = random_extent(MAX_SIDE / 2);
     size.width = ROUND_UP(size.width, GPU_QUAD) - (number % 2 ? between(1, 3) : 0);
-    store_prepare_plain(&fixture->job.store, size, dtype, layout);
+    store_prepare_plain(&fixture->recipe.store, size, dtype, layout);
     return 0;
 }
 
@@ -307,10 +308,10 @@ static int run_batch(struct fixture *fixture, const struct trial *trial, int num
     if (make_store(fixture, trial, number, err) < 0)
         return -1;
     struct accelerator_config config = {
-        .store = &fixture->job.store,
+        .store = &fixture->recipe.store,
         .threads = 1,
         .shard_samples = BATCH_SAMPLES,
-        .most_device_bytes = trial->tight_memory ? 600 << 10 : 64 << 20,
+        .max_device_bytes = trial->tight_memory ? 600 << 10 : 64 << 20,
         .kernels = &fixture->plain,
         .cut = trial->any_plan ? (enum cut)(CUT_BEFORE_DECODE + number % 3) : CUT_AUTO};
     int samples = trial->features & HAS_CONVOLUTIONS ? 2 : BATCH_SAMPLES;
@@ -353,7 +354,9 @@ int main(int argc, char **argv)
         fprintf(stderr, "usage: gpu_check gpu|emulated [BATCHES]\n");
         return 2;
     }
-    if ((emulated ? gpu_discover_emulated : gpu_discover)(&fixture.found, &err) < 0) {
+    struct gpu_search search = program_gpu_search();
+    if ((emulated ? gpu_discover_emulated(&fixture.found, &err)
+                  : gpu_discover(&fixture.found, &search, &err)) < 0) {
         fprintf(stderr, "gpu_check: %s\n", err.text);
         return 1;
     }
@@ -376,7 +379,7 @@ int main(int argc, char **argv)
         printf("  FAILED: no trial ran some kernel, or some kind of stage\n");
         failures++;
     }
-    word_job_free(&fixture.job);
+    text_recipe_free(&fixture.recipe);
     renderer_free(&fixture.renderer);
     tiled_source_free(&fixture.tiled);
     buffer_free(&fixture.image);

@@ -16,7 +16,7 @@ static void assert_division(const char *const *ranks, const char *expected)
     for (; ranks[count]; count++)
         for (const char *letter = ranks[count]; *letter; letter++)
             shares[count].visible[shares[count].count++] = (struct visible_device){
-                .bus_id = {(char)(*letter | 0x20)}, .nearness = *letter < 'a' ? 100 : 0};
+                .bus_id = {(char)(*letter | 0x20)}, .locality = *letter < 'a' ? 100 : 0};
     device_share_divide(shares, count);
     for (int i = 0; i < count; i++)
         taken[i] = shares[i].chosen < 0 ? '-' : shares[i].visible[shares[i].chosen].bus_id[0];

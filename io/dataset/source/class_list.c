@@ -125,10 +125,10 @@ static int read_pack(struct name_set *classes, const char *path, struct prong_er
 static int read_folder(struct name_set *classes, const char *folder, struct prong_error *err)
 {
     char path[PATH_MAX];
-    if (folder_holds(folder, PACK_INDEX))
+    if (folder_contains(folder, PACK_INDEX))
         return path_format(path, err, "%s/" PACK_INDEX, folder) < 0 ? -1
                                                                     : read_pack(classes, path, err);
-    if (folder_holds(folder, "manifest.json"))
+    if (folder_contains(folder, "manifest.json"))
         return path_format(path, err, "%s/manifest.json", folder) < 0
                    ? -1
                    : read_json(classes, path, err);

@@ -138,8 +138,8 @@ static int describe_source(struct describer *describer, struct prong_error *err)
         return pattern_find(path, &describer->files, err) < 0
                    ? -1
                    : describe_files(describer, settings->format, err);
-    if (folder_holds(path, PACK_INDEX) || folder_holds(path, PACK_UNFINISHED) ||
-        folder_holds(path, "part-00000.prong"))
+    if (folder_contains(path, PACK_INDEX) || folder_contains(path, PACK_UNFINISHED) ||
+        folder_contains(path, "part-00000.prong"))
         return dataset_describe_pack(path, describer->description, err);
     if (settings->scans && strcasecmp(settings->scans, "none") != 0 &&
         class_folders_check_outside(path, settings->scans, err) < 0)

@@ -123,7 +123,7 @@ static int stop_unless_absent(const char *path, int error)
 
 static int add_matches(struct file_set *files, const char *word, struct prong_error *err)
 {
-    if (!strpbrk(word, "*?[") || folder_holds(files->folder, word))
+    if (!strpbrk(word, "*?[") || folder_contains(files->folder, word))
         return names_add(&files->names, word, err);
     char escaped[2 * PATH_MAX], *end = escaped, pattern[PATH_MAX];
     for (const char *at = files->folder; *at; *end++ = *at++)

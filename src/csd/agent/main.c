@@ -1,5 +1,6 @@
 /* prong-csd: the program on the drive. It serves one rank over its standard input and output, and
  * ends when that input does. */
+#include "io/decode/process_setup.h"
 #include "src/base/files.h"
 #include "src/base/thread.h"
 #include "src/csd/agent/pool.h"
@@ -225,6 +226,7 @@ int main(int count, char **words)
               stderr);
         return 2;
     }
+    decoder_set_up_process();
     int signals = arrange_signals();
     struct prong_error err;
     struct agent agent = {.sending = PTHREAD_MUTEX_INITIALIZER};

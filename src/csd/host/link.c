@@ -45,8 +45,8 @@ static int send_setup(struct link *link, const struct job *job, const struct par
                       struct prong_error *err)
 {
     const struct csd_settings *csd = &job->csd;
-    char cpus[PATH_MAX], mark[ATTACHMENTS_MARK_BYTES];
-    spool_attachments_mark(&job->attachments, mark);
+    char cpus[PATH_MAX], mark[ATTACHMENTS_HASH_BYTES];
+    spool_attachments_hash(&job->attachments, mark);
     const char *strings[SETUP_STRINGS] = {[SETUP_PACK] = partition->pack_on_drive,
                                           [SETUP_SPOOL] = partition->spool_on_drive,
                                           [SETUP_CPUS] = cpus,

@@ -25,7 +25,7 @@ static int remove_if_orphaned(void *folder, const char *name, unsigned char type
     if (strlen(name) != strlen(SPOOL_TEMPLATE) ||
         strncmp(name, SPOOL_PREFIX, strlen(SPOOL_PREFIX)) != 0 ||
         path_format(path, err, "%s/%s", (const char *)folder, name) < 0 ||
-        !folder_holds(path, SPOOL_LOCK) || folder_try_lock(path, &hold, err) != LOCK_TAKEN)
+        !folder_contains(path, SPOOL_LOCK) || folder_try_lock(path, &hold, err) != LOCK_TAKEN)
         return 0;
     close(hold);
     spool_remove_folder(path);

@@ -37,7 +37,7 @@ static const struct field erasing_fields[] = {
      .max = 1e3,
      .counts = COUNTS(2, 2, 2)},
     {.name = "value", .type = FIELD_NODE, .offset = AT(value)},
-    {.name = "inplace", .type = FIELD_SWITCH, .offset = AT(inplace)},
+    {.name = "inplace", .type = FIELD_BOOLEAN, .offset = AT(inplace)},
     {0},
 };
 

@@ -15,7 +15,7 @@ static const struct field fields[] = {
      .min = -10,
      .max = 10},
     {.name = "sigma", .type = FIELD_NUMBER, .offset = offsetof(struct arguments, sigma), .max = 10},
-    {.name = "clip", .type = FIELD_SWITCH, .offset = offsetof(struct arguments, clip)},
+    {.name = "clip", .type = FIELD_BOOLEAN, .offset = offsetof(struct arguments, clip)},
     {0},
 };
 

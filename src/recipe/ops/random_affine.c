@@ -24,7 +24,7 @@ static const struct arguments defaults = {.fill = {1, {0}}};
 
 static const struct field rotation_fields[] = {
     SHARED_FIELDS,
-    {.name = "expand", .type = FIELD_SWITCH, .offset = AT(expand)},
+    {.name = "expand", .type = FIELD_BOOLEAN, .offset = AT(expand)},
     {0},
 };
 

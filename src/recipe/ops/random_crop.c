@@ -20,7 +20,7 @@ static const struct field fields[] = {
      .min = 0,
      .max = LARGEST_SIDE,
      .counts = COUNTS(1, 2, 4)},
-    {.name = "pad_if_needed", .type = FIELD_SWITCH, .offset = AT(pad_if_needed)},
+    {.name = "pad_if_needed", .type = FIELD_BOOLEAN, .offset = AT(pad_if_needed)},
     FILL_FIELD(struct arguments),
     {.name = "padding_mode",
      .type = FIELD_CHOICE,

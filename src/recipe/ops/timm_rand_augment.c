@@ -39,7 +39,7 @@ static const struct field fields[] = {
      .offset = AT(magnitude_max),
      .min = 1,
      .max = 100},
-    {.name = "increasing", .type = FIELD_SWITCH, .offset = AT(increasing)},
+    {.name = "increasing", .type = FIELD_BOOLEAN, .offset = AT(increasing)},
     CHANCE_FIELD(struct arguments),
     {.name = "translate_pct", .type = FIELD_NUMBER, .offset = AT(translate_pct), .max = 1},
     {.name = "interpolation", .type = FIELD_CHOICE, .offset = AT(filter), .choices = filters},

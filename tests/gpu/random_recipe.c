@@ -1,4 +1,4 @@
-#include "tests/gpu/random_words.h"
+#include "tests/gpu/random_recipe.h"
 
 #include "src/base/text.h"
 #include "src/recipe/convolution_settings.h"
@@ -114,7 +114,7 @@ static void add_view(char *words, struct rng *rng, unsigned features)
         channels = add_convolution(words, rng, channels);
 }
 
-void random_words(char words[MAX_RECIPE_TEXT], struct rng *rng, unsigned features)
+void random_recipe(char words[MAX_RECIPE_TEXT], struct rng *rng, unsigned features)
 {
     words[0] = '\0';
     if (!(features & HAS_VIEWS)) {

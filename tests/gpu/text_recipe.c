@@ -1,4 +1,4 @@
-#include "tests/gpu/word_job.h"
+#include "tests/gpu/text_recipe.h"
 
 #include "src/base/text.h"
 #include "tests/unit/support/npy_bytes.h"
@@ -86,33 +86,33 @@ static int attach_arrays(struct attachments *files, const char *words, struct pr
     return 0;
 }
 
-int word_job_read(struct word_job *job, const char *words, enum dtype dtype, enum layout layout,
-                  struct prong_error *err)
+int text_recipe_read(struct text_recipe *recipe, const char *words, enum dtype dtype,
+                     enum layout layout, struct prong_error *err)
 {
-    job->ops = add_node(NULL, NULL, NODE_LIST);
-    (strchr(words, ':') ? add_views : add_ops)(job->ops, words);
-    if (attach_arrays(&job->files, words, err) < 0 ||
-        recipe_read(&job->recipe, job->ops, dtype == DTYPE_UINT8, &job->files, err) < 0)
+    recipe->ops = add_node(NULL, NULL, NODE_LIST);
+    (strchr(words, ':') ? add_views : add_ops)(recipe->ops, words);
+    if (attach_arrays(&recipe->files, words, err) < 0 ||
+        recipe_read(&recipe->recipe, recipe->ops, dtype == DTYPE_UINT8, &recipe->files, err) < 0)
         return -1;
-    return store_prepare(&job->store, &job->recipe, dtype, layout, err);
+    return store_prepare(&recipe->store, &recipe->recipe, dtype, layout, err);
 }
 
-void word_job_free(struct word_job *job)
+void text_recipe_free(struct text_recipe *recipe)
 {
-    recipe_free(&job->recipe);
-    attachments_free(&job->files);
-    node_free(job->ops);
-    job->files = (struct attachments){0};
-    job->ops = NULL;
+    recipe_free(&recipe->recipe);
+    attachments_free(&recipe->files);
+    node_free(recipe->ops);
+    recipe->files = (struct attachments){0};
+    recipe->ops = NULL;
 }
 
-int word_job_plan(const struct word_job *job, struct sample_key key, struct extent image,
-                  bool fuses, struct plan *plan, struct prong_error *err)
+int text_recipe_plan(const struct text_recipe *recipe, struct sample_key key, struct extent image,
+                     bool fuses, struct plan *plan, struct prong_error *err)
 {
     struct steps steps;
     plan_begin(plan);
-    for (int view = 0; view < job->recipe.view_count; view++) {
-        if (recipe_draw(&job->recipe, view, key, image, &steps, err) < 0)
+    for (int view = 0; view < recipe->recipe.view_count; view++) {
+        if (recipe_draw(&recipe->recipe, view, key, image, &steps, err) < 0)
             return -1;
         plan_add_view(plan, image, &steps, fuses);
     }

@@ -1,7 +1,7 @@
 /* A recipe and its store, read from one line of text, for builds that have no YAML library and no
  * files of weights. */
-#ifndef PRONG_TESTS_GPU_WORD_JOB_H
-#define PRONG_TESTS_GPU_WORD_JOB_H
+#ifndef PRONG_TESTS_GPU_TEXT_RECIPE_H
+#define PRONG_TESTS_GPU_TEXT_RECIPE_H
 
 #include "src/config/attachments.h"
 #include "src/recipe/plan.h"
@@ -9,7 +9,7 @@
 
 enum { MAX_RECIPE_TEXT = 4096 };
 
-struct word_job {
+struct text_recipe {
     struct node *ops;
     struct attachments files;
     struct recipe recipe;
@@ -21,12 +21,12 @@ struct word_job {
  *   "random_apply p=0.5 invert"            holds the one op that follows it
  *   "weights=8x3x5x5 bias=8"               seeded arrays of those shapes
  * Free the job after a failure too. */
-int word_job_read(struct word_job *job, const char *words, enum dtype dtype, enum layout layout,
-                  struct prong_error *err);
-void word_job_free(struct word_job *job);
+int text_recipe_read(struct text_recipe *recipe, const char *words, enum dtype dtype,
+                     enum layout layout, struct prong_error *err);
+void text_recipe_free(struct text_recipe *recipe);
 
 /* Draws all the views of a sample, and compiles them. */
-int word_job_plan(const struct word_job *job, struct sample_key key, struct extent image,
-                  bool fuses, struct plan *plan, struct prong_error *err);
+int text_recipe_plan(const struct text_recipe *recipe, struct sample_key key, struct extent image,
+                     bool fuses, struct plan *plan, struct prong_error *err);
 
 #endif

@@ -1,8 +1,8 @@
 /* Seeded random recipes for word_job.h. Some are invalid, and the caller must skip those. */
-#ifndef PRONG_TESTS_GPU_RANDOM_WORDS_H
-#define PRONG_TESTS_GPU_RANDOM_WORDS_H
+#ifndef PRONG_TESTS_GPU_RANDOM_RECIPE_H
+#define PRONG_TESTS_GPU_RANDOM_RECIPE_H
 
-#include "tests/gpu/word_job.h"
+#include "tests/gpu/text_recipe.h"
 #include "tests/unit/support/rng.h"
 
 /* What a recipe may have beside crops, resizes, pads and flips. */
@@ -17,6 +17,6 @@ enum {
     HAS_STAGES = HAS_POINTS | HAS_WARPS | HAS_STENCILS | HAS_STATISTICS,
 };
 
-void random_words(char words[MAX_RECIPE_TEXT], struct rng *rng, unsigned features);
+void random_recipe(char words[MAX_RECIPE_TEXT], struct rng *rng, unsigned features);
 
 #endif
