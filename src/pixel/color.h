@@ -18,36 +18,41 @@ ANY_DEVICE int32_t grey_of(struct rgb pixel)
     return (pixel.red * 19595 + pixel.green * 38470 + pixel.blue * 7471 + 0x8000) >> 16;
 }
 
-/* `from` at a factor of 0 and `to` at 1. Keep the factor within a million. */
+/* Gives `from` at a factor of 0 and `to` at 1. The factor must be within a million. */
 ANY_DEVICE int32_t blend_values(int32_t from, int32_t to, float factor)
 {
-    int32_t level = (int32_t)((float)from + factor * (float)(to - from));
-    return CLAMP(level, 0, 255);
+    int32_t value = (int32_t)((float)from + factor * (float)(to - from));
+    return CLAMP(value, 0, 255);
 }
 
-/* The product is exact in a double, and a float's would round up to the next level. */
-ANY_DEVICE int32_t level_of_share(float share)
+/* Multiplies in double, where the product is exact. In float it could round up to the next pixel
+ * value. */
+ANY_DEVICE int32_t value_of_fraction(float fraction)
 {
-    return (int32_t)((double)share * 255.0);
+    return (int32_t)((double)fraction * 255.0);
 }
 
-/* Compilers turn nested conditions into branches. */
-ANY_DEVICE int32_t pick(int32_t condition, int32_t yes, int32_t no)
+/* `condition ? yes : no`, for a condition of 0 or 1. Compilers turn nested conditionals into
+ * branches. */
+ANY_DEVICE int32_t select_int(int32_t condition, int32_t yes, int32_t no)
 {
     return no ^ ((yes ^ no) & -condition);
 }
 
 ANY_DEVICE int32_t hue_of(struct rgb in, int32_t max, int32_t min)
 {
-    /* Of the two channels after the largest, one is the least, and counts as 1. */
-    int32_t next = pick(in.red == max, in.green, pick(in.green == max, in.blue, in.red));
-    int32_t last = pick(in.red == max, in.blue, pick(in.green == max, in.red, in.green));
-    int32_t start = pick(in.red == max, 0, pick(in.green == max, 2, 4));
-    int32_t way = pick(next >= last, 1, -1);
+    /* One of the two channels that are not the largest is the minimum, and Pillow's ratio for it is
+     * exactly 1. Only the other needs a division. */
+    int32_t next =
+        select_int(in.red == max, in.green, select_int(in.green == max, in.blue, in.red));
+    int32_t last =
+        select_int(in.red == max, in.blue, select_int(in.green == max, in.red, in.green));
+    int32_t start = select_int(in.red == max, 0, select_int(in.green == max, 2, 4));
+    int32_t direction = select_int(next >= last, 1, -1);
     float middle = (float)(max - MAX(next, last)) / (float)MAX(max - min, 1);
-    float sixths = (float)(start + way) - (float)way * middle;
-    int32_t lap = pick(start + way < 0, 1, 0);
-    return level_of_share((float)((double)sixths * (1.0 / 6.0) + (double)lap));
+    float sixths = (float)(start + direction) - (float)direction * middle;
+    int32_t wrap = select_int(start + direction < 0, 1, 0);
+    return value_of_fraction((float)((double)sixths * (1.0 / 6.0) + (double)wrap));
 }
 
 /* Through 8-bit HSV, as Pillow goes. `shift` is added to the hue, modulo 256. */
@@ -55,42 +60,44 @@ ANY_DEVICE struct rgb shift_hue_of(struct rgb in, int32_t shift)
 {
     int32_t max = MAX(in.red, MAX(in.green, in.blue));
     int32_t min = MIN(in.red, MIN(in.green, in.blue));
-    int32_t saturation = level_of_share((float)(max - min) / (float)MAX(max, 1));
+    int32_t saturation = value_of_fraction((float)(max - min) / (float)MAX(max, 1));
     int32_t sixths = 6 * ((hue_of(in, max, min) + shift) & 255);
     int32_t sector = (sixths * 257 + 257) >> 16, along = sixths - 255 * sector;
     int32_t drop = saturation * (sector & 1 ? along : 255 - along);
     int32_t low = (int32_t)((float)(max * (255 - saturation)) * (1.0f / 255) + 0.5f);
     int32_t middle = (int32_t)((double)(max * (65025 - drop)) * (1.0 / 65025) + 0.5);
-    /* In each third of the circle the channels have the same three parts, passed on by one. */
-    int32_t falling = pick(sector & 1, middle, max), rising = pick(sector & 1, max, middle);
+    /* Each third of the hue circle uses the same three values, rotated by one channel. */
+    int32_t falling = select_int(sector & 1, middle, max),
+            rising = select_int(sector & 1, max, middle);
     int32_t is_second = sector >> 1 == 1, is_third = sector >> 1 == 2;
-    struct rgb out = {pick(is_second, low, pick(is_third, rising, falling)),
-                      pick(is_second, falling, pick(is_third, low, rising)),
-                      pick(is_second, rising, pick(is_third, falling, low))};
+    struct rgb out = {.red = select_int(is_second, low, select_int(is_third, rising, falling)),
+                      .green = select_int(is_second, falling, select_int(is_third, low, rising)),
+                      .blue = select_int(is_second, rising, select_int(is_third, falling, low))};
     return out;
 }
 
-/* Contrast blends each level with this mean of the image's greys. */
+/* The mean grey of an image, rounded. Contrast blends each pixel value with it. */
 ANY_DEVICE int32_t mean_value(uint64_t sum, uint64_t pixels)
 {
     return (int32_t)((2 * sum + pixels) / (2 * pixels));
 }
 
-ANY_DEVICE int32_t autocontrast_value(int32_t level, int32_t min, int32_t max)
+ANY_DEVICE int32_t autocontrast_value(int32_t value, int32_t min, int32_t max)
 {
     if (max <= min)
-        return level;
+        return value;
     double scale = 255.0 / (max - min);
-    int32_t stretched = (int32_t)(level * scale + -min * scale);
+    int32_t stretched = (int32_t)(value * scale + -min * scale);
     return CLAMP(stretched, 0, 255);
 }
 
-/* `below` pixels of the channel are darker than `level`, and `brightest` have its highest level. */
-ANY_DEVICE int32_t equalize_value(int32_t level, uint32_t below, uint32_t brightest,
+/* `below` pixels of the channel are darker than `value`, and `brightest` have its highest value. */
+ANY_DEVICE int32_t equalize_value(int32_t value, uint32_t below, uint32_t brightest,
                                   uint32_t pixels)
 {
-    uint32_t step = (pixels - brightest) / 255;
-    return step ? (int32_t)MIN((step / 2 + below) / step, 255u) : level;
+    uint32_t pixels_per_value = (pixels - brightest) / 255;
+    return pixels_per_value ? (int32_t)MIN((pixels_per_value / 2 + below) / pixels_per_value, 255u)
+                            : value;
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* Each level lives in a file compiled for its instruction set, and replaces entries of the table.
- */
+/* The kernels of each instruction set (isa) live in a file that is compiled for it. These functions
+ * put them in the table, in place of slower ones. */
 #ifndef PRONG_PIXEL_ISAS_H
 #define PRONG_PIXEL_ISAS_H
 
@@ -12,7 +12,7 @@ void kernels_add_avx512(struct kernels *kernels);
 void kernels_add_avx512icl(struct kernels *kernels);
 void kernels_add_neon(struct kernels *kernels);
 
-/* Every level leaves the running sums of WARP_SUMMED to this. */
+/* The plain C warp. Every isa uses it for the running sums of WARP_SUMMED. */
 void plain_warp(const struct stage_work *work);
 
 #endif

@@ -1,23 +1,23 @@
+#include "src/base/text.h"
 #include "src/pixel/isas.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct level {
+struct isa {
     const char *name;
     void (*add)(struct kernels *kernels);
 };
 
-/* Each level needs all before it. */
-static const struct level levels[] = {
+/* A processor that runs one of these runs all before it. */
+static const struct isa isas[] = {
     {.name = "c", .add = kernels_add_plain},
 #ifdef __x86_64__
     {.name = "avx2", .add = kernels_add_avx2},
     {.name = "avx512", .add = kernels_add_avx512},
     {.name = "avx512icl", .add = kernels_add_avx512icl},
 #elif defined(__aarch64__)
-    {"neon", kernels_add_neon},
+    {.name = "neon", .add = kernels_add_neon},
 #endif
 };
 
@@ -33,14 +33,14 @@ int kernels_isa_count(void)
         !__builtin_cpu_supports("avx512vnni"))
         return 3;
 #endif
-    return (int)COUNT_OF(levels);
+    return (int)COUNT_OF(isas);
 }
 
-void kernels_select(struct kernels *kernels, int level)
+void kernels_select(struct kernels *kernels, int isa)
 {
-    for (int i = 0; i <= level; i++)
-        levels[i].add(kernels);
-    kernels->isa = levels[level].name;
+    for (int i = 0; i <= isa; i++)
+        isas[i].add(kernels);
+    kernels->isa = isas[isa].name;
 }
 
 int kernels_from_environment(struct kernels *kernels, struct prong_error *err)
@@ -48,13 +48,12 @@ int kernels_from_environment(struct kernels *kernels, struct prong_error *err)
     const char *forced = getenv("PRONG_SIMD");
     int count = kernels_isa_count();
     char names[64] = "";
-    for (int level = 0; level < count; level++) {
-        if (forced && *forced ? strcmp(forced, levels[level].name) == 0 : level == count - 1) {
-            kernels_select(kernels, level);
+    for (int isa = 0; isa < count; isa++) {
+        if (forced && *forced ? strcmp(forced, isas[isa].name) == 0 : isa == count - 1) {
+            kernels_select(kernels, isa);
             return 0;
         }
-        size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s%s", level ? ", " : "", levels[level].name);
+        text_append(names, sizeof names, "%s%s", isa ? ", " : "", isas[isa].name);
     }
     return fail_with(err, "PRONG_SIMD is '%s', but this processor runs: %s. Use one, or unset it",
                      forced, names);
@@ -68,7 +67,6 @@ size_t stage_scratch_bytes(const struct stage *stage, struct extent in)
         return (width + WARP_MARGINS) * (height + WARP_MARGINS) * sizeof(uint32_t);
     if (stage_traits[stage->kind].op_class != CLASS_STENCIL)
         return width * sizeof(float);
-    struct extent reach = stage_reach(stage);
-    return 2 * (width + 2 * (size_t)reach.width) * (height + 2 * (size_t)reach.height) +
-           SPARE_BYTES;
+    struct extent halo = stage_halo(stage);
+    return 2 * (width + 2 * (size_t)halo.width) * (height + 2 * (size_t)halo.height) + SPARE_BYTES;
 }

@@ -1,5 +1,5 @@
 /* The CPU kernels, as a table that is filled with plain C and then with what each instruction set
- * does faster. Every level gives the same bytes.
+ * (isa) does faster. Every isa gives the same bytes.
  *
  * Inputs live in a `struct buffer`: kernels may read, and ignore, its slack. */
 #ifndef PRONG_PIXEL_KERNELS_H
@@ -33,8 +33,9 @@ struct tile_run {
 
 struct kernels;
 
-/* A stage that is not a pass. Rows have no gaps, `out` has room for three planes, and the channels
- * of `in` are all that the stage needs. A colour mix is never given grey. */
+/* The arguments of the kernel of any stage but a pass. Rows have no gaps, `out` has room for three
+ * planes, and `in` has all the channels that the stage needs. A stage of CLASS_MIX is never given a
+ * grey image. */
 struct stage_work {
     const struct kernels *kernels;
     const struct stage *stage;
@@ -58,7 +59,7 @@ struct kernels {
                         const struct tap_table *table);
 
     void (*decode_tiles)(uint8_t *out, ptrdiff_t stride, const struct tile_run *run);
-    /* The same from `tiles`, in place of the run's own tiles and words. */
+    /* The same for tiles that are already unpacked. Ignores `run->tiles` and `run->words`. */
     void (*transform_tiles)(uint8_t *out, ptrdiff_t stride, const struct unpacked_tile *tiles,
                             const struct tile_run *run);
     /* Makes 2 * count pixels from samples -1 to count. May write up to a multiple of 64. */
@@ -82,18 +83,18 @@ struct kernels {
     void (*patch_row)(float *out, const struct patch *patch, int channel, int x, int y, int count);
 
     /* To the bits of float16, or of bfloat16. */
-    void (*halve_floats)(uint16_t *out, const float *in, size_t count, bool to_bfloat);
+    void (*cast_floats_to_16)(uint16_t *out, const float *in, size_t count, bool to_bfloat);
 
     /* XXH3, 64 bits. */
     uint64_t (*hash)(const void *bytes, size_t size);
 };
 
-/* How many levels this processor runs. Level 0 is plain C. */
+/* How many isas this processor runs. They are numbered from 0, which is plain C. */
 int kernels_isa_count(void);
 
-void kernels_select(struct kernels *kernels, int level);
+void kernels_select(struct kernels *kernels, int isa);
 
-/* Selects the level that the environment variable PRONG_SIMD names, or else the best. */
+/* Selects the isa that the environment variable PRONG_SIMD names, or else the best. */
 int kernels_from_environment(struct kernels *kernels, struct prong_error *err);
 
 #endif

@@ -1,5 +1,5 @@
 /* Noise and erasing, for every device. docs/output.md defines the noise, which the reader makes
- * too. Only operations that IEEE 754 rounds one way are used. */
+ * too. It uses only operations whose rounding IEEE 754 defines exactly. */
 #ifndef PRONG_PIXEL_NOISE_H
 #define PRONG_PIXEL_NOISE_H
 
@@ -9,11 +9,11 @@
 #include <math.h>
 
 /* No noise is larger in magnitude. */
-#define LARGEST_NOISE 5.8f
+#define MAX_NOISE 5.8f
 
 /* A box in which channel c gets value[c] + sigma * noise. */
 struct patch {
-    struct region box; /* may reach outside the image; of no height where nothing is erased */
+    struct region box; /* may go outside the image; 0 high where nothing is erased */
     int32_t channels;  /* 1 gives all planes the same */
     uint32_t seed;
     float value[RGB_CHANNELS], sigma;
@@ -38,7 +38,7 @@ ANY_DEVICE float log_of_unit(float unit)
 {
     int32_t bits;
     __builtin_memcpy(&bits, &unit, sizeof bits);
-    /* Leaves a mantissa between the roots of 1/2 and of 2. */
+    /* Leaves a mantissa between the square roots of 1/2 and of 2. */
     int32_t exponent = (bits - 0x3F3504F3) >> 23;
     bits -= exponent * (1 << 23);
     __builtin_memcpy(&unit, &bits, sizeof bits);
@@ -77,10 +77,10 @@ ANY_DEVICE float patch_value(const struct patch *patch, int channel, int x, int 
            noise_at(patch->seed, patch_index(patch, channel, x, y)) * patch->sigma;
 }
 
-/* STAGE_NOISE adds a patch's value to the level. STAGE_ERASE adds it to 0, and wraps. */
-ANY_DEVICE uint8_t add_to_value(int32_t level, float value, int32_t clips)
+/* STAGE_NOISE adds a patch's value to the pixel value. STAGE_ERASE adds it to 0, and wraps. */
+ANY_DEVICE uint8_t add_to_value(int32_t value, float addend, int32_t clips)
 {
-    int32_t sum = level + (int32_t)value;
+    int32_t sum = value + (int32_t)addend;
     return (uint8_t)(clips ? CLAMP(sum, 0, 255) : sum);
 }
 

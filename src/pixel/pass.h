@@ -52,8 +52,8 @@ ANY_DEVICE int axis_pads(const struct pass_axis *axis)
     return axis_is_padding(axis, 0) || axis_is_padding(axis, axis->length - 1);
 }
 
-/* The scaled position that an output shows. Constant padding gets the edge's, to be painted over.
- */
+/* The scaled position that an output shows. For constant padding it is that of the edge, and the
+ * fill is written over it later. */
 ANY_DEVICE int axis_position(const struct pass_axis *axis, enum padding_mode mode, int output)
 {
     int position = axis->origin + axis->direction * output;
@@ -82,14 +82,14 @@ ANY_DEVICE double filter_support(enum filter filter, double scale)
 ANY_DEVICE struct tap_window filter_window(double center, double support, int source_length)
 {
     int start = (int)(center - support + 0.5), end = (int)(center + support + 0.5);
-    struct tap_window window = {MAX(start, 0), MIN(end, source_length)};
+    struct tap_window window = {.start = MAX(start, 0), .end = MIN(end, source_length)};
     return window;
 }
 
-/* The weight of `input` before the window is normalised. `squeeze` is 1 / MAX(scale, 1). */
-ANY_DEVICE double filter_weight(enum filter filter, int input, double center, double squeeze)
+/* The weight of `input` before the window is normalised. `inverse_scale` is 1 / MAX(scale, 1). */
+ANY_DEVICE double filter_weight(enum filter filter, int input, double center, double inverse_scale)
 {
-    double x = __builtin_fabs((input - center + 0.5) * squeeze);
+    double x = __builtin_fabs((input - center + 0.5) * inverse_scale);
     if (filter == FILTER_BILINEAR)
         return x < 1.0 ? 1.0 - x : 0.0;
     double inner = (1.5 * x - 2.5) * x * x + 1.0;
@@ -99,8 +99,8 @@ ANY_DEVICE double filter_weight(enum filter filter, int input, double center, do
 
 ANY_DEVICE int32_t filter_fixed_weight(double weight, double window_sum)
 {
-    double share = weight / window_sum;
-    return (int32_t)((share < 0.0 ? -0.5 : 0.5) + share * (1 << WEIGHT_BITS));
+    double normalized = weight / window_sum;
+    return (int32_t)((normalized < 0.0 ? -0.5 : 0.5) + normalized * (1 << WEIGHT_BITS));
 }
 
 /* Turns a sum of pixels times fixed weights into a pixel. */

@@ -71,7 +71,7 @@ static void load_block(const struct tile_run *run, const struct unpacked_tile *t
         block[tile_coefficient(i)] = (int16_t)(tile->pairs[i / 2][lane][i % 2] * run->quant[i]);
 }
 
-/* With no `tiles`, unpacks the run's own. */
+/* If `tiles` is NULL, unpacks those of `run`. */
 static void transform_tiles(uint8_t *out, ptrdiff_t stride, const struct unpacked_tile *tiles,
                             const struct tile_run *run)
 {
@@ -99,8 +99,8 @@ static void upsample_row(uint8_t *out, const uint8_t *near, const uint8_t *far, 
                          bool vertical)
 {
     for (int x = 0; x < 2 * count; x++) {
-        int own = x / 2, next = x % 2 ? own + 1 : own - 1;
-        out[x] = upsample_pixel(3 * near[own] + far[own], 3 * near[next] + far[next],
+        int nearest = x / 2, next = x % 2 ? nearest + 1 : nearest - 1;
+        out[x] = upsample_pixel(3 * near[nearest] + far[nearest], 3 * near[next] + far[next],
                                 upsample_bias(vertical, x % 2));
     }
 }
@@ -129,7 +129,7 @@ ALWAYS_INLINE void look_up_as(void *out, size_t value_bytes, const uint8_t *in, 
         }
 }
 
-/* No level replaces this: gathers measured slower. */
+/* No isa replaces this: gathers measured slower. */
 static void look_up(void *out, size_t value_bytes, const uint8_t *in, size_t count,
                     const uint32_t *table, int tables)
 {

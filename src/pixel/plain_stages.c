@@ -1,4 +1,4 @@
-/* The stages in plain C, one pixel at a time: what every other level and device must match. */
+/* The stages in plain C, one pixel at a time: what every other isa and device must match. */
 #include "src/pixel/isas.h"
 #include "src/pixel/point_stages.h"
 
@@ -49,12 +49,12 @@ static void blur_boxes(const struct stage_work *work)
     }
 }
 
-static void warp_pixel(const struct stage_work *work, ptrdiff_t place, struct warp_point point)
+static void warp_pixel(const struct stage_work *work, ptrdiff_t offset, struct warp_point point)
 {
     const struct warp *warp = &work->stage->warp;
     const struct planes *in = &work->in;
     for (int c = 0; c < in->channels; c++) {
-        uint8_t *out = work->out.plane[c] + place;
+        uint8_t *out = work->out.plane[c] + offset;
         if (!warp_covers(warp, point))
             *out = warp->fill[c];
         else if (warp->mode == WARP_FILTERED)
@@ -69,7 +69,7 @@ void plain_warp(const struct stage_work *work)
     const struct warp *warp = &work->stage->warp;
     struct region out = warp->out;
     for (int y = out.top; y < out.top + out.height; y++) {
-        struct warp_point point = {.x = 0, .y = 0};
+        struct warp_point point = {0};
         for (int x = out.left; x < out.left + out.width; x++) {
             if (warp->mode == WARP_FILTERED)
                 point = warp_point(warp, x, y);

@@ -1,5 +1,5 @@
-/* The stages that read no neighbours, as loops that compilers vectorise. Each level includes this
- * file, and so compiles them for its own instruction set. */
+/* The stages that read no neighbours, as loops that compilers vectorise. Each isa's source includes
+ * this file, and so compiles them with its own flags. */
 #ifndef PRONG_PIXEL_POINT_STAGES_H
 #define PRONG_PIXEL_POINT_STAGES_H
 
@@ -80,13 +80,13 @@ static void patch_row(float *out, const struct patch *patch, int channel, int x,
         out[i] = value + noise_at(seed, first + (uint32_t)i) * sigma;
 }
 
-static void paint(const struct stage_work *work)
+static void apply_patch(const struct stage_work *work)
 {
     const struct patch *patch = &work->stage->patch;
     const struct planes *in = &work->in;
     struct region box = patch->box;
     int left = MAX(box.left, 0), count = MIN(box.left + box.width, in->width) - left;
-    int32_t kept = work->stage->kind == STAGE_NOISE ? 0xFF : 0, clips = patch->clips;
+    int32_t keep_mask = work->stage->kind == STAGE_NOISE ? 0xFF : 0, clips = patch->clips;
     float *values = (float *)work->scratch;
     for (int c = 0; c < in->channels; c++) {
         memcpy(work->out.plane[c], in->plane[c], pixels_of(in));
@@ -95,18 +95,18 @@ static void paint(const struct stage_work *work)
             patch_row(values, patch, c, left, y, count);
             NO_OVERLAP
             for (int i = 0; i < count; i++)
-                row[i] = add_to_value(row[i] & kept, values[i], clips);
+                row[i] = add_to_value(row[i] & keep_mask, values[i], clips);
         }
     }
 }
 
-/* Looks each level up in the statistic's own table, and then in the stage's. */
-static void map_plane(const struct stage_work *work, int channel, const uint8_t *own)
+/* Looks each pixel value up in the table made from the statistic, and then in the stage's. */
+static void map_plane(const struct stage_work *work, int channel, const uint8_t *first_table)
 {
-    uint8_t both[PIXEL_VALUES];
-    work->kernels->map_values(both, own, PIXEL_VALUES, work->stage->table);
+    uint8_t combined[PIXEL_VALUES];
+    work->kernels->map_values(combined, first_table, PIXEL_VALUES, work->stage->table);
     work->kernels->map_values(work->out.plane[channel], work->in.plane[channel],
-                              pixels_of(&work->in), both);
+                              pixels_of(&work->in), combined);
 }
 
 static void adjust_contrast(const struct stage_work *work)
@@ -125,8 +125,8 @@ static void adjust_contrast(const struct stage_work *work)
     }
     uint8_t table[PIXEL_VALUES];
     int32_t mean = mean_value(sum, pixels);
-    for (int level = 0; level < PIXEL_VALUES; level++)
-        table[level] = (uint8_t)blend_values(mean, level, work->stage->factor);
+    for (int value = 0; value < PIXEL_VALUES; value++)
+        table[value] = (uint8_t)blend_values(mean, value, work->stage->factor);
     for (int c = 0; c < in.channels; c++)
         map_plane(work, c, table);
 }
@@ -138,31 +138,32 @@ static void autocontrast(const struct stage_work *work)
         const uint8_t *in = work->in.plane[c];
         uint8_t min = 255, max = 0, table[PIXEL_VALUES];
         for (size_t i = 0; i < pixels; i++) {
-            uint8_t level = in[i];
-            min = level < min ? level : min;
-            max = level > max ? level : max;
+            uint8_t value = in[i];
+            min = value < min ? value : min;
+            max = value > max ? value : max;
         }
-        for (int level = 0; level < PIXEL_VALUES; level++)
-            table[level] = (uint8_t)autocontrast_value(level, min, max);
+        for (int value = 0; value < PIXEL_VALUES; value++)
+            table[value] = (uint8_t)autocontrast_value(value, min, max);
         map_plane(work, c, table);
     }
 }
 
-/* Neighbours are often equal, and would wait for each other at one counter. */
+/* Counts into several histograms, because neighbours are often equal, and increments of one counter
+ * wait for each other. */
 static void count_values(uint32_t counts[PIXEL_VALUES], const uint8_t *in, size_t pixels)
 {
-    enum { WAYS = 8 };
-    uint32_t apart[WAYS][PIXEL_VALUES] = {{0}};
+    enum { HISTOGRAMS = 8 };
+    uint32_t partial[HISTOGRAMS][PIXEL_VALUES] = {{0}};
     size_t i = 0;
-    for (; i + WAYS <= pixels; i += WAYS)
-        for (size_t way = 0; way < WAYS; way++)
-            apart[way][in[i + way]]++;
+    for (; i + HISTOGRAMS <= pixels; i += HISTOGRAMS)
+        for (size_t h = 0; h < HISTOGRAMS; h++)
+            partial[h][in[i + h]]++;
     for (; i < pixels; i++)
-        apart[0][in[i]]++;
-    for (int level = 0; level < PIXEL_VALUES; level++) {
-        counts[level] = 0;
-        for (int way = 0; way < WAYS; way++)
-            counts[level] += apart[way][level];
+        partial[0][in[i]]++;
+    for (int value = 0; value < PIXEL_VALUES; value++) {
+        counts[value] = 0;
+        for (int h = 0; h < HISTOGRAMS; h++)
+            counts[value] += partial[h][value];
     }
 }
 
@@ -176,8 +177,8 @@ static void equalize(const struct stage_work *work)
         int highest = PIXEL_VALUES - 1;
         while (highest > 0 && counts[highest] == 0)
             highest--;
-        for (int level = 0; level < PIXEL_VALUES; below += counts[level++])
-            table[level] = (uint8_t)equalize_value(level, below, counts[highest], (uint32_t)pixels);
+        for (int value = 0; value < PIXEL_VALUES; below += counts[value++])
+            table[value] = (uint8_t)equalize_value(value, below, counts[highest], (uint32_t)pixels);
         map_plane(work, c, table);
     }
 }
@@ -196,7 +197,7 @@ static void add_point_stages(struct kernels *kernels)
     kernels->stage[STAGE_GREY] = make_grey;
     kernels->stage[STAGE_SATURATION] = saturate;
     kernels->stage[STAGE_HUE] = shift_hue;
-    kernels->stage[STAGE_NOISE] = kernels->stage[STAGE_ERASE] = paint;
+    kernels->stage[STAGE_NOISE] = kernels->stage[STAGE_ERASE] = apply_patch;
     kernels->stage[STAGE_CONTRAST] = adjust_contrast;
     kernels->stage[STAGE_AUTOCONTRAST] = autocontrast;
     kernels->stage[STAGE_EQUALIZE] = equalize;

@@ -1,5 +1,5 @@
-/* Kernels that compilers vectorise well. Each level includes this file, and so compiles them for
- * its own instruction set. */
+/* Kernels that compilers vectorise well. Each isa's source includes this file, and so compiles them
+ * with its own flags. */
 #ifndef PRONG_PIXEL_PORTABLE_H
 #define PRONG_PIXEL_PORTABLE_H
 
@@ -15,7 +15,7 @@ ALWAYS_INLINE void fill_taps_for(struct tap_table *table, const struct pass_axis
                                  enum filter filter)
 {
     double scale = axis_scale(axis), support = filter_support(filter, scale);
-    double squeeze = 1.0 / MAX(scale, 1.0);
+    double inverse_scale = 1.0 / MAX(scale, 1.0);
     int source_length = axis->source_length, stride = table->stride, longest = 0;
     for (int i = 0; i < stride; i++) {
         struct tap_window window =
@@ -36,14 +36,14 @@ ALWAYS_INLINE void fill_taps_for(struct tap_table *table, const struct pass_axis
         for (int t = 0; t < longest; t++)
 #pragma GCC unroll 1 /* unrolled, it is not vectorised */
             for (int i = 0; i < TAP_GROUP; i++) {
-                double weight = filter_weight(filter, start[i] + t, center[i], squeeze);
+                double weight = filter_weight(filter, start[i] + t, center[i], inverse_scale);
                 sum[i] += start[i] + t < end[i] ? weight : 0.0;
             }
         for (int t = 0; t < table->taps; t++) {
             int32_t *weights = table->weights + (ptrdiff_t)t * stride + group;
 #pragma GCC unroll 1
             for (int i = 0; i < TAP_GROUP; i++) {
-                double weight = filter_weight(filter, start[i] + t, center[i], squeeze);
+                double weight = filter_weight(filter, start[i] + t, center[i], inverse_scale);
                 int32_t fixed = filter_fixed_weight(weight, sum[i]);
                 weights[i] = fixed & -(start[i] + t < end[i]);
             }
@@ -79,8 +79,8 @@ static void merge_rgb(uint8_t *restrict out, const uint8_t *red, const uint8_t *
     }
 }
 
-static void halve_floats(uint16_t *restrict out, const float *restrict in, size_t count,
-                         bool to_bfloat)
+static void cast_floats_to_16(uint16_t *restrict out, const float *restrict in, size_t count,
+                              bool to_bfloat)
 {
     for (size_t i = 0; to_bfloat && i < count; i++)
         out[i] = bfloat16_bits(in[i]);
@@ -105,7 +105,7 @@ static void add_portable(struct kernels *kernels)
     kernels->split_rgb = split_rgb;
     if (!WIDE_MERGE_IS_SLOWER)
         kernels->merge_rgb = merge_rgb;
-    kernels->halve_floats = halve_floats;
+    kernels->cast_floats_to_16 = cast_floats_to_16;
     kernels->hash = hash;
 }
 

@@ -17,13 +17,13 @@ const struct stage_traits stage_traits[STAGE_KIND_COUNT] = {
     [STAGE_EQUALIZE] = {.name = "equalize", .op_class = CLASS_STATISTIC},
 };
 
-struct extent stage_reach(const struct stage *stage)
+struct extent stage_halo(const struct stage *stage)
 {
     if (stage->kind == STAGE_GAUSSIAN)
         return (struct extent){stage->gaussian.x.radius, stage->gaussian.y.radius};
-    int reach = stage->kind == STAGE_BOX_BLUR ? BOX_PASSES * (stage->box_blur.radius + 1)
-                                              : stage->kind == STAGE_SHARPNESS;
-    return (struct extent){reach, reach};
+    int halo = stage->kind == STAGE_BOX_BLUR ? BOX_PASSES * (stage->box_blur.radius + 1)
+                                             : stage->kind == STAGE_SHARPNESS;
+    return (struct extent){halo, halo};
 }
 
 static bool is_colored(const uint8_t *fill)
@@ -42,7 +42,7 @@ bool stage_adds_color(const struct stage *stage)
     return stage->kind == STAGE_WARP && is_colored(stage->warp.fill);
 }
 
-bool pass_only_moves(const struct pass *pass)
+bool pass_only_crops_and_flips(const struct pass *pass)
 {
     return !axis_resizes(&pass->x) && !axis_resizes(&pass->y) && !axis_pads(&pass->x) &&
            !axis_pads(&pass->y);

@@ -9,14 +9,14 @@
 #include "src/pixel/stencil.h"
 #include "src/pixel/warp.h"
 
-/* The compiler's rules know an op or a stage by its class alone. */
+/* The plan's fusion rules look only at the class of an op or a stage. */
 enum op_class {
     CLASS_GEOMETRY = 1,   /* moves pixels */
-    CLASS_TABLE = 2,      /* changes each level by itself */
-    CLASS_MIX = 4,        /* changes each pixel by its own channels */
-    CLASS_PAINT = 8,      /* changes each pixel by its place */
-    CLASS_STENCIL = 16,   /* reads a pixel's neighbours, alike on both sides */
-    CLASS_STATISTIC = 32, /* measures the whole image, and then is a table */
+    CLASS_TABLE = 2,      /* maps each pixel value through a table */
+    CLASS_MIX = 4,        /* mixes the channels of each pixel */
+    CLASS_PAINT = 8,      /* changes each pixel according to its position */
+    CLASS_STENCIL = 16,   /* reads a pixel's neighbours, symmetrically */
+    CLASS_STATISTIC = 32, /* measures the whole image, then applies a table */
     CLASS_STORE = 64,     /* works on the values that are stored */
 };
 
@@ -40,15 +40,16 @@ enum stage_kind {
 
 struct stage {
     enum stage_kind kind;
-    /* All but a pass and a warp take their input for a whole image, and make one of its size. */
+    /* The size of the input. Every stage but a pass and a warp treats it as a whole image, and
+     * makes one of the same size. */
     struct extent in;
-    /* The part of the result that goes on. Only a stencil or a statistic makes more than that. */
+    /* The part of the result that is passed on. Only a stencil or a statistic makes more. */
     struct region keep;
     float factor; /* of saturation, sharpness and contrast */
     union {
         struct pass pass;
         struct warp warp;
-        uint8_t table[PIXEL_VALUES]; /* for all channels; a statistic's own table goes before it */
+        uint8_t table[PIXEL_VALUES]; /* for all channels; applied after a statistic */
         int32_t hue_shift;
         struct patch patch; /* noise, erase */
         struct gaussian gaussian;
@@ -63,13 +64,13 @@ struct stage_traits {
 
 extern const struct stage_traits stage_traits[STAGE_KIND_COUNT];
 
-/* How far from a pixel its result reads, for a stage that is not geometry or a statistic. */
-struct extent stage_reach(const struct stage *stage);
+/* How many pixels on each side a stage reads to make one. Not for geometry or a statistic. */
+struct extent stage_halo(const struct stage *stage);
 
 /* Whether the stage may make a grey image coloured. */
 bool stage_adds_color(const struct stage *stage);
 
 /* Whether a pass only crops and flips. */
-bool pass_only_moves(const struct pass *pass);
+bool pass_only_crops_and_flips(const struct pass *pass);
 
 #endif

@@ -1,6 +1,6 @@
 /* The arithmetic of the stencils, for every device. Each function makes one value from a line of
- * `length` values that lie `step` apart. All is in integers and symmetric, so a flip may move past.
- */
+ * `length` values that lie `stride` apart. They are symmetric and sum in integers, so a flip gives
+ * the same bytes before or after them. */
 #ifndef PRONG_PIXEL_STENCIL_H
 #define PRONG_PIXEL_STENCIL_H
 
@@ -21,7 +21,7 @@ struct gaussian_axis {
     uint16_t weight[LARGEST_GAUSSIAN_RADIUS + 1];
 };
 
-/* torchvision's, to within one level: down and then across, reflecting at the edges. */
+/* torchvision's, to within one pixel value: down and then across, reflecting at the edges. */
 struct gaussian {
     struct gaussian_axis x, y;
 };
@@ -50,18 +50,18 @@ ANY_DEVICE uint16_t gaussian_bias(const struct gaussian_axis *axis)
 
 ANY_DEVICE uint8_t gaussian_round(uint16_t sum)
 {
-    uint16_t level =
+    uint16_t value =
         (uint16_t)(sum + (1 << (GAUSSIAN_FRACTION_BITS - 1))) >> GAUSSIAN_FRACTION_BITS;
-    return (uint8_t)MIN(level, 255);
+    return (uint8_t)MIN(value, 255);
 }
 
 ANY_DEVICE uint16_t gaussian_down_at(const struct gaussian_axis *axis, const uint8_t *line,
-                                     ptrdiff_t step, int position, int length)
+                                     ptrdiff_t stride, int position, int length)
 {
     uint16_t sum = gaussian_bias(axis);
     for (int k = 0; k <= axis->radius; k++) {
-        int pair = line[reflect_within(position - k, length) * step] +
-                   line[reflect_within(position + k, length) * step];
+        int pair = line[reflect_within(position - k, length) * stride] +
+                   line[reflect_within(position + k, length) * stride];
         sum += gaussian_term((uint16_t)(pair << GAUSSIAN_FRACTION_BITS), axis->weight[k]);
     }
     return sum;
@@ -85,18 +85,18 @@ ANY_DEVICE uint8_t box_round(struct box_blur box, uint32_t within, uint32_t edge
     return (uint8_t)((sum + (1u << (BOX_WEIGHT_BITS - 1))) >> BOX_WEIGHT_BITS);
 }
 
-ANY_DEVICE uint8_t box_at(struct box_blur box, const uint8_t *line, ptrdiff_t step, int position,
+ANY_DEVICE uint8_t box_at(struct box_blur box, const uint8_t *line, ptrdiff_t stride, int position,
                           int length)
 {
     uint32_t within = 0;
     for (int k = -box.radius; k <= box.radius; k++)
-        within += line[CLAMP(position + k, 0, length - 1) * step];
-    uint32_t edges = (uint32_t)line[MAX(position - box.radius - 1, 0) * step] +
-                     line[MIN(position + box.radius + 1, length - 1) * step];
+        within += line[CLAMP(position + k, 0, length - 1) * stride];
+    uint32_t edges = (uint32_t)line[MAX(position - box.radius - 1, 0) * stride] +
+                     line[MIN(position + box.radius + 1, length - 1) * stride];
     return box_round(box, within, edges);
 }
 
-/* For a pixel that is not on the border. Those on it stay as they are. */
+/* For a pixel that is not on the border. Border pixels are not changed. */
 ANY_DEVICE uint8_t sharpen_at(const uint8_t *pixel, ptrdiff_t stride, float factor)
 {
     const uint8_t *above = pixel - stride, *below = pixel + stride;

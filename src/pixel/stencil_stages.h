@@ -6,7 +6,7 @@
 #include "src/pixel/point_stages.h"
 #include "src/pixel/portable.h"
 
-/* Values whose sums stay in the first cache while the taps go by. */
+/* Values are filtered this many at a time, so that their sums stay in the L1 cache. */
 enum { STENCIL_RUN = 1024 };
 
 static void sharpen(const struct stage_work *work)
@@ -95,30 +95,31 @@ static void blur_gaussian(const struct stage_work *work)
 }
 
 ALWAYS_INLINE void box_pass_within(uint8_t *restrict out, const uint8_t *restrict in,
-                                   ptrdiff_t count, ptrdiff_t step, struct box_blur box, int radius)
+                                   ptrdiff_t count, ptrdiff_t stride, struct box_blur box,
+                                   int radius)
 {
     for (ptrdiff_t i = 0; i < count; i++) {
-        uint16_t within = radius ? (uint16_t)(in[i - step] + in[i] + in[i + step]) : in[i];
-        out[i] = box_round(box, within,
-                           (uint16_t)(in[i - (radius + 1) * step] + in[i + (radius + 1) * step]));
+        uint16_t within = radius ? (uint16_t)(in[i - stride] + in[i] + in[i + stride]) : in[i];
+        out[i] = box_round(
+            box, within, (uint16_t)(in[i - (radius + 1) * stride] + in[i + (radius + 1) * stride]));
     }
 }
 
 static void box_pass(uint8_t *restrict out, const uint8_t *restrict in, ptrdiff_t count,
-                     ptrdiff_t step, struct box_blur box)
+                     ptrdiff_t stride, struct box_blur box)
 {
     if (box.radius == 0)
-        box_pass_within(out, in, count, step, box, 0);
+        box_pass_within(out, in, count, stride, box, 0);
     if (box.radius == 1)
-        box_pass_within(out, in, count, step, box, 1);
-    ptrdiff_t edge = (box.radius + 1) * step;
+        box_pass_within(out, in, count, stride, box, 1);
+    ptrdiff_t edge = (box.radius + 1) * stride;
     for (ptrdiff_t first = 0; box.radius > 1 && first < count; first += STENCIL_RUN) {
         uint16_t within[STENCIL_RUN] = {0};
         const uint8_t *run = in + first;
         ptrdiff_t length = MIN(count - first, STENCIL_RUN);
         for (int k = -box.radius; k <= box.radius; k++)
             for (ptrdiff_t i = 0; i < length; i++)
-                within[i] += run[i + k * step];
+                within[i] += run[i + k * stride];
         for (ptrdiff_t i = 0; i < length; i++)
             out[first + i] = box_round(box, within[i], (uint16_t)(run[i - edge] + run[i + edge]));
     }

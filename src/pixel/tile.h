@@ -91,9 +91,9 @@ ANY_DEVICE void idct_line(const int16_t in[BLOCK_SIDE], uint32_t bias, int32_t o
     for (int i = 0; i < 4; i++) {
         int inner = i == 1 || i == 2;
         const int *e = even_factors[inner], *o = odd_factors[i];
-        int32_t level = (inner ? in[0] - in[4] : in[0] + in[4]) * IDCT_ONE;
-        int32_t wave = in[2] * e[0] + in[6] * e[1];
-        uint32_t even = (uint32_t)(i < 2 ? level + wave : level - wave) + bias;
+        int32_t even_0_4 = (inner ? in[0] - in[4] : in[0] + in[4]) * IDCT_ONE;
+        int32_t even_2_6 = in[2] * e[0] + in[6] * e[1];
+        uint32_t even = (uint32_t)(i < 2 ? even_0_4 + even_2_6 : even_0_4 - even_2_6) + bias;
         uint32_t odd = (uint32_t)(in[1] * o[0] + in[3] * o[1] + in[5] * o[2] + in[7] * o[3]);
         out[i] = (int32_t)(even + odd);
         out[7 - i] = (int32_t)(even - odd);

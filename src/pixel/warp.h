@@ -1,5 +1,4 @@
-/* An affine warp, for every device: Pillow's, down to the order of its floating-point operations.
- */
+/* Pillow's affine warp, for every device, down to the order of its floating-point operations. */
 #ifndef PRONG_PIXEL_WARP_H
 #define PRONG_PIXEL_WARP_H
 
@@ -14,9 +13,9 @@ enum warp_mode {
 };
 
 struct warp {
-    /* From a point of the whole output to one of the whole input: two rows of x, y and 1. */
+    /* Maps a point of the whole output to one of the whole input: a 2 x 3 matrix, by rows. */
     double matrix[6];
-    int32_t fixed[6]; /* the same in 16.16 bits, from pixel numbers */
+    int32_t fixed[6]; /* the same in 16.16 fixed point, from pixel indices */
     enum warp_mode mode;
     enum filter filter;
     struct extent whole; /* of the input; points outside it get `fill` */
@@ -29,13 +28,13 @@ struct warp_point {
     double x, y;
 };
 
-/* These take the numbers of a pixel of the whole output. */
+/* In the three functions below, (x, y) is a pixel of the whole output. */
 
 ANY_DEVICE struct warp_point warp_point(const struct warp *warp, int x, int y)
 {
     const double *m = warp->matrix;
-    struct warp_point point = {m[0] * (x + 0.5) + m[1] * (y + 0.5) + m[2],
-                               m[3] * (x + 0.5) + m[4] * (y + 0.5) + m[5]};
+    struct warp_point point = {.x = m[0] * (x + 0.5) + m[1] * (y + 0.5) + m[2],
+                               .y = m[3] * (x + 0.5) + m[4] * (y + 0.5) + m[5]};
     return point;
 }
 
@@ -51,7 +50,8 @@ ANY_DEVICE int32_t warp_fixed_point(const struct warp *warp, int axis, int x, in
 ANY_DEVICE struct warp_point warp_summed_point(const struct warp *warp, int x, int y)
 {
     const double *m = warp->matrix;
-    struct warp_point point = {m[2] + m[1] * 0.5 + m[0] * 0.5, m[5] + m[4] * 0.5 + m[3] * 0.5};
+    struct warp_point point = {.x = m[2] + m[1] * 0.5 + m[0] * 0.5,
+                               .y = m[5] + m[4] * 0.5 + m[3] * 0.5};
     for (int i = 0; i < y; i++) {
         point.x += m[1];
         point.y += m[4];
@@ -69,7 +69,7 @@ ANY_DEVICE int warp_covers(const struct warp *warp, struct warp_point point)
            (point.y < warp->whole.height);
 }
 
-/* Takes from the part `warp->in` of a plane, at a point that the warp covers. */
+/* Samples the part `warp->in` of a plane, at a point that the warp covers. */
 ANY_DEVICE uint8_t warp_nearest_at(const struct warp *warp, const uint8_t *plane, ptrdiff_t stride,
                                    struct warp_point point)
 {
@@ -77,15 +77,16 @@ ANY_DEVICE uint8_t warp_nearest_at(const struct warp *warp, const uint8_t *plane
     return plane[CLAMP(y, 0, warp->in.height - 1) * stride + CLAMP(x, 0, warp->in.width - 1)];
 }
 
-ANY_DEVICE double warp_linear(double a, double b, double share)
+ANY_DEVICE double warp_linear(double a, double b, double fraction)
 {
-    return a + (b - a) * share;
+    return a + (b - a) * fraction;
 }
 
 /* Between b and c. */
-ANY_DEVICE double warp_cubic(double a, double b, double c, double d, double share)
+ANY_DEVICE double warp_cubic(double a, double b, double c, double d, double fraction)
 {
-    return b + share * ((c - a) + share * ((2 * (a - b) + c - d) + share * (b - a - c + d)));
+    return b +
+           fraction * ((c - a) + fraction * ((2 * (a - b) + c - d) + fraction * (b - a - c + d)));
 }
 
 /* The same, filtered. Edges repeat. */
@@ -105,9 +106,9 @@ ANY_DEVICE uint8_t warp_filter_at(const struct warp *warp, const uint8_t *plane,
                                         row[CLAMP(x + 2, 0, last)], across)
                            : warp_linear(b, c, across);
     }
-    int level = (int)(is_cubic ? warp_cubic(rows[0], rows[1], rows[2], rows[3], down)
+    int value = (int)(is_cubic ? warp_cubic(rows[0], rows[1], rows[2], rows[3], down)
                                : warp_linear(rows[1], rows[2], down));
-    return (uint8_t)CLAMP(level, 0, 255);
+    return (uint8_t)CLAMP(value, 0, 255);
 }
 
 #endif

@@ -9,7 +9,7 @@
 
 enum { WARP_RUN = 256, WARP_GROUP = 16, WARP_BORDER = 2, MAX_WARP_TAPS = 4 };
 
-/* Outputs side by side. */
+/* Consecutive outputs of one row. */
 struct __attribute__((aligned(64))) warp_run {
     int32_t offset[WARP_RUN]; /* of the input at or before the point */
     int32_t is_covered[WARP_RUN];
@@ -18,7 +18,7 @@ struct __attribute__((aligned(64))) warp_run {
     uint32_t packed[WARP_RUN];
 };
 
-/* Returns the place of the first pixel. */
+/* Returns a pointer to the first pixel, inside the border. */
 static const uint32_t *pack_input(uint32_t *packed, struct planes in)
 {
     ptrdiff_t stride = in.width + 2 * WARP_BORDER;
@@ -71,52 +71,56 @@ static void locate_fixed(struct warp_run *run, const struct warp *shared, int le
     }
 }
 
-ALWAYS_INLINE double filter_four(int taps, double a, double b, double c, double d, double share)
+ALWAYS_INLINE double filter_four(int taps, double a, double b, double c, double d, double fraction)
 {
-    return taps == 1 ? a : taps == 2 ? warp_linear(a, b, share) : warp_cubic(a, b, c, d, share);
+    return taps == 1   ? a
+           : taps == 2 ? warp_linear(a, b, fraction)
+                       : warp_cubic(a, b, c, d, fraction);
 }
 
 /* `warp_cubic` with its sums in integers, which are twice as many to a vector. */
-ALWAYS_INLINE double filter_row(const uint32_t *row, int taps, int shift, double share)
+ALWAYS_INLINE double filter_row(const uint32_t *row, int taps, int shift, double fraction)
 {
     int32_t a = (int32_t)(row[0] >> shift & 255);
     if (taps == 1)
         return a;
     int32_t b = (int32_t)(row[1] >> shift & 255);
     if (taps == 2)
-        return a + (b - a) * share;
+        return a + (b - a) * fraction;
     int32_t c = (int32_t)(row[2] >> shift & 255), d = (int32_t)(row[3] >> shift & 255);
-    return b + share * ((c - a) + share * ((2 * (a - b) + c - d) + share * (b - a - c + d)));
+    return b +
+           fraction * ((c - a) + fraction * ((2 * (a - b) + c - d) + fraction * (b - a - c + d)));
 }
 
-ALWAYS_INLINE uint32_t filter_channel(const struct warp_run *run, ptrdiff_t i, int wide, int tall,
-                                      int shift)
+ALWAYS_INLINE uint32_t filter_channel(const struct warp_run *run, ptrdiff_t i, int taps_x,
+                                      int taps_y, int shift)
 {
     double rows[MAX_WARP_TAPS] = {0};
 #pragma GCC unroll 4
-    for (int r = 0; r < tall; r++)
-        rows[r] = filter_row(&run->window[r][i * wide], wide, shift, run->across[i]);
-    int32_t level = (int32_t)filter_four(tall, rows[0], rows[1], rows[2], rows[3], run->down[i]);
-    return (uint32_t)CLAMP(level, 0, 255) << shift;
+    for (int r = 0; r < taps_y; r++)
+        rows[r] = filter_row(&run->window[r][i * taps_x], taps_x, shift, run->across[i]);
+    int32_t value = (int32_t)filter_four(taps_y, rows[0], rows[1], rows[2], rows[3], run->down[i]);
+    return (uint32_t)CLAMP(value, 0, 255) << shift;
 }
 
 ALWAYS_INLINE void filter_run(struct warp_run *restrict run, const uint32_t *restrict image,
-                              ptrdiff_t stride, int first, int end, int wide, int tall)
+                              ptrdiff_t stride, int first, int end, int taps_x, int taps_y)
 {
-    image -= (tall == 4) * stride + (wide == 4);
+    image -= (taps_y == 4) * stride + (taps_x == 4);
     for (ptrdiff_t group = first; group < end; group += WARP_GROUP)
         for (ptrdiff_t i = group; i < group + WARP_GROUP; i++)
 #pragma GCC unroll 4
-            for (int r = 0; r < tall; r++)
-                memcpy(wide * tall == 1 ? &run->packed[i] : &run->window[r][i * wide],
-                       image + run->offset[i] + r * stride, (size_t)wide * sizeof *image);
-    for (ptrdiff_t i = first; wide * tall > 1 && i < end; i++)
-        run->packed[i] = filter_channel(run, i, wide, tall, 0) |
-                         filter_channel(run, i, wide, tall, 8) |
-                         filter_channel(run, i, wide, tall, 16);
+            for (int r = 0; r < taps_y; r++)
+                memcpy(taps_x * taps_y == 1 ? &run->packed[i] : &run->window[r][i * taps_x],
+                       image + run->offset[i] + r * stride, (size_t)taps_x * sizeof *image);
+    for (ptrdiff_t i = first; taps_x * taps_y > 1 && i < end; i++)
+        run->packed[i] = filter_channel(run, i, taps_x, taps_y, 0) |
+                         filter_channel(run, i, taps_x, taps_y, 8) |
+                         filter_channel(run, i, taps_x, taps_y, 16);
 }
 
-/* A shear or a shift meets the pixels of one axis exactly, and filters along the other alone. */
+/* A shear or a shift often falls on whole pixels along one axis, and then only the other is
+ * filtered. */
 static void filter_covered(struct warp_run *run, const struct warp *warp, const uint32_t *image,
                            int count)
 {
@@ -150,16 +154,16 @@ static void filter_covered(struct warp_run *run, const struct warp *warp, const 
         filter_run(run, image, stride, first, end, 2, 2);
 }
 
-static void unpack_run(struct planes out, ptrdiff_t place, const struct warp_run *run,
+static void unpack_run(struct planes out, ptrdiff_t offset, const struct warp_run *run,
                        const uint8_t *fill, int count)
 {
     uint32_t outside = (uint32_t)(fill[0] | fill[1] << 8 | fill[2] << 16);
     NO_OVERLAP
     for (ptrdiff_t i = 0; i < count; i++) {
         uint32_t inside = run->packed[i], pixel = run->is_covered[i] ? inside : outside;
-        out.plane[0][place + i] = (uint8_t)pixel;
-        out.plane[1][place + i] = (uint8_t)(pixel >> 8);
-        out.plane[2][place + i] = (uint8_t)(pixel >> 16);
+        out.plane[0][offset + i] = (uint8_t)pixel;
+        out.plane[1][offset + i] = (uint8_t)(pixel >> 8);
+        out.plane[2][offset + i] = (uint8_t)(pixel >> 16);
     }
 }
 

@@ -17,14 +17,14 @@ const struct field convolution_fields[] = {
      .type = FIELD_INTEGERS,
      .offset = AT(stride),
      .min = 1,
-     .max = LARGEST_CONVOLVED_SIDE,
+     .max = MAX_CONVOLVED_SIDE,
      .counts = COUNTS(1, 2, 2)},
     {.name = "padding", .type = FIELD_NODE, .offset = AT(padding)},
     {.name = "dilation",
      .type = FIELD_INTEGERS,
      .offset = AT(dilation),
      .min = 1,
-     .max = LARGEST_CONVOLVED_SIDE,
+     .max = MAX_CONVOLVED_SIDE,
      .counts = COUNTS(1, 2, 2)},
     {.name = "groups",
      .type = FIELD_INTEGER,
@@ -62,7 +62,7 @@ static int read_padding(const struct node *node, struct convolution_shape *shape
 {
     static const struct field field = {.name = "padding",
                                        .type = FIELD_INTEGERS,
-                                       .max = LARGEST_CONVOLVED_SIDE,
+                                       .max = MAX_CONVOLVED_SIDE,
                                        .counts = COUNTS(1, 2, 2)};
     struct numbers padding = {0};
     bool is_same = is_word(node, "same");
@@ -72,10 +72,11 @@ static int read_padding(const struct node *node, struct convolution_shape *shape
         return fail_with(err,
                          "padding must be same, valid, a whole number from 0 to %d, or two of "
                          "those as [height, width]",
-                         LARGEST_CONVOLVED_SIDE);
+                         MAX_CONVOLVED_SIDE);
     struct convolution_axis *axes[] = {&shape->y, &shape->x};
     for (int i = 0; i < 2; i++) {
-        int total = is_same ? convolution_reach(axes[i]) - 1 : 2 * (int)numbers_at(&padding, i);
+        int total =
+            is_same ? convolution_dilated_kernel(axes[i]) - 1 : 2 * (int)numbers_at(&padding, i);
         axes[i]->before = total / 2;
         axes[i]->after = total - total / 2;
     }
@@ -100,9 +101,9 @@ static int check_weights(const struct convolution_settings *settings,
         return fail_with(err, "groups must divide the %lld output channels of %s, and %d does not",
                          (long long)weights->shape[0], name, groups);
     if (weights->shape[0] > MAX_CONVOLVED_CHANNELS ||
-        MAX(weights->shape[2], weights->shape[3]) > LARGEST_CONVOLVED_SIDE)
+        MAX(weights->shape[2], weights->shape[3]) > MAX_CONVOLVED_SIDE)
         return fail_with(err, "%s has the shape %s; the limits are %d channels and a side of %d",
-                         name, shape, MAX_CONVOLVED_CHANNELS, LARGEST_CONVOLVED_SIDE);
+                         name, shape, MAX_CONVOLVED_CHANNELS, MAX_CONVOLVED_SIDE);
     return 0;
 }
 

@@ -49,7 +49,7 @@ struct region stage_narrow(struct stage *stage, struct region wanted)
         needed = narrow_warp(&stage->warp, wanted);
     } else {
         if (op_class != CLASS_STATISTIC)
-            needed = add_margin(wanted, stage_reach(stage), stage->in);
+            needed = add_margin(wanted, stage_halo(stage), stage->in);
         stage->keep.left = wanted.left - needed.left;
         stage->keep.top = wanted.top - needed.top;
     }
@@ -66,7 +66,7 @@ int stages_strip_rows(const struct stage *stages, int *count, size_t strip_bytes
     enum { LOCAL_CLASSES = CLASS_TABLE | CLASS_MIX | CLASS_PAINT | CLASS_STENCIL };
     int length = 0, reach = 0;
     for (; length < *count && stage_traits[stages[length].kind].op_class & LOCAL_CLASSES; length++)
-        reach += stage_reach(&stages[length]).height;
+        reach += stage_halo(&stages[length]).height;
     *count = MAX(length, 1);
     if (reach == 0 || strip_bytes == 0)
         return 0;

@@ -99,14 +99,15 @@ static void add_flip(struct compiler *own, bool is_vertical)
         stage = last_stage(own);
     }
     fold_flip(&stage->pass, is_vertical);
-    credit(own, stage, pass_only_moves(&stage->pass) ? RULE_ONE_PASS : RULE_FLIP_INTO_RESIZE);
+    credit(own, stage,
+           pass_only_crops_and_flips(&stage->pass) ? RULE_ONE_PASS : RULE_FLIP_INTO_RESIZE);
 }
 
 static void add_effect(struct compiler *own, const struct step *step)
 {
     struct stage *stage = last_stage(own);
     if (stage > &own->plan->stage[own->view->first] && stage->kind == STAGE_PASS &&
-        pass_only_moves(&stage->pass))
+        pass_only_crops_and_flips(&stage->pass))
         stage--;
     if (own->fuses && step->stage.kind == STAGE_TABLE &&
         class_of(stage) & (CLASS_TABLE | CLASS_STATISTIC)) {
@@ -208,7 +209,7 @@ static void fuse_store(struct compiler *own)
             view->has_table = true;
             memcpy(view->table, stage->table, sizeof view->table);
             merge_origin(&view->store_origin, origin_of(own, stage), RULE_TABLE_INTO_STORE);
-        } else if (stage->kind == STAGE_PASS && pass_only_moves(&stage->pass)) {
+        } else if (stage->kind == STAGE_PASS && pass_only_crops_and_flips(&stage->pass)) {
             view->flips_x ^= stage->pass.x.direction < 0;
             view->flips_y ^= stage->pass.y.direction < 0;
             merge_origin(&view->store_origin, origin_of(own, stage), RULE_FLIP_INTO_STORE);

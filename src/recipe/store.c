@@ -19,7 +19,7 @@ static uint32_t stored_bits(const struct chain *chain, enum dtype dtype, int cha
     if (chain->normalizes)
         value = (value - (float)chain->mean[channel]) / (float)chain->std[channel];
     if (dtype == DTYPE_FLOAT32 || chain->convolution_count)
-        return float32_bits(value);
+        return bits_of_float(value);
     return dtype == DTYPE_FLOAT16 ? float16_bits(value) : bfloat16_bits(value);
 }
 

@@ -76,7 +76,7 @@ static int run_pass(struct renderer *renderer, struct flow *flow, const struct s
     struct memory_source memory;
     struct image_source *source = flow->source;
     flow->source = NULL;
-    if (source || !pass_only_moves(pass))
+    if (source || !pass_only_crops_and_flips(pass))
         return render_pass(renderer, source ? source : memory_source_open(&memory, in), in.height,
                            stage, out, err);
     in = planes_crop(
@@ -128,7 +128,7 @@ int render_sample(struct renderer *renderer, struct image_source *source, const 
         return -1;
     renderer_charge(renderer, WORK_READ);
     if (plan->view_count == 1 && plan->stage_count && plan->stage[0].kind == STAGE_PASS &&
-        !pass_only_moves(&plan->stage[0].pass))
+        !pass_only_crops_and_flips(&plan->stage[0].pass))
         return render_view(renderer, decoded, plan, store, 0, out, err);
     if (decode_whole(renderer, &decoded, err) < 0)
         return -1;

@@ -41,7 +41,7 @@ static int run_strip(struct renderer *renderer, const struct stage *stages, int 
     struct rows rows[MAX_STEPS + 1];
     rows[count] = wanted;
     for (int i = count - 1; i >= 0; i--) {
-        int reach = stage_reach(&stages[i]).height, top = stages[i].keep.top;
+        int reach = stage_halo(&stages[i]).height, top = stages[i].keep.top;
         rows[i] =
             (struct rows){.top = MAX(rows[i + 1].top + top - reach, 0),
                           .bottom = MIN(rows[i + 1].bottom + top + reach, stages[i].in.height)};

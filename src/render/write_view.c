@@ -81,10 +81,10 @@ static void write_floats(const struct kernels *kernels, const struct values *out
     }
     uint16_t *halves = (uint16_t *)out->first + first, run[PIXELS_IN_CACHE];
     if (is_planar)
-        kernels->halve_floats(halves, from, count, to_bfloat);
+        kernels->cast_floats_to_16(halves, from, count, to_bfloat);
     for (size_t done = 0; !is_planar && done < count; done += PIXELS_IN_CACHE) {
         size_t length = MIN(count - done, PIXELS_IN_CACHE);
-        kernels->halve_floats(run, from + done, length, to_bfloat);
+        kernels->cast_floats_to_16(run, from + done, length, to_bfloat);
         for (size_t i = 0; i < length; i++)
             halves[(done + i) * step] = run[i];
     }

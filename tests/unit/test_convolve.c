@@ -37,7 +37,7 @@ static struct convolution_axis roll_axis(struct rng *rng, int *length)
     axis.before = rng_int_or_edge(rng, 0, 7);
     axis.after = rng_int_or_edge(rng, 0, 7);
     int beyond = rng_int_or_edge(rng, 0, 24);
-    *length = MAX(convolution_reach(&axis) - axis.before - axis.after + beyond, 1);
+    *length = MAX(convolution_dilated_kernel(&axis) - axis.before - axis.after + beyond, 1);
     return axis;
 }
 

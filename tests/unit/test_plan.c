@@ -66,13 +66,13 @@ static struct tap_window weigh_output(int32_t *weights, int output, int inputs, 
         weights[0] = 1 << WEIGHT_BITS;
         return (struct tap_window){.start = (int)input, .end = (int)input + 1};
     }
-    double center = (output + 0.5) * scale, squeeze = 1.0 / MAX(scale, 1.0), sum = 0;
+    double center = (output + 0.5) * scale, inverse_scale = 1.0 / MAX(scale, 1.0), sum = 0;
     struct tap_window window = filter_window(center, filter_support(filter, scale), inputs);
     for (int i = window.start; i < window.end; i++)
-        sum += filter_weight(filter, i, center, squeeze);
+        sum += filter_weight(filter, i, center, inverse_scale);
     for (int i = window.start; i < window.end; i++)
         weights[i - window.start] =
-            filter_fixed_weight(filter_weight(filter, i, center, squeeze), sum);
+            filter_fixed_weight(filter_weight(filter, i, center, inverse_scale), sum);
     return window;
 }
 

@@ -1,4 +1,4 @@
-/* Chroma upsampling and colour conversion. */
+/* Chroma upsampling and colour conversion, in NEON. */
 #ifndef PRONG_PIXEL_ARM_COLOR_H
 #define PRONG_PIXEL_ARM_COLOR_H
 
@@ -17,9 +17,9 @@ static void upsample_row(uint8_t *out, const uint8_t *near, const uint8_t *far, 
     uint16x8_t left = mix_rows(near - 1, far - 1);
     for (ptrdiff_t x = 0; x < count; x += 8) {
         uint16x8_t next = mix_rows(near + x + 7, far + x + 7);
-        uint16x8_t own = vextq_u16(left, next, 1), right = vextq_u16(left, next, 2);
-        uint8x8x2_t pixels = {{vshrn_n_u16(vmlaq_n_u16(vaddq_u16(left, even_bias), own, 3), 4),
-                               vshrn_n_u16(vmlaq_n_u16(vaddq_u16(right, odd_bias), own, 3), 4)}};
+        uint16x8_t middle = vextq_u16(left, next, 1), right = vextq_u16(left, next, 2);
+        uint8x8x2_t pixels = {{vshrn_n_u16(vmlaq_n_u16(vaddq_u16(left, even_bias), middle, 3), 4),
+                               vshrn_n_u16(vmlaq_n_u16(vaddq_u16(right, odd_bias), middle, 3), 4)}};
         vst2_u8(out + 2 * x, pixels);
         left = next;
     }
@@ -35,8 +35,8 @@ ALWAYS_INLINE uint8x8_t add_to_luma(uint8x8_t luma, int16x8_t change)
     return vqmovun_s16(vreinterpretq_s16_u16(vaddw_u8(vreinterpretq_u16_s16(change), luma)));
 }
 
-/* ycc_to_rgb_pixel. Red's and blue's factors are the quarters that round alike for all 256 inputs,
- * and green's are exact halves. */
+/* `ycc_to_rgb_pixel` in 16 bits. The factors for red and blue are a quarter of libjpeg's, rounded
+ * so that all 256 inputs give the same result. Those for green are exactly half of libjpeg's. */
 ALWAYS_INLINE void convert_half(uint8x8_t luma, uint8x8_t blue, uint8x8_t red,
                                 uint8x8_t rgb[RGB_CHANNELS])
 {
@@ -50,17 +50,18 @@ ALWAYS_INLINE void convert_half(uint8x8_t luma, uint8x8_t blue, uint8x8_t red,
 
 static void ycc_to_rgb(const struct planes *image)
 {
-    const struct planes own = *image;
-    for (int y = 0; y < own.height; y++)
-        for (ptrdiff_t i = y * own.stride; i < y * own.stride + own.width; i += VEC_BYTES) {
-            uint8x16_t luma = vld1q_u8(own.plane[0] + i);
-            uint8x16_t cb = vld1q_u8(own.plane[1] + i), cr = vld1q_u8(own.plane[2] + i);
+    const struct planes planes = *image;
+    for (int y = 0; y < planes.height; y++)
+        for (ptrdiff_t i = y * planes.stride; i < y * planes.stride + planes.width;
+             i += VEC_BYTES) {
+            uint8x16_t luma = vld1q_u8(planes.plane[0] + i);
+            uint8x16_t cb = vld1q_u8(planes.plane[1] + i), cr = vld1q_u8(planes.plane[2] + i);
             uint8x8_t low[RGB_CHANNELS], high[RGB_CHANNELS];
             convert_half(vget_low_u8(luma), vget_low_u8(cb), vget_low_u8(cr), low);
             convert_half(vget_high_u8(luma), vget_high_u8(cb), vget_high_u8(cr), high);
             UNROLL
             for (int c = 0; c < RGB_CHANNELS; c++)
-                vst1q_u8(own.plane[c] + i, vcombine_u8(low[c], high[c]));
+                vst1q_u8(planes.plane[c] + i, vcombine_u8(low[c], high[c]));
         }
 }
 

@@ -16,23 +16,27 @@ ALWAYS_INLINE struct wide_sums add_product(struct wide_sums sums, int16x8_t in, 
 {
     int32x4_t low = vmlal_n_s16(vreinterpretq_s32_u32(sums.low), vget_low_s16(in), factor);
     int32x4_t high = vmlal_high_n_s16(vreinterpretq_s32_u32(sums.high), in, factor);
-    return (struct wide_sums){vreinterpretq_u32_s32(low), vreinterpretq_u32_s32(high)};
+    return (struct wide_sums){.low = vreinterpretq_u32_s32(low),
+                              .high = vreinterpretq_u32_s32(high)};
 }
 
 ALWAYS_INLINE struct wide_sums product(int16x8_t in, int16_t factor)
 {
-    return (struct wide_sums){vreinterpretq_u32_s32(vmull_n_s16(vget_low_s16(in), factor)),
-                              vreinterpretq_u32_s32(vmull_high_n_s16(in, factor))};
+    return (struct wide_sums){.low = vreinterpretq_u32_s32(vmull_n_s16(vget_low_s16(in), factor)),
+                              .high = vreinterpretq_u32_s32(vmull_high_n_s16(in, factor))};
 }
 
 /* a + b, or a - b. */
 ALWAYS_INLINE struct wide_sums combine(struct wide_sums a, struct wide_sums b, bool subtract)
 {
-    return subtract ? (struct wide_sums){vsubq_u32(a.low, b.low), vsubq_u32(a.high, b.high)}
-                    : (struct wide_sums){vaddq_u32(a.low, b.low), vaddq_u32(a.high, b.high)};
+    return subtract ? (struct wide_sums){.low = vsubq_u32(a.low, b.low),
+                                         .high = vsubq_u32(a.high, b.high)}
+                    : (struct wide_sums){.low = vaddq_u32(a.low, b.low),
+                                         .high = vaddq_u32(a.high, b.high)};
 }
 
-/* After the columns, the descaled value. After the rows, the sum's high half. */
+/* Adds or subtracts, and narrows to 16 bits: to the descaled value in the column pass, and to the
+ * sum's high half in the row pass. */
 ALWAYS_INLINE int16x8_t narrow(struct wide_sums even, struct wide_sums odd, bool subtract,
                                bool rows)
 {
@@ -52,18 +56,19 @@ ALWAYS_INLINE void idct_lanes(const int16x8_t in[BLOCK_SIDE], bool rows, bool sm
     const int even_factors[2][2] = IDCT_EVEN_FACTORS, odd_factors[4][4] = IDCT_ODD_FACTORS;
     int odd_inputs = smooth ? 2 : 4;
     uint32x4_t bias = vdupq_n_u32(rows ? IDCT_ROW_BIAS : IDCT_COLUMN_BIAS);
-    struct wide_sums mean = add_product((struct wide_sums){bias, bias}, in[0], IDCT_ONE);
+    struct wide_sums dc =
+        add_product((struct wide_sums){.low = bias, .high = bias}, in[0], IDCT_ONE);
     UNROLL
     for (int inner = 0; inner < 2; inner++) {
-        struct wide_sums level = mean, wave = product(in[2], (int16_t)even_factors[inner][0]);
+        struct wide_sums even_0_4 = dc, even_2_6 = product(in[2], (int16_t)even_factors[inner][0]);
         if (!smooth) {
-            level = add_product(level, in[4], inner ? -IDCT_ONE : IDCT_ONE);
-            wave = add_product(wave, in[6], (int16_t)even_factors[inner][1]);
+            even_0_4 = add_product(even_0_4, in[4], inner ? -IDCT_ONE : IDCT_ONE);
+            even_2_6 = add_product(even_2_6, in[6], (int16_t)even_factors[inner][1]);
         }
         UNROLL
         for (int side = 0; side < 2; side++) {
             int i = side ? 3 - inner : inner;
-            struct wide_sums even = combine(level, wave, side);
+            struct wide_sums even = combine(even_0_4, even_2_6, side);
             struct wide_sums odd = product(in[1], (int16_t)odd_factors[i][0]);
             UNROLL
             for (int k = 1; k < odd_inputs; k++)

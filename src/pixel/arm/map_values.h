@@ -1,4 +1,4 @@
-/* A table of 256 bytes, a quarter at a time. */
+/* Looks bytes up in a table of 256, in NEON. One instruction covers a quarter of the table. */
 #ifndef PRONG_PIXEL_ARM_MAP_VALUES_H
 #define PRONG_PIXEL_ARM_MAP_VALUES_H
 
@@ -10,10 +10,10 @@ static void map_values(uint8_t *out, const uint8_t *in, size_t count, const uint
                        third = vld1q_u8_x4(table + 128), fourth = vld1q_u8_x4(table + 192);
     size_t i = 0;
     for (; i + VEC_BYTES <= count; i += VEC_BYTES) {
-        uint8x16_t levels = vld1q_u8(in + i), mapped = vqtbl4q_u8(first, levels);
-        mapped = vqtbx4q_u8(mapped, second, veorq_u8(levels, vdupq_n_u8(64)));
-        mapped = vqtbx4q_u8(mapped, third, veorq_u8(levels, vdupq_n_u8(128)));
-        vst1q_u8(out + i, vqtbx4q_u8(mapped, fourth, veorq_u8(levels, vdupq_n_u8(192))));
+        uint8x16_t values = vld1q_u8(in + i), mapped = vqtbl4q_u8(first, values);
+        mapped = vqtbx4q_u8(mapped, second, veorq_u8(values, vdupq_n_u8(64)));
+        mapped = vqtbx4q_u8(mapped, third, veorq_u8(values, vdupq_n_u8(128)));
+        vst1q_u8(out + i, vqtbx4q_u8(mapped, fourth, veorq_u8(values, vdupq_n_u8(192))));
     }
     for (; i < count; i++)
         out[i] = table[in[i]];

@@ -1,4 +1,4 @@
-/* Pillow's resize with its full 22-bit weights, as 32-bit products. */
+/* Pillow's resize in NEON, with its full 22-bit weights, as 32-bit products. */
 #ifndef PRONG_PIXEL_ARM_RESIZE_H
 #define PRONG_PIXEL_ARM_RESIZE_H
 
@@ -7,10 +7,10 @@
 #include <string.h>
 
 /* Four vectors of sums pack into one of bytes. */
-enum { STEP_SUMS = 4, MAX_HELD_TAPS = 2 * TAP_RUN };
+enum { PACKED_SUMS = 4, MAX_HELD_TAPS = 2 * TAP_RUN };
 
 /* filter_round. The bits that the first shift drops cannot reach the rounding of the second. */
-ALWAYS_INLINE uint8x16_t pack_pixels(const int32x4_t sums[STEP_SUMS])
+ALWAYS_INLINE uint8x16_t pack_pixels(const int32x4_t sums[PACKED_SUMS])
 {
     uint16x8_t low = vqshrun_high_n_s32(vqshrun_n_s32(sums[0], 16), sums[1], 16);
     uint16x8_t high = vqshrun_high_n_s32(vqshrun_n_s32(sums[2], 16), sums[3], 16);
@@ -28,7 +28,8 @@ struct column_group {
     uint8x16_t order[TAP_RUN];
 };
 
-/* A run of each output: within one window, or if they are too far apart, in a lane each. */
+/* Loads a run of input pixels for each output. One load covers them all unless they are far
+ * `apart`; then each is loaded into a lane. */
 ALWAYS_INLINE uint8x16_t load_runs(const uint8_t *row, const struct column_group *group, bool apart)
 {
     if (!apart)
@@ -41,35 +42,35 @@ ALWAYS_INLINE uint8x16_t load_runs(const uint8_t *row, const struct column_group
 }
 
 /* Adds `count` taps from `first` on, at most a run, to the sum of each row. */
-ALWAYS_INLINE void across_run(int32x4_t sums[STEP_SUMS], const uint8_t *const rows[STEP_SUMS],
+ALWAYS_INLINE void across_run(int32x4_t sums[PACKED_SUMS], const uint8_t *const rows[PACKED_SUMS],
                               const struct column_group *group, int first, int count, bool held,
                               bool apart)
 {
-    uint8x16_t runs[STEP_SUMS];
+    uint8x16_t runs[PACKED_SUMS];
     UNROLL
-    for (int r = 0; r < STEP_SUMS; r++)
+    for (int r = 0; r < PACKED_SUMS; r++)
         runs[r] = load_runs(rows[r] + first, group, apart);
     UNROLL
     for (int t = 0; t < count; t++) {
         int32x4_t weights = held ? group->held[first + t]
                                  : vld1q_s32(group->weights + (first + t) * group->weights_stride);
         UNROLL
-        for (int r = 0; r < STEP_SUMS; r++)
+        for (int r = 0; r < PACKED_SUMS; r++)
             sums[r] = vmlaq_s32(sums[r], vreinterpretq_s32_u8(vqtbl1q_u8(runs[r], group->order[t])),
                                 weights);
     }
 }
 
-/* `count` is 1 to STEP_SUMS rows, and the missing ones repeat the last. `held_taps` is a constant:
- * the number of taps, or 0 for any number, with weights from memory. */
-ALWAYS_INLINE void across_step(uint8_t *out, ptrdiff_t out_stride, const uint8_t *in,
+/* `count` is 1 to PACKED_SUMS rows, and the missing ones repeat the last. `held_taps` is a
+ * constant: the number of taps, or 0 for any number, with weights from memory. */
+ALWAYS_INLINE void across_rows(uint8_t *out, ptrdiff_t out_stride, const uint8_t *in,
                                ptrdiff_t in_stride, int count, const struct column_group *group,
                                int held_taps, bool apart)
 {
-    int32x4_t sums[STEP_SUMS] = {0};
-    const uint8_t *rows[STEP_SUMS];
+    int32x4_t sums[PACKED_SUMS] = {0};
+    const uint8_t *rows[PACKED_SUMS];
     UNROLL
-    for (int r = 0; r < STEP_SUMS; r++)
+    for (int r = 0; r < PACKED_SUMS; r++)
         rows[r] = in + MIN(r, count - 1) * in_stride;
     UNROLL
     for (int t = 0; t < held_taps; t += TAP_RUN)
@@ -78,7 +79,7 @@ ALWAYS_INLINE void across_step(uint8_t *out, ptrdiff_t out_stride, const uint8_t
         across_run(sums, rows, group, t, TAP_RUN, false, apart);
     uint32x4_t pixels = vreinterpretq_u32_u8(pack_pixels(sums));
     UNROLL
-    for (int r = 0; r < STEP_SUMS; r++) {
+    for (int r = 0; r < PACKED_SUMS; r++) {
         uint32_t row = pixels[r];
         memcpy(out + MIN(r, count - 1) * out_stride, &row, sizeof row);
     }
@@ -95,13 +96,13 @@ ALWAYS_INLINE void across_group(const struct planes *out, const struct planes *i
         const uint8_t *from = in->plane[c];
         uint8_t *to = out->plane[c] + group->x;
         int left = in->height;
-        for (; left >= STEP_SUMS; left -= STEP_SUMS) {
-            across_step(to, out_stride, from, in_stride, STEP_SUMS, group, held_taps, apart);
-            from += STEP_SUMS * in_stride;
-            to += STEP_SUMS * out_stride;
+        for (; left >= PACKED_SUMS; left -= PACKED_SUMS) {
+            across_rows(to, out_stride, from, in_stride, PACKED_SUMS, group, held_taps, apart);
+            from += PACKED_SUMS * in_stride;
+            to += PACKED_SUMS * out_stride;
         }
         if (left)
-            across_step(to, out_stride, from, in_stride, left, group, held_taps, apart);
+            across_rows(to, out_stride, from, in_stride, left, group, held_taps, apart);
     }
 }
 
@@ -156,15 +157,15 @@ struct row_taps {
     int count;
 };
 
-ALWAYS_INLINE uint8x16_t down_step(const uint8_t *in, ptrdiff_t stride, struct row_taps taps)
+ALWAYS_INLINE uint8x16_t down_vector(const uint8_t *in, ptrdiff_t stride, struct row_taps taps)
 {
-    int32x4_t sums[STEP_SUMS] = {0};
+    int32x4_t sums[PACKED_SUMS] = {0};
     for (int t = 0; t < taps.count; t++, in += stride) {
         int32x4_t weight = vld1q_dup_s32(taps.weights + t * taps.weights_stride);
         uint8x16_t bytes = vld1q_u8(in);
         uint16x8_t halves[2] = {vmovl_u8(vget_low_u8(bytes)), vmovl_high_u8(bytes)};
         UNROLL
-        for (int i = 0; i < STEP_SUMS; i++) {
+        for (int i = 0; i < PACKED_SUMS; i++) {
             uint32x4_t pixels =
                 i % 2 ? vmovl_high_u16(halves[i / 2]) : vmovl_u16(vget_low_u16(halves[i / 2]));
             sums[i] = vmlaq_s32(sums[i], vreinterpretq_s32_u32(pixels), weight);
@@ -179,21 +180,22 @@ static void resize_down(const struct planes *out, const struct planes *in,
     int width = in->width;
     ptrdiff_t stride = in->stride;
     for (int y = 0; y < table->outputs; y++) {
-        struct row_taps taps = {table->weights + y, table->stride, table->taps};
+        struct row_taps taps = {
+            .weights = table->weights + y, .weights_stride = table->stride, .count = table->taps};
         while (taps.count > 1 && taps.weights[(taps.count - 1) * taps.weights_stride] == 0)
             taps.count--;
         for (int c = 0; c < in->channels; c++) {
             const uint8_t *from = in->plane[c] + table->start[y] * stride;
             uint8_t *to = out->plane[c] + y * out->stride;
             if (width < VEC_BYTES) {
-                uint8x16_t pixels = down_step(from, stride, taps);
+                uint8x16_t pixels = down_vector(from, stride, taps);
                 memcpy(to, &pixels, (size_t)width);
                 continue;
             }
             /* The last vector overlaps the one before it, so that nothing is written outside. */
             for (int next = 0; next < width; next += VEC_BYTES) {
                 int x = MIN(next, width - VEC_BYTES);
-                vst1q_u8(to + x, down_step(from + x, stride, taps));
+                vst1q_u8(to + x, down_vector(from + x, stride, taps));
             }
         }
     }

@@ -10,7 +10,7 @@
 enum {
     TILE_HALVES = TILE_LANES / IDCT_BLOCKS,
     HALF_ROWS = TILE_SIDE / TILE_HALVES,
-    /* One before the first, and those of all words that any widths can reach. */
+    /* One piece of padding, and two for each word that a tile of the largest widths covers. */
     MAX_PIECES = 1 + 2 * (BLOCK_COEFFICIENTS * 15 / 32 + 1),
 };
 
@@ -38,13 +38,13 @@ ALWAYS_INLINE uint16x8x2_t split_words(const void *words)
                      vreinterpretq_u16_u8(vld1q_u8(bytes + VEC_BYTES)));
 }
 
-ALWAYS_INLINE int16x8_t dequantize(uint16x8_t values, uint16_t step)
+ALWAYS_INLINE int16x8_t dequantize(uint16x8_t values, uint16_t quantizer)
 {
-    return vreinterpretq_s16_u16(vmulq_n_u16(values, step));
+    return vreinterpretq_s16_u16(vmulq_n_u16(values, quantizer));
 }
 
-ALWAYS_INLINE void cut_pieces(uint16x8_t pieces[MAX_PIECES][TILE_HALVES], const uint32_t *words,
-                              const struct tile *tile)
+ALWAYS_INLINE void split_streams(uint16x8_t pieces[MAX_PIECES][TILE_HALVES], const uint32_t *words,
+                                 const struct tile *tile)
 {
     words += (size_t)(tile->first_bit / 32) * TILE_LANES;
     ptrdiff_t last_word = (tile->first_bit % 32 + tile_bits(tile)) / 32;
@@ -67,7 +67,7 @@ ALWAYS_INLINE void unpack_tile(struct tile_values *values, const struct tile_run
                                const struct tile *tile, bool smooth)
 {
     uint16x8_t pieces[MAX_PIECES][TILE_HALVES];
-    cut_pieces(pieces, run->words, tile);
+    split_streams(pieces, run->words, tile);
     uint32_t end = tile->first_bit % 32;
     int used = smooth ? BLOCK_SIDE / 2 : BLOCK_SIDE;
     for (int column = 0; column < used; column++) {
@@ -81,13 +81,13 @@ ALWAYS_INLINE void unpack_tile(struct tile_values *values, const struct tile_run
             int16x8_t down = vdupq_n_s16((int16_t) - (int)(end % 16));
             int16x8_t up = vaddq_s16(down, vdupq_n_s16(16));
             int16x8_t lower = vdupq_n_s16((int16_t)(width - 16));
-            uint16_t step = width ? run->quant[i] : 0;
+            uint16_t quantizer = width ? run->quant[i] : 0;
             UNROLL
             for (int h = 0; h < TILE_HALVES; h++) {
                 uint16x8_t bits = vorrq_u16(vshlq_u16(pieces[end / 16][h], down),
                                             vshlq_u16(pieces[end / 16 + 1][h], up));
                 int16x8_t value = vshlq_s16(vreinterpretq_s16_u16(bits), lower);
-                values->half[h][column][row] = dequantize(vreinterpretq_u16_s16(value), step);
+                values->half[h][column][row] = dequantize(vreinterpretq_u16_s16(value), quantizer);
             }
         }
     }

@@ -7,7 +7,7 @@
  *   fp32, fp16, bf16:  sum = bias
  *                      for k = 0, 1, ...: sum = fmaf(round_to(precision, input), weight, sum)
  *                      output = float_output(sum)
- *   int8:              sum of int8_value(input) * weight level, in 32 bits and in any order
+ *   int8:              sum of int8_value(input) * int8 weight, in 32 bits and in any order
  *                      output = int8_output(sum, scale, bias)
  *
  * Every value is finite, so a term with a zero in it can change only the sign of a zero sum, which
@@ -17,6 +17,7 @@
 #define PRONG_PIXEL_CONVOLVE_ARITHMETIC_H
 
 #include "src/base/numbers.h"
+#include "src/pixel/floats.h"
 
 #include <stdint.h>
 
@@ -33,7 +34,7 @@ struct convolution_shape {
     struct convolution_axis x, y;
     int32_t in_channels, out_channels, groups;
     enum precision precision;
-    float int8_per_unit; /* of int8's input */
+    float int8_per_unit; /* what an input is multiplied by to quantise it */
 };
 
 ANY_DEVICE int convolution_terms(const struct convolution_shape *shape)
@@ -41,36 +42,25 @@ ANY_DEVICE int convolution_terms(const struct convolution_shape *shape)
     return shape->in_channels / shape->groups * shape->y.kernel * shape->x.kernel;
 }
 
-/* From the first input of an output to its last. */
-ANY_DEVICE int convolution_reach(const struct convolution_axis *axis)
+/* The kernel's length with dilation: from the first input of an output to its last. */
+ANY_DEVICE int convolution_dilated_kernel(const struct convolution_axis *axis)
 {
     return (axis->kernel - 1) * axis->dilation + 1;
 }
 
-/* For an input that, with its padding, is as long as the reach. */
+/* The length of the output. With its padding, the input must be at least as long as the dilated
+ * kernel. */
 ANY_DEVICE int convolution_length(const struct convolution_axis *axis, int input_length)
 {
-    return (input_length + axis->before + axis->after - convolution_reach(axis)) / axis->stride + 1;
+    return (input_length + axis->before + axis->after - convolution_dilated_kernel(axis)) /
+               axis->stride +
+           1;
 }
 
 /* The input under a tap of an output. It may lie outside the image. */
 ANY_DEVICE int convolution_source(const struct convolution_axis *axis, int output, int tap)
 {
     return output * axis->stride + tap * axis->dilation - axis->before;
-}
-
-ANY_DEVICE uint32_t bits_of_float(float value)
-{
-    uint32_t bits;
-    __builtin_memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-ANY_DEVICE float float_of_bits(uint32_t bits)
-{
-    float value;
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
 }
 
 /* The nearest float16, ties to even, of a value within its range. Adding 2^13 times the value's
@@ -100,14 +90,15 @@ ANY_DEVICE float float_output(float sum)
     return sum + 0.0F;
 }
 
-/* The nearest level, ties to even. The clamp also keeps the product from fusing with the sum. */
+/* Quantises to the nearest int8 value, ties to even. The clamp also keeps the product from fusing
+ * with the sum. */
 ANY_DEVICE int32_t int8_value(float value, float int8_per_unit)
 {
     const float max = INT8_MAX_VALUE, shifter = 12582912.0F; /* 1.5 * 2^23 */
-    float level = value * int8_per_unit;
-    level = level < max ? level : max;
-    level = level > -max ? level : -max;
-    return (int32_t)bits_of_float(level + shifter) - (int32_t)bits_of_float(shifter);
+    float scaled = value * int8_per_unit;
+    scaled = scaled < max ? scaled : max;
+    scaled = scaled > -max ? scaled : -max;
+    return (int32_t)bits_of_float(scaled + shifter) - (int32_t)bits_of_float(shifter);
 }
 
 ANY_DEVICE float int8_output(int32_t sum, float scale, float bias)

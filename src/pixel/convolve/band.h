@@ -1,10 +1,11 @@
-/* Copies the input of a band of output rows so that a term of neighbouring pixels is one vector:
- * that of the band's vector v is at `words + offsets[term] + v * vector_step`. The copy does all
- * rounding, padding and striding, which leaves a plain matrix product.
+/* Lays out the input of a band of output rows as im2col does, so that one term of neighbouring
+ * pixels is one vector. For the band's vector v it is at `words + offsets[term] + v *
+ * vector_stride`. The copy does all rounding, padding and striding, which leaves a plain matrix
+ * product.
  *
  * Each kernel column has planes of its own. Kernel rows that read the same input rows share one.
- * Where none do, as in a patch embedding, all terms of a vector lie together instead, which the
- * processor prefetches better. */
+ * Where none do, as in a patch embedding, all terms of a vector lie together instead
+ * (`is_by_vector`), which the processor prefetches better. */
 #ifndef PRONG_PIXEL_CONVOLVE_BAND_H
 #define PRONG_PIXEL_CONVOLVE_BAND_H
 
@@ -25,14 +26,14 @@ struct band {
     /* Kernel row i + period reads the planes of row i, `shift` rows further down. */
     int period, shift;
     bool is_by_vector;
-    ptrdiff_t plane_words, vector_step, line_words;
+    ptrdiff_t plane_words, vector_stride, line_words;
     ptrdiff_t *offsets;
-    uint32_t *line, *joined_line, *words;
+    uint32_t *line, *packed_line, *words;
 };
 
-static int common_divisor(int a, int b)
+static int gcd(int a, int b)
 {
-    return b ? common_divisor(b, a % b) : a;
+    return b ? gcd(b, a % b) : a;
 }
 
 static int plane_rows(const struct band *band, int plane, int output_rows)
@@ -43,7 +44,7 @@ static int plane_rows(const struct band *band, int plane, int output_rows)
 static void choose_rows(struct band *band)
 {
     const struct convolution_shape *shape = band->shape;
-    int divisor = common_divisor(shape->y.stride, shape->y.dilation);
+    int divisor = gcd(shape->y.stride, shape->y.dilation);
     band->period = MIN(shape->y.stride / divisor, shape->y.kernel);
     band->shift = shape->y.dilation / divisor;
     int64_t weight_bytes = 4LL * band->terms * (shape->out_channels / shape->groups);
@@ -78,14 +79,14 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
      * over the cache's sets. */
     ptrdiff_t used = (ptrdiff_t)plane_rows(band, 0, band->max_rows) * band->out.width + LANES;
     band->plane_words = (DIVIDE_UP(used, WORDS_IN_CACHE_LINE) | 1) * WORDS_IN_CACHE_LINE;
-    band->vector_step = LANES;
+    band->vector_stride = LANES;
     size_t band_words = (size_t)plane_start(band, band->channels, 0, 0);
     /* Shorter strides are copied with vectors, into planes. */
     band->is_by_vector = band->period == y->kernel && x->stride > 2;
     if (band->is_by_vector) {
         band->plane_words = LANES;
-        band->vector_step = (ptrdiff_t)band->terms * LANES + WORDS_IN_CACHE_LINE;
-        band_words = band->vector_step * DIVIDE_UP(band->max_rows * band->out.width, LANES);
+        band->vector_stride = (ptrdiff_t)band->terms * LANES + WORDS_IN_CACHE_LINE;
+        band_words = band->vector_stride * DIVIDE_UP(band->max_rows * band->out.width, LANES);
     }
     band->line_words = ROUND_UP(x->before + in.width + x->after +
                                     (band->taps_in_word - 1) * x->dilation + 2 * LANES,
@@ -96,8 +97,8 @@ static int band_open(struct band *band, const struct convolution_shape *shape, s
         return -1;
     band->offsets = (ptrdiff_t *)scratch->data;
     band->line = (uint32_t *)(scratch->data + offset_bytes);
-    band->joined_line = band->line + band->line_words;
-    band->words = band->joined_line + band->line_words;
+    band->packed_line = band->line + band->line_words;
+    band->words = band->packed_line + band->line_words;
     memset(band->line, 0, 8 * band->line_words);
 
     ptrdiff_t *offset = band->offsets;
@@ -126,15 +127,16 @@ static void round_line(uint32_t *restrict to, const float *restrict from, int co
         memcpy(to, from, count * sizeof *to);
 }
 
-static void join_levels(uint32_t *restrict to, const uint32_t *restrict levels, int count,
-                        int dilation)
+static void pack_int8(uint32_t *restrict to, const uint32_t *restrict values, int count,
+                      int dilation)
 {
     enum { BITS = 32 / TAPS_IN_WORD };
     for (int i = 0; i < count; i++) {
         uint32_t word = 0;
         UNROLL
         for (int t = 0; t < TAPS_IN_WORD; t++)
-            word |= ((levels[i + t * dilation] + LEVEL_OFFSET) & ((1U << BITS) - 1)) << t * BITS;
+            word |= ((values[i + t * dilation] + INT8_INPUT_OFFSET) & ((1U << BITS) - 1))
+                    << t * BITS;
         to[i] = word;
     }
 }
@@ -150,8 +152,8 @@ static const uint32_t *make_line(const struct band *band, const float *plane, in
         memset(band->line + x->before, 0, width * sizeof *band->line);
     if (band->taps_in_word == 1)
         return band->line;
-    join_levels(band->joined_line, band->line, x->before + width + x->after, x->dilation);
-    return band->joined_line;
+    pack_int8(band->packed_line, band->line, x->before + width + x->after, x->dilation);
+    return band->packed_line;
 }
 
 /* Writes whole vectors. */
@@ -174,20 +176,20 @@ static void copy_line(const struct band *band, uint32_t *restrict planes, int ro
                       const uint32_t *restrict line)
 {
     const struct convolution_axis *x = &band->shape->x;
-    ptrdiff_t column_step = band->taps_in_word * x->dilation, columns = band->columns;
+    ptrdiff_t column_stride = band->taps_in_word * x->dilation, columns = band->columns;
     int width = band->out.width;
     size_t first = (size_t)row * width;
     if (!band->is_by_vector) {
         for (int j = 0; j < columns; j++)
-            copy_strided(planes + j * band->plane_words + first, line + j * column_step, width,
+            copy_strided(planes + j * band->plane_words + first, line + j * column_stride, width,
                          x->stride);
         return;
     }
     for (size_t pixel = first; pixel < first + width; pixel++, line += x->stride) {
-        uint32_t *to = planes + pixel / LANES * band->vector_step + pixel % LANES;
+        uint32_t *to = planes + pixel / LANES * band->vector_stride + pixel % LANES;
 #pragma GCC unroll 4
         for (ptrdiff_t j = 0; j < columns; j++)
-            to[j * LANES] = line[j * column_step];
+            to[j * LANES] = line[j * column_stride];
     }
 }
 
@@ -195,7 +197,7 @@ static void copy_line(const struct band *band, uint32_t *restrict planes, int ro
  * which is slow. */
 static void clear_last_lanes(const struct band *band, uint32_t *planes, ptrdiff_t pixels)
 {
-    planes += band->is_by_vector ? (pixels - 1) / LANES * band->vector_step : pixels;
+    planes += band->is_by_vector ? (pixels - 1) / LANES * band->vector_stride : pixels;
     for (int j = 0; j < band->columns; j++)
         store(planes + j * band->plane_words, (floats){0});
 }

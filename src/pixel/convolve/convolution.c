@@ -11,7 +11,7 @@
 const char *const precision_names[] = {"fp32", "fp16", "bf16", "int8", NULL};
 
 static const double largest_fp16 = 65504;
-/* Far enough inside float32 that no rounding passes its end. */
+/* Far enough below FLT_MAX that rounding cannot overflow. */
 static const double largest_value = 1e38;
 
 /* A subnormal weight adds nothing of note, and slows x86 a hundredfold. */
@@ -44,13 +44,13 @@ static double round_row(struct convolution *convolution, int channel, const floa
 static double quantize_row(struct convolution *convolution, int channel, const float *row)
 {
     int terms = convolution_terms(&convolution->shape);
-    int8_t *levels = convolution->levels + (size_t)channel * terms;
-    double step = (double)largest_of(row, terms) / INT8_MAX_VALUE, sum = 0;
-    for (int k = 0; k < terms && step > 0; k++) {
-        levels[k] = (int8_t)rint(row[k] / step);
-        sum += abs(levels[k]) * step;
+    int8_t *quantized = convolution->levels + (size_t)channel * terms;
+    double quantum = (double)largest_of(row, terms) / INT8_MAX_VALUE, sum = 0;
+    for (int k = 0; k < terms && quantum > 0; k++) {
+        quantized[k] = (int8_t)rint(row[k] / quantum);
+        sum += abs(quantized[k]) * quantum;
     }
-    double scale = step / convolution->shape.int8_per_unit;
+    double scale = quantum / convolution->shape.int8_per_unit;
     convolution->scales[channel] = without_subnormal((float)MIN(scale, largest_value));
     return sum;
 }
@@ -107,12 +107,12 @@ static int fill(struct convolution *convolution, const float *weights, const flo
     largest_input = MAX(largest_input, 1e-30);
     shape->int8_per_unit = is_int8 ? (float)(INT8_MAX_VALUE / largest_input) : 0;
     /* Room for the rounding of an input, and of each sum. */
-    double slack = (1 + 0x1p-7) * (1 + (double)terms * 0x1p-23);
+    double margin = (1 + 0x1p-7) * (1 + (double)terms * 0x1p-23);
     for (int o = 0; o < shape->out_channels; o++) {
         const float *row = weights + o * terms;
         double gain = is_int8 ? quantize_row(convolution, o, row) : round_row(convolution, o, row);
         convolution->bias[o] = bias ? without_subnormal(bias[o]) : 0;
-        double largest = (gain * largest_input + fabsf(convolution->bias[o])) * slack;
+        double largest = (gain * largest_input + fabsf(convolution->bias[o])) * margin;
         convolution->largest_output = MAX(convolution->largest_output, largest);
     }
     if (convolution->largest_output > largest_value)
@@ -160,11 +160,12 @@ int convolution_resize(const struct convolution *convolution, struct extent *siz
     const struct convolution_shape *shape = &convolution->shape;
     const struct convolution_axis *x = &shape->x, *y = &shape->y;
     int width = size->width + x->before + x->after, height = size->height + y->before + y->after;
-    if (width < convolution_reach(x) || height < convolution_reach(y))
+    if (width < convolution_dilated_kernel(x) || height < convolution_dilated_kernel(y))
         return fail_with(err,
                          "the kernel covers [%d, %d], and the padded image is only [%d, %d]; add "
                          "padding, or make the image larger",
-                         convolution_reach(y), convolution_reach(x), height, width);
+                         convolution_dilated_kernel(y), convolution_dilated_kernel(x), height,
+                         width);
     struct extent out = {convolution_length(x, size->width), convolution_length(y, size->height)};
     /* Kernels count values in 32 bits. */
     if (MAX((double)shape->in_channels * width * height,
@@ -178,20 +179,20 @@ int convolution_resize(const struct convolution *convolution, struct extent *siz
     return 0;
 }
 
-static convolver *convolver_of(const char *level)
+static convolver *convolver_for(const char *isa)
 {
 #ifdef __x86_64__
-    if (strcmp(level, "avx2") == 0 && __builtin_cpu_supports("fma"))
+    if (strcmp(isa, "avx2") == 0 && __builtin_cpu_supports("fma"))
         return convolve_avx2;
-    if (strcmp(level, "avx512") == 0)
+    if (strcmp(isa, "avx512") == 0)
         return convolve_avx512;
-    if (strcmp(level, "avx512icl") == 0)
+    if (strcmp(isa, "avx512icl") == 0)
         return convolve_avx512icl;
 #elif defined(__aarch64__)
-    if (strcmp(level, "neon") == 0)
+    if (strcmp(isa, "neon") == 0)
         return convolve_neon;
 #endif
-    (void)level;
+    (void)isa;
     return convolve_plain;
 }
 
@@ -199,5 +200,5 @@ int convolution_apply(const struct convolution *convolution, const struct kernel
                       const float *in, struct extent size, float *out, struct buffer *scratch,
                       struct prong_error *err)
 {
-    return convolver_of(kernels->isa)(convolution, in, size, out, scratch, err);
+    return convolver_for(kernels->isa)(convolution, in, size, out, scratch, err);
 }

@@ -7,7 +7,7 @@
 #include "src/pixel/convolve/panels.h"
 #include "src/pixel/kernels.h"
 
-enum { MAX_CONVOLVED_CHANNELS = 1 << 16, LARGEST_CONVOLVED_SIDE = 1 << 14 };
+enum { MAX_CONVOLVED_CHANNELS = 1 << 16, MAX_CONVOLVED_SIDE = 1 << 14 };
 
 extern const char *const precision_names[];
 
@@ -17,11 +17,11 @@ struct convolution {
      * the others have `weights`, already rounded to the precision. */
     float *weights;
     int8_t *levels;
-    /* One for each output channel. Without a bias, that is zeros. */
+    /* One for each output channel. `bias` is zeros where none was given. */
     float *scales, *bias;
     /* No output is larger in magnitude. */
     double largest_output;
-    /* Of all the above, so of all that decides an output. */
+    /* Of all the members above, which together decide the output. */
     uint64_t hash;
     struct panels panels;
 };

@@ -1,5 +1,5 @@
 /* The few vector operations of a convolution, for the instruction set that the including file is
- * compiled for. A lane is one pixel, and its word holds one float or TAPS_IN_WORD int8 levels. */
+ * compiled for. A lane is one pixel, and its word holds one float or TAPS_IN_WORD int8 values. */
 #ifndef PRONG_PIXEL_CONVOLVE_LANES_H
 #define PRONG_PIXEL_CONVOLVE_LANES_H
 
@@ -30,10 +30,10 @@ typedef __m256i x86_integers;
 #endif
 
 #ifdef __AVX512VNNI__
-/* The instruction takes the inputs without a sign. */
-enum { TAPS_IN_WORD = 4, LEVEL_OFFSET = 128 };
+/* VNNI's dot product takes unsigned inputs, so an offset is added to them. */
+enum { TAPS_IN_WORD = 4, INT8_INPUT_OFFSET = 128 };
 #else
-enum { TAPS_IN_WORD = 2, LEVEL_OFFSET = 0 };
+enum { TAPS_IN_WORD = 2, INT8_INPUT_OFFSET = 0 };
 #endif
 
 /* A cast between the two keeps the bits. */
@@ -79,7 +79,7 @@ ALWAYS_INLINE floats add_product(floats sum, floats a, floats b)
     return vfmaq_f32(sum, a, b);
 }
 
-ALWAYS_INLINE integers add_level_products(integers sum, floats inputs, floats weights)
+ALWAYS_INLINE integers add_int8_products(integers sum, floats inputs, floats weights)
 {
     return vpadalq_s16(sum, vmulq_s16((int16x8_t)inputs, (int16x8_t)weights));
 }
@@ -101,7 +101,7 @@ ALWAYS_INLINE floats add_product(floats sum, floats a, floats b)
     return X86(fmadd_ps)(a, b, sum);
 }
 
-ALWAYS_INLINE integers add_level_products(integers sum, floats inputs, floats weights)
+ALWAYS_INLINE integers add_int8_products(integers sum, floats inputs, floats weights)
 {
 #ifdef __AVX512VNNI__
     return (integers)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)inputs, (__m512i)weights);

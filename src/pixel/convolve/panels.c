@@ -12,8 +12,8 @@ static uint32_t word_at(const struct convolution *convolution, size_t row, int f
         return bits_of_float(convolution->weights[row + first]);
     uint32_t word = 0, bits = 32U / taps_in_word;
     for (int t = 0; t < taps_in_word && first + t < convolution->shape.x.kernel; t++) {
-        uint32_t level = (uint32_t)(int)convolution->levels[row + first + t];
-        word |= (level & (UINT32_MAX >> (32 - bits))) << t * bits;
+        uint32_t weight = (uint32_t)(int)convolution->levels[row + first + t];
+        word |= (weight & (UINT32_MAX >> (32 - bits))) << t * bits;
     }
     return word;
 }
@@ -46,11 +46,11 @@ int panels_make(struct panels *panels, const struct convolution *convolution,
     size_t terms = (size_t)convolution_terms(&convolution->shape);
     panels->words[2] = make_words(convolution, 2);
     panels->words[4] = make_words(convolution, 4);
-    panels->value_sums = calloc(channels, sizeof *panels->value_sums);
-    if (!panels->words[2] || !panels->words[4] || !panels->value_sums)
+    panels->weight_sums = calloc(channels, sizeof *panels->weight_sums);
+    if (!panels->words[2] || !panels->words[4] || !panels->weight_sums)
         return fail_memory(err);
     for (size_t i = 0; i < channels * terms; i++)
-        panels->value_sums[i / terms] += convolution->levels[i];
+        panels->weight_sums[i / terms] += convolution->levels[i];
     return 0;
 }
 
@@ -58,5 +58,5 @@ void panels_free(struct panels *panels)
 {
     for (size_t i = 0; i < COUNT_OF(panels->words); i++)
         free(panels->words[i]);
-    free(panels->value_sums);
+    free(panels->weight_sums);
 }

@@ -11,13 +11,13 @@
 enum { PANEL_CHANNELS = 8, PREFETCHED_WORDS = 512 };
 
 struct panels {
-    /* By the taps in a word: one float, or two 16-bit or four 8-bit levels. Kernel rows are padded
-     * with zeros to whole words. */
+    /* Indexed by the number of taps in a word: one float, or two int8 weights in 16 bits each, or
+     * four in 8. Kernel rows are padded with zeros to whole words. */
     uint32_t *words[5];
-    int32_t *value_sums; /* of each output channel */
+    int32_t *weight_sums; /* of each output channel, for int8 */
 };
 
-/* The index of a channel's first word, where each has `terms`. */
+/* The index of a channel's first word, where each channel has `terms` words. */
 static inline ptrdiff_t panel_start(const struct convolution_shape *shape, ptrdiff_t terms,
                                     int channel)
 {

@@ -1,4 +1,4 @@
-/* The definition in arithmetic.h, written out. */
+/* The reference convolution: the definition in arithmetic.h, in plain C. */
 #include "src/pixel/convolve/isas.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@ static float convolve_one(const struct convolution *convolution, const float *gr
     bool is_int8 = shape->precision == PRECISION_INT8;
     size_t k = (size_t)channel * convolution_terms(shape);
     float sum = convolution->bias[channel];
-    int32_t value_sum = 0;
+    int32_t int_sum = 0;
     for (int c = 0; c < shape->in_channels / shape->groups; c++)
         for (int i = 0; i < shape->y.kernel; i++)
             for (int j = 0; j < shape->x.kernel; j++, k++) {
@@ -21,12 +21,12 @@ static float convolve_one(const struct convolution *convolution, const float *gr
                     continue;
                 float input = group[((ptrdiff_t)c * size.height + row) * size.width + column];
                 if (is_int8)
-                    value_sum += int8_value(input, shape->int8_per_unit) * convolution->levels[k];
+                    int_sum += int8_value(input, shape->int8_per_unit) * convolution->levels[k];
                 else
                     sum = fmaf(round_to(shape->precision, input), convolution->weights[k], sum);
             }
     if (is_int8)
-        return int8_output(value_sum, convolution->scales[channel], convolution->bias[channel]);
+        return int8_output(int_sum, convolution->scales[channel], convolution->bias[channel]);
     return float_output(sum);
 }
 

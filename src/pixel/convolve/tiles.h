@@ -16,7 +16,7 @@ struct block {
     const struct band *band;
     const uint32_t *weights; /* within a panel */
     const float *scales, *bias;
-    const int32_t *value_sums;
+    const int32_t *weight_sums;
     float *out;
     ptrdiff_t out_plane;
     int pixels;
@@ -29,20 +29,20 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
     const uint32_t *weights = block->weights, *inputs[MAX_TILE_VECTORS];
     UNROLL
     for (int v = 0; v < vectors; v++) {
-        inputs[v] = block->band->words + (first / LANES + v) * block->band->vector_step;
-        /* Or the compiler derives each pointer from the one before, at every term. */
+        inputs[v] = block->band->words + (first / LANES + v) * block->band->vector_stride;
+        /* Without this the compiler derives each pointer from the one before, at every term. */
         __asm__("" : "+r"(inputs[v]));
     }
     const ptrdiff_t *offsets = block->band->offsets, terms = block->band->terms;
     floats sums[MAX_TILE_CHANNELS][MAX_TILE_VECTORS];
-    integers value_sums[MAX_TILE_CHANNELS][MAX_TILE_VECTORS];
+    integers int_sums[MAX_TILE_CHANNELS][MAX_TILE_VECTORS];
     UNROLL
     for (int c = 0; c < channels; c++) {
         UNROLL
         for (int v = 0; v < vectors; v++)
-            if (is_int8) /* this may wrap, and the products then wrap it back */
-                value_sums[c][v] =
-                    (integers){0} + (int32_t)((uint32_t)block->value_sums[c] * -LEVEL_OFFSET);
+            if (is_int8) /* cancels the offset; any wrap is undone by the products */
+                int_sums[c][v] =
+                    (integers){0} + (int32_t)((uint32_t)block->weight_sums[c] * -INT8_INPUT_OFFSET);
             else
                 sums[c][v] = splat(block->bias + c);
     }
@@ -57,7 +57,7 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
             for (int v = 0; v < vectors; v++) {
                 floats input = load(inputs[v] + offsets[k]);
                 if (is_int8)
-                    value_sums[c][v] = add_level_products(value_sums[c][v], input, weight);
+                    int_sums[c][v] = add_int8_products(int_sums[c][v], input, weight);
                 else
                     sums[c][v] = add_product(sums[c][v], input, weight);
             }
@@ -70,7 +70,7 @@ ALWAYS_INLINE void make_tile(const struct block *block, int first, int count, bo
         UNROLL
         for (int v = 0; v < vectors; v++) {
             floats sum =
-                is_int8 ? add_product(splat(block->bias + c), integers_to_floats(value_sums[c][v]),
+                is_int8 ? add_product(splat(block->bias + c), integers_to_floats(int_sums[c][v]),
                                       splat(block->scales + c))
                         : sums[c][v];
             sum += 0.0F; /* float_output */
@@ -97,8 +97,8 @@ ALWAYS_INLINE void make_tiles(const struct block *block, bool is_int8, int chann
         make_tile(block, first, pixels - first, is_int8, channels, 1);
 }
 
-/* Makes the first channels of the `left`, and returns how many. Each call has constant sizes, so
- * that the compiler makes a kernel of it. */
+/* Makes some of the `left` channels, and returns how many. Each call below has constant sizes, so
+ * that the compiler specialises it. */
 ALWAYS_INLINE int make_block(const struct block *block, bool is_int8, int left)
 {
     int channels = left >= MAX_TILE_CHANNELS ? MAX_TILE_CHANNELS : MIN(left, 4);
@@ -143,7 +143,7 @@ static void make_band(const struct convolution *convolution, const struct band *
             c += make_float_block(block, end - c);
         } else {
             block.scales = convolution->scales + c;
-            block.value_sums = panels->value_sums + c;
+            block.weight_sums = panels->weight_sums + c;
             c += make_int8_block(block, end - c);
         }
     }

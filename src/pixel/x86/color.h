@@ -1,4 +1,4 @@
-/* Chroma upsampling and colour conversion. */
+/* Chroma upsampling and colour conversion, for AVX2 and AVX-512. */
 #ifndef PRONG_PIXEL_X86_COLOR_H
 #define PRONG_PIXEL_X86_COLOR_H
 
@@ -33,8 +33,9 @@ ALWAYS_INLINE vec mix_chroma(vec chroma, int cb_factor, int cr_factor)
     return V(maddubs_epi16)(V(set1_epi16)((int16_t)(cr_factor << 8 | cb_factor)), chroma);
 }
 
-/* ycc_to_rgb_pixel in 16 bits. Red's and blue's factors are the quarters that round alike for all
- * 256 inputs. Green's halves, 11277 and 23401, are applied a byte at a time. */
+/* `ycc_to_rgb_pixel` in 16 bits. The factors for red and blue are a quarter of libjpeg's, rounded
+ * so that all 256 inputs give the same result. Those for green, 11277 and 23401, are exactly half
+ * of libjpeg's, and are applied a byte at a time. */
 ALWAYS_INLINE void convert_half(vec luma, vec chroma, vec rgb[RGB_CHANNELS])
 {
     vec fine = V(sub_epi16)(mix_chroma(chroma, 11277 % 256, 23401 % 256), V(set1_epi16)(1));
@@ -47,18 +48,19 @@ ALWAYS_INLINE void convert_half(vec luma, vec chroma, vec rgb[RGB_CHANNELS])
 static void ycc_to_rgb(const struct planes *image)
 {
     const vec zero = V_BITS(setzero)(), centre = V(set1_epi8)(-128);
-    const struct planes own = *image;
-    for (int y = 0; y < own.height; y++)
-        for (ptrdiff_t i = y * own.stride; i < y * own.stride + own.width; i += VEC_BYTES) {
-            vec luma = load(own.plane[0] + i);
-            vec cb = V_BITS(xor)(load(own.plane[1] + i), centre);
-            vec cr = V_BITS(xor)(load(own.plane[2] + i), centre);
+    const struct planes planes = *image;
+    for (int y = 0; y < planes.height; y++)
+        for (ptrdiff_t i = y * planes.stride; i < y * planes.stride + planes.width;
+             i += VEC_BYTES) {
+            vec luma = load(planes.plane[0] + i);
+            vec cb = V_BITS(xor)(load(planes.plane[1] + i), centre);
+            vec cr = V_BITS(xor)(load(planes.plane[2] + i), centre);
             vec low[RGB_CHANNELS], high[RGB_CHANNELS];
             convert_half(V(unpacklo_epi8)(luma, zero), V(unpacklo_epi8)(cb, cr), low);
             convert_half(V(unpackhi_epi8)(luma, zero), V(unpackhi_epi8)(cb, cr), high);
             UNROLL
             for (int c = 0; c < RGB_CHANNELS; c++)
-                store(own.plane[c] + i, V(packus_epi16)(low[c], high[c]));
+                store(planes.plane[c] + i, V(packus_epi16)(low[c], high[c]));
         }
 }
 

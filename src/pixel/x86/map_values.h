@@ -1,4 +1,4 @@
-/* A table of 256 bytes, by shuffles. */
+/* Looks bytes up in a table of 256, with x86 shuffles. */
 #ifndef PRONG_PIXEL_X86_MAP_VALUES_H
 #define PRONG_PIXEL_X86_MAP_VALUES_H
 
@@ -13,29 +13,32 @@ ALWAYS_INLINE vec table_part(const uint8_t *table, ptrdiff_t part)
     return load(table + part * VEC_BYTES);
 }
 
-ALWAYS_INLINE vec map_vector(const vec *parts, vec levels)
+ALWAYS_INLINE vec map_vector(const vec *parts, vec values)
 {
-    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(levels),
-                                  _mm512_permutex2var_epi8(parts[0], levels, parts[1]),
-                                  _mm512_permutex2var_epi8(parts[2], levels, parts[3]));
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(values),
+                                  _mm512_permutex2var_epi8(parts[0], values, parts[1]),
+                                  _mm512_permutex2var_epi8(parts[2], values, parts[3]));
 }
 
 #else
 
 enum { TABLE_PARTS = 16 };
 
-/* Sixteen entries in every lane, as their difference from the sixteen before in their half. */
+/* Sixteen entries in every 128 bits, XORed with the sixteen before them in the same half of the
+ * table. */
 ALWAYS_INLINE vec table_part(const uint8_t *table, ptrdiff_t part)
 {
     static const int32_t same_place[4] = {0};
-    vec own = load_apart(table + 16 * part, same_place, 1);
-    return part % 8 ? V_BITS(xor)(own, load_apart(table + 16 * (part - 1), same_place, 1)) : own;
+    vec entries = load_apart(table + 16 * part, same_place, 1);
+    return part % 8 ? V_BITS(xor)(entries, load_apart(table + 16 * (part - 1), same_place, 1))
+                    : entries;
 }
 
-/* A shuffle gives 0 for a negative index, so the differences add up just as far as the level. */
-ALWAYS_INLINE vec map_vector(const vec *parts, vec levels)
+/* A shuffle gives 0 for a negative index, so the parts after the one that holds a value drop out,
+ * and the XOR of the others is its entry. */
+ALWAYS_INLINE vec map_vector(const vec *parts, vec values)
 {
-    vec mapped = V_BITS(setzero)(), low = levels, high = V_BITS(xor)(levels, V(set1_epi8)(-128));
+    vec mapped = V_BITS(setzero)(), low = values, high = V_BITS(xor)(values, V(set1_epi8)(-128));
     UNROLL
     for (int part = 0; part < 8; part++) {
         mapped = V_BITS(xor)(mapped, V_BITS(xor)(V(shuffle_epi8)(parts[part], low),

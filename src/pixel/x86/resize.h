@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-/* Rows that one step makes: four 32-bit sums pack into one vector of bytes. */
-enum { STEP_ROWS = 4, MAX_SHUFFLED_RUNS = 4 };
+/* Rows are made four at a time, because four vectors of 32-bit sums pack into one of bytes. */
+enum { PACKED_ROWS = 4, MAX_SHUFFLED_RUNS = 4 };
 
 #ifdef ICELAKE
 
@@ -32,13 +32,13 @@ ALWAYS_INLINE struct run_weights split_weights(const vec weights[TAP_RUN])
         _mm512_ternarylogic_epi32(odd_bytes, digits[1], _mm512_srli_epi16(digits[0], 8), SELECT);
     vec odd23 =
         _mm512_ternarylogic_epi32(odd_bytes, digits[3], _mm512_srli_epi16(digits[2], 8), SELECT);
-    return (struct run_weights){blend_halves(even01, _mm512_slli_epi32(even23, 16)),
-                                blend_halves(odd01, _mm512_slli_epi32(odd23, 16)),
-                                join_high_halves(even01, even23)};
+    return (struct run_weights){.low = blend_halves(even01, _mm512_slli_epi32(even23, 16)),
+                                .middle = blend_halves(odd01, _mm512_slli_epi32(odd23, 16)),
+                                .high = join_high_halves(even01, even23)};
 }
 
 /* The weighted sum of a run. The first run of an output carries its rounding. */
-ALWAYS_INLINE vec weigh(vec pixels, const struct run_weights *weights, bool first)
+ALWAYS_INLINE vec weighted_sum(vec pixels, const struct run_weights *weights, bool first)
 {
     vec sum = _mm512_set1_epi32(first ? 1 << (WEIGHT_BITS - 17) : 0);
     sum = _mm512_dpbusd_epi32(sum, pixels, weights->high);
@@ -78,7 +78,7 @@ ALWAYS_INLINE struct run_weights split_weights(const vec weights[TAP_RUN])
     return split;
 }
 
-ALWAYS_INLINE vec weigh(vec pixels, const struct run_weights *weights, bool first)
+ALWAYS_INLINE vec weighted_sum(vec pixels, const struct run_weights *weights, bool first)
 {
     vec even = V_BITS(and)(pixels, V(set1_epi16)(255)), odd = V(srli_epi16)(pixels, 8);
     vec high = add_products(V(madd_epi16)(even, weights->high[0]), odd, weights->high[1]);
@@ -103,18 +103,18 @@ ALWAYS_INLINE vec shuffle_windows(const uint8_t *row, const int32_t *base, vec o
 #endif
 
 /* Each 128 bits of the result hold four pixels of each sum in turn. */
-ALWAYS_INLINE vec pack_pixels(const vec sums[STEP_ROWS])
+ALWAYS_INLINE vec pack_pixels(const vec sums[PACKED_ROWS])
 {
-    vec whole[STEP_ROWS];
+    vec whole[PACKED_ROWS];
     UNROLL
-    for (int i = 0; i < STEP_ROWS; i++)
+    for (int i = 0; i < PACKED_ROWS; i++)
         whole[i] = V(srai_epi32)(sums[i], WEIGHT_BITS);
     return V(packus_epi16)(V(packs_epi32)(whole[0], whole[1]), V(packs_epi32)(whole[2], whole[3]));
 }
 
 /* Stores each sum in a row of its own, at `out` plus its offset. */
-ALWAYS_INLINE void store_rows(uint8_t *out, const ptrdiff_t offsets[STEP_ROWS],
-                              const vec sums[STEP_ROWS])
+ALWAYS_INLINE void store_rows(uint8_t *out, const ptrdiff_t offsets[PACKED_ROWS],
+                              const vec sums[PACKED_ROWS])
 {
 #ifdef __AVX512BW__
     const vec by_row = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
@@ -134,16 +134,17 @@ ALWAYS_INLINE void store_rows(uint8_t *out, const ptrdiff_t offsets[STEP_ROWS],
 #endif
 }
 
-/* The weights of one run: for a vector of outputs from `output` on, or for that one alone. */
+/* The weights of one run of taps: for a vector of outputs from `output` on, or with `broadcast`,
+ * those of `output` in every lane. */
 ALWAYS_INLINE struct run_weights load_run(const struct tap_table *table, int run, int output,
-                                          bool alone)
+                                          bool broadcast)
 {
     vec weights[TAP_RUN];
     UNROLL
     for (int t = 0; t < TAP_RUN; t++) {
         const int32_t *at =
             table->weights + (ptrdiff_t)(run * TAP_RUN + t) * table->stride + output;
-        weights[t] = alone ? V(set1_epi32)(*at) : load(at);
+        weights[t] = broadcast ? V(set1_epi32)(*at) : load(at);
     }
     return split_weights(weights);
 }
@@ -156,14 +157,14 @@ struct column_group {
 };
 
 /* For outputs too far apart to share a load: each loads four runs, which are then transposed. */
-ALWAYS_INLINE void weigh_far_apart(vec sums[STEP_ROWS], const uint8_t *const rows[STEP_ROWS],
-                                   const struct tap_table *table, int x, int runs)
+ALWAYS_INLINE void sum_far_apart(vec sums[PACKED_ROWS], const uint8_t *const rows[PACKED_ROWS],
+                                 const struct tap_table *table, int x, int runs)
 {
     enum { LOAD_RUNS = 4 };
     for (int first = 0; first < runs; first += LOAD_RUNS) {
-        vec pixels[STEP_ROWS][LOAD_RUNS];
+        vec pixels[PACKED_ROWS][LOAD_RUNS];
         UNROLL
-        for (int r = 0; r < STEP_ROWS; r++) {
+        for (int r = 0; r < PACKED_ROWS; r++) {
             vec loads[LOAD_RUNS];
             UNROLL
             for (int i = 0; i < LOAD_RUNS; i++)
@@ -181,34 +182,35 @@ ALWAYS_INLINE void weigh_far_apart(vec sums[STEP_ROWS], const uint8_t *const row
         for (int run = first; run < MIN(first + LOAD_RUNS, runs); run++) {
             struct run_weights weights = load_run(table, run, x, false);
             UNROLL
-            for (int r = 0; r < STEP_ROWS; r++)
-                sums[r] = V(add_epi32)(sums[r], weigh(pixels[r][run - first], &weights, run == 0));
+            for (int r = 0; r < PACKED_ROWS; r++)
+                sums[r] =
+                    V(add_epi32)(sums[r], weighted_sum(pixels[r][run - first], &weights, run == 0));
         }
     }
 }
 
-/* `rows` is 1 to STEP_ROWS, and the missing ones repeat the last. With no `weights` held, the
- * outputs are far apart. */
-ALWAYS_INLINE void across_step(uint8_t *out, ptrdiff_t out_stride, const uint8_t *in,
+/* `rows` is 1 to PACKED_ROWS, and the missing ones repeat the last. `weights` is NULL where the
+ * outputs are too far apart to share a load. */
+ALWAYS_INLINE void across_rows(uint8_t *out, ptrdiff_t out_stride, const uint8_t *in,
                                ptrdiff_t in_stride, int rows, const struct tap_table *table,
                                const struct column_group *group, const struct run_weights *weights,
                                int runs)
 {
-    vec sums[STEP_ROWS] = {0};
-    const uint8_t *from[STEP_ROWS];
-    ptrdiff_t offsets[STEP_ROWS];
+    vec sums[PACKED_ROWS] = {0};
+    const uint8_t *from[PACKED_ROWS];
+    ptrdiff_t offsets[PACKED_ROWS];
     UNROLL
-    for (int r = 0; r < STEP_ROWS; r++) {
+    for (int r = 0; r < PACKED_ROWS; r++) {
         from[r] = in + MIN(r, rows - 1) * in_stride;
         offsets[r] = MIN(r, rows - 1) * out_stride;
     }
     if (!weights)
-        weigh_far_apart(sums, from, table, group->x, runs);
+        sum_far_apart(sums, from, table, group->x, runs);
     for (ptrdiff_t run = 0; weights && run < runs; run++) {
         UNROLL
-        for (int r = 0; r < STEP_ROWS; r++) {
+        for (int r = 0; r < PACKED_ROWS; r++) {
             vec pixels = shuffle_windows(from[r] + run * TAP_RUN, group->base, group->order);
-            sums[r] = V(add_epi32)(sums[r], weigh(pixels, &weights[run], run == 0));
+            sums[r] = V(add_epi32)(sums[r], weighted_sum(pixels, &weights[run], run == 0));
         }
     }
     store_rows(out, offsets, sums);
@@ -227,13 +229,13 @@ ALWAYS_INLINE void across_group(const struct planes *out, const struct planes *i
         const uint8_t *from = in->plane[c];
         uint8_t *to = out->plane[c] + group->x;
         int left = in->height;
-        for (; left >= STEP_ROWS; left -= STEP_ROWS) {
-            across_step(to, out_stride, from, in_stride, STEP_ROWS, table, group, weights, runs);
-            from += STEP_ROWS * in_stride;
-            to += STEP_ROWS * out_stride;
+        for (; left >= PACKED_ROWS; left -= PACKED_ROWS) {
+            across_rows(to, out_stride, from, in_stride, PACKED_ROWS, table, group, weights, runs);
+            from += PACKED_ROWS * in_stride;
+            to += PACKED_ROWS * out_stride;
         }
         if (left)
-            across_step(to, out_stride, from, in_stride, left, table, group, weights, runs);
+            across_rows(to, out_stride, from, in_stride, left, table, group, weights, runs);
     }
 }
 
@@ -265,21 +267,21 @@ static void resize_across(const struct planes *out, const struct planes *in,
     }
 }
 
-ALWAYS_INLINE vec down_step(const uint8_t *in, ptrdiff_t stride, const struct tap_table *table,
-                            int y, const struct run_weights *weights, int runs)
+ALWAYS_INLINE vec down_vector(const uint8_t *in, ptrdiff_t stride, const struct tap_table *table,
+                              int y, const struct run_weights *weights, int runs)
 {
-    vec sums[STEP_ROWS] = {0};
+    vec sums[PACKED_ROWS] = {0};
     for (int run = 0; run < runs; run++, in += TAP_RUN * stride) {
-        struct run_weights own = weights ? weights[run] : load_run(table, run, y, true);
+        struct run_weights current = weights ? weights[run] : load_run(table, run, y, true);
         vec a = load(in), b = load(in + stride), c = load(in + 2 * stride),
             d = load(in + 3 * stride);
         vec ab[2] = {V(unpacklo_epi8)(a, b), V(unpackhi_epi8)(a, b)};
         vec cd[2] = {V(unpacklo_epi8)(c, d), V(unpackhi_epi8)(c, d)};
         UNROLL
-        for (int i = 0; i < STEP_ROWS; i++) {
+        for (int i = 0; i < PACKED_ROWS; i++) {
             vec pixels = i % 2 ? V(unpackhi_epi16)(ab[i / 2], cd[i / 2])
                                : V(unpacklo_epi16)(ab[i / 2], cd[i / 2]);
-            sums[i] = V(add_epi32)(sums[i], weigh(pixels, &own, run == 0));
+            sums[i] = V(add_epi32)(sums[i], weighted_sum(pixels, &current, run == 0));
         }
     }
     return pack_pixels(sums);
@@ -299,14 +301,14 @@ ALWAYS_INLINE void down_rows(const struct planes *out, const struct planes *in,
             const uint8_t *from = in->plane[c] + table->start[y] * stride;
             uint8_t *to = out->plane[c] + y * out->stride;
             if (width < VEC_BYTES) {
-                vec pixels = down_step(from, stride, table, y, weights, runs);
+                vec pixels = down_vector(from, stride, table, y, weights, runs);
                 memcpy(to, &pixels, (size_t)width);
                 continue;
             }
             /* The last vector overlaps the one before it, so that nothing is written outside. */
             for (int next = 0; next < width; next += VEC_BYTES) {
                 int x = MIN(next, width - VEC_BYTES);
-                store(to + x, down_step(from + x, stride, table, y, weights, runs));
+                store(to + x, down_vector(from + x, stride, table, y, weights, runs));
             }
         }
     }

@@ -9,10 +9,10 @@
 
 enum { LINE_PAIRS = BLOCK_SIDE / 2, VEC_ROWS = TILE_SIDE * VEC_LANES / TILE_LANES };
 
-/* Each pair is cut from the stream as the 32 bits that have its two fields meeting in the middle.
- * Multiplications then do the shifts that differ between the halves: one lifts the high field to
- * the top, and one brings both down with their signs. */
-struct pair_cuts {
+/* How to extract each pair of coefficients. The 32 bits that have its two fields meeting in the
+ * middle are taken from the stream. Multiplications then do the shifts that differ between the
+ * halves: `lift` moves the high field to the top, and `lower` brings both down with their signs. */
+struct pair_shifts {
     uint32_t offset[TILE_PAIRS]; /* bytes from the word before the stream */
     uint32_t shift[TILE_PAIRS], lift[TILE_PAIRS], lower[TILE_PAIRS];
 #ifndef ICELAKE
@@ -20,7 +20,7 @@ struct pair_cuts {
 #endif
 };
 
-ALWAYS_INLINE void plan_cuts(struct pair_cuts *cuts, const struct tile *tile)
+ALWAYS_INLINE void find_shifts(struct pair_shifts *shifts, const struct tile *tile)
 {
     const vec one = V(set1_epi32)(1), word_bits = V(set1_epi32)(32);
     vec before = V(set1_epi32)((int32_t)tile->first_bit + 32 - 16);
@@ -31,14 +31,14 @@ ALWAYS_INLINE void plan_cuts(struct pair_cuts *cuts, const struct tile *tile)
         vec after = V(add_epi32)(before, running_sum(V(add_epi32)(low, high)));
         vec bit = V(sub_epi32)(after, high), shift = V_BITS(and)(bit, V(set1_epi32)(31));
         before = splat_last(after);
-        store(cuts->offset + p, V(slli_epi32)(V(sub_epi32)(bit, shift), 1));
-        store(cuts->shift + p, shift);
+        store(shifts->offset + p, V(slli_epi32)(V(sub_epi32)(bit, shift), 1));
+        store(shifts->shift + p, shift);
 #ifndef ICELAKE
-        store(cuts->counter_shift + p, V(sub_epi32)(word_bits, shift));
+        store(shifts->counter_shift + p, V(sub_epi32)(word_bits, shift));
 #endif
-        store(cuts->lift + p, V_BITS(or)(one, V(sllv_epi32)(one, V(sub_epi32)(word_bits, high))));
-        store(cuts->lower + p, V_BITS(or)(V_BITS(andnot)(one, V(sllv_epi32)(one, low)),
-                                          V(sllv_epi32)(V(set1_epi32)(1 << 16), high)));
+        store(shifts->lift + p, V_BITS(or)(one, V(sllv_epi32)(one, V(sub_epi32)(word_bits, high))));
+        store(shifts->lower + p, V_BITS(or)(V_BITS(andnot)(one, V(sllv_epi32)(one, low)),
+                                            V(sllv_epi32)(V(set1_epi32)(1 << 16), high)));
     }
 }
 
@@ -49,23 +49,23 @@ ALWAYS_INLINE vec splat_at(const void *from)
     return V(set1_epi32)(value);
 }
 
-/* With no `cuts`, the words are those of an unpacked tile. */
-ALWAYS_INLINE vec unpack_pair(const uint8_t *words, const struct pair_cuts *cuts,
+/* If `shifts` is NULL, the words are those of an unpacked tile. */
+ALWAYS_INLINE vec unpack_pair(const uint8_t *words, const struct pair_shifts *shifts,
                               const uint16_t *quant, ptrdiff_t p)
 {
-    if (!cuts)
+    if (!shifts)
         return V(mullo_epi16)(load(words + p * TILE_LANES * sizeof(uint32_t)),
                               splat_at(quant + 2 * p));
-    const uint8_t *word = words + cuts->offset[p];
+    const uint8_t *word = words + shifts->offset[p];
     vec low = load(word), high = load(word + TILE_LANES * sizeof(uint32_t));
 #ifdef ICELAKE
-    vec bits = _mm512_shrdv_epi32(low, high, splat_at(cuts->shift + p));
+    vec bits = _mm512_shrdv_epi32(low, high, splat_at(shifts->shift + p));
 #else
-    vec bits = V_BITS(or)(V(srlv_epi32)(low, splat_at(cuts->shift + p)),
-                          V(sllv_epi32)(high, splat_at(cuts->counter_shift + p)));
+    vec bits = V_BITS(or)(V(srlv_epi32)(low, splat_at(shifts->shift + p)),
+                          V(sllv_epi32)(high, splat_at(shifts->counter_shift + p)));
 #endif
-    vec lifted = V(mullo_epi16)(bits, splat_at(cuts->lift + p));
-    vec values = V(mulhi_epi16)(lifted, splat_at(cuts->lower + p));
+    vec lifted = V(mullo_epi16)(bits, splat_at(shifts->lift + p));
+    vec values = V(mulhi_epi16)(lifted, splat_at(shifts->lower + p));
     return V(mullo_epi16)(values, splat_at(quant + 2 * p));
 }
 
@@ -76,14 +76,14 @@ ALWAYS_INLINE void idct_pairs(const vec in[LINE_PAIRS], int bias, bool smooth, v
     UNROLL
     for (int inner = 0; inner < 2; inner++) {
         const int *e = even_factors[inner];
-        vec level = add_products(V(set1_epi32)(bias), in[0],
-                                 splat_pair(IDCT_ONE, inner && !smooth ? -IDCT_ONE : IDCT_ONE));
-        vec wave = V(madd_epi16)(in[1], splat_pair(e[0], e[1]));
+        vec even_0_4 = add_products(V(set1_epi32)(bias), in[0],
+                                    splat_pair(IDCT_ONE, inner && !smooth ? -IDCT_ONE : IDCT_ONE));
+        vec even_2_6 = V(madd_epi16)(in[1], splat_pair(e[0], e[1]));
         UNROLL
         for (int side = 0; side < 2; side++) {
             int i = side ? 3 - inner : inner;
             const int *o = odd_factors[i];
-            vec even = side ? V(sub_epi32)(level, wave) : V(add_epi32)(level, wave);
+            vec even = side ? V(sub_epi32)(even_0_4, even_2_6) : V(add_epi32)(even_0_4, even_2_6);
             vec odd = V(madd_epi16)(in[2], splat_pair(o[0], o[1]));
             if (!smooth)
                 odd = add_products(odd, in[3], splat_pair(o[2], o[3]));
@@ -93,14 +93,14 @@ ALWAYS_INLINE void idct_pairs(const vec in[LINE_PAIRS], int bias, bool smooth, v
     }
 }
 
-ALWAYS_INLINE void transform_column(const uint8_t *words, const struct pair_cuts *cuts,
+ALWAYS_INLINE void transform_column(const uint8_t *words, const struct pair_shifts *shifts,
                                     const uint16_t *quant, int column, bool smooth,
                                     vec out[BLOCK_SIDE])
 {
     vec pairs[LINE_PAIRS] = {0};
     UNROLL
     for (int i = 0; i < LINE_PAIRS - smooth; i++)
-        pairs[i] = unpack_pair(words, cuts, quant, column * LINE_PAIRS + i);
+        pairs[i] = unpack_pair(words, shifts, quant, column * LINE_PAIRS + i);
     idct_pairs(pairs, IDCT_COLUMN_BIAS, smooth, out);
 }
 
@@ -142,7 +142,7 @@ ALWAYS_INLINE void store_block_rows(uint8_t *out, ptrdiff_t stride, const vec su
 
 /* `tall` and `wide` say whether rows 4 to 7, and columns 4 to 7, hold anything. */
 ALWAYS_INLINE void decode_blocks(uint8_t *out, ptrdiff_t stride, const uint8_t *words,
-                                 const struct pair_cuts *cuts, const uint16_t *quant, bool tall,
+                                 const struct pair_shifts *shifts, const uint16_t *quant, bool tall,
                                  bool wide)
 {
     static const int column_pairs[LINE_PAIRS][2] = {{0, 4}, {2, 6}, {1, 3}, {5, 7}};
@@ -151,9 +151,9 @@ ALWAYS_INLINE void decode_blocks(uint8_t *out, ptrdiff_t stride, const uint8_t *
     for (int i = 0; i < LINE_PAIRS - !wide; i++) {
         vec low[BLOCK_SIDE], high[BLOCK_SIDE] = {0};
         bool both = wide || column_pairs[i][1] < 4;
-        transform_column(words, cuts, quant, column_pairs[i][0], !tall, low);
+        transform_column(words, shifts, quant, column_pairs[i][0], !tall, low);
         if (both)
-            transform_column(words, cuts, quant, column_pairs[i][1], !tall, high);
+            transform_column(words, shifts, quant, column_pairs[i][1], !tall, high);
         UNROLL
         for (int y = 0; y < BLOCK_SIDE; y++)
             rows[y][i] = both ? pair_columns(low[y], high[y])
@@ -179,19 +179,19 @@ static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *
 {
     const uint8_t *before_stream = (const uint8_t *)(run->words - TILE_LANES);
     for (int t = 0; t < run->count; t++, out += TILE_SIDE) {
-        struct pair_cuts cuts;
-        plan_cuts(&cuts, &run->tiles[t]);
+        struct pair_shifts shifts;
+        find_shifts(&shifts, &run->tiles[t]);
         bool smooth = tile_is_smooth(&run->tiles[t]);
         for (ptrdiff_t part = run->first_row / VEC_ROWS; part * VEC_ROWS < run->end_row; part++) {
             uint8_t *to = out + part * VEC_ROWS * stride;
             const uint8_t *words = before_stream + part * VEC_BYTES;
-            /* Keeps the table in memory, where a broadcast is a free load. Compilers would else
+            /* Keeps the table in memory, where a broadcast is a free load. Otherwise compilers
              * shuffle it out of registers, or hoist and spill every broadcast. */
-            __asm__ volatile("" : "+m"(cuts));
+            __asm__ volatile("" : "+m"(shifts));
             if (smooth)
-                decode_blocks(to, stride, words, &cuts, run->quant, false, false);
+                decode_blocks(to, stride, words, &shifts, run->quant, false, false);
             else
-                decode_blocks(to, stride, words, &cuts, run->quant, true, true);
+                decode_blocks(to, stride, words, &shifts, run->quant, true, true);
         }
     }
 }

@@ -99,13 +99,13 @@ ALWAYS_INLINE bool any_greater(vec a, vec b)
     return _mm512_cmpgt_epi32_mask(a, b) != 0;
 }
 
-/* Each 128 bits come from their own place: from + offsets[0], from + offsets[step], and so on. */
-ALWAYS_INLINE vec load_apart(const uint8_t *from, const int32_t *offsets, ptrdiff_t step)
+/* Loads each 128 bits separately: from + offsets[0], from + offsets[stride], and so on. */
+ALWAYS_INLINE vec load_apart(const uint8_t *from, const int32_t *offsets, ptrdiff_t stride)
 {
     vec v = _mm512_castsi128_si512(_mm_loadu_si128((const __m128i *)(from + offsets[0])));
-    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[step])), 1);
-    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[2 * step])), 2);
-    return _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[3 * step])), 3);
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[stride])), 1);
+    v = _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[2 * stride])), 2);
+    return _mm512_inserti32x4(v, _mm_loadu_si128((const __m128i *)(from + offsets[3 * stride])), 3);
 }
 
 #else
@@ -147,9 +147,9 @@ ALWAYS_INLINE bool any_greater(vec a, vec b)
     return _mm256_movemask_epi8(_mm256_cmpgt_epi32(a, b)) != 0;
 }
 
-ALWAYS_INLINE vec load_apart(const uint8_t *from, const int32_t *offsets, ptrdiff_t step)
+ALWAYS_INLINE vec load_apart(const uint8_t *from, const int32_t *offsets, ptrdiff_t stride)
 {
-    return _mm256_loadu2_m128i((const __m128i *)(from + offsets[step]),
+    return _mm256_loadu2_m128i((const __m128i *)(from + offsets[stride]),
                                (const __m128i *)(from + offsets[0]));
 }
 

@@ -19,7 +19,7 @@ static double largest_input(const struct chain *chain)
         largest = MAX(largest, MAX(fabs(chain->mean[c]), fabs(1 - chain->mean[c])) / chain->std[c]);
         for (const struct patch *patch = chain->erasure;
              patch < chain->erasure + chain->erasure_count; patch++)
-            largest = MAX(largest, fabsf(patch->value[c]) + patch->sigma * LARGEST_NOISE);
+            largest = MAX(largest, fabsf(patch->value[c]) + patch->sigma * MAX_NOISE);
     }
     return largest;
 }
