@@ -67,7 +67,6 @@ static void run_decode_tiles(const struct kernels *kernels, struct workload *wor
                                    .count = TILES_ACROSS,
                                    .words = words,
                                    .quant = work->quant,
-                                   .first_row = 0,
                                    .end_row = TILE_SIDE};
             kernels->decode_tiles(work->strip.plane[c], work->strip.stride, &run);
         }
@@ -190,20 +189,14 @@ static struct planes make_noise(struct buffer *memory, int width, int height)
 static void make_workload(struct workload *work, const struct kernels *kernels)
 {
     struct pass *pass = &work->pass;
-    *pass = (struct pass){.x = {.source_start = 0,
-                                .source_length = WIDTH,
+    *pass = (struct pass){.x = {.source_length = WIDTH,
                                 .scaled_length = SIDE,
-                                .keep_start = 0,
                                 .keep_end = SIDE,
-                                .origin = 0,
                                 .direction = 1,
                                 .length = SIDE},
-                          .y = {.source_start = 0,
-                                .source_length = HEIGHT,
+                          .y = {.source_length = HEIGHT,
                                 .scaled_length = SIDE,
-                                .keep_start = 0,
                                 .keep_end = SIDE,
-                                .origin = 0,
                                 .direction = 1,
                                 .length = SIDE},
                           .filter = FILTER_BILINEAR};

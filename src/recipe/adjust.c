@@ -1,13 +1,13 @@
 #include "src/recipe/adjust.h"
 
 void add_table(struct steps *steps, const char *fn, const char *args, double amount,
-               int (*map)(int level, double amount))
+               int (*map)(int value, double amount))
 {
     struct step step = {.kind = STEP_STAGE,
                         .call = {.fn = fn, .args = args, .number = {amount}},
                         .stage = {.kind = STAGE_TABLE}};
-    for (int level = 0; level < PIXEL_VALUES; level++)
-        step.stage.table[level] = (uint8_t)map(level, amount);
+    for (int value = 0; value < PIXEL_VALUES; value++)
+        step.stage.table[value] = (uint8_t)map(value, amount);
     steps_add(steps, step);
 }
 
@@ -19,9 +19,9 @@ static void add_blend(struct steps *steps, const char *fn, const char *args, dou
                                    .stage = {.kind = kind, .factor = (float)factor}});
 }
 
-static int brighten(int level, double factor)
+static int brighten(int value, double factor)
 {
-    return blend_values(0, level, (float)factor);
+    return blend_values(0, value, (float)factor);
 }
 
 void add_brightness(struct steps *steps, double amount)
@@ -50,12 +50,12 @@ void add_hue(struct steps *steps, double amount)
     steps_add(steps, (struct step){
                          .kind = STEP_STAGE,
                          .call = {.fn = "adjust_hue", .args = "hue_factor=#", .number = {amount}},
-                         .stage = {STAGE_HUE, .hue_shift = (int32_t)(amount * 255)}});
+                         .stage = {.kind = STAGE_HUE, .hue_shift = (int32_t)(amount * 255)}});
 }
 
-static int solarize(int level, double threshold)
+static int solarize(int value, double threshold)
 {
-    return level < threshold ? level : 255 - level;
+    return value < threshold ? value : 255 - value;
 }
 
 void add_solarize(struct steps *steps, double amount)
@@ -63,9 +63,9 @@ void add_solarize(struct steps *steps, double amount)
     add_table(steps, "solarize", "threshold=#", amount, solarize);
 }
 
-static int posterize(int level, double bits)
+static int posterize(int value, double bits)
 {
-    return level & 0xFF00 >> (int)bits;
+    return value & 0xFF00 >> (int)bits;
 }
 
 void add_posterize(struct steps *steps, double amount)

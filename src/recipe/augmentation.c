@@ -5,63 +5,65 @@
 
 #include <math.h>
 
-void augmentation_add(const struct augmentation *own, struct steps *steps, enum move move,
-                      double amount)
+void augmentation_add(const struct augmentation *augmentation, struct steps *steps,
+                      enum transform transform, double amount)
 {
     static adjustment *const adjustments[] = {
         [BRIGHTNESS] = add_brightness,     [COLOR] = add_saturation,    [CONTRAST] = add_contrast,
         [SHARPNESS] = add_sharpness,       [POSTERIZE] = add_posterize, [SOLARIZE] = add_solarize,
         [AUTOCONTRAST] = add_autocontrast, [EQUALIZE] = add_equalize,   [INVERT] = add_invert,
     };
-    struct affine affine = {.scale = 1, .filter = own->filter, .fill = own->fill};
-    if (move == SHEAR_X || move == SHEAR_Y) {
-        affine.shear[move == SHEAR_Y] = shear_degrees(amount);
+    struct affine affine = {.scale = 1, .filter = augmentation->filter, .fill = augmentation->fill};
+    if (transform == SHEAR_X || transform == SHEAR_Y) {
+        affine.shear[transform == SHEAR_Y] = shear_degrees(amount);
         affine.center.count = 2;
         add_affine(steps, &affine);
-    } else if (move == TRANSLATE_X || move == TRANSLATE_Y) {
-        affine.translate[move == TRANSLATE_Y] = amount;
+    } else if (transform == TRANSLATE_X || transform == TRANSLATE_Y) {
+        affine.translate[transform == TRANSLATE_Y] = amount;
         add_affine(steps, &affine);
-    } else if (move == ROTATE) {
+    } else if (transform == ROTATE) {
         affine.angle = amount;
         add_rotate(steps, &affine, false);
-    } else if (move != IDENTITY) {
-        adjustments[move](steps, amount);
+    } else if (transform != IDENTITY) {
+        adjustments[transform](steps, amount);
     }
 }
 
 /* torch.linspace, in float32: it counts from the nearer end, with one rounding. */
-static double spaced(double first, double last, struct magnitude at)
+static double linspace(double first, double last, struct magnitude at)
 {
-    float step = ((float)last - (float)first) / (float)(at.bins - 1);
-    return at.bin < at.bins / 2 ? fmaf(step, (float)at.bin, (float)first)
-                                : fmaf(-step, (float)(at.bins - 1 - at.bin), (float)last);
+    float increment = ((float)last - (float)first) / (float)(at.bins - 1);
+    return at.bin < at.bins / 2 ? fmaf(increment, (float)at.bin, (float)first)
+                                : fmaf(-increment, (float)(at.bins - 1 - at.bin), (float)last);
 }
 
-static double amount_of(enum move move, struct magnitude at, double sign, struct extent image)
+static double amount_of(enum transform transform, struct magnitude at, double sign,
+                        struct extent image)
 {
-    switch (move) {
+    switch (transform) {
     case SHEAR_X:
     case SHEAR_Y:
-        return sign * spaced(0, at.is_wide ? 0.99 : 0.3, at);
+        return sign * linspace(0, at.is_wide ? 0.99 : 0.3, at);
     case TRANSLATE_X:
     case TRANSLATE_Y: {
-        double max = 150.0 / 331.0 * (move == TRANSLATE_X ? image.width : image.height);
-        return (int)(sign * spaced(0, at.is_wide ? 32 : max, at));
+        double max = 150.0 / 331.0 * (transform == TRANSLATE_X ? image.width : image.height);
+        return (int)(sign * linspace(0, at.is_wide ? 32 : max, at));
     }
     case ROTATE:
-        return sign * spaced(0, at.is_wide ? 135 : 30, at);
+        return sign * linspace(0, at.is_wide ? 135 : 30, at);
     case POSTERIZE:
         return rintf(8 - (float)at.bin / (float)((at.bins - 1) / (at.is_wide ? 6.0 : 4.0)));
     case SOLARIZE:
-        return 255 * spaced(1, 0, at);
+        return 255 * linspace(1, 0, at);
     default:
-        return 1 + sign * spaced(0, at.is_wide ? 0.99 : 0.9, at);
+        return 1 + sign * linspace(0, at.is_wide ? 0.99 : 0.9, at);
     }
 }
 
-void augmentation_draw(const struct augmentation *own, struct random *random, struct steps *steps,
-                       enum move move, struct magnitude magnitude)
+void augmentation_draw(const struct augmentation *augmentation, struct random *random,
+                       struct steps *steps, enum transform transform, struct magnitude magnitude)
 {
     double sign = random_chance(random, 0.5) ? -1 : 1;
-    augmentation_add(own, steps, move, amount_of(move, magnitude, sign, steps->size));
+    augmentation_add(augmentation, steps, transform,
+                     amount_of(transform, magnitude, sign, steps->size));
 }

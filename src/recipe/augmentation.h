@@ -1,10 +1,10 @@
-/* The moves that RandAugment, TrivialAugment and AutoAugment choose from. */
+/* The transforms that RandAugment, TrivialAugment and AutoAugment choose from. */
 #ifndef PRONG_RECIPE_AUGMENTATION_H
 #define PRONG_RECIPE_AUGMENTATION_H
 
 #include "src/recipe/op.h"
 
-enum move {
+enum transform {
     IDENTITY,
     /* These take a random sign. */
     SHEAR_X,
@@ -34,9 +34,10 @@ struct augmentation {
     struct numbers fill;
 };
 
-/* `amount` is what the move's function takes: a factor, pixels, degrees, bits or a threshold. */
-void augmentation_add(const struct augmentation *own, struct steps *steps, enum move move,
-                      double amount);
+/* `amount` is what the transform's function takes: a factor, pixels, degrees, bits or a
+ * threshold. */
+void augmentation_add(const struct augmentation *augmentation, struct steps *steps,
+                      enum transform transform, double amount);
 
 /* One of torchvision's magnitudes. */
 struct magnitude {
@@ -44,7 +45,8 @@ struct magnitude {
     bool is_wide; /* TrivialAugmentWide's ranges */
 };
 
-void augmentation_draw(const struct augmentation *own, struct random *random, struct steps *steps,
-                       enum move move, struct magnitude magnitude);
+/* Draws a sign, and adds the transform at that magnitude. */
+void augmentation_draw(const struct augmentation *augmentation, struct random *random,
+                       struct steps *steps, enum transform transform, struct magnitude magnitude);
 
 #endif

@@ -8,7 +8,7 @@
 #define AT(member) offsetof(struct convolution_settings, member)
 
 const struct convolution_settings convolution_defaults = {
-    .stride = {1, {1}}, .dilation = {1, {1}}, .groups = 1};
+    .stride = {.count = 1, .value = {1}}, .dilation = {.count = 1, .value = {1}}, .groups = 1};
 
 const struct field convolution_fields[] = {
     {.name = "weights", .type = FIELD_TEXT, .offset = AT(weights), .required = true},

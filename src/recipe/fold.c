@@ -2,18 +2,15 @@
 
 #include <string.h>
 
-struct span {
+struct interval {
     int start, length;
 };
 
 static struct pass_axis whole_axis(int length)
 {
-    return (struct pass_axis){.source_start = 0,
-                              .source_length = length,
+    return (struct pass_axis){.source_length = length,
                               .scaled_length = length,
-                              .keep_start = 0,
                               .keep_end = length,
-                              .origin = 0,
                               .direction = 1,
                               .length = length};
 }
@@ -55,8 +52,8 @@ static void axis_resize(struct pass_axis *axis, int length)
     axis->source_length = source_length;
 }
 
-/* Returns the inputs that the axis reads, and makes it count from the first of them. */
-static struct span narrow_input(struct pass_axis *axis, const struct pass *pass)
+/* Returns the inputs that the axis reads, and makes its coordinates relative to the first. */
+static struct interval narrow_input(struct pass_axis *axis, const struct pass *pass)
 {
     int first = axis->keep_start, last = axis->keep_end - 1;
     if (pass->padding_mode <= PADDING_EDGE || !axis_pads(axis)) {
@@ -70,7 +67,7 @@ static struct span narrow_input(struct pass_axis *axis, const struct pass *pass)
         first = filter_window((first + 0.5) * scale, support, axis->source_length).start;
         last = filter_window((last + 0.5) * scale, support, axis->source_length).end - 1;
     }
-    struct span inputs = {.start = axis->source_start + first, .length = last - first + 1};
+    struct interval inputs = {.start = axis->source_start + first, .length = last - first + 1};
     axis->source_start = -first;
     return inputs;
 }
@@ -120,6 +117,6 @@ struct region fold_narrow(struct pass *pass, struct region wanted)
 {
     axis_crop(&pass->x, wanted.left, wanted.width);
     axis_crop(&pass->y, wanted.top, wanted.height);
-    struct span x = narrow_input(&pass->x, pass), y = narrow_input(&pass->y, pass);
+    struct interval x = narrow_input(&pass->x, pass), y = narrow_input(&pass->y, pass);
     return (struct region){x.start, y.start, x.length, y.length};
 }

@@ -19,7 +19,7 @@ bool fold_crop(struct pass *pass, struct region region, enum padding_mode mode,
 bool fold_resize(struct pass *pass, struct extent size, enum filter filter);
 
 /* Makes the pass give only the `wanted` part of its result. Returns the part of its input that it
- * then reads, and from whose corner it then counts. */
+ * then reads. The pass's input coordinates become relative to that part. */
 struct region fold_narrow(struct pass *pass, struct region wanted);
 
 #endif

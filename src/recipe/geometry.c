@@ -91,7 +91,7 @@ static void add_warp(struct steps *steps, struct step step, const struct affine 
         memcpy(warp.fill, step.fill, sizeof step.fill);
         choose_mode(&warp, out);
         step.kind = STEP_STAGE;
-        step.stage = (struct stage){STAGE_WARP, .warp = warp};
+        step.stage = (struct stage){.kind = STAGE_WARP, .warp = warp};
     }
     steps_add(steps, step);
 }
@@ -109,10 +109,13 @@ static struct warp_point center_of(const struct affine *affine, struct extent im
  * torchvision's does. */
 void add_affine(struct steps *steps, const struct affine *affine)
 {
-    double turn = radians(affine->angle), shear_y = radians(affine->shear[1]);
-    double slant = portable_tan(radians(affine->shear[0])), stretch = portable_cos(shear_y);
-    double xx = portable_cos(turn - shear_y) / stretch, yx = portable_sin(turn - shear_y) / stretch;
-    double xy = -(xx * slant + portable_sin(turn)), yy = portable_cos(turn) - yx * slant;
+    double angle = radians(affine->angle), shear_y = radians(affine->shear[1]);
+    double tan_shear_x = portable_tan(radians(affine->shear[0])),
+           cos_shear_y = portable_cos(shear_y);
+    double xx = portable_cos(angle - shear_y) / cos_shear_y,
+           yx = portable_sin(angle - shear_y) / cos_shear_y;
+    double xy = -(xx * tan_shear_x + portable_sin(angle)),
+           yy = portable_cos(angle) - yx * tan_shear_x;
     double scale = affine->scale, m[6] = {yy / scale, -xy / scale, 0, -yx / scale, xx / scale, 0};
     struct warp_point center = center_of(affine, steps->size);
     struct warp_point moved = {.x = center.x + affine->translate[0],
@@ -128,12 +131,12 @@ void add_affine(struct steps *steps, const struct affine *affine)
     add_warp(steps, (struct step){.size = steps->size, .call = call}, affine, m);
 }
 
-/* Python's round(value, 15), which goes by the exact product. */
+/* Python's round(value, 15), which rounds the exact product, not its nearest double. */
 static double round_to_15_places(double value)
 {
-    double scaled = value * 1e15, lost = fma(value, 1e15, -scaled), whole = rint(scaled);
-    if (fabs(scaled - whole) == 0.5 && lost != 0)
-        whole = scaled + copysign(0.5, lost);
+    double scaled = value * 1e15, error = fma(value, 1e15, -scaled), whole = rint(scaled);
+    if (fabs(scaled - whole) == 0.5 && error != 0)
+        whole = scaled + copysign(0.5, error);
     return whole / 1e15;
 }
 

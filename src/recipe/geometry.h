@@ -12,14 +12,14 @@ struct step pad_step(struct extent image, const int sides[4], enum padding_mode 
 /* Angles are in degrees. */
 struct affine {
     double angle, translate[2], scale, shear[2];
-    struct numbers center; /* left out: the image's */
+    struct numbers center; /* the image's centre if not given */
     enum filter filter;
     struct numbers fill;
 };
 
 void add_affine(struct steps *steps, const struct affine *affine);
 
-/* Takes the angle, centre, filter and fill. */
+/* Uses only the angle, centre, filter and fill of `affine`. */
 void add_rotate(struct steps *steps, const struct affine *affine, bool expands);
 
 /* The angle that shears by `factor` pixels for each pixel. */

@@ -2,7 +2,7 @@
 
 #include "src/recipe/fold.h"
 
-/* Bicubic reads two pixels away, and nearest's 16.16 bits drift by less than two. */
+/* Bicubic reads two pixels away, and nearest's 16.16 fixed point drifts by less than two. */
 enum { WARP_MARGIN = 3 };
 
 static int clamp_to_side(double position, int side)
@@ -28,13 +28,13 @@ static struct region narrow_warp(struct warp *warp, struct region wanted)
     return warp->in;
 }
 
-/* A stencil takes the edge of what it is given for the image's. Where that is wrong, it spoils only
- * this margin. */
-static struct region add_margin(struct region wanted, struct extent reach, struct extent image)
+/* A stencil treats the edge of its input as the image's edge. Where it is not, only the halo comes
+ * out wrong, and that is not kept. */
+static struct region add_halo(struct region wanted, struct extent halo, struct extent image)
 {
-    int left = MAX(wanted.left - reach.width, 0), top = MAX(wanted.top - reach.height, 0);
-    int right = MIN(wanted.left + wanted.width + reach.width, image.width);
-    int bottom = MIN(wanted.top + wanted.height + reach.height, image.height);
+    int left = MAX(wanted.left - halo.width, 0), top = MAX(wanted.top - halo.height, 0);
+    int right = MIN(wanted.left + wanted.width + halo.width, image.width);
+    int bottom = MIN(wanted.top + wanted.height + halo.height, image.height);
     return (struct region){left, top, right - left, bottom - top};
 }
 
@@ -49,7 +49,7 @@ struct region stage_narrow(struct stage *stage, struct region wanted)
         needed = narrow_warp(&stage->warp, wanted);
     } else {
         if (op_class != CLASS_STATISTIC)
-            needed = add_margin(wanted, stage_halo(stage), stage->in);
+            needed = add_halo(wanted, stage_halo(stage), stage->in);
         stage->keep.left = wanted.left - needed.left;
         stage->keep.top = wanted.top - needed.top;
     }
@@ -64,14 +64,14 @@ struct region stage_narrow(struct stage *stage, struct region wanted)
 int stages_strip_rows(const struct stage *stages, int *count, size_t strip_bytes)
 {
     enum { LOCAL_CLASSES = CLASS_TABLE | CLASS_MIX | CLASS_PAINT | CLASS_STENCIL };
-    int length = 0, reach = 0;
+    int length = 0, halo = 0;
     for (; length < *count && stage_traits[stages[length].kind].op_class & LOCAL_CLASSES; length++)
-        reach += stage_halo(&stages[length]).height;
+        halo += stage_halo(&stages[length]).height;
     *count = MAX(length, 1);
-    if (reach == 0 || strip_bytes == 0)
+    if (halo == 0 || strip_bytes == 0)
         return 0;
-    /* Each strip makes its margins again, so it is at least twice as tall as they are. */
-    int rows = MAX((int)(strip_bytes / RGB_CHANNELS / (size_t)stages->in.width), 4 * reach);
+    /* Each strip computes its halos again, so it is at least twice as tall as they are. */
+    int rows = MAX((int)(strip_bytes / RGB_CHANNELS / (size_t)stages->in.width), 4 * halo);
     int height = stages[length - 1].keep.height, strips = DIVIDE_UP(height, rows);
     return strips > 1 ? DIVIDE_UP(height, strips) : 0;
 }

@@ -1,4 +1,5 @@
-/* The input region that each class of stage needs. */
+/* Narrows a stage to the pixels that the next one reads, by finding the input region that its class
+ * needs. */
 #ifndef PRONG_RECIPE_NARROW_H
 #define PRONG_RECIPE_NARROW_H
 
@@ -9,8 +10,8 @@
 struct region stage_narrow(struct stage *stage, struct region wanted);
 
 /* Finds the chain at the start of `*count` stages: all up to a statistic or a change of geometry,
- * and at least one. Sets `*count` to its length. Returns the rows of its result to make at a time,
- * so that about `strip_bytes` are in hand, or 0 to make them all at once. */
+ * and at least one. Sets `*count` to its length. Returns how many rows of its result to make at a
+ * time, so that a strip takes about `strip_bytes`, or 0 to make them all at once. */
 int stages_strip_rows(const struct stage *stages, int *count, size_t strip_bytes);
 
 #endif

@@ -9,10 +9,10 @@
 #include <string.h>
 
 static const char magic[] = "\x93NUMPY";
-enum { MAGIC_BYTES = sizeof magic - 1, LONGEST_WORD = 31 };
+enum { MAGIC_BYTES = sizeof magic - 1, MAX_WORD_LENGTH = 31 };
 
 struct header {
-    char type[LONGEST_WORD + 1];
+    char type[MAX_WORD_LENGTH + 1];
     bool is_fortran;
 };
 
@@ -43,12 +43,12 @@ static bool take(struct cursor *cursor, const char *token)
     return true;
 }
 
-static bool take_word(struct cursor *cursor, char word[LONGEST_WORD + 1])
+static bool take_word(struct cursor *cursor, char word[MAX_WORD_LENGTH + 1])
 {
     if (!take(cursor, "'") && !take(cursor, "\""))
         return false;
     uint8_t quote = cursor->at[-1];
-    for (int length = 0; length <= LONGEST_WORD && cursor->at < cursor->end; length++) {
+    for (int length = 0; length <= MAX_WORD_LENGTH && cursor->at < cursor->end; length++) {
         uint8_t letter = *cursor->at++;
         word[length] = (char)(letter == quote ? 0 : letter);
         if (letter == quote || letter < ' ' || letter > '~')
@@ -93,19 +93,19 @@ static bool take_header(struct cursor *cursor, struct header *header, struct npy
     if (!take(cursor, "{"))
         return false;
     for (bool more = true; !take(cursor, "}"); more = take(cursor, ",")) {
-        char key[LONGEST_WORD + 1];
-        bool is_good = false;
+        char key[MAX_WORD_LENGTH + 1];
+        bool is_valid = false;
         if (!more || !take_word(cursor, key) || !take(cursor, ":"))
             return false;
         if (strcmp(key, "descr") == 0) {
-            is_good = has_type = take_word(cursor, header->type);
+            is_valid = has_type = take_word(cursor, header->type);
         } else if (strcmp(key, "shape") == 0) {
-            is_good = has_shape = take_shape(cursor, array);
+            is_valid = has_shape = take_shape(cursor, array);
         } else if (strcmp(key, "fortran_order") == 0) {
             header->is_fortran = take(cursor, "True");
-            is_good = has_order = header->is_fortran || take(cursor, "False");
+            is_valid = has_order = header->is_fortran || take(cursor, "False");
         }
-        if (!is_good)
+        if (!is_valid)
             return false;
     }
     return has_type && has_order && has_shape;
@@ -200,11 +200,11 @@ static double read_value(const uint8_t *bytes, struct element element)
     union {
         uint32_t bits;
         float value;
-    } narrow = {(uint32_t)bits};
+    } narrow = {.bits = (uint32_t)bits};
     union {
         uint64_t bits;
         double value;
-    } wide = {bits};
+    } wide = {.bits = bits};
     return element.bytes == 4 ? narrow.value : wide.value;
 }
 
@@ -223,7 +223,7 @@ static size_t fortran_index(const struct npy_array *array, size_t index)
 int npy_parse(const uint8_t *bytes, size_t size, struct npy_array *array, struct prong_error *err)
 {
     struct cursor file = {.at = bytes, .end = bytes + size};
-    struct header header = {.type = "", .is_fortran = false};
+    struct header header = {0};
     struct element element;
     *array = (struct npy_array){0};
     if (read_header(&file, &header, array, err) < 0 || read_type(header.type, &element, err) < 0 ||

@@ -22,12 +22,12 @@ static const char *name_of(const struct node *item)
 /* "RandomResizedCrop" is "random_resized_crop". */
 bool op_is_named(const struct node *item, const char *name)
 {
-    for (const char *own = name_of(item); own; own++, name++) {
-        own += strspn(own, "_");
+    for (const char *given = name_of(item); given; given++, name++) {
+        given += strspn(given, "_");
         name += strspn(name, "_");
-        if (tolower((unsigned char)*own) != *name)
+        if (tolower((unsigned char)*given) != *name)
             return false;
-        if (!*own)
+        if (!*given)
             return true;
     }
     return false;
@@ -55,25 +55,25 @@ static int find_type(struct op *op, const struct node *item, struct prong_error 
                        name);
     if (op_is_named(item, "views"))
         return fail_at(item, err, "views may stand only once, directly in the recipe; move it");
-    static const char *const lacking[] = {"aug_mix",
-                                          "cut_mix",
-                                          "elastic_transform",
-                                          "five_crop",
-                                          "jpeg",
-                                          "lambda",
-                                          "linear_transformation",
-                                          "mix_up",
-                                          "random_channel_permutation",
-                                          "random_order",
-                                          "random_perspective",
-                                          "random_photometric_distort",
-                                          "random_resize",
-                                          "random_shortest_size",
-                                          "random_zoom_out",
-                                          "scale_jitter",
-                                          "ten_crop"};
-    for (size_t i = 0; i < COUNT_OF(lacking); i++)
-        if (op_is_named(item, lacking[i]))
+    static const char *const unsupported[] = {"aug_mix",
+                                              "cut_mix",
+                                              "elastic_transform",
+                                              "five_crop",
+                                              "jpeg",
+                                              "lambda",
+                                              "linear_transformation",
+                                              "mix_up",
+                                              "random_channel_permutation",
+                                              "random_order",
+                                              "random_perspective",
+                                              "random_photometric_distort",
+                                              "random_resize",
+                                              "random_shortest_size",
+                                              "random_zoom_out",
+                                              "scale_jitter",
+                                              "ten_crop"};
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+        if (op_is_named(item, unsupported[i]))
             return fail_at(
                 item, err,
                 "Prong lacks torchvision's %s; remove it, or apply it to the batch in the trainer",
@@ -83,9 +83,10 @@ static int find_type(struct op *op, const struct node *item, struct prong_error 
                    text_suggest(help, sizeof help, name, names));
 }
 
-/* After normalize there are no pixels any more, only the values that the store makes. */
-static int check_place(const struct op_type *type, const struct chain *chain,
-                       struct prong_error *err)
+/* Fails if the op cannot stand here. After normalize there are no pixels any more, only the values
+ * that the store makes. */
+static int check_position(const struct op_type *type, const struct chain *chain,
+                          struct prong_error *err)
 {
     if (type->classes == CLASS_STORE && chain->is_nested)
         return fail_with(err, "%s must apply to every sample; move it out of this list",
@@ -118,7 +119,7 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
 
     struct node none = {
         .key = item->text, .parent = item->parent, .origin = item->origin, .line = item->line};
-    if (check_place(op->type, chain, err) < 0) {
+    if (check_position(op->type, chain, err) < 0) {
         node_add_location(op->node, err);
         return -1;
     }
@@ -127,7 +128,7 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
     chain->classes |= op->type->classes;
     chain->max_steps += !op->type->nests;
     if (op->type->prepare && op->type->prepare(op->arguments, chain, err) < 0) {
-        /* An op within has named its own line. */
+        /* A nested op has already named its own line. */
         if (!op->type->nests)
             node_add_location(op->node, err);
         return -1;

@@ -7,9 +7,10 @@
 #include "src/recipe/random.h"
 #include "src/recipe/step.h"
 
-enum { LARGEST_SIDE = 16384, MAX_OPS = 32, MAX_CONVOLUTIONS = 8 };
+enum { MAX_OUTPUT_SIDE = 16384, MAX_OPS = 32, MAX_CONVOLUTIONS = 8 };
 
-/* What the ops of one view so far give, as far as that is known before any draw. */
+/* What is known about a view after its ops so far, before any draw. Each op updates it as the
+ * recipe is read. */
 struct chain {
     struct extent size; /* zeros if it differs between samples */
     int channels;
@@ -27,7 +28,7 @@ struct chain {
     const struct convolution *convolution[MAX_CONVOLUTIONS];
 
     bool stores_uint8; /* output.dtype is uint8, so normalize is deferred */
-    bool is_nested;    /* within an op that holds others */
+    bool is_nested;    /* inside a container, such as random_apply */
     struct attachments *files;
 };
 
@@ -37,7 +38,8 @@ struct op_type {
     const struct field *fields;
     const void *defaults;
     size_t arguments_size;
-    /* Optional. The size of a struct that starts with the arguments, and goes on with zeros. */
+    /* Optional. The size of a larger struct that starts with the arguments. The rest starts as
+     * zeros. */
     size_t state_size;
 
     /* Whether the result is the same before and after normalisation. */
@@ -45,8 +47,8 @@ struct op_type {
     /* Whether its arguments start with a `struct nest`. */
     bool nests;
 
-    /* Optional. Checks the arguments together, and says in `chain` what the op changes: the shape,
-     * whether there are draws, and any steps after its first. */
+    /* Optional. Checks the arguments together, and records in `chain` what the op changes: the
+     * shape, whether it is random, and any steps beyond its first. */
     int (*prepare)(void *arguments, struct chain *chain, struct prong_error *err);
     /* Optional. Frees what `prepare` made, after a failure too. */
     void (*release)(void *arguments);
@@ -75,7 +77,7 @@ struct op_list {
     struct op op[MAX_OPS];
 };
 
-/* The `transforms` of an op that holds others. */
+/* The `transforms` of a container: an op that holds other ops. */
 struct nest {
     const struct node *node;
     struct op_list ops;
@@ -94,32 +96,34 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
             struct prong_error *err);
 
 /* One side, or [height, width]. */
-#define SIZE_FIELD(type, is_required)                                                   \
-    {                                                                                   \
-        "size", FIELD_INTEGERS, offsetof(type, size), 1, LARGEST_SIDE, COUNTS(1, 2, 2), \
-            .required = (is_required)                                                   \
+#define SIZE_FIELD(arguments, is_required)                                                     \
+    {                                                                                          \
+        .name = "size", .type = FIELD_INTEGERS, .offset = offsetof(arguments, size), .min = 1, \
+        .max = MAX_OUTPUT_SIDE, .counts = COUNTS(1, 2, 2), .required = (is_required)           \
     }
 
-#define FILTER_FIELD(type)                                                             \
-    {                                                                                  \
-        "interpolation", FIELD_CHOICE, offsetof(type, filter), .choices = filter_names \
+#define FILTER_FIELD(arguments)                                                               \
+    {                                                                                         \
+        .name = "interpolation", .type = FIELD_CHOICE, .offset = offsetof(arguments, filter), \
+        .choices = filter_names                                                               \
     }
 
 /* Pillow always antialiases, so `antialias` is accepted and has no effect, as in torchvision. */
-#define INTERPOLATION_FIELDS(type)                                      \
-    FILTER_FIELD(type),                                                 \
-    {                                                                   \
-        "antialias", FIELD_BOOLEAN, .offset = offsetof(type, antialias) \
+#define INTERPOLATION_FIELDS(arguments)                                                     \
+    FILTER_FIELD(arguments),                                                                \
+    {                                                                                       \
+        .name = "antialias", .type = FIELD_SWITCH, .offset = offsetof(arguments, antialias) \
     }
 
-#define FILL_FIELD(type)                                                                \
-    {                                                                                   \
-        "fill", FIELD_INTEGERS, offsetof(type, fill), 0, 255, .counts = COUNTS(1, 3, 3) \
+#define FILL_FIELD(arguments)                                                                    \
+    {                                                                                            \
+        .name = "fill", .type = FIELD_INTEGERS, .offset = offsetof(arguments, fill), .max = 255, \
+        .counts = COUNTS(1, 3, 3)                                                                \
     }
 
-#define CHANCE_FIELD(type)                             \
-    {                                                  \
-        "p", FIELD_NUMBER, offsetof(type, p), .max = 1 \
+#define CHANCE_FIELD(arguments)                                                       \
+    {                                                                                 \
+        .name = "p", .type = FIELD_NUMBER, .offset = offsetof(arguments, p), .max = 1 \
     }
 
 static inline struct extent size_argument(const struct numbers *size)
@@ -127,7 +131,7 @@ static inline struct extent size_argument(const struct numbers *size)
     return (struct extent){(int)numbers_at(size, 1), (int)numbers_at(size, 0)};
 }
 
-/* Fails unless each pair is [least, most]. */
+/* Fails unless each pair is [min, max]. */
 int check_range(const char *name, const struct numbers *range, struct prong_error *err);
 
 /* Fails if three values are given for an image of one channel. */

@@ -1,5 +1,6 @@
 /* Compiles a sample's steps into as few stages as give the same bytes, each cut down to the pixels
- * that the next one reads. Crop and flip take one. docs/compiler.md gives the rules. */
+ * that the next one reads. A resized crop and a flip together are one stage. docs/compiler.md gives
+ * the rules. */
 #ifndef PRONG_RECIPE_PLAN_H
 #define PRONG_RECIPE_PLAN_H
 
@@ -31,7 +32,7 @@ struct view_plan {
     struct region region;
     int first, count; /* in the plan's stages; there may be none */
 
-    /* The store flips, looks each level up in `table`, converts, erases and convolves. */
+    /* The store flips, looks each pixel value up in `table`, converts, erases and convolves. */
     bool flips_x, flips_y, has_table;
     uint8_t table[PIXEL_VALUES];
     struct patch erasure[MAX_ERASURES]; /* one for each op that erases after normalize */

@@ -1,5 +1,5 @@
-/* libm's functions round differently from one platform to the next. These use only operations that
- * IEEE 754 defines exactly. */
+/* exp, log and trigonometry with the same result on every platform. libm's round differently from
+ * one to the next, so these use only operations that IEEE 754 defines exactly. */
 #ifndef PRONG_RECIPE_PORTABLE_MATH_H
 #define PRONG_RECIPE_PORTABLE_MATH_H
 

@@ -26,7 +26,7 @@ int random_below(struct random *random, int count);
 /* True with probability `p`. */
 bool random_chance(struct random *random, double p);
 
-/* For the noise of src/pixel/noise.h. */
+/* A seed for the noise of src/pixel/noise.h. */
 uint32_t random_seed(struct random *random);
 
 /* The sample at `key.position` in the epoch's permutation of `count` samples. */

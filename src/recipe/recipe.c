@@ -44,23 +44,24 @@ static int check_result(const struct chain *result, const struct node *list,
             list, err,
             "gives no fixed output size, and a batch needs one; add "
             "center_crop, random_crop, random_resized_crop, or resize to [height, width]");
-    if (MAX(result->size.width, result->size.height) > LARGEST_SIDE)
+    if (MAX(result->size.width, result->size.height) > MAX_OUTPUT_SIDE)
         return fail_at(list, err, "gives samples of %d x %d pixels; keep each side within %d",
-                       result->size.width, result->size.height, LARGEST_SIDE);
+                       result->size.width, result->size.height, MAX_OUTPUT_SIDE);
     return 0;
 }
 
 static int read_view(struct view_recipe *kind, const struct node *views, const struct node *entry,
                      struct prong_error *err)
 {
-    struct view_entry own = {.count = 1};
-    if (fields_read(view_fields, entry, &own, err) < 0 || check_list(own.recipe, err) < 0 ||
+    struct view_entry settings = {.count = 1};
+    if (fields_read(view_fields, entry, &settings, err) < 0 ||
+        check_list(settings.recipe, err) < 0 ||
         add_ops(kind, views->parent->first, views, err) < 0 ||
-        add_ops(kind, own.recipe->first, NULL, err) < 0 ||
+        add_ops(kind, settings.recipe->first, NULL, err) < 0 ||
         add_ops(kind, views->next, NULL, err) < 0)
         return -1;
-    kind->count = (int)own.count;
-    return check_result(&kind->result, own.recipe, err);
+    kind->count = (int)settings.count;
+    return check_result(&kind->result, settings.recipe, err);
 }
 
 static int read_views(struct recipe *recipe, const struct node *views, struct chain start,

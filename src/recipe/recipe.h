@@ -13,9 +13,9 @@ struct view_recipe {
 
 struct recipe {
     int view_count, kind_count;
-    int shared_ops; /* come before `views`, and draw the same for all */
+    int shared_ops; /* the ops before `views`, which draw the same for all views */
     bool has_views;
-    struct view_recipe *kind;
+    struct view_recipe *kind; /* one for each entry of `views` */
     const struct view_recipe *view[MAX_VIEWS];
 };
 

@@ -26,9 +26,8 @@ enum step_kind {
 };
 
 /* What `prong explain` shows. `args` is like "size=[#, #], mode=$, fill=@", where each # is the
- * next number, each $ the next word, and @ is the step's fill. After a ; come keys that are no
- * arguments.
- */
+ * next number, each $ the next word, and @ is the step's fill. Keys after a ; are written beside
+ * the arguments, not among them. */
 struct call {
     const char *fn, *args;
     double number[12];
@@ -39,7 +38,7 @@ struct step {
     enum step_kind kind;
     bool deferred;
     struct extent size; /* of the result */
-    /* The part of the input that a crop keeps. What reaches outside is padding. */
+    /* The part of the input that a crop keeps. What lies outside the input is padding. */
     struct region region;
     int channels; /* of the result */
     enum filter filter;

@@ -10,12 +10,12 @@ const char *const layout_names[] = {"nchw", "nhwc", NULL};
 
 const size_t dtype_bytes[DTYPE_COUNT] = {1, 4, 2, 2};
 
-static uint32_t stored_bits(const struct chain *chain, enum dtype dtype, int channel, int level)
+static uint32_t stored_bits(const struct chain *chain, enum dtype dtype, int channel, int pixel)
 {
     if (dtype == DTYPE_UINT8)
-        return (uint32_t)level;
+        return (uint32_t)pixel;
     /* torchvision's own operations, in its order. */
-    float value = (float)level * (float)(1.0 / 255);
+    float value = (float)pixel * (float)(1.0 / 255);
     if (chain->normalizes)
         value = (value - (float)chain->mean[channel]) / (float)chain->std[channel];
     if (dtype == DTYPE_FLOAT32 || chain->convolution_count)

@@ -27,8 +27,8 @@ struct view_store {
 
     /* What the store does beyond the table: erasing and convolutions. NULL for neither. */
     const struct chain *chain;
-    /* Normalisation and cast: for each channel, the bits that are stored for each of the 256
-     * levels. They are float32's where a convolution follows. */
+    /* Normalisation and cast: for each channel, the bits that are stored for each of the 256 pixel
+     * values. They are those of a float32 where a convolution follows. */
     uint32_t table[RGB_CHANNELS * PIXEL_VALUES];
 };
 
@@ -40,7 +40,8 @@ struct store {
     struct view_store view[MAX_VIEWS];
 };
 
-/* The recipe must outlive the store, and have been read with `stores_uint8` for uint8 alone. */
+/* The recipe must outlive the store. It must have been read with `stores_uint8` if, and only if,
+ * `dtype` is uint8. */
 int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
                   enum layout layout, struct prong_error *err);
 

@@ -20,7 +20,6 @@ struct call erase_call(const struct patch *patch)
     const struct region *box = &patch->box;
     const float *value = patch->value;
     struct call call = {.fn = "erase",
-                        .args = NULL,
                         .number = {box->top, box->left, box->height, box->width},
                         .word = {"random"}};
     double *rest = call.number + (box->height ? 4 : 0);

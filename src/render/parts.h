@@ -1,5 +1,5 @@
-/* The parts of rendering a view. An image between them is dense (see `planes_allocate_dense`), or a
- * crop of one. */
+/* The parts of rendering a view, private to this folder. An image that passes between them is dense
+ * (see `planes_allocate_dense`), or a crop of one. */
 #ifndef PRONG_RENDER_PARTS_H
 #define PRONG_RENDER_PARTS_H
 
@@ -18,12 +18,12 @@ int render_store(struct renderer *renderer, struct planes image, const struct vi
                  const struct store *store, const struct view_store *view, uint8_t *out,
                  struct prong_error *err);
 
-/* Lays `out` out in the one of two buffers that does not hold `in`. */
-int planes_beside(struct planes *out, struct buffer pair[2], const struct planes *in,
-                  struct extent size, struct prong_error *err);
+/* Allocates `out` in whichever of the two buffers does not hold `in`. */
+int planes_allocate_other(struct planes *out, struct buffer pair[2], const struct planes *in,
+                          struct extent size, struct prong_error *err);
 
 /* Copies and flips into dense planes. Where `out` has more channels, they repeat the first. */
-void planes_move(const struct kernels *kernels, const struct planes *out, const struct planes *in,
-                 bool flips_x, bool flips_y);
+void planes_copy_flipped(const struct kernels *kernels, const struct planes *out,
+                         const struct planes *in, bool flips_x, bool flips_y);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void paint_padding(const struct planes *image, const struct pass *pass)
+static void fill_padding(const struct planes *image, const struct pass *pass)
 {
     int left = 0, right = image->width;
     while (left < right && axis_is_padding(&pass->x, left))
@@ -21,17 +21,17 @@ static void paint_padding(const struct planes *image, const struct pass *pass)
         }
 }
 
-/* Reads all of the source, and leaves it resized across in `narrowed`. */
+/* Reads all of the source, and leaves it resized across in `intermediate`. */
 static int resize_across(struct renderer *renderer, struct image_source *source, int rows,
-                         const struct pass *pass, int spare_rows, struct planes *narrowed,
+                         const struct pass *pass, int spare_rows, struct planes *intermediate,
                          struct prong_error *err)
 {
     struct tap_table table;
     struct extent room = {pass->x.length, rows + spare_rows};
     if (taps_build(&table, &renderer->across_taps, renderer->kernels, pass, &pass->x, err) < 0 ||
-        planes_allocate(narrowed, &renderer->narrowed, room, source->channels, err) < 0)
+        planes_allocate(intermediate, &renderer->intermediate, room, source->channels, err) < 0)
         return -1;
-    narrowed->height = rows;
+    intermediate->height = rows;
     struct planes strip;
     for (int top = 0; top < rows; top += strip.height) {
         renderer_charge(renderer, STAGE_PASS);
@@ -39,7 +39,7 @@ static int resize_across(struct renderer *renderer, struct image_source *source,
             return -1;
         renderer_charge(renderer, WORK_DECODE);
         struct planes out =
-            planes_crop(*narrowed, (struct region){0, top, room.width, strip.height});
+            planes_crop(*intermediate, (struct region){0, top, room.width, strip.height});
         renderer->kernels->resize_across(&out, &strip, &table);
     }
     return 0;
@@ -50,16 +50,16 @@ int render_pass(struct renderer *renderer, struct image_source *source, int rows
 {
     const struct pass *pass = &stage->pass;
     struct tap_table table;
-    struct planes narrowed;
+    struct planes intermediate;
     if (taps_build(&table, &renderer->down_taps, renderer->kernels, pass, &pass->y, err) < 0 ||
-        resize_across(renderer, source, rows, pass, table.taps, &narrowed, err) < 0)
+        resize_across(renderer, source, rows, pass, table.taps, &intermediate, err) < 0)
         return -1;
-    result->channels = narrowed.channels;
-    renderer->kernels->resize_down(result, &narrowed, &table);
+    result->channels = intermediate.channels;
+    renderer->kernels->resize_down(result, &intermediate, &table);
     if (stage_adds_color(stage))
         planes_add_color(result);
     if (pass->padding_mode == PADDING_CONSTANT)
-        paint_padding(result, pass);
+        fill_padding(result, pass);
     renderer_charge(renderer, STAGE_PASS);
     return 0;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* The input of a view's next stage: a source with its region selected, or else `image`. */
-struct flow {
+struct view_input {
     struct image_source *source;
     struct planes image;
 };
@@ -16,8 +16,8 @@ void renderer_charge(struct renderer *renderer, int work)
     renderer->mark = now;
 }
 
-int planes_beside(struct planes *out, struct buffer pair[2], const struct planes *in,
-                  struct extent size, struct prong_error *err)
+int planes_allocate_other(struct planes *out, struct buffer pair[2], const struct planes *in,
+                          struct extent size, struct prong_error *err)
 {
     bool is_in_first = (uintptr_t)in->plane[0] - (uintptr_t)pair[0].data < pair[0].capacity;
     if (planes_allocate_dense(out, &pair[is_in_first], size, err) < 0)
@@ -26,8 +26,8 @@ int planes_beside(struct planes *out, struct buffer pair[2], const struct planes
     return 0;
 }
 
-void planes_move(const struct kernels *kernels, const struct planes *out, const struct planes *in,
-                 bool flips_x, bool flips_y)
+void planes_copy_flipped(const struct kernels *kernels, const struct planes *out,
+                         const struct planes *in, bool flips_x, bool flips_y)
 {
     bool is_one_row = in->stride == in->width && !flips_x && !flips_y;
     int rows = is_one_row ? 1 : in->height;
@@ -43,77 +43,78 @@ void planes_move(const struct kernels *kernels, const struct planes *out, const 
         }
 }
 
-static int decode_whole(struct renderer *renderer, struct flow *flow, struct prong_error *err)
+static int decode_whole(struct renderer *renderer, struct view_input *input,
+                        struct prong_error *err)
 {
-    struct planes *image = &flow->image;
+    struct planes *image = &input->image;
     if (planes_allocate_dense(image, &renderer->decoded,
                               (struct extent){image->width, image->height}, err) < 0)
         return -1;
-    image->channels = flow->source->channels;
-    if (image_read_strips(flow->source, image, err) < 0)
+    image->channels = input->source->channels;
+    if (image_read_strips(input->source, image, err) < 0)
         return -1;
-    flow->source = NULL;
+    input->source = NULL;
     renderer_charge(renderer, WORK_DECODE);
     return 0;
 }
 
-static int moved_start(const struct pass_axis *axis)
+static int crop_start(const struct pass_axis *axis)
 {
     return axis->source_start + axis->origin - (axis->direction < 0 ? axis->length - 1 : 0);
 }
 
-/* `stored` is where the result goes if it is the view's, and stored as it is. */
-static int run_pass(struct renderer *renderer, struct flow *flow, const struct stage *stage,
+/* `stored` is NULL, or the place in the sample where the result goes if it needs no more work. */
+static int run_pass(struct renderer *renderer, struct view_input *input, const struct stage *stage,
                     uint8_t *stored, struct prong_error *err)
 {
     const struct pass *pass = &stage->pass;
     struct extent size = {pass->x.length, pass->y.length};
-    struct planes in = flow->image, *out = &flow->image;
+    struct planes in = input->image, *out = &input->image;
     if (stored)
         *out = planes_without_gaps(stored, size);
-    else if (planes_beside(out, renderer->result, &in, size, err) < 0)
+    else if (planes_allocate_other(out, renderer->result, &in, size, err) < 0)
         return -1;
     struct memory_source memory;
-    struct image_source *source = flow->source;
-    flow->source = NULL;
+    struct image_source *source = input->source;
+    input->source = NULL;
     if (source || !pass_only_crops_and_flips(pass))
         return render_pass(renderer, source ? source : memory_source_open(&memory, in), in.height,
                            stage, out, err);
     in = planes_crop(
-        in, (struct region){moved_start(&pass->x), moved_start(&pass->y), size.width, size.height});
+        in, (struct region){crop_start(&pass->x), crop_start(&pass->y), size.width, size.height});
     out->channels = in.channels;
-    planes_move(renderer->kernels, out, &in, pass->x.direction < 0, pass->y.direction < 0);
+    planes_copy_flipped(renderer->kernels, out, &in, pass->x.direction < 0, pass->y.direction < 0);
     renderer_charge(renderer, STAGE_PASS);
     return 0;
 }
 
-static int render_view(struct renderer *renderer, struct flow flow, const struct plan *plan,
+static int render_view(struct renderer *renderer, struct view_input input, const struct plan *plan,
                        const struct store *store, int index, uint8_t *sample,
                        struct prong_error *err)
 {
-    const struct view_plan *own = &plan->view[index];
+    const struct view_plan *view_plan = &plan->view[index];
     const struct view_store *view = &store->view[index];
-    const struct stage *stage = &plan->stage[own->first], *end = stage + own->count;
+    const struct stage *stage = &plan->stage[view_plan->first], *end = stage + view_plan->count;
     uint8_t *out = sample + view->offset;
     bool is_stored_as_is = store->dtype == DTYPE_UINT8 && store->layout == LAYOUT_NCHW &&
-                           view->channels == RGB_CHANNELS && !own->has_table && !own->flips_x &&
-                           !own->flips_y;
+                           view->channels == RGB_CHANNELS && !view_plan->has_table &&
+                           !view_plan->flips_x && !view_plan->flips_y;
     while (stage < end) {
         const struct stage *next = stage + 1;
         while (stage->kind != STAGE_PASS && next < end && next->kind != STAGE_PASS)
             next++;
         if ((stage->kind == STAGE_PASS
-                 ? run_pass(renderer, &flow, stage, is_stored_as_is && next == end ? out : NULL,
+                 ? run_pass(renderer, &input, stage, is_stored_as_is && next == end ? out : NULL,
                             err)
-                 : render_stages(renderer, stage, (int)(next - stage), &flow.image, err)) < 0)
+                 : render_stages(renderer, stage, (int)(next - stage), &input.image, err)) < 0)
             return -1;
         stage = next;
     }
-    if (flow.image.plane[0] == out)
-        planes_add_color(&flow.image);
-    else if (render_store(renderer, flow.image, own, store, view, out, err) < 0)
+    if (input.image.plane[0] == out)
+        planes_add_color(&input.image);
+    else if (render_store(renderer, input.image, view_plan, store, view, out, err) < 0)
         return -1;
-    store_erasures(view, own->erasure, sample);
+    store_erasures(view, view_plan->erasure, sample);
     renderer_charge(renderer, WORK_STORE);
     return 0;
 }
@@ -121,8 +122,8 @@ static int render_view(struct renderer *renderer, struct flow flow, const struct
 int render_sample(struct renderer *renderer, struct image_source *source, const struct plan *plan,
                   const struct store *store, void *out, struct prong_error *err)
 {
-    struct flow decoded = {.source = source,
-                           .image = {.width = plan->region.width, .height = plan->region.height}};
+    struct view_input decoded = {
+        .source = source, .image = {.width = plan->region.width, .height = plan->region.height}};
     renderer->mark = clock_now();
     if (source->select(source, plan->region, err) < 0)
         return -1;
@@ -133,9 +134,8 @@ int render_sample(struct renderer *renderer, struct image_source *source, const 
     if (decode_whole(renderer, &decoded, err) < 0)
         return -1;
     for (int v = 0; v < plan->view_count; v++) {
-        struct flow flow = {.source = NULL,
-                            .image = planes_crop(decoded.image, plan->view[v].region)};
-        if (render_view(renderer, flow, plan, store, v, out, err) < 0)
+        struct view_input input = {.image = planes_crop(decoded.image, plan->view[v].region)};
+        if (render_view(renderer, input, plan, store, v, out, err) < 0)
             return -1;
     }
     return 0;
@@ -146,7 +146,7 @@ void renderer_free(struct renderer *renderer)
     buffer_free(&renderer->decoded);
     buffer_free(&renderer->across_taps);
     buffer_free(&renderer->down_taps);
-    buffer_free(&renderer->narrowed);
+    buffer_free(&renderer->intermediate);
     buffer_free(&renderer->scratch);
     for (int i = 0; i < 2; i++) {
         buffer_free(&renderer->result[i]);

@@ -17,14 +17,14 @@ enum {
     WORK_COUNT
 };
 
-/* One thread's scratch memory. Starts as zeros but for `kernels`. */
+/* One thread's scratch memory. Set `kernels`, and leave the rest as zeros. */
 struct renderer {
     const struct kernels *kernels;
     /* A chain of stencils on a larger image is cut into strips of this size. 0 cuts none. */
     size_t strip_bytes;
 
     double seconds[WORK_COUNT], mark;
-    struct buffer decoded, across_taps, down_taps, narrowed, scratch;
+    struct buffer decoded, across_taps, down_taps, intermediate, scratch;
     struct buffer result[2], strip[2], stored[2];
 };
 

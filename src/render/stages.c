@@ -15,16 +15,16 @@ static int run_stage(struct renderer *renderer, const struct stage *stage, struc
     struct extent size = {image->width, image->height};
     int channels = stage_adds_color(stage) ? RGB_CHANNELS : image->channels;
     if (channels != image->channels || image->stride != image->width) {
-        if (planes_beside(&work.in, pair, image, size, err) < 0)
+        if (planes_allocate_other(&work.in, pair, image, size, err) < 0)
             return -1;
         work.in.channels = channels;
-        planes_move(renderer->kernels, &work.in, image, false, false);
+        planes_copy_flipped(renderer->kernels, &work.in, image, false, false);
     }
     if (buffer_reserve(&renderer->scratch, stage_scratch_bytes(stage, size), err) < 0)
         return -1;
     if (stage->kind == STAGE_WARP)
         size = (struct extent){stage->warp.out.width, stage->warp.out.height};
-    if (planes_beside(&work.out, pair, &work.in, size, err) < 0)
+    if (planes_allocate_other(&work.out, pair, &work.in, size, err) < 0)
         return -1;
     work.scratch = renderer->scratch.data;
     renderer->kernels->stage[stage->kind](&work);
@@ -34,17 +34,17 @@ static int run_stage(struct renderer *renderer, const struct stage *stage, struc
     return 0;
 }
 
-/* Makes some rows of a chain's result. Each stencil is given a margin, as in a narrowed plan. */
+/* Makes some rows of a chain's result. Each stencil is given a halo, as in a narrowed plan. */
 static int run_strip(struct renderer *renderer, const struct stage *stages, int count,
                      struct planes *image, struct rows wanted, struct prong_error *err)
 {
     struct rows rows[MAX_STEPS + 1];
     rows[count] = wanted;
     for (int i = count - 1; i >= 0; i--) {
-        int reach = stage_halo(&stages[i]).height, top = stages[i].keep.top;
+        int halo = stage_halo(&stages[i]).height, top = stages[i].keep.top;
         rows[i] =
-            (struct rows){.top = MAX(rows[i + 1].top + top - reach, 0),
-                          .bottom = MIN(rows[i + 1].bottom + top + reach, stages[i].in.height)};
+            (struct rows){.top = MAX(rows[i + 1].top + top - halo, 0),
+                          .bottom = MIN(rows[i + 1].bottom + top + halo, stages[i].in.height)};
     }
     *image = planes_crop(
         *image, (struct region){0, rows[0].top, image->width, rows[0].bottom - rows[0].top});
@@ -66,8 +66,8 @@ static int run_in_strips(struct renderer *renderer, const struct stage *stages, 
 {
     const struct planes in = *image;
     struct region keep = stages[count - 1].keep;
-    if (planes_beside(image, renderer->result, &in, (struct extent){keep.width, keep.height}, err) <
-        0)
+    if (planes_allocate_other(image, renderer->result, &in,
+                              (struct extent){keep.width, keep.height}, err) < 0)
         return -1;
     for (int top = 0; top < keep.height; top += strip_rows) {
         struct planes strip = in;
@@ -75,9 +75,9 @@ static int run_in_strips(struct renderer *renderer, const struct stage *stages, 
         if (run_strip(renderer, stages, count, &strip, wanted, err) < 0)
             return -1;
         image->channels = strip.channels;
-        struct planes place =
+        struct planes destination =
             planes_crop(*image, (struct region){0, top, keep.width, strip.height});
-        planes_move(renderer->kernels, &place, &strip, false, false);
+        planes_copy_flipped(renderer->kernels, &destination, &strip, false, false);
     }
     return 0;
 }

@@ -37,9 +37,9 @@ int taps_build(struct tap_table *table, struct buffer *memory, const struct kern
                                 .start = start,
                                 .weights = start + stride};
 
-    const struct pass_axis own = *axis;
+    const struct pass_axis copy = *axis;
     for (int i = 0; i < (int)stride; i++)
-        start[i] = axis_position(&own, pass->padding_mode, MIN(i, own.length - 1));
+        start[i] = axis_position(&copy, pass->padding_mode, MIN(i, copy.length - 1));
     if (filters) {
         kernels->fill_taps(table, axis, pass->filter);
     } else {
@@ -50,6 +50,6 @@ int taps_build(struct tap_table *table, struct buffer *memory, const struct kern
             table->weights[i] = 1 << WEIGHT_BITS;
     }
     for (size_t i = 0; i < stride; i++)
-        start[i] += own.source_start;
+        start[i] += copy.source_start;
     return 0;
 }

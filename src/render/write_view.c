@@ -22,7 +22,8 @@ static size_t pixels_in(struct extent size)
 }
 
 static void write_planar(const struct kernels *kernels, const struct values *out,
-                         const struct planes *image, const uint8_t *levels, const uint32_t *table)
+                         const struct planes *image, const uint8_t *pixel_table,
+                         const uint32_t *table)
 {
     size_t pixels = pixels_in(out->size), bytes = dtype_bytes[out->dtype];
     for (int c = 0; c < out->channels; c++) {
@@ -30,8 +31,8 @@ static void write_planar(const struct kernels *kernels, const struct values *out
         const uint8_t *from = image->plane[c % image->channels];
         if (out->dtype != DTYPE_UINT8)
             kernels->look_up(to, bytes, from, pixels, table + (size_t)c * PIXEL_VALUES, 1);
-        else if (levels)
-            kernels->map_values(to, from, pixels, levels);
+        else if (pixel_table)
+            kernels->map_values(to, from, pixels, pixel_table);
         else
             memcpy(to, from, pixels);
     }
@@ -42,28 +43,28 @@ static int write_pixels(struct renderer *renderer, const struct values *out,
                         const uint32_t *table, struct prong_error *err)
 {
     const struct kernels *kernels = renderer->kernels;
-    const uint8_t *levels = plan->has_table ? plan->table : NULL;
-    uint32_t both[RGB_CHANNELS * PIXEL_VALUES];
-    if (levels && out->dtype != DTYPE_UINT8) {
-        for (size_t i = 0; i < COUNT_OF(both); i++)
-            both[i] = table[i - i % PIXEL_VALUES + levels[i % PIXEL_VALUES]];
-        table = both;
+    const uint8_t *pixel_table = plan->has_table ? plan->table : NULL;
+    uint32_t combined[RGB_CHANNELS * PIXEL_VALUES];
+    if (pixel_table && out->dtype != DTYPE_UINT8) {
+        for (size_t i = 0; i < COUNT_OF(combined); i++)
+            combined[i] = table[i - i % PIXEL_VALUES + pixel_table[i % PIXEL_VALUES]];
+        table = combined;
     }
     if (out->layout == LAYOUT_NCHW || out->channels == 1) {
-        write_planar(kernels, out, image, levels, table);
+        write_planar(kernels, out, image, pixel_table, table);
         return 0;
     }
     size_t pixels = pixels_in(out->size), count = RGB_CHANNELS * pixels;
     bool converts = out->dtype != DTYPE_UINT8;
-    if ((converts || levels) && buffer_reserve(&renderer->scratch, count, err) < 0)
+    if ((converts || pixel_table) && buffer_reserve(&renderer->scratch, count, err) < 0)
         return -1;
-    uint8_t *merged = converts || levels ? renderer->scratch.data : out->first;
+    uint8_t *merged = converts || pixel_table ? renderer->scratch.data : out->first;
     kernels->merge_rgb(merged, image->plane[0], image->plane[1 % image->channels],
                        image->plane[2 % image->channels], pixels);
     if (converts)
         kernels->look_up(out->first, dtype_bytes[out->dtype], merged, count, table, RGB_CHANNELS);
-    else if (levels)
-        kernels->map_values(out->first, merged, count, levels);
+    else if (pixel_table)
+        kernels->map_values(out->first, merged, count, pixel_table);
     return 0;
 }
 
@@ -72,11 +73,11 @@ static void write_floats(const struct kernels *kernels, const struct values *out
                          size_t pixel, const float *from, size_t count)
 {
     bool is_planar = out->layout == LAYOUT_NCHW, to_bfloat = out->dtype == DTYPE_BFLOAT16;
-    size_t step = is_planar ? 1 : (size_t)out->channels;
-    size_t first = pixel * step + (size_t)channel * (is_planar ? pixels_in(out->size) : 1);
+    size_t stride = is_planar ? 1 : (size_t)out->channels;
+    size_t first = pixel * stride + (size_t)channel * (is_planar ? pixels_in(out->size) : 1);
     if (out->dtype == DTYPE_FLOAT32) {
         for (size_t i = 0; i < count; i++)
-            ((float *)out->first)[first + i * step] = from[i];
+            ((float *)out->first)[first + i * stride] = from[i];
         return;
     }
     uint16_t *halves = (uint16_t *)out->first + first, run[PIXELS_IN_CACHE];
@@ -86,7 +87,7 @@ static void write_floats(const struct kernels *kernels, const struct values *out
         size_t length = MIN(count - done, PIXELS_IN_CACHE);
         kernels->cast_floats_to_16(run, from + done, length, to_bfloat);
         for (size_t i = 0; i < length; i++)
-            halves[(done + i) * step] = run[i];
+            halves[(done + i) * stride] = run[i];
     }
 }
 
@@ -155,9 +156,9 @@ int render_store(struct renderer *renderer, struct planes image, const struct vi
     struct extent size = {image.width, image.height};
     if (plan->flips_x || plan->flips_y || image.stride != image.width) {
         struct planes in = image;
-        if (planes_beside(&image, renderer->result, &in, size, err) < 0)
+        if (planes_allocate_other(&image, renderer->result, &in, size, err) < 0)
             return -1;
-        planes_move(renderer->kernels, &image, &in, plan->flips_x, plan->flips_y);
+        planes_copy_flipped(renderer->kernels, &image, &in, plan->flips_x, plan->flips_y);
     }
     struct values stored = {.first = out,
                             .dtype = store->dtype,
@@ -167,8 +168,7 @@ int render_store(struct renderer *renderer, struct planes image, const struct vi
                   first = stored;
     bool convolves = chain && chain->convolution_count;
     if (convolves) {
-        first = (struct values){.first = NULL,
-                                .dtype = DTYPE_FLOAT32,
+        first = (struct values){.dtype = DTYPE_FLOAT32,
                                 .layout = LAYOUT_NCHW,
                                 .size = size,
                                 .channels = chain->pixel_channels};

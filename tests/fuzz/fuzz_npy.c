@@ -45,8 +45,8 @@ static void load(const uint8_t *choices, const uint8_t *file, uint64_t size)
     struct node padding = {
         .kind = NODE_SCALAR, .text = paddings[choices[0] >> 2 & 3], .origin = "job"};
     struct convolution_settings settings = {.weights = "w",
-                                            .stride = {1, {1 + choices[1] % 4}},
-                                            .dilation = {1, {1 + choices[2] % 4}},
+                                            .stride = {.count = 1, .value = {1 + choices[1] % 4}},
+                                            .dilation = {.count = 1, .value = {1 + choices[2] % 4}},
                                             .padding = &padding,
                                             .groups = 1 + choices[3] % 3,
                                             .precision = (enum precision)(choices[0] & 3)};

@@ -169,13 +169,15 @@ TEST(sizes_are_those_of_torch)
     struct prong_error err;
     struct convolution metadata;
     struct extent size = {9, 7};
-    expect_success(LOAD(2, "~/w", "~/b", .padding = WORD("same"), .dilation = {2, {3, 2}}));
+    expect_success(
+        LOAD(2, "~/w", "~/b", .padding = WORD("same"), .dilation = {.count = 2, .value = {3, 2}}));
     assert_true(metadata.shape.y.before == 1 && metadata.shape.y.after == 2 &&
                 metadata.shape.x.before == 2);
     assert_true(metadata.largest_output >= 19 && metadata.largest_output < 19.2);
     expect_success(convolution_resize(&metadata, &size, &err));
     assert_true(size.width == 9 && size.height == 7);
-    expect_success(LOAD(1, "~/w", .stride = {2, {1, 4}}, .padding = WORD("valid")));
+    expect_success(
+        LOAD(1, "~/w", .stride = {.count = 2, .value = {1, 4}}, .padding = WORD("valid")));
     expect_success(convolution_resize(&metadata, &size, &err));
     assert_true(size.width == 2 && size.height == 6);
     expect_error(convolution_resize(&metadata, &size, &err),
@@ -192,7 +194,7 @@ TEST(the_hash_follows_the_values_and_not_the_file)
         {.weights = "~/w"},
         {.weights = "~/large"},
         {.weights = "~/w", .bias = "~/b"},
-        {.weights = "~/w", .stride = {1, {2}}},
+        {.weights = "~/w", .stride = {.count = 1, .value = {2}}},
         {.weights = "~/w", .precision = PRECISION_BF16},
         {.weights = "~/w", .precision = PRECISION_INT8},
         {.weights = "~/large", .precision = PRECISION_INT8},
@@ -218,7 +220,8 @@ TEST(impossible_convolutions_are_refused)
     expect_error(LOAD(1, "~/thin", .groups = 3), "divide the 2 output channels");
     expect_error(LOAD(1, "~/w", "~/thin"), "it must be [2]");
     expect_error(LOAD(1, "~/w", .padding = WORD("full")), "padding must be same, valid");
-    expect_error(LOAD(1, "~/w", .padding = WORD("same"), .stride = {1, {2}}), "a stride of 1");
+    expect_error(LOAD(1, "~/w", .padding = WORD("same"), .stride = {.count = 1, .value = {2}}),
+                 "a stride of 1");
     expect_error(LOAD(1, "~/w", .input_range = 1), "is for precision int8");
     expect_error(LOAD(1, "~/large", .precision = PRECISION_FP16), "a weight is 100000");
     expect_error(LOAD(1e5, "~/w", .precision = PRECISION_FP16), "an input can be 100000");

@@ -16,20 +16,17 @@ static const struct field fields[] = {
     {.name = "brightness",
      .type = FIELD_NUMBERS,
      .offset = AT(0),
-     .min = 0,
-     .max = LARGEST_FACTOR,
+     .max = MAX_FACTOR,
      .counts = COUNTS(1, 2, 2)},
     {.name = "contrast",
      .type = FIELD_NUMBERS,
      .offset = AT(1),
-     .min = 0,
-     .max = LARGEST_FACTOR,
+     .max = MAX_FACTOR,
      .counts = COUNTS(1, 2, 2)},
     {.name = "saturation",
      .type = FIELD_NUMBERS,
      .offset = AT(2),
-     .min = 0,
-     .max = LARGEST_FACTOR,
+     .max = MAX_FACTOR,
      .counts = COUNTS(1, 2, 2)},
     {.name = "hue",
      .type = FIELD_NUMBERS,
@@ -42,14 +39,15 @@ static const struct field fields[] = {
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    struct arguments *own = arguments;
+    struct arguments *args = arguments;
     for (int i = 0; i < JITTERS; i++) {
-        struct numbers *range = &own->range[i];
-        double neutral = i == HUE ? 0 : 1, reach = range->value[0];
-        if (range->count == 1 && reach < 0)
+        struct numbers *range = &args->range[i];
+        double neutral = i == HUE ? 0 : 1, amount = range->value[0];
+        if (range->count == 1 && amount < 0)
             return fail_with(err, "hue as one number must not be negative; write [least, most]");
         if (range->count == 1)
-            *range = (struct numbers){2, {MAX(neutral - reach, fields[i].min), neutral + reach}};
+            *range = (struct numbers){
+                .count = 2, .value = {MAX(neutral - amount, fields[i].min), neutral + amount}};
         if (check_range(fields[i].name, range, err) < 0)
             return -1;
         if (range->value[0] == neutral && range->value[1] == neutral)
@@ -65,13 +63,13 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 {
     (void)err;
     static adjustment *const add[] = {add_brightness, add_contrast, add_saturation, add_hue};
-    const struct arguments *own = arguments;
-    int waiting[] = {0, 1, 2, HUE};
+    const struct arguments *args = arguments;
+    int remaining[] = {0, 1, 2, HUE};
     for (int left = JITTERS; left > 0; left--) {
-        int place = random_below(random, left), i = waiting[place];
-        waiting[place] = waiting[left - 1];
-        if (own->range[i].count)
-            add[i](steps, draw_within(random, &own->range[i]));
+        int chosen = random_below(random, left), i = remaining[chosen];
+        remaining[chosen] = remaining[left - 1];
+        if (args->range[i].count)
+            add[i](steps, draw_within(random, &args->range[i]));
     }
     return 0;
 }

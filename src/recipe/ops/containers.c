@@ -1,4 +1,5 @@
-/* RandomApply, RandomChoice and Compose: ops that hold others, which share their draws. */
+/* RandomApply, RandomChoice and Compose: ops that hold others, which draw from the container's
+ * random stream. */
 #include "src/recipe/op.h"
 
 #include <string.h>
@@ -12,9 +13,10 @@ struct arguments {
 
 static const struct arguments sometimes = {.p = 0.5}, always = {.p = 1};
 
-#define TRANSFORMS_FIELD                                                                  \
-    {                                                                                     \
-        "transforms", FIELD_NODE, offsetof(struct arguments, nest.node), .required = true \
+#define TRANSFORMS_FIELD                                                                           \
+    {                                                                                              \
+        .name = "transforms", .type = FIELD_NODE, .offset = offsetof(struct arguments, nest.node), \
+        .required = true                                                                           \
     }
 
 static const struct field compose_fields[] = {TRANSFORMS_FIELD, {0}};
@@ -32,7 +34,7 @@ static int check_transforms(const struct node *list, struct prong_error *err)
     return fail_at(list, err, "must be a list of one or more ops, such as '[invert, equalize]'");
 }
 
-/* Makes `chain` say what holds whether the ops of `chain` or those of `other` are drawn. */
+/* Merges two alternatives, so that `chain` keeps only what is true whichever of them is drawn. */
 static int join(struct chain *chain, const struct chain *other, const struct node *list,
                 struct prong_error *err)
 {
@@ -50,36 +52,36 @@ static int join(struct chain *chain, const struct chain *other, const struct nod
 
 static int prepare_all(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    struct arguments *own = arguments;
-    if (check_transforms(own->nest.node, err) < 0)
+    struct arguments *args = arguments;
+    if (check_transforms(args->nest.node, err) < 0)
         return -1;
     struct chain skipped = *chain;
     chain->is_nested = true;
-    for (const struct node *item = own->nest.node->first; item; item = item->next)
-        if (op_list_add(&own->nest.ops, item, chain, err) < 0)
+    for (const struct node *item = args->nest.node->first; item; item = item->next)
+        if (op_list_add(&args->nest.ops, item, chain, err) < 0)
             return -1;
     chain->is_nested = skipped.is_nested;
-    return own->p < 1 ? join(chain, &skipped, own->nest.node, err) : 0;
+    return args->p < 1 ? join(chain, &skipped, args->nest.node, err) : 0;
 }
 
 static int draw_all(const void *arguments, struct random *random, struct steps *steps,
                     struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    if (!random_chance(random, own->p))
+    const struct arguments *args = arguments;
+    if (!random_chance(random, args->p))
         return 0;
-    for (int i = 0; i < own->nest.ops.count; i++)
-        if (op_draw(&own->nest.ops.op[i], random, steps, err) < 0)
+    for (int i = 0; i < args->nest.ops.count; i++)
+        if (op_draw(&args->nest.ops.op[i], random, steps, err) < 0)
             return -1;
     return 0;
 }
 
-/* Leaves their running sum. */
-static int read_weights(struct arguments *own, struct prong_error *err)
+/* Stores the cumulative sums of the weights. */
+static int read_weights(struct arguments *args, struct prong_error *err)
 {
     static const struct field field = {.name = "p", .type = FIELD_NUMBER, .max = 1e9};
-    const struct node *list = own->weights, *item = list ? list->first : NULL;
-    int count = own->nest.ops.count;
+    const struct node *list = args->weights, *item = list ? list->first : NULL;
+    int count = args->nest.ops.count;
     if (list && (list->kind != NODE_LIST || node_count(list) != count))
         return fail_at(list, err, "must be a list of %d weights, one for each transform", count);
     double sum = 0;
@@ -88,12 +90,12 @@ static int read_weights(struct arguments *own, struct prong_error *err)
         if (item && field_read(&field, item, &weight, err) < 0)
             return -1;
         sum += weight;
-        own->weight[i] = sum;
+        args->weight[i] = sum;
     }
     return sum > 0 ? 0 : fail_at(list, err, "must have a weight above 0");
 }
 
-/* Every op that erases stored values has a place of its own, whether or not it is chosen. */
+/* Every op that erases stored values has its own entry, whether or not it is chosen. */
 static void keep_erasures(struct chain *chain, const struct chain *from)
 {
     chain->erasure_count = from->erasure_count;
@@ -102,8 +104,8 @@ static void keep_erasures(struct chain *chain, const struct chain *from)
 
 static int prepare_choice(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    struct arguments *own = arguments;
-    const struct node *list = own->nest.node;
+    struct arguments *args = arguments;
+    const struct node *list = args->nest.node;
     if (check_transforms(list, err) < 0)
         return -1;
     const struct chain before = *chain;
@@ -111,7 +113,7 @@ static int prepare_choice(void *arguments, struct chain *chain, struct prong_err
         struct chain chosen = before;
         chosen.is_nested = true;
         keep_erasures(&chosen, chain);
-        if (op_list_add(&own->nest.ops, item, &chosen, err) < 0)
+        if (op_list_add(&args->nest.ops, item, &chosen, err) < 0)
             return -1;
         keep_erasures(chain, &chosen);
         if (item == list->first)
@@ -120,18 +122,18 @@ static int prepare_choice(void *arguments, struct chain *chain, struct prong_err
             return -1;
     }
     chain->is_nested = before.is_nested;
-    return read_weights(own, err);
+    return read_weights(args, err);
 }
 
 static int draw_choice(const void *arguments, struct random *random, struct steps *steps,
                        struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    int chosen = 0, last = own->nest.ops.count - 1;
-    double point = random_uniform(random, 0, own->weight[last]);
-    while (chosen < last && point >= own->weight[chosen])
+    const struct arguments *args = arguments;
+    int chosen = 0, last = args->nest.ops.count - 1;
+    double point = random_uniform(random, 0, args->weight[last]);
+    while (chosen < last && point >= args->weight[chosen])
         chosen++;
-    return op_draw(&own->nest.ops.op[chosen], random, steps, err);
+    return op_draw(&args->nest.ops.op[chosen], random, steps, err);
 }
 
 const struct op_type op_compose = {OP("compose", 0, compose_fields, always), .nests = true,

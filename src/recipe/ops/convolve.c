@@ -1,4 +1,5 @@
-/* torch's conv2d with the user's weights, on the stored values. src/convolve does the work. */
+/* torch's conv2d with the user's weights, on the stored values. src/pixel/convolve does the
+ * work. */
 #include "src/recipe/convolution_settings.h"
 #include "src/recipe/op.h"
 
@@ -26,7 +27,7 @@ static double largest_input(const struct chain *chain)
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    struct arguments *own = arguments;
+    struct arguments *args = arguments;
     if (chain->stores_uint8)
         return fail_with(
             err,
@@ -39,27 +40,27 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
         chain->pixel_size = chain->size;
         chain->pixel_channels = chain->channels;
     }
-    own->convolution =
-        convolution_load(&own->settings, chain->files, chain->channels, largest_input(chain), err);
-    if (!own->convolution || convolution_resize(own->convolution, &chain->size, err) < 0)
+    args->convolution =
+        convolution_load(&args->settings, chain->files, chain->channels, largest_input(chain), err);
+    if (!args->convolution || convolution_resize(args->convolution, &chain->size, err) < 0)
         return -1;
-    const struct convolution_shape *shape = &own->convolution->shape;
-    chain->convolution[chain->convolution_count++] = own->convolution;
+    const struct convolution_shape *shape = &args->convolution->shape;
+    chain->convolution[chain->convolution_count++] = args->convolution;
     chain->channels = shape->out_channels;
-    own->step = (struct step){
+    args->step = (struct step){
         .kind = STEP_STORE,
         .size = chain->size,
         .channels = chain->channels,
         .call = {.fn = "convolve",
-                 .args = own->settings.bias ? "weights=$, stride=[#, #], padding=[#, #, #, #], "
-                                              "dilation=[#, #], groups=#, precision=$, bias=$"
-                                            : "weights=$, stride=[#, #], padding=[#, #, #, #], "
-                                              "dilation=[#, #], groups=#, precision=$",
+                 .args = args->settings.bias ? "weights=$, stride=[#, #], padding=[#, #, #, #], "
+                                               "dilation=[#, #], groups=#, precision=$, bias=$"
+                                             : "weights=$, stride=[#, #], padding=[#, #, #, #], "
+                                               "dilation=[#, #], groups=#, precision=$",
                  .number = {shape->y.stride, shape->x.stride, shape->x.before, shape->y.before,
                             shape->x.after, shape->y.after, shape->y.dilation, shape->x.dilation,
                             shape->groups},
-                 .word = {own->settings.weights, precision_names[shape->precision],
-                          own->settings.bias}}};
+                 .word = {args->settings.weights, precision_names[shape->precision],
+                          args->settings.bias}}};
     return 0;
 }
 

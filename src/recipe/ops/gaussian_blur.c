@@ -1,16 +1,17 @@
-/* GaussianBlur. */
+/* torchvision's GaussianBlur, with weights in fixed point. */
 #include "src/recipe/op.h"
 
 #include <math.h>
 
-/* Of 65536. Outer taps that add up to less move to the centre, which shifts no pixel by 0.1. */
+/* In units of 1 / 65536. Outer taps that add up to less than this are moved to the centre, which
+ * changes no pixel by as much as 0.1. */
 enum { MIN_TAIL = 8 };
 
 struct arguments {
     struct numbers kernel_size, sigma;
 };
 
-static const struct arguments defaults = {.sigma = {2, {0.1, 2.0}}};
+static const struct arguments defaults = {.sigma = {.count = 2, .value = {0.1, 2.0}}};
 
 static const struct field fields[] = {
     {.name = "kernel_size",
@@ -30,10 +31,10 @@ static const struct field fields[] = {
 };
 
 /* Unlike a size, a kernel gives its width first. */
-static struct extent kernel_of(const struct arguments *own)
+static struct extent kernel_of(const struct arguments *args)
 {
-    return (struct extent){(int)numbers_at(&own->kernel_size, 0),
-                           (int)numbers_at(&own->kernel_size, 1)};
+    return (struct extent){(int)numbers_at(&args->kernel_size, 0),
+                           (int)numbers_at(&args->kernel_size, 1)};
 }
 
 static int check_fit(struct extent kernel, struct extent image, struct prong_error *err)
@@ -48,26 +49,26 @@ static int check_fit(struct extent kernel, struct extent image, struct prong_err
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    struct extent kernel = kernel_of(own);
+    const struct arguments *args = arguments;
+    struct extent kernel = kernel_of(args);
     if (kernel.width % 2 == 0 || kernel.height % 2 == 0)
         return fail_with(err, "kernel_size must be odd; add 1");
     if (chain->size.width && check_fit(kernel, chain->size, err) < 0)
         return -1;
-    chain->is_random |= numbers_at(&own->sigma, 0) != numbers_at(&own->sigma, 1);
-    return check_range("sigma", &own->sigma, err);
+    chain->is_random |= numbers_at(&args->sigma, 0) != numbers_at(&args->sigma, 1);
+    return check_range("sigma", &args->sigma, err);
 }
 
-static void weigh_axis(struct gaussian_axis *axis, int kernel_size, double sigma)
+static void fill_weights(struct gaussian_axis *axis, int kernel_size, double sigma)
 {
-    double bell[LARGEST_GAUSSIAN_RADIUS + 1], sum = 1, tail = 0;
+    double density[LARGEST_GAUSSIAN_RADIUS + 1], sum = 1, tail = 0;
     int radius = kernel_size / 2, center = 1 << 15;
     for (int k = 1; k <= radius; k++) {
-        bell[k] = portable_exp(MAX(-k * k / (2 * sigma * sigma), -50));
-        sum += 2 * bell[k];
+        density[k] = portable_exp(MAX(-k * k / (2 * sigma * sigma), -50));
+        sum += 2 * density[k];
     }
     for (int k = radius; k > 0; k--) {
-        double weight = bell[k] / sum * 65536;
+        double weight = density[k] / sum * 65536;
         tail += weight;
         if (tail < MIN_TAIL)
             continue;
@@ -81,19 +82,19 @@ static void weigh_axis(struct gaussian_axis *axis, int kernel_size, double sigma
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    struct extent kernel = kernel_of(own);
+    const struct arguments *args = arguments;
+    struct extent kernel = kernel_of(args);
     if (check_fit(kernel, steps->size, err) < 0)
         return -1;
-    double sigma = draw_within(random, &own->sigma);
+    double sigma = draw_within(random, &args->sigma);
     struct step step = {.kind = STEP_STAGE,
                         .call = {.fn = "gaussian_blur",
                                  .args = "kernel_size=[#, #], sigma=[#, #]",
                                  .number = {kernel.width, kernel.height, sigma, sigma}},
-                        .stage = {STAGE_GAUSSIAN, .gaussian = {{0}}}};
+                        .stage = {.kind = STAGE_GAUSSIAN, .gaussian = {.x = {0}}}};
     struct gaussian *gaussian = &step.stage.gaussian;
-    weigh_axis(&gaussian->x, kernel.width, sigma);
-    weigh_axis(&gaussian->y, kernel.height, sigma);
+    fill_weights(&gaussian->x, kernel.width, sigma);
+    fill_weights(&gaussian->y, kernel.height, sigma);
     if (gaussian->x.radius == 0 && gaussian->y.radius == 0)
         step.kind = STEP_NOTHING;
     steps_add(steps, step);

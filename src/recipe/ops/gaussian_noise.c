@@ -1,4 +1,4 @@
-/* GaussianNoise, as torchvision adds it to uint8: `mean` and `sigma` are shares of 255. */
+/* GaussianNoise, as torchvision adds it to uint8: `mean` and `sigma` are fractions of 255. */
 #include "src/recipe/op.h"
 
 struct arguments {
@@ -6,7 +6,7 @@ struct arguments {
     bool clip;
 };
 
-static const struct arguments defaults = {.mean = 0, .sigma = 0.1, .clip = true};
+static const struct arguments defaults = {.sigma = 0.1, .clip = true};
 
 static const struct field fields[] = {
     {.name = "mean",
@@ -31,20 +31,21 @@ static int draw(const void *arguments, struct random *random, struct steps *step
                 struct prong_error *err)
 {
     (void)err;
-    const struct arguments *own = arguments;
-    float mean = (float)(own->mean * 255);
+    const struct arguments *args = arguments;
+    float mean = (float)(args->mean * 255);
     struct patch patch = {.box = {0, 0, steps->size.width, steps->size.height},
                           .channels = steps->channels,
                           .seed = random_seed(random),
                           .value = {mean, mean, mean},
-                          .sigma = (float)(own->sigma * 255),
-                          .clips = own->clip};
+                          .sigma = (float)(args->sigma * 255),
+                          .clips = args->clip};
     struct call call = {.fn = "gaussian_noise",
-                        .args = own->clip ? "mean=#, sigma=#, clip=true; seed=#"
-                                          : "mean=#, sigma=#, clip=false; seed=#",
-                        .number = {own->mean, own->sigma, patch.seed}};
-    steps_add(steps, (struct step){
-                         .kind = STEP_STAGE, .call = call, .stage = {STAGE_NOISE, .patch = patch}});
+                        .args = args->clip ? "mean=#, sigma=#, clip=true; seed=#"
+                                           : "mean=#, sigma=#, clip=false; seed=#",
+                        .number = {args->mean, args->sigma, patch.seed}};
+    steps_add(steps, (struct step){.kind = STEP_STAGE,
+                                   .call = call,
+                                   .stage = {.kind = STAGE_NOISE, .patch = patch}});
     return 0;
 }
 

@@ -6,8 +6,7 @@ struct arguments {
     int64_t channels; /* 0 keeps those of the input */
 };
 
-static const struct arguments always = {.p = 1, .channels = 1},
-                              sometimes = {.p = 0.1, .channels = 0};
+static const struct arguments always = {.p = 1, .channels = 1}, sometimes = {.p = 0.1};
 
 static const struct field always_fields[] = {
     {.name = "num_output_channels",
@@ -22,18 +21,18 @@ static const struct field sometimes_fields[] = {CHANCE_FIELD(struct arguments), 
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    chain->channels = (int)own->channels;
-    return own->channels == 2 ? fail_with(err, "num_output_channels must be 1 or 3") : 0;
+    const struct arguments *args = arguments;
+    chain->channels = (int)args->channels;
+    return args->channels == 2 ? fail_with(err, "num_output_channels must be 1 or 3") : 0;
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
     (void)err;
-    const struct arguments *own = arguments;
-    int channels = own->channels ? (int)own->channels : steps->channels;
-    if (random_chance(random, own->p))
+    const struct arguments *args = arguments;
+    int channels = args->channels ? (int)args->channels : steps->channels;
+    if (random_chance(random, args->p))
         steps_add(steps, (struct step){.kind = STEP_STAGE,
                                        .channels = channels,
                                        .call = {.fn = "rgb_to_grayscale",

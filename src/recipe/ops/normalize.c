@@ -29,18 +29,18 @@ static const struct field fields[] = {
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    struct arguments *own = arguments;
+    struct arguments *args = arguments;
     if (chain->normalizes)
         return fail_with(err, "the recipe normalises twice; keep one");
-    if (check_channels(chain, "mean", &own->mean, err) < 0 ||
-        check_channels(chain, "std", &own->std, err) < 0)
+    if (check_channels(chain, "mean", &args->mean, err) < 0 ||
+        check_channels(chain, "std", &args->std, err) < 0)
         return -1;
     chain->normalizes = true;
     for (int c = 0; c < RGB_CHANNELS; c++) {
-        chain->mean[c] = numbers_at(&own->mean, c);
-        chain->std[c] = numbers_at(&own->std, c);
+        chain->mean[c] = numbers_at(&args->mean, c);
+        chain->std[c] = numbers_at(&args->std, c);
     }
-    own->step = normalize_step(chain);
+    args->step = normalize_step(chain);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Pad. */
+/* Pad: one, two or four widths, in any of torchvision's padding modes. */
 #include "src/recipe/geometry.h"
 #include "src/recipe/op.h"
 
@@ -7,14 +7,13 @@ struct arguments {
     enum padding_mode padding_mode;
 };
 
-static const struct arguments defaults = {.fill = {1, {0}}};
+static const struct arguments defaults = {.fill = {.count = 1, .value = {0}}};
 
 static const struct field fields[] = {
     {.name = "padding",
      .type = FIELD_INTEGERS,
      .offset = offsetof(struct arguments, padding),
-     .min = 0,
-     .max = LARGEST_SIDE,
+     .max = MAX_OUTPUT_SIDE,
      .counts = COUNTS(1, 2, 4),
      .required = true},
     FILL_FIELD(struct arguments),
@@ -25,20 +24,20 @@ static const struct field fields[] = {
     {0},
 };
 
-static struct step make_step(const struct arguments *own, struct extent image)
+static struct step make_step(const struct arguments *args, struct extent image)
 {
     int sides[4];
     for (int i = 0; i < 4; i++)
-        sides[i] = (int)numbers_at(&own->padding, i);
-    return pad_step(image, sides, own->padding_mode, &own->fill);
+        sides[i] = (int)numbers_at(&args->padding, i);
+    return pad_step(image, sides, args->padding_mode, &args->fill);
 }
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
+    const struct arguments *args = arguments;
     if (chain->size.width)
-        chain->size = make_step(own, chain->size).size;
-    return check_channels(chain, "fill", &own->fill, err);
+        chain->size = make_step(args, chain->size).size;
+    return check_channels(chain, "fill", &args->fill, err);
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,

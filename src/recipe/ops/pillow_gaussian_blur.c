@@ -8,13 +8,12 @@ struct arguments {
     struct numbers radius;
 };
 
-static const struct arguments defaults = {.p = 1, .radius = {2, {0.1, 2.0}}};
+static const struct arguments defaults = {.p = 1, .radius = {.count = 2, .value = {0.1, 2.0}}};
 
 static const struct field fields[] = {
     {.name = "radius",
      .type = FIELD_NUMBERS,
      .offset = offsetof(struct arguments, radius),
-     .min = 0,
      .max = 100,
      .counts = COUNTS(1, 2, 2)},
     CHANCE_FIELD(struct arguments),
@@ -23,13 +22,13 @@ static const struct field fields[] = {
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
+    const struct arguments *args = arguments;
     chain->is_random = true;
-    return check_range("radius", &own->radius, err);
+    return check_range("radius", &args->radius, err);
 }
 
-/* Gwosdek and others' extended box, whose passes add up to the variance. Which values are floats
- * decides the weights' last bits, and follows Pillow. */
+/* The extended box filter of Gwosdek and others, whose passes together have the Gaussian's
+ * variance. The mix of float and double is Pillow's, and decides the weights' last bits. */
 static struct box_blur box_of(float sigma)
 {
     float variance = sigma * sigma / BOX_PASSES, length = (float)sqrt(12.0 * variance + 1);
@@ -46,15 +45,15 @@ static int draw(const void *arguments, struct random *random, struct steps *step
                 struct prong_error *err)
 {
     (void)err;
-    const struct arguments *own = arguments;
-    if (!random_chance(random, own->p))
+    const struct arguments *args = arguments;
+    if (!random_chance(random, args->p))
         return 0;
-    double radius = draw_within(random, &own->radius);
+    double radius = draw_within(random, &args->radius);
     steps_add(steps,
               (struct step){
                   .kind = STEP_STAGE,
                   .call = {.fn = "pillow_gaussian_blur", .args = "radius=#", .number = {radius}},
-                  .stage = {STAGE_BOX_BLUR, .box_blur = box_of((float)radius)}});
+                  .stage = {.kind = STAGE_BOX_BLUR, .box_blur = box_of((float)radius)}});
     return 0;
 }
 

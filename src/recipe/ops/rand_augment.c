@@ -9,8 +9,7 @@ struct arguments {
 };
 
 static const struct arguments rand_defaults = {.num_ops = 2, .magnitude = 9, .bins = 31},
-                              trivial_defaults = {
-                                  .num_ops = 1, .magnitude = 0, .bins = 31, .is_trivial = true};
+                              trivial_defaults = {.num_ops = 1, .bins = 31, .is_trivial = true};
 
 #define AT(member) offsetof(struct arguments, member)
 
@@ -30,27 +29,27 @@ static const struct field fields[] = {
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    if (own->magnitude >= own->bins)
+    const struct arguments *args = arguments;
+    if (args->magnitude >= args->bins)
         return fail_with(err, "magnitude must be less than num_magnitude_bins, which is %lld",
-                         (long long)own->bins);
+                         (long long)args->bins);
     chain->is_random = true;
-    chain->max_steps += (int)own->num_ops - 1;
-    return check_channels(chain, "fill", &own->fill, err);
+    chain->max_steps += (int)args->num_ops - 1;
+    return check_channels(chain, "fill", &args->fill, err);
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
     (void)err;
-    const struct arguments *own = arguments;
-    struct augmentation augmentation = {.filter = own->filter, .fill = own->fill};
-    for (int i = 0; i < own->num_ops; i++) {
-        enum move move = random_below(random, EQUALIZE + 1);
-        int bin = own->is_trivial ? random_below(random, (int)own->bins) : (int)own->magnitude;
+    const struct arguments *args = arguments;
+    struct augmentation augmentation = {.filter = args->filter, .fill = args->fill};
+    for (int i = 0; i < args->num_ops; i++) {
+        enum transform transform = random_below(random, EQUALIZE + 1);
+        int bin = args->is_trivial ? random_below(random, (int)args->bins) : (int)args->magnitude;
         augmentation_draw(
-            &augmentation, random, steps, move,
-            (struct magnitude){.bin = bin, .bins = (int)own->bins, .is_wide = own->is_trivial});
+            &augmentation, random, steps, transform,
+            (struct magnitude){.bin = bin, .bins = (int)args->bins, .is_wide = args->is_trivial});
     }
     return 0;
 }

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { LARGEST_ANGLE = 36000, FARTHEST_CENTER = 1000000 };
+enum { MAX_ANGLE = 36000, MAX_CENTER = 1000000 };
 
 struct arguments {
     struct numbers degrees, translate, scale, shear, center, fill;
@@ -12,14 +12,23 @@ struct arguments {
     bool expand;
 };
 
-static const struct arguments defaults = {.fill = {1, {0}}};
+static const struct arguments defaults = {.fill = {.count = 1, .value = {0}}};
 
 #define AT(member) offsetof(struct arguments, member)
-#define SHARED_FIELDS                                                   \
-    {"degrees",     FIELD_NUMBERS,   AT(degrees),     -LARGEST_ANGLE,   \
-     LARGEST_ANGLE, COUNTS(1, 2, 2), .required = true},                 \
-        {"center",         FIELD_NUMBERS,   AT(center),                 \
-         -FARTHEST_CENTER, FARTHEST_CENTER, .counts = COUNTS(2, 2, 2)}, \
+#define SHARED_FIELDS                \
+    {.name = "degrees",              \
+     .type = FIELD_NUMBERS,          \
+     .offset = AT(degrees),          \
+     .min = -MAX_ANGLE,              \
+     .max = MAX_ANGLE,               \
+     .counts = COUNTS(1, 2, 2),      \
+     .required = true},              \
+        {.name = "center",           \
+         .type = FIELD_NUMBERS,      \
+         .offset = AT(center),       \
+         .min = -MAX_CENTER,         \
+         .max = MAX_CENTER,          \
+         .counts = COUNTS(2, 2, 2)}, \
         FILTER_FIELD(struct arguments), FILL_FIELD(struct arguments)
 
 static const struct field rotation_fields[] = {
@@ -33,7 +42,6 @@ static const struct field affine_fields[] = {
     {.name = "translate",
      .type = FIELD_NUMBERS,
      .offset = AT(translate),
-     .min = 0,
      .max = 1,
      .counts = COUNTS(2, 2, 2)},
     {.name = "scale",
@@ -51,47 +59,47 @@ static const struct field affine_fields[] = {
     {0},
 };
 
-/* One angle stands for that much either way. */
+/* One angle a stands for the range [-a, a]. */
 static int read_angles(const char *name, struct numbers *angles, struct prong_error *err)
 {
     double angle = angles->value[0];
     if (angles->count == 1 && angle < 0)
         return fail_with(err, "%s as one number must not be negative; write [least, most]", name);
     if (angles->count == 1)
-        *angles = (struct numbers){2, {0 - angle, angle}};
+        *angles = (struct numbers){.count = 2, .value = {0 - angle, angle}};
     return check_range(name, angles, err);
 }
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    struct arguments *own = arguments;
-    if (read_angles("degrees", &own->degrees, err) < 0 ||
-        read_angles("shear", &own->shear, err) < 0 || check_range("scale", &own->scale, err) < 0)
+    struct arguments *args = arguments;
+    if (read_angles("degrees", &args->degrees, err) < 0 ||
+        read_angles("shear", &args->shear, err) < 0 || check_range("scale", &args->scale, err) < 0)
         return -1;
     chain->is_random = true;
-    if (own->expand)
+    if (args->expand)
         chain->size = (struct extent){0};
-    return check_channels(chain, "fill", &own->fill, err);
+    return check_channels(chain, "fill", &args->fill, err);
 }
 
-static struct affine draw_angle(const struct arguments *own, struct random *random)
+static struct affine draw_angle(const struct arguments *args, struct random *random)
 {
-    return (struct affine){.angle = draw_within(random, &own->degrees),
+    return (struct affine){.angle = draw_within(random, &args->degrees),
                            .scale = 1,
-                           .center = own->center,
-                           .filter = own->filter,
-                           .fill = own->fill};
+                           .center = args->center,
+                           .filter = args->filter,
+                           .fill = args->fill};
 }
 
 static int draw_rotation(const void *arguments, struct random *random, struct steps *steps,
                          struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    if (own->expand && MAX(steps->size.width, steps->size.height) > 1 << 28)
+    const struct arguments *args = arguments;
+    if (args->expand && MAX(steps->size.width, steps->size.height) > 1 << 28)
         return fail_with(err, "an image of %d x %d pixels is too large to expand; resize it first",
                          steps->size.width, steps->size.height);
-    struct affine affine = draw_angle(own, random);
-    add_rotate(steps, &affine, own->expand);
+    struct affine affine = draw_angle(args, random);
+    add_rotate(steps, &affine, args->expand);
     return 0;
 }
 
@@ -99,16 +107,16 @@ static int draw_affine(const void *arguments, struct random *random, struct step
                        struct prong_error *err)
 {
     (void)err;
-    const struct arguments *own = arguments;
-    struct affine affine = draw_angle(own, random);
-    const double *shear = own->shear.value;
+    const struct arguments *args = arguments;
+    struct affine affine = draw_angle(args, random);
+    const double *shear = args->shear.value;
     for (int axis = 0; axis < 2; axis++, shear += 2) {
-        double max = own->translate.value[axis] * (axis ? steps->size.height : steps->size.width);
+        double max = args->translate.value[axis] * (axis ? steps->size.height : steps->size.width);
         affine.translate[axis] = (int)rint(random_uniform(random, -max, max));
         affine.shear[axis] = random_uniform(random, shear[0], shear[1]);
     }
-    if (own->scale.count)
-        affine.scale = draw_within(random, &own->scale);
+    if (args->scale.count)
+        affine.scale = draw_within(random, &args->scale);
     add_affine(steps, &affine);
     return 0;
 }

@@ -8,7 +8,8 @@ struct arguments {
     enum padding_mode padding_mode;
 };
 
-static const struct arguments defaults = {.padding = {1, {0}}, .fill = {1, {0}}};
+static const struct arguments defaults = {.padding = {.count = 1, .value = {0}},
+                                          .fill = {.count = 1, .value = {0}}};
 
 #define AT(member) offsetof(struct arguments, member)
 
@@ -17,8 +18,7 @@ static const struct field fields[] = {
     {.name = "padding",
      .type = FIELD_INTEGERS,
      .offset = AT(padding),
-     .min = 0,
-     .max = LARGEST_SIDE,
+     .max = MAX_OUTPUT_SIDE,
      .counts = COUNTS(1, 2, 4)},
     {.name = "pad_if_needed", .type = FIELD_BOOLEAN, .offset = AT(pad_if_needed)},
     FILL_FIELD(struct arguments),
@@ -29,49 +29,49 @@ static const struct field fields[] = {
     {0},
 };
 
-static int make_pad(const struct arguments *own, struct extent image, struct step *pad,
+static int make_pad(const struct arguments *args, struct extent image, struct step *pad,
                     struct prong_error *err)
 {
-    struct extent crop = size_argument(&own->size);
+    struct extent crop = size_argument(&args->size);
     int sides[4];
     for (int i = 0; i < 4; i++)
-        sides[i] = (int)numbers_at(&own->padding, i);
-    int lacking[2] = {crop.width - image.width - sides[0] - sides[2],
+        sides[i] = (int)numbers_at(&args->padding, i);
+    int missing[2] = {crop.width - image.width - sides[0] - sides[2],
                       crop.height - image.height - sides[1] - sides[3]};
-    if ((lacking[0] > 0 || lacking[1] > 0) && !own->pad_if_needed)
+    if ((missing[0] > 0 || missing[1] > 0) && !args->pad_if_needed)
         return fail_with(err,
                          "a crop of %d x %d pixels does not fit in an image of %d x %d; add "
                          "pad_if_needed: true, or resize first",
                          crop.width, crop.height, image.width, image.height);
     for (int i = 0; i < 4; i++)
-        sides[i] += MAX(lacking[i % 2], 0);
-    *pad = pad_step(image, sides, own->padding_mode, &own->fill);
+        sides[i] += MAX(missing[i % 2], 0);
+    *pad = pad_step(image, sides, args->padding_mode, &args->fill);
     return 0;
 }
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
+    const struct arguments *args = arguments;
     struct step pad;
-    if (check_channels(chain, "fill", &own->fill, err) < 0 ||
-        (chain->size.width && make_pad(own, chain->size, &pad, err) < 0))
+    if (check_channels(chain, "fill", &args->fill, err) < 0 ||
+        (chain->size.width && make_pad(args, chain->size, &pad, err) < 0))
         return -1;
     chain->is_random = true;
     chain->max_steps++;
-    chain->size = size_argument(&own->size);
+    chain->size = size_argument(&args->size);
     return 0;
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
-    const struct arguments *own = arguments;
+    const struct arguments *args = arguments;
     struct step pad;
-    if (make_pad(own, steps->size, &pad, err) < 0)
+    if (make_pad(args, steps->size, &pad, err) < 0)
         return -1;
     if (pad.size.width != steps->size.width || pad.size.height != steps->size.height)
         steps_add(steps, pad);
-    struct extent size = size_argument(&own->size);
+    struct extent size = size_argument(&args->size);
     int top = random_below(random, pad.size.height - size.height + 1);
     int left = random_below(random, pad.size.width - size.width + 1);
     struct region region = {left, top, size.width, size.height};

@@ -18,9 +18,9 @@ static int draw(const void *arguments, struct random *random, struct steps *step
                 struct prong_error *err)
 {
     (void)err;
-    const struct arguments *own = arguments;
-    if (random_chance(random, own->p))
-        steps_add(steps, (struct step){.kind = own->kind, .call = {.fn = own->fn}});
+    const struct arguments *args = arguments;
+    if (random_chance(random, args->p))
+        steps_add(steps, (struct step){.kind = args->kind, .call = {.fn = args->fn}});
     return 0;
 }
 

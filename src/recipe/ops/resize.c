@@ -2,7 +2,7 @@
 #include "src/recipe/op.h"
 
 /* A strip of 1 x 65,535 pixels resized to 16,384 still fits. */
-static const double longest_side = 1 << 30;
+static const double max_side = 1 << 30;
 
 struct arguments {
     struct numbers size;
@@ -19,30 +19,30 @@ static const struct field fields[] = {
      .type = FIELD_INTEGER,
      .offset = offsetof(struct arguments, max_size),
      .min = 1,
-     .max = LARGEST_SIDE},
+     .max = MAX_OUTPUT_SIDE},
     INTERPOLATION_FIELDS(struct arguments),
     {0},
 };
 
-static int resize_extent(const struct arguments *own, struct extent *size, struct prong_error *err)
+static int resize_extent(const struct arguments *args, struct extent *size, struct prong_error *err)
 {
-    if (own->size.count == 2) {
-        *size = size_argument(&own->size);
+    if (args->size.count == 2) {
+        *size = size_argument(&args->size);
         return 0;
     }
     if (size->width == 0)
         return 0;
     double shorter = MIN(size->width, size->height), longer = MAX(size->width, size->height);
-    if (own->size.count == 1) {
-        longer = (double)(int64_t)(own->size.value[0] * longer / shorter);
-        shorter = own->size.value[0];
+    if (args->size.count == 1) {
+        longer = (double)(int64_t)(args->size.value[0] * longer / shorter);
+        shorter = args->size.value[0];
     }
-    double limit = (double)own->max_size;
-    if (own->size.count == 0 || (limit > 0 && longer > limit)) {
+    double limit = (double)args->max_size;
+    if (args->size.count == 0 || (limit > 0 && longer > limit)) {
         shorter = (int)(limit * shorter / longer);
         longer = limit;
     }
-    if (shorter < 1 || longer > longest_side)
+    if (shorter < 1 || longer > max_side)
         return fail_with(err,
                          "an image of %d x %d pixels would become %.0f by %.0f; give size as "
                          "[height, width]",
@@ -54,28 +54,28 @@ static int resize_extent(const struct arguments *own, struct extent *size, struc
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
-    const struct arguments *own = arguments;
-    if (own->size.count == 0 && own->max_size == 0)
+    const struct arguments *args = arguments;
+    if (args->size.count == 0 && args->max_size == 0)
         return fail_with(err, "the key 'size' is missing; add it");
-    if (own->max_size && own->size.count == 2)
+    if (args->max_size && args->size.count == 2)
         return fail_with(err, "max_size needs a size of one number; remove one of them");
-    if (own->max_size && (double)own->max_size <= own->size.value[0])
+    if (args->max_size && (double)args->max_size <= args->size.value[0])
         return fail_with(err, "max_size must be greater than size");
-    return resize_extent(own, &chain->size, err);
+    return resize_extent(args, &chain->size, err);
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
     (void)random;
-    const struct arguments *own = arguments;
-    struct step step = {.kind = STEP_RESIZE, .size = steps->size, .filter = own->filter};
-    if (resize_extent(own, &step.size, err) < 0)
+    const struct arguments *args = arguments;
+    struct step step = {.kind = STEP_RESIZE, .size = steps->size, .filter = args->filter};
+    if (resize_extent(args, &step.size, err) < 0)
         return -1;
     step.call = (struct call){.fn = "resize",
                               .args = "size=[#, #], interpolation=$",
                               .number = {step.size.height, step.size.width},
-                              .word = {filter_names[own->filter]}};
+                              .word = {filter_names[args->filter]}};
     steps_add(steps, step);
     return 0;
 }
