@@ -156,7 +156,10 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
             struct prong_error *err)
 {
     int first = steps->count;
-    if (op->type->draw(op->arguments, random, steps, err) < 0) {
+    if (!op->type->draw) {
+        const void *step = (const char *)op->arguments + op->type->prepared_step;
+        steps_add(steps, *(const struct step *)step);
+    } else if (op->type->draw(op->arguments, random, steps, err) < 0) {
         if (!op->type->nests)
             node_add_location(op->node, err);
         return -1;

@@ -53,8 +53,12 @@ struct op_type {
     /* Optional. Frees what `prepare` made, after a failure too. */
     void (*release)(void *arguments);
 
+    /* Adds the op's steps for one sample. */
     int (*draw)(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err);
+    /* In place of `draw`, for an op that adds the same step to every sample: the offset in its
+     * arguments of the `struct step` that `prepare` makes. */
+    size_t prepared_step;
 };
 
 #define OP(op_name, op_classes, op_fields, op_defaults)                                            \

@@ -69,15 +69,7 @@ static void release(void *arguments)
     convolution_free(((struct arguments *)arguments)->convolution);
 }
 
-static int draw(const void *arguments, struct random *random, struct steps *steps,
-                struct prong_error *err)
-{
-    (void)random;
-    (void)err;
-    steps_add(steps, ((const struct arguments *)arguments)->step);
-    return 0;
-}
-
 const struct op_type op_convolve = {
     OP("convolve", CLASS_STORE, convolution_fields, convolution_defaults),
-    .state_size = sizeof(struct arguments), .prepare = prepare, .release = release, .draw = draw};
+    .state_size = sizeof(struct arguments), .prepare = prepare, .release = release,
+    .prepared_step = offsetof(struct arguments, step)};

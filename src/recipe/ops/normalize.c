@@ -44,14 +44,6 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
     return 0;
 }
 
-static int draw(const void *arguments, struct random *random, struct steps *steps,
-                struct prong_error *err)
-{
-    (void)random;
-    (void)err;
-    steps_add(steps, ((const struct arguments *)arguments)->step);
-    return 0;
-}
-
 const struct op_type op_normalize = {OP("normalize", CLASS_STORE, fields, defaults),
-                                     .prepare = prepare, .draw = draw};
+                                     .prepare = prepare,
+                                     .prepared_step = offsetof(struct arguments, step)};
