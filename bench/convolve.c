@@ -2,7 +2,7 @@
  *
  * Each line of input is "WEIGHTS BIAS IMAGES OUTPUT STRIDE PADDING PRECISION RANGE BATCH SECONDS".
  * The first BATCH images are convolved into as many outputs, again and again for SECONDS. The
- * answer is the level and the median seconds for an image. The first output goes to OUTPUT. */
+ * reply is the isa and the median seconds for an image. The first output goes to OUTPUT. */
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/recipe/convolution_settings.h"
@@ -54,7 +54,7 @@ static int time_passes(struct bench *bench, char **words, const struct convoluti
     return fflush(stdout);
 }
 
-static int answer(struct bench *bench, char *line, struct prong_error *err)
+static int run_request(struct bench *bench, char *line, struct prong_error *err)
 {
     char *words[WORDS];
     for (int i = 0; i < WORDS; i++)
@@ -89,7 +89,7 @@ int main(void)
     struct prong_error err = {.text = "cannot write the answer"};
     int result = kernels_from_environment(&bench.kernels, &err);
     for (char line[1024]; result == 0 && fgets(line, sizeof line, stdin);)
-        result = answer(&bench, line, &err);
+        result = run_request(&bench, line, &err);
     if (result < 0)
         fprintf(stderr, "%s\n", err.text);
     return result < 0;

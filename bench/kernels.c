@@ -1,5 +1,5 @@
-/* Times each CPU kernel at each level on one training sample: a 300 x 280 crop resized to 224.
- * The levels take turns in short rounds, so that a busy machine slows all alike.
+/* Times each CPU kernel with each instruction set (isa) on one training sample: a 300 x 280 crop
+ * resized to 224. The isas take turns in short rounds, so that a busy machine slows all alike.
  *
  * usage: bench_kernels [ROUNDS] */
 #include "src/base/clock.h"
@@ -17,12 +17,12 @@ enum {
     TILES_ACROSS = DIVIDE_UP(WIDTH, TILE_SIDE),
     TILES_DOWN = DIVIDE_UP(HEIGHT, TILE_SIDE),
     RECORD_BYTES = 64 << 10,
-    MAX_LEVELS = 8,
+    MAX_ISAS = 8,
     MAX_ROUNDS = 1001,
 };
 
-/* The least time for one level's turn. */
-static const double turn_seconds = 0.002;
+/* Each timing of a kernel lasts at least this long. */
+static const double min_timing_seconds = 0.002;
 
 struct workload {
     struct pass pass;
@@ -31,7 +31,7 @@ struct workload {
     _Alignas(BUFFER_ALIGNMENT) struct unpacked_tile unpacked[TILES_ACROSS];
     uint16_t quant[BLOCK_COEFFICIENTS];
     /* As in the renderer, what comes before the resize passes through one strip. */
-    struct planes strip, narrowed, sample, record, stored;
+    struct planes strip, intermediate, sample, record, stored;
     uint32_t table[RGB_CHANNELS * 256];
     struct buffer across_memory, down_memory, scratch, pixels[5];
 };
@@ -121,14 +121,15 @@ static void run_resize_across(const struct kernels *kernels, struct workload *wo
 {
     for (int top = 0; top < HEIGHT; top += TILE_SIDE) {
         struct planes in = strip_at(work, top);
-        struct planes out = planes_crop(work->narrowed, (struct region){0, top, SIDE, in.height});
+        struct planes out =
+            planes_crop(work->intermediate, (struct region){0, top, SIDE, in.height});
         kernels->resize_across(&out, &in, &work->across);
     }
 }
 
 static void run_resize_down(const struct kernels *kernels, struct workload *work)
 {
-    kernels->resize_down(&work->sample, &work->narrowed, &work->down);
+    kernels->resize_down(&work->sample, &work->intermediate, &work->down);
 }
 
 static void run_merge_rgb(const struct kernels *kernels, struct workload *work)
@@ -147,7 +148,7 @@ static void run_look_up(const struct kernels *kernels, struct workload *work)
 static const struct timed_kernel {
     const char *name;
     void (*run)(const struct kernels *kernels, struct workload *work);
-} stages[] = {
+} timed_kernels[] = {
     {"decode_tiles (4:4:4)", run_decode_tiles},
     {"transform_tiles", run_transform_tiles},
     {"upsample_row (4:2:0)", run_upsample_row},
@@ -208,8 +209,8 @@ static void make_workload(struct workload *work, const struct kernels *kernels)
         work->quant[i] = 2;
     rng_bytes(&rng, work->unpacked, sizeof work->unpacked);
     work->strip = make_noise(&work->pixels[0], TILES_ACROSS * TILE_SIDE, TILE_SIDE);
-    work->narrowed = make_noise(&work->pixels[1], SIDE, HEIGHT + work->down.taps);
-    work->narrowed.height = HEIGHT;
+    work->intermediate = make_noise(&work->pixels[1], SIDE, HEIGHT + work->down.taps);
+    work->intermediate.height = HEIGHT;
     work->record = make_noise(&work->pixels[2], RECORD_BYTES, 1);
     work->stored = make_noise(&work->pixels[3], SAMPLE_PIXELS * (int)sizeof(float), 1);
     /* A sample has no gaps between its rows. */
@@ -218,17 +219,17 @@ static void make_workload(struct workload *work, const struct kernels *kernels)
 }
 
 /* Seconds for one sample. The first run warms the caches and the vector units. */
-static double take_turn(const struct timed_kernel *stage, const struct kernels *kernels,
-                        struct workload *work)
+static double time_kernel(const struct timed_kernel *timed, const struct kernels *kernels,
+                          struct workload *work)
 {
-    stage->run(kernels, work);
+    timed->run(kernels, work);
     double start = clock_now(), elapsed;
     int runs = 0;
     do {
-        stage->run(kernels, work);
+        timed->run(kernels, work);
         runs++;
         elapsed = clock_now() - start;
-    } while (elapsed < turn_seconds);
+    } while (elapsed < min_timing_seconds);
     return elapsed / runs;
 }
 
@@ -247,29 +248,30 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     static struct workload work;
-    static struct kernels kernels[MAX_LEVELS];
-    static double seconds[MAX_LEVELS][MAX_ROUNDS];
-    int levels = MIN(kernels_isa_count(), MAX_LEVELS);
+    static struct kernels kernels[MAX_ISAS];
+    static double seconds[MAX_ISAS][MAX_ROUNDS];
+    int isa_count = MIN(kernels_isa_count(), MAX_ISAS);
     printf("Microseconds for a %d x %d crop resized to %d, bilinear: medians of %ld rounds\n\n",
            WIDTH, HEIGHT, SIDE, rounds);
     printf("| %-20s |", "kernel");
-    for (int level = 0; level < levels; level++) {
-        kernels_select(&kernels[level], level);
-        printf(" %9s |", kernels[level].isa);
+    for (int isa = 0; isa < isa_count; isa++) {
+        kernels_select(&kernels[isa], isa);
+        printf(" %9s |", kernels[isa].isa);
     }
     printf("\n|----------------------|");
-    for (int level = 0; level < levels; level++)
+    for (int isa = 0; isa < isa_count; isa++)
         printf("----------:|");
     make_workload(&work, &kernels[0]);
 
-    for (const struct timed_kernel *stage = stages; stage < stages + COUNT_OF(stages); stage++) {
+    for (const struct timed_kernel *timed = timed_kernels;
+         timed < timed_kernels + COUNT_OF(timed_kernels); timed++) {
         for (int round = 0; round < rounds; round++)
-            for (int level = 0; level < levels; level++)
-                seconds[level][round] = take_turn(stage, &kernels[level], &work);
-        printf("\n| %-20s |", stage->name);
-        for (int level = 0; level < levels; level++) {
-            qsort(seconds[level], (size_t)rounds, sizeof(double), compare_seconds);
-            printf(" %9.1f |", seconds[level][rounds / 2] * 1e6);
+            for (int isa = 0; isa < isa_count; isa++)
+                seconds[isa][round] = time_kernel(timed, &kernels[isa], &work);
+        printf("\n| %-20s |", timed->name);
+        for (int isa = 0; isa < isa_count; isa++) {
+            qsort(seconds[isa], (size_t)rounds, sizeof(double), compare_seconds);
+            printf(" %9.1f |", seconds[isa][rounds / 2] * 1e6);
         }
     }
     printf("\n");

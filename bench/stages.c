@@ -1,11 +1,11 @@
-/* Times each kind of stage on an image of 224 x 224, at every level, in turns. */
+/* Times each kind of stage on an image of 224 x 224, with each instruction set in turn. */
 #include "src/render/render.h"
 #include "tests/unit/support/recipe_words.h"
 #include "tests/unit/support/rng.h"
 
 #include <stdlib.h>
 
-enum { SIDE = 224, ROUNDS = 15, MAX_LEVELS = 4 };
+enum { SIDE = 224, ROUNDS = 15, MAX_ISAS = 4 };
 
 static const struct row {
     const char *name, *op;
@@ -42,7 +42,7 @@ static void require(int result)
 }
 
 static void time_row(const struct row *row, struct planes image, struct renderer *renderers,
-                     int levels)
+                     int isa_count)
 {
     static struct steps steps;
     static struct plan plan;
@@ -57,46 +57,46 @@ static void time_row(const struct row *row, struct planes image, struct renderer
     require(store_prepare(&store, &recipe, DTYPE_UINT8, LAYOUT_NCHW, &err));
     require(recipe_draw(&recipe, 0, (struct sample_key){0}, size, &steps, &err));
     plan_compile(&plan, size, &steps);
-    double min[MAX_LEVELS] = {0};
-    for (int turn = 0; turn < ROUNDS * levels; turn++) {
-        int level = turn % levels;
+    double min[MAX_ISAS] = {0};
+    for (int turn = 0; turn < ROUNDS * isa_count; turn++) {
+        int isa = turn % isa_count;
         struct memory_source source;
-        double *seconds = &renderers[level].seconds[row->kind];
+        double *seconds = &renderers[isa].seconds[row->kind];
         for (int run = 0; run < 2; run++) {
             *seconds = 0;
-            require(render_sample(&renderers[level], memory_source_open(&source, image), &plan,
+            require(render_sample(&renderers[isa], memory_source_open(&source, image), &plan,
                                   &store, sample, &err));
         }
-        min[level] = turn < levels ? *seconds : MIN(min[level], *seconds);
+        min[isa] = turn < isa_count ? *seconds : MIN(min[isa], *seconds);
     }
     printf("\n| %-20s |", row->name);
-    for (int level = 0; level < levels; level++)
-        printf(" %9.1f |", min[level] * 1e6);
+    for (int isa = 0; isa < isa_count; isa++)
+        printf(" %9.1f |", min[isa] * 1e6);
     recipe_free(&recipe);
     node_free(tree);
 }
 
 int main(void)
 {
-    static struct kernels kernels[MAX_LEVELS];
-    static struct renderer renderers[MAX_LEVELS];
-    int levels = MIN(kernels_isa_count(), MAX_LEVELS);
+    static struct kernels kernels[MAX_ISAS];
+    static struct renderer renderers[MAX_ISAS];
+    int isa_count = MIN(kernels_isa_count(), MAX_ISAS);
     struct buffer memory = {0};
     struct planes image;
     require(planes_allocate(&image, &memory, (struct extent){SIDE, SIDE}, RGB_CHANNELS, &err));
     rng_bytes(&(struct rng){.state = 1}, memory.data, memory.capacity);
     printf("Microseconds for %d x %d pixels: the least of %d rounds\n\n| %-20s |", SIDE, SIDE,
            ROUNDS, "stage");
-    for (int level = 0; level < levels; level++) {
-        kernels_select(&kernels[level], level);
-        renderers[level].kernels = &kernels[level];
-        printf(" %9s |", kernels[level].isa);
+    for (int isa = 0; isa < isa_count; isa++) {
+        kernels_select(&kernels[isa], isa);
+        renderers[isa].kernels = &kernels[isa];
+        printf(" %9s |", kernels[isa].isa);
     }
     printf("\n|----------------------|");
-    for (int level = 0; level < levels; level++)
+    for (int isa = 0; isa < isa_count; isa++)
         printf("----------:|");
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        time_row(&rows[i], image, renderers, levels);
+        time_row(&rows[i], image, renderers, isa_count);
     printf("\n");
     buffer_free(&memory);
     return EXIT_SUCCESS;

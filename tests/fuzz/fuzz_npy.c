@@ -1,5 +1,5 @@
 /* .npy files. An input is four bytes of settings, and the file. Weights that are accepted must then
- * give finite outputs within their stated range, and the same ones at every level. */
+ * give finite outputs within their stated range, and the same ones for every isa. */
 #include "src/recipe/convolution_settings.h"
 #include "src/recipe/npy.h"
 #include "tests/fuzz/fuzz.h"
@@ -23,14 +23,14 @@ static void convolve(const struct convolution *convolution)
         return;
     for (size_t i = 0; i < COUNT_OF(in); i++)
         in[i] = (float)(i * 37 % 19) / 9 - 1;
-    for (int level = 0; level < kernels_isa_count(); level++) {
+    for (int isa = 0; isa < kernels_isa_count(); isa++) {
         struct kernels kernels;
-        kernels_select(&kernels, level);
-        require(convolution_apply(convolution, &kernels, in, size, level ? fast : plain, &scratch,
+        kernels_select(&kernels, isa);
+        require(convolution_apply(convolution, &kernels, in, size, isa ? fast : plain, &scratch,
                                   &err) == 0);
         for (size_t i = 0; i < count; i++)
-            require(level ? bits_of_float(fast[i]) == bits_of_float(plain[i])
-                          : fabsf(plain[i]) <= convolution->largest_output + 1e-37);
+            require(isa ? bits_of_float(fast[i]) == bits_of_float(plain[i])
+                        : fabsf(plain[i]) <= convolution->largest_output + 1e-37);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Convolutions of random shapes: each level against plain C, and plain C against doubles. */
+/* Convolutions of random shapes: each isa against plain C, and plain C against doubles. */
 #include "src/recipe/convolution_settings.h"
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/rng.h"
@@ -17,7 +17,7 @@ struct trial {
 };
 
 /* A fifth are zeros of either sign. */
-static float *roll_floats(struct rng *rng, size_t count, double range)
+static float *random_floats(struct rng *rng, size_t count, double range)
 {
     float *values = malloc(count * sizeof *values);
     expect(values, "out of memory");
@@ -28,7 +28,7 @@ static float *roll_floats(struct rng *rng, size_t count, double range)
     return values;
 }
 
-static struct convolution_axis roll_axis(struct rng *rng, int *length)
+static struct convolution_axis random_axis(struct rng *rng, int *length)
 {
     struct convolution_axis axis;
     axis.kernel = rng_int(rng, 1, 6);
@@ -47,10 +47,10 @@ static struct trial trial_of(struct rng *rng, struct convolution_shape shape, st
     struct prong_error err;
     struct trial trial = {.shape = shape, .in_size = size, .out_size = size, .range = range};
     trial.weights =
-        roll_floats(rng, (size_t)shape.out_channels * convolution_terms(&shape), weight_range);
+        random_floats(rng, (size_t)shape.out_channels * convolution_terms(&shape), weight_range);
     if (rng_int(rng, 0, 1))
-        trial.bias = roll_floats(rng, (size_t)shape.out_channels, range * weight_range);
-    trial.in = roll_floats(rng, (size_t)shape.in_channels * size.width * size.height, range);
+        trial.bias = random_floats(rng, (size_t)shape.out_channels, range * weight_range);
+    trial.in = random_floats(rng, (size_t)shape.in_channels * size.width * size.height, range);
     trial.convolution = convolution_make(shape, trial.weights, trial.bias, range, &err);
     expect(trial.convolution, "%s", err.text);
     expect_success(convolution_resize(trial.convolution, &trial.out_size, &err));
@@ -58,13 +58,13 @@ static struct trial trial_of(struct rng *rng, struct convolution_shape shape, st
     return trial;
 }
 
-static struct trial roll_trial(struct rng *rng, enum precision precision, double range,
-                               double weight_range)
+static struct trial random_trial(struct rng *rng, enum precision precision, double range,
+                                 double weight_range)
 {
     struct convolution_shape shape = {.precision = precision};
     struct extent size;
-    shape.x = roll_axis(rng, &size.width);
-    shape.y = roll_axis(rng, &size.height);
+    shape.x = random_axis(rng, &size.width);
+    shape.y = random_axis(rng, &size.height);
     shape.groups = rng_int(rng, 0, 2) ? 1 : rng_int(rng, 2, 3);
     shape.in_channels = shape.groups * rng_int(rng, 1, 3);
     shape.out_channels = shape.groups * rng_int(rng, 1, 18 / shape.groups);
@@ -79,8 +79,8 @@ static void trial_free(struct trial *trial)
     free(trial->in);
 }
 
-/* The output between guards, at an odd place. */
-static float *output_at(const struct trial *trial, int level, struct buffer *scratch)
+/* The output of one isa, between guards and not aligned to a vector. */
+static float *output_of(const struct trial *trial, int isa, struct buffer *scratch)
 {
     struct prong_error err;
     struct kernels kernels;
@@ -90,22 +90,22 @@ static float *output_at(const struct trial *trial, int level, struct buffer *scr
     memset(out, 0xA5, bytes);
     if (scratch->data) /* what it held must not matter, and these are NaNs */
         memset(scratch->data, 0xFF, scratch->capacity);
-    kernels_select(&kernels, level);
+    kernels_select(&kernels, isa);
     expect_success(convolution_apply(trial->convolution, &kernels, trial->in, trial->in_size,
                                      out + GUARD + 1, scratch, &err));
     return out;
 }
 
-static void expect_levels_alike(struct trial trial, int number)
+static void expect_same_for_all_isas(struct trial trial, int number)
 {
     struct buffer scratch = {0};
-    float *plain = output_at(&trial, 0, &scratch);
-    for (int level = 1; level < kernels_isa_count(); level++) {
-        float *fast = output_at(&trial, level, &scratch);
+    float *plain = output_of(&trial, 0, &scratch);
+    for (int isa = 1; isa < kernels_isa_count(); isa++) {
+        float *fast = output_of(&trial, isa, &scratch);
         for (size_t i = 0; i < trial.out_count + 2 * GUARD + 1; i++)
             expect(bits_of_float(plain[i]) == bits_of_float(fast[i]),
-                   "trial %d in %s at level %d: value %d is %a, not %a", number,
-                   precision_names[trial.shape.precision], level, (int)i - GUARD - 1, fast[i],
+                   "trial %d in %s with isa %d: value %d is %a, not %a", number,
+                   precision_names[trial.shape.precision], isa, (int)i - GUARD - 1, fast[i],
                    plain[i]);
         free(fast);
     }
@@ -114,33 +114,34 @@ static void expect_levels_alike(struct trial trial, int number)
     trial_free(&trial);
 }
 
-TEST(levels_agree_on_random_shapes)
+TEST(isas_agree_on_random_shapes)
 {
     struct rng rng = {.state = 1};
     for (int i = 0; i < 240; i++)
-        expect_levels_alike(roll_trial(&rng, (enum precision)(i % PRECISION_COUNT), 2.5, 1), i);
+        expect_same_for_all_isas(random_trial(&rng, (enum precision)(i % PRECISION_COUNT), 2.5, 1),
+                                 i);
 }
 
-TEST(levels_agree_where_products_underflow)
+TEST(isas_agree_where_products_underflow)
 {
     struct rng rng = {.state = 2};
     for (int i = 0; i < 12; i++)
-        expect_levels_alike(roll_trial(&rng, (enum precision)(i % PRECISION_COUNT),
-                                       i < 8 ? 1e-20 : 1e-4,
-                                       i < 4   ? 1e-25
-                                       : i < 8 ? 1e-20
-                                               : 1e-5),
-                            i);
+        expect_same_for_all_isas(random_trial(&rng, (enum precision)(i % PRECISION_COUNT),
+                                              i < 8 ? 1e-20 : 1e-4,
+                                              i < 4   ? 1e-25
+                                              : i < 8 ? 1e-20
+                                                      : 1e-5),
+                                 i);
 }
 
 /* Wide enough for several bands, the last of them short, and for a dilation longer than one. */
-TEST(levels_agree_across_bands)
+TEST(isas_agree_across_bands)
 {
     static const struct convolution_axis downs[] = {
         {.kernel = 3, .stride = 1, .dilation = 1, .before = 1, .after = 1},
-        {.kernel = 3, .stride = 2, .dilation = 1, .before = 2, .after = 0},
+        {.kernel = 3, .stride = 2, .dilation = 1, .before = 2},
         {.kernel = 2, .stride = 1, .dilation = 40, .before = 9, .after = 3},
-        {.kernel = 3, .stride = 4, .dilation = 6, .before = 0, .after = 5}};
+        {.kernel = 3, .stride = 4, .dilation = 6, .after = 5}};
     struct rng rng = {.state = 3};
     for (int i = 0; i < 16; i++) {
         struct convolution_shape shape = {
@@ -150,7 +151,7 @@ TEST(levels_agree_across_bands)
             .out_channels = 1,
             .groups = 1,
             .precision = i % 2 ? PRECISION_INT8 : PRECISION_FP32};
-        expect_levels_alike(trial_of(&rng, shape, (struct extent){601, 101}, 1, 1), i);
+        expect_same_for_all_isas(trial_of(&rng, shape, (struct extent){601, 101}, 1, 1), i);
     }
 }
 
@@ -171,12 +172,12 @@ TEST(int8_sums_reach_the_end_of_32_bits)
     struct convolution *convolution = convolution_make(shape, ones, NULL, 1, &err);
     expect(convolution, "%s", err.text);
     struct buffer scratch = {0};
-    for (int level = 0; level < kernels_isa_count(); level++) {
+    for (int isa = 0; isa < kernels_isa_count(); isa++) {
         struct kernels kernels;
-        kernels_select(&kernels, level);
+        kernels_select(&kernels, isa);
         expect_success(convolution_apply(convolution, &kernels, ones, (struct extent){8, 1}, &out,
                                          &scratch, &err));
-        expect(fabs((double)out - terms) < 0.05, "level %d sums %d ones to %g", level, terms, out);
+        expect(fabs((double)out - terms) < 0.05, "isa %d sums %d ones to %g", isa, terms, out);
     }
     shape.in_channels++;
     expect_error(convolution_make(shape, ones, NULL, 1, &err) ? 0 : -1, "int8 can add 133144");
@@ -195,8 +196,8 @@ static struct exact exact_output(const struct trial *trial, int channel, int x, 
     const struct convolution_shape *shape = &trial->shape;
     int terms = convolution_terms(shape), taps = shape->x.kernel * shape->y.kernel;
     int first_plane = channel / (shape->out_channels / shape->groups) * (terms / taps);
-    double sum = trial->bias ? trial->bias[channel] : 0, sizes = fabs(sum);
-    double input_sizes = 0, weight_sizes = 0, largest_weight = 0;
+    double sum = trial->bias ? trial->bias[channel] : 0, magnitudes = fabs(sum);
+    double input_magnitudes = 0, weight_magnitudes = 0, largest_weight = 0;
     for (int k = 0; k < terms; k++) {
         int row = y * shape->y.stride + k % taps / shape->x.kernel * shape->y.dilation;
         int column = x * shape->x.stride + k % shape->x.kernel * shape->x.dilation;
@@ -207,18 +208,19 @@ static struct exact exact_output(const struct trial *trial, int channel, int x, 
         if (row >= 0 && row < size.height && column >= 0 && column < size.width)
             input = trial->in[((first_plane + k / taps) * size.height + row) * size.width + column];
         sum += weight * input;
-        sizes += fabs(weight * input);
-        input_sizes += fabs(input);
-        weight_sizes += fabs(weight);
+        magnitudes += fabs(weight * input);
+        input_magnitudes += fabs(input);
+        weight_magnitudes += fabs(weight);
         largest_weight = MAX(largest_weight, fabs(weight));
     }
     const double rounding[PRECISION_COUNT] = {
-        [PRECISION_FP16] = 0x1p-10 * sizes + 0x1p-25 * (input_sizes + weight_sizes),
-        [PRECISION_BF16] = 0x1p-7 * sizes,
-        [PRECISION_INT8] = (trial->range * weight_sizes + largest_weight * input_sizes) / 254};
+        [PRECISION_FP16] = 0x1p-10 * magnitudes + 0x1p-25 * (input_magnitudes + weight_magnitudes),
+        [PRECISION_BF16] = 0x1p-7 * magnitudes,
+        [PRECISION_INT8] =
+            (trial->range * weight_magnitudes + largest_weight * input_magnitudes) / 254};
     double sums = shape->precision == PRECISION_INT8 ? 4 : terms;
-    return (struct exact){.value = sum,
-                          .bound = 1.01 * (rounding[shape->precision] + sums * 0x1p-24 * sizes)};
+    return (struct exact){
+        .value = sum, .bound = 1.01 * (rounding[shape->precision] + sums * 0x1p-24 * magnitudes)};
 }
 
 TEST(each_precision_keeps_its_bound_against_doubles)
@@ -228,8 +230,8 @@ TEST(each_precision_keeps_its_bound_against_doubles)
     double closest[PRECISION_COUNT] = {0};
     for (int i = 0; i < 80; i++) {
         enum precision precision = (enum precision)(i % PRECISION_COUNT);
-        struct trial trial = roll_trial(&rng, precision, 2.5, 0.3);
-        float *out = output_at(&trial, 0, &scratch);
+        struct trial trial = random_trial(&rng, precision, 2.5, 0.3);
+        float *out = output_of(&trial, 0, &scratch);
         int width = trial.out_size.width, pixels = width * trial.out_size.height;
         for (int at = 0; at < (int)trial.out_count; at++) {
             struct exact exact = exact_output(&trial, at / pixels, at % width, at % pixels / width);
@@ -279,9 +281,9 @@ TEST(rounding_is_to_nearest_with_ties_to_even)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(levels_agree_on_random_shapes),
-        cmocka_unit_test(levels_agree_where_products_underflow),
-        cmocka_unit_test(levels_agree_across_bands),
+        cmocka_unit_test(isas_agree_on_random_shapes),
+        cmocka_unit_test(isas_agree_where_products_underflow),
+        cmocka_unit_test(isas_agree_across_bands),
         cmocka_unit_test(int8_sums_reach_the_end_of_32_bits),
         cmocka_unit_test(each_precision_keeps_its_bound_against_doubles),
         cmocka_unit_test(rounding_is_to_nearest_with_ties_to_even),

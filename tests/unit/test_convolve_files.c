@@ -128,7 +128,7 @@ static struct attachments some_files(void)
     return files;
 }
 
-TEST(closed_attachments_open_no_file_and_survive_any_cut)
+TEST(closed_attachments_open_no_file_and_survive_truncation)
 {
     struct prong_error err;
     struct attachment got;
@@ -142,7 +142,7 @@ TEST(closed_attachments_open_no_file_and_survive_any_cut)
     attachments_free(&files);
 }
 
-/* Gives what the convolution says of itself, without its arrays. */
+/* Loads a convolution, and gives its shape, range and hash without its arrays. */
 static int load(struct convolution_settings settings, double largest_input,
                 struct convolution *metadata, struct prong_error *err)
 {
@@ -162,22 +162,22 @@ static int load(struct convolution_settings settings, double largest_input,
 
 #define LOAD(largest_input, ...) \
     load((struct convolution_settings){__VA_ARGS__}, largest_input, &metadata, &err)
-#define WORD(word) (&(struct node){NODE_SCALAR, .text = (char[]){word}, .origin = "job"})
+#define WORD(word) (&(struct node){.kind = NODE_SCALAR, .text = (char[]){word}, .origin = "job"})
 
 TEST(sizes_are_those_of_torch)
 {
     struct prong_error err;
     struct convolution metadata;
     struct extent size = {9, 7};
-    expect_success(
-        LOAD(2, "~/w", "~/b", .padding = WORD("same"), .dilation = {.count = 2, .value = {3, 2}}));
+    expect_success(LOAD(2, .weights = "~/w", .bias = "~/b", .padding = WORD("same"),
+                        .dilation = {.count = 2, .value = {3, 2}}));
     assert_true(metadata.shape.y.before == 1 && metadata.shape.y.after == 2 &&
                 metadata.shape.x.before == 2);
     assert_true(metadata.largest_output >= 19 && metadata.largest_output < 19.2);
     expect_success(convolution_resize(&metadata, &size, &err));
     assert_true(size.width == 9 && size.height == 7);
-    expect_success(
-        LOAD(1, "~/w", .stride = {.count = 2, .value = {1, 4}}, .padding = WORD("valid")));
+    expect_success(LOAD(1, .weights = "~/w", .stride = {.count = 2, .value = {1, 4}},
+                        .padding = WORD("valid")));
     expect_success(convolution_resize(&metadata, &size, &err));
     assert_true(size.width == 2 && size.height == 6);
     expect_error(convolution_resize(&metadata, &size, &err),
@@ -206,7 +206,7 @@ TEST(the_hash_follows_the_values_and_not_the_file)
         for (size_t j = 0; j < i; j++)
             assert_true(hashes[j] != hashes[i]);
     }
-    expect_success(LOAD(1, "~/same"));
+    expect_success(LOAD(1, .weights = "~/same"));
     assert_true(metadata.hash == hashes[0]);
 }
 
@@ -214,18 +214,20 @@ TEST(impossible_convolutions_are_refused)
 {
     struct prong_error err;
     struct convolution metadata;
-    expect_error(LOAD(1, "~/b"), "~/b has the shape [2]; with 3 input channels");
-    expect_error(LOAD(1, "~/thin"), "must be [output channels, 3, height, width]");
-    expect_error(LOAD(1, "~/thin", .groups = 2), "divide the input's 3 channels");
-    expect_error(LOAD(1, "~/thin", .groups = 3), "divide the 2 output channels");
-    expect_error(LOAD(1, "~/w", "~/thin"), "it must be [2]");
-    expect_error(LOAD(1, "~/w", .padding = WORD("full")), "padding must be same, valid");
-    expect_error(LOAD(1, "~/w", .padding = WORD("same"), .stride = {.count = 1, .value = {2}}),
-                 "a stride of 1");
-    expect_error(LOAD(1, "~/w", .input_range = 1), "is for precision int8");
-    expect_error(LOAD(1, "~/large", .precision = PRECISION_FP16), "a weight is 100000");
-    expect_error(LOAD(1e5, "~/w", .precision = PRECISION_FP16), "an input can be 100000");
-    expect_error(LOAD(1e33, "~/large"), "overflows float32");
+    expect_error(LOAD(1, .weights = "~/b"), "~/b has the shape [2]; with 3 input channels");
+    expect_error(LOAD(1, .weights = "~/thin"), "must be [output channels, 3, height, width]");
+    expect_error(LOAD(1, .weights = "~/thin", .groups = 2), "divide the input's 3 channels");
+    expect_error(LOAD(1, .weights = "~/thin", .groups = 3), "divide the 2 output channels");
+    expect_error(LOAD(1, .weights = "~/w", .bias = "~/thin"), "it must be [2]");
+    expect_error(LOAD(1, .weights = "~/w", .padding = WORD("full")), "padding must be same, valid");
+    expect_error(
+        LOAD(1, .weights = "~/w", .padding = WORD("same"), .stride = {.count = 1, .value = {2}}),
+        "a stride of 1");
+    expect_error(LOAD(1, .weights = "~/w", .input_range = 1), "is for precision int8");
+    expect_error(LOAD(1, .weights = "~/large", .precision = PRECISION_FP16), "a weight is 100000");
+    expect_error(LOAD(1e5, .weights = "~/w", .precision = PRECISION_FP16),
+                 "an input can be 100000");
+    expect_error(LOAD(1e33, .weights = "~/large"), "overflows float32");
 }
 
 int main(void)
@@ -234,7 +236,7 @@ int main(void)
         cmocka_unit_test(every_type_is_read_in_either_byte_order),
         cmocka_unit_test(fortran_order_is_undone),
         cmocka_unit_test(bad_files_are_refused_with_the_reason),
-        cmocka_unit_test(closed_attachments_open_no_file_and_survive_any_cut),
+        cmocka_unit_test(closed_attachments_open_no_file_and_survive_truncation),
         cmocka_unit_test(sizes_are_those_of_torch),
         cmocka_unit_test(the_hash_follows_the_values_and_not_the_file),
         cmocka_unit_test(impossible_convolutions_are_refused),

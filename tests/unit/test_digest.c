@@ -1,5 +1,5 @@
 /* Renders seeded recipes from seeded tiled records, and prints one digest of all the samples. It
- * must be the same on every processor, compiler and level: tests/CMakeLists.txt holds the value.
+ * must be the same on every processor, compiler and isa: CMakeLists.txt here holds the value.
  * A second argument chooses the heavy recipes. */
 #include "io/pack/tiled_source.h"
 #include "src/base/hash.h"
@@ -50,7 +50,7 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
                               const struct kernels *kernels)
 {
     struct node *tree = recipe_from_words(text);
-    struct tiled_source tiled = {.kernels = NULL};
+    struct tiled_source tiled = {0};
     struct renderer renderer = {.kernels = kernels};
     struct buffer sample = {0};
     for (int i = 0; i < SAMPLES; i++) {
@@ -79,7 +79,7 @@ static uint64_t digest_recipe(uint64_t digest, const char *text, const struct re
 }
 
 /* The records count too: a pack must not depend on the machine that made it. */
-static uint64_t digest_level(const struct kernels *kernels, const char *const *recipes)
+static uint64_t digest_isa(const struct kernels *kernels, const char *const *recipes)
 {
     struct rng rng = {.state = 1};
     struct buffer memory[IMAGES] = {{0}};
@@ -105,10 +105,10 @@ static uint64_t digest_level(const struct kernels *kernels, const char *const *r
 int main(int argc, char **argv)
 {
     int status = EXIT_SUCCESS;
-    for (int level = 0; level < kernels_isa_count(); level++) {
+    for (int isa = 0; isa < kernels_isa_count(); isa++) {
         struct kernels kernels;
-        kernels_select(&kernels, level);
-        uint64_t digest = digest_level(&kernels, argc > 2 ? heavy_recipes : light_recipes);
+        kernels_select(&kernels, isa);
+        uint64_t digest = digest_isa(&kernels, argc > 2 ? heavy_recipes : light_recipes);
         printf("%016" PRIx64 " %s\n", digest, kernels.isa);
         if (argc > 1 && digest != strtoull(argv[1], NULL, 16)) {
             printf("expected %s\n", argv[1]);

@@ -1,13 +1,13 @@
-/* The choice of a level. */
+/* The choice of an instruction set (isa). */
 #include "src/pixel/kernels.h"
 #include "tests/unit/support/harness.h"
 
-TEST(the_environment_forces_a_level)
+TEST(the_environment_forces_an_isa)
 {
     struct prong_error err;
     struct kernels named, chosen;
-    for (int level = 0; level < kernels_isa_count(); level++) {
-        kernels_select(&named, level);
+    for (int isa = 0; isa < kernels_isa_count(); isa++) {
+        kernels_select(&named, isa);
         setenv("PRONG_SIMD", named.isa, 1);
         expect_success(kernels_from_environment(&chosen, &err));
         assert_string_equal(chosen.isa, named.isa);
@@ -17,7 +17,7 @@ TEST(the_environment_forces_a_level)
     expect_error(kernels_from_environment(&chosen, &err), "is 'mmx', but this processor runs: c");
 }
 
-TEST(the_default_is_the_highest_level)
+TEST(the_default_is_the_best_isa)
 {
     struct prong_error err;
     struct kernels highest, chosen;
@@ -34,12 +34,12 @@ TEST(the_default_is_the_highest_level)
 }
 
 /* Otherwise the comparisons with plain C would compare it with itself. */
-TEST(each_level_has_its_own_hot_kernels)
+TEST(each_isa_has_its_own_hot_kernels)
 {
-    for (int level = 1; level < kernels_isa_count(); level++) {
+    for (int isa = 1; isa < kernels_isa_count(); isa++) {
         struct kernels plain, fast;
         kernels_select(&plain, 0);
-        kernels_select(&fast, level);
+        kernels_select(&fast, isa);
         assert_true(fast.resize_across != plain.resize_across);
         assert_true(fast.resize_down != plain.resize_down);
         assert_true(fast.decode_tiles != plain.decode_tiles);
@@ -52,9 +52,9 @@ TEST(each_level_has_its_own_hot_kernels)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_environment_forces_a_level),
-        cmocka_unit_test(the_default_is_the_highest_level),
-        cmocka_unit_test(each_level_has_its_own_hot_kernels),
+        cmocka_unit_test(the_environment_forces_an_isa),
+        cmocka_unit_test(the_default_is_the_best_isa),
+        cmocka_unit_test(each_isa_has_its_own_hot_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-/* The resize kernels of every level against plain C, on the tables that real passes make. */
+/* The resize kernels of every isa against plain C, on the tables that real passes make. */
 #include "src/render/taps.h"
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/pictures.h"
@@ -22,7 +22,8 @@ struct resize {
 };
 
 /* An axis of `length` outputs, which may be cropped, flipped, and padded on either side. */
-static void roll_resize(struct resize *resize, struct rng *rng, int length, const int ratio[2])
+static void make_random_resize(struct resize *resize, struct rng *rng, int length,
+                               const int ratio[2])
 {
     struct pass *pass = &resize->pass;
     struct pass_axis *axis = &pass->x;
@@ -59,7 +60,7 @@ static void for_each_resize(void (*check)(struct resize *resize, struct rng *rng
             if (length > 2 * TAP_GROUP + 1 && rng_int(&rng, 0, 3))
                 continue;
             struct resize resize;
-            roll_resize(&resize, &rng, length, ratios[r]);
+            make_random_resize(&resize, &rng, length, ratios[r]);
             check(&resize, &rng);
             buffer_free(&resize.table_memory);
             buffer_free(&resize.in_memory);
@@ -71,12 +72,12 @@ static void check_taps(struct resize *resize, struct rng *rng)
     (void)rng;
     const struct tap_table *plain = &resize->table;
     size_t row_bytes = (size_t)plain->stride * sizeof(int32_t);
-    for (int level = 1; level < kernels_isa_count(); level++) {
+    for (int isa = 1; isa < kernels_isa_count(); isa++) {
         struct prong_error err;
         struct kernels kernels;
         struct tap_table table;
         struct buffer memory = {0};
-        kernels_select(&kernels, level);
+        kernels_select(&kernels, isa);
         expect_success(taps_build(&table, &memory, &kernels, &resize->pass, &resize->pass.x, &err));
         expect(table.taps == plain->taps && memcmp(table.start, plain->start, row_bytes) == 0 &&
                    memcmp(table.weights, plain->weights, row_bytes * (size_t)table.taps) == 0,
@@ -96,9 +97,9 @@ static void call_across(const struct kernels *kernels, const struct planes *out,
                         const void *context)
 {
     const struct resize *resize = context;
-    struct planes own = *out;
-    own.width = resize->table.outputs;
-    kernels->resize_across(&own, &resize->in, &resize->table);
+    struct planes cropped = *out;
+    cropped.width = resize->table.outputs;
+    kernels->resize_across(&cropped, &resize->in, &resize->table);
 }
 
 static void check_across(struct resize *resize, struct rng *rng)
@@ -106,14 +107,14 @@ static void check_across(struct resize *resize, struct rng *rng)
     const struct pass_axis *axis = &resize->pass.x;
     int rows = rng_int(rng, 1, 9), channels = rng_int(rng, 0, 1) ? 1 : RGB_CHANNELS;
     struct extent size = {axis->source_start + axis->source_length, rows};
-    resize->in = roll_picture(rng, &resize->in_memory, size, channels);
-    struct twin_case twin = {.call = call_across,
-                             .arguments = resize,
-                             .size = {ROUND_UP(axis->length, TAP_GROUP), rows},
-                             .channels = channels,
-                             .defined = {0, 0, axis->length, rows}};
-    snprintf(twin.description, sizeof twin.description, "%s, %d rows", resize->description, rows);
-    expect_twins(rng, &twin);
+    resize->in = random_image(rng, &resize->in_memory, size, channels);
+    struct kernel_case test = {.call = call_across,
+                               .arguments = resize,
+                               .size = {ROUND_UP(axis->length, TAP_GROUP), rows},
+                               .channels = channels,
+                               .defined = {0, 0, axis->length, rows}};
+    snprintf(test.description, sizeof test.description, "%s, %d rows", resize->description, rows);
+    expect_isas_agree(rng, &test);
 }
 
 static void call_down(const struct kernels *kernels, const struct planes *out, const void *context)
@@ -128,15 +129,15 @@ static void check_down_at(struct resize *resize, struct rng *rng, int width)
     int rows = axis->source_start + axis->source_length;
     int channels = rng_int(rng, 0, 3) ? 1 : RGB_CHANNELS;
     struct extent room = {width, rows + resize->table.taps};
-    resize->in = roll_picture(rng, &resize->in_memory, room, channels);
+    resize->in = random_image(rng, &resize->in_memory, room, channels);
     resize->in.height = rows;
-    struct twin_case twin = {.call = call_down,
-                             .arguments = resize,
-                             .size = {width, axis->length},
-                             .channels = channels,
-                             .defined = {0, 0, width, axis->length}};
-    snprintf(twin.description, sizeof twin.description, "%s, %d wide", resize->description, width);
-    expect_twins(rng, &twin);
+    struct kernel_case test = {.call = call_down,
+                               .arguments = resize,
+                               .size = {width, axis->length},
+                               .channels = channels,
+                               .defined = {0, 0, width, axis->length}};
+    snprintf(test.description, sizeof test.description, "%s, %d wide", resize->description, width);
+    expect_isas_agree(rng, &test);
 }
 
 static void check_down(struct resize *resize, struct rng *rng)
@@ -165,7 +166,7 @@ TEST(resize_down_agrees_at_every_width)
     for (int width = 1; width <= MAX_LENGTH; width++)
         for (size_t r = (size_t)width % 3; r < COUNT_OF(ratios); r += 3) {
             struct resize resize;
-            roll_resize(&resize, &rng, rng_int(&rng, 1, 6), ratios[r]);
+            make_random_resize(&resize, &rng, rng_int(&rng, 1, 6), ratios[r]);
             check_down_at(&resize, &rng, width);
             buffer_free(&resize.table_memory);
             buffer_free(&resize.in_memory);

@@ -1,4 +1,4 @@
-/* The tile decoders of every level against plain C. Any bits are a valid stream. */
+/* The tile decoders of every isa against plain C. Any bits are a valid stream. */
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/twins.h"
 
@@ -24,16 +24,16 @@ static bool is_among(int index, int frequencies)
     return at / BLOCK_SIDE < frequencies && at % BLOCK_SIDE < frequencies;
 }
 
-static void roll_widths(struct rng *rng, struct tile *tile, int frequencies, int min, int max)
+static void randomize_widths(struct rng *rng, struct tile *tile, int frequencies, int min, int max)
 {
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
         set_width(tile, i, is_among(i, frequencies) ? rng_int_or_edge(rng, min, max) : 0);
 }
 
-static void roll_steps(struct rng *rng, struct tile_case *own, int max)
+static void randomize_quant(struct rng *rng, struct tile_case *input, int max)
 {
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-        own->quant[i] = (uint16_t)rng_int_or_edge(rng, 1, max);
+        input->quant[i] = (uint16_t)rng_int_or_edge(rng, 1, max);
 }
 
 static void call_decode(const struct kernels *kernels, const struct planes *out, const void *run)
@@ -42,41 +42,42 @@ static void call_decode(const struct kernels *kernels, const struct planes *out,
 }
 
 /* Gives the run all rows or some, and completes the case. */
-static void check_rows(struct rng *rng, struct tile_run *run, struct twin_case twin,
+static void check_rows(struct rng *rng, struct tile_run *run, struct kernel_case test,
                        const char *name, int number)
 {
     bool whole = rng_int(rng, 0, 1);
     run->first_row = whole ? 0 : rng_int(rng, 0, TILE_SIDE - 1);
     run->end_row = whole ? TILE_SIDE : rng_int(rng, run->first_row + 1, TILE_SIDE);
-    twin.size = (struct extent){run->count * TILE_SIDE, TILE_SIDE};
-    twin.channels = 1;
-    twin.defined =
-        (struct region){0, run->first_row, twin.size.width, run->end_row - run->first_row};
-    snprintf(twin.description, sizeof twin.description, "%s %d, rows %d to %d", name, number,
+    test.size = (struct extent){run->count * TILE_SIDE, TILE_SIDE};
+    test.channels = 1;
+    test.defined =
+        (struct region){0, run->first_row, test.size.width, run->end_row - run->first_row};
+    snprintf(test.description, sizeof test.description, "%s %d, rows %d to %d", name, number,
              run->first_row, run->end_row);
-    expect_twins(rng, &twin);
+    expect_isas_agree(rng, &test);
 }
 
-static void check_tiles(struct rng *rng, struct tile_case *own, const char *name, int number)
+static void check_tiles(struct rng *rng, struct tile_case *input, const char *name, int number)
 {
     uint32_t bit = (uint32_t)rng_int_or_edge(rng, 0, 95);
-    for (int t = 0; t < own->count; t++) {
-        own->tiles[t].first_bit = bit;
+    for (int t = 0; t < input->count; t++) {
+        input->tiles[t].first_bit = bit;
         for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
-            bit += (uint32_t)tile_width(&own->tiles[t], i);
+            bit += (uint32_t)tile_width(&input->tiles[t], i);
     }
     /* No more than tile.h promises, so that the address sanitizer checks the promise. */
-    size_t size = TILE_BYTES_BEFORE + own->tiles[own->count - 1].first_bit / 32 * WORD_ROW_BYTES +
-                  TILE_BYTES_AFTER;
+    size_t size = TILE_BYTES_BEFORE +
+                  input->tiles[input->count - 1].first_bit / 32 * WORD_ROW_BYTES + TILE_BYTES_AFTER;
     uint8_t *stream = aligned_alloc(WORD_ROW_BYTES, size);
     expect(stream, "out of memory");
     rng_pixels(rng, stream, size);
 
-    struct tile_run run = {.tiles = own->tiles,
-                           .count = own->count,
+    struct tile_run run = {.tiles = input->tiles,
+                           .count = input->count,
                            .words = (uint32_t *)(stream + TILE_BYTES_BEFORE),
-                           .quant = own->quant};
-    check_rows(rng, &run, (struct twin_case){.call = call_decode, .arguments = &run}, name, number);
+                           .quant = input->quant};
+    check_rows(rng, &run, (struct kernel_case){.call = call_decode, .arguments = &run}, name,
+               number);
     free(stream);
 }
 
@@ -86,10 +87,10 @@ TEST(each_coefficient_alone_at_each_width)
     struct rng rng = {.state = 1};
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
         for (int width = 0; width <= TILE_MAX_WIDTH; width++) {
-            struct tile_case own = {.count = 1};
-            set_width(&own.tiles[0], i, width);
-            roll_steps(&rng, &own, MAX(1024 >> width, 1));
-            check_tiles(&rng, &own, "coefficient * 100 + width", i * 100 + width);
+            struct tile_case input = {.count = 1};
+            set_width(&input.tiles[0], i, width);
+            randomize_quant(&rng, &input, MAX(1024 >> width, 1));
+            check_tiles(&rng, &input, "coefficient * 100 + width", i * 100 + width);
         }
 }
 
@@ -98,27 +99,27 @@ TEST(each_pair_of_neighbouring_widths)
     struct rng rng = {.state = 2};
     for (int first = 0; first <= TILE_MAX_WIDTH; first++)
         for (int second = 0; second <= TILE_MAX_WIDTH; second++) {
-            struct tile_case own = {.count = MAX_TILES};
-            for (int t = 0; t < own.count; t++) {
+            struct tile_case input = {.count = MAX_TILES};
+            for (int t = 0; t < input.count; t++) {
                 int i = rng_int(&rng, 0, BLOCK_COEFFICIENTS - 2);
-                set_width(&own.tiles[t], i, first);
-                set_width(&own.tiles[t], i + 1, second);
+                set_width(&input.tiles[t], i, first);
+                set_width(&input.tiles[t], i + 1, second);
             }
-            roll_steps(&rng, &own, 1);
-            check_tiles(&rng, &own, "widths", first * 100 + second);
+            randomize_quant(&rng, &input, 1);
+            check_tiles(&rng, &input, "widths", first * 100 + second);
         }
 }
 
-static void check_random_tiles(int min_width, int max_width, int max_step)
+static void check_random_tiles(int min_width, int max_width, int max_quant)
 {
     struct rng rng = {.state = 3};
     for (int trial = 0; trial < 400; trial++) {
-        struct tile_case own = {.count = rng_int(&rng, 1, MAX_TILES)};
-        for (int t = 0; t < own.count; t++)
-            roll_widths(&rng, &own.tiles[t], rng_int_or_edge(&rng, 1, BLOCK_SIDE), min_width,
-                        max_width);
-        roll_steps(&rng, &own, max_step);
-        check_tiles(&rng, &own, "trial", trial);
+        struct tile_case input = {.count = rng_int(&rng, 1, MAX_TILES)};
+        for (int t = 0; t < input.count; t++)
+            randomize_widths(&rng, &input.tiles[t], rng_int_or_edge(&rng, 1, BLOCK_SIDE), min_width,
+                             max_width);
+        randomize_quant(&rng, &input, max_quant);
+        check_tiles(&rng, &input, "trial", trial);
     }
 }
 
@@ -142,9 +143,10 @@ struct unpacked_run {
     struct tile_run run;
 };
 
-static void call_transform(const struct kernels *kernels, const struct planes *out, const void *own)
+static void call_transform(const struct kernels *kernels, const struct planes *out,
+                           const void *arguments)
 {
-    const struct unpacked_run *unpacked = own;
+    const struct unpacked_run *unpacked = arguments;
     kernels->transform_tiles(out->plane[0], out->stride, unpacked->tiles, &unpacked->run);
 }
 
@@ -153,8 +155,8 @@ TEST(unpacked_tiles)
 {
     struct rng rng = {.state = 4};
     for (int trial = 0; trial < 400; trial++) {
-        struct tile_case own = {.count = rng_int(&rng, 1, MAX_TILES)};
-        size_t size = (size_t)own.count * sizeof(struct unpacked_tile);
+        struct tile_case input = {.count = rng_int(&rng, 1, MAX_TILES)};
+        size_t size = (size_t)input.count * sizeof(struct unpacked_tile);
         int16_t *values = aligned_alloc(WORD_ROW_BYTES, size);
         expect(values, "out of memory");
         int limit = trial % 2 ? -INT16_MIN : 16, frequencies = rng_int_or_edge(&rng, 4, BLOCK_SIDE);
@@ -162,11 +164,11 @@ TEST(unpacked_tiles)
             int index = (int)(v / 2 / TILE_LANES % TILE_PAIRS * 2 + v % 2);
             values[v] = is_among(index, frequencies) ? rng_int_or_edge(&rng, -limit, limit - 1) : 0;
         }
-        roll_steps(&rng, &own, trial % 4 == 3 ? UINT16_MAX : 8);
+        randomize_quant(&rng, &input, trial % 4 == 3 ? UINT16_MAX : 8);
         struct unpacked_run unpacked = {.tiles = (struct unpacked_tile *)values,
-                                        .run = {.count = own.count, .quant = own.quant}};
+                                        .run = {.count = input.count, .quant = input.quant}};
         check_rows(&rng, &unpacked.run,
-                   (struct twin_case){.call = call_transform, .arguments = &unpacked}, "trial",
+                   (struct kernel_case){.call = call_transform, .arguments = &unpacked}, "trial",
                    trial);
         free(values);
     }

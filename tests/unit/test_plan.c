@@ -9,7 +9,7 @@ enum { MAX_SIDE = 40, MAX_TAPS = 2048 };
 struct replay {
     struct planes image;
     struct buffer memory[2];
-    int turn;
+    int current;
 };
 
 /* Returns the old image. */
@@ -17,9 +17,9 @@ static struct planes replace_image(struct replay *replay, struct extent size)
 {
     struct prong_error err;
     struct planes old = replay->image;
-    replay->turn ^= 1;
-    expect_success(
-        planes_allocate(&replay->image, &replay->memory[replay->turn], size, RGB_CHANNELS, &err));
+    replay->current ^= 1;
+    expect_success(planes_allocate(&replay->image, &replay->memory[replay->current], size,
+                                   RGB_CHANNELS, &err));
     return old;
 }
 
@@ -56,8 +56,8 @@ static void replay_move(struct replay *replay, const struct step *step)
         }
 }
 
-static struct tap_window weigh_output(int32_t *weights, int output, int inputs, double scale,
-                                      enum filter filter)
+static struct tap_window output_weights(int32_t *weights, int output, int inputs, double scale,
+                                        enum filter filter)
 {
     if (filter == FILTER_NEAREST) {
         double input = scale * 0.5;
@@ -92,7 +92,7 @@ static void replay_resize_axis(struct replay *replay, bool down, int outputs, en
     static int32_t weights[MAX_TAPS];
     for (int o = 0; o < outputs; o++) {
         struct tap_window window =
-            weigh_output(weights, o, inputs, (double)inputs / outputs, filter);
+            output_weights(weights, o, inputs, (double)inputs / outputs, filter);
         for (int c = 0; c < RGB_CHANNELS; c++)
             for (int line = 0; line < lines; line++) {
                 int32_t sum = 0;
@@ -115,8 +115,8 @@ static void replay_step(struct replay *replay, const struct step *step)
     replay_resize_axis(replay, true, step->size.height, step->filter);
 }
 
-/* A side often stays as it is, because the planner treats that apart. */
-static struct extent roll_size(struct rng *rng, struct extent size)
+/* A side often stays as it is, because the planner treats that specially. */
+static struct extent random_size(struct rng *rng, struct extent size)
 {
     if (rng_int(rng, 0, 4))
         size.width = rng_int(rng, 1, MAX_SIDE);
@@ -140,7 +140,7 @@ static void add_random_step(struct rng *rng, struct steps *steps)
     if (step.kind == STEP_RESIZED_CROP || step.kind == STEP_CROP)
         step.region = rng_region(rng, in);
     if (crop == CENTERED) {
-        struct extent size = roll_size(rng, in);
+        struct extent size = random_size(rng, in);
         step.region = (struct region){(in.width - size.width) / 2, (in.height - size.height) / 2,
                                       size.width, size.height};
     }
@@ -155,7 +155,7 @@ static void add_random_step(struct rng *rng, struct steps *steps)
     }
     step.size = (struct extent){step.region.width, step.region.height};
     if (step.kind == STEP_RESIZED_CROP || step.kind == STEP_RESIZE) {
-        step.size = roll_size(rng, step.region.width ? step.size : in);
+        step.size = random_size(rng, step.region.width ? step.size : in);
         step.filter = rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC);
     }
     step.call = (struct call){.fn = "step",
@@ -167,8 +167,8 @@ static void add_random_step(struct rng *rng, struct steps *steps)
 }
 
 /* Gives the renderer only the planned region, amid noise, so that reading outside it shows. */
-static void check_levels(struct rng *rng, const struct planes *image, const struct steps *steps,
-                         const struct planes *expected, const char *description)
+static void check_isas(struct rng *rng, const struct planes *image, const struct steps *steps,
+                       const struct planes *expected, const char *description)
 {
     struct prong_error err;
     struct plan plan;
@@ -179,7 +179,7 @@ static void check_levels(struct rng *rng, const struct planes *image, const stru
            "%s: the region is outside the image", description);
     struct buffer memory = {0}, out = {0};
     struct planes part =
-        roll_picture(rng, &memory, (struct extent){image->width, image->height}, image->channels);
+        random_image(rng, &memory, (struct extent){image->width, image->height}, image->channels);
     for (int c = 0; c < image->channels; c++)
         for (int y = region.top; y < region.top + region.height; y++)
             memcpy(pixel_at(&part, c, region.left, y), pixel_at(image, c, region.left, y),
@@ -190,11 +190,11 @@ static void check_levels(struct rng *rng, const struct planes *image, const stru
     size_t pixels = (size_t)steps->size.width * (size_t)steps->size.height;
     expect_success(buffer_reserve(&out, RGB_CHANNELS * pixels, &err));
     struct planes actual = planes_without_gaps(out.data, steps->size);
-    for (int level = 0; level < kernels_isa_count(); level++) {
+    for (int isa = 0; isa < kernels_isa_count(); isa++) {
         struct kernels kernels;
         struct memory_source source;
         struct renderer renderer = {.kernels = &kernels};
-        kernels_select(&kernels, level);
+        kernels_select(&kernels, isa);
         rng_bytes(rng, out.data, RGB_CHANNELS * pixels);
         expect_success(render_sample(&renderer, memory_source_open(&source, part), &plan, &store,
                                      out.data, &err));
@@ -208,7 +208,7 @@ static void check_levels(struct rng *rng, const struct planes *image, const stru
 static void check_random_steps(struct rng *rng, struct extent size, int count)
 {
     struct buffer memory = {0};
-    struct planes image = roll_picture(rng, &memory, size, rng_int(rng, 0, 3) ? RGB_CHANNELS : 1);
+    struct planes image = random_image(rng, &memory, size, rng_int(rng, 0, 3) ? RGB_CHANNELS : 1);
     struct replay replay = {.image = image};
     struct steps steps = {.size = size};
     while (steps.count < count) {
@@ -221,7 +221,7 @@ static void check_random_steps(struct rng *rng, struct extent size, int count)
     fprintf(stream, "%d x %d ", size.width, size.height);
     steps_write_json(stream, &steps);
     fclose(stream);
-    check_levels(rng, &image, &steps, &replay.image, description);
+    check_isas(rng, &image, &steps, &replay.image, description);
     buffer_free(&memory);
     buffer_free(&replay.memory[0]);
     buffer_free(&replay.memory[1]);
@@ -231,7 +231,7 @@ TEST(random_steps_give_the_same_pixels_fused)
 {
     struct rng rng = {.state = 1};
     for (int trial = 0; trial < 2000; trial++) {
-        struct extent size = roll_size(&rng, (struct extent){1, 1});
+        struct extent size = random_size(&rng, (struct extent){1, 1});
         check_random_steps(&rng, size, trial % 100 ? rng_int(&rng, 1, 6) : MAX_STEPS);
     }
 }

@@ -1,4 +1,4 @@
-/* The draws, the shuffle, and the functions that stand in for libm's. */
+/* The draws, the shuffle, and the functions that replace libm's. */
 #include "src/recipe/random.h"
 #include "tests/unit/support/harness.h"
 
@@ -30,7 +30,7 @@ TEST(the_shuffle_is_a_permutation)
 }
 
 /* A fair source stays within five standard deviations of the chi-squared statistic's mean. */
-static void expect_even(const int *counts, int bins)
+static void expect_uniform(const int *counts, int bins)
 {
     double mean = 0, statistic = 0;
     for (int i = 0; i < bins; i++)
@@ -46,13 +46,11 @@ TEST(neighbours_in_the_shuffle_are_independent)
     enum { COUNT = 5 };
     int pairs[COUNT * (COUNT - 1)] = {0};
     for (int epoch = 0; epoch < 3000; epoch++) {
-        int64_t first =
-            random_shuffle((struct sample_key){.seed = 0, .epoch = epoch, .position = 0}, COUNT);
-        int64_t second =
-            random_shuffle((struct sample_key){.seed = 0, .epoch = epoch, .position = 1}, COUNT);
+        int64_t first = random_shuffle((struct sample_key){.epoch = epoch}, COUNT);
+        int64_t second = random_shuffle((struct sample_key){.epoch = epoch, .position = 1}, COUNT);
         pairs[first * (COUNT - 1) + second - (second > first)]++;
     }
-    expect_even(pairs, COUNT_OF(pairs));
+    expect_uniform(pairs, COUNT_OF(pairs));
 }
 
 TEST(the_shuffle_spreads_over_more_than_32_bits)
@@ -65,13 +63,13 @@ TEST(the_shuffle_spreads_over_more_than_32_bits)
         assert_true(id >= 0 && id < count);
         tenths[id >> 36]++;
     }
-    expect_even(tenths, COUNT_OF(tenths));
+    expect_uniform(tenths, COUNT_OF(tenths));
 }
 
 /* Random123's own known answer for a key and counter of zeros is 6627e8d5 e169c58d .... */
 TEST(draws_are_philox)
 {
-    struct random random = {.stream = 0};
+    struct random random = {0};
     assert_true(random_uniform(&random, 0, 0x1p53) == (double)(UINT64_C(0xE169C58D6627E8D5) >> 11));
 }
 
@@ -79,14 +77,9 @@ TEST(every_part_of_the_key_changes_the_draw)
 {
     const int64_t high = INT64_C(1) << 32;
     struct random sources[] = {
-        {.key = {.seed = 0, .epoch = 0, .position = 0}},
-        {.key = {.seed = 1, .epoch = 0, .position = 0}},
-        {.key = {.seed = high, .epoch = 0, .position = 0}},
-        {.key = {.seed = 0, .epoch = 1, .position = 0}},
-        {.key = {.seed = 0, .epoch = 0, .position = 1}},
-        {.key = {.seed = 0, .epoch = 0, .position = high}},
-        {.key = {.seed = 0, .epoch = 0, .position = 0}, .stream = 1, .drawn = 0},
-        {.key = {.seed = 0, .epoch = 0, .position = 0}, .stream = 0, .drawn = 1}};
+        {.key.seed = 0},     {.key.seed = 1},        {.key.seed = high}, {.key.epoch = 1},
+        {.key.position = 1}, {.key.position = high}, {.stream = 1},      {.drawn = 1},
+    };
     double draws[COUNT_OF(sources)];
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         draws[i] = random_uniform(&sources[i], 0, 1);
@@ -95,7 +88,7 @@ TEST(every_part_of_the_key_changes_the_draw)
     }
 }
 
-TEST(draws_are_even_and_in_range)
+TEST(draws_are_uniform_and_in_range)
 {
     struct random random = {.key = {.seed = 3, .epoch = 1, .position = 4}};
     int whole[7] = {0}, real[10] = {0};
@@ -106,8 +99,8 @@ TEST(draws_are_even_and_in_range)
         whole[below]++;
         real[(int)((uniform + 2) * 2)]++;
     }
-    expect_even(whole, COUNT_OF(whole));
-    expect_even(real, COUNT_OF(real));
+    expect_uniform(whole, COUNT_OF(whole));
+    expect_uniform(real, COUNT_OF(real));
 }
 
 TEST(portable_exp_and_log_match_libm)
@@ -129,7 +122,7 @@ int main(void)
         cmocka_unit_test(the_shuffle_spreads_over_more_than_32_bits),
         cmocka_unit_test(draws_are_philox),
         cmocka_unit_test(every_part_of_the_key_changes_the_draw),
-        cmocka_unit_test(draws_are_even_and_in_range),
+        cmocka_unit_test(draws_are_uniform_and_in_range),
         cmocka_unit_test(portable_exp_and_log_match_libm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/* Seeded chains of all the ops. Plain C, with no fusion, is the oracle for every level and plan. */
+/* Seeded chains of all the ops. Plain C, with no fusion, is the oracle for every isa and plan. */
 #include "src/base/text.h"
 #include "src/render/render.h"
 #include "tests/unit/support/harness.h"
@@ -63,8 +63,7 @@ struct trial {
 };
 
 /* The same ops draw afresh for each view. Returns false if an op does not fit the image. */
-static bool render(const struct trial *trial, int level, bool fuses, size_t strip_bytes,
-                   uint8_t *out)
+static bool render(const struct trial *trial, int isa, bool fuses, size_t strip_bytes, uint8_t *out)
 {
     static struct plan plan;
     static struct steps steps;
@@ -81,7 +80,7 @@ static bool render(const struct trial *trial, int level, bool fuses, size_t stri
     struct kernels kernels;
     struct memory_source source;
     struct renderer renderer = {.kernels = &kernels, .strip_bytes = strip_bytes};
-    kernels_select(&kernels, level);
+    kernels_select(&kernels, isa);
     expect_success(render_sample(&renderer, memory_source_open(&source, trial->image), &plan,
                                  &trial->store, out, &err));
     renderer_free(&renderer);
@@ -94,12 +93,12 @@ static int check_trial(struct rng *rng, const struct trial *trial)
     uint8_t *expected = malloc(bytes), *actual = malloc(bytes);
     expect(expected && actual, "out of memory");
     bool fits = render(trial, 0, false, 0, expected);
-    for (int level = 0; fits && level < kernels_isa_count(); level++) {
+    for (int isa = 0; fits && isa < kernels_isa_count(); isa++) {
         size_t strip_bytes = rng_int(rng, 0, 1) ? (size_t)rng_int(rng, 1, 9000) : 0;
         rng_bytes(rng, actual, bytes);
-        render(trial, level, true, strip_bytes, actual);
+        render(trial, isa, true, strip_bytes, actual);
         expect(memcmp(actual, expected, bytes) == 0,
-               "level %d, strips of %zu, %d x %d x %d, %d views: %s", level, strip_bytes,
+               "isa %d, strips of %zu, %d x %d x %d, %d views: %s", isa, strip_bytes,
                trial->image.width, trial->image.height, trial->image.channels,
                trial->recipe.view_count, trial->text);
     }
@@ -108,7 +107,7 @@ static int check_trial(struct rng *rng, const struct trial *trial)
     return fits;
 }
 
-TEST(no_level_fusion_or_strip_changes_a_byte)
+TEST(no_isa_fusion_or_strip_changes_a_byte)
 {
     static struct trial trial;
     struct prong_error err;
@@ -134,7 +133,7 @@ TEST(no_level_fusion_or_strip_changes_a_byte)
             store_prepare(&trial.store, &trial.recipe, dtype, rng_int(&rng, 0, 1), &err));
         struct extent size = {rng_int_or_edge(&rng, 1, 100), 0};
         size.height = rng_int_or_edge(&rng, 1, 100);
-        trial.image = roll_picture(&rng, &memory, size, rng_int(&rng, 0, 3) ? RGB_CHANNELS : 1);
+        trial.image = random_image(&rng, &memory, size, rng_int(&rng, 0, 3) ? RGB_CHANNELS : 1);
         checked += check_trial(&rng, &trial);
         recipe_free(&trial.recipe);
         node_free(tree);
@@ -186,12 +185,12 @@ TEST(the_portable_angles_are_those_of_libm)
     int differing = 0;
     for (int i = 0; i < 3000; i++) {
         double x = rng_int(&rng, -720000, 720000) / 1000.0 * (M_PI / 180);
-        double own[] = {portable_sin(x), portable_cos(x), portable_tan(x), portable_atan(x)};
-        double theirs[] = {sin(x), cos(x), tan(x), atan(x)};
+        double portable[] = {portable_sin(x), portable_cos(x), portable_tan(x), portable_atan(x)};
+        double libm[] = {sin(x), cos(x), tan(x), atan(x)};
         for (int f = 0; f < 4; f++) {
-            expect(own[f] == theirs[f] || nextafter(own[f], theirs[f]) == theirs[f],
-                   "function %d of %.17g is %.17g, not %.17g", f, x, own[f], theirs[f]);
-            differing += own[f] != theirs[f];
+            expect(portable[f] == libm[f] || nextafter(portable[f], libm[f]) == libm[f],
+                   "function %d of %.17g is %.17g, not %.17g", f, x, portable[f], libm[f]);
+            differing += portable[f] != libm[f];
         }
     }
     expect(differing < 40, "%d of 12000 differ in their last bit", differing);
@@ -200,7 +199,7 @@ TEST(the_portable_angles_are_those_of_libm)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(no_level_fusion_or_strip_changes_a_byte),
+        cmocka_unit_test(no_isa_fusion_or_strip_changes_a_byte),
         cmocka_unit_test(each_rule_saves_its_work),
         cmocka_unit_test(the_portable_angles_are_those_of_libm),
     };

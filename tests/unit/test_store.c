@@ -101,7 +101,7 @@ TEST(each_dtype_and_layout_holds_the_pixels)
     kernels_select(&kernels, kernels_isa_count() - 1);
     plan_compile(&plan, view.result.size, &(struct steps){.size = view.result.size});
     for (int choice = 0; choice < DTYPE_COUNT * 4; choice++) {
-        struct planes image = roll_picture(&rng, &memory, view.result.size, RGB_CHANNELS);
+        struct planes image = random_image(&rng, &memory, view.result.size, RGB_CHANNELS);
         struct memory_source source;
         struct store store;
         view.result.normalizes = choice & 1;

@@ -1,4 +1,4 @@
-/* What every test includes: cmocka, or its stand-in in a build with no libraries. */
+/* What every test includes: cmocka, or a small substitute in a build with no libraries. */
 #ifndef PRONG_TESTS_HARNESS_H
 #define PRONG_TESTS_HARNESS_H
 

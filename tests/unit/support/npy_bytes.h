@@ -1,4 +1,4 @@
-/* .npy files with any header, sound or not. */
+/* .npy files with any header, valid or not. */
 #ifndef PRONG_TESTS_NPY_BYTES_H
 #define PRONG_TESTS_NPY_BYTES_H
 

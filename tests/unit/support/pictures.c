@@ -2,7 +2,7 @@
 
 #include "tests/unit/support/harness.h"
 
-struct planes roll_picture(struct rng *rng, struct buffer *memory, struct extent size, int channels)
+struct planes random_image(struct rng *rng, struct buffer *memory, struct extent size, int channels)
 {
     struct prong_error err;
     struct planes image;
@@ -12,10 +12,10 @@ struct planes roll_picture(struct rng *rng, struct buffer *memory, struct extent
 }
 
 void expect_same_picture(const struct planes *actual, const struct planes *expected,
-                         const char *level, const char *description)
+                         const char *isa, const char *description)
 {
     expect(actual->width == expected->width && actual->height == expected->height,
-           "%s, %s: the size is %d x %d, not %d x %d", level, description, actual->width,
+           "%s, %s: the size is %d x %d, not %d x %d", isa, description, actual->width,
            actual->height, expected->width, expected->height);
     for (int c = 0; c < MAX(actual->channels, expected->channels); c++)
         for (int y = 0; y < expected->height; y++) {
@@ -23,7 +23,7 @@ void expect_same_picture(const struct planes *actual, const struct planes *expec
             if (memcmp(got, wanted, (size_t)expected->width) == 0)
                 continue;
             for (int x = 0; x < expected->width; x++)
-                expect(got[x] == wanted[x], "%s, %s: channel %d at (%d, %d) is %d, not %d", level,
+                expect(got[x] == wanted[x], "%s, %s: channel %d at (%d, %d) is %d, not %d", isa,
                        description, c, x, y, got[x], wanted[x]);
         }
 }

@@ -5,7 +5,7 @@
 #include "tests/unit/support/rng.h"
 
 /* Lays an image out in `memory`, and fills all of that, its slack too, with `rng_pixels`. */
-struct planes roll_picture(struct rng *rng, struct buffer *memory, struct extent size,
+struct planes random_image(struct rng *rng, struct buffer *memory, struct extent size,
                            int channels);
 
 /* Grey gives its one plane for any channel. */
@@ -14,8 +14,8 @@ static inline uint8_t *pixel_at(const struct planes *image, int channel, int x, 
     return image->plane[image->channels == 1 ? 0 : channel] + y * image->stride + x;
 }
 
-/* Fails at the first pixel that differs, naming the level and the case. */
+/* Fails at the first pixel that differs, naming the isa and the case. */
 void expect_same_picture(const struct planes *actual, const struct planes *expected,
-                         const char *level, const char *description);
+                         const char *isa, const char *description);
 
 #endif

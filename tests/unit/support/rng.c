@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* SplitMix64. */
-static uint64_t roll_bits(struct rng *rng)
+static uint64_t next_bits(struct rng *rng)
 {
     uint64_t bits = rng->state += 0x9E3779B97F4A7C15;
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
@@ -15,7 +15,7 @@ static uint64_t roll_bits(struct rng *rng)
 
 int rng_int(struct rng *rng, int min, int max)
 {
-    return min + (int)(roll_bits(rng) % ((uint64_t)(max - min) + 1));
+    return min + (int)(next_bits(rng) % ((uint64_t)(max - min) + 1));
 }
 
 int rng_int_or_edge(struct rng *rng, int min, int max)
@@ -27,7 +27,7 @@ int rng_int_or_edge(struct rng *rng, int min, int max)
 void rng_bytes(struct rng *rng, void *bytes, size_t size)
 {
     for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-        uint64_t bits = roll_bits(rng);
+        uint64_t bits = next_bits(rng);
         memcpy((uint8_t *)bytes + done, &bits, MIN(size - done, sizeof bits));
     }
 }

@@ -1,5 +1,5 @@
-/* Seeded inputs for tests. Roll once in each statement where the result must be the same on every
- * compiler: C leaves the order of arguments open. */
+/* Seeded inputs for tests. Draw only once in each statement where the result must be the same on
+ * every compiler: C leaves the order of arguments open. */
 #ifndef PRONG_TESTS_UNIT_SUPPORT_RNG_H
 #define PRONG_TESTS_UNIT_SUPPORT_RNG_H
 

@@ -16,7 +16,7 @@ static const int16_t *block_row(void *jpeg, int component, int row)
 }
 
 /* Only the first `frequencies` rows and columns hold anything. */
-static void roll_block(struct rng *rng, int16_t *block, int frequencies)
+static void fill_block(struct rng *rng, int16_t *block, int frequencies)
 {
     bool extreme = rng_int(rng, 0, 99) == 0;
     for (int v = 0; v < frequencies; v++)
@@ -26,7 +26,7 @@ static void roll_block(struct rng *rng, int16_t *block, int frequencies)
         }
 }
 
-static void roll_component(struct synthetic_jpeg *jpeg, struct rng *rng, int c)
+static void fill_component(struct synthetic_jpeg *jpeg, struct rng *rng, int c)
 {
     static const int frequencies[] = {8, 8, 8, 5, 4, 4, 1, 0};
     struct extent samples = jpeg->layout.component[c].samples;
@@ -39,10 +39,10 @@ static void roll_component(struct synthetic_jpeg *jpeg, struct rng *rng, int c)
     jpeg->image.quant[c] = jpeg->quant[c];
     for (int top = 0; top < down; top += TILE_BLOCKS)
         for (int left = 0; left < across; left += TILE_BLOCKS) {
-            int own = frequencies[rng_int(rng, 0, COUNT_OF(frequencies) - 1)];
+            int chosen = frequencies[rng_int(rng, 0, COUNT_OF(frequencies) - 1)];
             for (int y = top; y < MIN(top + TILE_BLOCKS, down); y++)
                 for (int x = left; x < MIN(left + TILE_BLOCKS, across); x++)
-                    roll_block(rng, synthetic_jpeg_block(jpeg, c, x, y), own);
+                    fill_block(rng, synthetic_jpeg_block(jpeg, c, x, y), chosen);
         }
 }
 
@@ -53,7 +53,7 @@ void synthetic_jpeg_roll(struct synthetic_jpeg *jpeg, struct rng *rng, enum reco
         .image = {.kind = kind, .size = size, .block_row = block_row, .context = jpeg},
         .layout = tiled_layout_of(kind, size)};
     for (int c = 0; c < jpeg->layout.components; c++)
-        roll_component(jpeg, rng, c);
+        fill_component(jpeg, rng, c);
 }
 
 void synthetic_jpeg_free(struct synthetic_jpeg *jpeg)

@@ -1,11 +1,11 @@
-/* Runs one call of a kernel at every level, and compares each with plain C. */
+/* Runs one call of a kernel with every instruction set (isa), and compares each with plain C. */
 #ifndef PRONG_TESTS_TWINS_H
 #define PRONG_TESTS_TWINS_H
 
 #include "src/pixel/kernels.h"
 #include "tests/unit/support/rng.h"
 
-struct twin_case {
+struct kernel_case {
     /* `out` starts as the same random pixels each time, so a kernel may work in place. */
     void (*call)(const struct kernels *kernels, const struct planes *out, const void *arguments);
     const void *arguments;
@@ -16,7 +16,7 @@ struct twin_case {
     char description[160];
 };
 
-/* Fails if a level differs within `defined`, or writes to the guard bytes all around `out`. */
-void expect_twins(struct rng *rng, const struct twin_case *twin);
+/* Fails if an isa differs within `defined`, or writes to the guard bytes all around `out`. */
+void expect_isas_agree(struct rng *rng, const struct kernel_case *test);
 
 #endif
