@@ -8,9 +8,12 @@ struct interval {
 
 static struct pass_axis whole_axis(int length)
 {
-    return (struct pass_axis){.source_length = length,
+    return (struct pass_axis){.source_start = 0,
+                              .source_length = length,
                               .scaled_length = length,
+                              .keep_start = 0,
                               .keep_end = length,
+                              .origin = 0,
                               .direction = 1,
                               .length = length};
 }

@@ -168,7 +168,8 @@ int render_store(struct renderer *renderer, struct planes image, const struct vi
                   first = stored;
     bool convolves = chain && chain->convolution_count;
     if (convolves) {
-        first = (struct values){.dtype = DTYPE_FLOAT32,
+        first = (struct values){.first = NULL,
+                                .dtype = DTYPE_FLOAT32,
                                 .layout = LAYOUT_NCHW,
                                 .size = size,
                                 .channels = chain->pixel_channels};
