@@ -77,7 +77,7 @@ BLOCK_KERNEL blur_gaussian(struct grid grid)
     int margin = gaussian->x.radius, length = width + 2 * margin;
     const uint8_t *plane = plane_of(grid, &task.in.planes, channel);
 
-    SHARED(uint16_t, lines, [HEIGHT][WIDTH + 2 * LARGEST_GAUSSIAN_RADIUS]);
+    SHARED(uint16_t, lines, [HEIGHT][WIDTH + 2 * MAX_GAUSSIAN_RADIUS]);
     EACH_THREAD
     {
         for (int i = (int)threadIdx.x; i < height * length; i += GPU_BLOCK_THREADS) {

@@ -95,7 +95,7 @@ static int swap_in_record(struct fit *fit, struct record *record, struct prong_e
     start_sample(fit);
     if (sampler_plan(sampler, sampler->key, sampler->source->size, err) < 0)
         return -1;
-    renderer_charge(&sampler->renderer, WORK_PLAN);
+    renderer_add_time(&sampler->renderer, WORK_PLAN);
     sampler->source = dataset_open_record(reader, record, err);
     if (sampler->source && sampler->pipeline->dataset.exif_orientation)
         sampler->source = decoder_upright(&reader->decoder, sampler->source, err);

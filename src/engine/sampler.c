@@ -145,7 +145,7 @@ int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t positio
         sampler->source = decoder_upright(&sampler->reader.decoder, sampler->source, err);
     if (!sampler->source)
         return sampler_add_path(sampler, err);
-    renderer_charge(&sampler->renderer, WORK_READ);
+    renderer_add_time(&sampler->renderer, WORK_READ);
     seconds[WORK_READ] -= sampler->reader.decode_seconds;
     seconds[WORK_DECODE] += sampler->reader.decode_seconds;
     if (sampler_plan(
@@ -153,7 +153,7 @@ int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t positio
             (struct sample_key){.seed = pipeline->seed, .epoch = epoch, .position = position},
             sampler->source->size, err) < 0)
         return sampler_add_path(sampler, err);
-    renderer_charge(&sampler->renderer, WORK_PLAN);
+    renderer_add_time(&sampler->renderer, WORK_PLAN);
     return 0;
 }
 
@@ -179,7 +179,7 @@ int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
     if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0)
         return sampler_add_path(sampler, err);
     sampler->metadata.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);
-    renderer_charge(&sampler->renderer, WORK_STORE);
+    renderer_add_time(&sampler->renderer, WORK_STORE);
     add_up_seconds(sampler);
     return 0;
 }

@@ -52,9 +52,10 @@ static void write_weights(uint8_t *base, const struct gpu_convolution *record,
         uint32_t *words = (uint32_t *)(base + record->weights) +
                           (row - row % tile_channels) * record->words + row % tile_channels;
         for (size_t k = 0, from = channel * terms; k < terms; k++, from++)
-            if (convolution->levels)
+            if (convolution->int8_weights)
                 words[k / GPU_INT8_WORD_TERMS * tile_channels] |=
-                    (uint32_t)(uint8_t)convolution->levels[from] << k % GPU_INT8_WORD_TERMS * 8;
+                    (uint32_t)(uint8_t)convolution->int8_weights[from]
+                    << k % GPU_INT8_WORD_TERMS * 8;
             else
                 words[k * tile_channels] = bits_of_float(convolution->weights[from]);
         ((float *)(base + record->bias))[row] = convolution->bias[channel];

@@ -33,6 +33,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Every aarch64 processor has NEON. Only the in-order ones depend on the order of instructions.
   # GCC's first scheduling pass loads all weights early, and then runs out of registers.
-  prong_instruction_set(neon arm/isa_neon.c FLAGS -mtune=cortex-a53
+  prong_instruction_set(neon arm/neon.c FLAGS -mtune=cortex-a53
     CONVOLVE_FLAGS $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 enum {
-    LARGEST_GAUSSIAN_RADIUS = 63,
+    MAX_GAUSSIAN_RADIUS = 63,
     GAUSSIAN_FRACTION_BITS = 7,
     BOX_PASSES = 3,
     BOX_WEIGHT_BITS = 24,
@@ -18,7 +18,7 @@ enum {
 /* weight[k] / 65536 multiplies the sum of the two values k away. At 0 that is the centre twice. */
 struct gaussian_axis {
     int32_t radius; /* less than the image's side */
-    uint16_t weight[LARGEST_GAUSSIAN_RADIUS + 1];
+    uint16_t weight[MAX_GAUSSIAN_RADIUS + 1];
 };
 
 /* torchvision's, to within one pixel value: down and then across, reflecting at the edges. */

@@ -67,7 +67,7 @@ static void gaussian_across(uint8_t *restrict out, const uint16_t *restrict in,
 
 static void blur_gaussian(const struct stage_work *work)
 {
-    enum { RUN_MARGIN = ROUND_UP(2 * LARGEST_GAUSSIAN_RADIUS, 64) };
+    enum { RUN_MARGIN = ROUND_UP(2 * MAX_GAUSSIAN_RADIUS, 64) };
     const struct planes *in = &work->in;
     const struct gaussian *gaussian = &work->stage->gaussian;
     int across = gaussian->x.radius, down = gaussian->y.radius, last = in->width - 1;

@@ -113,10 +113,10 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
     }
 
 /* Pillow always antialiases, so `antialias` is accepted and has no effect, as in torchvision. */
-#define INTERPOLATION_FIELDS(arguments)                                                     \
-    FILTER_FIELD(arguments),                                                                \
-    {                                                                                       \
-        .name = "antialias", .type = FIELD_SWITCH, .offset = offsetof(arguments, antialias) \
+#define INTERPOLATION_FIELDS(arguments)                                                      \
+    FILTER_FIELD(arguments),                                                                 \
+    {                                                                                        \
+        .name = "antialias", .type = FIELD_BOOLEAN, .offset = offsetof(arguments, antialias) \
     }
 
 #define FILL_FIELD(arguments)                                                                    \

@@ -34,10 +34,10 @@ static int resize_across(struct renderer *renderer, struct image_source *source,
     intermediate->height = rows;
     struct planes strip;
     for (int top = 0; top < rows; top += strip.height) {
-        renderer_charge(renderer, STAGE_PASS);
+        renderer_add_time(renderer, STAGE_PASS);
         if (source->next_strip(source, &strip, err) < 0)
             return -1;
-        renderer_charge(renderer, WORK_DECODE);
+        renderer_add_time(renderer, WORK_DECODE);
         struct planes out =
             planes_crop(*intermediate, (struct region){0, top, room.width, strip.height});
         renderer->kernels->resize_across(&out, &strip, &table);
@@ -60,6 +60,6 @@ int render_pass(struct renderer *renderer, struct image_source *source, int rows
         planes_add_color(result);
     if (pass->padding_mode == PADDING_CONSTANT)
         fill_padding(result, pass);
-    renderer_charge(renderer, STAGE_PASS);
+    renderer_add_time(renderer, STAGE_PASS);
     return 0;
 }

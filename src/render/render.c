@@ -9,7 +9,7 @@ struct view_input {
     struct planes image;
 };
 
-void renderer_charge(struct renderer *renderer, int work)
+void renderer_add_time(struct renderer *renderer, int work)
 {
     double now = clock_now();
     renderer->seconds[work] += now - renderer->mark;
@@ -54,7 +54,7 @@ static int decode_whole(struct renderer *renderer, struct view_input *input,
     if (image_read_strips(input->source, image, err) < 0)
         return -1;
     input->source = NULL;
-    renderer_charge(renderer, WORK_DECODE);
+    renderer_add_time(renderer, WORK_DECODE);
     return 0;
 }
 
@@ -84,7 +84,7 @@ static int run_pass(struct renderer *renderer, struct view_input *input, const s
         in, (struct region){crop_start(&pass->x), crop_start(&pass->y), size.width, size.height});
     out->channels = in.channels;
     planes_copy_flipped(renderer->kernels, out, &in, pass->x.direction < 0, pass->y.direction < 0);
-    renderer_charge(renderer, STAGE_PASS);
+    renderer_add_time(renderer, STAGE_PASS);
     return 0;
 }
 
@@ -115,7 +115,7 @@ static int render_view(struct renderer *renderer, struct view_input input, const
     else if (render_store(renderer, input.image, view_plan, store, view, out, err) < 0)
         return -1;
     store_erasures(view, view_plan->erasure, sample);
-    renderer_charge(renderer, WORK_STORE);
+    renderer_add_time(renderer, WORK_STORE);
     return 0;
 }
 
@@ -127,7 +127,7 @@ int render_sample(struct renderer *renderer, struct image_source *source, const 
     renderer->mark = clock_now();
     if (source->select(source, plan->region, err) < 0)
         return -1;
-    renderer_charge(renderer, WORK_READ);
+    renderer_add_time(renderer, WORK_READ);
     if (plan->view_count == 1 && plan->stage_count && plan->stage[0].kind == STAGE_PASS &&
         !pass_only_crops_and_flips(&plan->stage[0].pass))
         return render_view(renderer, decoded, plan, store, 0, out, err);

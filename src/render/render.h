@@ -33,7 +33,7 @@ int render_sample(struct renderer *renderer, struct image_source *source, const 
                   const struct store *store, void *out, struct prong_error *err);
 
 /* Counts the time since the last call, or since `mark` was set, as spent on `work`. */
-void renderer_charge(struct renderer *renderer, int work);
+void renderer_add_time(struct renderer *renderer, int work);
 
 void renderer_free(struct renderer *renderer);
 

@@ -30,7 +30,7 @@ static int run_stage(struct renderer *renderer, const struct stage *stage, struc
     renderer->kernels->stage[stage->kind](&work);
     *image = work.out;
     image->channels = stage->kind == STAGE_GREY ? 1 : channels;
-    renderer_charge(renderer, stage->kind);
+    renderer_add_time(renderer, stage->kind);
     return 0;
 }
 

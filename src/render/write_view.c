@@ -121,7 +121,7 @@ static int reserve_floats(struct values *values, struct buffer *buffer, struct p
 static int convolve(struct renderer *renderer, const struct values *out, struct values in,
                     const struct chain *chain, struct prong_error *err)
 {
-    renderer_charge(renderer, WORK_STORE);
+    renderer_add_time(renderer, WORK_STORE);
     for (int i = 0; i < chain->convolution_count; i++) {
         const struct convolution *convolution = chain->convolution[i];
         struct values next = {.first = out->first,
@@ -144,7 +144,7 @@ static int convolve(struct renderer *renderer, const struct values *out, struct 
             write_floats(renderer->kernels, out, c, pixel,
                          (const float *)in.first + (size_t)c * pixels + pixel,
                          MIN(run, pixels - pixel));
-    renderer_charge(renderer, WORK_CONVOLVE);
+    renderer_add_time(renderer, WORK_CONVOLVE);
     return 0;
 }
 

@@ -123,7 +123,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     uint8_t *index_bytes = copy_of(data + sizeof choices, index_size);
     uint8_t *part = copy_of(data + size - part_size, part_size);
     if (index_size >= sizeof(struct pack_header) && choices.index_checksum != KEEP_CHECKSUM)
-        index_bytes_seal(index_bytes, index_size);
+        index_bytes_update_checksum(index_bytes, index_size);
 
     struct prong_error err = {0};
     struct pack_index index;

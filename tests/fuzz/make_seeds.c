@@ -61,7 +61,7 @@ static void save_tiled(struct rng *rng, enum record_kind kind, struct extent siz
     struct buffer record = {0};
     struct pack_entry entry;
     kernels_select(&plain, 0);
-    synthetic_jpeg_roll(&jpeg, rng, kind, size);
+    synthetic_jpeg_random(&jpeg, rng, kind, size);
     require(tiled_encode(&jpeg.image, &plain, &record, &entry, &err) == 1);
     save_pack(kind, size, record.data, record.size);
     synthetic_jpeg_free(&jpeg);

@@ -3,7 +3,7 @@ add_library(test_inputs STATIC
   support/rng.c support/index_bytes.c support/recipe_words.c support/synthetic_jpeg.c)
 target_link_libraries(test_inputs PUBLIC prong_pack prong_render)
 
-add_library(test_support STATIC support/pictures.c support/twins.c)
+add_library(test_support STATIC support/compare_isas.c support/images.c)
 target_link_libraries(test_support PUBLIC test_inputs)
 if(PRONG_CORE_ONLY)
   target_compile_definitions(test_support PUBLIC WITHOUT_CMOCKA)

@@ -2,7 +2,7 @@
 #include "io/decode/baseline.h"
 #include "io/decode/decoder.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -81,7 +81,7 @@ static bool regions_match_whole(struct rng *rng, const struct file *file, struct
         struct region region = rng_region(rng, file->image);
         struct planes expected = planes_crop(whole, region);
         assert_true(decode(&ours, file, region, &part_memory, &part));
-        expect_same_picture(&part, &expected, kernels.isa, file->description);
+        expect_same_image(&part, &expected, kernels.isa, file->description);
     }
     return true;
 }

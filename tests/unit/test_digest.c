@@ -88,7 +88,8 @@ static uint64_t digest_isa(const struct kernels *kernels, const char *const *rec
     for (int i = 0; i < IMAGES; i++) {
         struct synthetic_jpeg jpeg;
         int width = rng_int(&rng, 20, 300), height = rng_int(&rng, 20, 300);
-        synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_GREY + i % 4, (struct extent){width, height});
+        synthetic_jpeg_random(&jpeg, &rng, RECORD_TILED_GREY + i % 4,
+                              (struct extent){width, height});
         records[i] = (struct record){.path = "the records", .fd = -1};
         require(tiled_encode(&jpeg.image, kernels, &memory[i], &records[i].entry, &err) == 1);
         records[i].memory = memory[i].data;

@@ -1,8 +1,8 @@
 /* The resize kernels of every isa against plain C, on the tables that real passes make. */
 #include "src/render/taps.h"
+#include "tests/unit/support/compare_isas.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
-#include "tests/unit/support/twins.h"
+#include "tests/unit/support/images.h"
 
 /* Source and scaled lengths. They lie around each change in the number of taps, and around the
  * reduction at which outputs no longer share a load. */

@@ -1,9 +1,9 @@
 /* The kernels that go along a row, of every isa against plain C, at every length up to and past
  * three of the widest vectors. */
 #include "src/base/hash.h"
+#include "tests/unit/support/compare_isas.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
-#include "tests/unit/support/twins.h"
+#include "tests/unit/support/images.h"
 
 enum { MAX_COUNT = 200, WIDEST_VECTOR = 64 };
 
@@ -105,7 +105,7 @@ TEST(ycc_to_rgb_agrees_on_every_colour)
             kernels_select(&kernels, isa);
             convert_all_chroma(&kernels, isa ? &actual : &expected, luma);
             if (isa)
-                expect_same_picture(&actual, &expected, kernels.isa, description);
+                expect_same_image(&actual, &expected, kernels.isa, description);
         }
     }
     buffer_free(&memory[0]);

@@ -1,6 +1,6 @@
 /* The tile decoders of every isa against plain C. Any bits are a valid stream. */
+#include "tests/unit/support/compare_isas.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/twins.h"
 
 enum { MAX_TILES = 4, WORD_ROW_BYTES = TILE_LANES * sizeof(uint32_t) };
 

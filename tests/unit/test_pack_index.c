@@ -74,7 +74,7 @@ TEST(any_changed_or_missing_byte_is_found)
 #define expect_refused_header(member, value, message)                         \
     do {                                                                      \
         make_index(valid_entries, COUNT_OF(valid_entries))->member = (value); \
-        index_bytes_seal(bytes.data, bytes.size);                             \
+        index_bytes_update_checksum(bytes.data, bytes.size);                  \
         expect_error(open_index(bytes.size), message);                        \
     } while (0)
 
@@ -110,7 +110,7 @@ TEST(counts_must_agree)
     bytes.size -= sizeof *valid_entries;
     memmove(last, last + sizeof *valid_entries, (size_t)(bytes.data + bytes.size - last));
     header->entries = 2;
-    index_bytes_seal(bytes.data, bytes.size);
+    index_bytes_update_checksum(bytes.data, bytes.size);
     expect_error(open_index(bytes.size), "its counts disagree");
 }
 

@@ -1,7 +1,7 @@
 /* Fused and narrowed passes against one step at a time on whole images. */
 #include "src/render/render.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 
 enum { MAX_SIDE = 40, MAX_TAPS = 2048 };
 
@@ -198,7 +198,7 @@ static void check_isas(struct rng *rng, const struct planes *image, const struct
         rng_bytes(rng, out.data, RGB_CHANNELS * pixels);
         expect_success(render_sample(&renderer, memory_source_open(&source, part), &plan, &store,
                                      out.data, &err));
-        expect_same_picture(&actual, expected, kernels.isa, description);
+        expect_same_image(&actual, expected, kernels.isa, description);
         renderer_free(&renderer);
     }
     buffer_free(&memory);

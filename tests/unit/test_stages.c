@@ -2,7 +2,7 @@
 #include "src/base/text.h"
 #include "src/render/render.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 #include "tests/unit/support/recipe_words.h"
 
 #include <math.h>

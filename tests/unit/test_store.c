@@ -3,7 +3,7 @@
 #include "src/recipe/recipe.h"
 #include "src/render/render.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 
 #include <float.h>
 #include <math.h>

@@ -2,7 +2,7 @@
  * knows nothing of tiles. */
 #include "io/pack/tiled_source.h"
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 #include "tests/unit/support/synthetic_jpeg.h"
 
 /* One source serves all records, as in a worker, so that stale state would show. */
@@ -115,7 +115,7 @@ static void check_region(const struct record *record, struct planes whole, struc
         struct prong_error err;
         struct kernels kernels = kernels_for_isa(isa);
         expect_success(read_region(record, region, &kernels, &actual, &err));
-        expect_same_picture(&actual, &expected, kernels.isa, description);
+        expect_same_image(&actual, &expected, kernels.isa, description);
     }
 }
 
@@ -136,8 +136,8 @@ TEST(regions_match_the_whole_image)
         struct synthetic_jpeg jpeg;
         struct record record;
         int width = random_side(&rng), height = random_side(&rng);
-        synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_GREY + trial % 4,
-                            (struct extent){width, height});
+        synthetic_jpeg_random(&jpeg, &rng, RECORD_TILED_GREY + trial % 4,
+                              (struct extent){width, height});
         assert_int_equal(try_encode(&jpeg, &record), 1);
         struct planes whole = decode_whole(&jpeg);
         check_region(&record, whole, (struct region){0, 0, width, height});
@@ -155,7 +155,7 @@ TEST(single_pixels_at_the_edges_of_tiles)
     for (int kind = RECORD_TILED_422; kind <= RECORD_TILED_420; kind++) {
         struct synthetic_jpeg jpeg;
         struct record record;
-        synthetic_jpeg_roll(&jpeg, &rng, kind, (struct extent){129, 129});
+        synthetic_jpeg_random(&jpeg, &rng, kind, (struct extent){129, 129});
         assert_int_equal(try_encode(&jpeg, &record), 1);
         struct planes whole = decode_whole(&jpeg);
         for (size_t y = 0; y < COUNT_OF(coordinates); y++)
@@ -171,7 +171,7 @@ TEST(a_coefficient_over_14_bits_is_not_encoded)
     struct rng rng = {.state = 3};
     struct synthetic_jpeg jpeg;
     struct record record;
-    synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_420, (struct extent){70, 70});
+    synthetic_jpeg_random(&jpeg, &rng, RECORD_TILED_420, (struct extent){70, 70});
     int16_t *last = synthetic_jpeg_block(&jpeg, 2, 4, 4) + BLOCK_COEFFICIENTS - 1;
     for (size_t i = 0; i < COUNT_OF(fitting); i++) {
         *last = fitting[i];
@@ -193,7 +193,7 @@ TEST(damage_anywhere_is_found_and_located)
     struct record record;
     struct planes image;
     struct region all = {0, 0, 40, 40};
-    synthetic_jpeg_roll(&jpeg, &rng, RECORD_TILED_420, (struct extent){all.width, all.height});
+    synthetic_jpeg_random(&jpeg, &rng, RECORD_TILED_420, (struct extent){all.width, all.height});
     assert_int_equal(try_encode(&jpeg, &record), 1);
     for (size_t at = 0; at < encoded.size; at++) {
         encoded.data[at] ^= 1 << at % 8;

@@ -44,7 +44,7 @@ static double round_row(struct convolution *convolution, int channel, const floa
 static double quantize_row(struct convolution *convolution, int channel, const float *row)
 {
     int terms = convolution_terms(&convolution->shape);
-    int8_t *quantized = convolution->levels + (size_t)channel * terms;
+    int8_t *quantized = convolution->int8_weights + (size_t)channel * terms;
     double quantum = (double)largest_of(row, terms) / INT8_MAX_VALUE, sum = 0;
     for (int k = 0; k < terms && quantum > 0; k++) {
         quantized[k] = (int8_t)rint(row[k] / quantum);
@@ -84,7 +84,7 @@ static uint64_t hash_of(const struct convolution *convolution)
     if (convolution->weights)
         return hash_extend(hash, convolution->weights, count * sizeof(float));
     hash = hash_extend(hash, convolution->scales, channels * sizeof(float));
-    return hash_extend(hash, convolution->levels, count);
+    return hash_extend(hash, convolution->int8_weights, count);
 }
 
 static int fill(struct convolution *convolution, const float *weights, const float *bias,
@@ -95,13 +95,13 @@ static int fill(struct convolution *convolution, const float *weights, const flo
     bool is_int8 = shape->precision == PRECISION_INT8;
     convolution->bias = calloc(channels, sizeof(float));
     if (is_int8) {
-        convolution->levels = calloc(channels, terms);
+        convolution->int8_weights = calloc(channels, terms);
         convolution->scales = calloc(channels, sizeof(float));
     } else {
         convolution->weights = calloc(channels * terms, sizeof(float));
     }
     if (!convolution->bias ||
-        (is_int8 ? !convolution->levels || !convolution->scales : !convolution->weights))
+        (is_int8 ? !convolution->int8_weights || !convolution->scales : !convolution->weights))
         return fail_memory(err);
 
     largest_input = MAX(largest_input, 1e-30);
@@ -147,7 +147,7 @@ void convolution_free(struct convolution *convolution)
     if (!convolution)
         return;
     free(convolution->weights);
-    free(convolution->levels);
+    free(convolution->int8_weights);
     free(convolution->scales);
     free(convolution->bias);
     panels_free(&convolution->panels);

@@ -13,10 +13,10 @@ extern const char *const precision_names[];
 
 struct convolution {
     struct convolution_shape shape;
-    /* A row of `convolution_terms` for each output channel. int8 has `levels` and `scales`, and
-     * the others have `weights`, already rounded to the precision. */
+    /* A row of `convolution_terms` for each output channel. int8 has `int8_weights` and `scales`,
+     * and the others have `weights`, already rounded to the precision. */
     float *weights;
-    int8_t *levels;
+    int8_t *int8_weights;
     /* One for each output channel. `bias` is zeros where none was given. */
     float *scales, *bias;
     /* No output is larger in magnitude. */

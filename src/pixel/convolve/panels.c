@@ -12,7 +12,7 @@ static uint32_t word_at(const struct convolution *convolution, size_t row, int f
         return bits_of_float(convolution->weights[row + first]);
     uint32_t word = 0, bits = 32U / taps_in_word;
     for (int t = 0; t < taps_in_word && first + t < convolution->shape.x.kernel; t++) {
-        uint32_t weight = (uint32_t)(int)convolution->levels[row + first + t];
+        uint32_t weight = (uint32_t)(int)convolution->int8_weights[row + first + t];
         word |= (weight & (UINT32_MAX >> (32 - bits))) << t * bits;
     }
     return word;
@@ -50,7 +50,7 @@ int panels_make(struct panels *panels, const struct convolution *convolution,
     if (!panels->words[2] || !panels->words[4] || !panels->weight_sums)
         return fail_memory(err);
     for (size_t i = 0; i < channels * terms; i++)
-        panels->weight_sums[i / terms] += convolution->levels[i];
+        panels->weight_sums[i / terms] += convolution->int8_weights[i];
     return 0;
 }
 

@@ -21,7 +21,8 @@ static float convolve_one(const struct convolution *convolution, const float *gr
                     continue;
                 float input = group[((ptrdiff_t)c * size.height + row) * size.width + column];
                 if (is_int8)
-                    int_sum += int8_value(input, shape->int8_per_unit) * convolution->levels[k];
+                    int_sum +=
+                        int8_value(input, shape->int8_per_unit) * convolution->int8_weights[k];
                 else
                     sum = fmaf(round_to(shape->precision, input), convolution->weights[k], sum);
             }

@@ -18,7 +18,7 @@ static const struct field fields[] = {
      .type = FIELD_INTEGERS,
      .offset = offsetof(struct arguments, kernel_size),
      .min = 1,
-     .max = 2 * LARGEST_GAUSSIAN_RADIUS + 1,
+     .max = 2 * MAX_GAUSSIAN_RADIUS + 1,
      .counts = COUNTS(1, 2, 2),
      .required = true},
     {.name = "sigma",
@@ -61,7 +61,7 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
 
 static void fill_weights(struct gaussian_axis *axis, int kernel_size, double sigma)
 {
-    double density[LARGEST_GAUSSIAN_RADIUS + 1], sum = 1, tail = 0;
+    double density[MAX_GAUSSIAN_RADIUS + 1], sum = 1, tail = 0;
     int radius = kernel_size / 2, center = 1 << 15;
     for (int k = 1; k <= radius; k++) {
         density[k] = portable_exp(MAX(-k * k / (2 * sigma * sigma), -50));

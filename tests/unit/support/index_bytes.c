@@ -42,7 +42,7 @@ int index_bytes_make(struct buffer *out, const struct pack_entry *entries, int c
     return failed ? -1 : 0;
 }
 
-void index_bytes_seal(uint8_t *bytes, size_t size)
+void index_bytes_update_checksum(uint8_t *bytes, size_t size)
 {
     size_t from = offsetof(struct pack_header, version);
     ((struct pack_header *)bytes)->checksum = hash_bytes(bytes + from, size - from);

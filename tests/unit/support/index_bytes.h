@@ -11,6 +11,6 @@ int index_bytes_make(struct buffer *out, const struct pack_entry *entries, int c
                      struct prong_error *err);
 
 /* Makes the checksum match the bytes, which must hold a header. */
-void index_bytes_seal(uint8_t *bytes, size_t size);
+void index_bytes_update_checksum(uint8_t *bytes, size_t size);
 
 #endif

@@ -46,8 +46,8 @@ static void fill_component(struct synthetic_jpeg *jpeg, struct rng *rng, int c)
         }
 }
 
-void synthetic_jpeg_roll(struct synthetic_jpeg *jpeg, struct rng *rng, enum record_kind kind,
-                         struct extent size)
+void synthetic_jpeg_random(struct synthetic_jpeg *jpeg, struct rng *rng, enum record_kind kind,
+                           struct extent size)
 {
     *jpeg = (struct synthetic_jpeg){
         .image = {.kind = kind, .size = size, .block_row = block_row, .context = jpeg},

@@ -14,8 +14,8 @@ struct synthetic_jpeg {
 
 /* Most pixels come out within range, so that clamping hides no mistake. Some tiles are smooth, some
  * are empty, and a few blocks hold the largest values that the code takes. */
-void synthetic_jpeg_roll(struct synthetic_jpeg *jpeg, struct rng *rng, enum record_kind kind,
-                         struct extent size);
+void synthetic_jpeg_random(struct synthetic_jpeg *jpeg, struct rng *rng, enum record_kind kind,
+                           struct extent size);
 
 int16_t *synthetic_jpeg_block(const struct synthetic_jpeg *jpeg, int component, int x, int y);
 

@@ -1,6 +1,6 @@
 /* Runs one call of a kernel with every instruction set (isa), and compares each with plain C. */
-#ifndef PRONG_TESTS_TWINS_H
-#define PRONG_TESTS_TWINS_H
+#ifndef PRONG_TESTS_UNIT_SUPPORT_COMPARE_ISAS_H
+#define PRONG_TESTS_UNIT_SUPPORT_COMPARE_ISAS_H
 
 #include "src/pixel/kernels.h"
 #include "tests/unit/support/rng.h"

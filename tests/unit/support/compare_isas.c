@@ -1,7 +1,7 @@
-#include "tests/unit/support/twins.h"
+#include "tests/unit/support/compare_isas.h"
 
 #include "tests/unit/support/harness.h"
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 
 enum { GUARD_COLUMNS = 64, GUARD_ROWS = 4 };
 
@@ -37,9 +37,9 @@ void expect_isas_agree(struct rng *rng, const struct kernel_case *test)
         if (isa == 0)
             copy_image(&plain, &out);
         else
-            expect_same_picture(&actual, &expected, kernels.isa, test->description);
+            expect_same_image(&actual, &expected, kernels.isa, test->description);
         copy_image(&out, &unwritten);
-        expect_same_picture(&after, &before, kernels.isa, guards);
+        expect_same_image(&after, &before, kernels.isa, guards);
     }
     for (size_t i = 0; i < COUNT_OF(memory); i++)
         buffer_free(&memory[i]);

@@ -1,4 +1,4 @@
-#include "tests/unit/support/pictures.h"
+#include "tests/unit/support/images.h"
 
 #include "tests/unit/support/harness.h"
 
@@ -11,8 +11,8 @@ struct planes random_image(struct rng *rng, struct buffer *memory, struct extent
     return image;
 }
 
-void expect_same_picture(const struct planes *actual, const struct planes *expected,
-                         const char *isa, const char *description)
+void expect_same_image(const struct planes *actual, const struct planes *expected, const char *isa,
+                       const char *description)
 {
     expect(actual->width == expected->width && actual->height == expected->height,
            "%s, %s: the size is %d x %d, not %d x %d", isa, description, actual->width,

@@ -1,6 +1,6 @@
 /* Making and comparing images in tests. */
-#ifndef PRONG_TESTS_PICTURES_H
-#define PRONG_TESTS_PICTURES_H
+#ifndef PRONG_TESTS_UNIT_SUPPORT_IMAGES_H
+#define PRONG_TESTS_UNIT_SUPPORT_IMAGES_H
 
 #include "tests/unit/support/rng.h"
 
@@ -15,7 +15,7 @@ static inline uint8_t *pixel_at(const struct planes *image, int channel, int x, 
 }
 
 /* Fails at the first pixel that differs, naming the isa and the case. */
-void expect_same_picture(const struct planes *actual, const struct planes *expected,
-                         const char *isa, const char *description);
+void expect_same_image(const struct planes *actual, const struct planes *expected, const char *isa,
+                       const char *description);
 
 #endif
