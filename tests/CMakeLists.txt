@@ -17,3 +17,7 @@ endif()
 # The end-to-end tests compile this themselves. Here it gets the warnings and the linter.
 add_library(odd_system OBJECT e2e/odd_system.c)
 target_link_libraries(odd_system PRIVATE MPI::MPI_C)
+
+# The end-to-end tests run this in each sanitizer's build.
+add_executable(api_stress e2e/api_stress.c)
+target_link_libraries(api_stress PRIVATE prong_engine test_inputs)

@@ -18,6 +18,7 @@ pytest.register_assert_rewrite("harness", "kills", "outputs", "replay")
 
 import images  # noqa: E402
 from harness import ROOT, Prong  # noqa: E402
+from libprong import load as load_library  # noqa: E402
 
 
 def _runner(binary, folder):
@@ -40,6 +41,11 @@ def prong(tmp_path):
 def module_prong(tmp_path_factory):
     """For fixtures that the tests of a file share."""
     yield from _runner(_binary(), tmp_path_factory.mktemp("module"))
+
+
+@pytest.fixture(scope="session")
+def libprong():
+    return load_library(_binary().resolve().with_name("libprong.so"))
 
 
 @pytest.fixture

@@ -25,6 +25,48 @@ def test_installed_program(prong, small, tmp_path):
     assert Output(tmp_path / "installed").digests() == Output(tmp_path / "built").digests()
 
 
+def test_example_builds_against_the_installed_library(prong, small, tmp_path):
+    build = prong.binary.parent
+    if not (build / "cmake_install.cmake").exists():
+        pytest.skip("PRONG is not in a build folder")
+    subprocess.run(["cmake", "--install", build, "--prefix", tmp_path / "prefix"], check=True)
+    prefix = (tmp_path / "prefix").rename(tmp_path / "moved")
+    source, programs = prefix / "share/prong/examples/c", tmp_path / "programs"
+    strict = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    settings = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={' '.join(strict)}"]
+    subprocess.run(["cmake", "-S", source, "-B", programs, *settings], check=True)
+    subprocess.run(["cmake", "--build", programs], check=True)
+
+    (package,) = prefix.glob("**/prong.pc")
+    libraries = package.parents[1]
+
+    def build_with_pkg_config(name, *options):
+        flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", *options, package])
+        command = ["cc", source / "write_epoch.c", *flags.split(), f"-Wl,-rpath,{libraries}"]
+        subprocess.run([*command, "-o", programs / name], check=True)
+
+    job = prong.job(small)
+    expected = prong.stage(job, "--set", "seed=4", ranks=2).epoch().images.tobytes()
+
+    def check(name):
+        assert subprocess.check_output([programs / name, job, "seed=4"]) == expected
+        assert not re.search(
+            "libmpi|hdf5", subprocess.check_output(["ldd", programs / name], text=True)
+        )
+
+    build_with_pkg_config("shared")
+    check("shared")
+    check("write_epoch")
+    for shared in libraries.glob("libprong.so*"):
+        shared.unlink()
+    build_with_pkg_config("static", "--static")
+    check("static")
+    check("write_epoch_static")
+    failed = subprocess.run([programs / "static", "absent.yaml"], capture_output=True, check=False)
+    assert (failed.returncode, b"cannot open absent.yaml" in failed.stderr) == (1, True)
+    subprocess.run(["c++", "-fsyntax-only", *strict[1:], prefix / "include/prong.h"], check=True)
+
+
 def check_unpacked(prong, small, prefix):
     assert (prefix / "bin/prong-slurm.sh").is_file()
     templates = {path.name for path in prefix.glob("share/prong/slurm/*")}
@@ -65,7 +107,12 @@ def test_debian_package(prong, small, tmp_path):
 def test_the_spack_recipe_keeps_up_with_cmake():
     """Spack itself is not at hand, so this guards only against drift."""
     recipe = (ROOT / "spack_repo/prong/packages/prong/package.py").read_text()
-    cmake = "".join(path.read_text() for path in [ROOT / "CMakeLists.txt", *ROOT.glob("cmake/*")])
+    files = [
+        ROOT / "CMakeLists.txt",
+        ROOT / "hip_kernels/CMakeLists.txt",
+        *ROOT.glob("cmake/*.cmake"),
+    ]
+    cmake = "".join(path.read_text() for path in files)
     for option in re.findall(r'"(PRONG_\w+)"', recipe):
         assert re.search(rf"\({option} ", cmake), option
     libraries = re.findall(r"(?:pkg_check_modules|find_package)\((\w+)", cmake)

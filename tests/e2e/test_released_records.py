@@ -29,7 +29,7 @@ def test_shipped_jobs_give_the_recorded_bytes(prong, expected, dataset):
 
 @pytest.mark.parametrize("is_packed", [False, True], ids=["loose", "packed"])
 def test_corrupt_scans_give_the_recorded_pixels(prong, expected, monkeypatch, is_packed):
-    """libjpeg-turbo's SIMD would change each of them, so it must be off in every thread."""
+    """libjpeg-turbo's SIMD IDCT would change each of them, so it must be off in every thread."""
     monkeypatch.delenv("JSIMD_FORCENONE", raising=False)
     dataset = prong.pack("corrupt") if is_packed else "corrupt"
     assert decoded_digests(prong, dataset, threads=3, batch_size=1) == expected["corrupt"]
