@@ -20,7 +20,7 @@ struct activity {
     char object[256];
     bool is_new;
     clockid_t cpu_clock;
-    /* The watchdog's. */
+    /* Only the watchdog uses these. */
     double seconds, idle_seconds, cpu_seconds;
     struct activity *next;
 };

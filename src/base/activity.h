@@ -22,7 +22,7 @@ void activity_long(const char *verb, const char *object);
  * the timeout, by when a rank that is at fault has been named. */
 void activity_collective(const char *verb, const char *object);
 
-/* Waiting for another thread, which is never a hang. A thread starts so. */
+/* Waiting for another thread, which is never a hang. A thread starts as idle. */
 void activity_idle(void);
 
 /* For one thread to call regularly. Returns true, with a description, if an activity hangs. */

@@ -5,7 +5,7 @@
 
 static atomic_int requested;
 static atomic_bool is_checked;
-static _Thread_local void (*own_listener)(void);
+static _Thread_local void (*thread_listener)(void);
 
 void stop_request(int signal)
 {
@@ -20,13 +20,13 @@ int stop_signal(void)
 
 void stop_set_listener(void (*listener)(void))
 {
-    own_listener = listener;
+    thread_listener = listener;
 }
 
 void stop_listen(void)
 {
-    if (own_listener)
-        own_listener();
+    if (thread_listener)
+        thread_listener();
 }
 
 int stop_check(struct prong_error *err)

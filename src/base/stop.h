@@ -1,15 +1,16 @@
-/* The request to stop, which SIGTERM and SIGUSR1 make. Code that may run for long asks for it often
- * and fails, so a stop unwinds as an error does. mpi/shared_stop.h takes it to the other ranks. */
+/* The request to stop, which the prong program makes on SIGTERM and SIGUSR1, and libprong never
+ * does. Long loops check for it and fail, so a stop unwinds as an error does. mpi/shared_stop.h
+ * passes it to the other ranks. */
 #ifndef PRONG_BASE_STOP_H
 #define PRONG_BASE_STOP_H
 
 #include "src/base/error.h"
 
 /* Fails once a stop is requested. For any thread, and cheap enough to call for each file. The
- * thread that calls MPI hears of other ranks' signals only in here and while it waits for them. */
+ * thread that calls MPI learns of other ranks' signals only in here and while it waits for them. */
 int stop_check(struct prong_error *err);
 
-/* The signal that this process got or heard of, or 0. */
+/* The signal that this process or another rank has received, or 0. */
 int stop_signal(void);
 void stop_request(int signal);
 

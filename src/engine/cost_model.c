@@ -65,8 +65,8 @@ static void start_sample(struct fit *fit)
     renderer->mark = clock_now();
 }
 
-/* A job has its cores to itself, and this measurement may not have had. A wait makes whatever it
- * falls in the longest work. */
+/* A job has its cores to itself, but other processes may have preempted this measurement. Such a
+ * wait usually makes the work that it falls in the longest, so it is taken off that. */
 static void remove_waits(double *seconds, double on_core)
 {
     double waited = -on_core;

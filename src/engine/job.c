@@ -11,7 +11,7 @@
 
 #define MAX_SAMPLE_BYTES ((size_t)3 << 30)
 
-/* Not a dtype: the recipe decides. */
+/* Stands for an output.dtype that the job leaves out, which the recipe then decides. */
 static const enum dtype dtype_left_out = DTYPE_COUNT;
 
 const char *const goal_names[] = {"time", "energy", NULL};

@@ -23,9 +23,9 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
                        entry->key);
     struct entry {
         struct numbers size;
-    } own;
+    } parsed;
     const struct field field = SIZE_FIELD(struct entry, true);
-    if (field_read(&field, entry, &own, err) < 0)
+    if (field_read(&field, entry, &parsed, err) < 0)
         return -1;
     const struct op_list *ops = &job->pipeline.recipe.view[0]->ops;
     int op = find_sizing_op(ops);
@@ -33,7 +33,7 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
         return fail_at(entry->parent, err,
                        "needs a recipe of one view, whose crop or resize stands directly in it; "
                        "remove the schedule");
-    struct extent size = size_argument(&own.size);
+    struct extent size = size_argument(&parsed.size);
     snprintf(phase->size_assignment, sizeof phase->size_assignment, "recipe.%d.%.64s.size=[%d, %d]",
              op, ops->op[op].node->key, size.height, size.width);
     return 0;

@@ -10,7 +10,7 @@ int choice_measure_cuts(struct device_costs *costs, struct accelerator *accelera
                         const struct kernels *kernels, double seconds, struct prong_error *err)
 {
     struct accelerator_cost cost;
-    /* Every cut takes the same samples, and the first should not be the one to fetch them. */
+    /* Warms the page cache, so that the first cut does not pay for reading the samples of all. */
     if (accelerator_measure(accelerator, &job->pipeline, dataset, kernels, CUT_BEFORE_DECODE,
                             seconds, &cost, err) < 0)
         return -1;

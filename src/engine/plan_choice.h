@@ -16,8 +16,8 @@ int choice_measure_cuts(struct device_costs *costs, struct accelerator *accelera
     "the job measured better without it; set accelerator to gpu to use it all the same"
 
 /* Call it before the workers start. Sets the job's strips, and the cut of the accelerator, which
- * may be NULL. Returns false if the job is better off without that accelerator. Where a measurement
- * fails, all stays as it is, and the run meets the fault itself. */
+ * may be NULL. Returns false if the job is better off without that accelerator. If a measurement
+ * fails, the defaults stay, and the workers report the fault when they meet it. */
 bool choice_make(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
                  int threads, struct accelerator *accelerator);
 

@@ -39,7 +39,7 @@ void sampler_destroy(struct sampler *sampler);
 /* The id at a position, before any bad image is replaced. */
 int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t position);
 
-/* Opens the image, draws its steps and plans them. */
+/* Opens the image, draws the random parameters of its steps, and compiles those into a plan. */
 int sampler_choose(struct sampler *sampler, int64_t epoch, int64_t position,
                    struct prong_error *err);
 
