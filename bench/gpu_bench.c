@@ -1,345 +1,420 @@
-/* Times the accelerator from a pack in memory to batches in host memory. The host does all that a
- * worker does: it draws, checks the tiles' checksums and hashes the results. It needs no library,
- * so that it builds wherever a GPU is.
+/* Times the training jobs of jobs/, and some convolutions, on an accelerator: from a pack in the
+ * page cache to batches in the caller's memory. It makes the samples through prong.h, and looks
+ * behind that header only at the accelerator. docs/accelerator.md explains the output.
  *
- * usage: gpu_bench gpu|emulated PACK THREADS SECONDS [RECIPE|all] */
-#include "bench/gpu_recipes.h"
-#include "io/pack/pack.h"
+ * usage: gpu_bench gpu|emulated PACK THREADS SECONDS [RECIPE|all [JOBS_FOLDER]] */
+#include "bench/gpu_inputs.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
-#include "src/gpu/accelerator.h"
+#include "src/engine/api.h"
+#include "src/engine/gpu_cost.h"
 #include "src/gpu/program.h"
-#include "src/render/render.h"
-#include "tests/gpu/text_recipe.h"
 
-#include <pthread.h>
+#include <dlfcn.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SHARD_SAMPLES = 256,
-    COMPARED_SHARDS = 4,
-    /* The emulation is too slow for more, or for the cache to matter. */
-    EMULATED_SAMPLES = 2,
-    DEVICE_BYTES = 1 << 30,
-    /* The pack is repeated up to this size, so that it comes from memory and not from a cache. */
-    COLD_BYTES = 1 << 30,
+enum { MAX_OVERRIDES = 16, MAX_IN_FLIGHT = 64 };
+
+struct scale {
+    size_t pack_bytes;
+    int64_t checked_samples; /* the kernels are timed on as many again */
+    int batch_size;          /* 0 for the job's */
 };
 
-/* What the threads share. */
-struct workload {
-    struct gpu_device_list found;
-    bool is_emulated;
-    struct kernels kernels;
-    struct text_recipe job;
-    struct buffer bytes, entries; /* the tiled records, with offsets into `bytes` */
-    int64_t images, records;
-    struct accelerator *accelerator;
-    atomic_int_fast64_t next_position;
-    double deadline;
+/* The pack is repeated up to a size that comes from memory, and not from the CPU's cache. */
+static const struct scale full_scale = {.pack_bytes = 1 << 30, .checked_samples = 1024};
+/* The emulation is too slow for more, or for the cache to matter. */
+static const struct scale emulated_scale = {
+    .pack_bytes = 4 << 20, .checked_samples = 2, .batch_size = 2};
+
+/* Those of bench/convolve.py. */
+static const struct layer {
+    int out_channels, side, stride, padding;
+} filter = {3, 5, 1, 2}, stem = {64, 7, 2, 3}, patches = {768, 16, 16, 0};
+
+static const struct bench_case {
+    const char *name;
+    const struct layer *layer; /* NULL for the job file of that name */
+    const char *precision, *dtype;
+} cases[] = {
+    {"imagenet-train"},
+    {"resnet-v2"},
+    {"deit"},
+    {"simclr"},
+    {"dino"},
+    {"filter-fp32", &filter, "fp32", "float32"},
+    {"filter-fp16", &filter, "fp16", "float16"},
+    {"filter-bf16", &filter, "bf16", "bfloat16"},
+    {"filter-int8", &filter, "int8", "float16"},
+    {"stem-fp32", &stem, "fp32", "float32"},
+    {"stem-fp16", &stem, "fp16", "float16"},
+    {"stem-bf16", &stem, "bf16", "bfloat16"},
+    {"stem-int8", &stem, "int8", "float16"},
+    {"patches-fp32", &patches, "fp32", "float32"},
+    {"patches-fp16", &patches, "fp16", "float16"},
+    {"patches-bf16", &patches, "bf16", "bfloat16"},
+    {"patches-int8", &patches, "int8", "float16"},
 };
 
-struct runner {
-    struct workload *load;
-    struct gpu_context *context;
-    pthread_t thread;
-    struct tiled_source tiled;
-    struct plan plan;
-    int64_t samples, batches, launches;
-    uint64_t hashes;
-    double reading_seconds, hashing_seconds;
-    struct gpu_seconds device;
-    int result;
-    struct prong_error err;
+struct bench {
+    const char *accelerator, *pack, *choice, *jobs_folder;
+    int threads;
+    double seconds;
+    struct scale scale;
+    char folder[PATH_MAX]; /* temporary: the repeated pack, and the weights */
 };
 
-/* Other records would need an image library. */
-static int append_tiled_records(struct workload *load, struct pack *pack, int64_t count,
-                                struct prong_error *err)
+struct overrides {
+    int count;
+    char text[MAX_OVERRIDES][PATH_MAX + 64];
+    const char *list[MAX_OVERRIDES];
+};
+
+/* An engine that goes through its job's batches in order. A slot holds a batch in flight. */
+struct client {
+    struct prong_engine *engine;
+    struct prong_info info;
+    int64_t next_batch;
+    struct slot {
+        struct buffer samples;
+        struct prong_request *request;
+    } slots[MAX_IN_FLIGHT];
+};
+
+__attribute__((format(printf, 2, 3))) static void override(struct overrides *overrides,
+                                                           const char *format, ...)
 {
-    for (int64_t id = 0; id < count && load->bytes.size < COLD_BYTES; id++) {
-        struct record record;
-        if (pack_record(pack, id, &record, err) < 0)
-            return -1;
-        struct pack_entry entry = record.entry;
-        entry.offset = load->bytes.size;
-        if (entry.kind < RECORD_TILED_GREY)
-            continue;
-        if (buffer_append(&load->bytes, NULL, entry.size, err) < 0 ||
-            buffer_append(&load->entries, &entry, sizeof entry, err) < 0 ||
-            file_read_at(record.fd, record.path, load->bytes.data + entry.offset, entry.size,
-                         record.entry.offset, err) < 0)
-            return -1;
-        load->records++;
-    }
-    return load->records ? 0 : fail_with(err, "the pack holds no tiled JPEG");
+    char *text = overrides->text[overrides->count];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof *overrides->text, format, arguments);
+    va_end(arguments);
+    overrides->list[overrides->count++] = text;
 }
 
-static int load_pack(struct workload *load, const char *folder, size_t min_bytes,
-                     struct prong_error *err)
+static int override_convolution(struct overrides *overrides, const struct bench_case *chosen,
+                                const char *folder, struct prong_error *err)
 {
+    const struct layer *layer = chosen->layer;
+    const int shape[] = {layer->out_channels, RGB_CHANNELS, layer->side, layer->side};
+    char weights[PATH_MAX], bias[PATH_MAX];
+    if (path_format(weights, err, "%s/weights.npy", folder) < 0 ||
+        path_format(bias, err, "%s/bias.npy", folder) < 0 ||
+        write_random_array(weights, shape, COUNT_OF(shape), err) < 0 ||
+        write_random_array(bias, shape, 1, err) < 0)
+        return -1;
+    override(overrides,
+             "recipe=[random_resized_crop: {size: 224}, "
+             "normalize: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}, "
+             "convolve: {stride: %d, padding: %d, precision: %s}]",
+             layer->stride, layer->padding, chosen->precision);
+    override(overrides, "recipe.convolve.weights=%s", weights);
+    override(overrides, "recipe.convolve.bias=%s", bias);
+    override(overrides, "output.dtype=%s", chosen->dtype);
+    return 0;
+}
+
+static void print_warning(void *context, enum prong_log_level level, const char *message)
+{
+    (void)context;
+    if (level != PRONG_LOG_INFO)
+        fprintf(stderr, "gpu_bench: %s\n", message);
+}
+
+/* Close the client after a failure too. */
+static int client_open(struct client *client, const struct bench *bench,
+                       const struct bench_case *chosen, const char *accelerator, int threads,
+                       struct prong_error *err)
+{
+    struct overrides overrides = {0};
+    override(&overrides, "dataset.path=%s", bench->folder);
+    override(&overrides, "accelerator=%s", accelerator);
+    override(&overrides, "threads=%d", threads);
+    /* Otherwise a sample that counts as the GPU's might be mostly the CPU's work. */
+    override(&overrides, "plan.cut=before_decode");
+    if (bench->scale.batch_size)
+        override(&overrides, "batch_size=%d", bench->scale.batch_size);
     char path[PATH_MAX];
-    struct pack_index index;
-    struct buffer index_bytes = {0};
-    struct pack *pack = NULL;
-    int result = -1;
-    if (path_format(path, err, "%s/" PACK_INDEX, folder) == 0 &&
-        pack_index_load(&index, path, &index_bytes, err) == 0)
-        pack = pack_open(folder, &index, err);
-    if (pack)
-        result = append_tiled_records(load, pack, index.entries ? index.catalog.count : 0, err);
-    load->images = load->records;
-    while (result == 0 && load->bytes.size < min_bytes)
-        result = append_tiled_records(load, pack, index.catalog.count, err);
-    pack_close(pack);
-    buffer_free(&index_bytes);
-    return result;
-}
-
-static int choose_sample(struct runner *runner, int64_t position, struct prong_error *err)
-{
-    const struct workload *load = runner->load;
-    const struct pack_entry *entries = (const struct pack_entry *)load->entries.data;
-    struct sample_key key = {
-        .seed = 0, .epoch = position / load->records, .position = position % load->records};
-    struct record record = {.entry = entries[random_shuffle(key, load->records)],
-                            .path = "the pack",
-                            .fd = -1,
-                            .memory = load->bytes.data};
-    struct extent size = tiled_source_open(&runner->tiled, &record, &load->kernels)->size;
-    return text_recipe_plan(&load->job, key, size, true, &runner->plan, err);
-}
-
-/* Takes the samples from `first` on, as many as fit. Stream n downloads to pinned buffer n. */
-static int submit_batch(struct runner *runner, int stream, int64_t first, bool times_stages,
-                        struct prong_error *err)
-{
-    struct context_stream *own = &runner->context->streams[stream];
-    double start = clock_now();
-    batch_begin(&own->builder);
-    int added = 1;
-    while (added > 0 && own->builder.samples < own->builder.max_samples)
-        added = choose_sample(runner, first + own->builder.samples, err) < 0
-                    ? -1
-                    : batch_add(&own->builder, &runner->tiled.source, &runner->tiled, &runner->plan,
-                                err);
-    if (added < 0)
+    if ((chosen->layer && override_convolution(&overrides, chosen, bench->folder, err) < 0) ||
+        path_format(path, err, "%s/%s.yaml", bench->jobs_folder,
+                    chosen->layer ? cases->name : chosen->name) < 0)
         return -1;
-    if (own->builder.samples == 0)
-        return fail_with(err, "an image is too large for a lane; use fewer threads");
-    struct gpu_command_list commands =
-        batch_finish(&own->builder, runner->context->downloads[stream]);
-    commands.times_stages = times_stages;
-    runner->batches++;
-    runner->launches += commands.launch_count;
-    runner->reading_seconds += clock_now() - start;
-    return runner->load->accelerator->backend->submit(own->stream, &commands, err);
-}
-
-static int collect_batch(struct runner *runner, int stream, struct prong_error *err)
-{
-    const struct workload *load = runner->load;
-    const struct context_stream *own = &runner->context->streams[stream];
-    if (load->accelerator->backend->finish(own->stream, &runner->device, err) < 0)
+    struct prong_options options = {.job_path = path,
+                                    .overrides = overrides.list,
+                                    .override_count = overrides.count,
+                                    .log = print_warning};
+    if (prong_open(&client->engine, &options, err) != PRONG_OK ||
+        prong_describe(client->engine, 0, &client->info, err) != PRONG_OK)
         return -1;
-    double start = clock_now();
-    size_t bytes = load->job.store.sample_bytes;
-    for (size_t i = 0; i < (size_t)own->builder.samples; i++)
-        runner->hashes ^= load->kernels.hash(runner->context->downloads[stream] + i * bytes, bytes);
-    runner->hashing_seconds += clock_now() - start;
-    runner->samples += own->builder.samples;
+    client->info.batch_size = MIN(client->info.batch_size, client->info.samples);
     return 0;
 }
 
-static int compare_batch(struct runner *runner, int64_t first, struct renderer *renderer,
-                         uint8_t *expected, struct prong_error *err)
+static void client_close(struct client *client)
 {
-    const struct store *store = &runner->load->job.store;
-    const uint8_t *made = runner->context->downloads[0];
-    for (int64_t position = first; position < runner->samples; position++) {
-        if (choose_sample(runner, position, err) < 0 ||
-            render_sample(renderer, &runner->tiled.source, &runner->plan, store, expected, err) < 0)
+    prong_close(client->engine);
+    for (int i = 0; i < MAX_IN_FLIGHT; i++)
+        buffer_free(&client->slots[i].samples);
+}
+
+/* Fills the memory with zeros, so that its page faults are not timed. */
+static int client_allocate(const struct client *client, struct slot *slot, struct prong_error *err)
+{
+    size_t bytes = (size_t)client->info.batch_size * client->info.sample_bytes;
+    return slot->samples.size ? 0 : buffer_append(&slot->samples, NULL, bytes, err);
+}
+
+/* Skips an epoch's last batch if that is not whole. */
+static int client_submit(struct client *client, struct slot *slot, struct prong_error *err)
+{
+    if (client_allocate(client, slot, err) < 0)
+        return -1;
+    int64_t size = client->info.batch_size, per_epoch = client->info.samples / size;
+    struct prong_batch batch = {.epoch = client->next_batch / per_epoch,
+                                .first_position = client->next_batch % per_epoch * size,
+                                .count = size,
+                                .destination = slot->samples.data,
+                                .destination_bytes = slot->samples.size};
+    client->next_batch++;
+    return prong_submit(client->engine, &batch, &slot->request, err) == PRONG_OK ? 0 : -1;
+}
+
+/* The engine would go on without a GPU that has failed, and the CPU would be timed in its place. */
+static int client_wait(struct client *client, struct slot *slot, struct prong_error *err)
+{
+    if (prong_wait(slot->request, -1, err) != PRONG_OK)
+        return -1;
+    const struct accelerator *accelerator = client->engine->accelerator;
+    if (accelerator && accelerator->failed)
+        return fail_with(err, "the GPU gave an error, or a sample that differs from the CPU's; "
+                              "the warning above says which");
+    return 0;
+}
+
+static int client_make_batch(struct client *client, struct prong_error *err)
+{
+    return client_submit(client, client->slots, err) < 0 ? -1
+                                                         : client_wait(client, client->slots, err);
+}
+
+static int check_gpu_was_used(int64_t gpu_samples, struct prong_error *err)
+{
+    return gpu_samples ? 0
+                       : fail_with(err, "the GPU made no sample, as the images are too large for "
+                                        "its streams; use fewer threads or smaller images");
+}
+
+static int compare_samples(struct client *gpu, struct client *cpu, int64_t min_samples,
+                           struct prong_error *err)
+{
+    size_t bytes = gpu->info.sample_bytes;
+    int64_t compared = 0;
+    while (compared < min_samples) {
+        if (client_make_batch(gpu, err) < 0 || client_make_batch(cpu, err) < 0)
             return -1;
-        if (memcmp(made, expected, store->sample_bytes) != 0)
-            return fail_with(err, "sample %lld differs from the CPU's", (long long)position);
-        made += store->sample_bytes;
+        for (size_t at = 0; at < gpu->slots->samples.size; at += bytes, compared++)
+            if (memcmp(gpu->slots->samples.data + at, cpu->slots->samples.data + at, bytes) != 0)
+                return fail_with(err, "sample %lld differs from the CPU's", (long long)compared);
     }
+    int64_t on_gpu = prong_get_stats(gpu->engine).gpu_samples;
+    if (check_gpu_was_used(on_gpu, err) < 0)
+        return -1;
+    printf("%lld samples identical to the CPU's, of which the GPU made %lld\n", (long long)compared,
+           (long long)on_gpu);
     return 0;
 }
 
-static void print_stages(const struct runner *runner)
+static void print_stages(const struct accelerator_profile *sum)
 {
 #define KERNEL_NAME(number, function) #function,
     static const char *const kernel_names[] = {GPU_KERNELS(KERNEL_NAME)};
     const char *const line = "  %-32s %10.3f\n";
-    double each = 1e6 / (double)runner->samples;
-    printf("%lld samples identical to the CPU's\n", (long long)runner->samples);
-    printf("launches in a batch: %.1f\n", (double)runner->launches / (double)runner->batches);
+    double each = 1e6 / (double)sum->samples;
+    printf("launches in a batch: %.1f\n", (double)sum->launches / (double)sum->batches);
     printf("microseconds an image, with one batch of %lld at a time:\n",
-           (long long)(runner->samples / runner->batches));
-    printf(line, "host: draw, check and copy", runner->reading_seconds * each);
-    printf(line, "upload", runner->device.upload * each);
+           (long long)(sum->samples / sum->batches));
+    printf(line, "host: read, draw and submit", sum->submit_seconds * each);
+    printf(line, "upload", sum->device.upload * each);
     for (int kernel = 0; kernel < GPU_KERNEL_COUNT; kernel++)
-        if (runner->device.kernel[kernel] > 0)
-            printf(line, kernel_names[kernel], runner->device.kernel[kernel] * each);
-    printf(line, "download", runner->device.download * each);
-    printf(line, "host: hash", runner->hashing_seconds * each);
+        if (sum->device.kernel[kernel] > 0)
+            printf(line, kernel_names[kernel], sum->device.kernel[kernel] * each);
+    printf(line, "download", sum->device.download * each);
+    printf(line, "host: hash", sum->hash_seconds * each);
 }
 
-static int compare_and_time_stages(struct workload *load, int64_t samples, struct prong_error *err)
+/* No batch is in flight, so the engine's accelerator is idle. The samples that were compared may
+ * be in the CPU's cache, so this takes those after them. */
+static int time_stages(const struct client *gpu, int64_t min_samples, struct prong_error *err)
 {
-    static struct runner runner;
-    runner = (struct runner){.load = load, .context = load->accelerator->contexts};
-    struct renderer renderer = {.kernels = &load->kernels};
-    struct buffer expected = {0};
-    int result = buffer_reserve(&expected, load->job.store.sample_bytes, err);
-    for (int64_t first = 0; result == 0 && first < samples; first = runner.samples)
-        if (submit_batch(&runner, 0, first, true, err) < 0 || collect_batch(&runner, 0, err) < 0 ||
-            compare_batch(&runner, first, &renderer, expected.data, err) < 0)
-            result = -1;
-    if (result == 0)
-        print_stages(&runner);
-    buffer_free(&expected);
-    renderer_free(&renderer);
-    tiled_source_free(&runner.tiled);
-    return result;
+    const struct prong_engine *engine = gpu->engine;
+    struct accelerator_profile sum;
+    if (accelerator_measure_stages(
+            engine->accelerator, &engine->running->job->pipeline, &engine->dataset,
+            &engine->kernels, gpu->next_batch * gpu->info.batch_size, min_samples, &sum, err) < 0)
+        return -1;
+    print_stages(&sum);
+    return 0;
 }
 
-static int run_until_deadline(struct runner *runner, struct prong_error *err)
+/* Enough to fill every stream and the queue, while the caller waits for the oldest. */
+static int batches_in_flight(const struct client *client)
 {
-    struct workload *load = runner->load;
-    for (int64_t submitted = 0, collected = 0;;) {
-        bool goes_on = submitted == 0 || clock_now() < load->deadline;
-        int result = 0;
-        if (goes_on && submitted - collected < CONTEXT_STREAMS)
-            result = submit_batch(
-                runner, (int)(submitted++ % CONTEXT_STREAMS),
-                atomic_fetch_add(&load->next_position, load->accelerator->batch_samples), false,
-                err);
-        else if (collected < submitted)
-            result = collect_batch(runner, (int)(collected++ % CONTEXT_STREAMS), err);
-        else
-            return 0;
-        if (result < 0)
+    const struct accelerator *accelerator = client->engine->accelerator;
+    int64_t samples =
+        (int64_t)accelerator->context_count * CONTEXT_STREAMS * accelerator->batch_samples +
+        engine_target_backlog(client->engine->workers);
+    return (int)MIN(DIVIDE_UP(samples, client->info.batch_size) + 1, MAX_IN_FLIGHT);
+}
+
+static int run_until(struct client *client, int in_flight, double deadline, struct prong_error *err)
+{
+    int64_t submitted = 0, done = 0;
+    do {
+        bool submits = submitted == 0 || (submitted - done < in_flight && clock_now() < deadline);
+        if ((submits ? client_submit(client, &client->slots[submitted++ % in_flight], err)
+                     : client_wait(client, &client->slots[done++ % in_flight], err)) < 0)
             return -1;
-    }
+    } while (done < submitted || clock_now() < deadline);
+    return 0;
 }
 
-static void *runner_main(void *argument)
+/* The first batch starts the workers and the GPU, and is not timed. Filling and draining the
+ * pipeline are. */
+static int time_throughput(struct client *client, const struct bench *bench,
+                           struct prong_error *err)
 {
-    struct runner *runner = argument;
-    runner->result = run_until_deadline(runner, &runner->err);
-    tiled_source_free(&runner->tiled);
-    return NULL;
-}
-
-/* The time includes filling and draining the pipeline. */
-static int time_throughput(struct workload *load, double seconds, struct prong_error *err)
-{
-    static struct runner runners[MAX_GPU_CONTEXTS];
+    if (client_make_batch(client, err) < 0)
+        return -1;
+    int in_flight = batches_in_flight(client);
+    for (int i = 0; i < in_flight; i++)
+        if (client_allocate(client, &client->slots[i], err) < 0)
+            return -1;
+    struct prong_stats before = prong_get_stats(client->engine);
     double start = clock_now();
-    load->deadline = start + seconds;
-    int started = 0, result = 0;
-    while (result == 0 && started < load->accelerator->context_count) {
-        struct runner *runner = &runners[started];
-        *runner = (struct runner){.load = load, .context = &load->accelerator->contexts[started]};
-        if (pthread_create(&runner->thread, NULL, runner_main, runner) == 0)
-            started++;
-        else
-            result = fail_with(err, "cannot start a thread");
-    }
-    int64_t samples = 0;
-    for (struct runner *runner = runners; runner < runners + started; runner++) {
-        pthread_join(runner->thread, NULL);
-        samples += runner->samples;
-        if (runner->result < 0)
-            result = fail_with(err, "%s", runner->err.text);
-    }
-    if (result == 0)
-        printf("threads: %d, samples in a batch: %d\nimages/s: %.0f\n", started,
-               load->accelerator->batch_samples, (double)samples / (clock_now() - start));
-    return result;
+    if (run_until(client, in_flight, start + bench->seconds, err) < 0)
+        return -1;
+    double seconds = clock_now() - start;
+    struct prong_stats after = prong_get_stats(client->engine);
+    int64_t on_gpu = after.gpu_samples - before.gpu_samples;
+    int64_t samples = on_gpu + after.cpu_samples - before.cpu_samples;
+    if (check_gpu_was_used(on_gpu, err) < 0)
+        return -1;
+    printf("threads: %d, samples in a batch: %d\n", bench->threads,
+           client->engine->accelerator->batch_samples);
+    printf("images/s: %.0f (the GPU made %lld of %lld samples)\n", (double)samples / seconds,
+           (long long)on_gpu, (long long)samples);
+    return 0;
 }
 
-static int open_accelerator(struct workload *load, int threads, struct prong_error *err)
+/* One thread has all the device's memory, so that its batches fill the device. */
+static int check_and_time_stages(const struct bench *bench, const struct bench_case *chosen,
+                                 struct prong_error *err)
 {
-    struct accelerator_config config = {.store = &load->job.store,
-                                        .threads = threads,
-                                        .shard_samples =
-                                            load->is_emulated ? EMULATED_SAMPLES : SHARD_SAMPLES,
-                                        .max_device_bytes = DEVICE_BYTES};
-    accelerator_close(load->accelerator);
-    load->accelerator = accelerator_open(&load->found, 0, &config, err);
-    return load->accelerator ? 0 : -1;
-}
-
-/* One thread has all the memory for timing the stages, so that its batches fill the device. */
-static int time_recipe(struct workload *load, const struct bench_recipe *recipe, int threads,
-                       double seconds, struct prong_error *err)
-{
-    printf("\nrecipe: %s\n", recipe->name);
-    int64_t compared = load->is_emulated ? 1 : COMPARED_SHARDS * SHARD_SAMPLES;
-    bool failed =
-        text_recipe_read(&load->job, recipe->words, recipe->dtype, LAYOUT_NCHW, err) < 0 ||
-        open_accelerator(load, 1, err) < 0 || compare_and_time_stages(load, compared, err) < 0 ||
-        open_accelerator(load, threads, err) < 0 || time_throughput(load, seconds, err) < 0;
-    accelerator_close(load->accelerator);
-    load->accelerator = NULL;
-    text_recipe_free(&load->job);
+    struct client gpu = {0}, cpu = {0};
+    bool failed = client_open(&gpu, bench, chosen, bench->accelerator, 1, err) < 0 ||
+                  client_open(&cpu, bench, chosen, "none", bench->threads, err) < 0 ||
+                  compare_samples(&gpu, &cpu, bench->scale.checked_samples, err) < 0 ||
+                  time_stages(&gpu, bench->scale.checked_samples, err) < 0;
+    client_close(&cpu);
+    client_close(&gpu);
     return failed ? -1 : 0;
 }
 
-static bool is_chosen(const struct bench_recipe *recipe, const char *choice)
+static int run_case(const struct bench *bench, const struct bench_case *chosen,
+                    struct prong_error *err)
 {
-    return strcmp(choice, "all") == 0 || strcmp(choice, recipe->name) == 0;
+    printf("\nrecipe: %s\n", chosen->name);
+    struct client client = {0};
+    bool failed =
+        check_and_time_stages(bench, chosen, err) < 0 ||
+        client_open(&client, bench, chosen, bench->accelerator, bench->threads, err) < 0 ||
+        time_throughput(&client, bench, err) < 0;
+    client_close(&client);
+    return failed ? -1 : 0;
 }
 
-static int run(struct workload *load, const char *pack, int threads, double seconds,
-               const char *choice, struct prong_error *err)
+/* Finds the back end as the prong program does, and names it to the engine, which would not look
+ * beside a program. */
+static int load_backend(struct gpu_device_list *found, struct prong_error *err)
 {
     struct gpu_search search = program_gpu_search();
-    if ((load->is_emulated ? gpu_discover_emulated(&load->found, err)
-                           : gpu_discover(&load->found, &search, err)) < 0 ||
-        kernels_from_environment(&load->kernels, err) < 0 ||
-        load_pack(load, pack, load->is_emulated ? 0 : COLD_BYTES, err) < 0)
+    Dl_info library;
+    if (gpu_discover(found, &search, err) < 0)
         return -1;
-    printf("%s: %s\n%lld tiled images, in %.0f MB of memory\n", load->found.backend->name,
-           load->found.devices->name, (long long)load->images, (double)load->bytes.size * 1e-6);
-    for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
-        if (is_chosen(&bench_recipes[i], choice) &&
-            time_recipe(load, &bench_recipes[i], threads, seconds, err) < 0)
+    if (!dladdr(found->backend, &library) || setenv("PRONG_GPU_LIBRARY", library.dli_fname, 1) < 0)
+        return fail_with(err, "cannot set PRONG_GPU_LIBRARY to the back end's file");
+    return 0;
+}
+
+static bool is_chosen(const struct bench_case *candidate, const char *choice)
+{
+    return strcmp(choice, "all") == 0 || strcmp(choice, candidate->name) == 0;
+}
+
+static int run_cases(struct bench *bench, struct prong_error *err)
+{
+    struct gpu_device_list found;
+    if ((strcmp(bench->accelerator, "gpu") == 0 ? load_backend(&found, err)
+                                                : gpu_discover_emulated(&found, err)) < 0)
+        return -1;
+    bench->scale = strcmp(found.backend->name, "emulated") == 0 ? emulated_scale : full_scale;
+    struct repeated_pack pack;
+    if (write_repeated_pack(bench->pack, bench->folder, bench->scale.pack_bytes, &pack, err) < 0)
+        return -1;
+    printf("%s: %s\n%lld tiled images, in a pack of %.0f MB\n", found.backend->name,
+           found.devices->name, (long long)pack.distinct_images, (double)pack.bytes * 1e-6);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (is_chosen(&cases[i], bench->choice) && run_case(bench, &cases[i], err) < 0)
             return -1;
     return 0;
 }
 
+static int run(struct bench *bench, struct prong_error *err)
+{
+    const char *parent = getenv("TMPDIR");
+    if (path_format(bench->folder, err, "%s/gpu_bench-XXXXXX",
+                    parent && *parent ? parent : P_tmpdir) < 0)
+        return -1;
+    if (!mkdtemp(bench->folder))
+        return fail_errno(err, "create", bench->folder);
+    int result = run_cases(bench, err);
+    folder_remove(bench->folder, NULL);
+    return result;
+}
+
 static int print_usage(void)
 {
-    fprintf(stderr, "usage: gpu_bench gpu|emulated PACK THREADS SECONDS [RECIPE|all]\nrecipes:");
-    for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
-        fprintf(stderr, " %s", bench_recipes[i].name);
+    fprintf(stderr, "usage: gpu_bench gpu|emulated PACK THREADS SECONDS [RECIPE|all [JOBS_FOLDER]]"
+                    "\nrecipes:");
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        fprintf(stderr, " %s", cases[i].name);
     fprintf(stderr, "\n");
     return 2;
 }
 
 int main(int argc, char **argv)
 {
-    static struct workload load;
-    if (argc != 5 && argc != 6)
+    if (argc < 5 || argc > 7)
         return print_usage();
-    load.is_emulated = strcmp(argv[1], "emulated") == 0;
     long threads = strtol(argv[3], NULL, 10);
-    const char *choice = argc == 6 ? argv[5] : bench_recipes->name;
+    struct bench bench = {.accelerator = argv[1],
+                          .pack = argv[2],
+                          /* Further threads would not use the GPU. */
+                          .threads = (int)CLAMP(threads, 1, MAX_GPU_CONTEXTS),
+                          .seconds = strtod(argv[4], NULL),
+                          .choice = argc > 5 ? argv[5] : cases->name,
+                          .jobs_folder = argc > 6 ? argv[6] : PRONG_JOBS_FOLDER};
     bool is_known = false;
-    for (size_t i = 0; i < COUNT_OF(bench_recipes); i++)
-        is_known |= is_chosen(&bench_recipes[i], choice);
-    if (threads < 1 || !is_known || (!load.is_emulated && strcmp(argv[1], "gpu") != 0))
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        is_known |= is_chosen(&cases[i], bench.choice);
+    if (threads < 1 || !is_known ||
+        (strcmp(argv[1], "gpu") != 0 && strcmp(argv[1], "emulated") != 0))
         return print_usage();
     struct prong_error err;
-    int result = run(&load, argv[2], (int)MIN(threads, MAX_GPU_CONTEXTS), strtod(argv[4], NULL),
-                     choice, &err);
-    if (result < 0)
-        fprintf(stderr, "gpu_bench: %s\n", err.text);
-    buffer_free(&load.bytes);
-    buffer_free(&load.entries);
-    return result < 0;
+    if (run(&bench, &err) == 0)
+        return 0;
+    fprintf(stderr, "gpu_bench: %s\n", err.text);
+    return 1;
 }

@@ -153,13 +153,13 @@ def is_installed(module: str) -> bool:
 
 
 def read_rates(text: str) -> dict[str, float]:
-    """Prong's images/s: of the whole recipe, or of its convolution alone."""
+    """Prong's images/s: of the whole recipe on its GPU and threads, or of its convolution alone."""
     rates = {}
     for section in text.split("\nrecipe: ")[1:]:
         name = section.partition("\n")[0]
         if kernel := re.search(r"^  convolve_\w+ +(\S+)$", section, re.MULTILINE):
             rates[name] = 1e6 / float(kernel[1])
-        elif whole := re.search(r"^images/s: (\S+)$", section, re.MULTILINE):
+        elif whole := re.search(r"^images/s: (\S+)", section, re.MULTILINE):
             rates[name] = float(whole[1])
     return rates
 

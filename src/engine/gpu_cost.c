@@ -10,6 +10,7 @@ struct trial {
     struct accelerator *accelerator;
     struct sampler *sampler;
     int64_t position;
+    bool times_stages;
 };
 
 /* Skips the samples that a run would leave to the CPU. */
@@ -35,8 +36,9 @@ static int fill_batch(struct trial *trial, struct batch_builder *builder, int sa
     return 0;
 }
 
-static int measure_batch(struct trial *trial, int samples, struct accelerator_cost *cost,
-                         struct prong_error *err)
+/* Adds one batch to `sum`. */
+static int run_batch(struct trial *trial, int samples, struct accelerator_profile *sum,
+                     struct prong_error *err)
 {
     const struct gpu_backend *backend = trial->accelerator->backend;
     struct context_stream *stream = trial->accelerator->contexts->streams;
@@ -45,20 +47,35 @@ static int measure_batch(struct trial *trial, int samples, struct accelerator_co
     if (fill_batch(trial, &stream->builder, samples, err) < 0)
         return -1;
     struct gpu_command_list commands = batch_finish(&stream->builder, download);
+    commands.times_stages = trial->times_stages;
     if (backend->submit(stream->stream, &commands, err) < 0)
         return -1;
-    double submitted = clock_now();
-    struct gpu_seconds device = {0};
-    if (backend->finish(stream->stream, &device, err) < 0)
+    sum->submit_seconds += clock_now() - start;
+    if (backend->finish(stream->stream, &sum->device, err) < 0)
         return -1;
     double finished = clock_now();
     size_t made = (size_t)stream->builder.samples, bytes = stream->builder.store->sample_bytes;
     for (size_t i = 0; i < made; i++)
         (void)trial->sampler->renderer.kernels->hash(download + i * bytes, bytes);
-    *cost = (struct accelerator_cost){.host_seconds = (submitted - start + clock_now() - finished) /
-                                                      (double)made,
-                                      .device_seconds = device.total / (double)made,
-                                      .upload_bytes = commands.upload_bytes / made};
+    sum->hash_seconds += clock_now() - finished;
+    sum->samples += stream->builder.samples;
+    sum->batches++;
+    sum->launches += commands.launch_count;
+    sum->upload_bytes += commands.upload_bytes;
+    return 0;
+}
+
+static int measure_batch(struct trial *trial, int samples, struct accelerator_cost *cost,
+                         struct prong_error *err)
+{
+    struct accelerator_profile batch = {0};
+    if (run_batch(trial, samples, &batch, err) < 0)
+        return -1;
+    double made = (double)batch.samples;
+    *cost = (struct accelerator_cost){.host_seconds =
+                                          (batch.submit_seconds + batch.hash_seconds) / made,
+                                      .device_seconds = batch.device.total / made,
+                                      .upload_bytes = batch.upload_bytes / (size_t)batch.samples};
     return 0;
 }
 
@@ -93,6 +110,23 @@ int accelerator_measure(struct accelerator *accelerator, const struct pipeline *
     accelerator_set_cut(accelerator, cut);
     int result = measure_batches(&trial, clock_now() + seconds_budget, per_sample, err);
     accelerator_set_cut(accelerator, own);
+    sampler_destroy(trial.sampler);
+    return result;
+}
+
+int accelerator_measure_stages(struct accelerator *accelerator, const struct pipeline *pipeline,
+                               const struct dataset *dataset, const struct kernels *kernels,
+                               int64_t first_position, int64_t min_samples,
+                               struct accelerator_profile *sum, struct prong_error *err)
+{
+    struct trial trial = {.accelerator = accelerator,
+                          .sampler = sampler_create(pipeline, dataset, kernels),
+                          .position = first_position,
+                          .times_stages = true};
+    *sum = (struct accelerator_profile){0};
+    int result = trial.sampler ? 0 : fail_memory(err);
+    while (result == 0 && sum->samples < min_samples)
+        result = run_batch(&trial, accelerator->batch_samples, sum, err);
     sampler_destroy(trial.sampler);
     return result;
 }

@@ -1,4 +1,4 @@
-/* What a job's samples cost on an accelerator, for the cost model. */
+/* What a job's samples cost on an accelerator, for the cost model and the benchmark. */
 #ifndef PRONG_ENGINE_GPU_COST_H
 #define PRONG_ENGINE_GPU_COST_H
 
@@ -19,5 +19,21 @@ int accelerator_measure(struct accelerator *accelerator, const struct pipeline *
                         const struct dataset *dataset, const struct kernels *kernels, enum cut cut,
                         double seconds_budget, struct accelerator_cost *per_sample,
                         struct prong_error *err);
+
+/* Summed over batches that ran one at a time. */
+struct accelerator_profile {
+    int64_t samples, batches, launches;
+    size_t upload_bytes;
+    double submit_seconds; /* the host's, from reading the samples to submitting them */
+    double hash_seconds;
+    struct gpu_seconds device;
+};
+
+/* Runs whole batches at the accelerator's own cut, and times each kernel and copy, which slows the
+ * device a little. The accelerator must be idle, as above. Positions run on into later epochs. */
+int accelerator_measure_stages(struct accelerator *accelerator, const struct pipeline *pipeline,
+                               const struct dataset *dataset, const struct kernels *kernels,
+                               int64_t first_position, int64_t min_samples,
+                               struct accelerator_profile *sum, struct prong_error *err);
 
 #endif

@@ -1,8 +1,13 @@
+# With this as PRONG_GPU_LIBRARY, tests and rehearsals go the way that a real GPU would.
+add_library(prong-emulated MODULE ${PROJECT_SOURCE_DIR}/hip_kernels/emulated.c)
+target_include_directories(prong-emulated PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(prong-emulated PRIVATE Threads::Threads)
+
 # scripts/gpu-test runs this on a real device.
 add_executable(gpu_check check.c random_recipe.c text_recipe.c)
 target_link_libraries(gpu_check PRIVATE prong_program test_inputs)
 set_target_properties(gpu_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-add_custom_target(gpu_test DEPENDS gpu_check gpu_bench prong_backends)
+add_custom_target(gpu_test DEPENDS gpu_check prong-emulated prong_backends)
 if(PRONG_SANITIZE OR CMAKE_CROSSCOMPILING)
   set(fewer_batches 12)
 endif()
@@ -24,11 +29,6 @@ prong_spill_tests(prong_cuda sm_ ${PRONG_CUDA_ARCHITECTURES})
 if(PRONG_CORE_ONLY)
   return()
 endif()
-
-# With this as PRONG_GPU_LIBRARY, the end-to-end tests go the way that a real GPU would.
-add_library(prong-emulated MODULE ${PROJECT_SOURCE_DIR}/hip_kernels/emulated.c)
-target_include_directories(prong-emulated PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(prong-emulated PRIVATE Threads::Threads)
 
 add_executable(test_device_share test_device_share.c)
 target_link_libraries(test_device_share PRIVATE prong_sched PkgConfig::CMOCKA)
