@@ -9,8 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Collective. Nodes are mostly alike, so the first rank that has something to say says it for all.
- */
+/* Collective. Nodes are mostly alike, so only the lowest rank that has a message logs it. */
 static bool reports_for_all(const struct rank *rank, bool has_message)
 {
     int reporter = has_message ? rank->number : comm_size(rank->comm);
@@ -31,7 +30,7 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err)
     return 0;
 }
 
-/* Collective. Sets `*device` to the one of the list's devices that this rank should take. */
+/* Collective. Sets `*device` to the index in `found` of the device that this rank should use. */
 static int choose_device(const struct rank *rank, const struct gpu_device_list *found, int *device,
                          struct prong_error *err)
 {
@@ -65,7 +64,7 @@ static int choose_device(const struct rank *rank, const struct gpu_device_list *
 int rank_open_accelerator(struct rank *rank, struct prong_error *err)
 {
     const struct job *job = rank->job;
-    struct prong_error why = {.text = ""};
+    struct prong_error why = {0};
     struct gpu_device_list found;
     struct gpu_search search = program_gpu_search();
     if (job_find_gpus(job, &search, &found, &why) < 0)

@@ -1,4 +1,5 @@
-/* What a rank has set up before its work starts, and that does not change while it works. */
+/* What a rank sets up before its work starts: its cores, kernels, dataset and accelerator. None of
+ * it changes while workers run. */
 #ifndef PRONG_MPI_RANK_H
 #define PRONG_MPI_RANK_H
 
@@ -14,7 +15,7 @@ struct rank {
     struct kernels kernels;
     struct placement *placement;
     struct dataset dataset;
-    const struct job *job;                 /* not its own; NULL for prong pack */
+    const struct job *job;                 /* not owned; NULL for prong pack */
     struct accelerator *accelerator;       /* may be NULL */
     struct prong_error why_no_accelerator; /* empty unless `auto` found none to use */
 };
@@ -25,10 +26,11 @@ int rank_place(struct rank *rank, int threads, struct prong_error *err);
 /* Collective, after `rank_place`. Opens the accelerator that the job asks for, if any. */
 int rank_open_accelerator(struct rank *rank, struct prong_error *err);
 
-/* Collective. Says what was chosen and why: once for the ranks with one, once for those without. */
+/* Collective. Logs what was chosen and why: once for the ranks with an accelerator, and once for
+ * those without. */
 void rank_announce_accelerator(const struct rank *rank);
 
-/* For the report: the accelerator and how it fared, or "none". */
+/* For the report: the accelerator and any failure of it, or "none". */
 void rank_describe_accelerator(const struct rank *rank, char *text, size_t size);
 
 void rank_free(struct rank *rank);

@@ -60,7 +60,7 @@ static json_t *describe(const struct bad_files *files, const struct bad_file *fi
                      json_text(file->reason));
 }
 
-/* Writes the listed files from `first` on. The stream's owner finds a failure to write. */
+/* Writes the listed files from `first` on. The stream's owner checks for a failure to write. */
 static int write_lines(const struct bad_files *files, size_t first, FILE *stream,
                        struct prong_error *err)
 {
@@ -119,7 +119,7 @@ int bad_files_gather(struct bad_files *files, struct prong_error *err)
     return result;
 }
 
-/* A line that a kill has torn names no file. */
+/* Returns -1 for a line that was cut short when a run was killed. */
 static int64_t id_of_line(const char *line)
 {
     json_t *entry = json_text_parse(line, strlen(line), NULL);
@@ -139,10 +139,11 @@ static int reopen_listed(const struct rank *rank, const char *path, struct bad_f
         return fail_errno(err, "open", path);
     struct dataset_reader reader = {.dataset = &rank->dataset, .decoder.kernels = &rank->kernels};
     char *line = NULL;
-    size_t room = 0;
+    size_t capacity = 0;
     int result = 0;
     bool any_is_fixed = false;
-    while (result == 0 && getline(&line, &room, stream) > 0 && (result = stop_check(err)) == 0) {
+    while (result == 0 && getline(&line, &capacity, stream) > 0 &&
+           (result = stop_check(err)) == 0) {
         int64_t id = id_of_line(line);
         if (id < 0 || id >= rank->dataset.catalog.count)
             continue;

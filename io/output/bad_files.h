@@ -1,5 +1,5 @@
-/* The bad images that a job has met. Any thread of any rank may add one. Rank 0 names each once,
- * and holds the job to its budget. */
+/* The bad images that a job has found. Any thread of any rank may add one. Rank 0 warns of each
+ * once, and enforces dataset.bad_budget. */
 #ifndef PRONG_IO_OUTPUT_BAD_FILES_H
 #define PRONG_IO_OUTPUT_BAD_FILES_H
 
@@ -9,7 +9,7 @@
 
 #include <pthread.h>
 
-/* A line of JSON for each bad file, in the output's folder. It carries the count over a restart. */
+/* A line of JSON for each bad file, in the output's folder. It keeps the count across restarts. */
 #define BAD_FILES_NAME "bad_files.jsonl"
 
 struct bad_file {
@@ -27,8 +27,8 @@ struct bad_files {
     struct buffer all; /* of struct bad_file */
 };
 
-/* Rank 0 takes over the files that earlier runs listed and that are still bad, and fails if those
- * are past the budget. Close the files after a failure too. */
+/* Rank 0 loads the files that earlier runs listed and that are still bad, and fails if they exceed
+ * the budget. Call `bad_files_close` after a failure too. */
 int bad_files_open(struct bad_files *files, const struct rank *rank, struct prong_error *err);
 void bad_files_close(struct bad_files *files);
 
@@ -38,8 +38,8 @@ int bad_files_any_is_fixed(const struct rank *rank, struct prong_error *err);
 /* Ignores an id that the dataset lacks, as it may come from a CSD. */
 int bad_files_add(struct bad_files *files, int64_t id, const char *reason, struct prong_error *err);
 
-/* Collective, and may fail on rank 0 alone. Brings it the bad files that have been added. A segment
- * that is published only after this can never take the output past the budget. */
+/* Collective, and may fail on rank 0 alone. Sends rank 0 the bad files added since the last call.
+ * Call it before publishing a segment, so that the output never exceeds the budget. */
 int bad_files_gather(struct bad_files *files, struct prong_error *err);
 
 /* On rank 0: a JSON array of the gathered files, by id. */

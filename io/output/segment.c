@@ -126,10 +126,10 @@ static bool create_view(struct segment *segment, int index, hsize_t samples)
 }
 
 /* Makes every call even after a failure: they are collective. */
-static bool create_contents(struct segment *segment, struct segment_location place)
+static bool create_contents(struct segment *segment, struct segment_location location)
 {
     const struct store *store = segment->spec->store;
-    hsize_t samples = (hsize_t)place.samples, shards = (hsize_t)place.shards;
+    hsize_t samples = (hsize_t)location.samples, shards = (hsize_t)location.shards;
     hid_t file = segment->file;
     segment->checksums = create_dataset(file, "checksums", H5T_STD_U64LE, 1, &shards);
     bool made = segment->checksums >= 0;
@@ -141,9 +141,9 @@ static bool create_contents(struct segment *segment, struct segment_location pla
         made &= segment->columns[c] >= 0;
     }
     made &= add_number(file, "format_version", output_version(store));
-    made &= add_number(file, "epoch", place.epoch);
-    made &= add_number(file, "segment", place.index);
-    made &= add_number(file, "first_position", place.first_position);
+    made &= add_number(file, "epoch", location.epoch);
+    made &= add_number(file, "segment", location.index);
+    made &= add_number(file, "first_position", location.first_position);
     made &= add_number(file, "batch_size", segment->spec->batch_size);
     segment->image_type = make_image_type(store->dtype);
     for (int v = 0; v < store->view_count; v++)
@@ -163,7 +163,7 @@ static hid_t make_access(const struct segment *segment)
     return access;
 }
 
-static int create_file(struct segment *segment, struct segment_location place,
+static int create_file(struct segment *segment, struct segment_location location,
                        struct prong_error *err)
 {
     hid_t access = make_access(segment);
@@ -175,29 +175,30 @@ static int create_file(struct segment *segment, struct segment_location place,
     int result = segment->file < 0 ? fail_hdf5(err, "create", segment->path) : 0;
     H5Pclose(creation);
     H5Pclose(access);
-    if (result == 0 && !create_contents(segment, place))
+    if (result == 0 && !create_contents(segment, location))
         result = fail_hdf5(err, "lay out", segment->path);
     return result;
 }
 
-static int partial_path(char *path, const char *output, struct segment_location place,
+static int partial_path(char *path, const char *output, struct segment_location location,
                         struct prong_error *err)
 {
     char final[PATH_MAX];
-    return segment_path(final, output, place, err) < 0
+    return segment_path(final, output, location, err) < 0
                ? -1
                : path_format(path, err, "%s" PARTIAL_SUFFIX, final);
 }
 
-static int prepare(struct segment *segment, struct segment_location place, struct prong_error *err)
+static int prepare(struct segment *segment, struct segment_location location,
+                   struct prong_error *err)
 {
-    if (partial_path(segment->path, segment->spec->output, place, err) < 0)
+    if (partial_path(segment->path, segment->spec->output, location, err) < 0)
         return -1;
     const struct store *store = segment->spec->store;
     for (int v = 0; v < store->view_count; v++)
         if (store->view[v].erasure_count &&
             buffer_reserve(&segment->view[v].draws,
-                           (size_t)place.samples * erasure_bytes(&store->view[v]), err) < 0)
+                           (size_t)location.samples * erasure_bytes(&store->view[v]), err) < 0)
             return -1;
     if (comm_rank(segment->comm) != 0)
         return 0;
@@ -248,21 +249,21 @@ static void destroy(struct segment *segment)
 }
 
 struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
-                               struct segment_location place, struct prong_error *err)
+                               struct segment_location location, struct prong_error *err)
 {
     struct segment *segment = calloc(1, sizeof *segment);
     if (segment)
         *segment = (struct segment){.comm = comm, .spec = spec, .fd = -1};
-    if (agree(comm, segment ? prepare(segment, place, err) : fail_memory(err), err) < 0) {
+    if (agree(comm, segment ? prepare(segment, location, err) : fail_memory(err), err) < 0) {
         destroy(segment);
         return NULL;
     }
-    int result = create_file(segment, place, err);
+    int result = create_file(segment, location, err);
     if (agree(comm, result < 0 ? -1 : open_for_syncing(segment, err), err) == 0)
         return segment;
     segment_abandon(segment);
     if (comm_rank(comm) == 0)
-        segment_discard(spec->output, place);
+        segment_discard(spec->output, location);
     return NULL;
 }
 
@@ -399,16 +400,16 @@ void segment_abandon(struct segment *segment)
     destroy(segment);
 }
 
-void segment_discard(const char *output, struct segment_location place)
+void segment_discard(const char *output, struct segment_location location)
 {
     char path[PATH_MAX];
     struct prong_error ignored;
-    if (partial_path(path, output, place, &ignored) == 0)
+    if (partial_path(path, output, location, &ignored) == 0)
         unlink(path);
 }
 
-int segment_publish(const char *output, struct segment_location place, struct prong_error *err)
+int segment_publish(const char *output, struct segment_location location, struct prong_error *err)
 {
     char path[PATH_MAX];
-    return segment_path(path, output, place, err) < 0 ? -1 : file_publish(path, err);
+    return segment_path(path, output, location, err) < 0 ? -1 : file_publish(path, err);
 }

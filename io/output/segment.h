@@ -20,7 +20,7 @@ struct segment;
 
 /* Collective, and fails on all ranks or on none. `spec` must outlive the segment. */
 struct segment *segment_create(MPI_Comm comm, const struct segment_spec *spec,
-                               struct segment_location place, struct prong_error *err);
+                               struct segment_location location, struct prong_error *err);
 
 /* Takes whole samples, laid out as the store says. `first` counts from the segment's start. */
 int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
@@ -39,9 +39,9 @@ int segment_close(struct segment *segment, struct prong_error *err);
 void segment_abandon(struct segment *segment);
 
 /* For one rank to call, once all have closed the segment. */
-int segment_publish(const char *output, struct segment_location place, struct prong_error *err);
+int segment_publish(const char *output, struct segment_location location, struct prong_error *err);
 
 /* For one rank to call instead, to remove the partial file. */
-void segment_discard(const char *output, struct segment_location place);
+void segment_discard(const char *output, struct segment_location location);
 
 #endif

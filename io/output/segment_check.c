@@ -123,16 +123,16 @@ static int find_parts(struct check *check, int64_t samples, struct prong_error *
 }
 
 static int check_file(struct check *check, const struct schedule *schedule,
-                      struct segment_location place, struct prong_error *err)
+                      struct segment_location location, struct prong_error *err)
 {
-    if (find_parts(check, place.samples, err) < 0)
+    if (find_parts(check, location.samples, err) < 0)
         return -1;
-    if (!attribute_is(check->file, "epoch", place.epoch) ||
-        !attribute_is(check->file, "first_position", place.first_position))
+    if (!attribute_is(check->file, "epoch", location.epoch) ||
+        !attribute_is(check->file, "first_position", location.first_position))
         return fail_misplaced(check, err);
-    for (int64_t shard = 0; shard < place.shards; shard++) {
+    for (int64_t shard = 0; shard < location.shards; shard++) {
         int64_t first = shard * schedule->batch_size;
-        if (check_shard(check, shard, first, MIN(schedule->batch_size, place.samples - first),
+        if (check_shard(check, shard, first, MIN(schedule->batch_size, location.samples - first),
                         err) < 0)
             return -1;
     }
@@ -140,18 +140,18 @@ static int check_file(struct check *check, const struct schedule *schedule,
 }
 
 int segment_check(const char *output, const struct schedule *schedule,
-                  struct segment_location place, const struct kernels *kernels,
+                  struct segment_location location, const struct kernels *kernels,
                   struct prong_error *err)
 {
     struct check check = {.kernels = kernels};
-    if (segment_path(check.path, output, place, err) < 0)
+    if (segment_path(check.path, output, location, err) < 0)
         return -1;
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(access, false, true);
     errno = 0;
     check.file = H5Fopen(check.path, H5F_ACC_RDONLY, access);
     int result = check.file < 0 ? fail_hdf5(err, "read", check.path)
-                                : check_file(&check, schedule, place, err);
+                                : check_file(&check, schedule, location, err);
     H5Pclose(access);
     for (int i = 0; i < check.part_count; i++) {
         H5Tclose(check.part[i].type);

@@ -1,4 +1,4 @@
-/* Reads a published segment back, and checks it against its checksums and its place. */
+/* Reads a published segment back, and checks it against its checksums and its location. */
 #ifndef PRONG_IO_OUTPUT_SEGMENT_CHECK_H
 #define PRONG_IO_OUTPUT_SEGMENT_CHECK_H
 
@@ -6,7 +6,7 @@
 #include "src/pixel/kernels.h"
 
 int segment_check(const char *output, const struct schedule *schedule,
-                  struct segment_location place, const struct kernels *kernels,
+                  struct segment_location location, const struct kernels *kernels,
                   struct prong_error *err);
 
 #endif

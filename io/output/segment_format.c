@@ -33,9 +33,9 @@ struct dataset_name view_dataset_name(const char *stem, int view)
     return name;
 }
 
-int segment_path(char *path, const char *output, struct segment_location place,
+int segment_path(char *path, const char *output, struct segment_location location,
                  struct prong_error *err)
 {
     return path_format(path, err, "%s/" EPOCH_FOLDER "/" SEGMENT_FILE, output,
-                       (long long)place.epoch, (long long)place.index);
+                       (long long)location.epoch, (long long)location.index);
 }

@@ -42,7 +42,7 @@ static inline int64_t *metadata_value(struct prong_sample_metadata *metadata,
     return (int64_t *)((char *)metadata + column->offset);
 }
 
-int segment_path(char *path, const char *output, struct segment_location place,
+int segment_path(char *path, const char *output, struct segment_location location,
                  struct prong_error *err);
 
 #endif

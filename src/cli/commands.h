@@ -36,7 +36,8 @@ struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
 /* `phases_make`, and the checks of the staging keys that depend on the size of a sample. */
 int command_make_phases(struct phases *phases, struct job *job, struct prong_error *err);
 
-/* Not collective. Opens that job as `prong_open` does, and returns the result of `use`. */
+/* Not collective. Opens the first operand's job as `prong_open` does, and returns the result of
+ * `use`. */
 typedef int engine_user(const struct arguments *arguments, struct prong_engine *engine,
                         struct prong_error *err);
 int command_with_engine(const struct arguments *arguments, engine_user *use,

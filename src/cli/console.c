@@ -40,11 +40,13 @@ static bool on_terminal(void)
         return false;
     if (!getenv("OMPI_COMM_WORLD_RANK"))
         return isatty(STDERR_FILENO);
-    char link[64], own[64] = "", parents[64] = "";
+    char link[64], own_stderr[64] = "", parent_stderr[64] = "";
     snprintf(link, sizeof link, "/proc/%d/fd/2", (int)getppid());
-    return readlink("/proc/self/fd/2", own, sizeof own - 1) > 0 && strncmp(own, "pipe:", 5) == 0 &&
-           readlink(link, parents, sizeof parents - 1) > 0 &&
-           (strncmp(parents, "/dev/pts/", 9) == 0 || strncmp(parents, "/dev/tty", 8) == 0);
+    return readlink("/proc/self/fd/2", own_stderr, sizeof own_stderr - 1) > 0 &&
+           strncmp(own_stderr, "pipe:", 5) == 0 &&
+           readlink(link, parent_stderr, sizeof parent_stderr - 1) > 0 &&
+           (strncmp(parent_stderr, "/dev/pts/", 9) == 0 ||
+            strncmp(parent_stderr, "/dev/tty", 8) == 0);
 }
 
 static void progress_begin(void *context, const char *noun, int64_t total)

@@ -9,10 +9,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const double max_patience = 60;
+static const double max_timeout = 60;
 
-/* Collective. A name that is neither is more often a mistyped job than a folder yet to be made. */
-static bool names_a_job(const char *operand, MPI_Comm comm)
+/* Collective. A path that does not exist counts as a job file, because it is more often a mistyped
+ * job than a folder yet to be made. */
+static bool is_job_file(const char *operand, MPI_Comm comm)
 {
     struct stat status;
     int is_job = operand && (stat(operand, &status) < 0 || !S_ISDIR(status.st_mode));
@@ -20,7 +21,7 @@ static bool names_a_job(const char *operand, MPI_Comm comm)
     return is_job;
 }
 
-static int examine(struct doctor *doctor, struct prong_error *err)
+static int run_checks(struct doctor *doctor, struct prong_error *err)
 {
     doctor_check_mpi(doctor);
     if (doctor_check_processors(doctor)) {
@@ -32,24 +33,24 @@ static int examine(struct doctor *doctor, struct prong_error *err)
     }
     findings_end();
     const int *counts = doctor->findings.counts;
-    if (counts[VERDICT_PROBLEM])
+    if (counts[SEVERITY_PROBLEM])
         return fail_with(err, "problems to mend before a job: %d; warnings: %d",
-                         counts[VERDICT_PROBLEM], counts[VERDICT_WARNING]);
+                         counts[SEVERITY_PROBLEM], counts[SEVERITY_WARNING]);
     if (doctor->rank.number == 0)
-        printf("No problem found; warnings: %d\n", counts[VERDICT_WARNING]);
+        printf("No problem found; warnings: %d\n", counts[SEVERITY_WARNING]);
     return 0;
 }
 
 int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
     const char *operand = arguments->operands[0];
-    bool has_job = names_a_job(operand, comm);
+    bool has_job = is_job_file(operand, comm);
     int result = 0;
     if (!has_job && arguments->assignment_count)
         result = fail_with(err, "--set changes a job file; name one");
     if (agree(comm, result, err) < 0)
         return -1;
-    struct job *job = has_job ? command_load_job(arguments, comm, err) : doctor_trial_job(err);
+    struct job *job = has_job ? command_load_job(arguments, comm, err) : doctor_probe_job(err);
     if (has_job && !job)
         return -1;
     struct phases phases = {0};
@@ -63,10 +64,10 @@ int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct pron
                      .job = phases.phase[0].job},
             .phases = has_job ? &phases : NULL,
             .folder = has_job ? job->output_path : (operand ? operand : "."),
-            .patience = MIN(job->hang_timeout, max_patience),
+            .timeout = MIN(job->hang_timeout, max_timeout),
         };
         MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &doctor.node);
-        result = examine(&doctor, err);
+        result = run_checks(&doctor, err);
         MPI_Comm_free(&doctor.node);
         rank_free(&doctor.rank);
     }

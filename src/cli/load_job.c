@@ -10,17 +10,18 @@ struct job *command_load_job(const struct arguments *arguments, MPI_Comm comm,
                              struct prong_error *err)
 {
     const char *path = arguments->operands[0];
-    bool alone = comm == MPI_COMM_NULL;
+    bool without_mpi = comm == MPI_COMM_NULL;
     struct buffer text = {0};
-    int result = alone || comm_rank(comm) == 0 ? file_read(path, JOB_MAX_BYTES, &text, err) : 0;
-    if (!alone && (agree(comm, result, err) < 0 || agree_on_bytes(comm, &text, err) < 0))
+    int result =
+        without_mpi || comm_rank(comm) == 0 ? file_read(path, JOB_MAX_BYTES, &text, err) : 0;
+    if (!without_mpi && (agree(comm, result, err) < 0 || agree_on_bytes(comm, &text, err) < 0))
         result = -1;
     struct job *job = NULL;
     if (result == 0)
         job = job_parse(path, text.data, text.size, arguments->assignments,
                         arguments->assignment_count, err);
     buffer_free(&text);
-    if (!alone && agree(comm, job ? 0 : -1, err) < 0) {
+    if (!without_mpi && agree(comm, job ? 0 : -1, err) < 0) {
         job_free(job);
         return NULL;
     }

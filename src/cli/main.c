@@ -16,9 +16,9 @@
 
 enum { EXIT_USAGE = 2, MAX_PREVIEWED = 1000000 };
 
-enum trait {
+enum command_flag {
     USES_MPI = 1,
-    HEEDS_STOP = 2,       /* it ends by itself on SIGUSR1 and SIGTERM */
+    HANDLES_STOP = 2,     /* it stops cleanly on SIGUSR1 and SIGTERM */
     OPERAND_OPTIONAL = 4, /* the last one */
 };
 
@@ -26,7 +26,7 @@ struct command {
     const char *name, *usage, *summary;
     int operands;
     const char *options; /* the letters of those in `options` below */
-    unsigned traits;
+    unsigned flags;
     int (*run)(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 };
 
@@ -36,7 +36,7 @@ static const struct command commands[] = {
      .summary = "Stages the job's batches. Run again, it goes on where it stopped.",
      .operands = 1,
      .options = "s",
-     .traits = USES_MPI | HEEDS_STOP,
+     .flags = USES_MPI | HANDLES_STOP,
      .run = command_run},
     {.name = "explain",
      .usage = "JOB [--epoch E] [--set KEY=VALUE]...",
@@ -61,7 +61,7 @@ static const struct command commands[] = {
      .summary = "Makes a pack: the same pixels, decoded several times faster.",
      .operands = 2,
      .options = "ts",
-     .traits = USES_MPI | HEEDS_STOP,
+     .flags = USES_MPI | HANDLES_STOP,
      .run = command_pack},
     {.name = "status",
      .usage = "OUT",
@@ -80,7 +80,7 @@ static const struct command commands[] = {
      .summary = "Checks an output against its checksums.",
      .operands = 1,
      .options = "",
-     .traits = USES_MPI,
+     .flags = USES_MPI,
      .run = command_verify},
     {.name = "doctor",
      .usage = "[JOB | FOLDER] [--set KEY=VALUE]...",
@@ -88,17 +88,17 @@ static const struct command commands[] = {
          "Tries MPI, binding, the file system, the GPU and the CSD, and says what to change.",
      .operands = 1,
      .options = "s",
-     .traits = USES_MPI | OPERAND_OPTIONAL,
+     .flags = USES_MPI | OPERAND_OPTIONAL,
      .run = command_doctor},
 };
 
 static const struct option options[] = {
-    {"set", required_argument, NULL, 's'},
-    {"epoch", required_argument, NULL, 'e'},
-    {"threads", required_argument, NULL, 't'},
-    {"output", required_argument, NULL, 'o'},
-    {"count", required_argument, NULL, 'n'},
-    {"columns", required_argument, NULL, 'c'},
+    {.name = "set", .has_arg = required_argument, .val = 's'},
+    {.name = "epoch", .has_arg = required_argument, .val = 'e'},
+    {.name = "threads", .has_arg = required_argument, .val = 't'},
+    {.name = "output", .has_arg = required_argument, .val = 'o'},
+    {.name = "count", .has_arg = required_argument, .val = 'n'},
+    {.name = "columns", .has_arg = required_argument, .val = 'c'},
     {0},
 };
 
@@ -152,18 +152,18 @@ static int read_option(const struct option *option, struct arguments *arguments,
     }
 }
 
-/* `words` starts with the command's name. */
-static int read_arguments(const struct command *command, int count, char **words,
+/* `argv` starts with the command's name. */
+static int read_arguments(const struct command *command, int argc, char **argv,
                           struct arguments *arguments, struct prong_error *err)
 {
     opterr = 0;
-    for (int letter; (letter = getopt_long(count, words, ":o:", options, NULL)) != -1;) {
+    for (int letter; (letter = getopt_long(argc, argv, ":o:", options, NULL)) != -1;) {
         if (letter == ':')
-            return fail_with(err, "%s needs a value", words[optind - 1]);
+            return fail_with(err, "%s needs a value", argv[optind - 1]);
         if (letter == '?' && optopt)
             return fail_with(err, "unknown option -%c", optopt);
         if (letter == '?')
-            return fail_with(err, "unknown option %s", words[optind - 1]);
+            return fail_with(err, "unknown option %s", argv[optind - 1]);
         const struct option *option = options;
         while (option->val != letter)
             option++;
@@ -172,15 +172,15 @@ static int read_arguments(const struct command *command, int count, char **words
         if (read_option(option, arguments, err) < 0)
             return -1;
     }
-    if (count - optind > command->operands)
-        return fail_with(err, "'%s' is one argument too many", words[optind + command->operands]);
+    if (argc - optind > command->operands)
+        return fail_with(err, "'%s' is one argument too many", argv[optind + command->operands]);
     int operands = command->operands;
-    if (command->traits & OPERAND_OPTIONAL && count - optind < operands)
+    if (command->flags & OPERAND_OPTIONAL && argc - optind < operands)
         operands--;
     for (int i = 0; i < operands; i++) {
-        if (optind + i >= count || !*words[optind + i])
+        if (optind + i >= argc || !*argv[optind + i])
             return fail_with(err, "an argument is missing");
-        arguments->operands[i] = words[optind + i];
+        arguments->operands[i] = argv[optind + i];
     }
     return 0;
 }
@@ -199,85 +199,85 @@ static const struct command *find_command(const char *name, struct prong_error *
     return NULL;
 }
 
-static bool has_word(int count, char **words, const char *word)
+static bool has_argument(int argc, char **argv, const char *argument)
 {
-    for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
-        if (strcmp(words[i], word) == 0)
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], argument) == 0)
             return true;
     return false;
 }
 
-static int exit_with(int status, bool speaks, const struct prong_error *err)
+static int exit_with(int status, bool prints, const struct prong_error *err)
 {
-    if (status != EXIT_SUCCESS && speaks)
+    if (status != EXIT_SUCCESS && prints)
         log_error(&console, "%s", err->text);
     return status;
 }
 
 /* The exit status for what a command returned. */
-static int conclude(int result, bool speaks, const struct prong_error *err)
+static int exit_with_result(int result, bool prints, const struct prong_error *err)
 {
     if (result <= 0)
-        return exit_with(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS, speaks, err);
-    if (speaks)
+        return exit_with(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS, prints, err);
+    if (prints)
         log_info(&console, "%s", err->text);
     return result;
 }
 
-/* `status` is that of reading the arguments, which the ranks have yet to agree on. */
+/* `status` is the result of reading the arguments, which the ranks have yet to agree on. */
 static int run_with_mpi(const struct command *command, const struct arguments *arguments,
                         int status, struct prong_error *err)
 {
     MPI_Comm comm;
     /* MPI takes seconds to start, and a signal may come meanwhile. */
-    if (command && command->traits & HEEDS_STOP)
+    if (command && command->flags & HANDLES_STOP)
         shared_stop_catch_signals();
     hdf5_begin();
     if (startup_begin(&comm, err) < 0)
         return exit_with(EXIT_FAILURE, true, err);
-    bool speaks = comm_rank(comm) == 0;
+    bool prints = comm_rank(comm) == 0;
     if (agree(comm, -status, err) < 0)
-        status = exit_with(EXIT_USAGE, speaks, err);
+        status = exit_with(EXIT_USAGE, prints, err);
     else
-        status = conclude(command->run(arguments, comm, err), speaks, err);
+        status = exit_with_result(command->run(arguments, comm, err), prints, err);
     startup_end(&comm);
     return status;
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
     decoder_set_up_process();
     struct prong_error err;
-    bool speaks = startup_launcher_rank() <= 0;
-    const struct command *command = find_command(count > 1 ? words[1] : "", &err);
-    if (count == 1 || has_word(count, words, "--help") || has_word(count, words, "-h") ||
-        !strcmp(words[1], "help")) {
-        if (speaks)
+    bool prints = startup_launcher_rank() <= 0;
+    const struct command *command = find_command(argc > 1 ? argv[1] : "", &err);
+    if (argc == 1 || has_argument(argc, argv, "--help") || has_argument(argc, argv, "-h") ||
+        !strcmp(argv[1], "help")) {
+        if (prints)
             print_help(command);
-        return count == 1 ? EXIT_USAGE : EXIT_SUCCESS;
+        return argc == 1 ? EXIT_USAGE : EXIT_SUCCESS;
     }
-    if (has_word(count, words, "--version"))
-        return speaks && puts("prong " PRONG_VERSION) < 0;
+    if (has_argument(argc, argv, "--version"))
+        return prints && puts("prong " PRONG_VERSION) < 0;
 
-    /* A file size limit should be an error from write, and not a death. */
+    /* Exceeding a file size limit should make write fail, and not kill the process. */
     signal(SIGXFSZ, SIG_IGN);
-    const char **assignments = calloc((size_t)count, sizeof *assignments);
+    const char **assignments = calloc((size_t)argc, sizeof *assignments);
     struct arguments arguments = {.assignments = assignments};
     int status = EXIT_SUCCESS;
     if (!command ||
-        (arguments.assignments ? read_arguments(command, count - 1, words + 1, &arguments, &err)
+        (arguments.assignments ? read_arguments(command, argc - 1, argv + 1, &arguments, &err)
                                : fail_memory(&err)) < 0)
         status = EXIT_USAGE;
     if (command && status != EXIT_SUCCESS)
         text_append(err.text, sizeof err.text, "; usage: prong %s %s", command->name,
                     command->usage);
 
-    if (!command || command->traits & USES_MPI)
+    if (!command || command->flags & USES_MPI)
         status = run_with_mpi(command, &arguments, status, &err);
-    else if (status == EXIT_SUCCESS && speaks)
-        status = conclude(command->run(&arguments, MPI_COMM_NULL, &err), true, &err);
+    else if (status == EXIT_SUCCESS && prints)
+        status = exit_with_result(command->run(&arguments, MPI_COMM_NULL, &err), true, &err);
     else
-        exit_with(status, speaks, &err);
+        exit_with(status, prints, &err);
     free((void *)assignments);
     return status;
 }

@@ -33,16 +33,16 @@ static float stored_value(const struct store *store, const struct view_store *vi
     return value;
 }
 
-/* A NaN gives black. */
-static uint8_t level_of_unit(double unit)
+/* Maps [0, 1] to [0, 255]. A NaN gives black. */
+static uint8_t byte_of_unit(double unit)
 {
     return unit > 0 ? (uint8_t)lrint(MIN(unit, 1) * 255) : 0;
 }
 
-static uint8_t level_of_value(const struct chain *chain, int channel, float value)
+static uint8_t byte_of_value(const struct chain *chain, int channel, float value)
 {
-    return level_of_unit(chain->normalizes ? value * chain->std[channel] + chain->mean[channel]
-                                           : value);
+    return byte_of_unit(chain->normalizes ? value * chain->std[channel] + chain->mean[channel]
+                                          : value);
 }
 
 static void draw_pixels(struct canvas canvas, const struct store *store,
@@ -54,9 +54,9 @@ static void draw_pixels(struct canvas canvas, const struct store *store,
             for (int color = 0; color < RGB_CHANNELS; color++) {
                 int channel = color % view->channels;
                 float value = stored_value(store, view, sample, channel, x, y);
-                canvas_at(canvas, x, y).corner[color] = store->dtype == DTYPE_UINT8
+                canvas_at(canvas, x, y).origin[color] = store->dtype == DTYPE_UINT8
                                                             ? (uint8_t)value
-                                                            : level_of_value(chain, channel, value);
+                                                            : byte_of_value(chain, channel, value);
             }
 }
 
@@ -67,8 +67,8 @@ static void draw_erasure(struct canvas canvas, const struct chain *chain, const 
         for (int x = box.left; x < box.left + box.width; x++)
             for (int color = 0; color < RGB_CHANNELS; color++) {
                 int channel = color % chain->channels;
-                canvas_at(canvas, x, y).corner[color] =
-                    level_of_value(chain, channel, patch_value(patch, channel, x, y));
+                canvas_at(canvas, x, y).origin[color] =
+                    byte_of_value(chain, channel, patch_value(patch, channel, x, y));
             }
 }
 
@@ -86,7 +86,7 @@ static void draw_map(struct canvas canvas, const struct store *store, const stru
     for (int y = 0; y < view->size.height; y++)
         for (int x = 0; x < view->size.width; x++) {
             double value = stored_value(store, view, sample, channel, x, y);
-            memset(canvas_at(canvas, x, y).corner, level_of_unit((value - min) / range),
+            memset(canvas_at(canvas, x, y).origin, byte_of_unit((value - min) / range),
                    RGB_CHANNELS);
         }
 }

@@ -1,4 +1,4 @@
-/* One stored view of a sample, as something to look at. */
+/* Draws one stored view of a sample as RGB pixels, for prong preview. */
 #ifndef PRONG_CLI_PICTURE_H
 #define PRONG_CLI_PICTURE_H
 
@@ -7,15 +7,15 @@
 /* Between the views of a sample, and between the feature maps of a view. */
 enum { PICTURE_GAP = 2 };
 
-/* A place in an image of interleaved RGB. */
+/* The part of an interleaved RGB image that starts at the pixel `origin`. */
 struct canvas {
-    uint8_t *corner;
+    uint8_t *origin;
     size_t stride;
 };
 
 static inline struct canvas canvas_at(struct canvas canvas, int64_t x, int64_t y)
 {
-    canvas.corner += (size_t)y * canvas.stride + (size_t)x * RGB_CHANNELS;
+    canvas.origin += (size_t)y * canvas.stride + (size_t)x * RGB_CHANNELS;
     return canvas;
 }
 

@@ -58,7 +58,7 @@ static void show_times(const struct estimate *estimate)
            estimate->kernels.isa, estimate->model.measured,
            estimate->job.pipeline.dataset.cache ? " as dataset.cache packs them" : "");
     for (int i = 0; i < WORK_COUNT; i++) {
-        /* In the order of a sample's way. */
+        /* In the order in which the work is done. */
         int work = i < WORK_STORE ? (i + WORK_READ) % WORK_STORE : i;
         if (estimate->model.seconds[work] > 0)
             printf("  %-16s %9.1f\n",

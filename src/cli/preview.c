@@ -19,7 +19,7 @@ enum {
     MAX_SIDE = 1000000
 };
 
-/* Samples in rows, each with its views side by side. */
+/* A contact sheet: samples in rows, each with its views side by side. */
 struct sheet {
     int64_t count, columns;
     int64_t cell_width, cell_height, width, height;
@@ -51,7 +51,8 @@ static int lay_out(struct sheet *sheet, const struct job *job, struct prong_erro
     return 0;
 }
 
-/* The engine has made the pixels. Choosing the sample again tells what it replaces and erases. */
+/* The engine has made the pixels. Choosing the sample again gives its erasures, and the bad image
+ * that it replaces, if any. */
 static int draw_sample(const struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
                        int64_t position, const uint8_t *sample, struct prong_error *err)
 {
@@ -63,7 +64,7 @@ static int draw_sample(const struct sheet *sheet, struct prong_engine *engine, i
         dataset_file_path(sampler->reader.dataset, sampler->bad_id, path, err) == 0)
         log_warning(&console, "position %lld shows a stand-in for %s: %s", (long long)position,
                     path, sampler->bad_reason.text);
-    struct canvas canvas = {.corner = sheet->pixels.data,
+    struct canvas canvas = {.origin = sheet->pixels.data,
                             .stride = (size_t)sheet->width * RGB_CHANNELS};
     int64_t x = position % sheet->columns * sheet->cell_width;
     int64_t y = position / sheet->columns * sheet->cell_height;
@@ -150,7 +151,7 @@ static int preview(const struct arguments *arguments, struct prong_engine *engin
 int command_preview(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
     (void)comm;
-    /* This also keeps a slip of the hand from replacing the job file. */
+    /* This also keeps a mistyped command from overwriting the job file. */
     const char *suffix = arguments->output ? strrchr(arguments->output, '.') : ".png";
     if (!suffix || strcasecmp(suffix, ".png") != 0)
         return fail_with(err, "the sheet is a PNG image, so -o needs a name that ends in .png");

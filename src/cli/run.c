@@ -25,7 +25,7 @@ struct run {
     struct output output;
     struct watchdog watchdog;
     struct peer_heartbeat heartbeat;
-    int cache_hold;
+    int cache_lock_fd;
     double start;
 };
 
@@ -34,9 +34,9 @@ static void end_without_lease(const struct logger *log, const char *message)
     watchdog_end_process(log, "%s", message);
 }
 
-/* The output is locked before the scan, so that waiting trainers see that a runtime lives, do not
- * take an earlier failure for this run's, and hear why if the scan fails. */
-static int take_output(struct run *run, struct prong_error *err)
+/* The output is locked before the scan, so that waiting trainers see that a runtime is alive, do
+ * not mistake an earlier failure for this run's, and get the reason if the scan fails. */
+static int lock_output(struct run *run, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
     const struct job *job = rank->job;
@@ -62,9 +62,9 @@ static int open_inputs(struct run *run, struct prong_error *err)
             0 ||
         shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
         return fail_in(err, "dataset.path");
-    int mended = comm_rank(rank->comm) == 0 ? bad_files_any_is_fixed(rank, err) : 0;
-    run->output.dataset_is_fixed = mended > 0;
-    return agree(rank->comm, MIN(mended, 0), err);
+    int any_fixed = comm_rank(rank->comm) == 0 ? bad_files_any_is_fixed(rank, err) : 0;
+    run->output.dataset_is_fixed = any_fixed > 0;
+    return agree(rank->comm, MIN(any_fixed, 0), err);
 }
 
 static int stage_and_report(struct run *run, struct prong_error *err)
@@ -77,22 +77,22 @@ static int stage_and_report(struct run *run, struct prong_error *err)
         memchr(published->data, false, published->size))
         log_info(&console, "going on with %s, and keeping its whole segments", folder);
     struct file_notes notes;
-    struct rank_record record = {.shards = 0};
+    struct rank_stats stats = {0};
     activity_long("preparing", folder);
     int result = agree(rank->comm, file_notes_open(&notes, rank, err), err);
     if (result == 0 && rank->job->trace)
         result = trace_file_begin(rank->comm, err);
     if (result == 0)
-        result = passes_run(rank, &run->phases, &run->output, &notes, &record, err);
+        result = passes_run(rank, &run->phases, &run->output, &notes, &stats, err);
     if (result == 0 && is_root)
         log_info(&console, "%s is already complete%s", folder,
                  run->output.schedule.window ? ": every consumer has finished or is released" : "");
     if (result > 0)
-        result = report_write(rank, &run->output, &record, &notes, run->start, err);
-    /* Whoever ran out of time wants to know where it went. */
+        result = report_write(rank, &run->output, &stats, &notes, run->start, err);
+    /* A job that was stopped, as at a time limit, still reports where its time went. */
     struct prong_error ignored;
-    if (result < 0 && shared_stop_is_requested(rank->comm) && record.staging_seconds > 0)
-        report_write(rank, &run->output, &record, &notes, run->start, &ignored);
+    if (result < 0 && shared_stop_is_requested(rank->comm) && stats.staging_seconds > 0)
+        report_write(rank, &run->output, &stats, &notes, run->start, &ignored);
     trace_end();
     file_notes_close(&notes);
     return result;
@@ -128,7 +128,7 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
               err) < 0)
         return -1;
     rank->job = run->phases.phase[0].job;
-    if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || take_output(run, err) < 0 ||
+    if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || lock_output(run, err) < 0 ||
         open_inputs(run, err) < 0)
         return -1;
     activity_long("preparing", job->output_path);
@@ -136,7 +136,7 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
         return -1;
     if (job->pipeline.dataset.cache)
         activity_long("packing into", job->pipeline.dataset.cache);
-    if (job->pipeline.dataset.cache && cache_use(rank, &run->cache_hold, err) < 0)
+    if (job->pipeline.dataset.cache && cache_use(rank, &run->cache_lock_fd, err) < 0)
         return fail_in(err, "dataset.cache");
     return stage_and_report(run, err);
 }
@@ -144,14 +144,14 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
 int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
     struct run run = {
-        .rank = {.comm = comm, .log = &console}, .cache_hold = -1, .start = clock_now()};
+        .rank = {.comm = comm, .log = &console}, .cache_lock_fd = -1, .start = clock_now()};
     activity_enable();
     shared_stop_begin(comm);
     struct job *job = command_load_job(arguments, comm, err);
     int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);
     peer_heartbeat_stop(&run.heartbeat);
-    if (run.cache_hold >= 0)
-        close(run.cache_hold);
+    if (run.cache_lock_fd >= 0)
+        close(run.cache_lock_fd);
     output_close(&run.output, result, err);
     rank_free(&run.rank);
     watchdog_stop(&run.watchdog);

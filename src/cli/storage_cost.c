@@ -11,7 +11,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { PIECE_BYTES = 512 << 10, MAX_BYTES = 128 << 20 };
+enum { BLOCK_BYTES = 512 << 10, MAX_BYTES = 128 << 20 };
 
 static const double max_seconds = 0.5;
 
@@ -22,24 +22,24 @@ static int time_writes(struct storage_cost *cost, int fd, const char *folder,
     if (fstatvfs(fd, &space) < 0)
         return fail_errno(err, "look at", folder);
     cost->free_bytes = (double)space.f_bavail * (double)space.f_frsize;
-    struct buffer piece = {0};
-    if (buffer_reserve(&piece, PIECE_BYTES, err) < 0)
+    struct buffer block = {0};
+    if (buffer_reserve(&block, BLOCK_BYTES, err) < 0)
         return -1;
-    /* Some file systems store zeros for nothing. */
-    for (uint32_t i = 0; i < PIECE_BYTES; i++)
-        piece.data[i] = (uint8_t)(i * i * 2654435761u >> 24);
+    /* Not zeros, which some file systems do not write at all. */
+    for (uint32_t i = 0; i < BLOCK_BYTES; i++)
+        block.data[i] = (uint8_t)(i * i * 2654435761u >> 24);
     double start = clock_now(), cpu_start = clock_thread_seconds();
     off_t written = 0, max = (off_t)MIN(MAX_BYTES, cost->free_bytes / 4);
     int result;
     do {
-        result = file_write_at(fd, folder, piece.data, PIECE_BYTES, written, err);
-        written += PIECE_BYTES;
+        result = file_write_at(fd, folder, block.data, BLOCK_BYTES, written, err);
+        written += BLOCK_BYTES;
     } while (result == 0 && written < max && clock_now() - start < max_seconds);
     if (result == 0 && fsync(fd) < 0)
         result = fail_errno(err, "write to", folder);
     cost->cpu_seconds_per_byte = (clock_thread_seconds() - cpu_start) / (double)written;
     cost->bytes_per_second = (double)written / (clock_now() - start);
-    buffer_free(&piece);
+    buffer_free(&block);
     return result;
 }
 

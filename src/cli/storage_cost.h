@@ -1,4 +1,4 @@
-/* What writing costs where a job's output will lie. */
+/* Measures the cost of writing to the file system of a job's output. */
 #ifndef PRONG_CLI_STORAGE_COST_H
 #define PRONG_CLI_STORAGE_COST_H
 
@@ -6,11 +6,11 @@
 
 struct storage_cost {
     double cpu_seconds_per_byte;
-    double bytes_per_second; /* from one thread, as far as the disk */
+    double bytes_per_second; /* from one thread, including fsync */
     double free_bytes;
 };
 
-/* Writes some MB to a file with no name, in `folder` or in the nearest one above that exists. */
+/* Writes up to 128 MiB to an unlinked file in `folder`, or in its nearest parent that exists. */
 int storage_measure(struct storage_cost *cost, const char *folder, struct prong_error *err);
 
 #endif

@@ -9,8 +9,8 @@
 
 #include <string.h>
 
-static int survey(const char *folder, struct schedule *schedule, struct buffer *published,
-                  struct prong_error *err)
+static int load_output(const char *folder, struct schedule *schedule, struct buffer *published,
+                       struct prong_error *err)
 {
     json_t *manifest = manifest_load(folder, schedule, err);
     int result = manifest ? output_find_published(folder, schedule, published, err) : -1;
@@ -22,19 +22,20 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
                   const struct buffer *published, const struct kernels *kernels,
                   struct prong_error *err)
 {
-    enum { SOUND, DAMAGED, MISSING, OUTCOMES };
+    enum { INTACT, DAMAGED, MISSING, OUTCOMES };
     int64_t counts[OUTCOMES] = {0}, samples = 0, segments = schedule_segments(schedule);
     for (int64_t segment = 0; segment < segments; segment++) {
-        struct segment_location place = schedule_locate(schedule, segment);
-        samples += published->data[segment] * place.samples;
+        struct segment_location location = schedule_locate(schedule, segment);
+        samples += published->data[segment] * location.samples;
         if (segment % comm_size(comm) != comm_rank(comm))
             continue;
-        int outcome = !published->data[segment]                                  ? MISSING
-                      : segment_check(folder, schedule, place, kernels, err) < 0 ? DAMAGED
-                                                                                 : SOUND;
+        int outcome = !published->data[segment]                                     ? MISSING
+                      : segment_check(folder, schedule, location, kernels, err) < 0 ? DAMAGED
+                                                                                    : INTACT;
         /* A window may remove a segment at any moment. */
         char path[PATH_MAX];
-        if (outcome == DAMAGED && segment_path(path, folder, place, err) == 0 && !path_exists(path))
+        if (outcome == DAMAGED && segment_path(path, folder, location, err) == 0 &&
+            !path_exists(path))
             outcome = MISSING;
         if (outcome == DAMAGED)
             log_info(&console, "%s", err->text);
@@ -61,7 +62,7 @@ static int verify(const char *folder, MPI_Comm comm, const struct schedule *sche
     }
     if (comm_rank(comm) == 0)
         printf("%s: every checksum matches (segments: %lld, samples: %lld)\n", folder,
-               (long long)counts[SOUND], (long long)samples);
+               (long long)counts[INTACT], (long long)samples);
     return 0;
 }
 
@@ -73,7 +74,7 @@ int command_verify(const struct arguments *arguments, MPI_Comm comm, struct pron
     struct buffer published = {0};
     int result = kernels_from_environment(&kernels, err);
     if (result == 0 && comm_rank(comm) == 0)
-        result = survey(folder, &schedule, &published, err);
+        result = load_output(folder, &schedule, &published, err);
     result = agree(comm, result, err) < 0 ? -1 : agree_on_bytes(comm, &published, err);
     if (result == 0) {
         MPI_Bcast(&schedule, sizeof schedule, MPI_BYTE, 0, comm);

@@ -36,10 +36,10 @@ static void drop_front(struct buffer *buffer, size_t bytes)
 int channel_flush(struct channel *channel, struct prong_error *err)
 {
     while (channel->outbox.size) {
-        ssize_t put = write(channel->out, channel->outbox.data, channel->outbox.size);
-        if (put < 0 && errno != EINTR)
+        ssize_t written = write(channel->out, channel->outbox.data, channel->outbox.size);
+        if (written < 0 && errno != EINTR)
             return errno == EAGAIN ? 0 : fail_errno(err, "write to", "the link");
-        drop_front(&channel->outbox, (size_t)MAX(put, 0));
+        drop_front(&channel->outbox, (size_t)MAX(written, 0));
     }
     return 0;
 }
@@ -68,38 +68,38 @@ int channel_read(struct channel *channel, struct prong_error *err)
 
 static int read_greeting(struct channel *channel, struct prong_error *err)
 {
-    const char *heard = (const char *)channel->inbox.data;
+    const char *received = (const char *)channel->inbox.data;
     size_t size = MIN(channel->inbox.size, MAX_GREETING_BYTES);
-    const char *end = size ? memchr(heard, '\n', size) : NULL;
+    const char *end = size ? memchr(received, '\n', size) : NULL;
     if (!end && size < MAX_GREETING_BYTES)
         return 0;
-    size_t length = end ? (size_t)(end - heard) : size;
-    if (length != strlen(CSD_GREETING) || memcmp(heard, greeting, length) != 0)
+    size_t length = end ? (size_t)(end - received) : size;
+    if (length != strlen(CSD_GREETING) || memcmp(received, greeting, length) != 0)
         return fail_with(err,
                          "the other side said '%.*s' and not '" CSD_GREETING "'; csd.launch must "
                          "start the prong-csd of this release, and print nothing itself",
-                         (int)length, heard);
+                         (int)length, received);
     channel->inbox_used = length + 1;
-    channel->is_greeted = true;
+    channel->has_greeting = true;
     return 0;
 }
 
 int channel_next(struct channel *channel, struct message *message, const char **text,
                  struct prong_error *err)
 {
-    if (!channel->is_greeted && read_greeting(channel, err) < 0)
+    if (!channel->has_greeting && read_greeting(channel, err) < 0)
         return -1;
     size_t waiting = channel->inbox.size - channel->inbox_used;
-    if (!channel->is_greeted || waiting < sizeof *message)
+    if (!channel->has_greeting || waiting < sizeof *message)
         return 0;
     const char *start = (const char *)channel->inbox.data + channel->inbox_used;
     memcpy(message, start, sizeof *message);
     size_t size = sizeof *message + message->text_bytes;
-    bool is_sound = message->type >= MESSAGE_SETUP && message->type <= MESSAGE_FAILED &&
+    bool is_valid = message->type >= MESSAGE_SETUP && message->type <= MESSAGE_FAILED &&
                     message->text_bytes <= MAX_TEXT_BYTES;
-    if (is_sound && waiting < size)
+    if (is_valid && waiting < size)
         return 0;
-    if (!is_sound || (message->text_bytes && start[size - 1]))
+    if (!is_valid || (message->text_bytes && start[size - 1]))
         return fail_with(err, "a message was garbled; csd.launch must pass all bytes unchanged, so "
                               "give ssh no -t");
     *text = message->text_bytes ? start + sizeof *message : "";

@@ -1,7 +1,7 @@
-/* What a rank and its agent say to each other. docs/csd.md describes the conversation.
+/* The messages between a rank and its agent. docs/csd.md describes the exchange.
  *
- * Each side starts with the line of CSD_GREETING. Messages follow: this struct, little-endian, and
- * then `text_bytes` of strings that each end in a NUL. */
+ * Each side starts with the line of CSD_GREETING. Messages follow: a `struct message`,
+ * little-endian, and then `text_bytes` of strings that each end in a NUL. */
 #ifndef PRONG_CSD_PROTOCOL_H
 #define PRONG_CSD_PROTOCOL_H
 
@@ -57,7 +57,7 @@ struct channel {
     int in, out;
     struct buffer inbox, outbox;
     size_t inbox_used;
-    bool is_greeted;
+    bool has_greeting;
 };
 
 /* Queues the greeting. */
@@ -73,7 +73,7 @@ int channel_flush(struct channel *channel, struct prong_error *err);
 int channel_read(struct channel *channel, struct prong_error *err);
 
 /* Returns 1 with the next whole message, 0 if there is none yet, or -1 if the other side does not
- * speak this protocol. `*text` lasts until the next read. */
+ * use this protocol. `*text` is valid until the next read. */
 int channel_next(struct channel *channel, struct message *message, const char **text,
                  struct prong_error *err);
 

@@ -15,7 +15,7 @@ enum {
     PAGE_BYTES = 4096,
     /* A piece stays in the host's cache between its check and its write. */
     PIECE_BYTES = 1 << 19,
-    /* One piece is also the work that is done twice where the host and the drive meet. */
+    /* Up to one piece is made twice where the host and the drive meet, so pieces stay small. */
     MAX_PIECE_SAMPLES = 32,
     MIN_PIECES = 4,
 };
@@ -29,8 +29,8 @@ struct spool spool_layout(int64_t sample_bytes, int64_t batch_size)
 
 static int64_t header_bytes(const struct spool *spool)
 {
-    int64_t notes = spool->piece_samples * (int64_t)sizeof(struct sample_note);
-    return ROUND_UP((int64_t)sizeof(struct piece) + notes, PAGE_BYTES);
+    int64_t info_bytes = spool->piece_samples * (int64_t)sizeof(struct sample_info);
+    return ROUND_UP((int64_t)sizeof(struct piece) + info_bytes, PAGE_BYTES);
 }
 
 /* No page is shared by two pieces, so the host never caches one that the drive has yet to fill. */
@@ -100,8 +100,7 @@ void spool_remove_file(const struct spool *spool, int64_t order)
 static uint64_t checksum_of(const struct piece *piece, const struct shard_order *order,
                             int64_t samples)
 {
-    return hash_extend((uint64_t)order->epoch, piece->notes,
-                       (size_t)samples * sizeof *piece->notes);
+    return hash_extend((uint64_t)order->epoch, piece->info, (size_t)samples * sizeof *piece->info);
 }
 
 static size_t used_bytes(const struct spool *spool, int64_t samples)
@@ -137,7 +136,7 @@ static bool piece_is_valid(const struct spool *spool, const struct shard_order *
         return false;
     const uint8_t *image = spool_piece_images(spool, piece);
     for (int64_t i = 0; i < range.count; i++, image += spool->sample_bytes) {
-        const struct prong_sample_metadata *metadata = &piece->notes[i].metadata;
+        const struct prong_sample_metadata *metadata = &piece->info[i].metadata;
         if (metadata->position != order->first_position + range.first + i ||
             metadata->image_hash != kernels->hash(image, (size_t)spool->sample_bytes))
             return false;
@@ -154,7 +153,7 @@ int spool_read(const struct spool *spool, const struct shard_order *order, int64
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail_errno(err, "open", path);
-    /* What lies beyond this piece may not be written yet. */
+    /* Turn read-ahead off, because the rest of the file may not be written yet. */
     posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
     struct piece_range range = spool_piece_range(spool, order->count, index);
     int result = file_read_at(fd, path, piece, used_bytes(spool, range.count),
@@ -169,12 +168,12 @@ int spool_read(const struct spool *spool, const struct shard_order *order, int64
 }
 
 void spool_attachments_hash(const struct attachments *attachments,
-                            char mark[ATTACHMENTS_HASH_BYTES])
+                            char hash[ATTACHMENTS_HASH_BYTES])
 {
     const struct buffer *bundle = &attachments->bundle;
-    *mark = '\0';
+    *hash = '\0';
     if (bundle->size)
-        snprintf(mark, ATTACHMENTS_HASH_BYTES, "%016llx",
+        snprintf(hash, ATTACHMENTS_HASH_BYTES, "%016llx",
                  (unsigned long long)hash_bytes(bundle->data, bundle->size));
 }
 
@@ -189,17 +188,17 @@ int spool_write_attachments(const char *folder, const struct attachments *attach
     return file_save(path, attachments->bundle.data, attachments->bundle.size, err);
 }
 
-int spool_read_attachments(const char *folder, const char *mark, struct attachments *attachments,
+int spool_read_attachments(const char *folder, const char *hash, struct attachments *attachments,
                            struct prong_error *err)
 {
     char path[PATH_MAX], found[ATTACHMENTS_HASH_BYTES];
     *attachments = (struct attachments){.is_closed = true};
-    if (!*mark)
+    if (!*hash)
         return 0;
     if (path_format(path, err, "%s/" ATTACHMENTS_NAME, folder) == 0 &&
         file_read(path, MAX_ATTACHED_BYTES, &attachments->bundle, err) == 0) {
         spool_attachments_hash(attachments, found);
-        if (strcmp(found, mark) == 0)
+        if (strcmp(found, hash) == 0)
             return 0;
         error_set(err, PRONG_ERROR_OTHER,
                   "the weights in %s are not the rank's; check the drive, and that its file system "

@@ -1,7 +1,7 @@
 /* The spool: a folder on the partition, with a file for each shard that the agent has been given.
  *
- * A shard is made in pieces, from its end towards its start, and the host may come to meet it from
- * the start. So a shard that is late still saves the host every piece that was done in time. */
+ * The agent makes a shard in pieces, from its end towards its start, and the host may make the rest
+ * from the start. So even a late shard saves the host every piece that was done in time. */
 #ifndef PRONG_CSD_SPOOL_H
 #define PRONG_CSD_SPOOL_H
 
@@ -18,18 +18,18 @@ struct spool {
     int64_t sample_bytes, piece_samples;
 };
 
-struct sample_note {
+struct sample_info {
     struct prong_sample_metadata metadata;
-    /* Where `metadata.valid` is 0: the bad image, and what is wrong with it. */
+    /* If `metadata.valid` is 0: the bad image, and what is wrong with it. */
     int64_t bad_id;
     char bad_reason[204];
     int32_t orientation;
 };
 
-/* A piece in memory, as it lies in its file. The images follow the notes, on the next page. */
+/* A piece, laid out in memory as in its file. The images start on the page after this header. */
 struct piece {
-    uint64_t checksum; /* of the notes, which hold the hashes of the images */
-    struct sample_note notes[];
+    uint64_t checksum; /* of `info`, which holds the hashes of the images */
+    struct sample_info info[];
 };
 
 struct piece_range {
@@ -56,18 +56,18 @@ void spool_remove_file(const struct spool *spool, int64_t order);
 int spool_write(const struct spool *spool, const struct shard_order *order, int64_t index,
                 struct piece *piece, struct prong_error *err);
 
-/* Fails unless every byte is sound, and the samples are the ones that were ordered. */
+/* Fails unless all checksums match, and the samples are the ones that were ordered. */
 int spool_read(const struct spool *spool, const struct shard_order *order, int64_t index,
                const struct kernels *kernels, struct piece *piece, struct prong_error *err);
 
-/* The files that the job names go to the drive in the spool, as one. Their mark is their hash as
- * text, or "" if there are none. Reading fails unless what it finds has that mark. */
+/* The files that the job names reach the drive as one file in the spool. `hash` is their hash as
+ * text, or "" if there are none. Reading fails unless the file has that hash. */
 enum { ATTACHMENTS_HASH_BYTES = 17 };
 void spool_attachments_hash(const struct attachments *attachments,
-                            char mark[ATTACHMENTS_HASH_BYTES]);
+                            char hash[ATTACHMENTS_HASH_BYTES]);
 int spool_write_attachments(const char *folder, const struct attachments *attachments,
                             struct prong_error *err);
-int spool_read_attachments(const char *folder, const char *mark, struct attachments *attachments,
+int spool_read_attachments(const char *folder, const char *hash, struct attachments *attachments,
                            struct prong_error *err);
 
 /* Removes a spool's files and its folder, as far as it can. */

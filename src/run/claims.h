@@ -1,5 +1,6 @@
-/* Carries out the dispatcher's decisions: makes its claims on the queue, and gives the shards to
- * the rank's workers and to its CSD. For the writer thread alone. */
+/* Carries out the scheduler's decisions (src/sched/dispatch.h): makes its claims on the queue, and
+ * gives the shards to the rank's workers and to its CSD. Only the writer thread (staging.h) calls
+ * these. */
 #ifndef PRONG_RUN_CLAIMS_H
 #define PRONG_RUN_CLAIMS_H
 
@@ -10,8 +11,8 @@
 struct claims {
     struct queue queue;
     struct dispatch dispatch;
-    struct request request; /* the one under way */
-    double host_timed_until;
+    struct request request;  /* the claim in flight */
+    double host_timed_until; /* the host's rate has been measured up to this time */
 
     /* The caller sets these, and keeps the last three up to date. */
     struct work_queue *work;
@@ -21,16 +22,16 @@ struct claims {
     double others_rate;
 };
 
-/* Claims while a device wants work, and hands out the shards whose time has come. */
+/* Claims shards while a device needs work, and submits those that can now be made. */
 int claims_advance(struct claims *claims, struct prong_error *err);
 
-/* In place of `work_release`. */
+/* Call it instead of `work_release` for a written chunk. Frees a shard that is now complete. */
 void claims_release(struct claims *claims, struct chunk *chunk);
 
 /* Whether the rank has nothing to do until it gets another shard. */
 bool claims_is_idle(const struct claims *claims);
 
-/* After the engine and the drive have stopped. Frees the shards that are left. */
+/* Call it after the engine and the drive have stopped. Frees the remaining shards. */
 void claims_end(struct claims *claims);
 
 #endif

@@ -4,26 +4,26 @@
 
 static const char *const device_names[DEVICE_COUNT] = {"cpu", "gpu", "csd"};
 
-void costs_add(struct costs *costs, const struct rank_record *record, int64_t peak_rss_bytes)
+void costs_add(struct costs *costs, const struct rank_stats *stats, int64_t peak_rss_bytes)
 {
-    const struct drive_record *drive = &record->drive;
+    const struct drive_stats *drive = &stats->drive;
     for (int device = 0; device < DEVICE_COUNT; device++)
-        costs->samples[device] += record->samples[device];
-    costs->busy_seconds[DEVICE_CPU] += record->workers.busy;
-    costs->busy_seconds[DEVICE_GPU] += record->workers.accelerator;
+        costs->samples[device] += stats->samples[device];
+    costs->busy_seconds[DEVICE_CPU] += stats->workers.busy;
+    costs->busy_seconds[DEVICE_GPU] += stats->workers.accelerator;
     costs->busy_seconds[DEVICE_CSD] += drive->busy_seconds;
-    costs->seconds = MAX(costs->seconds, record->staging_seconds);
-    costs->cpu_seconds += record->host.cpu_seconds;
-    costs->measured_joules += record->host.joules;
+    costs->seconds = MAX(costs->seconds, stats->staging_seconds);
+    costs->cpu_seconds += stats->host.cpu_seconds;
+    costs->measured_joules += stats->host.joules;
     costs->peak_rss_bytes += peak_rss_bytes;
-    costs->bytes_read += record->host.bytes_read;
+    costs->bytes_read += stats->host.bytes_read;
     costs->spool_bytes_read += drive->spool_bytes_read;
-    costs->nodes += record->host.speaks_for_node;
-    costs->measured_nodes += record->host.has_joules;
-    costs->csds += drive->is_wanted;
+    costs->nodes += stats->host.measures_node;
+    costs->measured_nodes += stats->host.has_joules;
+    costs->csds += drive->is_configured;
     costs->emulated_csds += drive->is_emulated;
     costs->dropped_csds += *drive->drop_reason != '\0';
-    costs->strategy = record->strategy;
+    costs->strategy = stats->strategy;
 }
 
 struct energy {
@@ -31,7 +31,7 @@ struct energy {
     const char *source; /* NULL if it is not known */
 };
 
-/* The host's stands in the place of the CPU's. */
+/* For DEVICE_CPU, this is the energy of the whole host. */
 static struct energy energy_of(const struct costs *costs, const struct watts *watts, int device)
 {
     if (device != DEVICE_CPU) {
@@ -79,13 +79,13 @@ void costs_describe(const struct costs *costs, const struct watts *watts, json_t
     json_object_set_new(report, "energy", energies);
 }
 
-json_t *costs_describe_drive(const struct rank_record *record)
+json_t *costs_describe_drive(const struct rank_stats *stats)
 {
-    const struct drive_record *drive = &record->drive;
-    if (!drive->is_wanted)
+    const struct drive_stats *drive = &stats->drive;
+    if (!drive->is_configured)
         return json_null();
     return json_pack("{sb sI sI sf sI sI sI so}", "emulated", drive->is_emulated, "threads",
-                     (json_int_t)drive->threads, "samples", (json_int_t)record->samples[DEVICE_CSD],
+                     (json_int_t)drive->threads, "samples", (json_int_t)stats->samples[DEVICE_CSD],
                      "busy_seconds", rounded(drive->busy_seconds), "shards",
                      (json_int_t)drive->shards, "overdue_shards", (json_int_t)drive->overdue_shards,
                      "peak_spool_bytes", (json_int_t)drive->peak_spool_bytes, "dropped",

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* As the report gives its figures. */
+/* Rounds to the four decimals that the report gives. */
 static inline double rounded(double value)
 {
     return rint(value * 1e4) / 1e4;
@@ -22,15 +22,15 @@ struct costs {
     enum strategy strategy;
 };
 
-void costs_add(struct costs *costs, const struct rank_record *record, int64_t peak_rss_bytes);
+void costs_add(struct costs *costs, const struct rank_stats *stats, int64_t peak_rss_bytes);
 
 /* Adds "devices", "host" and "energy" to a report. */
 void costs_describe(const struct costs *costs, const struct watts *watts, json_t *report);
 
-/* For a rank's entry. Null if it has no CSD. */
-json_t *costs_describe_drive(const struct rank_record *record);
+/* The "csd" of a rank's entry in the report: JSON null if it has no CSD. */
+json_t *costs_describe_drive(const struct rank_stats *stats);
 
-/* The closing lines of a job that has a CSD or gives watts. */
+/* Logs the closing lines of a job that has a CSD or sets `watts`. */
 void costs_log(const struct costs *costs, const struct watts *watts, const struct logger *log);
 
 #endif

@@ -11,12 +11,12 @@
 
 #define STARTS_WITH(text, prefix) (strncmp(text, prefix, strlen(prefix)) == 0)
 
-static const double reading_seconds = 5;
+static const double poll_interval_seconds = 5;
 
 static const char *powercap_folder(void)
 {
-    const char *stand_in = getenv("PRONG_TEST_POWERCAP");
-    return stand_in ? stand_in : "/sys/class/powercap";
+    const char *override = getenv("PRONG_TEST_POWERCAP");
+    return override ? override : "/sys/class/powercap";
 }
 
 static int open_in_zone(const char *zone, const char *name)
@@ -29,7 +29,7 @@ static int open_in_zone(const char *zone, const char *name)
 }
 
 /* Gives "" for a file that cannot be read. */
-static const char *read_text(int fd, char *text, size_t size)
+static const char *reread_text(int fd, char *text, size_t size)
 {
     ssize_t got = pread(fd, text, size - 1, 0);
     text[got > 0 ? got : 0] = '\0';
@@ -38,13 +38,13 @@ static const char *read_text(int fd, char *text, size_t size)
 
 static const char *read_and_close(int fd, char *text, size_t size)
 {
-    read_text(fd, text, size);
+    reread_text(fd, text, size);
     if (fd >= 0)
         close(fd);
     return text;
 }
 
-/* The other zones are parts of a package, or the sum of all. */
+/* Only packages and DRAM count. The other RAPL zones are parts of a package, or the sum of all. */
 static int add_zone(void *context, const char *zone, unsigned char type, struct prong_error *err)
 {
     (void)type;
@@ -55,14 +55,14 @@ static int add_zone(void *context, const char *zone, unsigned char type, struct 
     read_and_close(open_in_zone(zone, "name"), text, sizeof text);
     if (!STARTS_WITH(text, "package") && !STARTS_WITH(text, "dram"))
         return 0;
-    int fd = meter->zones < METER_MAX_ZONES ? open_in_zone(zone, "energy_uj") : -1;
+    int fd = meter->zone_count < METER_MAX_ZONES ? open_in_zone(zone, "energy_uj") : -1;
     if (fd < 0)
         return fail_errno(err, "read the energy of", zone);
-    struct zone *added = &meter->zone[meter->zones++];
-    *added =
-        (struct zone){.fd = fd, .microjoules = strtoll(read_text(fd, text, sizeof text), NULL, 10)};
+    struct zone *added = &meter->zone[meter->zone_count++];
+    *added = (struct zone){.fd = fd,
+                           .microjoules = strtoll(reread_text(fd, text, sizeof text), NULL, 10)};
     read_and_close(open_in_zone(zone, "max_energy_range_uj"), text, sizeof text);
-    added->range = strtoll(text, NULL, 10);
+    added->max_microjoules = strtoll(text, NULL, 10);
     return 0;
 }
 
@@ -80,43 +80,43 @@ static int64_t bytes_read(void)
     return STARTS_WITH(text, "rchar:") ? strtoll(text + strlen("rchar:"), NULL, 10) : 0;
 }
 
-void meter_begin(struct meter *meter, bool speaks_for_node)
+void meter_begin(struct meter *meter, bool measures_node)
 {
     struct prong_error ignored;
     *meter = (struct meter){.costs = {.cpu_seconds = -cpu_seconds(),
                                       .seconds_without_core = -thread_seconds_without_core(),
                                       .bytes_read = -bytes_read(),
-                                      .speaks_for_node = speaks_for_node}};
-    meter->costs.has_joules = speaks_for_node &&
+                                      .measures_node = measures_node}};
+    meter->costs.has_joules = measures_node &&
                               folder_visit(powercap_folder(), add_zone, meter, &ignored) == 0 &&
-                              meter->zones;
+                              meter->zone_count;
 }
 
 static void read_zones(struct meter *meter)
 {
-    for (struct zone *zone = meter->zone; zone < meter->zone + meter->zones; zone++) {
+    for (struct zone *zone = meter->zone; zone < meter->zone + meter->zone_count; zone++) {
         char text[32];
-        if (!*read_text(zone->fd, text, sizeof text))
+        if (!*reread_text(zone->fd, text, sizeof text))
             continue;
         int64_t now = strtoll(text, NULL, 10), used = now - zone->microjoules;
-        meter->costs.joules += (double)(used < 0 ? used + zone->range : used) * 1e-6;
+        meter->costs.joules += (double)(used < 0 ? used + zone->max_microjoules : used) * 1e-6;
         zone->microjoules = now;
     }
 }
 
 void meter_poll(struct meter *meter)
 {
-    if (!meter->zones || clock_now() < meter->next_reading)
+    if (!meter->zone_count || clock_now() < meter->next_reading)
         return;
-    meter->next_reading = clock_now() + reading_seconds;
+    meter->next_reading = clock_now() + poll_interval_seconds;
     read_zones(meter);
 }
 
 struct host_costs meter_end(struct meter *meter)
 {
     read_zones(meter);
-    while (meter->zones)
-        close(meter->zone[--meter->zones].fd);
+    while (meter->zone_count)
+        close(meter->zone[--meter->zone_count].fd);
     meter->costs.cpu_seconds += cpu_seconds();
     meter->costs.seconds_without_core += thread_seconds_without_core();
     meter->costs.bytes_read += bytes_read();

@@ -9,26 +9,26 @@ enum { METER_MAX_ZONES = 32 };
 
 struct host_costs {
     double cpu_seconds;
-    double seconds_without_core; /* of the thread that keeps the meter */
+    double seconds_without_core; /* of the thread that calls the meter */
     int64_t bytes_read; /* through read calls, whether from a disk or from the page cache */
-    bool speaks_for_node, has_joules;
+    bool measures_node, has_joules;
     double joules; /* of the node's processors and memory, whoever used them */
 };
 
 struct meter {
     struct host_costs costs;
     double next_reading;
-    int zones;
+    int zone_count;
     struct zone {
         int fd;
-        int64_t microjoules, range;
+        int64_t microjoules, max_microjoules;
     } zone[METER_MAX_ZONES];
 };
 
-/* One rank of each node speaks for it. */
-void meter_begin(struct meter *meter, bool speaks_for_node);
+/* Only one rank of each node should set `measures_node`, because RAPL counts the whole node. */
+void meter_begin(struct meter *meter, bool measures_node);
 
-/* Call it often, as the energy counters wrap within minutes. It mostly does nothing. */
+/* Call it often, because the energy counters wrap within minutes. Most calls return at once. */
 void meter_poll(struct meter *meter);
 
 struct host_costs meter_end(struct meter *meter);

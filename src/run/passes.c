@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-static void add_drive(struct drive_record *drive, const struct drive_record *earlier)
+static void add_drive(struct drive_stats *drive, const struct drive_stats *earlier)
 {
     drive->shards += earlier->shards;
     drive->overdue_shards += earlier->overdue_shards;
@@ -19,24 +19,24 @@ static void add_drive(struct drive_record *drive, const struct drive_record *ear
         memcpy(drive->drop_reason, earlier->drop_reason, sizeof drive->drop_reason);
 }
 
-static void add_earlier_passes(struct rank_record *record, const struct rank_record *earlier)
+static void add_earlier_passes(struct rank_stats *stats, const struct rank_stats *earlier)
 {
-    rank_record_add(record, earlier);
-    record->staging_seconds += earlier->staging_seconds;
-    record->host.cpu_seconds += earlier->host.cpu_seconds;
-    record->host.bytes_read += earlier->host.bytes_read;
-    record->host.joules += earlier->host.joules;
-    add_drive(&record->drive, &earlier->drive);
+    rank_stats_add(stats, earlier);
+    stats->staging_seconds += earlier->staging_seconds;
+    stats->host.cpu_seconds += earlier->host.cpu_seconds;
+    stats->host.bytes_read += earlier->host.bytes_read;
+    stats->host.joules += earlier->host.joules;
+    add_drive(&stats->drive, &earlier->drive);
 }
 
-/* Collective. Returns 1 with the pass's first segment, and `output->published` set for what it is
- * to pass over; 0 if there are no more; or -1. */
+/* Collective. Returns 1 with the pass's first segment, and with the segments to skip marked in
+ * `output->published`; 0 if there are no more passes; or -1. */
 static int next_pass(MPI_Comm comm, struct window *window, struct output *output, int64_t *segment,
                      struct prong_error *err)
 {
     *segment = -1;
-    if (agree(comm, window ? window_await_pass(window, &output->published, segment, err) : 0, err) <
-        0)
+    if (agree(comm, window ? window_wait_for_pass(window, &output->published, segment, err) : 0,
+              err) < 0)
         return -1;
     MPI_Bcast(segment, 1, MPI_INT64_T, 0, comm);
     if (*segment < 0)
@@ -70,11 +70,11 @@ static int enter_phase(struct rank *rank, const struct phases *phases, struct ou
         if (!output->published.data[later])
             output->published.data[later] = SEGMENT_SKIPPED;
     if (window)
-        window->staged = (int64_t)end;
+        window->pass_end = (int64_t)end;
     if (rank->job == phase->job && !is_first)
         return 0;
     if (rank->job != phase->job) {
-        /* Its buffers are cut to the size of a sample. */
+        /* The accelerator's buffers are sized for the old phase's samples. */
         accelerator_close(rank->accelerator);
         rank->accelerator = NULL;
         rank->job = phase->job;
@@ -90,32 +90,32 @@ static int enter_phase(struct rank *rank, const struct phases *phases, struct ou
 }
 
 int passes_run(struct rank *rank, const struct phases *phases, struct output *output,
-               struct file_notes *notes, struct rank_record *record, struct prong_error *err)
+               struct file_notes *notes, struct rank_stats *stats, struct prong_error *err)
 {
     const struct job *job = phases->base;
-    struct window roots = {.folder = job->output_path,
-                           .settings = &job->window,
-                           .schedule = output->schedule,
-                           .heartbeat = output->heartbeat,
-                           .log = rank->log};
-    struct window *window = comm_rank(rank->comm) == 0 ? &roots : NULL;
+    struct window root_window = {.folder = job->output_path,
+                                 .settings = &job->window,
+                                 .schedule = output->schedule,
+                                 .heartbeat = output->heartbeat,
+                                 .log = rank->log};
+    struct window *window = comm_rank(rank->comm) == 0 ? &root_window : NULL;
     int64_t segment;
     int found;
-    struct pack_name csd_pack = {.text = ""};
+    struct pack_name csd_pack = {0};
     bool has_staged = false;
     while ((found = next_pass(rank->comm, window, output, &segment, err)) > 0) {
-        struct rank_record earlier = *record;
-        *record = (struct rank_record){.shards = 0};
+        struct rank_stats earlier = *stats;
+        *stats = (struct rank_stats){0};
         int result = enter_phase(rank, phases, output, window, segment, !has_staged, err);
         has_staged = true;
         if (result == 0)
-            result = staging_run(rank, output, window, &csd_pack, notes, record, err);
-        add_earlier_passes(record, &earlier);
-        window_end_wait(&roots);
+            result = staging_run(rank, output, window, &csd_pack, notes, stats, err);
+        add_earlier_passes(stats, &earlier);
+        window_end_wait(&root_window);
         if (result < 0)
             break;
     }
-    record->trainer_seconds = roots.waiting_seconds;
-    record->seconds_between_passes = roots.seconds_between_passes;
+    stats->trainer_wait_seconds = root_window.waiting_seconds;
+    stats->seconds_between_passes = root_window.seconds_between_passes;
     return found != 0 ? -1 : has_staged;
 }

@@ -15,7 +15,7 @@
 
 #define FOLDER_PREFIX PRIVATE_PREFIX "pulses-"
 
-/* With this, 1,024 ranks open about 70 files a second. */
+/* At this period, 1,024 ranks open about 70 files a second. */
 static const double max_period = 30;
 
 static int fill_beat(void *context, struct buffer *contents, struct prong_error *err)

@@ -27,7 +27,7 @@ struct peer_heartbeat {
 int peer_heartbeat_start(struct peer_heartbeat *heartbeat, MPI_Comm comm, const char *output,
                          double timeout, const struct logger *log, struct prong_error *err);
 
-/* After the ranks' last agreement. */
+/* Call it after the ranks' last collective call. */
 void peer_heartbeat_stop(struct peer_heartbeat *heartbeat);
 
 #endif

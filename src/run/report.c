@@ -12,7 +12,7 @@
 #include <string.h>
 
 struct rank_report {
-    struct rank_record record;
+    struct rank_stats stats;
     int64_t peak_rss_bytes;
     double cpu_seconds;
     int threads;
@@ -32,59 +32,61 @@ static int64_t peak_rss_bytes(void)
     return kibibytes * 1024;
 }
 
-static struct rank_report own_report(const struct rank *rank, const struct rank_record *record)
+static struct rank_report make_rank_report(const struct rank *rank, const struct rank_stats *stats)
 {
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    struct rank_report own = {.record = *record,
-                              .peak_rss_bytes = peak_rss_bytes(),
-                              .cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
-                              .threads = placement_threads(rank->placement)};
-    host_name(own.host, sizeof own.host);
-    snprintf(own.cpus, sizeof own.cpus, "%s", placement_cpus(rank->placement));
-    snprintf(own.simd, sizeof own.simd, "%s", rank->kernels.isa);
-    rank_describe_accelerator(rank, own.accelerator, sizeof own.accelerator);
-    return own;
+    struct rank_report report = {.stats = *stats,
+                                 .peak_rss_bytes = peak_rss_bytes(),
+                                 .cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
+                                 .threads = placement_threads(rank->placement)};
+    host_name(report.host, sizeof report.host);
+    snprintf(report.cpus, sizeof report.cpus, "%s", placement_cpus(rank->placement));
+    snprintf(report.simd, sizeof report.simd, "%s", rank->kernels.isa);
+    rank_describe_accelerator(rank, report.accelerator, sizeof report.accelerator);
+    return report;
 }
 
-static int64_t samples_of(const struct rank_record *record)
+static int64_t samples_of(const struct rank_stats *stats)
 {
-    return record->samples[DEVICE_CPU] + record->samples[DEVICE_GPU] + record->samples[DEVICE_CSD];
+    return stats->samples[DEVICE_CPU] + stats->samples[DEVICE_GPU] + stats->samples[DEVICE_CSD];
 }
 
-static json_t *describe_rank(const struct rank_report *own)
+static json_t *describe_rank(const struct rank_report *report)
 {
-    return json_pack("{so ss si ss sI sf so sf so}", "host", json_text(own->host), "cpus",
-                     own->cpus, "threads", own->threads, "simd", own->simd, "shards",
-                     (json_int_t)own->record.shards, "cpu_seconds", rounded(own->cpu_seconds),
-                     "accelerator", json_text(own->accelerator), "accelerator_seconds",
-                     rounded(own->record.workers.accelerator), "csd",
-                     costs_describe_drive(&own->record));
+    return json_pack("{so ss si ss sI sf so sf so}", "host", json_text(report->host), "cpus",
+                     report->cpus, "threads", report->threads, "simd", report->simd, "shards",
+                     (json_int_t)report->stats.shards, "cpu_seconds", rounded(report->cpu_seconds),
+                     "accelerator", json_text(report->accelerator), "accelerator_seconds",
+                     rounded(report->stats.workers.accelerator), "csd",
+                     costs_describe_drive(&report->stats));
 }
 
-/* `sum` is over the ranks, and has the longest staging time. `roots` is rank 0's. */
-static struct summary summarize(const struct rank *rank, const struct rank_record *sum,
-                                const struct rank_record *roots, const struct costs *costs,
+/* `sum` adds up all ranks, and has the longest staging time. `root` is rank 0's. */
+static struct summary summarize(const struct rank *rank, const struct rank_stats *sum,
+                                const struct rank_stats *root, const struct costs *costs,
                                 int threads)
 {
     const struct worker_seconds *workers = &sum->workers;
     int ranks = comm_size(rank->comm);
-    double seconds = sum->staging_seconds + roots->seconds_between_passes;
-    double of_workers = seconds * threads, of_writers = seconds * ranks;
-    /* To a worker, a wait for the trainers is one for a shard. */
-    double held_back = (roots->trainer_seconds - roots->seconds_between_passes) * threads;
+    double seconds = sum->staging_seconds + root->seconds_between_passes;
+    double worker_time = seconds * threads, writer_time = seconds * ranks;
+    /* Workers record a wait for the trainers as a wait for shards, so it is subtracted below. */
+    double worker_wait_for_trainers =
+        (root->trainer_wait_seconds - root->seconds_between_passes) * threads;
     struct summary summary = {
-        .read = workers->samples.read / of_workers,
-        .decode = workers->samples.decode / of_workers,
-        .ops = workers->samples.ops / of_workers,
-        .waiting_for_writer = workers->waiting_for_writer / of_workers,
-        .waiting_for_shards = MAX(workers->waiting_for_shards - held_back, 0) / of_workers,
-        .waiting_for_trainers = roots->trainer_seconds / seconds,
-        .write = sum->writing_seconds / of_writers,
-        .open_and_close = sum->collective_seconds / of_writers,
+        .read = workers->samples.read / worker_time,
+        .decode = workers->samples.decode / worker_time,
+        .ops = workers->samples.ops / worker_time,
+        .waiting_for_writer = workers->waiting_for_writer / worker_time,
+        .waiting_for_shards =
+            MAX(workers->waiting_for_shards - worker_wait_for_trainers, 0) / worker_time,
+        .waiting_for_trainers = root->trainer_wait_seconds / seconds,
+        .write = sum->writing_seconds / writer_time,
+        .open_and_close = sum->collective_seconds / writer_time,
         .seconds = seconds,
-        .running = costs->cpu_seconds / of_workers,
-        .without_core = (workers->without_core + sum->host.seconds_without_core) / of_workers,
+        .running = costs->cpu_seconds / worker_time,
+        .without_core = (workers->without_core + sum->host.seconds_without_core) / worker_time,
         .ranks = ranks,
         .threads = threads,
         .is_packed = rank->dataset.pack != NULL,
@@ -116,8 +118,7 @@ static void log_summary(const struct logger *log, const struct summary *summary)
 {
     log_info(log,
              "workers: read %.0f%%, decode %.0f%%, ops %.0f%%, other %.0f%%; waiting for trainers "
-             "%.0f%%, "
-             "for the writer %.0f%%, for shards %.0f%%",
+             "%.0f%%, for the writer %.0f%%, for shards %.0f%%",
              100 * summary->read, 100 * summary->decode, 100 * summary->ops, 100 * summary->other,
              100 * summary->waiting_for_trainers, 100 * summary->waiting_for_writer,
              100 * summary->waiting_for_shards);
@@ -137,29 +138,29 @@ static int save_report(const struct rank *rank, const struct output *output,
                        const struct rank_report *reports, const struct file_notes *notes,
                        int64_t oriented, double start, struct prong_error *err)
 {
-    struct rank_record sum = {.shards = 0};
-    struct costs costs = {.nodes = 0};
+    struct rank_stats sum = {0};
+    struct costs costs = {0};
     json_t *ranks = json_array(), *samples = json_array(), *memory = json_array();
     int count = comm_size(rank->comm), threads = 0;
-    for (const struct rank_report *own = reports; own < reports + count; own++) {
-        rank_record_add(&sum, &own->record);
-        sum.staging_seconds = MAX(sum.staging_seconds, own->record.staging_seconds);
-        costs_add(&costs, &own->record, own->peak_rss_bytes);
-        threads += own->threads;
-        json_array_append_new(ranks, describe_rank(own));
-        json_array_append_new(samples, json_integer(samples_of(&own->record)));
-        json_array_append_new(memory, json_integer(own->peak_rss_bytes));
+    for (const struct rank_report *report = reports; report < reports + count; report++) {
+        rank_stats_add(&sum, &report->stats);
+        sum.staging_seconds = MAX(sum.staging_seconds, report->stats.staging_seconds);
+        costs_add(&costs, &report->stats, report->peak_rss_bytes);
+        threads += report->threads;
+        json_array_append_new(ranks, describe_rank(report));
+        json_array_append_new(samples, json_integer(samples_of(&report->stats)));
+        json_array_append_new(memory, json_integer(report->peak_rss_bytes));
     }
     double rate = (double)samples_of(&sum) / sum.staging_seconds;
     json_t *bad = bad_files_describe(&notes->bad);
     size_t bad_count = json_array_size(bad);
-    json_t *seconds =
-        json_pack("{sf sf sf sf sf sf sf sf sf}", "total", rounded(clock_now() - start), "staging",
-                  rounded(sum.staging_seconds), "computing", rounded(sum.workers.busy), "read",
-                  rounded(sum.workers.samples.read), "decode", rounded(sum.workers.samples.decode),
-                  "ops", rounded(sum.workers.samples.ops), "waiting_for_trainers",
-                  rounded(reports->record.trainer_seconds), "writing", rounded(sum.writing_seconds),
-                  "opening_and_closing", rounded(sum.collective_seconds));
+    json_t *seconds = json_pack(
+        "{sf sf sf sf sf sf sf sf sf}", "total", rounded(clock_now() - start), "staging",
+        rounded(sum.staging_seconds), "computing", rounded(sum.workers.busy), "read",
+        rounded(sum.workers.samples.read), "decode", rounded(sum.workers.samples.decode), "ops",
+        rounded(sum.workers.samples.ops), "waiting_for_trainers",
+        rounded(reports->stats.trainer_wait_seconds), "writing", rounded(sum.writing_seconds),
+        "opening_and_closing", rounded(sum.collective_seconds));
     json_t *stalls =
         json_pack("{sf sf}", "waiting_for_shards", rounded(sum.workers.waiting_for_shards),
                   "waiting_for_writer", rounded(sum.workers.waiting_for_writer));
@@ -172,7 +173,7 @@ static int save_report(const struct rank *rank, const struct output *output,
                   "samples_by_rank", samples, "samples_by_device", devices,
                   "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
     json_object_set_new(report, "files_with_orientation", json_integer(oriented));
-    struct summary summary = summarize(rank, &sum, &reports->record, &costs, threads);
+    struct summary summary = summarize(rank, &sum, &reports->stats, &costs, threads);
     json_object_set_new(report, "summary", describe_summary(&summary));
     json_object_set_new(report, "file_system", describe_striping(&output->striping));
     costs_describe(&costs, &rank->job->watts, report);
@@ -198,13 +199,13 @@ static int save_report(const struct rank *rank, const struct output *output,
 }
 
 int report_write(const struct rank *rank, const struct output *output,
-                 const struct rank_record *record, struct file_notes *notes, double start,
+                 const struct rank_stats *stats, struct file_notes *notes, double start,
                  struct prong_error *err)
 {
-    struct rank_report own = own_report(rank, record);
+    struct rank_report report = make_rank_report(rank, stats);
     struct buffer reports = {0};
     int64_t oriented = file_notes_count_oriented(notes);
-    int result = gather_bytes(rank->comm, &own, sizeof own, &reports, err);
+    int result = gather_bytes(rank->comm, &report, sizeof report, &reports, err);
     if (result == 0 && comm_rank(rank->comm) == 0)
         result = save_report(rank, output, (const struct rank_report *)reports.data, notes,
                              oriented, start, err);

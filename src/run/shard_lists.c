@@ -10,17 +10,17 @@
 #define LIST_FILE EPOCH_FOLDER "/segment-%05lld.shards.json"
 
 int shard_list_save(MPI_Comm comm, const char *folder, const struct schedule *schedule,
-                    struct segment_location place, int64_t *shards, struct prong_error *err)
+                    struct segment_location location, int64_t *shards, struct prong_error *err)
 {
     bool is_root = comm_rank(comm) == 0;
-    MPI_Reduce(is_root ? MPI_IN_PLACE : shards, is_root ? shards : NULL, (int)place.shards,
+    MPI_Reduce(is_root ? MPI_IN_PLACE : shards, is_root ? shards : NULL, (int)location.shards,
                MPI_INT64_T, MPI_MAX, 0, comm);
     if (!is_root)
         return 0;
     char name[PATH_MAX];
-    snprintf(name, sizeof name, LIST_FILE, (long long)place.epoch, (long long)place.index);
+    snprintf(name, sizeof name, LIST_FILE, (long long)location.epoch, (long long)location.index);
     json_t *list = json_array();
-    for (int64_t i = 0; i < place.shards; i++)
+    for (int64_t i = 0; i < location.shards; i++)
         json_array_append_new(list, json_integer(shards[i]));
     json_t *file = json_pack("{sI sI sI so}", "samples", (json_int_t)schedule->samples,
                              "batch_size", (json_int_t)schedule->batch_size, "segment_samples",
@@ -30,28 +30,28 @@ int shard_list_save(MPI_Comm comm, const char *folder, const struct schedule *sc
     return result;
 }
 
-/* One epoch's order, while it is pieced together. A place that has no shard yet holds -1. */
-struct puzzle {
+/* One epoch's order, while it is rebuilt from the lists. A slot that has no shard yet holds -1. */
+struct order_builder {
     const struct schedule *schedule;
     struct epoch_order *order;
-    struct buffer is_used;
+    struct buffer is_used; /* a byte for each shard */
 };
 
-static bool put_shard(struct puzzle *puzzle, int64_t place, int64_t shard)
+static bool assign_shard(struct order_builder *builder, int64_t slot, int64_t shard)
 {
-    const struct schedule *schedule = puzzle->schedule;
+    const struct schedule *schedule = builder->schedule;
     int64_t last = epoch_shards(schedule) - 1;
     bool last_is_short = schedule->samples % schedule->batch_size != 0;
-    if (shard < 0 || shard > last || puzzle->is_used.data[shard] ||
-        (last_is_short && (shard == last) != (place == last)))
+    if (shard < 0 || shard > last || builder->is_used.data[shard] ||
+        (last_is_short && (shard == last) != (slot == last)))
         return false;
-    puzzle->is_used.data[shard] = true;
-    puzzle->order->shards[place] = shard;
+    builder->is_used.data[shard] = true;
+    builder->order->shards[slot] = shard;
     return true;
 }
 
 static json_t *load_list(const char *path, const struct schedule *schedule,
-                         struct segment_location place)
+                         struct segment_location location)
 {
     json_t *file = json_load_file(path, 0, NULL), *list = NULL;
     json_int_t samples, batch_size, segment_samples;
@@ -59,71 +59,71 @@ static json_t *load_list(const char *path, const struct schedule *schedule,
                             "segment_samples", &segment_samples, "shards", &list) == 0 &&
                 samples == schedule->samples && batch_size == schedule->batch_size &&
                 segment_samples == schedule->segment_samples &&
-                json_array_size(list) == (size_t)place.shards;
+                json_array_size(list) == (size_t)location.shards;
     list = fits ? json_incref(list) : NULL;
     json_decref(file);
     return list;
 }
 
-/* Returns 1 if the segment has a list, 0 if not, or -1. One that is passed over and has no list may
- * never have been made, and gets what is left. */
-static int put_segment(struct puzzle *puzzle, const char *folder, struct segment_location place,
-                       int state, struct prong_error *err)
+/* Returns 1 if the segment has a list, 0 if not, or -1. A skipped segment with no list may never
+ * have been made, so it gets the shards that are left over. */
+static int add_segment(struct order_builder *builder, const char *folder,
+                       struct segment_location location, int state, struct prong_error *err)
 {
     char path[PATH_MAX];
-    if (path_format(path, err, "%s/" LIST_FILE, folder, (long long)place.epoch,
-                    (long long)place.index) < 0)
+    if (path_format(path, err, "%s/" LIST_FILE, folder, (long long)location.epoch,
+                    (long long)location.index) < 0)
         return -1;
     bool has_list = path_exists(path);
     if (!has_list && state == SEGMENT_SKIPPED)
         return 0;
-    json_t *list = has_list ? load_list(path, puzzle->schedule, place) : NULL;
+    json_t *list = has_list ? load_list(path, builder->schedule, location) : NULL;
     if (!list && state == SEGMENT_MISSING) {
         /* Any list here is from another job, which ended before it had published a segment. */
         if (has_list)
             unlink(path);
         return 0;
     }
-    int64_t first = place.first_position / puzzle->schedule->batch_size;
-    bool is_sound = list || !has_list;
-    for (int64_t i = 0; is_sound && i < place.shards; i++) {
+    int64_t first = location.first_position / builder->schedule->batch_size;
+    bool is_valid = list || !has_list;
+    for (int64_t i = 0; is_valid && i < location.shards; i++) {
         json_t *shard = json_array_get(list, (size_t)i);
-        is_sound = (!list || json_is_integer(shard)) &&
-                   put_shard(puzzle, first + i, list ? json_integer_value(shard) : first + i);
+        is_valid = (!list || json_is_integer(shard)) &&
+                   assign_shard(builder, first + i, list ? json_integer_value(shard) : first + i);
     }
     json_decref(list);
-    if (!is_sound)
+    if (!is_valid)
         return fail_with(err,
                          "%s is missing or damaged, so it is not known which samples its epoch "
                          "still needs; restore it, or remove that epoch's folder",
                          path);
-    puzzle->order->is_fixed |= state == SEGMENT_MISSING;
+    builder->order->is_fixed |= state == SEGMENT_MISSING;
     return has_list;
 }
 
 /* Returns 1 if the epoch has lists. */
-static int solve_epoch(struct puzzle *puzzle, const char *folder, const uint8_t *published,
-                       struct prong_error *err)
+static int rebuild_order(struct order_builder *builder, const char *folder,
+                         const uint8_t *published, struct prong_error *err)
 {
-    const struct schedule *schedule = puzzle->schedule;
-    struct epoch_order *order = puzzle->order;
+    const struct schedule *schedule = builder->schedule;
+    struct epoch_order *order = builder->order;
     int64_t segments = schedule_epoch_segments(schedule), shards = epoch_shards(schedule);
-    memset(puzzle->is_used.data, false, (size_t)shards);
-    for (int64_t place = 0; place < shards; place++)
-        order->shards[place] = -1;
+    memset(builder->is_used.data, false, (size_t)shards);
+    for (int64_t slot = 0; slot < shards; slot++)
+        order->shards[slot] = -1;
     int has_lists = 0;
     for (int64_t i = 0; has_lists >= 0 && i < segments; i++) {
         int result =
-            put_segment(puzzle, folder, schedule_locate(schedule, order->epoch * segments + i),
+            add_segment(builder, folder, schedule_locate(schedule, order->epoch * segments + i),
                         published[i], err);
         has_lists = result < 0 ? -1 : has_lists | result;
     }
-    for (int64_t place = 0, unused = 0; has_lists > 0 && place < shards; place++) {
-        if (order->shards[place] >= 0)
+    for (int64_t slot = 0, unused = 0; has_lists > 0 && slot < shards; slot++) {
+        if (order->shards[slot] >= 0)
             continue;
-        while (puzzle->is_used.data[unused])
+        while (builder->is_used.data[unused])
             unused++;
-        order->shards[place] = unused++;
+        order->shards[slot] = unused++;
     }
     return has_lists;
 }
@@ -132,25 +132,26 @@ static int find_orders(const char *folder, const struct output *output, struct b
                        struct prong_error *err)
 {
     const struct schedule *schedule = &output->schedule;
-    size_t segments = (size_t)schedule_epoch_segments(schedule), each = epoch_order_bytes(schedule);
-    struct puzzle puzzle = {.schedule = schedule};
-    int result = buffer_reserve(&puzzle.is_used, (size_t)epoch_shards(schedule), err);
+    size_t segments = (size_t)schedule_epoch_segments(schedule),
+           order_bytes = epoch_order_bytes(schedule);
+    struct order_builder builder = {.schedule = schedule};
+    int result = buffer_reserve(&builder.is_used, (size_t)epoch_shards(schedule), err);
     for (int64_t epoch = 0; result >= 0 && epoch < schedule->epochs; epoch++) {
         const uint8_t *published = output->published.data + (size_t)epoch * segments;
         char name[32];
         snprintf(name, sizeof name, EPOCH_FOLDER, (long long)epoch);
         if (!memchr(published, false, segments) || !folder_contains(folder, name))
             continue;
-        result = buffer_append(orders, NULL, each, err);
+        result = buffer_append(orders, NULL, order_bytes, err);
         if (result < 0)
             break;
-        puzzle.order = (struct epoch_order *)(orders->data + orders->size - each);
-        puzzle.order->epoch = epoch;
-        result = solve_epoch(&puzzle, folder, published, err);
+        builder.order = (struct epoch_order *)(orders->data + orders->size - order_bytes);
+        builder.order->epoch = epoch;
+        result = rebuild_order(&builder, folder, published, err);
         if (result == 0)
-            orders->size -= each;
+            orders->size -= order_bytes;
     }
-    buffer_free(&puzzle.is_used);
+    buffer_free(&builder.is_used);
     return MIN(result, 0);
 }
 

@@ -11,7 +11,7 @@ static const double min_seconds = 1, large_share = 0.25;
 
 static void advise_on_trainers(struct summary *summary)
 {
-    /* With a tenth to spare. */
+    /* With a margin of 10%. */
     int enough = (int)ceil(summary->ranks * (1 - summary->waiting_for_trainers) * 1.1);
     ADVISE(summary, "the trainers set the pace");
     if (enough < summary->ranks)
@@ -52,8 +52,8 @@ static void advise_on_work(struct summary *summary)
                summary->has_accelerator ? "" : ", or an accelerator");
 }
 
-/* Writers share the workers' cores, so as much waiting for a core as running can be in order. Reads
- * take little of a core, so where they take most of the time, more cores would not help. */
+/* Writers share the workers' cores, so it can be normal to wait for a core as long as to run. Reads
+ * use little CPU, so where they take most of the time, more cores would not help. */
 static bool lacks_cores(const struct summary *summary)
 {
     return summary->without_core > MAX(1.5 * summary->running, 0.5) && summary->read < 0.5;

@@ -4,7 +4,8 @@
 
 #include <stdbool.h>
 
-/* What the advice rests on. The shares are of the run's time, for the average thread. */
+/* The figures that the advice is based on. The fractions are of the run's time, for the average
+ * thread. */
 struct summary {
     /* Of a worker. `other` is the rest: its start and end, and waiting for the accelerator. */
     double read, decode, ops, waiting_for_writer, waiting_for_shards, waiting_for_trainers, other;
@@ -12,7 +13,8 @@ struct summary {
     double write, open_and_close;
 
     double seconds;
-    /* The time for which all threads had a core, and wanted one in vain, for each worker. */
+    /* The time that all threads spent running, and waiting for a core, divided by the number of
+     * workers. */
     double running, without_core;
     int ranks, threads;
     bool is_packed, is_uint8, has_accelerator;

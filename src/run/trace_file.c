@@ -6,7 +6,7 @@
 #include "src/engine/job.h"
 
 enum {
-    EVENTS_OF_ALL_RANKS = 1 << 20, /* about 100 MB of text, which a browser still opens */
+    MAX_TOTAL_EVENTS = 1 << 20, /* about 100 MB of text, which a browser still opens */
     MIN_EVENTS = 1024,
     MAX_TRACKS = FIRST_WORKER_TRACK + MAX_THREADS,
 };
@@ -28,14 +28,15 @@ static const char *const event_names[] = {
 
 int trace_file_begin(MPI_Comm comm, struct prong_error *err)
 {
-    /* A barrier lets the ranks go closer together, but spins, so they first meet asleep. */
+    /* A barrier releases the ranks closer together than `agree`, but it spins, so they first wait
+     * in `agree`. */
     agree(comm, 0, err);
     MPI_Barrier(comm);
-    return agree(comm, trace_begin(MAX(EVENTS_OF_ALL_RANKS / comm_size(comm), MIN_EVENTS), err),
-                 err);
+    return agree(comm, trace_begin(MAX(MAX_TOTAL_EVENTS / comm_size(comm), MIN_EVENTS), err), err);
 }
 
-/* Perfetto takes process 0 for the kernel's, and wants no two threads with one id. */
+/* Perfetto treats process 0 as the kernel, and needs thread ids that are unique across
+ * processes. */
 static void write_ids(FILE *stream, int rank, int track)
 {
     fprintf(stream, ",\n{\"pid\":%d,\"tid\":%d,", rank + 1, (rank + 1) * 10000 + track);

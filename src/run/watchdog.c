@@ -24,8 +24,9 @@ void watchdog_end_process(const struct logger *log, const char *format, ...)
     _exit(EXIT_FAILURE);
 }
 
-/* Time is counted in looks, so a job that is suspended as a whole does not hang. */
-static void look(void *context)
+/* Time is counted in ticks and not by the clock, so a job that is suspended as a whole does not
+ * count as hung. */
+static void check_process(void *context)
 {
     struct watchdog *watchdog = context;
     char hang[512], host[64] = "";
@@ -50,7 +51,7 @@ int watchdog_start(struct watchdog *watchdog, int rank, double timeout, const st
 {
     *watchdog = (struct watchdog){
         .log = log, .rank = rank, .timeout = timeout, .period = MIN(timeout / 10, 1)};
-    return ticker_start(&watchdog->ticker, watchdog->period, look, watchdog, err);
+    return ticker_start(&watchdog->ticker, watchdog->period, check_process, watchdog, err);
 }
 
 void watchdog_stop(struct watchdog *watchdog)

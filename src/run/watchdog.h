@@ -1,5 +1,6 @@
-/* Ends a rank that hangs, or that will not stop. Its thread calls neither MPI nor the file system,
- * so it goes on whatever the others are stuck in. It sees this process; pulse.h sees the others. */
+/* Ends a rank that hangs, or that does not stop after a signal. Its thread calls neither MPI nor
+ * the file system, so it keeps running wherever the others are stuck. It watches this process;
+ * peer_heartbeat.h watches the other ranks. */
 #ifndef PRONG_RUN_WATCHDOG_H
 #define PRONG_RUN_WATCHDOG_H
 
@@ -16,11 +17,12 @@ struct watchdog {
 int watchdog_start(struct watchdog *watchdog, int rank, double timeout, const struct logger *log,
                    struct prong_error *err);
 
-/* Accepts one that is all zeros. */
+/* Accepts a zeroed watchdog that was never started. */
 void watchdog_stop(struct watchdog *watchdog);
 
-/* Says the error and exits, for when the ranks can no longer agree to fail, or must touch nothing
- * more. The launcher then ends the other ranks, or else they miss this one's heartbeat. */
+/* Logs the error and exits, for when the ranks can no longer agree to fail, or must write nothing
+ * more. The launcher then ends the other ranks, or else they notice that this one's heartbeat has
+ * stopped. */
 _Noreturn void watchdog_end_process(const struct logger *log, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -13,14 +13,15 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Looks at the cursors take at most a small share of the time, however many ranks have one. */
-static const double min_rest = 0.025, max_rest = 1, rest_for_each_second_looking = 200;
+/* The interval grows with the time that reading the cursors takes, so that it stays a small share
+ * however many ranks have one. */
+static const double min_interval = 0.025, max_interval = 1, interval_per_second_of_reading = 200;
 
-static const double quiet_seconds = 3;
+static const double seconds_before_logging = 3;
 
 /* A cursor that is being replaced may be unreadable for a moment on NFS. That must not look like a
  * rank that has gone back to its start. */
-static int look_at_consumer(struct window *window, int index, struct prong_error *err)
+static int read_consumer(struct window *window, int index, struct prong_error *err)
 {
     struct consumer now, *known = &window->consumers[index];
     if (consumer_read(&now, window->folder, window->settings->consumers[index], err) < 0)
@@ -33,47 +34,49 @@ static int look_at_consumer(struct window *window, int index, struct prong_error
     return 0;
 }
 
-static int look_at_consumers(struct window *window, struct prong_error *err)
+static int follow_consumers(struct window *window, struct prong_error *err)
 {
     const struct schedule *schedule = &window->schedule;
-    int64_t segments = schedule_segments(schedule), step_end = 0;
-    /* With no window, what was staged and is gone now has been taken away by the user. */
-    window->first = window->schedule.window ? segments : window->staged;
+    int64_t segments = schedule_segments(schedule), batch_end = 0;
+    /* With no window, a staged segment that is gone was removed by the user, and is not made again
+     * in this run. */
+    window->first = window->schedule.window ? segments : window->pass_end;
     window->end = segments;
     if (!window->schedule.window)
         return 0;
     double start = clock_now();
     for (int i = 0; i < window->settings->consumer_count; i++) {
-        if (look_at_consumer(window, i, err) < 0)
+        if (read_consumer(window, i, err) < 0)
             return -1;
         struct consumer consumer = window->consumers[i];
         int64_t first = schedule_segment_at(schedule, consumer.position);
         if (consumer.is_released || first > window->first)
             continue;
-        /* A step may be larger than the window, and the slowest must be able to finish it. */
+        /* A global batch may be larger than the window, and the slowest consumer must be able to
+         * finish it. */
         int64_t end = schedule_segment_at(schedule, MAX(consumer.until, 1) - 1) + 1;
-        step_end = first < window->first ? end : MAX(step_end, end);
+        batch_end = first < window->first ? end : MAX(batch_end, end);
         window->first = first;
     }
-    window->end = MIN(MAX(window->first + window->schedule.window, step_end), segments);
+    window->end = MIN(MAX(window->first + window->schedule.window, batch_end), segments);
     double now = clock_now();
-    window->next_look =
-        now + CLAMP((now - start) * rest_for_each_second_looking, min_rest, max_rest);
+    window->next_read =
+        now + CLAMP((now - start) * interval_per_second_of_reading, min_interval, max_interval);
     return 0;
 }
 
 /* Removes the segments before `end`, and the folders that this leaves empty. */
-static int sweep(struct window *window, int64_t end, struct prong_error *err)
+static int remove_segments(struct window *window, int64_t end, struct prong_error *err)
 {
-    for (; window->swept < end; window->swept++) {
+    for (; window->removed < end; window->removed++) {
         char path[PATH_MAX];
-        struct segment_location place = schedule_locate(&window->schedule, window->swept);
-        if (segment_path(path, window->folder, place, err) < 0)
+        struct segment_location location = schedule_locate(&window->schedule, window->removed);
+        if (segment_path(path, window->folder, location, err) < 0)
             return -1;
         if (unlink(path) < 0 && errno != ENOENT)
             return fail_errno(err, "remove", path);
-        segment_discard(window->folder, place);
-        if (place.index == schedule_epoch_segments(&window->schedule) - 1)
+        segment_discard(window->folder, location);
+        if (location.index == schedule_epoch_segments(&window->schedule) - 1)
             rmdir(dirname(path));
     }
     return 0;
@@ -88,15 +91,15 @@ void window_end_wait(struct window *window)
     window->waiting_since = 0;
 }
 
-/* Waiting for a trainer that never comes looks like a hang in a log. */
-static void name_absentees(struct window *window)
+/* Without this message, waiting for a trainer that never starts would look like a hang. */
+static void log_unstarted_consumers(struct window *window)
 {
     for (int i = 0; i < window->settings->consumer_count; i++)
         if (!window->consumers[i].world_size && !window->consumers[i].is_released)
             log_info(window->log,
                      "waiting for consumer %s, which has not started; see prong status %s",
                      window->settings->consumers[i], window->folder);
-    window->has_named_absentees = true;
+    window->has_logged_unstarted = true;
 }
 
 static void report_state(struct window *window, bool is_waiting)
@@ -108,35 +111,35 @@ static void report_state(struct window *window, bool is_waiting)
         window_end_wait(window);
     else if (window->waiting_since == 0)
         window->waiting_since = now;
-    else if (!window->has_named_absentees && now - window->waiting_since > quiet_seconds)
-        name_absentees(window);
+    else if (!window->has_logged_unstarted && now - window->waiting_since > seconds_before_logging)
+        log_unstarted_consumers(window);
     double samples = (double)(window->earlier_samples + window->pass_samples);
     heartbeat_set(window->heartbeat, is_waiting ? RUNTIME_WAITING : RUNTIME_RUNNING,
                   window->busy_seconds > 0 ? samples / window->busy_seconds : 0);
 }
 
-static int await_pass(struct window *window, struct buffer *skipped, int64_t *segment,
-                      struct prong_error *err)
+static int wait_for_pass(struct window *window, struct buffer *states, int64_t *segment,
+                         struct prong_error *err)
 {
     int64_t segments = schedule_segments(&window->schedule);
     window->earlier_samples += window->pass_samples;
     window->pass_samples = 0;
-    if (output_find_published(window->folder, &window->schedule, skipped, err) < 0)
+    if (output_find_published(window->folder, &window->schedule, states, err) < 0)
         return -1;
     for (;;) {
-        int64_t swept = window->swept;
-        if (look_at_consumers(window, err) < 0 ||
-            (window->schedule.window && sweep(window, window->first, err) < 0))
+        int64_t removed = window->removed;
+        if (follow_consumers(window, err) < 0 ||
+            (window->schedule.window && remove_segments(window, window->first, err) < 0))
             return -1;
-        memset(skipped->data + swept, false, (size_t)(window->swept - swept));
-        window->swept = window->first;
+        memset(states->data + removed, false, (size_t)(window->removed - removed));
+        window->removed = window->first;
         const uint8_t *missing =
-            memchr(skipped->data + window->first, false, (size_t)(window->end - window->first));
+            memchr(states->data + window->first, false, (size_t)(window->end - window->first));
         if (missing) {
-            *segment = missing - skipped->data;
-            for (int64_t passed = 0; passed < window->first; passed++)
-                if (!skipped->data[passed])
-                    skipped->data[passed] = SEGMENT_SKIPPED;
+            *segment = missing - states->data;
+            for (int64_t earlier = 0; earlier < window->first; earlier++)
+                if (!states->data[earlier])
+                    states->data[earlier] = SEGMENT_SKIPPED;
             window->last_poll = clock_now();
             return 1;
         }
@@ -145,15 +148,15 @@ static int await_pass(struct window *window, struct buffer *skipped, int64_t *se
         if (stop_check(err) < 0)
             return -1;
         report_state(window, true);
-        clock_sleep(MAX(window->next_look - clock_now(), 0));
+        clock_sleep(MAX(window->next_read - clock_now(), 0));
     }
 }
 
-int window_await_pass(struct window *window, struct buffer *skipped, int64_t *segment,
-                      struct prong_error *err)
+int window_wait_for_pass(struct window *window, struct buffer *states, int64_t *segment,
+                         struct prong_error *err)
 {
     double earlier = window->waiting_seconds;
-    int result = await_pass(window, skipped, segment, err);
+    int result = wait_for_pass(window, states, segment, err);
     window_end_wait(window);
     window->seconds_between_passes += window->waiting_seconds - earlier;
     return result;
@@ -164,11 +167,11 @@ int window_poll(struct window *window, struct pass_state pass, struct prong_erro
     window->pass_samples = pass.samples;
     report_state(window,
                  window->schedule.window && pass.is_idle && pass.unpublished >= window->end);
-    if (!window->schedule.window || clock_now() < window->next_look)
+    if (!window->schedule.window || clock_now() < window->next_read)
         return 0;
-    if (look_at_consumers(window, err) < 0)
+    if (follow_consumers(window, err) < 0)
         return -1;
-    if (window->first < window->swept || window->first > pass.unpublished)
+    if (window->first < window->removed || window->first > pass.unpublished)
         return 1;
-    return sweep(window, window->first, err);
+    return remove_segments(window, window->first, err);
 }

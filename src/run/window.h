@@ -22,24 +22,24 @@ struct window {
     const struct logger *log;
 
     int64_t first, end; /* the segments that are needed now */
-    int64_t swept;      /* none before this is left */
-    int64_t staged;     /* for the caller to set: where the current pass ends */
-    double next_look;
+    int64_t removed;    /* all segments before this have been removed */
+    int64_t pass_end;   /* set by the caller */
+    double next_read;
     struct consumer consumers[MAX_CONSUMERS]; /* as last seen */
-    /* For the rate: the time spent making samples, as against waiting. */
+    /* For the rate: the time spent making samples, without the waits. */
     double busy_seconds, last_poll;
-    bool has_named_absentees;
+    bool has_logged_unstarted;
     double waiting_since; /* 0 while it does not wait */
     double waiting_seconds, seconds_between_passes;
     int64_t earlier_samples, pass_samples;
 };
 
-/* Waits until there is something to make, and returns 1 with the first such segment; or returns 0
- * when there will be no more; or -1. `skipped` gets a SEGMENT_ byte for each segment. */
-int window_await_pass(struct window *window, struct buffer *skipped, int64_t *segment,
-                      struct prong_error *err);
+/* Waits until there is something to make. Returns 1 with the first such segment, 0 if there will be
+ * no more, or -1. `states` gets a SEGMENT_ byte for each segment. */
+int window_wait_for_pass(struct window *window, struct buffer *states, int64_t *segment,
+                         struct prong_error *err);
 
-/* After a pass, which may have ended while it waited: brings `waiting_seconds` up to date. */
+/* Call it after a pass, which may have ended during a wait, to update `waiting_seconds`. */
 void window_end_wait(struct window *window);
 
 struct pass_state {
@@ -48,8 +48,8 @@ struct pass_state {
     bool is_idle; /* no segment is open */
 };
 
-/* Follows the consumers during a pass, and removes what all have passed. Segments before
- * `window->end` may then be opened. Returns 1 if the pass should halt, 0 if not, or -1. */
+/* Follows the consumers during a pass, and removes the segments that all of them are past. Segments
+ * before `window->end` may then be opened. Returns 1 if the pass should halt, 0 if not, or -1. */
 int window_poll(struct window *window, struct pass_state pass, struct prong_error *err);
 
 #endif

@@ -16,8 +16,8 @@ void dispatch_begin(struct dispatch *dispatch, const struct work_plan *work_plan
 
 void dispatch_end(struct dispatch *dispatch)
 {
-    while (dispatch->tickets)
-        dispatch_done(dispatch, dispatch->tickets);
+    while (dispatch->claimed_shards)
+        dispatch_done(dispatch, dispatch->claimed_shards);
 }
 
 void dispatch_add_csd(struct dispatch *dispatch, int64_t spool_shards, int64_t min_backlog)
@@ -30,8 +30,8 @@ void dispatch_add_csd(struct dispatch *dispatch, int64_t spool_shards, int64_t m
 void dispatch_lose_csd(struct dispatch *dispatch)
 {
     dispatch->has_csd = false;
-    for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
-        ticket->for_host = true;
+    for (struct claimed_shard *claimed = dispatch->claimed_shards; claimed; claimed = claimed->next)
+        claimed->for_host = true;
 }
 
 static int64_t timed_samples(const struct dispatch *dispatch)
@@ -63,9 +63,10 @@ int64_t dispatch_current_segment(const struct dispatch *dispatch)
 int64_t dispatch_finished_segments(const struct dispatch *dispatch)
 {
     int64_t finished = dispatch_current_segment(dispatch);
-    for (const struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
-        if (ticket->pending_segment >= 0)
-            finished = MIN(finished, ticket->pending_segment);
+    for (const struct claimed_shard *claimed = dispatch->claimed_shards; claimed;
+         claimed = claimed->next)
+        if (claimed->pending_segment >= 0)
+            finished = MIN(finished, claimed->pending_segment);
     return finished;
 }
 
@@ -81,11 +82,11 @@ int64_t dispatch_wanted_segments(const struct dispatch *dispatch, int64_t opened
 
 /* Under wrr, a shard takes its slot when the host is about to make it or the CSD has finished
  * it. */
-static struct ticket *find_needing_slot(const struct dispatch *dispatch)
+static struct claimed_shard *find_needing_slot(const struct dispatch *dispatch)
 {
-    for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
-        if (ticket->pending_segment < 0 && (ticket->for_host || ticket->is_spooled))
-            return ticket;
+    for (struct claimed_shard *claimed = dispatch->claimed_shards; claimed; claimed = claimed->next)
+        if (claimed->pending_segment < 0 && (claimed->for_host || claimed->is_spooled))
+            return claimed;
     return NULL;
 }
 
@@ -98,9 +99,9 @@ static bool csd_needs_work(const struct dispatch *dispatch, const struct schedul
 
 static void share_newest_shard(struct dispatch *dispatch)
 {
-    struct ticket *newest = NULL;
-    for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
-        newest = ticket->for_csd ? newest : ticket;
+    struct claimed_shard *newest = NULL;
+    for (struct claimed_shard *claimed = dispatch->claimed_shards; claimed; claimed = claimed->next)
+        newest = claimed->for_csd ? newest : claimed;
     if (!newest)
         return;
     newest->for_csd = newest->is_shared = true;
@@ -110,12 +111,12 @@ static void share_newest_shard(struct dispatch *dispatch)
 bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inputs,
                    struct request *request)
 {
-    struct ticket *needs_slot = find_needing_slot(dispatch);
+    struct claimed_shard *needs_slot = find_needing_slot(dispatch);
     if (needs_slot) {
         *request = (struct request){.kind = REQUEST_SLOT,
                                     .range = needs_slot->range,
                                     .end = QUEUE_HEAD,
-                                    .ticket = needs_slot,
+                                    .claimed = needs_slot,
                                     .word = claim_slots_word(needs_slot->range)};
         return true;
     }
@@ -146,10 +147,11 @@ bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inp
     return range >= 0;
 }
 
-static void assign_slot(const struct work_plan *work_plan, struct ticket *ticket, int64_t slot)
+static void assign_slot(const struct work_plan *work_plan, struct claimed_shard *claimed,
+                        int64_t slot)
 {
-    ticket->pending_segment = work_plan_pending_segment_of(work_plan, slot);
-    ticket->index = slot - work_plan->pending_segment[ticket->pending_segment].first_slot;
+    claimed->pending_segment = work_plan_pending_segment_of(work_plan, slot);
+    claimed->index = slot - work_plan->pending_segment[claimed->pending_segment].first_slot;
 }
 
 /* Never moves into the next range. That would report this range as finished, and its word could be
@@ -165,12 +167,12 @@ static int add_claimed_shard(struct dispatch *dispatch, const struct request *re
 {
     const struct work_plan *work_plan = dispatch->work_plan;
     const struct schedule *schedule = &work_plan->schedule;
-    struct ticket *ticket = malloc(sizeof *ticket);
-    if (!ticket)
+    struct claimed_shard *claimed = malloc(sizeof *claimed);
+    if (!claimed)
         return fail_memory(err);
     int64_t first = work_plan_shard_for(work_plan, slot) * schedule->batch_size;
     bool for_csd = request->kind == REQUEST_CSD_SHARD;
-    *ticket = (struct ticket){
+    *claimed = (struct claimed_shard){
         .range = request->range,
         .epoch = work_plan_segment(work_plan, work_plan->first_pending[request->range]).epoch,
         .first_position = first,
@@ -180,15 +182,15 @@ static int add_claimed_shard(struct dispatch *dispatch, const struct request *re
         .for_csd = for_csd};
     bool is_dynamic = work_plan_order_is_dynamic(work_plan, request->range);
     /* An epoch's short last shard fits only the last slot, so it keeps that even under wrr. */
-    if (!is_dynamic || ticket->count < schedule->batch_size)
-        assign_slot(work_plan, ticket, slot);
+    if (!is_dynamic || claimed->count < schedule->batch_size)
+        assign_slot(work_plan, claimed, slot);
     if (!is_dynamic && request->end == QUEUE_HEAD)
         advance_min_slot(dispatch, slot);
     dispatch->csd_held_shards += for_csd;
-    struct ticket **end = &dispatch->tickets;
+    struct claimed_shard **end = &dispatch->claimed_shards;
     while (*end)
         end = &(*end)->next;
-    *end = ticket;
+    *end = claimed;
     return 0;
 }
 
@@ -198,11 +200,12 @@ static int add_claimed_shard(struct dispatch *dispatch, const struct request *re
 static void try_next_range(struct dispatch *dispatch)
 {
     bool all_have_slots = true;
-    for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next) {
-        if (ticket->range != dispatch->current_range)
+    for (struct claimed_shard *claimed = dispatch->claimed_shards; claimed;
+         claimed = claimed->next) {
+        if (claimed->range != dispatch->current_range)
             continue;
-        ticket->for_host |= dispatch->work_plan->strategy != STRATEGY_CSD_ONLY;
-        all_have_slots &= ticket->pending_segment >= 0;
+        claimed->for_host |= dispatch->work_plan->strategy != STRATEGY_CSD_ONLY;
+        all_have_slots &= claimed->pending_segment >= 0;
     }
     if (!all_have_slots)
         return;
@@ -220,7 +223,7 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
     int64_t slot = work_plan_first_slot(work_plan, range) + claim.index;
     if (request->kind == REQUEST_SLOT) {
         /* There are as many slots as shards, so this claim always succeeds. */
-        assign_slot(work_plan, request->ticket, slot);
+        assign_slot(work_plan, request->claimed, slot);
         if (range == dispatch->current_range)
             advance_min_slot(dispatch, slot);
     } else {
@@ -240,12 +243,12 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
     return 0;
 }
 
-void dispatch_done(struct dispatch *dispatch, struct ticket *ticket)
+void dispatch_done(struct dispatch *dispatch, struct claimed_shard *claimed)
 {
-    struct ticket **link = &dispatch->tickets;
-    while (*link != ticket)
+    struct claimed_shard **link = &dispatch->claimed_shards;
+    while (*link != claimed)
         link = &(*link)->next;
-    *link = ticket->next;
-    dispatch->csd_held_shards -= ticket->for_csd;
-    free(ticket);
+    *link = claimed->next;
+    dispatch->csd_held_shards -= claimed->for_csd;
+    free(claimed);
 }

@@ -4,7 +4,7 @@
  *
  *   1. `dispatch_next` says which fetch-and-add to make on the queue (claim.h).
  *   2. The caller makes it, and passes the old value of the word to `dispatch_result`.
- *   3. The caller gives each shard in `tickets` to the devices that its flags name.
+ *   3. The caller gives each of `claimed_shards` to the devices that its flags name.
  *   4. When a shard has been written, the caller calls `dispatch_done`.
  *
  * All hosts claim from the head of one range until it is exhausted, and then move to the next. CSDs
@@ -24,7 +24,7 @@
 enum { TIMED_SHARDS = 10 };
 
 /* A shard that this rank has claimed and not yet written. */
-struct ticket {
+struct claimed_shard {
     int64_t range, epoch, first_position, count;
     /* Its slot. `pending_segment` is -1 until it has one, and `index` counts within that. */
     int64_t pending_segment, index;
@@ -34,7 +34,7 @@ struct ticket {
     bool is_shared;      /* claimed for the host, and the CSD helps */
     bool is_spooled;     /* set by the caller, when the CSD has made all of it */
     struct shard *shard; /* for the caller's use */
-    struct ticket *next;
+    struct claimed_shard *next;
 };
 
 /* What the scheduler needs to know of the devices and of the other ranks. */
@@ -51,7 +51,7 @@ struct request {
     enum { REQUEST_HOST_SHARD, REQUEST_CSD_SHARD, REQUEST_SLOT } kind;
     int64_t range;
     enum queue_end end;
-    struct ticket *ticket; /* for REQUEST_SLOT: the shard that needs one */
+    struct claimed_shard *claimed; /* for REQUEST_SLOT: the shard that needs one */
     int word;
 };
 
@@ -65,7 +65,7 @@ struct queue_snapshot {
 struct dispatch {
     const struct work_plan *work_plan;
     int ranks;
-    struct ticket *tickets; /* in the order of claiming */
+    struct claimed_shard *claimed_shards; /* in the order of claiming */
 
     int64_t current_range;   /* whose head this rank claims from */
     bool range_is_exhausted; /* the rank moves on once its shards of the range all have slots */
@@ -105,7 +105,7 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
                     double now, struct prong_error *err);
 
 /* Removes a shard from the list, and frees its entry. */
-void dispatch_done(struct dispatch *dispatch, struct ticket *ticket);
+void dispatch_done(struct dispatch *dispatch, struct claimed_shard *claimed);
 
 /* The pending segment that this rank is claiming from: the one that holds `min_slot`. */
 int64_t dispatch_current_segment(const struct dispatch *dispatch);

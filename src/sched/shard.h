@@ -9,7 +9,7 @@ struct shard {
     /* Where it is written: -1 until that segment is open, and the shard's index within it. */
     int64_t pending_segment, index;
     bool was_sent_to_csd;
-    struct ticket *ticket;
+    struct claimed_shard *claimed; /* the scheduler's entry for it */
     struct prong_sample_metadata metadata[];
 };
 

@@ -30,7 +30,7 @@ def flip_bit(path, offset):
 
 
 def go_wrong(message, order, piece):
-    """The tests' pieces take a page of notes and a page of images."""
+    """The tests' pieces take one page for the header and one for the images."""
     path = next(partition.glob("spool-*")) / f"shard-{order}"
     if fault == "dies":
         agent.kill()

@@ -51,41 +51,41 @@ static double random_fraction(struct simulation *sim)
     return simulation_random(&sim->rng);
 }
 
-static double samples_left(const struct ticket *ticket)
+static double samples_left(const struct claimed_shard *claimed)
 {
-    return (double)ticket->count - ticket->shard->by_host - ticket->shard->by_csd;
+    return (double)claimed->count - claimed->shard->by_host - claimed->shard->by_csd;
 }
 
-static bool is_open(const struct simulation *sim, const struct ticket *ticket)
+static bool is_open(const struct simulation *sim, const struct claimed_shard *claimed)
 {
-    return ticket->pending_segment >= 0 && ticket->pending_segment < sim->opened;
+    return claimed->pending_segment >= 0 && claimed->pending_segment < sim->opened;
 }
 
-static void write_shard(struct simulation *sim, const struct ticket *ticket)
+static void write_shard(struct simulation *sim, const struct claimed_shard *claimed)
 {
     const struct schedule *schedule = &sim->work_plan.schedule;
-    struct segment_location segment = work_plan_segment(&sim->work_plan, ticket->pending_segment);
-    int64_t row = segment.first_position + ticket->index * schedule->batch_size;
-    assert_true(ticket->pending_segment >= sim->closed);
-    assert_in_range(ticket->index, 0, segment.shards - 1);
-    assert_int_equal(ticket->epoch, segment.epoch);
-    assert_int_equal(ticket->count, MIN(schedule->batch_size, schedule->samples - row));
-    int64_t base = ticket->epoch * epoch_shards(schedule);
+    struct segment_location segment = work_plan_segment(&sim->work_plan, claimed->pending_segment);
+    int64_t row = segment.first_position + claimed->index * schedule->batch_size;
+    assert_true(claimed->pending_segment >= sim->closed);
+    assert_in_range(claimed->index, 0, segment.shards - 1);
+    assert_int_equal(claimed->epoch, segment.epoch);
+    assert_int_equal(claimed->count, MIN(schedule->batch_size, schedule->samples - row));
+    int64_t base = claimed->epoch * epoch_shards(schedule);
     assert_false(sim->slot_is_filled[base + row / schedule->batch_size]++);
-    assert_false(sim->shard_is_made[base + ticket->first_position / schedule->batch_size]++);
+    assert_false(sim->shard_is_made[base + claimed->first_position / schedule->batch_size]++);
     sim->outcome.shards++;
-    sim->outcome.moved_shards += row != ticket->first_position;
-    bool claimed_for_csd = ticket->for_csd && !ticket->is_shared;
+    sim->outcome.moved_shards += row != claimed->first_position;
+    bool claimed_for_csd = claimed->for_csd && !claimed->is_shared;
     sim->outcome.csd_shards += claimed_for_csd;
-    sim->outcome.overdue_shards += claimed_for_csd && ticket->shard->by_host > 0;
-    sim->csd_samples += ticket->shard->by_csd;
+    sim->outcome.overdue_shards += claimed_for_csd && claimed->shard->by_host > 0;
+    sim->csd_samples += claimed->shard->by_csd;
 }
 
 /* Returns the seconds that it took. */
-static double work_on(struct ticket *ticket, double *made, double rate, double seconds,
+static double work_on(struct claimed_shard *claimed, double *made, double rate, double seconds,
                       int64_t *whole_samples)
 {
-    double samples = MIN(samples_left(ticket), rate * seconds), before = *made;
+    double samples = MIN(samples_left(claimed), rate * seconds), before = *made;
     *made += samples;
     *whole_samples += (int64_t)*made - (int64_t)before;
     return samples / rate;
@@ -96,28 +96,29 @@ static void run_devices(struct simulation *sim, struct rank *rank)
     struct dispatch *dispatch = &rank->dispatch;
     bool csd_has_failed = sim->now >= rank->csd_fails_at;
     if (csd_has_failed && !rank->csd_hangs && dispatch->has_csd) {
-        for (struct ticket *ticket = dispatch->tickets; ticket; ticket = ticket->next)
-            ticket->shard->by_csd = 0;
+        for (struct claimed_shard *claimed = dispatch->claimed_shards; claimed;
+             claimed = claimed->next)
+            claimed->shard->by_csd = 0;
         dispatch_lose_csd(dispatch);
     }
     const double tick = sim->scenario->tick_seconds, epsilon = 1e-6;
     double host_used = 0, csd_used = 0;
     int64_t by_host = 0, by_csd = 0;
-    for (struct ticket *ticket = dispatch->tickets, *next; ticket; ticket = next) {
-        next = ticket->next;
-        struct shard *shard = ticket->shard;
-        if (ticket->for_csd && !csd_has_failed)
-            csd_used += work_on(ticket, &shard->by_csd, rank->csd_rate, tick - csd_used, &by_csd);
-        ticket->is_spooled |= shard->by_csd > (double)ticket->count - epsilon;
-        if (!is_open(sim, ticket))
+    for (struct claimed_shard *claimed = dispatch->claimed_shards, *next; claimed; claimed = next) {
+        next = claimed->next;
+        struct shard *shard = claimed->shard;
+        if (claimed->for_csd && !csd_has_failed)
+            csd_used += work_on(claimed, &shard->by_csd, rank->csd_rate, tick - csd_used, &by_csd);
+        claimed->is_spooled |= shard->by_csd > (double)claimed->count - epsilon;
+        if (!is_open(sim, claimed))
             continue;
-        if (ticket->for_host)
+        if (claimed->for_host)
             host_used +=
-                work_on(ticket, &shard->by_host, rank->host_rate, tick - host_used, &by_host);
-        if (samples_left(ticket) < epsilon) {
-            write_shard(sim, ticket);
+                work_on(claimed, &shard->by_host, rank->host_rate, tick - host_used, &by_host);
+        if (samples_left(claimed) < epsilon) {
+            write_shard(sim, claimed);
             free(shard);
-            dispatch_done(dispatch, ticket);
+            dispatch_done(dispatch, claimed);
         }
     }
     dispatch_time_host(dispatch, by_host, host_used);
@@ -134,17 +135,19 @@ static void complete_claim(struct simulation *sim, struct rank *rank)
     sim->outcome.claims++;
     assert_int_equal(dispatch_result(&rank->dispatch, request, old_word, sim->now, &err), 0);
     assert_true(rank->dispatch.csd_held_shards <= sim->scenario->spool_shards);
-    for (struct ticket *ticket = rank->dispatch.tickets; ticket; ticket = ticket->next)
-        if (!ticket->shard)
-            ticket->shard = calloc(1, sizeof *ticket->shard);
+    for (struct claimed_shard *claimed = rank->dispatch.claimed_shards; claimed;
+         claimed = claimed->next)
+        if (!claimed->shard)
+            claimed->shard = calloc(1, sizeof *claimed->shard);
 }
 
 static bool start_claim(struct simulation *sim, struct rank *rank)
 {
     double host_backlog = 0, backlog = 0;
-    for (struct ticket *ticket = rank->dispatch.tickets; ticket; ticket = ticket->next) {
-        host_backlog += ticket->for_host && is_open(sim, ticket) ? samples_left(ticket) : 0;
-        backlog += ticket->for_csd ? samples_left(ticket) : 0;
+    for (struct claimed_shard *claimed = rank->dispatch.claimed_shards; claimed;
+         claimed = claimed->next) {
+        host_backlog += claimed->for_host && is_open(sim, claimed) ? samples_left(claimed) : 0;
+        backlog += claimed->for_csd ? samples_left(claimed) : 0;
     }
     struct scheduler_inputs inputs = {
         .now = sim->now,
@@ -272,7 +275,7 @@ struct outcome simulate(const struct scenario *scenario)
     for (size_t i = 0; i < shards; i++)
         assert_true(sim.slot_is_filled[i] && sim.shard_is_made[i]);
     for (int r = 0; r < scenario->ranks; r++)
-        assert_null(sim.ranks[r].dispatch.tickets);
+        assert_null(sim.ranks[r].dispatch.claimed_shards);
     sim.outcome.seconds = sim.now;
     sim.outcome.csd_share = sim.csd_samples / (double)MAX(sim.work_plan.samples, 1);
     work_plan_free(&sim.work_plan);

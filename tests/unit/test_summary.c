@@ -35,7 +35,7 @@ static void each_limit_has_its_own_advice(void **state)
     ASSERT_ADVICE("add cores", .decode = 0.2, .ops = 0.7);
 }
 
-static void a_short_run_gets_none(void **state)
+static void a_short_run_gets_no_advice(void **state)
 {
     (void)state;
     struct summary summary = {.decode = 1, .seconds = 0.2, .advice = "stale"};
@@ -47,7 +47,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_limit_has_its_own_advice),
-        cmocka_unit_test(a_short_run_gets_none),
+        cmocka_unit_test(a_short_run_gets_no_advice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

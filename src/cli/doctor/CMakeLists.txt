@@ -6,6 +6,6 @@ prong_library(prong_doctor
     check_node.c
     check_storage.c
     findings.c
+    probe_job.c
     scratch.c
-    trial_job.c
   LINK prong_run)

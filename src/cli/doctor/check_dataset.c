@@ -5,7 +5,7 @@
 #include "mpi/shared_dataset.h"
 #include "src/engine/sampler.h"
 
-static int make_a_sample(const struct rank *rank, struct prong_error *err)
+static int make_sample(const struct rank *rank, struct prong_error *err)
 {
     struct sampler *sampler = sampler_create(&rank->job->pipeline, &rank->dataset, &rank->kernels);
     struct buffer sample = {0};
@@ -25,19 +25,19 @@ void doctor_check_dataset(struct doctor *doctor)
     struct findings *findings = &doctor->findings;
     struct rank *rank = &doctor->rank;
     struct prong_error err;
-    /* The first scan of millions of files takes as long as it takes. */
+    /* No timeout, because the first scan of millions of files can take very long. */
     findings_begin_topic(findings, "dataset", 0);
     if (shared_dataset_open(&rank->dataset, rank->comm, &rank->job->pipeline.dataset, rank->log,
                             &err) < 0) {
-        findings_add(findings, VERDICT_PROBLEM, "dataset.path: %s", err.text);
+        findings_add(findings, SEVERITY_PROBLEM, "dataset.path: %s", err.text);
         return;
     }
     const struct catalog *catalog = &rank->dataset.catalog;
     doctor->output_bytes = phases_disk_bytes(doctor->phases, catalog->count, comm_size(rank->comm));
-    findings_begin_topic(findings, "dataset", doctor->patience);
-    if (make_a_sample(rank, &err) < 0)
-        findings_add(findings, VERDICT_PROBLEM, "%s", err.text);
+    findings_begin_topic(findings, "dataset", doctor->timeout);
+    if (make_sample(rank, &err) < 0)
+        findings_add(findings, SEVERITY_PROBLEM, "%s", err.text);
     else
-        findings_add(findings, VERDICT_OK, "samples: %lld, classes: %lld; the first can be made",
+        findings_add(findings, SEVERITY_OK, "samples: %lld, classes: %lld; the first can be made",
                      (long long)catalog->count, (long long)catalog->class_count);
 }

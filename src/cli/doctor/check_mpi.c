@@ -1,4 +1,4 @@
-/* The library, the launcher, and claims on a real queue. */
+/* Checks the MPI library, the launcher, and claims on a real queue. */
 #include "src/cli/doctor/doctor.h"
 
 #include "mpi/agree.h"
@@ -38,12 +38,12 @@ static void check_launcher(struct doctor *doctor)
     MPI_Query_thread(&level);
     MPI_Allreduce(MPI_IN_PLACE, &nodes, 1, MPI_INT, MPI_SUM, doctor->rank.comm);
     if (ranks == 1 && launched_ranks() > 1)
-        findings_add(&doctor->findings, VERDICT_PROBLEM,
+        findings_add(&doctor->findings, SEVERITY_PROBLEM,
                      "the launcher started %ld processes, but this one is alone in its MPI (%s). "
                      "Use that MPI's own mpirun, or give srun its --mpi= (see srun --mpi=list)",
                      launched_ranks(), version);
     else
-        findings_add(&doctor->findings, VERDICT_OK,
+        findings_add(&doctor->findings, SEVERITY_OK,
                      "prong " PRONG_VERSION " on %s, thread level %s; ranks: %d, nodes: %d",
                      version, levels[level], ranks, nodes);
 }
@@ -53,7 +53,7 @@ struct loaded_mpis {
     const char *paths[2];
 };
 
-static int note_library(struct dl_phdr_info *library, size_t size, void *context)
+static int add_if_mpi(struct dl_phdr_info *library, size_t size, void *context)
 {
     (void)size;
     struct loaded_mpis *loaded = context;
@@ -65,9 +65,9 @@ static int note_library(struct dl_phdr_info *library, size_t size, void *context
 
 static void check_one_library(struct doctor *doctor)
 {
-    struct loaded_mpis loaded = {.count = 0, .paths = {"", ""}};
-    dl_iterate_phdr(note_library, &loaded);
-    findings_add(&doctor->findings, loaded.count > 1 ? VERDICT_PROBLEM : VERDICT_NONE,
+    struct loaded_mpis loaded = {.paths = {"", ""}};
+    dl_iterate_phdr(add_if_mpi, &loaded);
+    findings_add(&doctor->findings, loaded.count > 1 ? SEVERITY_PROBLEM : SEVERITY_NONE,
                  "two MPI libraries are loaded, %s and %s. Load the HDF5 that was built for "
                  "Prong's MPI, and look at LD_LIBRARY_PATH",
                  loaded.paths[0], loaded.paths[1]);
@@ -79,7 +79,7 @@ static void check_claims(struct doctor *doctor)
     struct queue queue;
     struct prong_error err;
     if (queue_begin(&queue, comm, &err) < 0) {
-        findings_add(&doctor->findings, VERDICT_PROBLEM, "%s", err.text);
+        findings_add(&doctor->findings, SEVERITY_PROBLEM, "%s", err.text);
         return;
     }
     const double sleep_seconds = 1e-5;
@@ -98,11 +98,11 @@ static void check_claims(struct doctor *doctor)
 
     /* A lost update hands a number out twice, in place of a higher one. */
     if (sum != total * (total - 1) / 2)
-        findings_add(&doctor->findings, VERDICT_PROBLEM,
+        findings_add(&doctor->findings, SEVERITY_PROBLEM,
                      "one-sided fetch-and-add is not atomic here, so ranks would claim the same "
                      "shard. Choose another component, as with mpirun --mca osc ucx");
     else
-        findings_add(&doctor->findings, VERDICT_OK,
+        findings_add(&doctor->findings, SEVERITY_OK,
                      "one-sided claims on rank 0 work, and take the slowest rank %.1f us each%s",
                      seconds / CLAIMS * 1e6,
                      comm_size(doctor->node) < comm_size(comm)
@@ -112,7 +112,7 @@ static void check_claims(struct doctor *doctor)
 
 void doctor_check_mpi(struct doctor *doctor)
 {
-    findings_begin_topic(&doctor->findings, "mpi", doctor->patience);
+    findings_begin_topic(&doctor->findings, "mpi", doctor->timeout);
     check_launcher(doctor);
     check_one_library(doctor);
     check_claims(doctor);

@@ -1,5 +1,5 @@
-/* The output's file system: its kind and room, whether ranks share it and its locks, and a file
- * that they write together through HDF5. */
+/* Checks the output's file system: its type and free space, whether the ranks share it and its
+ * locks, and a file that they write together through HDF5. */
 #include "src/cli/doctor/doctor.h"
 
 #include "io/output/file_access.h"
@@ -19,12 +19,12 @@
 
 #define BYTES(count) text_of_bytes((char[32]){0}, 32, count)
 
-enum { ROW_BYTES = 1 << 20, MAX_ROWS_OF_A_RANK = 32, MAX_ROWS = 4096 };
+enum { ROW_BYTES = 1 << 20, MAX_ROWS_PER_RANK = 32, MAX_ROWS = 4096 };
 
 /* About what a core makes from JPEG files. From a pack it is several times more. */
-static const double samples_of_a_worker = 1000;
+static const double worker_samples_per_second = 1000;
 
-static void check_kind(struct doctor *doctor, const char *folder)
+static void check_file_system_type(struct doctor *doctor, const char *folder)
 {
     char type[64];
     scratch_file_system(folder, type, sizeof type);
@@ -35,44 +35,45 @@ static void check_kind(struct doctor *doctor, const char *folder)
     else if (!strncmp(type, "nfs", 3))
         advice = "All ranks write through one server, and readers may see a new segment a minute "
                  "late: choose a parallel file system if there is one";
-    findings_add(&doctor->findings, advice ? VERDICT_WARNING : VERDICT_OK, "%s is on %s%s%s",
+    findings_add(&doctor->findings, advice ? SEVERITY_WARNING : SEVERITY_OK, "%s is on %s%s%s",
                  folder, type, advice ? ". " : "", advice ? advice : "");
 }
 
 /* Returns the free bytes. Rank 0 alone asks, so that all have the same answer. */
-static double check_room(struct doctor *doctor, const char *folder)
+static double check_free_space(struct doctor *doctor, const char *folder)
 {
     const struct job *job = doctor->rank.job;
     struct {
         double free, needed;
-    } room = {.free = 0, .needed = 0};
+    } space = {0};
     if (doctor->rank.number == 0) {
-        room.free = scratch_free_bytes(folder);
+        space.free = scratch_free_bytes(folder);
         if (doctor->output_bytes > 0)
-            room.needed = MAX(0, doctor->output_bytes - scratch_used_bytes(doctor->folder));
+            space.needed = MAX(0, doctor->output_bytes - scratch_used_bytes(doctor->folder));
     }
-    MPI_Bcast(&room, 2, MPI_DOUBLE, 0, doctor->rank.comm);
+    MPI_Bcast(&space, 2, MPI_DOUBLE, 0, doctor->rank.comm);
     if (doctor->output_bytes == 0)
-        findings_add(&doctor->findings, VERDICT_OK, "%s are free, quotas aside", BYTES(room.free));
+        findings_add(&doctor->findings, SEVERITY_OK, "%s are free, quotas aside",
+                     BYTES(space.free));
     else
-        findings_add(&doctor->findings, room.needed > room.free ? VERDICT_PROBLEM : VERDICT_OK,
+        findings_add(&doctor->findings, space.needed > space.free ? SEVERITY_PROBLEM : SEVERITY_OK,
                      "%s are free, quotas aside, and the job needs about %s more%s",
-                     BYTES(room.free), BYTES(room.needed),
-                     room.needed <= room.free    ? ""
+                     BYTES(space.free), BYTES(space.needed),
+                     space.needed <= space.free  ? ""
                      : job->dtype == DTYPE_UINT8 ? ". Set a smaller output.window, or make room"
                                                  : ". Set output.dtype to uint8, set a smaller "
                                                    "output.window, or make room");
-    return room.free;
+    return space.free;
 }
 
-/* Returns the size that no file may pass. */
+/* Returns the lowest file size limit of any rank. */
 static double check_size_limit(struct doctor *doctor)
 {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
     getrlimit(RLIMIT_FSIZE, &limit);
     double bytes = (double)limit.rlim_cur;
     findings_add(&doctor->findings,
-                 limit.rlim_cur == RLIM_INFINITY ? VERDICT_NONE : VERDICT_WARNING,
+                 limit.rlim_cur == RLIM_INFINITY ? SEVERITY_NONE : SEVERITY_WARNING,
                  "no file may pass %s. Raise ulimit -f, or keep segments below that with "
                  "output.segment_samples",
                  BYTES(bytes));
@@ -87,12 +88,12 @@ static void check_locks(struct doctor *doctor, const char *scratch)
     int state = doctor->rank.number == 0 ? folder_try_lock(scratch, &held, &err) : LOCK_TAKEN;
     if (agree(doctor->rank.comm, state, &err) < 0 ||
         (state = folder_try_lock(scratch, &second, &err)) < 0)
-        findings_add(&doctor->findings, VERDICT_PROBLEM, "%s", err.text);
+        findings_add(&doctor->findings, SEVERITY_PROBLEM, "%s", err.text);
     else if (state == LOCK_BUSY)
-        findings_add(&doctor->findings, VERDICT_OK, "a lock of rank 0 keeps others out");
+        findings_add(&doctor->findings, SEVERITY_OK, "a lock of rank 0 keeps others out");
     else
         findings_add(
-            &doctor->findings, VERDICT_WARNING,
+            &doctor->findings, SEVERITY_WARNING,
             "%s. Outputs are safe without them, but two jobs must not make one pack at once. Ask "
             "for Lustre's mount option flock, or for NFS without nolock and local_lock",
             state == LOCK_TAKEN ? "locks do not reach other nodes" : "there are no locks");
@@ -102,7 +103,7 @@ static void check_locks(struct doctor *doctor, const char *scratch)
         close(second);
 }
 
-struct trial_file {
+struct probe_file {
     MPI_Comm comm;
     char path[PATH_MAX];
     int rows; /* of each rank */
@@ -118,12 +119,12 @@ static void fill_row(uint64_t *words, int64_t row)
         words[i] = state = state * 6364136223846793005U + 1442695040888963407U;
 }
 
-static int write_own_rows(struct trial_file *trial, hid_t dataset, struct prong_error *err)
+static int write_local_rows(struct probe_file *probe, hid_t dataset, struct prong_error *err)
 {
-    for (int i = 0; i < trial->rows; i++) {
-        int64_t row = (int64_t)comm_rank(trial->comm) * trial->rows + i;
-        fill_row((uint64_t *)trial->row.data, row);
-        if (hdf5_write_rows(dataset, H5T_NATIVE_UINT8, row, 1, trial->row.data, trial->path, err) <
+    for (int i = 0; i < probe->rows; i++) {
+        int64_t row = (int64_t)comm_rank(probe->comm) * probe->rows + i;
+        fill_row((uint64_t *)probe->row.data, row);
+        if (hdf5_write_rows(dataset, H5T_NATIVE_UINT8, row, 1, probe->row.data, probe->path, err) <
             0)
             return -1;
     }
@@ -139,44 +140,46 @@ static int sync_file(const char *path, struct prong_error *err)
     return result;
 }
 
-static int write_together(struct trial_file *trial, const struct job *job, struct prong_error *err)
+static int write_collectively(struct probe_file *probe, const struct job *job,
+                              struct prong_error *err)
 {
     hid_t access =
-        file_access_make(trial->comm, &(struct striping){.count = job->stripe_count,
+        file_access_make(probe->comm, &(struct striping){.count = job->stripe_count,
                                                          .bytes = job->stripe_mib << 20});
     errno = 0;
-    hid_t file = H5Fcreate(trial->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    int result = file < 0 ? fail_hdf5(err, "create", trial->path) : 0;
+    hid_t file = H5Fcreate(probe->path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    int result = file < 0 ? fail_hdf5(err, "create", probe->path) : 0;
     H5Pclose(access);
-    if (agree(trial->comm, result, err) < 0)
+    if (agree(probe->comm, result, err) < 0)
         return -1;
-    hsize_t shape[] = {(hsize_t)comm_size(trial->comm) * (hsize_t)trial->rows, ROW_BYTES};
+    hsize_t shape[] = {(hsize_t)comm_size(probe->comm) * (hsize_t)probe->rows, ROW_BYTES};
     hid_t space = H5Screate_simple(2, shape, NULL), settings = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_fill_time(settings, H5D_FILL_TIME_NEVER);
     hid_t rows = H5Dcreate2(file, "rows", H5T_STD_U8LE, space, H5P_DEFAULT, settings, H5P_DEFAULT);
-    result = rows < 0 ? fail_hdf5(err, "lay out", trial->path) : write_own_rows(trial, rows, err);
-    result = agree(trial->comm, result, err);
-    trial->offset = H5Dget_offset(rows);
+    result = rows < 0 ? fail_hdf5(err, "lay out", probe->path) : write_local_rows(probe, rows, err);
+    result = agree(probe->comm, result, err);
+    probe->offset = H5Dget_offset(rows);
     H5Pclose(settings);
     H5Sclose(space);
     H5Dclose(rows);
     if (H5Fclose(file) < 0 && result == 0)
-        result = fail_hdf5(err, "close", trial->path);
-    return agree(trial->comm, result < 0 ? -1 : sync_file(trial->path, err), err);
+        result = fail_hdf5(err, "close", probe->path);
+    return agree(probe->comm, result < 0 ? -1 : sync_file(probe->path, err), err);
 }
 
-/* As a trainer would, with no MPI. Ranks half the job apart are mostly on different nodes. */
-static int read_a_distant_row(struct trial_file *trial, struct prong_error *err)
+/* Reads another rank's row without MPI, as a trainer would. Ranks half the job apart are usually on
+ * different nodes. */
+static int read_remote_row(struct probe_file *probe, struct prong_error *err)
 {
-    int ranks = comm_size(trial->comm), writer = (comm_rank(trial->comm) + ranks / 2) % ranks;
-    int64_t row = (int64_t)(writer + 1) * trial->rows - 1;
-    uint8_t *expected = trial->row.data, *found = expected + ROW_BYTES;
+    int ranks = comm_size(probe->comm), writer = (comm_rank(probe->comm) + ranks / 2) % ranks;
+    int64_t row = (int64_t)(writer + 1) * probe->rows - 1;
+    uint8_t *expected = probe->row.data, *found = expected + ROW_BYTES;
     fill_row((uint64_t *)expected, row);
-    int fd = open(trial->path, O_RDONLY | O_CLOEXEC);
+    int fd = open(probe->path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return fail_errno(err, "open", trial->path);
-    int result = file_read_at(fd, trial->path, found, ROW_BYTES,
-                              trial->offset + (uint64_t)row * ROW_BYTES, err);
+        return fail_errno(err, "open", probe->path);
+    int result = file_read_at(fd, probe->path, found, ROW_BYTES,
+                              probe->offset + (uint64_t)row * ROW_BYTES, err);
     close(fd);
     if (result == 0 && memcmp(expected, found, ROW_BYTES) != 0)
         return fail_with(err, "what rank %d wrote and synced reads back otherwise", writer);
@@ -190,50 +193,50 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     MPI_Allreduce(MPI_IN_PLACE, &workers, 1, MPI_INT, MPI_SUM, rank->comm);
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, rank->comm);
     double sample_bytes = (double)rank->job->pipeline.store.sample_bytes;
-    double samples_a_second = bytes / seconds / sample_bytes;
-    bool is_slow = samples_a_second < workers * samples_of_a_worker;
+    double samples_per_second = bytes / seconds / sample_bytes;
+    bool is_slow = samples_per_second < workers * worker_samples_per_second;
     const char *advice = rank->job->dtype == DTYPE_UINT8
                              ? ". The workers may well make more: use more ranks, or a faster or "
                                "more widely striped file system"
                              : ". The workers may well make more: use output.dtype uint8, more "
                                "ranks or a faster file system";
-    findings_add(&doctor->findings, is_slow ? VERDICT_WARNING : VERDICT_OK,
+    findings_add(&doctor->findings, is_slow ? SEVERITY_WARNING : SEVERITY_OK,
                  "%s were written and synced at %s/s: %.0f samples/s of %s%s", BYTES(bytes),
-                 BYTES(bytes / seconds), samples_a_second, BYTES(sample_bytes),
+                 BYTES(bytes / seconds), samples_per_second, BYTES(sample_bytes),
                  is_slow ? advice : "");
 }
 
-static void check_hdf5(struct doctor *doctor, const char *scratch, double room)
+static void check_hdf5(struct doctor *doctor, const char *scratch, double max_bytes)
 {
     MPI_Comm comm = doctor->rank.comm;
     int ranks = comm_size(comm);
-    /* Half of the room stays free, for whoever else is writing. */
-    double rows = MIN(room / 2 / ROW_BYTES, MAX_ROWS) / ranks;
-    struct trial_file trial = {.comm = comm, .rows = (int)CLAMP(rows, 1, MAX_ROWS_OF_A_RANK)};
+    /* Half of the space stays free for other writers. */
+    double rows = MIN(max_bytes / 2 / ROW_BYTES, MAX_ROWS) / ranks;
+    struct probe_file probe = {.comm = comm, .rows = (int)CLAMP(rows, 1, MAX_ROWS_PER_RANK)};
     struct prong_error err;
-    int result = path_format(trial.path, &err, "%s/trial.h5", scratch);
-    result = agree(comm, result < 0 ? -1 : buffer_reserve(&trial.row, (size_t)2 * ROW_BYTES, &err),
+    int result = path_format(probe.path, &err, "%s/trial.h5", scratch);
+    result = agree(comm, result < 0 ? -1 : buffer_reserve(&probe.row, (size_t)2 * ROW_BYTES, &err),
                    &err);
     double start = clock_now();
     if (result == 0)
-        result = write_together(&trial, doctor->rank.job, &err);
+        result = write_collectively(&probe, doctor->rank.job, &err);
     double seconds = clock_now() - start;
     if (result == 0)
-        result = agree(comm, read_a_distant_row(&trial, &err), &err);
-    buffer_free(&trial.row);
+        result = agree(comm, read_remote_row(&probe, &err), &err);
+    buffer_free(&probe.row);
     unsigned major, minor, release;
     H5get_libversion(&major, &minor, &release);
     if (result < 0) {
-        findings_add(&doctor->findings, VERDICT_PROBLEM,
+        findings_add(&doctor->findings, SEVERITY_PROBLEM,
                      "%u.%u.%u: %s. Choose another file system, or another MPI-IO (in Open MPI, "
                      "--mca io ^ompio)",
                      major, minor, release, err.text);
         return;
     }
-    findings_add(&doctor->findings, VERDICT_OK,
+    findings_add(&doctor->findings, SEVERITY_OK,
                  "%u.%u.%u: all ranks wrote one file through MPI-IO, and it reads back", major,
                  minor, release);
-    report_speed(doctor, (double)ranks * trial.rows * ROW_BYTES, seconds);
+    report_speed(doctor, (double)ranks * probe.rows * ROW_BYTES, seconds);
 }
 
 void doctor_check_storage(struct doctor *doctor)
@@ -243,25 +246,25 @@ void doctor_check_storage(struct doctor *doctor)
     bool is_root = doctor->rank.number == 0;
     char folder[PATH_MAX], scratch[PATH_MAX] = "";
     struct prong_error err;
-    findings_begin_topic(findings, "storage", doctor->patience);
+    findings_begin_topic(findings, "storage", doctor->timeout);
     if (agree(comm, scratch_nearest_folder(folder, doctor->folder, &err), &err) < 0 ||
         shared_folder_check(comm, folder, &err) < 0 ||
         agree(comm, is_root ? scratch_make(scratch, folder, &err) : 0, &err) < 0) {
-        findings_add(findings, VERDICT_PROBLEM, "%s", err.text);
+        findings_add(findings, SEVERITY_PROBLEM, "%s", err.text);
         return;
     }
     /* Each rank may have its own path to the folder. */
     MPI_Bcast(scratch, sizeof scratch, MPI_CHAR, 0, comm);
-    char own_scratch[PATH_MAX] = "";
-    path_format(own_scratch, &err, "%s%s", folder, strrchr(scratch, '/'));
+    char local_scratch[PATH_MAX] = "";
+    path_format(local_scratch, &err, "%s%s", folder, strrchr(scratch, '/'));
 
-    check_kind(doctor, folder);
-    findings_add(findings, comm_size(comm) > 1 ? VERDICT_OK : VERDICT_NONE,
+    check_file_system_type(doctor, folder);
+    findings_add(findings, comm_size(comm) > 1 ? SEVERITY_OK : SEVERITY_NONE,
                  "all ranks see the same folder");
-    double free_bytes = check_room(doctor, folder), largest_file = check_size_limit(doctor);
-    check_locks(doctor, own_scratch);
-    findings_begin_topic(findings, "hdf5", doctor->patience);
-    check_hdf5(doctor, own_scratch, MIN(free_bytes, largest_file));
+    double free_bytes = check_free_space(doctor, folder), largest_file = check_size_limit(doctor);
+    check_locks(doctor, local_scratch);
+    findings_begin_topic(findings, "hdf5", doctor->timeout);
+    check_hdf5(doctor, local_scratch, MIN(free_bytes, largest_file));
     if (is_root)
         scratch_remove(scratch);
 }

@@ -1,33 +1,35 @@
-/* What prong doctor has found, printed as it goes, so that a check that hangs loses nothing. */
+/* Prints the results of prong doctor's checks. Each is printed at once, so that none is lost if a
+ * later check hangs. */
 #ifndef PRONG_CLI_DOCTOR_FINDINGS_H
 #define PRONG_CLI_DOCTOR_FINDINGS_H
 
 #include <mpi.h>
 
-enum verdict {
-    VERDICT_NONE, /* this rank has nothing to say */
-    VERDICT_OK,
-    VERDICT_WARNING, /* a job would run, but slower or less safely than it could */
-    VERDICT_PROBLEM, /* a job would stop, or go without a device that it asks for */
-    VERDICT_COUNT,
+enum severity {
+    SEVERITY_NONE, /* this rank has no finding */
+    SEVERITY_OK,
+    SEVERITY_WARNING, /* a job would run, but slower or less safely than it could */
+    SEVERITY_PROBLEM, /* a job would stop, or go without a device that it asks for */
+    SEVERITY_COUNT,
 };
 
-/* Starts as zeros but for `comm`. */
+/* Set `comm`, and leave the rest zero. */
 struct findings {
     MPI_Comm comm;
     const char *topic;
-    int counts[VERDICT_COUNT]; /* the same on all ranks */
+    int counts[SEVERITY_COUNT]; /* the same on all ranks */
 };
 
-/* Names the findings that follow. A rank that has not reached the next topic after `seconds` says
- * so and ends its process, since nothing can interrupt MPI or a dead mount. 0 waits for ever. */
+/* Sets the topic of the findings that follow. A rank that has not reached the next topic after
+ * `seconds` prints that and exits, because nothing can interrupt MPI or a dead mount. 0 means no
+ * timeout. */
 void findings_begin_topic(struct findings *findings, const char *topic, double seconds);
 
-/* Collective. Ranks that say the same share a line. Returns the worst verdict of any rank. */
-enum verdict findings_add(struct findings *findings, enum verdict verdict, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+/* Collective. Ranks with the same text share a line. Returns the worst severity of any rank. */
+enum severity findings_add(struct findings *findings, enum severity severity, const char *format,
+                           ...) __attribute__((format(printf, 3, 4)));
 
-/* Stops the clock of the last topic. */
+/* Cancels the last topic's timeout. */
 void findings_end(void);
 
 #endif

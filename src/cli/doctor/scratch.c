@@ -17,11 +17,11 @@ int scratch_nearest_folder(char *nearest, const char *path, struct prong_error *
         return -1;
     struct stat status;
     while (stat(nearest, &status) < 0) {
-        /* A link that leads nowhere is mostly a file system that is not mounted. */
+        /* A dangling link usually means a file system that is not mounted. */
         int reason = errno;
-        bool is_dead_end = reason != ENOENT || !strcmp(nearest, ".") || !lstat(nearest, &status);
+        bool is_unreachable = reason != ENOENT || !strcmp(nearest, ".") || !lstat(nearest, &status);
         errno = reason;
-        if (is_dead_end)
+        if (is_unreachable)
             return fail_errno(err, "reach", nearest);
         const char *parent = dirname(nearest);
         memmove(nearest, parent, strlen(parent) + 1);
@@ -40,17 +40,17 @@ int scratch_make(char *path, const char *parent, struct prong_error *err)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
 {
-    (void)status, (void)type, (void)place;
+    (void)status, (void)type, (void)walk;
     remove(path);
     return 0;
 }
 
 void scratch_remove(const char *path)
 {
-    const int most_open_folders = 8;
-    nftw(path, remove_entry, most_open_folders, FTW_DEPTH | FTW_PHYS);
+    const int max_open_folders = 8;
+    nftw(path, remove_entry, max_open_folders, FTW_DEPTH | FTW_PHYS);
 }
 
 void scratch_file_system(const char *folder, char *type, size_t size)
@@ -94,7 +94,7 @@ static int add_usage(void *context, const char *name, unsigned char type, struct
 
 double scratch_used_bytes(const char *folder)
 {
-    struct usage usage = {.folder = folder, .bytes = 0};
+    struct usage usage = {.folder = folder};
     struct prong_error ignored;
     folder_visit(folder, add_usage, &usage, &ignored);
     return usage.bytes;

@@ -16,15 +16,16 @@
 #include <unistd.h>
 
 enum {
-    /* A cut link brings no end of input. The rank speaks several times in each csd.timeout. */
-    TIMEOUTS_OF_SILENCE = 4,
+    /* A broken network link gives no end of input, so the agent exits after this many times
+     * csd.timeout with no message. The rank sends several in each. */
+    MAX_SILENT_TIMEOUTS = 4,
     SECONDS_FOR_SETUP = 120,
-    SECONDS_TO_END = 5,
+    SECONDS_TO_EXIT = 5,
 };
 
 struct agent {
     struct channel channel;
-    pthread_mutex_t sending;
+    pthread_mutex_t send_lock;
     struct buffer setup_text, strings;
     struct job *job;
     struct dataset dataset;
@@ -34,18 +35,18 @@ struct agent {
     struct agent_pool *pool;
 };
 
-/* A link that is broken shows as the end of the input. */
+/* Errors are ignored, because a broken link also shows as the end of the input. */
 static void send_message(struct agent *agent, struct message message, const char *text)
 {
     struct prong_error ignored;
-    pthread_mutex_lock(&agent->sending);
+    pthread_mutex_lock(&agent->send_lock);
     channel_send(&agent->channel, message, text, &ignored);
-    pthread_mutex_unlock(&agent->sending);
+    pthread_mutex_unlock(&agent->send_lock);
 }
 
 static void report_piece(void *agent, struct piece_report report)
 {
-    send_message(agent, (struct message){MESSAGE_PIECE, .piece = report}, NULL);
+    send_message(agent, (struct message){.type = MESSAGE_PIECE, .piece = report}, NULL);
 }
 
 static void report_failure(void *agent, const struct prong_error *err)
@@ -102,8 +103,8 @@ static int set_up(struct agent *agent, const struct message *message, const char
     if (count < 0)
         return -1;
     const char *const *strings = (const char *const *)agent->strings.data;
-    agent->spool = (struct spool){
-        .folder = "", .sample_bytes = setup->sample_bytes, .piece_samples = setup->piece_samples};
+    agent->spool =
+        (struct spool){.sample_bytes = setup->sample_bytes, .piece_samples = setup->piece_samples};
     if (path_format(agent->spool.folder, err, "%s", strings[SETUP_SPOOL]) < 0)
         return -1;
     if (!path_exists(agent->spool.folder))
@@ -142,11 +143,11 @@ static int set_up(struct agent *agent, const struct message *message, const char
     agent->pool = agent_pool_start(&config, err);
     if (!agent->pool)
         return -1;
-    send_message(agent, (struct message){MESSAGE_READY, .threads = threads}, NULL);
+    send_message(agent, (struct message){.type = MESSAGE_READY, .threads = threads}, NULL);
     return 0;
 }
 
-static bool is_of_job(const struct agent *agent, const struct shard_order *order)
+static bool order_is_valid(const struct agent *agent, const struct shard_order *order)
 {
     return order->epoch >= 0 && order->epoch < agent->job->epochs && order->count > 0 &&
            order->count <= agent->job->batch_size && order->first_position >= 0 &&
@@ -160,7 +161,7 @@ static int handle_message(struct agent *agent, const struct message *message, co
         return 0;
     if (message->type == MESSAGE_SETUP && !agent->pool)
         return set_up(agent, message, text, err);
-    if (message->type == MESSAGE_ORDER && agent->pool && is_of_job(agent, &message->order))
+    if (message->type == MESSAGE_ORDER && agent->pool && order_is_valid(agent, &message->order))
         return agent_pool_order(agent->pool, &message->order, err);
     if (message->type != MESSAGE_RELEASE || !agent->pool)
         return fail_with(err, "the rank sent a message of type %u that makes no sense here",
@@ -173,7 +174,7 @@ static int serve(struct agent *agent, int signals, struct prong_error *err)
 {
     for (;;) {
         double timeout =
-            agent->job ? agent->job->csd.timeout * TIMEOUTS_OF_SILENCE : SECONDS_FOR_SETUP;
+            agent->job ? agent->job->csd.timeout * MAX_SILENT_TIMEOUTS : SECONDS_FOR_SETUP;
         struct pollfd sources[] = {{.fd = agent->channel.in, .events = POLLIN},
                                    {.fd = signals, .events = POLLIN}};
         int ready = poll(sources, COUNT_OF(sources), (int)(timeout * 1000));
@@ -198,38 +199,39 @@ static int serve(struct agent *agent, int signals, struct prong_error *err)
     }
 }
 
-/* Returns a descriptor that can be read once a signal asks for the end. */
-static int arrange_signals(void)
+/* Returns a descriptor that becomes readable when a signal asks the agent to exit. */
+static int set_up_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* An agent that was stopped must wake to see that its rank has gone. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
-    sigset_t ending, left_to_rank;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGHUP);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &ending, &left_to_rank);
-    if (sigismember(&left_to_rank, SIGTERM))
-        sigdelset(&ending, SIGTERM);
-    return signalfd(-1, &ending, SFD_CLOEXEC);
+    sigset_t exit_signals, inherited;
+    sigemptyset(&exit_signals);
+    sigaddset(&exit_signals, SIGHUP);
+    sigaddset(&exit_signals, SIGINT);
+    sigaddset(&exit_signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &exit_signals, &inherited);
+    /* A rank starts its agent with SIGTERM blocked, to handle that signal itself. */
+    if (sigismember(&inherited, SIGTERM))
+        sigdelset(&exit_signals, SIGTERM);
+    return signalfd(-1, &exit_signals, SFD_CLOEXEC);
 }
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
-    if (count == 2 && strcmp(words[1], "--version") == 0)
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts(CSD_GREETING) < 0;
-    if (count > 1 || isatty(STDIN_FILENO)) {
+    if (argc > 1 || isatty(STDIN_FILENO)) {
         fputs("prong-csd makes samples on a computational storage device. It takes no arguments\n"
               "and no terminal: prong run starts it with the command in csd.launch.\n",
               stderr);
         return 2;
     }
     decoder_set_up_process();
-    int signals = arrange_signals();
+    int signals = set_up_signals();
     struct prong_error err;
-    struct agent agent = {.sending = PTHREAD_MUTEX_INITIALIZER};
+    struct agent agent = {.send_lock = PTHREAD_MUTEX_INITIALIZER};
     int result = channel_begin(&agent.channel, STDIN_FILENO, STDOUT_FILENO, &err);
     if (result == 0)
         result = channel_flush(&agent.channel, &err);
@@ -237,7 +239,7 @@ int main(int count, char **words)
         result = serve(&agent, signals, &err);
 
     /* Not even a thread that is stuck on the disk or the link may keep the agent alive. */
-    alarm(SECONDS_TO_END);
+    alarm(SECONDS_TO_EXIT);
     if (result < 0)
         report_failure(&agent, &err);
     if (agent.has_spool)

@@ -70,12 +70,12 @@ static int note_sample(void *context, struct work_item *item, int64_t index,
 {
     (void)context;
     (void)err;
-    struct sample_note *note = &piece_of((struct piece_buffer *)item)->notes[index];
-    *note = (struct sample_note){.orientation = sampler->reader.decoder.orientation};
+    struct sample_info *info = &piece_of((struct piece_buffer *)item)->info[index];
+    *info = (struct sample_info){.orientation = sampler->reader.decoder.orientation};
     if (!sampler->metadata.valid) {
-        note->bad_id = sampler->bad_id;
-        snprintf(note->bad_reason, sizeof note->bad_reason, "%.*s",
-                 (int)sizeof note->bad_reason - 1, sampler->bad_reason.text);
+        info->bad_id = sampler->bad_id;
+        snprintf(info->bad_reason, sizeof info->bad_reason, "%.*s",
+                 (int)sizeof info->bad_reason - 1, sampler->bad_reason.text);
     }
     return 0;
 }
@@ -101,7 +101,7 @@ static int spool_piece(void *context, struct work_item *item, struct prong_error
     struct agent_pool *pool = context;
     struct piece_buffer *buffer = (struct piece_buffer *)item;
     for (int64_t i = 0; i < item->count; i++)
-        piece_of(buffer)->notes[i].metadata = item->metadata[i];
+        piece_of(buffer)->info[i].metadata = item->metadata[i];
     if (spool_write(pool->config.spool, &buffer->order, buffer->index, piece_of(buffer), err) < 0)
         return -1;
     emulate_slowness(pool, buffer);

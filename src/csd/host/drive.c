@@ -8,72 +8,72 @@
 
 #include <stdlib.h>
 
-/* A longer gap between two looks means that the rank itself was held up, or suspended. */
-static const double longest_look_seconds = 0.25;
+/* A longer gap between two polls means that the rank itself was delayed or suspended. */
+static const double max_poll_gap_seconds = 0.25;
 /* A read that has taken this long shows a slow link before it has ended. */
 static const double slow_read_seconds = 0.1;
 
-/* A shard with the agent. Its pieces are made, asked of the spool reader and collected in their
- * order, so a count says how far each has come. */
-struct consignment {
+/* A shard that has been sent to the agent. Its pieces are made, requested from the spool reader and
+ * collected in order, so a count gives the progress of each stage. */
+struct sent_shard {
     struct shard_order order;
     struct shard *shard;
-    int64_t pieces, made, asked, collected;
+    int64_t pieces, made, requested, collected;
     int64_t unmade_samples;
-    struct consignment *next;
+    struct sent_shard *next;
     bool is_reported[]; /* the agent's threads may finish out of order */
 };
 
 struct drive {
-    struct drive_parts parts;
+    struct drive_config config;
     struct partition partition; /* the spool reader closes it */
     struct spool spool;
     struct link link;
     struct spool_reader *spool_reader;
     bool is_dropped;
-    struct consignment *consignments;
+    struct sent_shard *sent_shards;
     int64_t backlog;
-    double last_look, agent_awaited_seconds, spool_reader_awaited_seconds;
-    struct rate_estimate making, reading;
+    double last_poll, agent_wait_seconds, read_wait_seconds;
+    struct rate_estimate agent_rate, read_rate;
     /* The host reads the spool more slowly than the agent fills it. A piece then counts as the
      * CSD's only once it is being read, so that the host never waits for the rest. */
     bool is_link_bound;
 };
 
-static void warn_of_drop(const struct drive_parts *parts, const struct prong_error *why)
+static void warn_of_drop(const struct drive_config *config, const struct prong_error *why)
 {
-    struct drive_record *record = parts->record;
-    snprintf(record->drop_reason, sizeof record->drop_reason, "%.*s",
-             (int)sizeof record->drop_reason - 1, why->text);
-    if (stop_signal()) /* which ends the filling of a partition, and may have reached the agent */
+    struct drive_stats *stats = config->stats;
+    snprintf(stats->drop_reason, sizeof stats->drop_reason, "%.*s",
+             (int)sizeof stats->drop_reason - 1, why->text);
+    if (stop_signal()) /* a stop interrupts filling the partition, and may have killed the agent */
         return;
-    log_warning(parts->rank->log, "rank %d goes on without its %sCSD: %s",
-                comm_rank(parts->rank->comm), record->is_emulated ? "emulated " : "", why->text);
+    log_warning(config->rank->log, "rank %d goes on without its %sCSD: %s",
+                comm_rank(config->rank->comm), stats->is_emulated ? "emulated " : "", why->text);
 }
 
-static void remove_consignment(struct drive *drive, struct consignment **link)
+static void remove_sent_shard(struct drive *drive, struct sent_shard **entry)
 {
-    struct consignment *consignment = *link;
-    *link = consignment->next;
-    drive->backlog -= consignment->unmade_samples;
-    free(consignment);
+    struct sent_shard *sent = *entry;
+    *entry = sent->next;
+    drive->backlog -= sent->unmade_samples;
+    free(sent);
 }
 
 static void drop(struct drive *drive, const struct prong_error *why)
 {
-    warn_of_drop(&drive->parts, why);
+    warn_of_drop(&drive->config, why);
     drive->is_dropped = true;
-    link_cut(&drive->link);
-    while (drive->consignments) {
-        struct shard *shard = drive->consignments->shard;
-        int64_t delivered = drive->consignments->collected * drive->spool.piece_samples;
-        work_reserve(drive->parts.work, &shard->item, MIN(shard->item.reserved, delivered));
-        remove_consignment(drive, &drive->consignments);
+    link_kill(&drive->link);
+    while (drive->sent_shards) {
+        struct shard *shard = drive->sent_shards->shard;
+        int64_t delivered = drive->sent_shards->collected * drive->spool.piece_samples;
+        work_reserve(drive->config.work, &shard->item, MIN(shard->item.reserved, delivered));
+        remove_sent_shard(drive, &drive->sent_shards);
     }
-    dispatch_lose_csd(drive->parts.dispatch);
+    dispatch_lose_csd(drive->config.dispatch);
 }
 
-static bool is_working(const struct drive *drive)
+static bool is_active(const struct drive *drive)
 {
     return drive && !drive->is_dropped;
 }
@@ -87,14 +87,14 @@ static struct placeholders placeholders_of(const struct rank *rank)
 static int open_partition(struct drive *drive, const struct pack_name *pack,
                           struct prong_error *err)
 {
-    const struct rank *rank = drive->parts.rank;
+    const struct rank *rank = drive->config.rank;
     const struct job *job = rank->job;
     int result = partition_open(&drive->partition, rank, pack, placeholders_of(rank), err);
     if (result == 0) {
         drive->spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);
         snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", drive->partition.spool);
         drive->spool_reader = spool_reader_start(&drive->partition, &drive->spool, &rank->kernels,
-                                                 drive->parts.work, err);
+                                                 drive->config.work, err);
     }
     if (drive->spool_reader)
         return 0;
@@ -102,20 +102,20 @@ static int open_partition(struct drive *drive, const struct pack_name *pack,
     return result < 0 ? fail_in(err, "csd.partition") : -1;
 }
 
-struct drive *drive_open(const struct drive_parts *parts, const struct pack_name *pack)
+struct drive *drive_open(const struct drive_config *config, const struct pack_name *pack)
 {
-    const struct csd_settings *csd = &parts->rank->job->csd;
+    const struct csd_settings *csd = &config->rank->job->csd;
     if (!csd->partition ||
-        (csd->per_node && placeholders_of(parts->rank).local_rank >= csd->per_node))
+        (csd->per_node && placeholders_of(config->rank).local_rank >= csd->per_node))
         return NULL;
-    *parts->record = (struct drive_record){.is_wanted = true, .is_emulated = !csd->launch};
+    *config->stats = (struct drive_stats){.is_configured = true, .is_emulated = !csd->launch};
     struct prong_error err;
     struct drive *drive = calloc(1, sizeof *drive);
     if (drive)
-        drive->parts = *parts;
+        drive->config = *config;
     if ((drive ? open_partition(drive, pack, &err) : fail_memory(&err)) == 0)
         return drive;
-    warn_of_drop(parts, &err);
+    warn_of_drop(config, &err);
     free(drive);
     return NULL;
 }
@@ -124,19 +124,19 @@ void drive_launch(struct drive *drive)
 {
     if (!drive)
         return;
-    const struct drive_parts *parts = &drive->parts;
-    const struct job *job = parts->rank->job;
+    const struct drive_config *config = &drive->config;
+    const struct job *job = config->rank->job;
     struct prong_error err;
-    if (link_open(&drive->link, job, &drive->partition, &drive->spool, placeholders_of(parts->rank),
-                  &err) < 0) {
+    if (link_open(&drive->link, job, &drive->partition, &drive->spool,
+                  placeholders_of(config->rank), &err) < 0) {
         drop(drive, &err);
         return;
     }
-    parts->record->threads = drive->link.threads;
-    dispatch_add_csd(parts->dispatch,
+    config->stats->threads = drive->link.threads;
+    dispatch_add_csd(config->dispatch,
                      (job->csd.spool_mib << 20) / spool_shard_bytes(&drive->spool, job->batch_size),
                      2 * drive->spool.piece_samples * drive->link.threads);
-    drive->last_look = clock_now();
+    drive->last_poll = clock_now();
 }
 
 void drive_stop(struct drive *drive)
@@ -145,19 +145,19 @@ void drive_stop(struct drive *drive)
         return;
     link_close(&drive->link);
     spool_reader_stop(drive->spool_reader);
-    while (drive->consignments)
-        remove_consignment(drive, &drive->consignments);
+    while (drive->sent_shards)
+        remove_sent_shard(drive, &drive->sent_shards);
     free(drive);
 }
 
-static int add_consignment(struct drive *drive, struct shard *shard, struct prong_error *err)
+static int send_shard(struct drive *drive, struct shard *shard, struct prong_error *err)
 {
-    struct drive_record *record = drive->parts.record;
+    struct drive_stats *stats = drive->config.stats;
     int64_t pieces = spool_pieces(&drive->spool, shard->item.count);
-    struct consignment *added = calloc(1, sizeof *added + (size_t)pieces * sizeof(bool));
+    struct sent_shard *added = calloc(1, sizeof *added + (size_t)pieces * sizeof(bool));
     if (!added)
         return fail_memory(err);
-    added->order = (struct shard_order){.number = record->shards++,
+    added->order = (struct shard_order){.number = stats->shards++,
                                         .epoch = shard->item.epoch,
                                         .first_position = shard->item.first_position,
                                         .count = shard->item.count};
@@ -165,39 +165,39 @@ static int add_consignment(struct drive *drive, struct shard *shard, struct pron
     added->pieces = pieces;
     added->unmade_samples = shard->item.count;
     drive->backlog += shard->item.count;
-    struct consignment **end = &drive->consignments;
+    struct sent_shard **end = &drive->sent_shards;
     while (*end)
         end = &(*end)->next;
     *end = added;
     return link_send(&drive->link, MESSAGE_ORDER, added->order, err);
 }
 
-void drive_order(struct drive *drive, struct shard *shard)
+void drive_submit(struct drive *drive, struct shard *shard)
 {
     struct prong_error err;
-    if (is_working(drive) && add_consignment(drive, shard, &err) < 0)
+    if (is_active(drive) && send_shard(drive, shard, &err) < 0)
         drop(drive, &err);
 }
 
-static int release(struct drive *drive, struct consignment **link, struct prong_error *err)
+static int release_shard(struct drive *drive, struct sent_shard **entry, struct prong_error *err)
 {
-    struct shard_order order = (*link)->order;
-    const struct shard *shard = (*link)->shard;
-    drive->parts.record->overdue_shards +=
-        shard->item.reserved < shard->item.count && !shard->ticket->is_shared;
-    remove_consignment(drive, link);
+    struct shard_order order = (*entry)->order;
+    const struct shard *shard = (*entry)->shard;
+    drive->config.stats->overdue_shards +=
+        shard->item.reserved < shard->item.count && !shard->claimed->is_shared;
+    remove_sent_shard(drive, entry);
     return link_send(&drive->link, MESSAGE_RELEASE, order, err);
 }
 
-void drive_forget(struct drive *drive, const struct shard *shard)
+void drive_remove_shard(struct drive *drive, const struct shard *shard)
 {
     struct prong_error err;
-    if (!is_working(drive))
+    if (!is_active(drive))
         return;
-    struct consignment **link = &drive->consignments;
-    while (*link && (*link)->shard != shard)
-        link = &(*link)->next;
-    if (*link && release(drive, link, &err) < 0)
+    struct sent_shard **entry = &drive->sent_shards;
+    while (*entry && (*entry)->shard != shard)
+        entry = &(*entry)->next;
+    if (*entry && release_shard(drive, entry, &err) < 0)
         drop(drive, &err);
 }
 
@@ -206,109 +206,109 @@ int64_t drive_backlog(const struct drive *drive)
     if (!drive || !drive->is_link_bound)
         return drive ? drive->backlog : 0;
     int64_t samples = 0;
-    for (const struct consignment *each = drive->consignments; each; each = each->next)
-        samples += MAX(each->order.count - each->asked * drive->spool.piece_samples, 0);
+    for (const struct sent_shard *sent = drive->sent_shards; sent; sent = sent->next)
+        samples += MAX(sent->order.count - sent->requested * drive->spool.piece_samples, 0);
     return samples;
 }
 
-int64_t drive_ready(const struct drive *drive)
+int64_t drive_ready_samples(const struct drive *drive)
 {
     int64_t samples = 0;
-    for (const struct consignment *each = drive ? drive->consignments : NULL; each;
-         each = each->next)
-        if (each->shard->pending_segment >= 0)
+    for (const struct sent_shard *sent = drive ? drive->sent_shards : NULL; sent; sent = sent->next)
+        if (sent->shard->pending_segment >= 0)
             samples +=
-                MAX(each->shard->item.reserved - each->asked * drive->spool.piece_samples, 0);
+                MAX(sent->shard->item.reserved - sent->requested * drive->spool.piece_samples, 0);
     return samples;
 }
 
-/* Keeps the workers off the pieces that the rank counts on. */
-static void reserve_pieces(struct drive *drive, const struct consignment *consignment)
+/* Stops the workers from making the pieces that the rank expects from the CSD. */
+static void reserve_pieces(struct drive *drive, const struct sent_shard *sent)
 {
-    int64_t pieces = drive->is_link_bound ? consignment->asked : consignment->made;
-    work_reserve(drive->parts.work, &consignment->shard->item, pieces * drive->spool.piece_samples);
+    int64_t pieces = drive->is_link_bound ? sent->requested : sent->made;
+    work_reserve(drive->config.work, &sent->shard->item, pieces * drive->spool.piece_samples);
 }
 
-static void judge_link(struct drive *drive)
+static void update_link_bound(struct drive *drive)
 {
-    bool is_slower = drive->reading.seconds > 0 &&
-                     rate_estimate_get(&drive->reading) < rate_estimate_get(&drive->making);
-    bool is_bound = is_slower || drive->spool_reader_awaited_seconds > slow_read_seconds;
+    bool is_slower = drive->read_rate.seconds > 0 &&
+                     rate_estimate_get(&drive->read_rate) < rate_estimate_get(&drive->agent_rate);
+    bool is_bound = is_slower || drive->read_wait_seconds > slow_read_seconds;
     if (is_bound == drive->is_link_bound)
         return;
     drive->is_link_bound = is_bound;
-    for (const struct consignment *each = drive->consignments; each; each = each->next)
-        reserve_pieces(drive, each);
+    for (const struct sent_shard *sent = drive->sent_shards; sent; sent = sent->next)
+        reserve_pieces(drive, sent);
 }
 
 static void add_to_estimate(const struct drive *drive, struct rate_estimate *estimate,
                             int64_t samples, double seconds)
 {
     rate_estimate_add(estimate, samples, seconds,
-                      TIMED_SHARDS * drive->parts.rank->job->batch_size);
+                      TIMED_SHARDS * drive->config.rank->job->batch_size);
 }
 
-static struct consignment *find_consignment(const struct drive *drive, int64_t number)
+static struct sent_shard *find_sent_shard(const struct drive *drive, int64_t number)
 {
-    struct consignment *found = drive->consignments;
+    struct sent_shard *found = drive->sent_shards;
     while (found && found->order.number != number)
         found = found->next;
     return found;
 }
 
-static void note_spool_size(struct drive *drive)
+static void update_peak_spool_bytes(struct drive *drive)
 {
     int64_t pieces = 0;
-    for (const struct consignment *each = drive->consignments; each; each = each->next)
-        pieces += each->made;
-    int64_t *peak = &drive->parts.record->peak_spool_bytes;
+    for (const struct sent_shard *sent = drive->sent_shards; sent; sent = sent->next)
+        pieces += sent->made;
+    int64_t *peak = &drive->config.stats->peak_spool_bytes;
     *peak = MAX(*peak, pieces * spool_piece_bytes(&drive->spool));
 }
 
-static int hear_piece(struct drive *drive, const struct piece_report *news, struct prong_error *err)
+static int handle_piece_report(struct drive *drive, const struct piece_report *report,
+                               struct prong_error *err)
 {
-    struct consignment *consignment = find_consignment(drive, news->order);
-    if (news->samples < 1 || news->samples > drive->spool.piece_samples || news->nanoseconds < 0 ||
-        (consignment && (news->piece < 0 || news->piece >= consignment->pieces ||
-                         consignment->is_reported[news->piece])))
+    struct sent_shard *sent = find_sent_shard(drive, report->order);
+    if (report->samples < 1 || report->samples > drive->spool.piece_samples ||
+        report->nanoseconds < 0 ||
+        (sent &&
+         (report->piece < 0 || report->piece >= sent->pieces || sent->is_reported[report->piece])))
         return fail_with(err, "the agent reported a piece that it was not asked for");
-    double seconds = (double)news->nanoseconds * 1e-9 / (double)drive->link.threads;
-    drive->parts.record->busy_seconds += seconds;
-    add_to_estimate(drive, &drive->making, news->samples, seconds);
-    if (drive->reading.seconds > 0)
-        seconds = MAX(seconds, (double)news->samples / rate_estimate_get(&drive->reading));
-    dispatch_time_csd(drive->parts.dispatch, news->samples, seconds);
-    drive->agent_awaited_seconds = 0;
-    if (!consignment) /* the host has finished that shard meanwhile */
+    double seconds = (double)report->nanoseconds * 1e-9 / (double)drive->link.threads;
+    drive->config.stats->busy_seconds += seconds;
+    add_to_estimate(drive, &drive->agent_rate, report->samples, seconds);
+    if (drive->read_rate.seconds > 0)
+        seconds = MAX(seconds, (double)report->samples / rate_estimate_get(&drive->read_rate));
+    dispatch_time_csd(drive->config.dispatch, report->samples, seconds);
+    drive->agent_wait_seconds = 0;
+    if (!sent) /* the host has finished that shard meanwhile */
         return 0;
 
-    struct shard *shard = consignment->shard;
-    int64_t samples = spool_piece_range(&drive->spool, shard->item.count, news->piece).count;
-    consignment->unmade_samples -= samples;
+    struct shard *shard = sent->shard;
+    int64_t samples = spool_piece_range(&drive->spool, shard->item.count, report->piece).count;
+    sent->unmade_samples -= samples;
     drive->backlog -= samples;
-    consignment->is_reported[news->piece] = true;
-    while (consignment->made < consignment->pieces && consignment->is_reported[consignment->made])
-        consignment->made++;
-    reserve_pieces(drive, consignment);
-    shard->ticket->is_spooled = consignment->made == consignment->pieces;
-    note_spool_size(drive);
+    sent->is_reported[report->piece] = true;
+    while (sent->made < sent->pieces && sent->is_reported[sent->made])
+        sent->made++;
+    reserve_pieces(drive, sent);
+    shard->claimed->is_spooled = sent->made == sent->pieces;
+    update_peak_spool_bytes(drive);
     return 0;
 }
 
-static int watch_time(struct drive *drive, struct prong_error *err)
+static int check_timeouts(struct drive *drive, struct prong_error *err)
 {
-    double now = clock_now(), passed = MIN(now - drive->last_look, longest_look_seconds);
-    drive->last_look = now;
-    drive->agent_awaited_seconds += drive->backlog ? passed : 0;
-    drive->spool_reader_awaited_seconds +=
-        spool_reader_is_awaited(drive->spool_reader) ? passed : 0;
+    double now = clock_now(), elapsed = MIN(now - drive->last_poll, max_poll_gap_seconds);
+    drive->last_poll = now;
+    drive->agent_wait_seconds += drive->backlog ? elapsed : 0;
+    drive->read_wait_seconds += spool_reader_has_pending(drive->spool_reader) ? elapsed : 0;
     double timeout = drive->link.timeout;
-    if (drive->agent_awaited_seconds > timeout)
+    if (drive->agent_wait_seconds > timeout)
         return fail_with(err,
                          "the agent has made nothing for %g s; if it is merely slow, raise "
                          "csd.timeout",
                          timeout);
-    if (drive->spool_reader_awaited_seconds > timeout)
+    if (drive->read_wait_seconds > timeout)
         return fail_with(err, "a read from %s has hung for %g s; check the drive's mount",
                          drive->spool.folder, timeout);
     return 0;
@@ -316,47 +316,47 @@ static int watch_time(struct drive *drive, struct prong_error *err)
 
 void drive_poll(struct drive *drive)
 {
-    if (!is_working(drive))
+    if (!is_active(drive))
         return;
     struct prong_error err;
-    struct piece_report news;
+    struct piece_report report;
     int result;
     do
-        result = link_poll(&drive->link, &news, &err);
-    while (result > 0 && hear_piece(drive, &news, &err) == 0);
-    if (result != 0 || watch_time(drive, &err) < 0)
+        result = link_poll(&drive->link, &report, &err);
+    while (result > 0 && handle_piece_report(drive, &report, &err) == 0);
+    if (result != 0 || check_timeouts(drive, &err) < 0)
         drop(drive, &err);
-    judge_link(drive);
+    update_link_bound(drive);
 }
 
-/* Where the host has come to meet the agent, only the part that it has not taken counts. */
-static int unpack(struct drive *drive, struct read_request *request, struct chunk *chunk,
-                  struct prong_error *err)
+/* Turns a piece that has been read into a chunk, without the samples that the host has taken. */
+static int make_chunk(struct drive *drive, struct read_request *request, struct chunk *chunk,
+                      struct prong_error *err)
 {
     if (request->result < 0) {
         *err = request->error;
         return -1;
     }
-    const struct dataset *dataset = &drive->parts.rank->dataset;
-    struct consignment *consignment = find_consignment(drive, request->order.number);
-    struct shard *shard = consignment->shard;
+    const struct dataset *dataset = &drive->config.rank->dataset;
+    struct sent_shard *sent = find_sent_shard(drive, request->order.number);
+    struct shard *shard = sent->shard;
     struct piece_range range = spool_piece_range(&drive->spool, shard->item.count, request->index);
     int64_t skipped = MAX(shard->item.count - shard->item.reserved - range.first, 0);
     for (int64_t i = skipped; i < range.count; i++) {
-        const struct sample_note *note = &request->piece->notes[i];
-        shard->metadata[range.first + i] = note->metadata;
-        file_notes_add_orientation(drive->parts.notes, note->metadata.id, note->orientation);
-        if (note->metadata.valid)
+        const struct sample_info *info = &request->piece->info[i];
+        shard->metadata[range.first + i] = info->metadata;
+        file_notes_add_orientation(drive->config.notes, info->metadata.id, info->orientation);
+        if (info->metadata.valid)
             continue;
-        if (note->bad_id < 0 || note->bad_id >= dataset->catalog.count)
+        if (info->bad_id < 0 || info->bad_id >= dataset->catalog.count)
             return fail_with(err, "the agent named an image that the dataset does not have");
-        if (bad_files_add(&drive->parts.notes->bad, note->bad_id, note->bad_reason, err) < 0)
+        if (bad_files_add(&drive->config.notes->bad, info->bad_id, info->bad_reason, err) < 0)
             return -1;
     }
-    consignment->collected++;
-    add_to_estimate(drive, &drive->reading, range.count, request->waiting_seconds);
-    drive->spool_reader_awaited_seconds = 0;
-    drive->parts.record->spool_bytes_read += range.count * drive->spool.sample_bytes;
+    sent->collected++;
+    add_to_estimate(drive, &drive->read_rate, range.count, request->waiting_seconds);
+    drive->read_wait_seconds = 0;
+    drive->config.stats->spool_bytes_read += range.count * drive->spool.sample_bytes;
     uint8_t *images = spool_piece_images(&drive->spool, request->piece);
     *chunk = (struct chunk){.range = {.item = &shard->item,
                                       .first = range.first + skipped,
@@ -366,36 +366,38 @@ static int unpack(struct drive *drive, struct read_request *request, struct chun
     return 0;
 }
 
-static bool ask_for_piece(struct drive *drive, struct consignment *consignment)
+static bool request_piece(struct drive *drive, struct sent_shard *sent)
 {
-    struct shard *shard = consignment->shard;
-    int64_t asked_samples = consignment->asked * drive->spool.piece_samples;
-    if (shard->pending_segment < 0 || consignment->asked == consignment->made ||
+    struct shard *shard = sent->shard;
+    int64_t requested_samples = sent->requested * drive->spool.piece_samples;
+    if (shard->pending_segment < 0 || sent->requested == sent->made ||
         !spool_reader_has_room(drive->spool_reader))
         return false;
     if (drive->is_link_bound)
-        work_reserve(drive->parts.work, &shard->item, asked_samples + drive->spool.piece_samples);
-    if (shard->item.reserved <= asked_samples) /* the host has taken the rest */
+        work_reserve(drive->config.work, &shard->item,
+                     requested_samples + drive->spool.piece_samples);
+    if (shard->item.reserved <= requested_samples) /* the host has taken the rest */
         return false;
-    spool_reader_ask(drive->spool_reader, &consignment->order, consignment->asked++);
+    spool_reader_submit(drive->spool_reader, &sent->order, sent->requested++);
     return true;
 }
 
-/* Asks for the pieces whose segments are open, and frees the agent of shards that need no more. */
-static int send_for_pieces(struct drive *drive, struct prong_error *err)
+/* Requests the pieces whose segments are open, and releases the shards that need no more from the
+ * agent. */
+static int request_pieces(struct drive *drive, struct prong_error *err)
 {
     int64_t piece_samples = drive->spool.piece_samples;
-    for (struct consignment **link = &drive->consignments; *link;) {
-        struct consignment *each = *link;
-        struct shard *shard = each->shard;
-        if (ask_for_piece(drive, each))
+    for (struct sent_shard **entry = &drive->sent_shards; *entry;) {
+        struct sent_shard *sent = *entry;
+        struct shard *shard = sent->shard;
+        if (request_piece(drive, sent))
             continue;
-        bool has_met = shard->item.was_added &&
-                       each->collected * piece_samples >= shard->item.reserved &&
-                       work_reserve(drive->parts.work, &shard->item, shard->item.reserved) == 0;
-        if (!has_met)
-            link = &each->next;
-        else if (release(drive, link, err) < 0)
+        bool needs_no_more =
+            shard->item.was_added && sent->collected * piece_samples >= shard->item.reserved &&
+            work_reserve(drive->config.work, &shard->item, shard->item.reserved) == 0;
+        if (!needs_no_more)
+            entry = &sent->next;
+        else if (release_shard(drive, entry, err) < 0)
             return -1;
     }
     return 0;
@@ -403,11 +405,11 @@ static int send_for_pieces(struct drive *drive, struct prong_error *err)
 
 bool drive_collect(struct drive *drive, struct chunk *chunk)
 {
-    if (!is_working(drive))
+    if (!is_active(drive))
         return false;
     struct prong_error err;
     struct read_request *request = spool_reader_collect(drive->spool_reader);
-    if ((request ? unpack(drive, request, chunk, &err) : send_for_pieces(drive, &err)) < 0)
+    if ((request ? make_chunk(drive, request, chunk, &err) : request_pieces(drive, &err)) < 0)
         drop(drive, &err);
     return request && !drive->is_dropped;
 }

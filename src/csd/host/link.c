@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-enum { PINGS_IN_A_TIMEOUT = 4 };
+enum { PINGS_PER_TIMEOUT = 4 };
 
-static const double sleep_seconds = 0.001, seconds_to_end = 2;
+static const double sleep_seconds = 0.001, seconds_to_exit = 2;
 
 static int append_string(struct buffer *text, const char *string, struct prong_error *err)
 {
@@ -16,7 +16,7 @@ static int append_string(struct buffer *text, const char *string, struct prong_e
 }
 
 /* The emulated agent is the one beside this program, and so of the same build. */
-static int name_emulated_agent(struct buffer *words, struct prong_error *err)
+static int find_emulated_agent(struct buffer *words, struct prong_error *err)
 {
     char folder[PATH_MAX], path[PATH_MAX];
     if (program_folder(folder, err) < 0 || path_format(path, err, "%s/prong-csd", folder) < 0)
@@ -31,7 +31,7 @@ static int launch(struct link *link, const char *command, struct placeholders va
 {
     struct buffer words = {0};
     int count = command ? csd_split_command(command, values, &words, err)
-                        : name_emulated_agent(&words, err);
+                        : find_emulated_agent(&words, err);
     int result = count < 0 ? -1 : process_start(&link->process, (char *)words.data, count, err);
     buffer_free(&words);
     if (result < 0)
@@ -39,18 +39,18 @@ static int launch(struct link *link, const char *command, struct placeholders va
     return channel_begin(&link->channel, link->process.output, link->process.input, err);
 }
 
-/* Paths and the job go this way and not as arguments, which ssh would give to a shell. */
+/* Paths and the job are sent in a message, because ssh would pass arguments through a shell. */
 static int send_setup(struct link *link, const struct job *job, const struct partition *partition,
                       const struct spool *spool, struct placeholders values,
                       struct prong_error *err)
 {
     const struct csd_settings *csd = &job->csd;
-    char cpus[PATH_MAX], mark[ATTACHMENTS_HASH_BYTES];
-    spool_attachments_hash(&job->attachments, mark);
+    char cpus[PATH_MAX], hash[ATTACHMENTS_HASH_BYTES];
+    spool_attachments_hash(&job->attachments, hash);
     const char *strings[SETUP_STRINGS] = {[SETUP_PACK] = partition->pack_on_drive,
                                           [SETUP_SPOOL] = partition->spool_on_drive,
                                           [SETUP_CPUS] = cpus,
-                                          [SETUP_ATTACHMENTS] = mark,
+                                          [SETUP_ATTACHMENTS] = hash,
                                           [SETUP_JOB] = job->text};
     struct buffer text = {0};
     int result = csd_expand(csd->cpus ? csd->cpus : "", values, cpus, err);
@@ -64,7 +64,9 @@ static int send_setup(struct link *link, const struct job *job, const struct par
                           .threads = !csd->threads && shares_host_cores ? 1 : csd->threads};
     if (result == 0)
         result = channel_send(&link->channel,
-                              (struct message){MESSAGE_SETUP, (uint32_t)text.size, .setup = setup},
+                              (struct message){.type = MESSAGE_SETUP,
+                                               .text_bytes = (uint32_t)text.size,
+                                               .setup = setup},
                               text.data, err);
     buffer_free(&text);
     return result;
@@ -115,11 +117,11 @@ int link_open(struct link *link, const struct job *job, const struct partition *
 int link_send(struct link *link, enum message_type type, struct shard_order order,
               struct prong_error *err)
 {
-    link->next_ping = clock_now() + link->timeout / PINGS_IN_A_TIMEOUT;
-    return channel_send(&link->channel, (struct message){type, .order = order}, NULL, err);
+    link->next_ping = clock_now() + link->timeout / PINGS_PER_TIMEOUT;
+    return channel_send(&link->channel, (struct message){.type = type, .order = order}, NULL, err);
 }
 
-int link_poll(struct link *link, struct piece_report *news, struct prong_error *err)
+int link_poll(struct link *link, struct piece_report *report, struct prong_error *err)
 {
     if (clock_now() > link->next_ping &&
         link_send(link, MESSAGE_PING, (struct shard_order){0}, err) < 0)
@@ -127,18 +129,18 @@ int link_poll(struct link *link, struct piece_report *news, struct prong_error *
     struct message message;
     int got = receive(link, MESSAGE_PIECE, &message, err);
     if (got > 0)
-        *news = message.piece;
+        *report = message.piece;
     return got;
 }
 
-void link_cut(struct link *link)
+void link_kill(struct link *link)
 {
     process_stop(&link->process, 0);
 }
 
 void link_close(struct link *link)
 {
-    process_stop(&link->process, seconds_to_end);
+    process_stop(&link->process, seconds_to_exit);
     process_reap(&link->process);
     channel_end(&link->channel);
 }

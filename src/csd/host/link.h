@@ -1,4 +1,4 @@
-/* The rank's side of the conversation with its agent. Only `link_open` and `link_close` wait. */
+/* The rank's connection to its agent. Only `link_open` and `link_close` wait. */
 #ifndef PRONG_CSD_HOST_LINK_H
 #define PRONG_CSD_HOST_LINK_H
 
@@ -22,14 +22,14 @@ int link_open(struct link *link, const struct job *job, const struct partition *
 int link_send(struct link *link, enum message_type type, struct shard_order order,
               struct prong_error *err);
 
-/* Returns 1 with the news of a piece, 0 if there is none now, or -1 if the agent has failed. Call
- * it often: it also shows the agent that the rank lives. */
-int link_poll(struct link *link, struct piece_report *news, struct prong_error *err);
+/* Returns 1 with the report of a piece, 0 if there is none now, or -1 if the agent has failed. Call
+ * it often: it also sends the pings that keep the agent alive. */
+int link_poll(struct link *link, struct piece_report *report, struct prong_error *err);
 
-/* Kills the agent. */
-void link_cut(struct link *link);
+/* Kills the agent at once. */
+void link_kill(struct link *link);
 
-/* Gives the agent a moment to end by itself first. */
+/* Gives the agent a moment to exit by itself, then kills it. */
 void link_close(struct link *link);
 
 #endif

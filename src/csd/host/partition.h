@@ -10,10 +10,11 @@ struct partition {
     char spool[PATH_MAX]; /* the host's path, or "" until the folder is made */
     char spool_on_drive[PATH_MAX], pack_on_drive[PATH_MAX];
     uint64_t stamp;
-    int pack_hold, spool_hold;
+    int pack_lock_fd, spool_lock_fd;
 };
 
-/* Not collective, so that one drive's trouble is its own. Close it after a failure too. */
+/* Not collective, so that one drive's failure affects no other rank. Close the partition after a
+ * failure too. */
 int partition_open(struct partition *partition, const struct rank *rank,
                    const struct pack_name *pack, struct placeholders values,
                    struct prong_error *err);

@@ -12,31 +12,32 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const double sleep_seconds = 0.001, seconds_to_die = 0.5;
+static const double sleep_seconds = 0.001, seconds_to_exit = 0.5;
 
 /* Not fork, which some MPI transports do not survive. Returns an errno value. */
-static int spawn(pid_t *id, char **arguments, int input, int output)
+static int spawn(pid_t *pid, char **arguments, int input, int output)
 {
-    posix_spawn_file_actions_t streams;
-    posix_spawn_file_actions_init(&streams);
-    posix_spawn_file_actions_adddup2(&streams, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&streams, output, STDOUT_FILENO);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
     /* MPI leaves sockets open across exec. */
-    posix_spawn_file_actions_addclosefrom_np(&streams, STDERR_FILENO + 1);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 #endif
-    /* Slurm sends these to every process of a step. They are for the rank, which ends its agent. */
-    sigset_t stopping;
-    sigemptyset(&stopping);
-    sigaddset(&stopping, SIGTERM);
-    sigaddset(&stopping, SIGUSR1);
-    posix_spawnattr_t apart;
-    posix_spawnattr_init(&apart);
-    posix_spawnattr_setsigmask(&apart, &stopping);
-    posix_spawnattr_setflags(&apart, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-    int status = posix_spawnp(id, arguments[0], &streams, &apart, arguments, environ);
-    posix_spawnattr_destroy(&apart);
-    posix_spawn_file_actions_destroy(&streams);
+    /* Slurm sends these to every process of a job step. They are meant for the rank, which stops
+     * its agent. */
+    sigset_t stop_signals;
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGUSR1);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &stop_signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+    int status = posix_spawnp(pid, arguments[0], &actions, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
     return status;
 }
 
@@ -63,13 +64,13 @@ int process_start(struct process *process, char *words, int count, struct prong_
     for (int i = 1; i < count; i++)
         arguments[i] = arguments[i - 1] + strlen(arguments[i - 1]) + 1;
     int input[2] = {-1, -1}, output[2] = {-1, -1};
-    pid_t id = 0;
+    pid_t pid = 0;
     int status = pipe2(input, O_CLOEXEC) < 0 || pipe2(output, O_CLOEXEC) < 0
                      ? errno
-                     : spawn(&id, arguments, input[0], output[1]);
+                     : spawn(&pid, arguments, input[0], output[1]);
     free((void *)arguments);
     close_once(&output[1]);
-    *process = (struct process){.id = status == 0 ? id : 0,
+    *process = (struct process){.pid = status == 0 ? pid : 0,
                                 .input = input[1],
                                 .output = output[0],
                                 .input_reader = input[0]};
@@ -83,43 +84,43 @@ int process_start(struct process *process, char *words, int count, struct prong_
     return 0;
 }
 
-/* Leaves the process uncollected, so that no other can get its id. */
-static bool await_end(const struct process *process, double seconds, siginfo_t *end)
+/* Does not reap the process, so that its id cannot be reused. */
+static bool wait_for_exit(const struct process *process, double seconds, siginfo_t *info)
 {
     for (double deadline = clock_now() + seconds;; clock_sleep(sleep_seconds)) {
-        *end = (siginfo_t){0};
-        if (waitid(P_PID, (id_t)process->id, end, WEXITED | WNOHANG | WNOWAIT) < 0)
+        *info = (siginfo_t){0};
+        if (waitid(P_PID, (id_t)process->pid, info, WEXITED | WNOHANG | WNOWAIT) < 0)
             return false;
-        if (end->si_pid || clock_now() >= deadline)
-            return end->si_pid != 0;
+        if (info->si_pid || clock_now() >= deadline)
+            return info->si_pid != 0;
     }
 }
 
 int process_fail_ended(const struct process *process, struct prong_error *err)
 {
-    siginfo_t end;
-    if (!await_end(process, seconds_to_die, &end))
+    siginfo_t info;
+    if (!wait_for_exit(process, seconds_to_exit, &info))
         return fail_with(err, "the agent closed its output");
-    if (end.si_code == CLD_EXITED)
-        return fail_with(err, "the agent ended with status %d", end.si_status);
-    return fail_with(err, "the agent was killed by signal %d", end.si_status);
+    if (info.si_code == CLD_EXITED)
+        return fail_with(err, "the agent ended with status %d", info.si_status);
+    return fail_with(err, "the agent was killed by signal %d", info.si_status);
 }
 
 void process_stop(struct process *process, double grace)
 {
-    if (!process->id || process->output < 0)
+    if (!process->pid || process->output < 0)
         return;
-    siginfo_t end;
+    siginfo_t info;
     close_once(&process->input);
-    await_end(process, grace, &end);
-    kill(-process->id, SIGKILL);
+    wait_for_exit(process, grace, &info);
+    kill(-process->pid, SIGKILL);
     close_streams(process);
 }
 
 void process_reap(struct process *process)
 {
-    siginfo_t end;
-    if (process->id && await_end(process, seconds_to_die, &end))
-        waitpid(process->id, NULL, 0);
-    process->id = 0;
+    siginfo_t info;
+    if (process->pid && wait_for_exit(process, seconds_to_exit, &info))
+        waitpid(process->pid, NULL, 0);
+    process->pid = 0;
 }

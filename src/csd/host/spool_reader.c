@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_READS = 2, SECONDS_TO_END = 5 };
+enum { MAX_READS = 2, JOIN_TIMEOUT_SECONDS = 5 };
 
 struct spool_reader {
     struct partition partition;
@@ -16,52 +16,52 @@ struct spool_reader {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct work_queue *work; /* NULL once it is to stop */
-    int asked, collected;
-    atomic_int arrived;
+    int submitted, collected;
+    atomic_int completed;
     struct read_request requests[MAX_READS];
     struct buffer pieces;
 };
 
 static void *spool_reader_main(void *argument)
 {
-    struct spool_reader *spool_reader = argument;
-    pthread_mutex_lock(&spool_reader->lock);
-    while (spool_reader->work) {
-        if (spool_reader->arrived == spool_reader->asked) {
-            pthread_cond_wait(&spool_reader->changed, &spool_reader->lock);
+    struct spool_reader *reader = argument;
+    pthread_mutex_lock(&reader->lock);
+    while (reader->work) {
+        if (reader->completed == reader->submitted) {
+            pthread_cond_wait(&reader->changed, &reader->lock);
             continue;
         }
-        struct read_request *request = &spool_reader->requests[spool_reader->arrived % MAX_READS];
-        pthread_mutex_unlock(&spool_reader->lock);
+        struct read_request *request = &reader->requests[reader->completed % MAX_READS];
+        pthread_mutex_unlock(&reader->lock);
         double start = clock_now();
         long sleeps = clock_thread_sleeps();
-        request->result = spool_read(&spool_reader->spool, &request->order, request->index,
-                                     &spool_reader->kernels, request->piece, &request->error);
+        request->result = spool_read(&reader->spool, &request->order, request->index,
+                                     &reader->kernels, request->piece, &request->error);
         request->waiting_seconds = clock_thread_sleeps() == sleeps ? 0 : clock_now() - start;
-        pthread_mutex_lock(&spool_reader->lock);
-        spool_reader->arrived++;
-        if (spool_reader->work)
-            work_wake(spool_reader->work);
+        pthread_mutex_lock(&reader->lock);
+        reader->completed++;
+        if (reader->work)
+            work_wake(reader->work);
     }
-    pthread_mutex_unlock(&spool_reader->lock);
-    partition_close(&spool_reader->partition);
+    pthread_mutex_unlock(&reader->lock);
+    partition_close(&reader->partition);
     return NULL;
 }
 
-static void spool_reader_free(struct spool_reader *spool_reader)
+static void spool_reader_free(struct spool_reader *reader)
 {
-    buffer_free(&spool_reader->pieces);
-    free(spool_reader);
+    buffer_free(&reader->pieces);
+    free(reader);
 }
 
-static int start_thread(struct spool_reader *spool_reader, struct prong_error *err)
+static int start_thread(struct spool_reader *reader, struct prong_error *err)
 {
-    size_t each = (size_t)spool_piece_bytes(&spool_reader->spool);
-    if (buffer_append(&spool_reader->pieces, NULL, each * MAX_READS, err) < 0)
+    size_t piece_bytes = (size_t)spool_piece_bytes(&reader->spool);
+    if (buffer_append(&reader->pieces, NULL, piece_bytes * MAX_READS, err) < 0)
         return -1;
     for (size_t i = 0; i < MAX_READS; i++)
-        spool_reader->requests[i].piece = (struct piece *)(spool_reader->pieces.data + i * each);
-    int status = pthread_create(&spool_reader->thread, NULL, spool_reader_main, spool_reader);
+        reader->requests[i].piece = (struct piece *)(reader->pieces.data + i * piece_bytes);
+    int status = pthread_create(&reader->thread, NULL, spool_reader_main, reader);
     return status ? fail_with(err, "cannot start a thread: %s; set threads lower", strerror(status))
                   : 0;
 }
@@ -70,69 +70,69 @@ struct spool_reader *spool_reader_start(const struct partition *partition,
                                         const struct spool *spool, const struct kernels *kernels,
                                         struct work_queue *work, struct prong_error *err)
 {
-    struct spool_reader *spool_reader = malloc(sizeof *spool_reader);
-    if (!spool_reader) {
+    struct spool_reader *reader = malloc(sizeof *reader);
+    if (!reader) {
         (void)fail_memory(err);
         return NULL;
     }
-    *spool_reader = (struct spool_reader){.partition = *partition,
-                                          .spool = *spool,
-                                          .kernels = *kernels,
-                                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                                          .changed = PTHREAD_COND_INITIALIZER,
-                                          .work = work};
-    if (start_thread(spool_reader, err) == 0)
-        return spool_reader;
-    spool_reader_free(spool_reader);
+    *reader = (struct spool_reader){.partition = *partition,
+                                    .spool = *spool,
+                                    .kernels = *kernels,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .changed = PTHREAD_COND_INITIALIZER,
+                                    .work = work};
+    if (start_thread(reader, err) == 0)
+        return reader;
+    spool_reader_free(reader);
     return NULL;
 }
 
-bool spool_reader_has_room(const struct spool_reader *spool_reader)
+bool spool_reader_has_room(const struct spool_reader *reader)
 {
-    return spool_reader->asked - spool_reader->collected < MAX_READS;
+    return reader->submitted - reader->collected < MAX_READS;
 }
 
-void spool_reader_ask(struct spool_reader *spool_reader, const struct shard_order *order,
-                      int64_t index)
+void spool_reader_submit(struct spool_reader *reader, const struct shard_order *order,
+                         int64_t index)
 {
-    pthread_mutex_lock(&spool_reader->lock);
-    /* The first buffer is the warmest, and counting afresh keeps the numbers small. */
-    int lap = spool_reader_is_awaited(spool_reader)
-                  ? spool_reader->collected / MAX_READS * MAX_READS
-                  : spool_reader->asked;
-    spool_reader->asked -= lap;
-    spool_reader->arrived -= lap;
-    spool_reader->collected -= lap;
-    struct read_request *request = &spool_reader->requests[spool_reader->asked++ % MAX_READS];
+    pthread_mutex_lock(&reader->lock);
+    /* With nothing pending, restart at the first buffer, which is the most likely to be in cache.
+     * Subtracting also keeps the counters small. */
+    int offset = spool_reader_has_pending(reader) ? reader->collected / MAX_READS * MAX_READS
+                                                  : reader->submitted;
+    reader->submitted -= offset;
+    reader->completed -= offset;
+    reader->collected -= offset;
+    struct read_request *request = &reader->requests[reader->submitted++ % MAX_READS];
     request->order = *order;
     request->index = index;
-    pthread_mutex_unlock(&spool_reader->lock);
-    pthread_cond_signal(&spool_reader->changed);
+    pthread_mutex_unlock(&reader->lock);
+    pthread_cond_signal(&reader->changed);
 }
 
-bool spool_reader_is_awaited(const struct spool_reader *spool_reader)
+bool spool_reader_has_pending(const struct spool_reader *reader)
 {
-    return spool_reader->collected < spool_reader->asked;
+    return reader->collected < reader->submitted;
 }
 
-struct read_request *spool_reader_collect(struct spool_reader *spool_reader)
+struct read_request *spool_reader_collect(struct spool_reader *reader)
 {
-    if (spool_reader->collected == spool_reader->arrived)
+    if (reader->collected == reader->completed)
         return NULL;
-    return &spool_reader->requests[spool_reader->collected++ % MAX_READS];
+    return &reader->requests[reader->collected++ % MAX_READS];
 }
 
-void spool_reader_stop(struct spool_reader *spool_reader)
+void spool_reader_stop(struct spool_reader *reader)
 {
-    pthread_mutex_lock(&spool_reader->lock);
-    spool_reader->work = NULL;
-    pthread_mutex_unlock(&spool_reader->lock);
-    pthread_cond_signal(&spool_reader->changed);
+    pthread_mutex_lock(&reader->lock);
+    reader->work = NULL;
+    pthread_mutex_unlock(&reader->lock);
+    pthread_cond_signal(&reader->changed);
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += SECONDS_TO_END;
-    if (pthread_timedjoin_np(spool_reader->thread, NULL, &deadline) == 0)
-        spool_reader_free(spool_reader);
+    deadline.tv_sec += JOIN_TIMEOUT_SECONDS;
+    if (pthread_timedjoin_np(reader->thread, NULL, &deadline) == 0)
+        spool_reader_free(reader);
     else
-        pthread_detach(spool_reader->thread);
+        pthread_detach(reader->thread);
 }

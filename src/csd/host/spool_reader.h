@@ -1,5 +1,5 @@
-/* The thread that reads and checks spooled pieces for the writer. A drive that hangs takes its file
- * system with it, so nothing else touches the partition while the rank stages. */
+/* The thread that reads and checks spooled pieces for the writer. When a drive hangs, so does its
+ * file system, so no other thread touches the partition during staging. */
 #ifndef PRONG_CSD_HOST_SPOOL_READER_H
 #define PRONG_CSD_HOST_SPOOL_READER_H
 
@@ -18,22 +18,24 @@ struct read_request {
 
 struct spool_reader;
 
-/* Takes over the partition, unless it fails. Nudges `work` when a read request has arrived. */
+/* On success it owns the partition. It calls `work_wake` whenever a read completes. */
 struct spool_reader *spool_reader_start(const struct partition *partition,
                                         const struct spool *spool, const struct kernels *kernels,
                                         struct work_queue *work, struct prong_error *err);
 
-bool spool_reader_has_room(const struct spool_reader *spool_reader);
-void spool_reader_ask(struct spool_reader *spool_reader, const struct shard_order *order,
-                      int64_t index);
+bool spool_reader_has_room(const struct spool_reader *reader);
+void spool_reader_submit(struct spool_reader *reader, const struct shard_order *order,
+                         int64_t index);
 
-bool spool_reader_is_awaited(const struct spool_reader *spool_reader);
+/* Whether any request has been submitted and not yet collected. */
+bool spool_reader_has_pending(const struct spool_reader *reader);
 
-/* The oldest read request if it has arrived, or NULL. It lasts until the next `spool_reader_ask`.
- */
-struct read_request *spool_reader_collect(struct spool_reader *spool_reader);
+/* Returns the oldest request if it has completed, or NULL. It is valid until the next
+ * `spool_reader_submit`. */
+struct read_request *spool_reader_collect(struct spool_reader *reader);
 
-/* Closes the partition. A thread that is stuck on it is left behind, and touches `work` no more. */
-void spool_reader_stop(struct spool_reader *spool_reader);
+/* Closes the partition. A thread that is stuck in a read is detached, and no longer touches
+ * `work`. */
+void spool_reader_stop(struct spool_reader *reader);
 
 #endif

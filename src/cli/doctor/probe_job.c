@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-struct job *doctor_trial_job(struct prong_error *err)
+struct job *doctor_probe_job(struct prong_error *err)
 {
     static const char text[] = "dataset: {path: none}\n"
                                "recipe: [resize: {size: [224, 224]}]\n"
