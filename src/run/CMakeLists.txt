@@ -2,9 +2,11 @@ prong_library(prong_run
   SOURCES
     claims.c
     costs.c
+    devices.c
     meter.c
     passes.c
     peer_heartbeat.c
+    rank_stats.c
     report.c
     shard_lists.c
     staging.c

@@ -4,6 +4,13 @@
 
 #include <stdlib.h>
 
+void claims_begin(struct claims *claims, struct work_queue *work, const struct work_plan *work_plan,
+                  int ranks)
+{
+    claims->work = work;
+    dispatch_begin(&claims->dispatch, work_plan, ranks);
+}
+
 static int create_shard(struct claimed_shard *claimed, struct prong_error *err)
 {
     struct shard *shard = malloc(sizeof *shard + (size_t)claimed->count * sizeof *shard->metadata);

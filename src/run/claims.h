@@ -11,16 +11,20 @@
 struct claims {
     struct queue queue;
     struct dispatch dispatch;
+    struct work_queue *work;
     struct request request;  /* the claim in flight */
     double host_timed_until; /* the host's rate has been measured up to this time */
 
     /* The caller sets these, and keeps the last three up to date. */
-    struct work_queue *work;
     struct engine *engine;
     struct drive *drive; /* may be NULL */
     int64_t opened, synced;
     double others_rate;
 };
+
+/* Starts the scheduler. `work` and `work_plan` must outlive the claims. */
+void claims_begin(struct claims *claims, struct work_queue *work, const struct work_plan *work_plan,
+                  int ranks);
 
 /* Claims shards while a device needs work, and submits those that can now be made. */
 int claims_advance(struct claims *claims, struct prong_error *err);

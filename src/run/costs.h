@@ -2,7 +2,8 @@
 #ifndef PRONG_RUN_COSTS_H
 #define PRONG_RUN_COSTS_H
 
-#include "src/run/staging.h"
+#include "io/output/json.h"
+#include "src/run/rank_stats.h"
 
 #include <math.h>
 

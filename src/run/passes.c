@@ -5,29 +5,7 @@
 #include "src/base/stop.h"
 #include "src/engine/plan_choice.h"
 #include "src/gpu/accelerator.h"
-
-#include <string.h>
-
-static void add_drive(struct drive_stats *drive, const struct drive_stats *earlier)
-{
-    drive->shards += earlier->shards;
-    drive->overdue_shards += earlier->overdue_shards;
-    drive->spool_bytes_read += earlier->spool_bytes_read;
-    drive->peak_spool_bytes = MAX(drive->peak_spool_bytes, earlier->peak_spool_bytes);
-    drive->busy_seconds += earlier->busy_seconds;
-    if (!*drive->drop_reason)
-        memcpy(drive->drop_reason, earlier->drop_reason, sizeof drive->drop_reason);
-}
-
-static void add_earlier_passes(struct rank_stats *stats, const struct rank_stats *earlier)
-{
-    rank_stats_add(stats, earlier);
-    stats->staging_seconds += earlier->staging_seconds;
-    stats->host.cpu_seconds += earlier->host.cpu_seconds;
-    stats->host.bytes_read += earlier->host.bytes_read;
-    stats->host.joules += earlier->host.joules;
-    add_drive(&stats->drive, &earlier->drive);
-}
+#include "src/run/staging.h"
 
 /* Collective. Returns 1 with the pass's first segment, and with the segments to skip marked in
  * `output->published`; 0 if there are no more passes; or -1. */
@@ -110,7 +88,7 @@ int passes_run(struct rank *rank, const struct phases *phases, struct output *ou
         has_staged = true;
         if (result == 0)
             result = staging_run(rank, output, window, &csd_pack, notes, stats, err);
-        add_earlier_passes(stats, &earlier);
+        rank_stats_add_passes(stats, &earlier);
         window_end_wait(&root_window);
         if (result < 0)
             break;

@@ -2,7 +2,8 @@
 #ifndef PRONG_RUN_PASSES_H
 #define PRONG_RUN_PASSES_H
 
-#include "src/run/staging.h"
+#include "io/output/folder.h"
+#include "src/run/rank_stats.h"
 
 /* Collective. Runs until nothing more is needed: with a window, until every consumer has finished.
  * Returns 1 if anything was staged, 0 if not, or -1. `stats` gets the sum of the passes.

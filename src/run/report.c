@@ -47,11 +47,6 @@ static struct rank_report make_rank_report(const struct rank *rank, const struct
     return report;
 }
 
-static int64_t samples_of(const struct rank_stats *stats)
-{
-    return stats->samples[DEVICE_CPU] + stats->samples[DEVICE_GPU] + stats->samples[DEVICE_CSD];
-}
-
 static json_t *describe_rank(const struct rank_report *report)
 {
     return json_pack("{so ss si ss sI sf so sf so}", "host", json_text(report->host), "cpus",
@@ -148,10 +143,10 @@ static int save_report(const struct rank *rank, const struct output *output,
         costs_add(&costs, &report->stats, report->peak_rss_bytes);
         threads += report->threads;
         json_array_append_new(ranks, describe_rank(report));
-        json_array_append_new(samples, json_integer(samples_of(&report->stats)));
+        json_array_append_new(samples, json_integer(rank_stats_samples(&report->stats)));
         json_array_append_new(memory, json_integer(report->peak_rss_bytes));
     }
-    double rate = (double)samples_of(&sum) / sum.staging_seconds;
+    double rate = (double)rank_stats_samples(&sum) / sum.staging_seconds;
     json_t *bad = bad_files_describe(&notes->bad);
     size_t bad_count = json_array_size(bad);
     json_t *seconds = json_pack(
@@ -168,7 +163,7 @@ static int save_report(const struct rank *rank, const struct output *output,
         json_pack("{sI sI sI}", "cpu", (json_int_t)sum.samples[DEVICE_CPU], "gpu",
                   (json_int_t)sum.samples[DEVICE_GPU], "csd", (json_int_t)sum.samples[DEVICE_CSD]);
     json_t *report =
-        json_pack("{sI sf so so so so so so so}", "samples", (json_int_t)samples_of(&sum),
+        json_pack("{sI sf so so so so so so so}", "samples", (json_int_t)rank_stats_samples(&sum),
                   "samples_per_second", rounded(rate), "seconds", seconds, "stalls", stalls,
                   "samples_by_rank", samples, "samples_by_device", devices,
                   "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
@@ -184,8 +179,8 @@ static int save_report(const struct rank *rank, const struct output *output,
     log_info(
         rank->log,
         "staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
-        (long long)samples_of(&sum), rank->job->output_path, sum.staging_seconds, rate, count,
-        threads, reports->simd);
+        (long long)rank_stats_samples(&sum), rank->job->output_path, sum.staging_seconds, rate,
+        count, threads, reports->simd);
     log_summary(rank->log, &summary);
     costs_log(&costs, &rank->job->watts, rank->log);
     if (bad_count)

@@ -2,7 +2,8 @@
 #ifndef PRONG_RUN_REPORT_H
 #define PRONG_RUN_REPORT_H
 
-#include "src/run/staging.h"
+#include "io/output/folder.h"
+#include "src/run/rank_stats.h"
 
 /* Collective. `start` is when the command began, by `clock_now`. */
 int report_write(const struct rank *rank, const struct output *output,

@@ -8,9 +8,9 @@
 #include "src/base/stop.h"
 #include "src/engine/trace.h"
 #include "src/run/claims.h"
+#include "src/run/devices.h"
 #include "src/run/shard_lists.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* How long the loop may sleep: other ranks' claims and status reductions advance only while it is
@@ -93,18 +93,16 @@ static struct rank_status local_status(struct staging *staging)
 {
     const struct dispatch *dispatch = &staging->claims.dispatch;
     struct prong_error ignored;
-    struct rank_status local = {.finished = dispatch_finished_segments(dispatch),
+    return (struct rank_status){.finished = dispatch_finished_segments(dispatch),
                                 .synced = staging->closed,
                                 .wanted = dispatch_wanted_segments(dispatch, staging->opened),
                                 .failed = work_has_failed(&staging->work),
                                 .stopping = stop_check(&ignored) < 0,
                                 .end_segment = staging->window ? staging->window->end : 0,
                                 .halted = staging->is_halted,
+                                .samples = rank_stats_samples(staging->stats),
                                 .samples_per_hour =
                                     (int64_t)(dispatch_rate(dispatch) * SECONDS_IN_AN_HOUR)};
-    for (int device = 0; device < DEVICE_COUNT; device++)
-        local.samples += staging->stats->samples[device];
-    return local;
 }
 
 /* Sets the thread's activity for the watchdog, and returns the time. */
@@ -287,82 +285,15 @@ static int prepare(struct staging *staging, const struct output *output, struct 
     return queue_begin(&staging->claims.queue, rank->comm, err);
 }
 
-static void bind_worker(void *context, int index)
-{
-    const struct staging *staging = context;
-    placement_bind_worker(staging->rank->placement, index);
-}
-
-static int note_sample(void *context, struct work_item *item, int64_t index,
-                       const struct sampler *sampler, struct prong_error *err)
-{
-    (void)item;
-    (void)index;
-    const struct staging *staging = context;
-    return file_notes_add_sample(staging->notes, sampler, err);
-}
-
-static struct engine *start_engine(struct staging *staging, struct prong_error *err)
-{
-    const struct rank *rank = staging->rank;
-    const char *slowdown = getenv("PRONG_TEST_SLOWDOWN");
-    struct engine_config config = {
-        .pipeline = &rank->job->pipeline,
-        .dataset = &rank->dataset,
-        .kernels = &rank->kernels,
-        .accelerator = rank->accelerator,
-        .queue = &staging->work,
-        .hooks = {.worker_started = bind_worker, .sample_chosen = note_sample, .context = staging},
-        .log = rank->log,
-        .threads = placement_threads(rank->placement),
-        .batch_size = rank->job->batch_size,
-        .buffers_samples = true,
-        .reads_ahead = true,
-        .slowdown = slowdown ? strtod(slowdown, NULL) : 1};
-    snprintf(config.log_prefix, sizeof config.log_prefix, "rank %d: ", rank->number);
-    return engine_start(&config, err);
-}
-
-/* Collective. */
-static void start_devices(struct staging *staging)
-{
-    struct file_notes *notes = staging->notes;
-    const struct rank *rank = staging->rank;
-    struct claims *claims = &staging->claims;
-    struct prong_error err;
-    claims->work = &staging->work;
-    dispatch_begin(&claims->dispatch, &staging->work_plan, comm_size(rank->comm));
-    activity_long("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
-    claims->drive = drive_open(&(struct drive_config){.rank = rank,
-                                                      .work = claims->work,
-                                                      .dispatch = &claims->dispatch,
-                                                      .notes = notes,
-                                                      .stats = &staging->stats->drive},
-                               staging->csd_pack);
-    /* Filling a partition can take long, so the ranks wait for each other here. That must not count
-     * as staging time, and an agent that was already running would think that its rank had died. */
-    agree(rank->comm, 0, &err);
-    drive_launch(claims->drive);
-    claims->engine = start_engine(staging, &err);
-    if (!claims->engine)
-        work_fail(claims->work, &err);
-}
-
-static void stop_devices(struct staging *staging)
-{
-    struct claims *claims = &staging->claims;
-    staging->stats->workers = engine_stop(claims->engine);
-    activity_long("ending", "its CSD");
-    drive_stop(claims->drive);
-    claims_end(claims);
-}
-
 static int run(struct staging *staging, struct prong_error *err)
 {
     const struct rank *rank = staging->rank;
     status_reduction_begin(&staging->reduction, rank->comm);
     work_queue_init(&staging->work);
-    start_devices(staging);
+    claims_begin(&staging->claims, &staging->work, &staging->work_plan, comm_size(rank->comm));
+    struct devices devices = {
+        .rank = rank, .claims = &staging->claims, .notes = staging->notes, .stats = staging->stats};
+    devices_start(&devices, staging->csd_pack);
 
     meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
     double start = clock_now();
@@ -372,7 +303,8 @@ static int run(struct staging *staging, struct prong_error *err)
     staging->stats->host = meter_end(&staging->meter);
     log_progress_end(staging->progress);
 
-    stop_devices(staging);
+    devices_stop(&devices);
+    claims_end(&staging->claims);
     activity_long("closing the segments of", staging->spec.output);
     if (bad_files_gather(&staging->notes->bad, err) < 0)
         work_fail(&staging->work, err);
@@ -391,17 +323,6 @@ static int run(struct staging *staging, struct prong_error *err)
     queue_end(&staging->claims.queue);
     activity_long("looking at", staging->spec.output);
     return result;
-}
-
-void rank_stats_add(struct rank_stats *sum, const struct rank_stats *stats)
-{
-    for (int device = 0; device < DEVICE_COUNT; device++)
-        sum->samples[device] += stats->samples[device];
-    sum->shards += stats->shards;
-    worker_seconds_add(&sum->workers, &stats->workers);
-    sum->host.seconds_without_core += stats->host.seconds_without_core;
-    sum->writing_seconds += stats->writing_seconds;
-    sum->collective_seconds += stats->collective_seconds;
 }
 
 int staging_run(const struct rank *rank, const struct output *output, struct window *window,

@@ -5,25 +5,8 @@
 #define PRONG_RUN_STAGING_H
 
 #include "io/output/folder.h"
-#include "src/csd/host/drive.h"
-#include "src/engine/engine.h"
-#include "src/run/meter.h"
+#include "src/run/rank_stats.h"
 #include "src/run/window.h"
-
-/* What one rank did. */
-struct rank_stats {
-    int64_t samples[DEVICE_COUNT], shards;
-    struct worker_seconds workers;
-    double staging_seconds, writing_seconds, collective_seconds;
-    /* Rank 0's: all waiting for trainers, and the part of it that is no part of staging. */
-    double trainer_wait_seconds, seconds_between_passes;
-    enum strategy strategy;
-    struct drive_stats drive;
-    struct host_costs host;
-};
-
-/* Adds the samples, and the seconds that threads spent. */
-void rank_stats_add(struct rank_stats *sum, const struct rank_stats *stats);
 
 /* Collective. Stages one pass: every segment that `output->published` marks as missing, unless the
  * window halts the pass first. `window` is NULL except on rank 0. `csd_pack` starts as zeros and is

@@ -1,0 +1,72 @@
+#include "src/run/devices.h"
+
+#include "mpi/agree.h"
+#include "src/base/activity.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void bind_worker(void *context, int index)
+{
+    const struct devices *devices = context;
+    placement_bind_worker(devices->rank->placement, index);
+}
+
+static int note_sample(void *context, struct work_item *item, int64_t index,
+                       const struct sampler *sampler, struct prong_error *err)
+{
+    (void)item;
+    (void)index;
+    const struct devices *devices = context;
+    return file_notes_add_sample(devices->notes, sampler, err);
+}
+
+static struct engine *start_engine(struct devices *devices, struct prong_error *err)
+{
+    const struct rank *rank = devices->rank;
+    const char *slowdown = getenv("PRONG_TEST_SLOWDOWN");
+    struct engine_config config = {
+        .pipeline = &rank->job->pipeline,
+        .dataset = &rank->dataset,
+        .kernels = &rank->kernels,
+        .accelerator = rank->accelerator,
+        .queue = devices->claims->work,
+        .hooks = {.worker_started = bind_worker, .sample_chosen = note_sample, .context = devices},
+        .log = rank->log,
+        .threads = placement_threads(rank->placement),
+        .batch_size = rank->job->batch_size,
+        .buffers_samples = true,
+        .reads_ahead = true,
+        .slowdown = slowdown ? strtod(slowdown, NULL) : 1};
+    snprintf(config.log_prefix, sizeof config.log_prefix, "rank %d: ", rank->number);
+    return engine_start(&config, err);
+}
+
+void devices_start(struct devices *devices, const struct pack_name *csd_pack)
+{
+    const struct rank *rank = devices->rank;
+    struct claims *claims = devices->claims;
+    struct prong_error err;
+    activity_long("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
+    claims->drive = drive_open(&(struct drive_config){.rank = rank,
+                                                      .work = claims->work,
+                                                      .dispatch = &claims->dispatch,
+                                                      .notes = devices->notes,
+                                                      .stats = &devices->stats->drive},
+                               csd_pack);
+    /* Filling a partition can take long, so the ranks wait for each other here. That must not count
+     * as staging time, and an agent that was already running would think that its rank had died. */
+    agree(rank->comm, 0, &err);
+    drive_launch(claims->drive);
+    claims->engine = start_engine(devices, &err);
+    if (!claims->engine)
+        work_fail(claims->work, &err);
+}
+
+void devices_stop(struct devices *devices)
+{
+    struct claims *claims = devices->claims;
+    devices->stats->workers = engine_stop(claims->engine);
+    activity_long("ending", "its CSD");
+    drive_stop(claims->drive);
+}
