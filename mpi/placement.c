@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/base/files.h"
 #include "src/base/numbers.h"
 #include "src/sched/core_share.h"
 
@@ -32,28 +33,23 @@ struct rank_report {
     struct cpu_limits limits;
 };
 
-/* Reads a small file of /proc or /sys. The text is empty if there is no such file. */
-static void read_text(const char *folder, const char *name, char *text, size_t size)
+/* `file_read_text` of folder/name. */
+static void read_text_in(const char *folder, const char *name, char *text, size_t size)
 {
     char path[PATH_MAX];
     text[0] = '\0';
-    if (snprintf(path, sizeof path, "%s/%s", folder, name) >= (int)sizeof path)
-        return;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    text[fread(text, 1, size - 1, file)] = '\0';
-    fclose(file);
+    if (snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path)
+        file_read_text(path, text, size);
 }
 
 /* Returns the quota of one cgroup in CPUs, rounded up, or 0. */
 static int cgroup_quota(const char *folder, bool version_2)
 {
     char text[64], *rest = NULL;
-    read_text(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", text, sizeof text);
+    read_text_in(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", text, sizeof text);
     long long quota = strtoll(text, &rest, 10); /* no limit is "max" or -1 */
     if (!version_2) {
-        read_text(folder, "cpu.cfs_period_us", text, sizeof text);
+        read_text_in(folder, "cpu.cfs_period_us", text, sizeof text);
         rest = text;
     }
     long long period = strtoll(rest, NULL, 10);
@@ -88,7 +84,7 @@ static void find_tightest_quota(const char *mount, const char *cgroup, bool vers
 static void find_cgroup_quota(struct cpu_limits *limits)
 {
     char text[16384], *lines = text;
-    read_text("/proc/self", "cgroup", text, sizeof text);
+    file_read_text("/proc/self/cgroup", text, sizeof text);
     for (char *line; (line = strsep(&lines, "\n"));) { /* ID:CONTROLLERS:PATH */
         strsep(&line, ":");
         char *controllers = strsep(&line, ":");
@@ -162,7 +158,7 @@ static pid_t find_launcher(void)
     for (pid_t pid = getppid(); pid > 0;) {
         char folder[32], text[256];
         snprintf(folder, sizeof folder, "/proc/%d", (int)pid);
-        read_text(folder, "stat", text, sizeof text); /* PID (NAME) STATE PARENT ... */
+        read_text_in(folder, "stat", text, sizeof text); /* PID (NAME) STATE PARENT ... */
         const char *name_end = strrchr(text, ')');
         if (!name_end || strlen(name_end) < strlen(") S 1"))
             return 0;
@@ -185,7 +181,7 @@ static pid_t find_binding_launcher(void)
         return 0;
     char folder[32], command_line[4096] = "";
     snprintf(folder, sizeof folder, "/proc/%d", (int)launcher);
-    read_text(folder, "cmdline", command_line, sizeof command_line);
+    read_text_in(folder, "cmdline", command_line, sizeof command_line);
     bool rebinds = memmem(command_line, sizeof command_line, "taskset", sizeof "taskset") ||
                    memmem(command_line, sizeof command_line, "numactl", sizeof "numactl");
     return rebinds ? 0 : launcher;

@@ -3,9 +3,9 @@
 #include "io/pack/part.h"
 #include "io/pack/transcode.h"
 #include "src/base/activity.h"
+#include "src/base/thread.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,7 +119,7 @@ struct part_workers *part_workers_start(const struct rank *rank, const char *fol
         return NULL;
     }
     while (workers->started < threads &&
-           pthread_create(&workers->threads[workers->started], NULL, worker_main, workers) == 0)
+           thread_start(&workers->threads[workers->started], worker_main, workers) == 0)
         workers->started++;
     return workers;
 }

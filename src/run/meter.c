@@ -19,28 +19,20 @@ static const char *powercap_folder(void)
     return override ? override : "/sys/class/powercap";
 }
 
-static int open_in_zone(const char *zone, const char *name)
+/* Returns `path`, which is empty if it would be too long. */
+static const char *zone_file(char *path, const char *zone, const char *name)
 {
-    char path[PATH_MAX];
     struct prong_error ignored;
     if (path_format(path, &ignored, "%s/%s/%s", powercap_folder(), zone, name) < 0)
-        return -1;
-    return open(path, O_RDONLY | O_CLOEXEC);
+        *path = '\0';
+    return path;
 }
 
-/* Gives "" for a file that cannot be read. */
+/* Reads a counter that stays open. Returns "" if it cannot be read. */
 static const char *reread_text(int fd, char *text, size_t size)
 {
     ssize_t got = pread(fd, text, size - 1, 0);
     text[got > 0 ? got : 0] = '\0';
-    return text;
-}
-
-static const char *read_and_close(int fd, char *text, size_t size)
-{
-    reread_text(fd, text, size);
-    if (fd >= 0)
-        close(fd);
     return text;
 }
 
@@ -49,24 +41,26 @@ static int add_zone(void *context, const char *zone, unsigned char type, struct 
 {
     (void)type;
     struct meter *meter = context;
-    char text[32];
+    char path[PATH_MAX], text[32];
     if (!STARTS_WITH(zone, "intel-rapl:"))
         return 0;
-    read_and_close(open_in_zone(zone, "name"), text, sizeof text);
+    file_read_text(zone_file(path, zone, "name"), text, sizeof text);
     if (!STARTS_WITH(text, "package") && !STARTS_WITH(text, "dram"))
         return 0;
-    int fd = meter->zone_count < METER_MAX_ZONES ? open_in_zone(zone, "energy_uj") : -1;
+    int fd = meter->zone_count < METER_MAX_ZONES
+                 ? open(zone_file(path, zone, "energy_uj"), O_RDONLY | O_CLOEXEC)
+                 : -1;
     if (fd < 0)
         return fail_errno(err, "read the energy of", zone);
     struct zone *added = &meter->zone[meter->zone_count++];
     *added = (struct zone){.fd = fd,
                            .microjoules = strtoll(reread_text(fd, text, sizeof text), NULL, 10)};
-    read_and_close(open_in_zone(zone, "max_energy_range_uj"), text, sizeof text);
+    file_read_text(zone_file(path, zone, "max_energy_range_uj"), text, sizeof text);
     added->max_microjoules = strtoll(text, NULL, 10);
     return 0;
 }
 
-static double cpu_seconds(void)
+double meter_process_cpu_seconds(void)
 {
     struct timespec used;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
@@ -76,14 +70,14 @@ static double cpu_seconds(void)
 static int64_t bytes_read(void)
 {
     char text[64];
-    read_and_close(open("/proc/self/io", O_RDONLY | O_CLOEXEC), text, sizeof text);
+    file_read_text("/proc/self/io", text, sizeof text);
     return STARTS_WITH(text, "rchar:") ? strtoll(text + strlen("rchar:"), NULL, 10) : 0;
 }
 
 void meter_begin(struct meter *meter, bool measures_node)
 {
     struct prong_error ignored;
-    *meter = (struct meter){.costs = {.cpu_seconds = -cpu_seconds(),
+    *meter = (struct meter){.costs = {.cpu_seconds = -meter_process_cpu_seconds(),
                                       .seconds_without_core = -thread_seconds_without_core(),
                                       .bytes_read = -bytes_read(),
                                       .measures_node = measures_node}};
@@ -117,7 +111,7 @@ struct host_costs meter_end(struct meter *meter)
     read_zones(meter);
     while (meter->zone_count)
         close(meter->zone[--meter->zone_count].fd);
-    meter->costs.cpu_seconds += cpu_seconds();
+    meter->costs.cpu_seconds += meter_process_cpu_seconds();
     meter->costs.seconds_without_core += thread_seconds_without_core();
     meter->costs.bytes_read += bytes_read();
     /* Some virtual machines show counters that never move. */

@@ -25,6 +25,9 @@ struct meter {
     } zone[METER_MAX_ZONES];
 };
 
+/* The CPU time of all the process's threads since it started. */
+double meter_process_cpu_seconds(void);
+
 /* Only one rank of each node should set `measures_node`, because RAPL counts the whole node. */
 void meter_begin(struct meter *meter, bool measures_node);
 

@@ -22,23 +22,17 @@ struct rank_report {
 /* Not getrusage's figure, which starts from that of the process that launched this one. */
 static int64_t peak_rss_bytes(void)
 {
-    FILE *status = fopen("/proc/self/status", "re");
-    int64_t kibibytes = 0;
-    for (char line[128]; status && fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            kibibytes = strtoll(line + 6, NULL, 10);
-    if (status)
-        fclose(status);
-    return kibibytes * 1024;
+    static const char key[] = "\nVmHWM:";
+    char status[1 << 16]; /* the key follows a list of the user's groups, which can be long */
+    const char *line = strstr(file_read_text("/proc/self/status", status, sizeof status), key);
+    return line ? strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
 }
 
 static struct rank_report make_rank_report(const struct rank *rank, const struct rank_stats *stats)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     struct rank_report report = {.stats = *stats,
                                  .peak_rss_bytes = peak_rss_bytes(),
-                                 .cpu_seconds = (double)used.tv_sec + (double)used.tv_nsec * 1e-9,
+                                 .cpu_seconds = meter_process_cpu_seconds(),
                                  .threads = placement_threads(rank->placement)};
     host_name(report.host, sizeof report.host);
     snprintf(report.cpus, sizeof report.cpus, "%s", placement_cpus(rank->placement));

@@ -53,7 +53,11 @@ static bool assign_shard(struct order_builder *builder, int64_t slot, int64_t sh
 static json_t *load_list(const char *path, const struct schedule *schedule,
                          struct segment_location location)
 {
-    json_t *file = json_load_file(path, 0, NULL), *list = NULL;
+    FILE *stream = fopen(path, "re"); /* json_load_file would not set close-on-exec */
+    if (!stream)
+        return NULL;
+    json_t *file = json_loadf(stream, 0, NULL), *list = NULL;
+    fclose(stream);
     json_int_t samples, batch_size, segment_samples;
     bool fits = json_unpack(file, "{sI sI sI so}", "samples", &samples, "batch_size", &batch_size,
                             "segment_samples", &segment_samples, "shards", &list) == 0 &&

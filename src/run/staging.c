@@ -56,16 +56,16 @@ static int write_chunk(struct staging *staging, struct chunk *chunk, struct pron
 {
     double start = clock_now();
     struct shard *shard = shard_of(chunk);
-    struct open_segment *open = open_segment_at(staging, shard->pending_segment);
+    struct open_segment *entry = open_segment_at(staging, shard->pending_segment);
     int64_t batch_size = staging->spec.batch_size;
-    if (segment_write_images(open->segment, shard->index * batch_size + chunk->range.first,
+    if (segment_write_images(entry->segment, shard->index * batch_size + chunk->range.first,
                              chunk->range.count, chunk->images, err) < 0)
         return -1;
     if (shard->item.done + chunk->range.count == shard->item.count) {
-        if (segment_write_metadata(open->segment, shard->index, shard->metadata, shard->item.count,
+        if (segment_write_metadata(entry->segment, shard->index, shard->metadata, shard->item.count,
                                    err) < 0)
             return -1;
-        ((int64_t *)open->shards.data)[shard->index] = shard->item.first_position / batch_size;
+        ((int64_t *)entry->shards.data)[shard->index] = shard->item.first_position / batch_size;
         staging->stats->shards++;
     }
     trace_note(TRACE_WRITE_CPU + chunk->device, start, chunk->range.count, NULL);
@@ -118,15 +118,15 @@ static double begin_segment_activity(const char *verb, struct segment_location l
 /* Collective, and fails on all ranks or on none. */
 static int open_segment(struct staging *staging, struct prong_error *err)
 {
-    struct open_segment *open = open_segment_at(staging, staging->opened);
+    struct open_segment *entry = open_segment_at(staging, staging->opened);
     struct segment_location location = work_plan_segment(&staging->work_plan, staging->opened);
     lease_confirm(staging->lease);
     double start = begin_segment_activity("creating", location);
-    open->segment = segment_create(staging->rank->comm, &staging->spec, location, err);
+    entry->segment = segment_create(staging->rank->comm, &staging->spec, location, err);
     trace_note(TRACE_CREATE, start, 0, NULL);
-    if (!open->segment)
+    if (!entry->segment)
         return -1;
-    memset(open->shards.data, 0, (size_t)location.shards * sizeof(int64_t));
+    memset(entry->shards.data, 0, (size_t)location.shards * sizeof(int64_t));
     staging->claims.opened = ++staging->opened;
     return 0;
 }
@@ -137,7 +137,7 @@ static void close_segment(struct staging *staging)
     struct prong_error err;
     const struct work_plan *work_plan = &staging->work_plan;
     int64_t pending = staging->closed++;
-    struct open_segment *open = open_segment_at(staging, pending);
+    struct open_segment *entry = open_segment_at(staging, pending);
     double start = begin_segment_activity("closing", work_plan_segment(work_plan, pending));
     if (bad_files_gather(&staging->notes->bad, &err) < 0)
         work_fail(&staging->work, &err);
@@ -145,10 +145,10 @@ static void close_segment(struct staging *staging)
         queue_recycle(&staging->claims.queue, work_plan->pending_segment[pending].range);
     if (work_plan_needs_list(work_plan, pending) &&
         shard_list_save(staging->rank->comm, staging->spec.output, &work_plan->schedule,
-                        work_plan_segment(work_plan, pending), (int64_t *)open->shards.data,
+                        work_plan_segment(work_plan, pending), (int64_t *)entry->shards.data,
                         &err) < 0)
         work_fail(&staging->work, &err);
-    if (segment_close(open->segment, &err) < 0)
+    if (segment_close(entry->segment, &err) < 0)
         work_fail(&staging->work, &err);
     trace_note(TRACE_CLOSE, start, 0, NULL);
 }

@@ -1,6 +1,7 @@
 #include "src/csd/host/spool_reader.h"
 
 #include "src/base/clock.h"
+#include "src/base/thread.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -61,7 +62,7 @@ static int start_thread(struct spool_reader *reader, struct prong_error *err)
         return -1;
     for (size_t i = 0; i < MAX_READS; i++)
         reader->requests[i].piece = (struct piece *)(reader->pieces.data + i * piece_bytes);
-    int status = pthread_create(&reader->thread, NULL, spool_reader_main, reader);
+    int status = thread_start(&reader->thread, spool_reader_main, reader);
     return status ? fail_with(err, "cannot start a thread: %s; set threads lower", strerror(status))
                   : 0;
 }
