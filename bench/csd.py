@@ -22,7 +22,7 @@ HOST_ALONE, CSD_ALONE = "host alone", "CSD alone"
 # Assumptions, for one core's share of a server and for a drive's processor. --set changes them.
 WATTS = "watts={node: 5, core: 5, csd: 2}"
 # Below this, a CSD alone would need minutes for a shard.
-LEAST_RATIO_ALONE = 0.03
+MIN_RATIO_ALONE = 0.03
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _race(
         HOST_ALONE: (data, None),
         "meet": (data, "meet"),
     }
-    if ratio >= LEAST_RATIO_ALONE:
+    if ratio >= MIN_RATIO_ALONE:
         heats[CSD_ALONE] = _smaller(args, bench, round(data.samples * ratio / 2)), "csd_only"
         heats |= {name: (data, name) for name in args.others}
     runs: Runs = {name: [] for name in heats}

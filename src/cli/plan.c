@@ -89,8 +89,8 @@ static int estimate_gpu(const struct estimate *estimate, struct device_costs *co
         printf("\nNo GPU, as %s.\n", err->text);
         return 0;
     }
-    int result = accelerator ? choice_measure_cuts(costs, accelerator, job, estimate->dataset,
-                                                   &estimate->kernels, seconds_to_measure / 2, err)
+    int result = accelerator ? plan_measure_cuts(costs, accelerator, job, estimate->dataset,
+                                                 &estimate->kernels, seconds_to_measure / 2, err)
                              : -1;
     if (result == 0)
         printf("\nCuts between the CPU and %s (%s)\n  %-16s %9s %9s %9s\n",
@@ -101,9 +101,9 @@ static int estimate_gpu(const struct estimate *estimate, struct device_costs *co
         if (costs->gpu[cut].device == 0)
             continue;
         costs->gpu[cut].host += costs->cpu - estimate->model.total;
-        struct division division = division_with_gpu(costs, &job->watts, cut);
+        struct device_split split = device_split_with_gpu(costs, &job->watts, cut);
         printf("  %-16s %9.1f %9.1f %9.0f\n", cut_names[cut], costs->gpu[cut].host * 1e6,
-               costs->gpu[cut].device * 1e6, division.cpu_rate + division.gpu_rate);
+               costs->gpu[cut].device * 1e6, split.cpu_rate + split.gpu_rate);
     }
     return result < 0 ? fail_in(err, "accelerator") : 0;
 }
@@ -128,23 +128,21 @@ static int estimate_rate(const struct estimate *estimate, double *rate, struct p
                                  .cpu = seconds_with_writing(estimate, &estimate->model)};
     if (estimate_gpu(estimate, &costs, err) < 0)
         return -1;
-    struct division division = division_choose(&costs, job);
+    struct device_split split = device_split_choose(&costs, job);
     bool hosts_work = !job->csd.partition || job->csd.strategy != STRATEGY_CSD_ONLY;
     printf("\nPredicted samples a second for one rank, planned for least %s\n",
            goal_names[job->plan.goal]);
-    printf("  %-16s %9.0f  with %d thread%s\n", "CPU", hosts_work * division.cpu_rate,
+    printf("  %-16s %9.0f  with %d thread%s\n", "CPU", hosts_work * split.cpu_rate,
            estimate->threads, estimate->threads == 1 ? "" : "s");
-    if (division.uses_gpu)
-        printf("  %-16s %9.0f  cut %s\n", "GPU", hosts_work * division.gpu_rate,
-               cut_names[division.cut]);
-    double made = hosts_work * (division.cpu_rate + division.gpu_rate) + estimate_csd(estimate);
+    if (split.uses_gpu)
+        printf("  %-16s %9.0f  cut %s\n", "GPU", hosts_work * split.gpu_rate, cut_names[split.cut]);
+    double made = hosts_work * (split.cpu_rate + split.gpu_rate) + estimate_csd(estimate);
     *rate =
         MIN(made, estimate->storage.bytes_per_second / (double)job->pipeline.store.sample_bytes);
     printf("  %-16s %9.1f%s\n", "in all", *rate,
            *rate < made ? "  which is all that one writer gets to this disk" : "");
-    if (division.joules > 0)
-        printf("A sample takes %.3g J on the host, modelled from the job's watts.\n",
-               division.joules);
+    if (split.joules > 0)
+        printf("A sample takes %.3g J on the host, modelled from the job's watts.\n", split.joules);
     if (!estimate->dataset->pack && !job->pipeline.dataset.cache)
         printf("From a pack the CPU would make about %.0f: see prong pack, or dataset.cache.\n",
                estimate->threads / seconds_with_writing(estimate, &estimate->packed));

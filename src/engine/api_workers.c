@@ -56,8 +56,8 @@ static int choose_devices(struct prong_engine *engine, struct job *job, int thre
         open_accelerator(engine, job, threads, err) < 0)
         return -1;
     struct accelerator *accelerator = engine->accelerator;
-    if (!choice_make(job, &engine->dataset, &engine->kernels, threads, accelerator)) {
-        log_info(&engine->log, "accelerator: none, as " CHOICE_WITHOUT_ACCELERATOR);
+    if (!plan_choose(job, &engine->dataset, &engine->kernels, threads, accelerator)) {
+        log_info(&engine->log, "accelerator: none, as " PLAN_WITHOUT_ACCELERATOR);
         accelerator_close(accelerator);
         engine->accelerator = NULL;
     } else if (accelerator) {

@@ -13,7 +13,7 @@ struct device_costs {
     } gpu[CUT_COUNT];
 };
 
-struct division {
+struct device_split {
     bool uses_gpu;
     enum cut cut;
     double cpu_rate, gpu_rate; /* samples a second */
@@ -21,10 +21,10 @@ struct division {
 };
 
 /* Workers feed the GPU first, and make samples themselves in the time that is left. */
-struct division division_with_gpu(const struct device_costs *costs, const struct watts *watts,
-                                  enum cut cut);
+struct device_split device_split_with_gpu(const struct device_costs *costs,
+                                          const struct watts *watts, enum cut cut);
 
 /* The best for the job's goal, of those that its settings allow. */
-struct division division_choose(const struct device_costs *costs, const struct job *job);
+struct device_split device_split_choose(const struct device_costs *costs, const struct job *job);
 
 #endif

@@ -5,9 +5,9 @@
 
 static const double seconds_at_start = 0.15;
 
-int choice_measure_cuts(struct device_costs *costs, struct accelerator *accelerator,
-                        const struct job *job, const struct dataset *dataset,
-                        const struct kernels *kernels, double seconds, struct prong_error *err)
+int plan_measure_cuts(struct device_costs *costs, struct accelerator *accelerator,
+                      const struct job *job, const struct dataset *dataset,
+                      const struct kernels *kernels, double seconds, struct prong_error *err)
 {
     struct accelerator_cost cost;
     /* Warms the page cache, so that the first cut does not pay for reading the samples of all. */
@@ -35,7 +35,7 @@ static bool has_choice(const struct job *job)
            (job->accelerator == ACCELERATOR_GPU || job->plan.goal == GOAL_ENERGY);
 }
 
-bool choice_make(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
+bool plan_choose(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
                  int threads, struct accelerator *accelerator)
 {
     job->pipeline.strip_bytes = strips_choose(job, dataset, kernels);
@@ -45,12 +45,12 @@ bool choice_make(struct job *job, const struct dataset *dataset, const struct ke
     if (!accelerator || !has_choice(job) ||
         cost_model_fit(&model, &job->pipeline, dataset, kernels, false, seconds_at_start,
                        &ignored) < 0 ||
-        choice_measure_cuts(&costs, accelerator, job, dataset, kernels, seconds_at_start,
-                            &ignored) < 0)
+        plan_measure_cuts(&costs, accelerator, job, dataset, kernels, seconds_at_start, &ignored) <
+            0)
         return true;
     costs.cpu = model.total;
-    struct division division = division_choose(&costs, job);
-    if (division.uses_gpu)
-        accelerator_set_cut(accelerator, division.cut);
-    return division.uses_gpu;
+    struct device_split split = device_split_choose(&costs, job);
+    if (split.uses_gpu)
+        accelerator_set_cut(accelerator, split.cut);
+    return split.uses_gpu;
 }

@@ -8,17 +8,17 @@
 #include "src/engine/job.h"
 
 /* Fills `costs->gpu` for each cut that the job allows, in about `seconds` each. */
-int choice_measure_cuts(struct device_costs *costs, struct accelerator *accelerator,
-                        const struct job *job, const struct dataset *dataset,
-                        const struct kernels *kernels, double seconds, struct prong_error *err);
+int plan_measure_cuts(struct device_costs *costs, struct accelerator *accelerator,
+                      const struct job *job, const struct dataset *dataset,
+                      const struct kernels *kernels, double seconds, struct prong_error *err);
 
-#define CHOICE_WITHOUT_ACCELERATOR \
+#define PLAN_WITHOUT_ACCELERATOR \
     "the job measured better without it; set accelerator to gpu to use it all the same"
 
 /* Call it before the workers start. Sets the job's strips, and the cut of the accelerator, which
  * may be NULL. Returns false if the job is better off without that accelerator. If a measurement
  * fails, the defaults stay, and the workers report the fault when they meet it. */
-bool choice_make(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
+bool plan_choose(struct job *job, const struct dataset *dataset, const struct kernels *kernels,
                  int threads, struct accelerator *accelerator);
 
 #endif

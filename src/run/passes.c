@@ -27,12 +27,12 @@ static int next_pass(MPI_Comm comm, struct window *window, struct output *output
 static void choose_plan(struct rank *rank, struct job *job)
 {
     activity_long("measuring", "its plans");
-    if (choice_make(job, &rank->dataset, &rank->kernels, placement_threads(rank->placement),
+    if (plan_choose(job, &rank->dataset, &rank->kernels, placement_threads(rank->placement),
                     rank->accelerator))
         return;
     accelerator_close(rank->accelerator);
     rank->accelerator = NULL;
-    error_set(&rank->why_no_accelerator, PRONG_ERROR_OTHER, CHOICE_WITHOUT_ACCELERATOR);
+    error_set(&rank->why_no_accelerator, PRONG_ERROR_OTHER, PLAN_WITHOUT_ACCELERATOR);
 }
 
 /* Collective. Keeps the pass within the phase of its first segment. */

@@ -28,7 +28,7 @@ SAMPLES = 500
 KEYS = {"batch_size": 12, "segment_samples": 72, "epochs": 6, "threads": 1}
 # Leaves a CSD its share, and lets a kill come between any two steps.
 SLOW = {"PRONG_TEST_SLOWDOWN": "20"}
-MOST_RANKS = 4
+MAX_RANKS = 4
 DEVICES = ("cpu", "emulated", "meet", "mte", "wrr", "csd_only")
 # A mixed output gets other devices at each restart.
 KINDS = (*DEVICES, "mixed")
@@ -85,7 +85,7 @@ class Campaign:
         keys = {"accelerator": "emulated" if device == "emulated" else "none"}
         if device not in ("cpu", "emulated"):
             keys["csd"] = {"partition": f"{out}-csd", "strategy": device, "threads": 1}
-        self.ranks = self.random.choice([n for n in range(1, MOST_RANKS + 1) if n != self.ranks])
+        self.ranks = self.random.choice([n for n in range(1, MAX_RANKS + 1) if n != self.ranks])
         job = self.prong.job(self.dataset, out=out, **KEYS, **keys)
         return job, self.prong.start("run", job, ranks=self.ranks, env=SLOW)
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 
 CROP = [{"random_resized_crop": {"size": [21, 26]}}, {"random_horizontal_flip": {"p": 0.5}}]
 # Of the error's root mean square over the output's. docs/convolve.md has the measured ones.
-MOST_ERROR = {"fp32": 1e-6, "fp16": 6e-4, "bf16": 5e-3, "int8": 2e-2}
+MAX_ERROR = {"fp32": 1e-6, "fp16": 6e-4, "bf16": 5e-3, "int8": 2e-2}
 
 
 def layer(prong, shape, has_bias=True, seed=0, **keys):
@@ -76,19 +76,19 @@ def chain(prong):
 )
 def test_it_is_conv2d(prong, small, before, shape, keys):
     recipe = [*CROP, *before, layer(prong, shape, **keys)]
-    assert error_of(prong, small, recipe) < MOST_ERROR["fp32"]
+    assert error_of(prong, small, recipe) < MAX_ERROR["fp32"]
 
 
 @pytest.mark.parametrize("precision", ["fp16", "bf16", "int8"])
 def test_each_precision_has_its_error(prong, small, precision):
     recipe = [*CROP, NORMALIZE, layer(prong, (16, 3, 7, 7), stride=2, precision=precision)]
-    assert MOST_ERROR[precision] / 8 < error_of(prong, small, recipe) < MOST_ERROR[precision]
+    assert MAX_ERROR[precision] / 8 < error_of(prong, small, recipe) < MAX_ERROR[precision]
 
 
 def test_a_chain_passes_floats_along(prong, small):
     recipe = [*CROP, layer(prong, (7, 3, 3, 3)), layer(prong, (2, 7, 3, 1), stride=2)]
-    assert error_of(prong, small, recipe) < MOST_ERROR["fp32"]
-    assert error_of(prong, small, chain(prong)) < MOST_ERROR["int8"]
+    assert error_of(prong, small, recipe) < MAX_ERROR["fp32"]
+    assert error_of(prong, small, chain(prong)) < MAX_ERROR["int8"]
 
 
 def test_input_range_sharpens_int8_after_a_convolution(prong, small):
@@ -97,7 +97,7 @@ def test_input_range_sharpens_int8_after_a_convolution(prong, small):
         error_of(prong, small, [*first, layer(prong, (4, 8, 3, 3), precision="int8", **keys)])
         for keys in ({"input_range": 8}, {}, {"input_range": 0.5})
     ]
-    assert errors == sorted(errors) and errors[0] < MOST_ERROR["int8"] and errors[2] > 0.1
+    assert errors == sorted(errors) and errors[0] < MAX_ERROR["int8"] and errors[2] > 0.1
 
 
 def test_dtypes_and_layouts_hold_the_same_values(prong, small):

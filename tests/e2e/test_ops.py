@@ -15,7 +15,7 @@ from PIL import Image
 from recipes import INTERPOLATIONS, PADDING_MODES
 from replay import apply_steps, assert_job_replays, assert_replays, replay, steps_of
 
-MOST_VIEWS = 32
+MAX_VIEWS = 32
 FILL = [9, 200, 77]
 SPECIAL_ANGLES = [0, 30, 45, 90, 180, 270, -90, 360, 1e-9, -1e-15]
 
@@ -150,7 +150,7 @@ def of_one_channel(op):
 
 
 def as_views(recipes):
-    assert len(recipes) <= MOST_VIEWS
+    assert len(recipes) <= MAX_VIEWS
     return [{"views": [{"recipe": recipe} for recipe in recipes]}]
 
 

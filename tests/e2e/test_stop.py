@@ -65,7 +65,7 @@ def test_signal_to_the_command_itself(prong, many, ranks):
     assert process.wait().status == STOPPED
 
 
-@pytest.mark.parametrize("window", [2, 100], ids=["within a leg", "after the last leg"])
+@pytest.mark.parametrize("window", [2, 100], ids=["within a pass", "after the last pass"])
 def test_while_waiting_for_trainers(prong, small, window):
     job = prong.job(small, epochs=4, window=window)
     process = prong.start_recorded("run", job, ranks=2)

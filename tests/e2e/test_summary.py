@@ -28,7 +28,7 @@ def test_slow_syncs(prong, small, odd_system):
     assert "raise output.segment_samples" in summary["advice"]
 
 
-@pytest.mark.parametrize("window", [2, 100], ids=["within a leg", "after the last leg"])
+@pytest.mark.parametrize("window", [2, 100], ids=["within a pass", "after the last pass"])
 def test_slow_trainer(prong, small, window):
     job = prong.job(small, epochs=4, window=window, trace=True)
     process = prong.start("run", job, ranks=2)

@@ -16,23 +16,23 @@ static const struct device_costs costs = {
 TEST(the_quickest_cut_weighs_the_host_against_the_device)
 {
     job = (struct job){.accelerator = ACCELERATOR_AUTO};
-    struct division division = division_with_gpu(&costs, &job.watts, CUT_BEFORE_DECODE);
-    assert_true(fabs(division.gpu_rate - 5000) < 1e-6 && fabs(division.cpu_rate - 7500) < 1e-6);
-    division = division_choose(&costs, &job);
-    assert_true(division.uses_gpu && division.cut == CUT_AFTER_DECODE);
-    assert_true(fabs(division.gpu_rate - 20000) < 1e-6 && division.cpu_rate < 1e-6);
+    struct device_split split = device_split_with_gpu(&costs, &job.watts, CUT_BEFORE_DECODE);
+    assert_true(fabs(split.gpu_rate - 5000) < 1e-6 && fabs(split.cpu_rate - 7500) < 1e-6);
+    split = device_split_choose(&costs, &job);
+    assert_true(split.uses_gpu && split.cut == CUT_AFTER_DECODE);
+    assert_true(fabs(split.gpu_rate - 20000) < 1e-6 && split.cpu_rate < 1e-6);
     job.plan.cut = CUT_AFTER_RESIZE;
-    assert_int_equal(division_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
+    assert_int_equal(device_split_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
 }
 
 TEST(least_energy_spares_a_hungry_gpu)
 {
     job = (struct job){.plan.goal = GOAL_ENERGY, .watts = {.node = 20, .core = 10, .gpu = 300}};
-    assert_int_equal(division_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
+    assert_int_equal(device_split_choose(&costs, &job).cut, CUT_AFTER_RESIZE);
     job.watts.gpu = 3000;
-    assert_true(!division_choose(&costs, &job).uses_gpu);
+    assert_true(!device_split_choose(&costs, &job).uses_gpu);
     job.accelerator = ACCELERATOR_GPU;
-    assert_true(division_choose(&costs, &job).uses_gpu);
+    assert_true(device_split_choose(&costs, &job).uses_gpu);
 }
 
 TEST(a_gpu_that_costs_the_host_more_than_it_saves_is_left_out)
@@ -40,7 +40,7 @@ TEST(a_gpu_that_costs_the_host_more_than_it_saves_is_left_out)
     job = (struct job){.accelerator = ACCELERATOR_AUTO};
     struct device_costs light = costs;
     light.cpu = 9e-5;
-    assert_true(!division_choose(&light, &job).uses_gpu);
+    assert_true(!device_split_choose(&light, &job).uses_gpu);
 }
 
 int main(void)
