@@ -5,7 +5,8 @@
  *   crash:N  it dies instead of making its Nth download, and every later call fails
  *   hang     it never makes a download
  *   wrong    it downloads wrong bytes, and reports nothing
- *   full     it has no memory left */
+ *   full     it has no memory left
+ *   main     it cannot be made the current device of the process's first thread */
 #ifndef PRONG_HIP_KERNELS_HIP_ON_HOST_H
 #define PRONG_HIP_KERNELS_HIP_ON_HOST_H
 
@@ -16,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define RUNTIME_NAME "emulated"
@@ -218,7 +220,8 @@ static hipError_t hipDeviceGetPCIBusId(char *text, int size, int device)
 static hipError_t hipSetDevice(int device)
 {
     (void)device;
-    return host_status();
+    return host_fault("main") && syscall(SYS_gettid) == getpid() ? hipErrorLaunchFailure
+                                                                 : host_status();
 }
 
 static hipError_t hipHostMalloc(void **memory, size_t bytes, unsigned flags)

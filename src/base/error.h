@@ -30,9 +30,9 @@ static inline int error_result(void)
 #define fail_bad_image(err, ...) \
     (error_set(err, PRONG_ERROR_BAD_IMAGE, __VA_ARGS__), error_result())
 #define fail_in(err, ...) (error_add_context(err, __VA_ARGS__), error_result())
-#define fail_memory(err)                                                      \
-    (error_set(err, PRONG_ERROR_MEMORY,                                       \
-               "out of memory: give each rank more memory or fewer threads"), \
+#define fail_memory(err)                                                         \
+    (error_set(err, PRONG_ERROR_MEMORY,                                          \
+               "out of memory: give each process more memory or fewer threads"), \
      error_result())
 
 #endif

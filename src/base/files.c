@@ -135,6 +135,14 @@ int file_finish(FILE *stream, const char *path, struct prong_error *err)
     return result < 0 ? -1 : file_publish(path, err);
 }
 
+void file_abandon(FILE *stream, const char *path)
+{
+    char partial[PATH_MAX];
+    snprintf(partial, sizeof partial, "%s" PARTIAL_SUFFIX, path);
+    fclose(stream);
+    unlink(partial);
+}
+
 int file_save(const char *path, const void *bytes, size_t size, struct prong_error *err)
 {
     FILE *stream = file_begin(path, err);

@@ -39,6 +39,8 @@ int file_write_at(int fd, const char *path, const void *bytes, size_t size, uint
  * `path` is either absent or whole. `file_finish` closes the stream, also when it fails. */
 FILE *file_begin(const char *path, struct prong_error *err);
 int file_finish(FILE *stream, const char *path, struct prong_error *err);
+/* Instead of `file_finish`: closes the stream, and removes the partial file. */
+void file_abandon(FILE *stream, const char *path);
 int file_save(const char *path, const void *bytes, size_t size, struct prong_error *err);
 
 /* The renaming half of `file_finish`, for a partial file that its writers have synced. */

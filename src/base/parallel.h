@@ -1,5 +1,4 @@
-/* Many questions to a file system at once. They mostly wait, so more threads ask than there are
- * cores. */
+/* Runs tasks that mostly wait for a file system, on more threads than there are cores. */
 #ifndef PRONG_BASE_PARALLEL_H
 #define PRONG_BASE_PARALLEL_H
 

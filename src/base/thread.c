@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,7 +32,7 @@ void thread_restore_modes(const struct thread_modes *modes)
     uselocale(modes->locale);
 }
 
-sigset_t thread_block_signals(void)
+static sigset_t block_signals(void)
 {
     /* Crash handlers and profilers need these in the thread that caused them. */
     static const int synchronous[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
@@ -41,11 +42,6 @@ sigset_t thread_block_signals(void)
         sigdelset(&blocked, synchronous[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     return before;
-}
-
-void thread_restore_signals(const sigset_t *mask)
-{
-    pthread_sigmask(SIG_SETMASK, mask, NULL);
 }
 
 struct thread_entry {
@@ -67,12 +63,19 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
     if (!entry)
         return ENOMEM;
     *entry = (struct thread_entry){.run = run, .argument = argument};
-    sigset_t mask = thread_block_signals();
+    sigset_t mask = block_signals();
     int status = pthread_create(thread, NULL, thread_main, entry);
-    thread_restore_signals(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (status != 0)
         free(entry);
     return status;
+}
+
+int thread_run(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    int status = thread_start(&thread, run, argument);
+    return status ? status : pthread_join(thread, NULL);
 }
 
 void thread_init_monotonic(pthread_cond_t *condition)

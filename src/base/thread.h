@@ -5,7 +5,6 @@
 #include <fenv.h>
 #include <locale.h>
 #include <pthread.h>
-#include <signal.h>
 
 /* The host may have set a locale that writes 0,5 for 0.5, or have floats round another way or flush
  * to zero. Either would change samples. */
@@ -18,13 +17,12 @@ struct thread_modes {
 struct thread_modes thread_reset_modes(void);
 void thread_restore_modes(const struct thread_modes *modes);
 
-/* Blocks asynchronous signals in this thread, and so in any that it starts, until it calls
- * `thread_restore_signals`. The host's handlers then run only on the host's threads. */
-sigset_t thread_block_signals(void);
-void thread_restore_signals(const sigset_t *mask);
-
-/* pthread_create, for a thread that has its modes reset and its signals blocked. */
+/* pthread_create, for a thread that has its modes reset and its asynchronous signals blocked. The
+ * host's handlers then run only on the host's threads. */
 int thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* The same, and waits for the thread to end. */
+int thread_run(void *(*run)(void *), void *argument);
 
 /* A condition variable whose deadlines are by `clock_now`. */
 void thread_init_monotonic(pthread_cond_t *condition);

@@ -102,7 +102,7 @@ static void free_strings(char **strings)
     free((void *)strings);
 }
 
-/* The job's name, the caller's overrides, and one that spares the job an output.path. */
+/* The job's name, the caller's overrides, and a dummy output.path. */
 static char **copy_strings(const struct prong_options *options)
 {
     size_t count = (size_t)options->override_count + 2;

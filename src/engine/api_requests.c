@@ -76,7 +76,7 @@ static int fail_as_workers_did(struct prong_engine *engine, struct prong_error *
     return -1;
 }
 
-/* The workers' and the GPU's buffers are cut to the size of a sample. */
+/* The workers' and the GPU's buffers are sized for one phase's samples. */
 static int enter_phase(struct prong_engine *engine, const struct phase *phase,
                        struct prong_error *err)
 {

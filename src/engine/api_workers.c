@@ -15,13 +15,12 @@ static struct gpu_search library_gpu_search(void)
     static const char anchor;
     struct gpu_search search = {.folders[2] = PRONG_INSTALLED_BACKENDS};
     Dl_info module;
-    const char *slash =
-        dladdr(&anchor, &module) && module.dli_fname ? strrchr(module.dli_fname, '/') : NULL;
-    if (slash && strncmp(slash, "/libprong", strlen("/libprong")) == 0) {
-        int length = (int)(slash - module.dli_fname);
-        snprintf(search.folders[0], PATH_MAX, "%.*s", length, module.dli_fname);
-        snprintf(search.folders[1], PATH_MAX, "%.*s/prong", length, module.dli_fname);
-    }
+    void *handle;
+    /* Unlike the module's name, its origin is absolute, and so survives a change of directory. */
+    if (dladdr1(&anchor, &module, &handle, RTLD_DL_LINKMAP) && module.dli_fname &&
+        strncmp(basename(module.dli_fname), "libprong", strlen("libprong")) == 0 &&
+        dlinfo(handle, RTLD_DI_ORIGIN, search.folders[0]) == 0)
+        snprintf(search.folders[1], PATH_MAX, "%.*s/prong", PATH_MAX - 8, search.folders[0]);
     return search;
 }
 
@@ -67,6 +66,28 @@ static int choose_devices(struct prong_engine *engine, struct job *job, int thre
     return 0;
 }
 
+/* A GPU is opened and closed on a thread of its own. Those calls set their thread's current device,
+ * and the caller's must stay as it is. The runtime's threads also inherit its blocked signals. */
+struct device_choice {
+    struct prong_engine *engine;
+    struct job *job;
+    int threads, result;
+    struct prong_error *err;
+};
+
+static void *run_choice(void *argument)
+{
+    struct device_choice *choice = argument;
+    choice->result = choose_devices(choice->engine, choice->job, choice->threads, choice->err);
+    return NULL;
+}
+
+static void *close_accelerator(void *accelerator)
+{
+    accelerator_close(accelerator);
+    return NULL;
+}
+
 static int check_bad_image(void *context, struct work_item *item, int64_t index,
                            const struct sampler *sampler, struct prong_error *err)
 {
@@ -77,7 +98,8 @@ static int check_bad_image(void *context, struct work_item *item, int64_t index,
         return 0;
     pthread_mutex_lock(&engine->bad_lock);
     bool is_new = bitset_add(&engine->bad_ids, sampler->bad_id);
-    int64_t bad = engine->bad_count += is_new;
+    engine->bad_count += is_new;
+    int64_t bad = engine->bad_count;
     pthread_mutex_unlock(&engine->bad_lock);
     if (is_new && bad_image_warn(&engine->log, &engine->dataset, sampler->bad_id,
                                  sampler->bad_reason.text, err) < 0)
@@ -90,11 +112,11 @@ int api_start_workers(struct prong_engine *engine, const struct phase *phase,
 {
     struct job *job = phase->job;
     int threads = job->threads ? (int)job->threads : thread_cpu_count();
-    /* A GPU's runtime starts threads of its own, which inherit this. */
-    sigset_t mask = thread_block_signals();
-    int result = choose_devices(engine, job, threads, err);
-    thread_restore_signals(&mask);
-    if (result < 0)
+    struct device_choice choice = {.engine = engine, .job = job, .threads = threads, .err = err};
+    int status = thread_run(run_choice, &choice);
+    if (status != 0)
+        return fail_with(err, "cannot start a thread: %s; set threads lower", strerror(status));
+    if (choice.result < 0)
         return -1;
 
     work_queue_destroy(&engine->queue);
@@ -122,7 +144,8 @@ void api_stop_workers(struct prong_engine *engine)
 {
     engine_stop(engine->workers);
     engine->accelerator_has_failed |= engine->accelerator && engine->accelerator->failed;
-    accelerator_close(engine->accelerator);
+    if (engine->accelerator && thread_run(close_accelerator, engine->accelerator) != 0)
+        accelerator_close(engine->accelerator);
     engine->workers = NULL;
     engine->accelerator = NULL;
     engine->running = NULL;

@@ -9,7 +9,7 @@ int bad_budget_check(const struct dataset_settings *settings, int64_t count, int
                      struct prong_error *err)
 {
     if (bad && settings->on_error == ON_ERROR_FAIL)
-        return fail_bad_image(err, "the dataset has bad images; mend or remove them, or set "
+        return fail_bad_image(err, "the dataset has bad images; fix or remove them, or set "
                                    "dataset.on_error to replace");
     /* The margin keeps 0.29 of 100 from being 28. */
     int64_t share = (int64_t)(settings->bad_budget * (double)count + 1e-6);
@@ -19,7 +19,7 @@ int bad_budget_check(const struct dataset_settings *settings, int64_t count, int
     return fail_bad_image(
         err,
         "more than %lld of the %lld images are bad, which is past dataset.bad_budget "
-        "(%g); mend or remove them, or raise the budget",
+        "(%g); fix or remove them, or raise the budget",
         (long long)max, (long long)count, settings->bad_budget);
 }
 

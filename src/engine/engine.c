@@ -54,9 +54,9 @@ struct engine *engine_start(const struct engine_config *config, struct prong_err
         worker->index = engine->started;
         int status = thread_start(&worker->thread, worker_main, worker);
         if (status != 0) {
-            error_set(err, PRONG_ERROR_OTHER,
-                      "cannot start worker thread %d: %s; set threads lower", engine->started + 1,
-                      strerror(status));
+            error_set(err, PRONG_ERROR_OTHER, "cannot start worker thread %d: %s; set %s lower",
+                      engine->started + 1, strerror(status),
+                      config->threads_key ? config->threads_key : "threads");
             engine_stop(engine);
             return NULL;
         }

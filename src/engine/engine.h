@@ -34,9 +34,10 @@ struct engine_config {
     char log_prefix[32]; /* such as "rank 3: " */
 
     int threads;
-    int64_t batch_size;    /* of a usual item, which all threads should get a part of */
-    int64_t chunk_samples; /* that a thread takes at a time; 0 to derive it */
-    bool buffers_samples;  /* no item has a destination; otherwise every item has */
+    const char *threads_key; /* of the job, if another than "threads" sets them */
+    int64_t batch_size;      /* of a usual item, which all threads should get a part of */
+    int64_t chunk_samples;   /* that a thread takes at a time; 0 to derive it */
+    bool buffers_samples;    /* no item has a destination; otherwise every item has */
     bool reads_ahead;
     double slowdown; /* for tests: above 1, the CPU takes so many times as long */
 };

@@ -1,4 +1,4 @@
-/* What the CPU's and the GPU's ways through a worker have in common. */
+/* Helpers that a worker's CPU path and GPU path share. */
 #ifndef PRONG_ENGINE_ITEM_SAMPLES_H
 #define PRONG_ENGINE_ITEM_SAMPLES_H
 

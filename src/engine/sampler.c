@@ -53,7 +53,7 @@ int sampler_add_path(const struct sampler *sampler, struct prong_error *err)
 static int refuse_bad_image(struct sampler *sampler, struct prong_error *err)
 {
     const char *way_out = sampler->pipeline->dataset.on_error == ON_ERROR_FAIL
-                              ? "mend or remove it, or set dataset.on_error to replace"
+                              ? "fix or remove it, or set dataset.on_error to replace"
                               : "the images after it are bad too, so check dataset.path";
     error_set(err, PRONG_ERROR_BAD_IMAGE, "bad image: %.500s; %s", sampler->bad_reason.text,
               way_out);

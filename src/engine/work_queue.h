@@ -13,7 +13,7 @@
 
 enum device { DEVICE_CPU, DEVICE_GPU, DEVICE_CSD, DEVICE_COUNT };
 
-/* Consecutive positions of an epoch. The caller owns it, sets the members before the gap, and
+/* Consecutive positions of an epoch. The caller owns it, sets the members up to `metadata`, and
  * leaves the rest zero. */
 struct work_item {
     int64_t epoch, first_position, count;

@@ -68,8 +68,10 @@ static int find_library(char path[PATH_MAX], const struct gpu_search *search,
             path_format(path, err, "%s/%s", search->folders[i], vendor->library) == 0 &&
             path_exists(path))
             return 0;
-    return fail_with(err, "this Prong was built without %s, so it has no %s", vendor->compiler,
-                     vendor->library);
+    return fail_with(err,
+                     "there is no %s, so this Prong was built without %s or has been moved; "
+                     "PRONG_GPU_LIBRARY can name the file",
+                     vendor->library, vendor->compiler);
 }
 
 int gpu_discover(struct gpu_device_list *found, const struct gpu_search *search,

@@ -4,9 +4,11 @@ import ctypes
 import json
 import os
 import subprocess
+import threading
 
 import numpy as np
 import pytest
+import xxhash
 from harness import NORMALIZE, ROOT, SMALL_RECIPE
 from images import bad_files, plain_files, write_files
 from libprong import Engine, Failure, Status
@@ -33,6 +35,8 @@ def assert_as_staged(made, staged):
         assert np.array_equal(made.erasures(index), rows(erasures))
     for name in ("labels", "ids", "positions", "valid"):
         assert np.array_equal(made.metadata[name], getattr(staged, name)), name
+    hashes = [xxhash.xxh3_64_intdigest(sample) for sample in made.samples]
+    assert made.metadata["image_hashes"].tolist() == hashes
 
 
 def fails(status, match, function, *arguments, **options):
@@ -91,6 +95,15 @@ def test_the_gpu_makes_the_same_bytes_from_a_pack(prong, libprong, small, monkey
         )
 
 
+def test_the_callers_current_gpu_is_left_alone(prong, libprong, small, monkeypatch):
+    assert threading.get_native_id() == os.getpid()
+    monkeypatch.setenv("PRONG_TEST_GPU_FAULT", "main")
+    with Engine(libprong, prong.job(small, accelerator="emulated")) as engine:
+        engine.epoch()
+        assert engine.stats.gpu_samples > 0
+        assert engine.warnings == []
+
+
 def test_a_gpu_that_is_required_and_missing_is_an_error(prong, libprong, small, monkeypatch):
     monkeypatch.setenv("PRONG_GPU_LIBRARY", "/missing/libprong-cuda.so")
     with Engine(libprong, prong.job(small, accelerator="gpu")) as engine:
@@ -132,8 +145,8 @@ def test_ids_choose_the_image_and_positions_the_parameters(prong, libprong, dama
         assert np.array_equal(made.metadata[valid], expected.metadata[valid])
         assert np.array_equal(made.samples[valid], expected.samples[valid])
 
-        sound = int(made.metadata["ids"][0])
-        far = shuffled.submit(1, 1 << 40, 4, [sound] * 4).wait()
+        intact = int(made.metadata["ids"][0])
+        far = shuffled.submit(1, 1 << 40, 4, [intact] * 4).wait()
         assert len(set(far.metadata["image_hashes"])) == 4
 
 
@@ -167,9 +180,9 @@ def test_bad_images_stop_the_engine_but_keep_whole_batches(prong, libprong, sett
     empty = {f"z/{number}.jpg": b"" for number in range(11)}
     dataset = write_files(prong.folder / "data", plain_files(12) | empty)
     with Engine(libprong, prong.job(dataset, shuffle=False, threads=1), setting) as engine:
-        sound, broken = engine.submit(0, 0, 12), engine.submit(0, 12, 11)
+        intact, broken = engine.submit(0, 0, 12), engine.submit(0, 12, 11)
         fails(Status.BAD_IMAGE, message, broken.wait)
-        assert sound.wait().metadata["valid"].all()
+        assert intact.wait().metadata["valid"].all()
         fails(Status.BAD_IMAGE, message, engine.submit, 0, 0, 1)
 
 

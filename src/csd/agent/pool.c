@@ -148,9 +148,10 @@ static int start_engine(struct agent_pool *pool, struct prong_error *err)
                                              .worker_failed = report_failure,
                                              .context = pool},
                                    .threads = config->threads,
+                                   .threads_key = "csd.threads",
                                    .chunk_samples = config->spool->piece_samples};
     pool->engine = engine_start(&engine, err);
-    return pool->engine ? 0 : fail_in(err, "csd.threads");
+    return pool->engine ? 0 : -1;
 }
 
 struct agent_pool *agent_pool_start(const struct agent_pool_config *config, struct prong_error *err)
