@@ -26,5 +26,6 @@ int decoder_check_size(const struct decoder *decoder, int64_t width, int64_t hei
 
 /* For process_setup.c alone. Does nothing with libtiff 4.5 or later. */
 void tiff_install_global_handlers(void);
+void tiff_assume_no_jpeg_simd(void);
 
 #endif

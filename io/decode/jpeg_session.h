@@ -36,8 +36,8 @@ void jpeg_session_start(struct jpeg_session *session, struct bytes file);
 
 /* jpeg_start_decompress at full scale, with the plain C IDCT. libjpeg-turbo's SIMD IDCTs overflow
  * differently from each other on corrupt data, and a sample may not depend on the machine. Its SIMD
- * upsampling and colour conversion are exact, and stay on. The variable JSIMD_FORCENONE would do
- * the same, but for every user of libjpeg-turbo in the process. */
+ * upsampling and colour conversion are exact, and this leaves them on. JSIMD_FORCENONE, which
+ * Prong's own programs set, switches off all SIMD for every user of libjpeg-turbo in a process. */
 void jpeg_session_start_decompress(struct jpeg_session *session);
 
 /* The part of the file that libjpeg has not read yet. */

@@ -7,5 +7,6 @@
 void decoder_set_up_process(void)
 {
     setenv("JSIMD_FORCENONE", "1", 1);
+    tiff_assume_no_jpeg_simd();
     tiff_install_global_handlers();
 }

@@ -3,6 +3,7 @@
  * libtiff keeps its decompressor private, so it cannot be kept off the SIMD IDCT, and its pixels
  * for corrupt data depend on the machine (see jpeg_session.h). It still decodes each block first,
  * which leaves it to libtiff to accept or refuse the block. Then its pixels are overwritten.
+ * Prong's own programs switch SIMD off instead (process_setup.h), and do not come here.
  *
  * Old-style JPEG (compression 6) is not covered: libtiff assembles its stream from tags and
  * fragments, and gives no access to the result. */

@@ -140,15 +140,28 @@ static uint32_t long_field(TIFF *tiff, uint32_t tag)
     return value;
 }
 
+static bool jpeg_simd_is_off;
+
+void tiff_assume_no_jpeg_simd(void)
+{
+    jpeg_simd_is_off = true;
+}
+
+/* Whether libtiff's own pixels may depend on the machine. libjpeg-turbo has no SIMD code for deeper
+ * samples. */
+static bool needs_second_decode(TIFF *tiff)
+{
+    return !jpeg_simd_is_off && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
+           short_field(tiff, TIFFTAG_BITSPERSAMPLE) == 8;
+}
+
 /* Reads a strip or tile. Returns 1, 0 if libtiff refuses it, or -1. */
 static int read_block(TIFF *tiff, struct tiff_jpeg *jpeg, uint32_t index, uint8_t *block,
                       size_t size, struct prong_error *err)
 {
     tmsize_t decoded = TIFFIsTiled(tiff) ? TIFFReadEncodedTile(tiff, index, block, (tmsize_t)size)
                                          : TIFFReadEncodedStrip(tiff, index, block, (tmsize_t)size);
-    /* libjpeg-turbo has no SIMD code for deeper samples. */
-    if (short_field(tiff, TIFFTAG_COMPRESSION) != COMPRESSION_JPEG ||
-        short_field(tiff, TIFFTAG_BITSPERSAMPLE) != 8)
+    if (!needs_second_decode(tiff))
         return decoded >= 0;
     if (decoded >= 0)
         return tiff_jpeg_decode(jpeg, index, block, (size_t)decoded, err) < 0 ? -1 : 1;
@@ -198,7 +211,7 @@ static int read_ycbcr(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpe
         (struct raster){.size = raster->size, .samples = 4, .bits = 8, .colours = COLOURS_RGB};
     uint32_t *pixels = (uint32_t *)raster_allocate(raster, &decoder->pixels, err);
     int result = pixels ? 0 : -1;
-    if (pixels && !image.isContig && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG)
+    if (pixels && !image.isContig && needs_second_decode(tiff))
         result = read_jpeg_planes(&image, jpeg, grid, raster, pixels, err);
     else if (pixels && !TIFFRGBAImageGet(&image, pixels, image.width, image.height))
         result = fail_in_libtiff(err);

@@ -11,6 +11,7 @@ import mutations
 import numpy as np
 import pytest
 from harness import ROOT
+from libprong import Engine
 from PIL import Image
 from pillow_oracle import disagreements, pixels_of
 
@@ -59,7 +60,7 @@ def test_jpeg_in_tiff_strips_tiles_and_planes(prong, tmp_path):
     assert not disagreements(output, paths_of(dataset))
 
 
-def test_corrupt_jpeg_in_tiff_does_not_depend_on_simd(prong, tmp_path):
+def test_corrupt_jpeg_in_tiff_does_not_depend_on_simd(prong, libprong, tmp_path):
     """libtiff's own decompressor uses libjpeg-turbo's SIMD IDCT, which overflows differently."""
     rng = random.Random(1)
     files = {
@@ -68,13 +69,13 @@ def test_corrupt_jpeg_in_tiff_does_not_depend_on_simd(prong, tmp_path):
         for number in range(20)
     }
     dataset = images.write_files(tmp_path / "data", files)
-    epochs = []
-    for value in "01":
-        job = prong.job(dataset, WHOLE_IMAGE, shuffle=False, on_error="fail")
-        log = prong.succeed("run", job, env={"JSIMD_FORCENONE": value}).stderr
-        assert "JPEGLib" not in log, "libtiff printed a warning"
-        epochs.append(job.output.epoch().images)
-    assert [name for name, a, b in zip(sorted(files), *epochs, strict=True) if (a != b).any()] == []
+    job = prong.job(dataset, WHOLE_IMAGE, shuffle=False, on_error="fail")
+    assert "JPEGLib" not in prong.succeed("run", job).stderr, "libtiff printed a warning"
+    without_simd = job.output.epoch().images
+    with Engine(libprong, job) as engine:
+        with_simd = engine.epoch().samples.reshape(without_simd.shape)
+    pairs = zip(sorted(files), with_simd, without_simd, strict=True)
+    assert [name for name, a, b in pairs if (a != b).any()] == []
 
 
 def test_truncated_files_and_stray_markers(prong, tmp_path):
