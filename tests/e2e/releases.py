@@ -24,7 +24,9 @@ WHOLE_CORRUPT_IMAGE = [{"center_crop": {"size": CORRUPT_SIZE[::-1]}}]
 
 def unpack(archive, folder):
     with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
+        # Debian 12's Python has no filters, and later ones warn unless one is chosen.
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        tar.extractall(folder)
 
 
 def copy_release(release, folder):

@@ -81,7 +81,9 @@ def test_a_host_with_a_comma_and_upward_rounding_gets_the_same_samples(prong, tm
         timeout=170,
         check=False,
     )
-    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    libtiff_prints = subprocess.call(["pkg-config", "--atleast-version=4.5", "libtiff-4"]) != 0
+    assert libtiff_prints or result.stderr == ""
     made = np.load(tmp_path / "made.npz")
     assert made["samples"].tobytes() == staged.images.tobytes()
     assert list(map(json.loads, made["lines"])) == prong.explain(job)

@@ -8,6 +8,7 @@
 add_library(prong_fuzzed STATIC
   source_input.c
   ${PROJECT_SOURCE_DIR}/src/engine/job.c
+  ${PROJECT_SOURCE_DIR}/src/pixel/stage.c
   ${PROJECT_SOURCE_DIR}/src/pixel/convolve/convolution.c
   ${PROJECT_SOURCE_DIR}/src/pixel/convolve/panels.c)
 foreach(library base config recipe decode pack dataset source render)
