@@ -58,7 +58,7 @@ static int write_part(struct pack_copy *copy, const char *folder, size_t bytes,
         return -1;
     if (copy_records(copy, part, bytes, err) == 0)
         return file_finish(part, path, err);
-    fclose(part);
+    file_abandon(part, path);
     return -1;
 }
 

@@ -1,4 +1,4 @@
-/* Writes the samples of a job's first epoch to standard output: the bytes of `prong run`'s images.
+/* Writes the samples of a job's first epoch to standard output, laid out as `prong_view` says.
  * usage: write_epoch JOB [KEY=VALUE]... > samples.bin */
 #include <prong.h>
 #include <stdio.h>

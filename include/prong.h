@@ -13,7 +13,8 @@
  * variable, locale or setting of another library. Its threads take no asynchronous signal.
  *
  * Start each struct that you fill as zeros, so that members of later releases get their defaults.
- * docs/c-api.md has an example. */
+ * docs/c-api.md has an example, and under "Sharing a process" two exceptions that libtiff causes.
+ */
 #ifndef PRONG_H
 #define PRONG_H
 
@@ -40,7 +41,7 @@ enum prong_status {
 
 struct prong_error {
     enum prong_status code;
-    char text[2048]; /* for the user: it names the file, line or key, and the way out */
+    char text[2048]; /* for the user: it names the file, line or key, and how to fix it */
 };
 
 /* An open job: its dataset, recipe, worker threads and GPU. */
@@ -156,7 +157,8 @@ PRONG_API enum prong_status prong_submit(struct prong_engine *engine,
 
 /* Waits up to `seconds` for the batch, or without limit if that is negative. Any result but
  * PRONG_TIMEOUT frees the request. After an error the destination's contents are undefined, and the
- * engine has stopped: each batch that was not yet whole, and each later one, fails the same way. */
+ * engine has stopped: each batch that was not yet complete, and each later one, fails the same way.
+ */
 PRONG_API enum prong_status prong_wait(struct prong_request *request, double seconds,
                                        struct prong_error *err);
 

@@ -41,7 +41,7 @@ int agree_all(MPI_Comm comm, int result, struct prong_error *err)
     if (failed == INT_MAX)
         return 0;
     MPI_Bcast(err, sizeof *err, MPI_BYTE, failed, comm);
-    /* Only other ranks than 0 are named. An error that all ranks already share is rank 0's too, so
+    /* Rank 0's errors get no prefix. An error that all ranks already share is rank 0's too, so
      * no message gets the prefix twice. */
     return failed ? fail_in(err, "rank %d", failed) : -1;
 }

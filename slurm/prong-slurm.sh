@@ -70,11 +70,11 @@ prong_requeue() {
     if [[ $state != RUNNING* ]]; then
         prong_say "stopped, as Slurm is ending the job"
     elif ((${SLURM_RESTART_COUNT:-0} >= most_requeues)); then
-        prong_say "stopped, and most_requeues is $most_requeues; submit the job again to go on"
+        prong_say "stopped, and most_requeues is $most_requeues; submit the job again to resume"
     else
-        prong_say "stopped; requeueing job $SLURM_JOB_ID, which will go on from here"
+        prong_say "stopped; requeueing job $SLURM_JOB_ID, which will resume from here"
         scontrol requeue "$SLURM_JOB_ID" ||
-            prong_say "Slurm refuses the requeue; submit the job again to go on"
+            prong_say "Slurm refuses the requeue; submit the job again to resume"
     fi
     exit "$PRONG_STOPPED"
 }
@@ -87,7 +87,7 @@ prong_conclude() {
     if [[ -n $prong_stop_deadline ]] || ((prong_status == PRONG_STOPPED)); then
         prong_requeue
     fi
-    prong_say "prong failed with status $prong_status; once that is mended, submit the job again"
+    prong_say "prong failed with status $prong_status; once that is fixed, submit the job again"
     exit "$prong_status"
 }
 

@@ -177,7 +177,7 @@ static int reload_list(struct bad_files *files, const char *path, struct prong_e
         return -1;
     if (write_lines(files, 0, stream, err) == 0)
         return file_finish(stream, path, err);
-    fclose(stream);
+    file_abandon(stream, path);
     return -1;
 }
 

@@ -29,7 +29,7 @@ void hdf5_set_error(struct prong_error *err, const char *action, const char *pat
 {
     char cause[CAUSE_BYTES] = "HDF5 gives no reason";
     if (hdf5_is_out_of_space())
-        snprintf(cause, sizeof cause, "%s; make room, and run the job again to go on",
+        snprintf(cause, sizeof cause, "%s; make room, and run the job again to resume",
                  strerror(errno));
     else
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, cause);

@@ -44,7 +44,7 @@ def find_world() -> World:
         if not (rank.isdecimal() and size.isdecimal() and int(rank) < int(size)):
             raise ProngError(
                 f"{rank_name}={rank} and {size_name}={size} in the environment are not a rank "
-                "and a world size; mend them, or give the Loader rank= and world_size="
+                "and a world size; fix them, or give the Loader rank= and world_size="
             )
         return World(int(rank), int(size))
     return World(0, 1)

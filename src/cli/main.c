@@ -33,7 +33,7 @@ struct command {
 static const struct command commands[] = {
     {.name = "run",
      .usage = "JOB [--set KEY=VALUE]...",
-     .summary = "Stages the job's batches. Run again, it goes on where it stopped.",
+     .summary = "Stages the job's batches. Run again, it resumes where it stopped.",
      .operands = 1,
      .options = "s",
      .flags = USES_MPI | HANDLES_STOP,

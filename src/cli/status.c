@@ -49,7 +49,7 @@ static void print_runtime(const struct runtime_status *runtime)
     else if (runtime->state == RUNTIME_STOPPED)
         printf("runtime: %s\n", runtime->message);
     else if (!is_alive(runtime))
-        puts("runtime: not running; run the job again to go on");
+        puts("runtime: not running; run the job again to resume");
     else
         printf("runtime: %s on %s (ranks: %d), and makes %.0f samples/s\n",
                runtime->state == RUNTIME_WAITING ? "waiting" : "running", runtime->host,

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MIN_PART_SAMPLES = 64, USUAL_PART_SAMPLES = 8192, PARTS_PER_RANK = 4 };
+enum { MIN_PART_SAMPLES = 64, DEFAULT_PART_SAMPLES = 8192, PARTS_PER_RANK = 4 };
 
 static const double sleep_seconds = 0.002, lock_sleep_seconds = 0.1;
 
@@ -87,7 +87,7 @@ static int plan_parts(struct packer *packer, bool is_cached, struct prong_error 
     struct pack_plan *plan = &packer->plan;
     int64_t count = index->catalog.count;
     int64_t for_balance = DIVIDE_UP(count, (int64_t)PARTS_PER_RANK * comm_size(packer->comm));
-    index->part_samples = MAX(CLAMP(for_balance, MIN_PART_SAMPLES, USUAL_PART_SAMPLES),
+    index->part_samples = MAX(CLAMP(for_balance, MIN_PART_SAMPLES, DEFAULT_PART_SAMPLES),
                               DIVIDE_UP(count, PACK_MAX_PARTS));
 
     bool has_index = path_exists(packer->index_path);

@@ -26,8 +26,8 @@ void watchdog_stop(struct watchdog *watchdog);
 _Noreturn void watchdog_end_process(const struct logger *log, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-#define HANG_ADVICE                                                                         \
-    "whole segments are kept, so run the job again to go on. If it was merely slow, raise " \
+#define HANG_ADVICE                                                                          \
+    "whole segments are kept, so run the job again to resume. If it was merely slow, raise " \
     "hang_timeout"
 
 #endif

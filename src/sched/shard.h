@@ -5,7 +5,7 @@
 #include "src/engine/work_queue.h"
 
 struct shard {
-    struct work_item item; /* first, for `shard_of`. What it reserves is the CSD's */
+    struct work_item item; /* first, for `shard_of`. `item.reserved` counts the CSD's samples */
     /* Where it is written: -1 until that segment is open, and the shard's index within it. */
     int64_t pending_segment, index;
     bool was_sent_to_csd;

@@ -111,13 +111,13 @@ class Campaign:
             process.signal_rank(victim, signal.SIGKILL)
         return "staging" if segments else "starting"
 
-    def stage(self, kind, most_kills):
-        """Takes one output to its end, through up to `most_kills` kills."""
+    def stage(self, kind, max_kills):
+        """Takes one output to its end, through up to `max_kills` kills."""
         out, witness, kills = self.prong.fresh_path("out"), None, 0
         while True:
             job, process = self._start(kind, out)
             witness = witness or Witness(job.output, self.expected, kind in ("wrr", "mixed"))
-            phase = self._kill(process, witness) if kills < most_kills else None
+            phase = self._kill(process, witness) if kills < max_kills else None
             self._watch(process, witness, lambda: False)
             result = process.wait()
             assert "prong: error" not in result.stderr, result.stderr

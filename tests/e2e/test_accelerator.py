@@ -200,7 +200,7 @@ def test_a_device_error_loses_nothing(prong, damaged, name, says):
     assert stderr.count("another stands in") == len(report["bad_files"]) > 0
 
 
-def test_one_rank_loses_its_device_and_the_other_goes_on(prong, large):
+def test_one_rank_loses_its_device_and_the_other_continues(prong, large):
     ranks = [Rank(), Rank(env=fault("crash:1"))]
     report, stderr = stage_like_the_cpu(prong, large, options={"ranks": ranks})
     assert ["failed" in rank["accelerator"] for rank in report["ranks"]] == [False, True]

@@ -150,7 +150,7 @@ def test_pack_in_use_is_not_removed(prong, source):
 
 
 @pytest.mark.parametrize("name", ["index.prong", "part-00000.prong"])
-def test_cache_that_lost_a_file_is_mended(prong, small, name):
+def test_cache_that_lost_a_file_is_fixed(prong, small, name):
     """Scratch disks are purged file by file."""
     run_cached(prong, small)
     (pack,) = packs_in(prong.folder / "cache")
@@ -158,7 +158,7 @@ def test_cache_that_lost_a_file_is_mended(prong, small, name):
     assert "prong: packed 45 images" in run_cached(prong, small)
 
 
-def test_cache_with_a_damaged_index_is_mended(prong, small):
+def test_cache_with_a_damaged_index_is_fixed(prong, small):
     run_cached(prong, small)
     (pack,) = packs_in(prong.folder / "cache")
     os.truncate(pack / "index.prong", 100)

@@ -85,7 +85,7 @@ def test_wrr_gives_the_same_sample_for_each_position(prong, pack, plain, drive):
 
 
 @pytest.mark.parametrize("strategy", [None, "meet", "mte", "wrr"])
-def test_any_strategy_goes_on_from_wrr(prong, pack, plain, drive, strategy):
+def test_any_strategy_resumes_from_wrr(prong, pack, plain, drive, strategy):
     first = prong.job(pack, **LONG, csd={"partition": drive, "strategy": "wrr"})
     output = prong.stage(first, env=SLOW_HOST)
     assert np.any(np.diff(output.epoch(0).positions[: 3 * 288]) < 0)

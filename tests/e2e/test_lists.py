@@ -227,13 +227,13 @@ def test_refused(prong, write, content, keys, message):
 @pytest.mark.parametrize("seed", range(6))
 def test_what_pythons_csv_writes(prong, write, seed):
     """Long enough that rows, line ends and characters straddle the pieces that are read."""
-    dice = random.Random(seed)
-    rows = [(dice.choice(NAMES), dice.randrange(1000)) for _ in range(400)]
+    rng = random.Random(seed)
+    rows = [(rng.choice(NAMES), rng.randrange(1000)) for _ in range(400)]
     text = io.StringIO()
-    writer = csv.writer(text, delimiter=",;\t"[seed % 3], quoting=dice.choice([0, 1, 2]))
+    writer = csv.writer(text, delimiter=",;\t"[seed % 3], quoting=rng.choice([0, 1, 2]))
     writer.writerow(["note", "label", "path"])
     for name, label in rows:
-        note = "".join(dice.choices('x ,;\t"\n🙂', k=dice.randrange(300)))
+        note = "".join(rng.choices('x ,;\t"\n🙂', k=rng.randrange(300)))
         writer.writerow([f"x{note}", label, name])
     assert listed(prong, write(text.getvalue().encode(["utf-8", "utf-16"][seed % 2]))) == rows
 

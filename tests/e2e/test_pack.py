@@ -118,7 +118,7 @@ def test_pack_of_a_pack(prong, damaged, pack_of):
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, 2), (2, None)])
-def test_goes_on_after_a_kill(prong, large, tmp_path, before, after):
+def test_resumes_after_a_kill(prong, large, tmp_path, before, after):
     source = images.repeat_files(tmp_path / "data", sorted(large.glob("*/*")), 800)
     pack = tmp_path / "pack"
     process = prong.start("pack", source, pack, "--threads", 1, ranks=before)

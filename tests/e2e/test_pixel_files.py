@@ -89,13 +89,13 @@ def test_labels_of_idx(prong):
 
 
 def test_damaged_idx(prong):
-    sound = write_idx(prong.folder / "images", GREYS).read_bytes()
-    packed = gzip.compress(sound)
+    intact = write_idx(prong.folder / "images", GREYS).read_bytes()
+    packed = gzip.compress(intact)
     for content, message in [
-        (sound[:-1], "has 2535 bytes, and its header says 2536"),
-        (sound[:4] + b"\xff" * 12, "cannot hold 4294967295 images"),
-        (gzip.compress(sound[:-1]), "is cut short"),
-        (gzip.compress(sound + b"x"), "longer than its header says"),
+        (intact[:-1], "has 2535 bytes, and its header says 2536"),
+        (intact[:4] + b"\xff" * 12, "cannot hold 4294967295 images"),
+        (gzip.compress(intact[:-1]), "is cut short"),
+        (gzip.compress(intact + b"x"), "longer than its header says"),
         (packed[:-8] + bytes(4) + packed[-4:], "gzipped, and cut short or damaged"),
     ]:
         (prong.folder / "images").write_bytes(content)

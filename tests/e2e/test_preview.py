@@ -91,7 +91,7 @@ def test_defaults_and_a_count_beyond_the_dataset(prong, small):
     assert "positions 0 to 44 " in prong.succeed("preview", job, "--count", 1000).stderr
 
 
-def test_a_stand_in_is_named(prong, damaged):
+def test_a_replacement_is_named(prong, damaged):
     result = prong.succeed("preview", prong.job(damaged), "--count", 1000)
     assert f"shows a stand-in for {damaged}/" in result.stderr
 

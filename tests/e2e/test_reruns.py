@@ -26,7 +26,7 @@ def uninterrupted(module_prong, large):
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, 2), (2, None)])
-def test_goes_on_after_a_kill(prong, large, uninterrupted, before, after):
+def test_resumes_after_a_kill(prong, large, uninterrupted, before, after):
     job = long_job(prong, large)
     process = prong.start("run", job, ranks=before)
     process.kill_when(job.output.segments, "the first segment")
@@ -79,7 +79,7 @@ def test_only_missing_segments_are_made(prong, small):
     assert job.output.report["samples"] == 16
 
 
-def test_goes_on_from_a_moved_dataset_or_its_pack(prong, small, tmp_path):
+def test_resumes_from_a_moved_dataset_or_its_pack(prong, small, tmp_path):
     moved = shutil.copytree(small, tmp_path / "moved")
     for epochs, dataset in enumerate([small, moved, prong.pack(small)], 1):
         output = prong.stage(prong.job(dataset, out="out", epochs=epochs))

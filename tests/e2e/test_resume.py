@@ -1,4 +1,4 @@
-"""A job goes on after a stop or a fault, and refuses to go on as another job."""
+"""A job resumes after a stop or a fault, and refuses to resume as another job."""
 
 import json
 import os
@@ -161,23 +161,23 @@ def test_mending_the_image_that_stopped_a_job_is_no_change(prong, dataset, undis
     data = shutil.copytree(dataset, prong.folder / "data")
     job = prong.job(data, **KEYS, on_error="fail")
     path = data / prong.explain(job)[-1]["path"]
-    sound = path.read_bytes()
+    intact = path.read_bytes()
     path.write_bytes(b"not an image")
     prong.fail("run", job, env=SLOW, match="bad image")
     assert job.output.segments()
-    path.write_bytes(sound)
+    path.write_bytes(intact)
     assert prong.stage(job).digests() == undisturbed.digests()
     assert "content" in job.output.manifest["dataset"]
 
 
 def test_mending_an_image_that_was_warned_about_excuses_one_change(prong, small):
     data = shutil.copytree(small, prong.folder / "data")
-    mended, still_bad, other = sorted(data.glob("*/*"))[20:23]
-    for path in (mended, still_bad):
+    fixed, still_bad, other = sorted(data.glob("*/*"))[20:23]
+    for path in (fixed, still_bad):
         path.write_bytes(b"not an image")
     job = prong.job(data)
     prong.stage(job)
-    replace_image(mended)
+    replace_image(fixed)
     assert len(prong.stage(job, "--set", "epochs=2", ranks=2).segments()) == 2
     replace_image(other)
     prong.fail("run", job, "--set", "epochs=3", match="contents are not those")

@@ -101,11 +101,11 @@ def test_changed_shards_are_listed_again(prong, small):
 
 def test_a_damaged_scan_is_made_again(prong, data):
     dataset, expected, saved = save_scan(prong, data)
-    sound = saved.read_bytes()
-    for offset in range(0, len(sound), len(sound) // 8):
+    intact = saved.read_bytes()
+    for offset in range(0, len(intact), len(intact) // 8):
         flip_bit(saved, offset)
         assert listed(prong, dataset) == expected
-        assert saved.read_bytes() == sound
+        assert saved.read_bytes() == intact
     os.truncate(saved, 20)
     assert listed(prong, dataset) == expected
 

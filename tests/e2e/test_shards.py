@@ -135,7 +135,7 @@ def test_refused_members(prong, members, keys, message):
 
 def test_refused_files(prong):
     members = [("a.jpg", IMAGE), ("b.jpg", IMAGE)]
-    sound = write_tar(prong.folder / "d/s-0.tar", members).read_bytes()
+    intact = write_tar(prong.folder / "d/s-0.tar", members).read_bytes()
     refused(prong, "d/s-{0..1}.tar", "cannot open d/s-1.tar: No such file")
     refused(prong, "d/t-*.tar", r"no file in d matches t-\*.tar")
     refused(prong, "d/{0..9999}{0..9999}.tar", "braces name more than")
@@ -143,13 +143,13 @@ def test_refused_files(prong):
     refused(prong, "d", "s-0.tar and val-0.tar, which may be of different splits")
     write_tar(prong.folder / "s.tgz", members, mode="w:gz")
     refused(prong, "s.tgz", "s.tgz is compressed: .*gunzip")
-    second = sound.index(b"b.jpg")
+    second = intact.index(b"b.jpg")
     for content, message in [
-        (lzma.compress(sound), "is compressed: .*unxz"),
-        (sound[: second + 600], "cut short in its member b.jpg"),
-        (sound[:second] + bytes(2 << 20), "is only zeros after byte"),
-        (sound[: second + 100], "is damaged, cut short"),
-        (sound[:second] + b"x" + sound[second + 1 :], "is damaged, cut short"),
+        (lzma.compress(intact), "is compressed: .*unxz"),
+        (intact[: second + 600], "cut short in its member b.jpg"),
+        (intact[:second] + bytes(2 << 20), "is only zeros after byte"),
+        (intact[: second + 100], "is damaged, cut short"),
+        (intact[:second] + b"x" + intact[second + 1 :], "is damaged, cut short"),
     ]:
         (prong.folder / "s.tar").write_bytes(content)
         refused(prong, "s.tar", message)

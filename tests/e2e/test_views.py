@@ -118,7 +118,7 @@ def test_repeats_need_a_shuffle(prong, small):
     prong.fail("run", prong.job(small, repeats=2, shuffle=False), match="repeats: needs shuffle")
 
 
-def test_all_repeats_of_a_bad_image_get_one_stand_in(prong, tmp_path):
+def test_all_repeats_of_a_bad_image_get_one_replacement(prong, tmp_path):
     folder = images.write_files(tmp_path / "data", images.plain_files(12))
     order = prong.explain(prong.job(folder))
     Path(order[0]["path"]).write_bytes(b"no image")

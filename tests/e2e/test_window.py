@@ -135,7 +135,7 @@ def test_jumps_make_segments_again_as_they_were(prong, small, strategy):
     stream.finish()
 
 
-def test_restart_goes_on_from_the_cursors_and_another_job_is_refused(prong, small):
+def test_restart_resumes_from_the_cursors_and_another_job_is_refused(prong, small):
     stream = Stream(prong, small)
     stream.expect([0, 1])
     stream.process.kill()

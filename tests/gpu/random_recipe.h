@@ -1,4 +1,4 @@
-/* Seeded random recipes for word_job.h. Some are invalid, and the caller must skip those. */
+/* Seeded random recipes for text_recipe.h. Some are invalid, and the caller must skip those. */
 #ifndef PRONG_TESTS_GPU_RANDOM_RECIPE_H
 #define PRONG_TESTS_GPU_RANDOM_RECIPE_H
 

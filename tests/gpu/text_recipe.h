@@ -20,7 +20,7 @@ struct text_recipe {
  *   "2: resize size=9,9 | 1: invert ..."   kinds of view, each with its count
  *   "random_apply p=0.5 invert"            holds the one op that follows it
  *   "weights=8x3x5x5 bias=8"               seeded arrays of those shapes
- * Free the job after a failure too. */
+ * Free the recipe after a failure too. */
 int text_recipe_read(struct text_recipe *recipe, const char *words, enum dtype dtype,
                      enum layout layout, struct prong_error *err);
 void text_recipe_free(struct text_recipe *recipe);

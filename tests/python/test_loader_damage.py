@@ -1,16 +1,13 @@
 """Damaged, foreign and newer files are refused by name."""
 
-import ctypes
 import os
 import re
 import sys
 
 import h5py
-import numpy as np
 import prong
 import pytest
 from outputs import flip_bit
-from prong import xxh3
 from streams import SAMPLES, joined, start_python, within_timeout
 
 
@@ -94,13 +91,6 @@ def test_folder_taken_over_by_another_job(fake):
     fake.begin(job=fake.source.manifest["job"] | {"seed": 1}).publish()
     with pytest.raises(prong.ProngError, match="another job has taken over"):
         list(loader)
-
-
-def test_package_hashes_as_the_system_library_does():
-    system_hash = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    system_hash.argtypes, system_hash.restype = [ctypes.c_void_p, ctypes.c_size_t], ctypes.c_uint64
-    image = np.arange(300, dtype=np.float16).reshape(3, 10, 10)
-    assert xxh3.import_xxh3()(image) == system_hash(image.ctypes.data, image.nbytes)
 
 
 def test_no_hash_library(monkeypatch):

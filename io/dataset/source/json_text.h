@@ -1,5 +1,5 @@
-/* JSON whose strings may hold any file name. Every JSON file of Prong's that holds a name, a path
- * or a message is written and parsed through these calls.
+/* JSON whose strings may hold any file name. Whatever Jansson writes or parses goes through these
+ * calls. Streamed JSON uses `text_write_json`, which has the same escape.
  *
  * In a file, a byte that is not UTF-8 is the lone surrogate \udcNN, as Python's os.fsdecode has it.
  * Jansson refuses those, so its strings hold the byte as U+0001 and two hex digits.

@@ -52,7 +52,7 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
     if (!is_number && labeler->requested != LABELS_NAMES &&
         (labeler->requested == LABELS_NUMBERS || looks_numeric(text)))
         return fail_with(err,
-                         "the label '%.100s' is not one whole number; mend it, or set "
+                         "the label '%.100s' is not one whole number; fix it, or set "
                          "dataset.labels to names",
                          text);
     enum label_kind kind = is_number ? LABELS_NUMBERS : LABELS_NAMES;
@@ -62,7 +62,7 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
     }
     if (kind != labeler->found)
         return fail_with(err,
-                         "the label '%.100s' is a %s, but the first, '%s', is a %s; mend one, or "
+                         "the label '%.100s' is a %s, but the first, '%s', is a %s; fix one, or "
                          "set dataset.labels to names",
                          text, is_number ? "number" : "name", labeler->first,
                          is_number ? "name" : "number");

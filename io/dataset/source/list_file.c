@@ -51,7 +51,7 @@ static int check_path(struct reader *reader, const char *path, struct prong_erro
     return fail_with(err, "there is no file '%.500s%s'%s%.1000s; %s", path, paths->suffix,
                      *path == '/' ? "" : " in ", *path == '/' ? "" : paths->folder,
                      is_non_utf8 ? "the name is not UTF-8, so save the list as UTF-8"
-                                 : "mend the row or remove it");
+                                 : "fix the row or remove it");
 }
 
 /* The words after the path are one name, unless a number among them suggests further columns. */

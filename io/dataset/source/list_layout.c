@@ -56,7 +56,7 @@ static int read_title_row(struct layout_search *search, bool is_comment, struct 
             return fail_at_row(
                 table, err,
                 "'%.200s' names an image, but the row is not laid out as those below; "
-                "mend it, or set dataset.header to true if it is a title",
+                "fix it, or set dataset.header to true if it is a title",
                 text);
         is_known |= heading_is_among(text, label_headings) ||
                     heading_is_among(text, path_headings) ||
@@ -228,7 +228,7 @@ static int choose_columns(struct layout_search *search, struct prong_error *err)
         return fail_with(
             err,
             "%s:%lld: this row names no file in %s, so it is a header or a sample whose "
-            "file is missing; set dataset.header to true, or mend it",
+            "file is missing; set dataset.header to true, or fix it",
             settings->path, (long long)search->last_title_line, layout->paths.folder);
     if (align_header(search, err) < 0)
         return -1;

@@ -104,7 +104,7 @@ static int name_cifar_classes(const struct file_set *files, const struct cifar_l
     struct name_set classes = {0};
     int result = class_list_read_file(&classes, path, err);
     if (result == 0 && names_count(&classes.names) != (size_t)labels->classes)
-        result = fail_with(err, "%s must name %d classes, not %zu; mend it or remove it", path,
+        result = fail_with(err, "%s must name %d classes, not %zu; fix it or remove it", path,
                            labels->classes, names_count(&classes.names));
     for (size_t i = 0; result == 0 && i < names_count(&classes.names); i++)
         result = catalog_add_class(&builder->catalog, names_at(&classes.names, i), err);

@@ -238,7 +238,7 @@ int webdataset_parse_label(char label[MAX_LABEL_BYTES], const char *member, cons
     json_error_t problem;
     json_t *tree = json_loadb(bytes, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
     if (!tree)
-        return fail_with(err, "it is not JSON: %s; mend it, or set dataset.labels to none",
+        return fail_with(err, "it is not JSON: %s; fix it, or set dataset.labels to none",
                          problem.text);
     const json_t *value = json_is_integer(tree) ? tree : NULL;
     for (; !value && *keys; keys++)

@@ -1,5 +1,5 @@
-/* Temporary folders for prong doctor's checks, and facts about their file systems. Path buffers
- * hold PATH_MAX bytes. */
+/* Temporary folders for prong doctor's checks, and the properties of their file systems. Path
+ * buffers hold PATH_MAX bytes. */
 #ifndef PRONG_CLI_DOCTOR_SCRATCH_H
 #define PRONG_CLI_DOCTOR_SCRATCH_H
 
