@@ -214,7 +214,7 @@ static void check_hdf5(struct doctor *doctor, const char *scratch, double max_by
     double rows = MIN(max_bytes / 2 / ROW_BYTES, MAX_ROWS) / ranks;
     struct probe_file probe = {.comm = comm, .rows = (int)CLAMP(rows, 1, MAX_ROWS_PER_RANK)};
     struct prong_error err;
-    int result = path_format(probe.path, &err, "%s/probe.h5", scratch);
+    int result = path_format(probe.path, &err, "%s/trial.h5", scratch);
     result = agree(comm, result < 0 ? -1 : buffer_reserve(&probe.row, (size_t)2 * ROW_BYTES, &err),
                    &err);
     double start = clock_now();
