@@ -187,6 +187,14 @@ static struct planes make_noise(struct buffer *memory, int width, int height)
     return image;
 }
 
+/* Each isa prepares its own. */
+static void make_tables(struct workload *work, const struct kernels *kernels)
+{
+    const struct pass *pass = &work->pass;
+    require(taps_build(&work->across, &work->across_memory, kernels, pass, &pass->x, &err) == 0 &&
+            taps_build(&work->down, &work->down_memory, kernels, pass, &pass->y, &err) == 0);
+}
+
 static void make_workload(struct workload *work, const struct kernels *kernels)
 {
     struct pass *pass = &work->pass;
@@ -201,8 +209,7 @@ static void make_workload(struct workload *work, const struct kernels *kernels)
                                 .direction = 1,
                                 .length = SIDE},
                           .filter = FILTER_BILINEAR};
-    require(taps_build(&work->across, &work->across_memory, kernels, pass, &pass->x, &err) == 0 &&
-            taps_build(&work->down, &work->down_memory, kernels, pass, &pass->y, &err) == 0);
+    make_tables(work, kernels);
     for (int c = 0; c < RGB_CHANNELS; c++)
         make_tiles(work->tiles[c], c > 0);
     for (int i = 0; i < BLOCK_COEFFICIENTS; i++)
@@ -222,6 +229,7 @@ static void make_workload(struct workload *work, const struct kernels *kernels)
 static double time_kernel(const struct timed_kernel *timed, const struct kernels *kernels,
                           struct workload *work)
 {
+    make_tables(work, kernels);
     timed->run(kernels, work);
     double start = clock_now(), elapsed;
     int runs = 0;

@@ -13,7 +13,7 @@ enum {
     /* More would only make the batches smaller. */
     MAX_GPU_CONTEXTS = 16,
     CONTEXT_STREAMS = 2,
-    /* Finished samples wait for the writer without holding up a stream. */
+    /* Finished samples wait to be written without holding up a stream. */
     CONTEXT_BUFFERS = 2 * CONTEXT_STREAMS,
 };
 

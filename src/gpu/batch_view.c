@@ -200,13 +200,9 @@ static struct gpu_taps add_taps(struct batch_builder *builder, const struct pass
 static void find_kept(const struct pass *pass, const struct pass_axis *axis, int *start,
                       int *length)
 {
-    int first = 0, end = axis->length;
-    while (pass->padding_mode == PADDING_CONSTANT && first < end && axis_is_padding(axis, first))
-        first++;
-    while (pass->padding_mode == PADDING_CONSTANT && first < end && axis_is_padding(axis, end - 1))
-        end--;
-    *start = first;
-    *length = end - first;
+    *start = 0;
+    *length =
+        pass->padding_mode == PADDING_CONSTANT ? axis_kept_outputs(axis, start) : axis->length;
 }
 
 /* Returns the task that ends the pass, for the caller to set its `out`. */

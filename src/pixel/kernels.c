@@ -38,6 +38,7 @@ int kernels_isa_count(void)
 
 void kernels_select(struct kernels *kernels, int isa)
 {
+    *kernels = (struct kernels){0};
     for (int i = 0; i <= isa; i++)
         isas[i].add(kernels);
     kernels->isa = isas[isa].name;

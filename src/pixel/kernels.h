@@ -11,8 +11,9 @@
 
 enum {
     /* Tables are padded to whole groups of outputs, and with zero weights to whole runs of taps. */
-    TAP_GROUP = 16,
+    TAP_GROUP = 32,
     TAP_RUN = 4,
+    PREPARED_BYTES_PER_OUTPUT = 24,
 };
 
 /* Output i is the sum over t of input[start[i] + t] * weights[t * stride + i]. */
@@ -20,6 +21,7 @@ struct tap_table {
     int outputs, stride, taps;
     int32_t *start;
     int32_t *weights;
+    const void *prepared; /* by `prepare_taps`, or NULL */
 };
 
 /* A row of tiles to decode, side by side, into TILE_SIDE rows of pixels. */
@@ -29,6 +31,9 @@ struct tile_run {
     const uint32_t *words;  /* word w of lane l is words[w * TILE_LANES + l] */
     const uint16_t *quant;  /* the quantisation table, in the order of tile_coefficient */
     int first_row, end_row; /* other rows may be left unwritten */
+    /* Bytes that are needed next, and may be fetched into cache meanwhile. */
+    const uint8_t *upcoming;
+    int upcoming_bytes;
 };
 
 struct kernels;
@@ -51,6 +56,9 @@ struct kernels {
     /* Replaces each scaled position in `table->start` by the start of its window, and fills the
      * weights and `taps`. The weights have room for 2 * support + 1 taps, in whole runs. */
     void (*fill_taps)(struct tap_table *table, const struct pass_axis *axis, enum filter filter);
+    /* Puts a finished table in the form that this isa's resize is fastest with. May be NULL. `room`
+     * is aligned, and has PREPARED_BYTES_PER_OUTPUT for each of `table->stride`. */
+    void (*prepare_taps)(struct tap_table *table, void *room);
     /* Resizes each row. May write up to a whole TAP_GROUP in each. */
     void (*resize_across)(const struct planes *out, const struct planes *in,
                           const struct tap_table *table);
@@ -78,6 +86,8 @@ struct kernels {
     void (*stage[STAGE_KIND_COUNT])(const struct stage_work *work);
     /* out[i] = table[in[i]]. */
     void (*map_values)(uint8_t *out, const uint8_t *in, size_t count, const uint8_t *table);
+    /* memset, for memory that is probably in no cache. */
+    void (*fill)(uint8_t *out, uint8_t value, size_t count);
     void (*reverse)(uint8_t *out, const uint8_t *in, size_t count);
     /* `patch_value` for `count` pixels of a row, from (x, y). */
     void (*patch_row)(float *out, const struct patch *patch, int channel, int x, int y, int count);

@@ -52,6 +52,17 @@ ANY_DEVICE int axis_pads(const struct pass_axis *axis)
     return axis_is_padding(axis, 0) || axis_is_padding(axis, axis->length - 1);
 }
 
+/* The outputs that are not padding are consecutive. Returns their count, which may be 0. */
+ANY_DEVICE int axis_kept_outputs(const struct pass_axis *axis, int *first)
+{
+    int start =
+        axis->direction > 0 ? axis->keep_start - axis->origin : axis->origin - axis->keep_end + 1;
+    int end = MIN(start + axis->keep_end - axis->keep_start, axis->length);
+    int count = MAX(end - MAX(start, 0), 0);
+    *first = count ? MAX(start, 0) : 0;
+    return count;
+}
+
 /* The scaled position that an output shows. For constant padding it is that of the edge, and the
  * fill is written over it later. */
 ANY_DEVICE int axis_position(const struct pass_axis *axis, enum padding_mode mode, int output)

@@ -2,6 +2,8 @@
 #include "src/pixel/isas.h"
 #include "src/pixel/portable.h"
 
+#include <string.h>
+
 static void resize_across(const struct planes *out, const struct planes *in,
                           const struct tap_table *table)
 {
@@ -143,10 +145,16 @@ static void look_up(void *out, size_t value_bytes, const uint8_t *in, size_t cou
         look_up_as(out, sizeof(uint32_t), in, count, table, RGB_CHANNELS);
 }
 
+static void fill(uint8_t *out, uint8_t value, size_t count)
+{
+    memset(out, value, count);
+}
+
 void kernels_add_plain(struct kernels *kernels)
 {
     add_portable(kernels);
     kernels_add_plain_stages(kernels);
+    kernels->fill = fill;
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;

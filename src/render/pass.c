@@ -1,24 +1,30 @@
 #include "src/render/parts.h"
 #include "src/render/taps.h"
 
-#include <string.h>
-
-static void fill_padding(const struct planes *image, const struct pass *pass)
+/* Narrows an axis to the outputs that are not padding, and returns the first of them. If there are
+ * none, one output is left, for the fill to cover. */
+static int drop_padding(struct pass_axis *axis, int *kept)
 {
-    int left = 0, right = image->width;
-    while (left < right && axis_is_padding(&pass->x, left))
-        left++;
-    while (left < right && axis_is_padding(&pass->x, right - 1))
-        right--;
-    if (left == 0 && right == image->width && !axis_is_padding(&pass->y, 0) &&
-        !axis_is_padding(&pass->y, image->height - 1))
-        return;
-    for (int c = 0; c < image->channels; c++)
-        for (int y = 0; y < image->height; y++) {
-            uint8_t *row = image->plane[c] + y * image->stride;
-            memset(row, pass->fill[c], (size_t)(axis_is_padding(&pass->y, y) ? right : left));
-            memset(row + right, pass->fill[c], (size_t)(image->width - right));
+    int first;
+    *kept = axis_kept_outputs(axis, &first);
+    axis->origin += axis->direction * first;
+    axis->length = MAX(*kept, 1);
+    return first;
+}
+
+/* The image is dense, so what lies between two kept rows is one run. */
+static void fill_around(const struct kernels *kernels, const struct planes *image,
+                        struct region kept, const uint8_t *fill)
+{
+    for (int c = 0; c < image->channels; c++) {
+        uint8_t *from = image->plane[c], *end = from + image->height * image->stride;
+        for (int y = kept.top; y < kept.top + kept.height; y++) {
+            uint8_t *row = image->plane[c] + y * image->stride + kept.left;
+            kernels->fill(from, fill[c], (size_t)(row - from));
+            from = row + kept.width;
         }
+        kernels->fill(from, fill[c], (size_t)(end - from));
+    }
 }
 
 /* Reads all of the source, and leaves it resized across in `intermediate`. */
@@ -48,18 +54,27 @@ static int resize_across(struct renderer *renderer, struct image_source *source,
 int render_pass(struct renderer *renderer, struct image_source *source, int rows,
                 const struct stage *stage, struct planes *result, struct prong_error *err)
 {
-    const struct pass *pass = &stage->pass;
+    struct pass pass = stage->pass;
+    struct region kept = {0, 0, pass.x.length, pass.y.length};
+    bool fills =
+        pass.padding_mode == PADDING_CONSTANT && (axis_pads(&pass.x) || axis_pads(&pass.y));
+    if (fills) {
+        kept.left = drop_padding(&pass.x, &kept.width);
+        kept.top = drop_padding(&pass.y, &kept.height);
+    }
     struct tap_table table;
     struct planes intermediate;
-    if (taps_build(&table, &renderer->down_taps, renderer->kernels, pass, &pass->y, err) < 0 ||
-        resize_across(renderer, source, rows, pass, table.taps, &intermediate, err) < 0)
+    if (taps_build(&table, &renderer->down_taps, renderer->kernels, &pass, &pass.y, err) < 0 ||
+        resize_across(renderer, source, rows, &pass, table.taps, &intermediate, err) < 0)
         return -1;
     result->channels = intermediate.channels;
-    renderer->kernels->resize_down(result, &intermediate, &table);
+    struct planes inner =
+        planes_crop(*result, (struct region){kept.left, kept.top, pass.x.length, pass.y.length});
+    renderer->kernels->resize_down(&inner, &intermediate, &table);
     if (stage_adds_color(stage))
         planes_add_color(result);
-    if (pass->padding_mode == PADDING_CONSTANT)
-        fill_padding(result, pass);
+    if (fills)
+        fill_around(renderer->kernels, result, kept, pass.fill);
     renderer_add_time(renderer, STAGE_PASS);
     return 0;
 }

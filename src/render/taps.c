@@ -28,7 +28,8 @@ int taps_build(struct tap_table *table, struct buffer *memory, const struct kern
     int max_taps = filters ? 2 * (int)filter_support(pass->filter, axis_scale(axis)) + 3 : 1;
     size_t stride = ROUND_UP((size_t)axis->length, TAP_GROUP);
     size_t rows = 1 + ROUND_UP((size_t)max_taps, TAP_RUN);
-    if (buffer_reserve(memory, rows * stride * sizeof(int32_t), err) < 0)
+    size_t bytes = rows * stride * sizeof(int32_t);
+    if (buffer_reserve(memory, bytes + stride * PREPARED_BYTES_PER_OUTPUT, err) < 0)
         return -1;
     int32_t *start = (int32_t *)memory->data;
     *table = (struct tap_table){.outputs = axis->length,
@@ -51,5 +52,7 @@ int taps_build(struct tap_table *table, struct buffer *memory, const struct kern
     }
     for (size_t i = 0; i < stride; i++)
         start[i] += copy.source_start;
+    if (kernels->prepare_taps)
+        kernels->prepare_taps(table, memory->data + bytes);
     return 0;
 }

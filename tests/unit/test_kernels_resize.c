@@ -93,13 +93,25 @@ static void check_taps(struct resize *resize, struct rng *rng)
     }
 }
 
+/* The table as this isa prepares it. */
+static struct tap_table table_for(const struct kernels *kernels, const struct resize *resize)
+{
+    static _Alignas(BUFFER_ALIGNMENT)
+        uint8_t room[ROUND_UP(MAX_LENGTH, TAP_GROUP) * PREPARED_BYTES_PER_OUTPUT];
+    struct tap_table table = resize->table;
+    if (kernels->prepare_taps)
+        kernels->prepare_taps(&table, room);
+    return table;
+}
+
 static void call_across(const struct kernels *kernels, const struct planes *out,
                         const void *context)
 {
     const struct resize *resize = context;
     struct planes cropped = *out;
     cropped.width = resize->table.outputs;
-    kernels->resize_across(&cropped, &resize->in, &resize->table);
+    struct tap_table table = table_for(kernels, resize);
+    kernels->resize_across(&cropped, &resize->in, &table);
 }
 
 static void check_across(struct resize *resize, struct rng *rng)
@@ -120,7 +132,8 @@ static void check_across(struct resize *resize, struct rng *rng)
 static void call_down(const struct kernels *kernels, const struct planes *out, const void *context)
 {
     const struct resize *resize = context;
-    kernels->resize_down(out, &resize->in, &resize->table);
+    struct tap_table table = table_for(kernels, resize);
+    kernels->resize_down(out, &resize->in, &table);
 }
 
 static void check_down_at(struct resize *resize, struct rng *rng, int width)
@@ -173,6 +186,48 @@ TEST(resize_down_agrees_at_every_width)
         }
 }
 
+/* Weights that are cut into digits come nearest to overflowing on pixels of only 0 and 255, and
+ * each scale has other weights. Row y holds the bits of y, so every output meets every such
+ * pattern. */
+TEST(bilinear_agrees_on_the_extreme_pixels_at_every_scale)
+{
+    enum { PATTERNS = 1 << TAP_RUN, LENGTH = MAX_LENGTH - 1 };
+    struct rng rng = {.state = 3};
+    struct kernels plain;
+    struct prong_error err;
+    kernels_select(&plain, 0);
+    for (int source = LENGTH / 2; source <= 2 * LENGTH + 1; source++) {
+        struct resize resize = {.pass = {.x = {.source_length = source,
+                                               .scaled_length = LENGTH - source % 3,
+                                               .direction = 1},
+                                         .filter = FILTER_BILINEAR}};
+        struct pass_axis *axis = &resize.pass.x;
+        axis->keep_end = axis->length = axis->scaled_length;
+        expect_success(
+            taps_build(&resize.table, &resize.table_memory, &plain, &resize.pass, axis, &err));
+        for (int down = 0; down < 2; down++) {
+            struct extent size = down ? (struct extent){4 * PATTERNS, source + resize.table.taps}
+                                      : (struct extent){source, PATTERNS};
+            resize.in = random_image(&rng, &resize.in_memory, size, 1);
+            for (int y = 0; y < size.height; y++)
+                for (int x = 0; x < size.width; x++)
+                    resize.in.plane[0][y * resize.in.stride + x] =
+                        (down ? x >> y % TAP_RUN : y >> x % TAP_RUN) & 1 ? 255 : 0;
+            struct extent made = down ? (struct extent){size.width, axis->length}
+                                      : (struct extent){axis->length, PATTERNS};
+            struct kernel_case test = {.call = down ? call_down : call_across,
+                                       .arguments = &resize,
+                                       .size = {ROUND_UP(made.width, TAP_GROUP), made.height},
+                                       .channels = 1,
+                                       .defined = {0, 0, made.width, made.height}};
+            snprintf(test.description, sizeof test.description, "%d to %d", source, axis->length);
+            expect_isas_agree(&rng, &test);
+        }
+        buffer_free(&resize.table_memory);
+        buffer_free(&resize.in_memory);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -180,6 +235,7 @@ int main(void)
         cmocka_unit_test(resize_across_agrees),
         cmocka_unit_test(resize_down_agrees_at_every_height),
         cmocka_unit_test(resize_down_agrees_at_every_width),
+        cmocka_unit_test(bilinear_agrees_on_the_extreme_pixels_at_every_scale),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -147,6 +147,22 @@ TEST(split_and_merge_agree)
     }
 }
 
+static void call_fill(const struct kernels *kernels, const struct planes *out,
+                      const void *arguments)
+{
+    const struct row_case *row = arguments;
+    kernels->fill(out->plane[0], row->in.plane[0][0], (size_t)row->count);
+}
+
+TEST(fill_agrees)
+{
+    struct rng rng = {.state = 7};
+    struct row_case row = {0};
+    for (row.count = 1; row.count <= MAX_COUNT; row.count++)
+        check_row(&rng, &row,
+                  (struct kernel_case){.call = call_fill, .size = {row.count, 1}, .channels = 1});
+}
+
 static void call_look_up(const struct kernels *kernels, const struct planes *out,
                          const void *arguments)
 {
@@ -202,6 +218,7 @@ int main(void)
         cmocka_unit_test(ycc_to_rgb_agrees_at_every_width),
         cmocka_unit_test(ycc_to_rgb_agrees_on_every_colour),
         cmocka_unit_test(split_and_merge_agree),
+        cmocka_unit_test(fill_agrees),
         cmocka_unit_test(look_up_gives_the_tables_values),
         cmocka_unit_test(every_isa_hashes_as_xxh3),
     };

@@ -10,13 +10,26 @@
 #include "src/pixel/x86/resize.h"
 #include "src/pixel/x86/tiles.h"
 
+static void fill(uint8_t *out, uint8_t value, size_t count)
+{
+    const vec values = V(set1_epi8)((char)value);
+    if (count < VEC_BYTES) {
+        memset(out, value, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i += VEC_BYTES)
+        store_and_prefetch(out + MIN(i, count - VEC_BYTES), values);
+}
+
 static void add_x86(struct kernels *kernels)
 {
     add_portable(kernels);
     add_point_stages(kernels);
     add_stencil_stages(kernels);
     kernels->stage[STAGE_WARP] = warp_image;
+    kernels->fill = fill;
     kernels->map_values = map_values;
+    kernels->prepare_taps = prepare_taps;
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;
     kernels->decode_tiles = decode_tiles;

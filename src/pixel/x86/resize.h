@@ -1,9 +1,10 @@
 /* Pillow's resize with its full 22-bit weights. Each 32-bit lane holds a run of four input pixels,
- * and the weights are cut into digits that the integer dot-product instructions can take. */
+ * and the weights are cut into digits that the integer dot-product instructions can take.
+ * short_taps.h does the most common outputs more quickly. */
 #ifndef PRONG_PIXEL_X86_RESIZE_H
 #define PRONG_PIXEL_X86_RESIZE_H
 
-#include "src/pixel/x86/vector.h"
+#include "src/pixel/x86/short_taps.h"
 
 #include <string.h>
 
@@ -244,6 +245,10 @@ static void resize_across(const struct planes *out, const struct planes *in,
 {
     int runs = table->taps / TAP_RUN;
     for (int x = 0; x < table->outputs; x += VEC_LANES) {
+        if (x % SHORT_OUTPUTS == 0 && short_across(out, in, table, x)) {
+            x += SHORT_OUTPUTS - VEC_LANES;
+            continue;
+        }
         struct column_group group = {.x = x};
         vec start = load(table->start + x);
         vec base = window_start(start), within = V(sub_epi32)(start, base);
@@ -293,6 +298,8 @@ ALWAYS_INLINE void down_rows(const struct planes *out, const struct planes *in,
     int width = in->width;
     ptrdiff_t stride = in->stride;
     for (int y = 0; y < table->outputs; y++) {
+        if (runs == 1 && short_down(out, in, table, y))
+            continue;
         struct run_weights held[2];
         for (int run = 0; hold && run < runs; run++)
             held[run] = load_run(table, run, y, true);
@@ -308,7 +315,7 @@ ALWAYS_INLINE void down_rows(const struct planes *out, const struct planes *in,
             /* The last vector overlaps the one before it, so that nothing is written outside. */
             for (int next = 0; next < width; next += VEC_BYTES) {
                 int x = MIN(next, width - VEC_BYTES);
-                store(to + x, down_vector(from + x, stride, table, y, weights, runs));
+                store_and_prefetch(to + x, down_vector(from + x, stride, table, y, weights, runs));
             }
         }
     }

@@ -7,7 +7,11 @@
 
 #include <string.h>
 
-enum { LINE_PAIRS = BLOCK_SIDE / 2, VEC_ROWS = TILE_SIDE * VEC_LANES / TILE_LANES };
+enum {
+    CACHE_LINE = 64,
+    LINE_PAIRS = BLOCK_SIDE / 2,
+    VEC_ROWS = TILE_SIDE * VEC_LANES / TILE_LANES
+};
 
 /* How to extract each pair of coefficients. The 32 bits that have its two fields meeting in the
  * middle are taken from the stream. Multiplications then do the shifts that differ between the
@@ -178,7 +182,11 @@ ALWAYS_INLINE bool tile_is_smooth(const struct tile *tile)
 static void decode_tiles(uint8_t *out, ptrdiff_t stride, const struct tile_run *run)
 {
     const uint8_t *before_stream = (const uint8_t *)(run->words - TILE_LANES);
+    /* A few lines for each tile, since a burst of them would stall. */
+    int lines_each = DIVIDE_UP(run->upcoming_bytes, CACHE_LINE * run->count), fetched = 0;
     for (int t = 0; t < run->count; t++, out += TILE_SIDE) {
+        for (int i = 0; i < lines_each && fetched < run->upcoming_bytes; i++, fetched += CACHE_LINE)
+            __builtin_prefetch(run->upcoming + fetched, 0, 2);
         struct pair_shifts shifts;
         find_shifts(&shifts, &run->tiles[t]);
         bool smooth = tile_is_smooth(&run->tiles[t]);

@@ -40,6 +40,16 @@ ALWAYS_INLINE void store(void *to, vec value)
     V_BITS(storeu)((vec *)to, value);
 }
 
+/* For output that is often a segment's, and so in no cache. The processor's own prefetcher stops at
+ * the end of each page. */
+ALWAYS_INLINE void store_and_prefetch(uint8_t *to, vec value)
+{
+    enum { BYTES_AHEAD = 4096, TO_LEVEL_2 = 2 };
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the output */
+    __builtin_prefetch((const void *)((uintptr_t)to + BYTES_AHEAD), 0, TO_LEVEL_2);
+    store(to, value);
+}
+
 ALWAYS_INLINE vec splat_pair(int low, int high)
 {
     return V(set1_epi32)((int32_t)((uint32_t)high << 16 | (uint16_t)low));
