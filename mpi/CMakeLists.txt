@@ -2,6 +2,7 @@ prong_library(prong_mpi
   SOURCES
     agree.c
     node_bytes.c
+    node_descriptor.c
     placement.c
     queue.c
     rank.c

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "src/base/cgroup.h"
 #include "src/base/files.h"
 #include "src/base/numbers.h"
 #include "src/sched/core_share.h"
@@ -21,7 +22,7 @@ struct placement {
     hwloc_bitmap_t inherited;
     hwloc_bitmap_t cpus;
     bool bound;
-    int threads;
+    int threads, auto_threads;
     int local_rank;
     char *cpu_list;
     char advice[256];
@@ -33,23 +34,14 @@ struct rank_report {
     struct cpu_limits limits;
 };
 
-/* `file_read_text` of folder/name. */
-static void read_text_in(const char *folder, const char *name, char *text, size_t size)
-{
-    char path[PATH_MAX];
-    text[0] = '\0';
-    if (snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path)
-        file_read_text(path, text, size);
-}
-
 /* Returns the quota of one cgroup in CPUs, rounded up, or 0. */
 static int cgroup_quota(const char *folder, bool version_2)
 {
     char text[64], *rest = NULL;
-    read_text_in(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", text, sizeof text);
+    file_read_text_in(folder, version_2 ? "cpu.max" : "cpu.cfs_quota_us", text, sizeof text);
     long long quota = strtoll(text, &rest, 10); /* no limit is "max" or -1 */
     if (!version_2) {
-        read_text_in(folder, "cpu.cfs_period_us", text, sizeof text);
+        file_read_text_in(folder, "cpu.cfs_period_us", text, sizeof text);
         rest = text;
     }
     long long period = strtoll(rest, NULL, 10);
@@ -58,43 +50,14 @@ static int cgroup_quota(const char *folder, bool version_2)
     return (int)((quota - 1) / period + 1);
 }
 
-/* A parent's quota also limits its children. Walking up also finds a container's own cgroup where
- * that is mounted as the root but named by its path on the host. */
-static void find_tightest_quota(const char *mount, const char *cgroup, bool version_2,
-                                struct cpu_limits *limits)
+static void keep_tightest_quota(void *context, const char *folder, bool version_2)
 {
-    char folder[PATH_MAX];
-    if (snprintf(folder, sizeof folder, "%s%s", mount, cgroup) >= (int)sizeof folder)
-        return;
-    for (;;) {
-        int quota = cgroup_quota(folder, version_2);
-        struct stat status;
-        if (quota > 0 && (limits->quota == 0 || quota <= limits->quota) &&
-            stat(folder, &status) == 0) {
-            limits->quota = quota;
-            limits->quota_group = status.st_ino;
-        }
-        char *slash = strrchr(folder + strlen(mount), '/');
-        if (!slash)
-            return;
-        *slash = '\0';
-    }
-}
-
-static void find_cgroup_quota(struct cpu_limits *limits)
-{
-    char text[16384], *lines = text;
-    file_read_text("/proc/self/cgroup", text, sizeof text);
-    for (char *line; (line = strsep(&lines, "\n"));) { /* ID:CONTROLLERS:PATH */
-        strsep(&line, ":");
-        char *controllers = strsep(&line, ":");
-        if (!line)
-            continue;
-        if (controllers[0] == '\0')
-            find_tightest_quota("/sys/fs/cgroup", line, true, limits);
-        for (char *name; (name = strsep(&controllers, ","));)
-            if (strcmp(name, "cpu") == 0)
-                find_tightest_quota("/sys/fs/cgroup/cpu", line, false, limits);
+    struct cpu_limits *limits = context;
+    int quota = cgroup_quota(folder, version_2);
+    struct stat status;
+    if (quota > 0 && (limits->quota == 0 || quota <= limits->quota) && stat(folder, &status) == 0) {
+        limits->quota = quota;
+        limits->quota_group = status.st_ino;
     }
 }
 
@@ -147,7 +110,7 @@ static int inspect_rank(struct placement *p, struct rank_report *report, struct 
     /* If Slurm binds tasks, the mask already shows these limits. If not, nothing else does. */
     report->limits.per_rank = count_from_environment("SLURM_CPUS_PER_TASK");
     report->limits.per_node = count_from_environment("SLURM_CPUS_ON_NODE");
-    find_cgroup_quota(&report->limits);
+    cgroup_visit("cpu", keep_tightest_quota, &report->limits);
     return 0;
 }
 
@@ -158,7 +121,7 @@ static pid_t find_launcher(void)
     for (pid_t pid = getppid(); pid > 0;) {
         char folder[32], text[256];
         snprintf(folder, sizeof folder, "/proc/%d", (int)pid);
-        read_text_in(folder, "stat", text, sizeof text); /* PID (NAME) STATE PARENT ... */
+        file_read_text_in(folder, "stat", text, sizeof text); /* PID (NAME) STATE PARENT ... */
         const char *name_end = strrchr(text, ')');
         if (!name_end || strlen(name_end) < strlen(") S 1"))
             return 0;
@@ -181,7 +144,7 @@ static pid_t find_binding_launcher(void)
         return 0;
     char folder[32], command_line[4096] = "";
     snprintf(folder, sizeof folder, "/proc/%d", (int)launcher);
-    read_text_in(folder, "cmdline", command_line, sizeof command_line);
+    file_read_text_in(folder, "cmdline", command_line, sizeof command_line);
     bool rebinds = memmem(command_line, sizeof command_line, "taskset", sizeof "taskset") ||
                    memmem(command_line, sizeof command_line, "numactl", sizeof "numactl");
     return rebinds ? 0 : launcher;
@@ -238,8 +201,9 @@ static int take_share(struct placement *p, const struct rank_report *reports, in
     if (!failed) {
         if (p->local_rank == 0)
             write_advice(p, shares, ranks, p->threads <= 0);
+        p->auto_threads = shares[rank].auto_threads;
         if (p->threads <= 0)
-            p->threads = shares[rank].auto_threads;
+            p->threads = p->auto_threads;
         p->bound = hwloc_set_cpubind(p->topology, p->cpus, HWLOC_CPUBIND_THREAD) == 0;
     }
     for (int i = 0; i < ranks; i++) {
@@ -296,6 +260,11 @@ void placement_destroy(struct placement *placement)
     hwloc_bitmap_free(placement->cpus);
     free(placement->cpu_list);
     free(placement);
+}
+
+bool placement_has_spare_cpu(const struct placement *placement)
+{
+    return placement->threads < placement->auto_threads;
 }
 
 int placement_threads(const struct placement *placement)

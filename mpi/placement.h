@@ -17,6 +17,8 @@ struct placement *placement_create(MPI_Comm comm, int threads, struct prong_erro
 void placement_destroy(struct placement *placement);
 
 int placement_threads(const struct placement *placement);
+/* Whether the rank could have more workers than the job asks for. */
+bool placement_has_spare_cpu(const struct placement *placement);
 int placement_local_rank(const struct placement *placement);
 
 /* Called by worker thread `worker` itself before it allocates, so that first touch keeps its memory

@@ -24,7 +24,7 @@ int decoder_check_size(const struct decoder *decoder, int64_t width, int64_t hei
 #define fail_unsupported(err, what) fail_bad_image(err, UNSUPPORTED_REASON, what)
 #define UNSUPPORTED_REASON "it is %s, which Prong does not read; convert it to PNG or JPEG"
 
-/* For process_setup.c alone. Does nothing with libtiff 4.5 or later. */
+/* For process_setup.c alone. The first does nothing with libtiff 4.5 or later. */
 void tiff_install_global_handlers(void);
 void tiff_assume_no_jpeg_simd(void);
 

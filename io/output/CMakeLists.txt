@@ -4,6 +4,7 @@ prong_library(prong_output
     cursors.c
     file_access.c
     file_notes.c
+    file_pool.c
     folder.c
     hdf5_rows.c
     heartbeat.c
@@ -12,7 +13,10 @@ prong_library(prong_output
     json.c
     lease.c
     manifest.c
+    output_file.c
     segment.c
     segment_check.c
     segment_format.c
+    segment_layout.c
+    write_mode.c
   LINK prong_mpi HDF5::HDF5 PkgConfig::JANSSON)

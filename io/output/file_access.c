@@ -1,9 +1,9 @@
 #include "io/output/file_access.h"
 
+#include "src/base/file_system.h"
 #include "src/base/numbers.h"
 
 #include <stdio.h>
-#include <sys/vfs.h>
 
 enum {
     /* Images are aligned to at least a page, so that writes of whole pages stay aligned. */
@@ -11,19 +11,13 @@ enum {
     /* Well below a shard, so that ranks share only the stripes at their shards' ends. */
     LUSTRE_STRIPE_BYTES = 4 << 20,
     LUSTRE_MAX_STRIPES = 64,
-    /* What statfs gives as the type. */
-    LUSTRE = 0x0BD00BD0,
-    GPFS = 0x47504653,
-    NFS = 0x6969,
 };
 
 struct striping striping_choose(const char *folder, int ranks, int64_t count, int64_t bytes)
 {
-    struct statfs system;
-    if (statfs(folder, &system) < 0)
-        system.f_type = 0;
-    switch (system.f_type) {
-    case LUSTRE:
+    struct file_system system = file_system_of(folder);
+    switch (system.type) {
+    case FILE_SYSTEM_LUSTRE:
         /* A folder's default is often one stripe, which would send all ranks to one server. */
         return (struct striping){.count = count       ? count
                                           : ranks > 1 ? MIN(ranks, LUSTRE_MAX_STRIPES)
@@ -31,12 +25,12 @@ struct striping striping_choose(const char *folder, int ranks, int64_t count, in
                                  .bytes = bytes ? bytes : LUSTRE_STRIPE_BYTES,
                                  .is_remote = true,
                                  .file_system = "lustre"};
-    case GPFS: /* it stripes every file, and locks by the block */
+    case FILE_SYSTEM_GPFS: /* it stripes every file, and locks by the block */
         return (struct striping){.count = count,
-                                 .bytes = bytes ? bytes : system.f_bsize,
+                                 .bytes = bytes ? bytes : system.block_bytes,
                                  .is_remote = true,
                                  .file_system = "gpfs"};
-    case NFS:
+    case FILE_SYSTEM_NFS:
         return (struct striping){
             .count = count, .bytes = bytes, .is_remote = true, .file_system = "nfs"};
     default:

@@ -1,6 +1,7 @@
 #include "io/output/folder.h"
 
 #include "io/output/cursors.h"
+#include "io/output/file_pool.h"
 #include "io/output/identity.h"
 #include "io/output/segment_format.h"
 #include "mpi/agree.h"
@@ -198,15 +199,17 @@ static int remove_if_partial(void *folder, const char *name, unsigned char type,
     return 0;
 }
 
-/* Removes what a killed run left unfinished in an epoch's folder. */
-static int clean_epoch_folder(void *folder, const char *name, unsigned char type,
-                              struct prong_error *err)
+/* Removes what a killed run left: its spare files, and the unfinished ones in an epoch's folder. */
+static int clean_entry(void *folder, const char *name, unsigned char type, struct prong_error *err)
 {
     (void)type;
     char path[PATH_MAX];
-    if (strncmp(name, "epoch-", strlen("epoch-")) == 0 &&
-        path_format(path, err, "%s/%s", (const char *)folder, name) == 0)
+    if (path_format(path, err, "%s/%s", (const char *)folder, name) < 0)
+        return 0;
+    if (strncmp(name, "epoch-", strlen("epoch-")) == 0)
         folder_visit(path, remove_if_partial, path, err);
+    if (strncmp(name, SPARE_PREFIX, strlen(SPARE_PREFIX)) == 0)
+        unlink(path);
     return stop_check(err);
 }
 
@@ -223,7 +226,7 @@ static int prepare_folder(struct output *output, int ranks, const struct phases 
         return -1;
     }
     if (fit_window(&output->schedule, phases, err) < 0 ||
-        folder_visit(folder, clean_epoch_folder, (void *)folder, err) < 0)
+        folder_visit(folder, clean_entry, (void *)folder, err) < 0)
         return -1;
     char paths[PATH_MAX];
     if (!adopted && path_format(paths, err, "%s/" PATHS_FILE, folder) == 0)
@@ -252,7 +255,8 @@ int output_open(struct output *output, MPI_Comm comm, const struct phases *phase
         return fail_in(err, "output.path");
     MPI_Bcast(&output->schedule, sizeof output->schedule, MPI_BYTE, 0, comm);
     MPI_Bcast(&output->striping, sizeof output->striping, MPI_BYTE, 0, comm);
-    return 0;
+    return write_mode_choose(&output->write_mode, comm, phases->base->output_path, phases->base,
+                             err);
 }
 
 void output_close(struct output *output, int result, const struct prong_error *err)

@@ -6,6 +6,7 @@
 #include "io/output/heartbeat.h"
 #include "io/output/lease.h"
 #include "io/output/manifest.h"
+#include "io/output/write_mode.h"
 
 #include <mpi.h>
 
@@ -13,6 +14,7 @@ struct output {
     struct schedule schedule;
     struct buffer published; /* on rank 0, a byte for each segment: whether to skip it */
     struct striping striping;
+    struct write_mode write_mode;
     uint64_t content;            /* the dataset's stamp, or 0; the caller sets it */
     bool dataset_is_fixed;       /* so its stamp may differ; the caller sets it on rank 0 */
     const char *folder;          /* on rank 0, once its manifest is this job's */

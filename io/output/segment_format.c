@@ -33,9 +33,16 @@ struct dataset_name view_dataset_name(const char *stem, int view)
     return name;
 }
 
+struct segment_name segment_name(struct segment_location location)
+{
+    struct segment_name name;
+    snprintf(name.text, sizeof name.text, EPOCH_FOLDER "/" SEGMENT_FILE, (long long)location.epoch,
+             (long long)location.index);
+    return name;
+}
+
 int segment_path(char *path, const char *output, struct segment_location location,
                  struct prong_error *err)
 {
-    return path_format(path, err, "%s/" EPOCH_FOLDER "/" SEGMENT_FILE, output,
-                       (long long)location.epoch, (long long)location.index);
+    return path_format(path, err, "%s/%s", output, segment_name(location).text);
 }

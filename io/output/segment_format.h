@@ -42,6 +42,13 @@ static inline int64_t *metadata_value(struct prong_sample_metadata *metadata,
     return (int64_t *)((char *)metadata + column->offset);
 }
 
+/* Its path within the output. */
+struct segment_name {
+    char text[64];
+};
+
+struct segment_name segment_name(struct segment_location location);
+
 int segment_path(char *path, const char *output, struct segment_location location,
                  struct prong_error *err);
 

@@ -1,12 +1,15 @@
 #include "io/pack/pack.h"
 
+#include "src/base/file_system.h"
 #include "src/base/files.h"
+#include "src/base/host.h"
 #include "src/base/retry.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +18,8 @@ struct pack {
     struct part {
         char *path;
         atomic_int fd;
+        uint8_t *mapping; /* may be NULL */
+        size_t mapped_bytes;
     } parts[PACK_MAX_PARTS];
 };
 
@@ -49,6 +54,8 @@ void pack_close(struct pack *pack)
     for (int p = 0; pack && p < PACK_MAX_PARTS && pack->parts[p].path; p++) {
         if (pack->parts[p].fd >= 0)
             close(pack->parts[p].fd);
+        if (pack->parts[p].mapping)
+            munmap(pack->parts[p].mapping, pack->parts[p].mapped_bytes);
         free(pack->parts[p].path);
     }
     free(pack);
@@ -66,6 +73,40 @@ static int open_part(struct part *part, struct prong_error *err)
     return 0;
 }
 
+/* A part that cannot be mapped is read, which then gives the reason. */
+static void map_part(struct part *part)
+{
+    struct prong_error ignored;
+    struct stat status;
+    if ((part->fd < 0 && open_part(part, &ignored) < 0) || fstat(part->fd, &status) < 0)
+        return;
+    void *mapping = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, part->fd, 0);
+    if (mapping == MAP_FAILED)
+        return;
+    part->mapping = mapping;
+    part->mapped_bytes = (size_t)status.st_size;
+    madvise(mapping, part->mapped_bytes, MADV_RANDOM);
+}
+
+bool pack_map(struct pack *pack)
+{
+    const struct pack_index *index = &pack->index;
+    uint64_t bytes = 0;
+    for (int64_t p = 0; p < pack_index_parts(index); p++) {
+        const struct pack_entry *last =
+            &index->entries[p * index->part_samples + pack_index_part_count(index, p) - 1];
+        bytes += last->offset + last->size;
+    }
+    /* Pages that are not in memory come in one read with pread, and one by one through a mapping.
+     */
+    if (bytes > host_memory_bytes() / 2 || host_limits_address_space() ||
+        !file_system_is_local(file_system_of(pack->parts->path).type))
+        return false;
+    for (int64_t p = 0; p < pack_index_parts(index); p++)
+        map_part(&pack->parts[p]);
+    return pack->parts->mapping != NULL;
+}
+
 int pack_record(struct pack *pack, int64_t id, struct record *record, struct prong_error *err)
 {
     struct part *part = &pack->parts[id / pack->index.part_samples];
@@ -73,6 +114,11 @@ int pack_record(struct pack *pack, int64_t id, struct record *record, struct pro
         if (!retry_after_pause(&failures, err))
             return -1;
     *record = (struct record){.entry = pack->index.entries[id], .path = part->path, .fd = part->fd};
+    uint64_t offset = record->entry.offset;
+    record->is_mapped = record->entry.kind >= RECORD_TILED_GREY && offset % RECORD_ALIGNMENT == 0 &&
+                        offset < part->mapped_bytes &&
+                        (uint64_t)record->entry.size + BUFFER_SLACK <= part->mapped_bytes - offset;
+    record->memory = record->is_mapped ? part->mapping : NULL;
     return 0;
 }
 

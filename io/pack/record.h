@@ -10,6 +10,7 @@ struct record {
     const char *path; /* of the part */
     int fd;
     const uint8_t *memory; /* if set, the part is read from here and not from `fd` */
+    bool is_mapped;        /* `memory` goes on for BUFFER_SLACK after it, so kernels may read it */
 };
 
 /* Reads bytes [offset, offset + size) of the record to the start of `out`. */

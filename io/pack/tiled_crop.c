@@ -41,8 +41,7 @@ static bool row_is_valid(const struct tiled_crop *crop, int c, int tile_row,
                          const struct kernels *kernels)
 {
     const struct tile_row *row = row_entry(crop, c, tile_row);
-    if (kernels->hash(crop->body.data + (row->offset - crop->body_offset), row->size) !=
-        row->checksum)
+    if (kernels->hash(crop->body + (row->offset - crop->body_offset), row->size) != row->checksum)
         return false;
     size_t lane_bits = (row->size - crop->layout.component[c].words_offset) / TILE_LANES * 8;
     struct tile_run run = tiled_crop_run(crop, c, tile_row);
@@ -52,22 +51,50 @@ static bool row_is_valid(const struct tiled_crop *crop, int c, int tile_row,
     return true;
 }
 
+int tiled_crop_check_row(const struct tiled_crop *crop, int component, int tile_row,
+                         const struct kernels *kernels, struct prong_error *err)
+{
+    const struct tile_row *row = row_entry(crop, component, tile_row);
+    return row_is_valid(crop, component, tile_row, kernels)
+               ? 0
+               : fail_damaged(&crop->record, row->offset, row->size, err);
+}
+
+int tiled_crop_fetch(struct tiled_crop *crop, struct prong_error *err)
+{
+    const struct record *record = &crop->record;
+    if (record->is_mapped && crop->body_offset >= TILE_BYTES_BEFORE &&
+        crop->body_offset + crop->body_size <= record->entry.size) {
+        crop->body = record->memory + record->entry.offset + crop->body_offset;
+        crop->bytes_from_mapping += (int64_t)(crop->layout.head_bytes + crop->body_size);
+        return 0;
+    }
+    int result = record_read(record, crop->body_offset, crop->body_size, &crop->body_copy, err);
+    crop->body = crop->body_copy.data;
+    return result;
+}
+
 int tiled_crop_read(struct tiled_crop *crop, const struct kernels *kernels, struct prong_error *err)
 {
-    if (record_read(&crop->record, crop->body_offset, crop->body_size, &crop->body, err) < 0)
+    if (tiled_crop_fetch(crop, err) < 0)
         return -1;
     for (int c = 0; c < crop->layout.components; c++)
         for (int r = crop->tiles[c].top; r < crop->tiles[c].top + crop->tiles[c].height; r++)
-            if (!row_is_valid(crop, c, r, kernels))
-                return fail_damaged(&crop->record, row_entry(crop, c, r)->offset,
-                                    row_entry(crop, c, r)->size, err);
+            if (tiled_crop_check_row(crop, c, r, kernels, err) < 0)
+                return -1;
     return 0;
+}
+
+size_t tiled_crop_row_end(const struct tiled_crop *crop, int component, int tile_row)
+{
+    const struct tile_row *row = row_entry(crop, component, tile_row);
+    return row->offset - crop->body_offset + row->size;
 }
 
 struct tile_run tiled_crop_run(const struct tiled_crop *crop, int component, int tile_row)
 {
     const uint8_t *row =
-        crop->body.data + (row_entry(crop, component, tile_row)->offset - crop->body_offset);
+        crop->body + (row_entry(crop, component, tile_row)->offset - crop->body_offset);
     struct tile_run run = tiles_run(crop->samples[component], crop->tiles[component], tile_row);
     run.tiles = (const struct tile *)row + crop->tiles[component].left;
     run.words = (const uint32_t *)(row + crop->layout.component[component].words_offset);
@@ -78,5 +105,5 @@ struct tile_run tiled_crop_run(const struct tiled_crop *crop, int component, int
 void tiled_crop_free(struct tiled_crop *crop)
 {
     buffer_free(&crop->head);
-    buffer_free(&crop->body);
+    buffer_free(&crop->body_copy);
 }

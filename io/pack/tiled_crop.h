@@ -13,7 +13,9 @@ struct tiled_crop {
     struct region samples[RGB_CHANNELS], tiles[RGB_CHANNELS];
     /* The byte range of the record that holds those tiles' rows. */
     size_t body_offset, body_size;
-    struct buffer head, body;
+    struct buffer head, body_copy;
+    const uint8_t *body;        /* in that copy, or in the pack's mapping */
+    int64_t bytes_from_mapping; /* so far */
 };
 
 /* Reads the record's head, and works out the members above. */
@@ -23,6 +25,14 @@ int tiled_crop_locate(struct tiled_crop *crop, const struct record *record, stru
 /* Reads the located range, and checks it, so that decoding the crop cannot read outside `body`. */
 int tiled_crop_read(struct tiled_crop *crop, const struct kernels *kernels,
                     struct prong_error *err);
+
+/* The two halves of that. Check each row before it is decoded. */
+int tiled_crop_fetch(struct tiled_crop *crop, struct prong_error *err);
+int tiled_crop_check_row(const struct tiled_crop *crop, int component, int tile_row,
+                         const struct kernels *kernels, struct prong_error *err);
+
+/* Where a row ends, in `body`. */
+size_t tiled_crop_row_end(const struct tiled_crop *crop, int component, int tile_row);
 
 /* The crop's tiles in one row of a component. */
 struct tile_run tiled_crop_run(const struct tiled_crop *crop, int component, int tile_row);

@@ -12,6 +12,10 @@ struct tiled_source {
     struct record record;
     struct tiled_crop crop;
     struct tile_strips strips;
+    size_t prefetched; /* bytes of the crop's body */
+    /* Of the strip that is being decoded. */
+    int result;
+    struct prong_error *err;
 };
 
 /* Reads nothing until a region is selected. */

@@ -3,7 +3,9 @@ prong_library(prong_base
     activity.c
     buffer.c
     bulk.c
+    cgroup.c
     error.c
+    file_system.c
     files.c
     hash.c
     host.c
@@ -13,6 +15,7 @@ prong_library(prong_base
     periodic_file.c
     retry.c
     stop.c
+    task_queue.c
     text.c
     thread.c
     ticker.c

@@ -86,6 +86,13 @@ char *file_read_text(const char *path, char *text, size_t size)
     return text;
 }
 
+char *file_read_text_in(const char *folder, const char *name, char *text, size_t size)
+{
+    char path[PATH_MAX];
+    bool fits = snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path;
+    return file_read_text(fits ? path : "", text, size);
+}
+
 int file_read_at(int fd, const char *path, void *bytes, size_t size, uint64_t offset,
                  struct prong_error *err)
 {
@@ -159,14 +166,18 @@ int file_publish(const char *path, struct prong_error *err)
         return -1;
     if (rename(partial, path) < 0)
         return fail_errno(err, "rename", partial);
-    /* Not every file system syncs folders, and a lost rename only means that the file is made
-     * again. */
-    int folder = open(dirname(partial), O_RDONLY | O_CLOEXEC);
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
+    /* A lost rename only means that the file is made again. */
+    folder_sync(dirname(partial));
     return 0;
+}
+
+bool folder_sync(const char *path)
+{
+    int folder = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_synced = folder >= 0 && fsync(folder) == 0;
+    if (folder >= 0)
+        close(folder);
+    return is_synced;
 }
 
 int folder_make(const char *path, struct prong_error *err)

@@ -29,6 +29,9 @@ int file_read(const char *path, size_t limit, struct buffer *contents, struct pr
  * Returns `text`, which is empty if the file cannot be read. */
 char *file_read_text(const char *path, char *text, size_t size);
 
+/* The same for the file `name` in a folder. */
+char *file_read_text_in(const char *folder, const char *name, char *text, size_t size);
+
 /* Transfer exactly `size` bytes. `path` is for the message. */
 int file_read_at(int fd, const char *path, void *bytes, size_t size, uint64_t offset,
                  struct prong_error *err);
@@ -45,6 +48,9 @@ int file_save(const char *path, const void *bytes, size_t size, struct prong_err
 
 /* The renaming half of `file_finish`, for a partial file that its writers have synced. */
 int file_publish(const char *path, struct prong_error *err);
+
+/* Makes the renames in a folder last through a crash. Not every file system can. */
+bool folder_sync(const char *path);
 
 /* Like mkdir -p. */
 int folder_make(const char *path, struct prong_error *err);

@@ -30,7 +30,7 @@ static int measure(struct estimate *estimate, struct prong_error *err)
     estimate->cores = thread_cpu_count();
     estimate->threads = job->threads ? (int)MIN(job->threads, estimate->cores) : estimate->cores;
     job->pipeline.strip_bytes = strips_choose(job, estimate->dataset, &estimate->kernels);
-    if (storage_measure(&estimate->storage, job->output_path, err) < 0)
+    if (storage_measure(&estimate->storage, job, err) < 0)
         return fail_in(err, "output.path");
     estimate->write_seconds =
         estimate->storage.cpu_seconds_per_byte * (double)job->pipeline.store.sample_bytes;
@@ -65,13 +65,26 @@ static void show_times(const struct estimate *estimate)
                    work < STAGE_KIND_COUNT ? stage_traits[work].name : other_names[work],
                    estimate->model.seconds[work] * 1e6);
     }
-    printf("  %-16s %9.1f\n", "write", estimate->write_seconds * 1e6);
+    const struct write_mode *mode = &estimate->storage.mode;
+    printf("  %-16s %9.1f  with %s, into %s segments\n", "write", estimate->write_seconds * 1e6,
+           write_method_names[mode->method], mode->recycles ? "recycled" : "new");
 }
 
-/* The writer has a core of its own only where the workers leave one. */
+/* Workers write their own samples. Under WRITE_HDF5 a writer does, and it has a core of its own
+ * where they leave one. */
 static double seconds_with_writing(const struct estimate *estimate, const struct cost_model *model)
 {
-    return model->total + (estimate->threads < estimate->cores ? 0 : estimate->write_seconds);
+    bool is_beside =
+        estimate->storage.mode.method == WRITE_HDF5 && estimate->threads < estimate->cores;
+    return model->total + (is_beside ? 0 : estimate->write_seconds);
+}
+
+static double storage_limit(const struct estimate *estimate)
+{
+    const struct storage_cost *storage = &estimate->storage;
+    bool is_parallel = write_mode_is_parallel(&storage->mode);
+    return storage->bytes_per_second * (is_parallel ? estimate->threads : 1) /
+           (double)estimate->job.pipeline.store.sample_bytes;
 }
 
 static int estimate_gpu(const struct estimate *estimate, struct device_costs *costs,
@@ -137,10 +150,9 @@ static int estimate_rate(const struct estimate *estimate, double *rate, struct p
     if (split.uses_gpu)
         printf("  %-16s %9.0f  cut %s\n", "GPU", hosts_work * split.gpu_rate, cut_names[split.cut]);
     double made = hosts_work * (split.cpu_rate + split.gpu_rate) + estimate_csd(estimate);
-    *rate =
-        MIN(made, estimate->storage.bytes_per_second / (double)job->pipeline.store.sample_bytes);
+    *rate = MIN(made, storage_limit(estimate));
     printf("  %-16s %9.1f%s\n", "in all", *rate,
-           *rate < made ? "  which is all that one writer gets to this disk" : "");
+           *rate < made ? "  which is all that this file system was seen to take" : "");
     if (split.joules > 0)
         printf("A sample takes %.3g J on the host, modelled from the job's watts.\n", split.joules);
     if (!estimate->dataset->pack && !job->pipeline.dataset.cache)
@@ -181,7 +193,7 @@ static void show_disk(const struct estimate *estimate, const struct phases *phas
     if (estimate->model.bytes_read > 0)
         show_bytes("reads", rate * estimate->model.bytes_read, "/s for each rank");
     show_bytes("writes", rate * sample, "/s for each rank");
-    show_bytes("one writer got", estimate->storage.bytes_per_second, "/s");
+    show_bytes("one thread got", estimate->storage.bytes_per_second, "/s");
     printf("\nOne rank takes about %.1f s for an epoch of %.0f samples.\n", samples / rate,
            samples);
 }

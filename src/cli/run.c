@@ -10,7 +10,9 @@
 #include "src/base/clock.h"
 #include "src/cli/console.h"
 #include "src/packing/cache.h"
+#include "src/run/bus_errors.h"
 #include "src/run/passes.h"
+#include "src/run/peak_memory.h"
 #include "src/run/peer_heartbeat.h"
 #include "src/run/report.h"
 #include "src/run/trace_file.h"
@@ -76,6 +78,10 @@ static int stage_and_report(struct run *run, struct prong_error *err)
     if (is_root && memchr(published->data, true, published->size) &&
         memchr(published->data, false, published->size))
         log_info(&console, "going on with %s, and keeping its whole segments", folder);
+    peak_memory_begin();
+    /* A mapping pays only from the second time that a page is read. */
+    if (rank->dataset.pack && rank->job->plan.maps_pack && rank->job->epochs > 1)
+        pack_map(rank->dataset.pack);
     struct file_notes notes;
     struct rank_stats stats = {0};
     activity_long("preparing", folder);
@@ -146,6 +152,7 @@ int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_e
     struct run run = {
         .rank = {.comm = comm, .log = &console}, .cache_lock_fd = -1, .start = clock_now()};
     activity_enable();
+    bus_errors_report_to(&console);
     shared_stop_begin(comm);
     struct job *job = command_load_job(arguments, comm, err);
     int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);

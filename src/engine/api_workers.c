@@ -18,7 +18,7 @@ static struct gpu_search library_gpu_search(void)
     void *handle;
     /* Unlike the module's name, its origin is absolute, and so survives a change of directory. */
     if (dladdr1(&anchor, &module, &handle, RTLD_DL_LINKMAP) && module.dli_fname &&
-        strncmp(basename(module.dli_fname), "libprong", strlen("libprong")) == 0 &&
+        strncmp(basename(module.dli_fname), "libprong.so", strlen("libprong.so")) == 0 &&
         dlinfo(handle, RTLD_DI_ORIGIN, search.folders[0]) == 0)
         snprintf(search.folders[1], PATH_MAX, "%.*s/prong", PATH_MAX - 8, search.folders[0]);
     return search;

@@ -9,7 +9,10 @@
 #include <string.h>
 
 enum {
+    /* A chunk stays in the level 2 cache, and is long enough that taking it costs next to nothing.
+     */
     CHUNK_BYTES = 1 << 20,
+    MAX_CHUNK_SAMPLES = 64,
     /* What the workers can fill while their writer is held up in a close or a sync. */
     BUFFER_BYTES = 48 << 20,
     MIN_WORKER_CHUNKS = 4,
@@ -25,12 +28,16 @@ static void size_chunks(struct worker_context *context)
 {
     struct engine_config *config = &context->config;
     int64_t sample_bytes = (int64_t)config->pipeline->store.sample_bytes;
-    if (!config->chunk_samples)
-        config->chunk_samples =
-            CLAMP(CHUNK_BYTES / sample_bytes, 1, DIVIDE_UP(config->batch_size, config->threads));
+    int64_t multiple = config->chunk_multiple = MAX(config->chunk_multiple, 1);
+    context->shares_short_work = !config->chunk_samples;
+    if (!config->chunk_samples) {
+        int64_t samples = config->chunk_bytes ? config->chunk_bytes / sample_bytes
+                                              : MIN(CHUNK_BYTES / sample_bytes, MAX_CHUNK_SAMPLES);
+        config->chunk_samples = MIN(ROUND_UP(MAX(samples, 1), multiple), config->batch_size);
+    }
     int64_t chunks = BUFFER_BYTES / config->threads / (config->chunk_samples * sample_bytes);
     context->chunks_each =
-        config->buffers_samples ? (int)CLAMP(chunks, MIN_WORKER_CHUNKS, MAX_WORKER_CHUNKS) : 1;
+        config->delivers_chunks ? (int)CLAMP(chunks, MIN_WORKER_CHUNKS, MAX_WORKER_CHUNKS) : 1;
 }
 
 struct engine *engine_start(const struct engine_config *config, struct prong_error *err)
@@ -84,6 +91,7 @@ int64_t engine_target_backlog(const struct engine *engine)
 void worker_seconds_add(struct worker_seconds *sum, const struct worker_seconds *seconds)
 {
     sum->busy += seconds->busy;
+    sum->writing += seconds->writing;
     sum->waiting_for_shards += seconds->waiting_for_shards;
     sum->waiting_for_writer += seconds->waiting_for_writer;
     sum->samples.read += seconds->samples.read;

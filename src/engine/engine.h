@@ -16,7 +16,12 @@ struct engine_hooks {
      * that a failed GPU leaves to the CPU comes twice. */
     int (*sample_chosen)(void *context, struct work_item *item, int64_t index,
                          const struct sampler *sampler, struct prong_error *err);
-    /* An item with a destination is whole, and has left the queue. */
+    /* For items with no destination, unless chunks are delivered. The first may point `*out` to
+     * where the CPU is to render a range. Otherwise the second gets the samples in a buffer. */
+    int (*place_range)(void *context, struct sample_range range, uint8_t **out,
+                       struct prong_error *err);
+    int (*write_chunk)(void *context, const struct chunk *chunk, struct prong_error *err);
+    /* A worker has completed an item, which has left the queue. */
     int (*item_done)(void *context, struct work_item *item, struct prong_error *err);
     void (*worker_failed)(void *context, const struct prong_error *err);
     void *context;
@@ -35,16 +40,19 @@ struct engine_config {
 
     int threads;
     const char *threads_key; /* of the job, if another than "threads" sets them */
-    int64_t batch_size;      /* of a usual item, which all threads should get a part of */
-    int64_t chunk_samples;   /* that a thread takes at a time; 0 to derive it */
-    bool buffers_samples;    /* no item has a destination; otherwise every item has */
+    int64_t batch_size;      /* of a usual item */
+    /* What a thread takes at a time. With 0, that is about `chunk_bytes`, or less when work is so
+     * short that other threads would get none, and a multiple of `chunk_multiple` if it can be. */
+    int64_t chunk_samples;
+    int64_t chunk_bytes, chunk_multiple; /* 0 for the defaults */
+    bool delivers_chunks;                /* to the caller's `work_collect` */
     bool reads_ahead;
     double slowdown; /* for tests: above 1, the CPU takes so many times as long */
 };
 
 /* Summed over the workers. */
 struct worker_seconds {
-    double busy, waiting_for_shards, waiting_for_writer;
+    double busy, writing, waiting_for_shards, waiting_for_writer;
     struct sample_seconds samples; /* parts of `busy` */
     double without_core;
     double accelerator; /* for which at least one batch was on the device */

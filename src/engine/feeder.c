@@ -41,7 +41,8 @@ struct feeder *feeder_create(struct worker *worker)
                               .accelerator = config->accelerator,
                               .context = &config->accelerator->contexts[worker->index],
                               .sampler = worker->sampler,
-                              .seconds = &worker->seconds};
+                              .seconds = &worker->seconds,
+                              .free_list = {.is_shared = config->delivers_chunks}};
     for (int i = 0; i < CONTEXT_BUFFERS; i++) {
         feeder->chunks[i] = (struct chunk){.images = feeder->context->downloads[i],
                                            .device = DEVICE_GPU,
@@ -189,7 +190,11 @@ static enum feeder_outcome collect_batch(struct feeder *feeder, struct sample_ra
         *for_cpu = chunk->range;
         return FEEDER_NEEDS_CPU;
     }
-    return item_finish_chunk(feeder->config, chunk, err) < 0 ? FEEDER_FAILED : FEEDER_ADVANCED;
+    add_elapsed(feeder, &feeder->seconds->busy);
+    int result = item_finish_chunk(feeder->config, chunk, false, err);
+    if (feeder->config->hooks.write_chunk)
+        add_elapsed(feeder, &feeder->seconds->writing);
+    return result < 0 ? FEEDER_FAILED : FEEDER_ADVANCED;
 }
 
 /* Reading a sample for the device costs a small part of making it, so the CPU makes samples only

@@ -32,22 +32,24 @@ static inline uint8_t *item_destination(const struct engine_config *config,
     return range.item->destination + (size_t)range.first * config->pipeline->store.sample_bytes;
 }
 
-/* Hands over a chunk whose samples are finished. */
+/* Hands over a chunk whose samples are finished: in its buffer, or already in their place. */
 static inline int item_finish_chunk(const struct engine_config *config, struct chunk *chunk,
-                                    struct prong_error *err)
+                                    bool is_in_place, struct prong_error *err)
 {
-    if (config->buffers_samples) {
+    if (config->delivers_chunks) {
         work_deliver(config->queue, chunk);
         return 0;
     }
+    const struct engine_hooks *hooks = &config->hooks;
     struct work_item *item = chunk->range.item;
-    if (chunk->device == DEVICE_GPU) /* it downloads only to pinned memory */
+    if (!is_in_place && item->destination)
         memcpy(item_destination(config, chunk->range), chunk->images,
                (size_t)chunk->range.count * config->pipeline->store.sample_bytes);
-    const struct engine_hooks *hooks = &config->hooks;
-    return work_release(config->queue, chunk) && hooks->item_done
-               ? hooks->item_done(hooks->context, item, err)
-               : 0;
+    else if (!is_in_place && hooks->write_chunk(hooks->context, chunk, err) < 0)
+        return -1;
+    bool is_done = work_count_done(config->queue, chunk->range, chunk->device);
+    work_return_chunk(config->queue, chunk);
+    return is_done && hooks->item_done ? hooks->item_done(hooks->context, item, err) : 0;
 }
 
 #endif

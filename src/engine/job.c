@@ -16,6 +16,7 @@ static const enum dtype dtype_left_out = DTYPE_COUNT;
 
 const char *const goal_names[] = {"time", "energy", NULL};
 const char *const cut_names[] = {"auto", "before_decode", "after_decode", "after_resize", NULL};
+const char *const write_method_names[] = {"auto", "mmap", "pwrite", "hdf5", NULL};
 static const char *const accelerator_names[] = {"auto", "gpu", "emulated", "none", NULL};
 
 static const struct field output_fields[] = {
@@ -40,6 +41,11 @@ static const struct field output_fields[] = {
      .min = 1,
      .max = 1024,
      .may_be_auto = true},
+    {.name = "write",
+     .type = FIELD_CHOICE,
+     .offset = AT(write_method),
+     .choices = write_method_names},
+    {.name = "recycle", .type = FIELD_BOOLEAN, .offset = AT(recycles)},
     {.name = "window", .type = FIELD_NODE, .offset = AT(window.size_node)},
     {.name = "consumers", .type = FIELD_NODE, .offset = AT(window.consumers_node)},
     {0},
@@ -93,6 +99,7 @@ static const struct field plan_fields[] = {
      .min = 0,
      .max = 1 << 20,
      .may_be_auto = true},
+    {.name = "map_pack", .type = FIELD_BOOLEAN, .offset = AT(plan.maps_pack)},
     {.name = "cut", .type = FIELD_CHOICE, .offset = AT(plan.cut), .choices = cut_names},
     {0},
 };
@@ -244,9 +251,10 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
     *job = (struct job){
         .pipeline = {.dataset = dataset_defaults, .shuffle = true, .repeats = 1, .fuses = true},
         .epochs = 1,
-        .plan = {.strip_kib = STRIP_AUTO},
+        .plan = {.strip_kib = STRIP_AUTO, .maps_pack = true},
         .attachments = attachments,
         .hang_timeout = 600,
+        .recycles = true,
         .batch_size = 256,
         .accelerator_memory_mib = 1024,
         .csd = {.slowdown = 1, .timeout = 30, .spool_mib = 4096},

@@ -24,6 +24,9 @@ struct watts {
 
 enum goal { GOAL_TIME, GOAL_ENERGY };
 
+/* How samples get into a segment. */
+enum write_method { WRITE_AUTO, WRITE_MMAP, WRITE_PWRITE, WRITE_HDF5 };
+
 enum { STRIP_AUTO = -1 };
 
 /* What the cost model may choose. None of it changes a byte. */
@@ -31,9 +34,10 @@ struct plan_settings {
     enum goal goal;
     int64_t strip_kib; /* 0 for no strips */
     enum cut cut;
+    bool maps_pack;
 };
 
-extern const char *const goal_names[], *const cut_names[];
+extern const char *const goal_names[], *const cut_names[], *const write_method_names[];
 
 struct job {
     struct pipeline pipeline;
@@ -52,6 +56,8 @@ struct job {
     enum layout layout;
     int64_t segment_samples;          /* 0 for auto */
     int64_t stripe_count, stripe_mib; /* 0 for auto */
+    enum write_method write_method;
+    bool recycles;
     struct window_settings window;
     const struct node *size_schedule; /* for phases.h; may be NULL */
 

@@ -32,9 +32,26 @@ void trace_as_worker(int index)
     thread_track = FIRST_WORKER_TRACK + index;
 }
 
+void trace_as_spool_reader(void)
+{
+    thread_track = CSD_TRACK;
+}
+
 static int64_t nanoseconds_at(double time)
 {
     return (int64_t)((time - trace.origin) * 1e9);
+}
+
+static int track_of(enum trace_kind kind)
+{
+    switch (kind) {
+    case TRACE_WAIT_FOR_TRAINERS:
+        return TRAINERS_TRACK;
+    case TRACE_SYNC:
+        return SYNC_TRACK;
+    default:
+        return thread_track;
+    }
 }
 
 void trace_note(enum trace_kind kind, double start, int64_t samples,
@@ -48,15 +65,14 @@ void trace_note(enum trace_kind kind, double start, int64_t samples,
     int64_t index = trace.noted++;
     struct sample_seconds seconds = parts ? *parts : (struct sample_seconds){0};
     if (index < trace.room)
-        trace.timeline->events[index] = (struct trace_event){
-            .start = nanoseconds_at(start),
-            .end = nanoseconds_at(end),
-            .read = (float)seconds.read,
-            .decode = (float)seconds.decode,
-            .ops = (float)seconds.ops,
-            .samples = (int32_t)samples,
-            .kind = kind,
-            .track = kind == TRACE_WAIT_FOR_TRAINERS ? TRAINERS_TRACK : thread_track};
+        trace.timeline->events[index] = (struct trace_event){.start = nanoseconds_at(start),
+                                                             .end = nanoseconds_at(end),
+                                                             .read = (float)seconds.read,
+                                                             .decode = (float)seconds.decode,
+                                                             .ops = (float)seconds.ops,
+                                                             .samples = (int32_t)samples,
+                                                             .kind = kind,
+                                                             .track = track_of(kind)};
 }
 
 const struct timeline *trace_timeline(void)

@@ -14,6 +14,7 @@ enum trace_kind {
     TRACE_WRITE_CSD,
     TRACE_CREATE,
     TRACE_CLOSE,
+    TRACE_SYNC,
     TRACE_PUBLISH,
     /* The rest are waits, of which very short ones are left out. */
     TRACE_WAIT_FOR_ACCELERATOR,
@@ -22,8 +23,8 @@ enum trace_kind {
     TRACE_WAIT_FOR_TRAINERS,
 };
 
-/* A wait for trainers overlaps other events of the writer, and so has a track of its own. */
-enum { WRITER_TRACK, TRAINERS_TRACK, FIRST_WORKER_TRACK };
+/* Events that overlap the writer's have tracks of their own. */
+enum { WRITER_TRACK, TRAINERS_TRACK, SYNC_TRACK, CSD_TRACK, FIRST_WORKER_TRACK };
 
 struct trace_event {
     int64_t start, end; /* nanoseconds */
@@ -41,8 +42,9 @@ struct timeline {
 /* Before any worker starts. Time 0 is now. */
 int trace_begin(int64_t max_events, struct prong_error *err);
 
-/* A thread that does not call this is the writer. */
+/* A thread that calls neither is the writer. */
 void trace_as_worker(int index);
+void trace_as_spool_reader(void);
 
 /* An event from `start`, by `clock_now`, until now. `parts` may be NULL. */
 void trace_note(enum trace_kind kind, double start, int64_t samples,

@@ -34,38 +34,106 @@ static int64_t untaken_of(const struct work_item *item)
     return item->count - item->reserved - item->taken;
 }
 
+static struct chunk *pop_chunk(struct work_queue *queue, struct free_list *free_list)
+{
+    struct chunk *chunk = queue->stopping ? NULL : free_list->first;
+    if (chunk)
+        free_list->first = chunk->next;
+    return chunk;
+}
+
 struct chunk *work_get_chunk(struct work_queue *queue, struct free_list *free_list, bool wait)
 {
+    if (!free_list->is_shared)
+        return pop_chunk(queue, free_list);
     if (wait)
         activity_idle();
     pthread_mutex_lock(&queue->lock);
     while (wait && !free_list->first && !queue->stopping)
         pthread_cond_wait(&queue->has_free_chunk, &queue->lock);
-    struct chunk *chunk = queue->stopping ? NULL : free_list->first;
-    if (chunk)
-        free_list->first = chunk->next;
+    struct chunk *chunk = pop_chunk(queue, free_list);
     pthread_mutex_unlock(&queue->lock);
     return chunk;
 }
 
+void work_return_chunk(struct work_queue *queue, struct chunk *chunk)
+{
+    struct free_list *free_list = chunk->free_list;
+    if (!free_list)
+        return;
+    bool is_shared = free_list->is_shared;
+    if (is_shared)
+        pthread_mutex_lock(&queue->lock);
+    bool was_empty = !free_list->first;
+    chunk->next = free_list->first;
+    free_list->first = chunk;
+    if (is_shared)
+        pthread_mutex_unlock(&queue->lock);
+    if (is_shared && was_empty)
+        pthread_cond_broadcast(&queue->has_free_chunk);
+}
+
+static int64_t left_in(uint64_t front)
+{
+    return (int64_t)(front & UINT32_MAX);
+}
+
+static bool take_from_front(struct work_queue *queue, struct sample_range *range,
+                            int64_t max_samples)
+{
+    for (uint64_t front = queue->front; left_in(front);) {
+        struct sample_range wanted = {.item = queue->front_item,
+                                      .first = queue->front_end - left_in(front),
+                                      .count = MIN(max_samples, left_in(front))};
+        if (atomic_compare_exchange_weak(&queue->front, &front, front - (uint64_t)wanted.count)) {
+            *range = wanted;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With the lock held, and the front empty. */
+static void fill_front(struct work_queue *queue)
+{
+    struct work_item *item = queue->items;
+    while (!untaken_of(item))
+        item = item->next;
+    if (!item->taken)
+        item->start_time = clock_now();
+    int64_t count = MIN(untaken_of(item), UINT32_MAX);
+    item->taken += count;
+    queue->front_item = item;
+    queue->front_end = item->taken;
+    queue->front += (UINT64_C(1) << 32) + (uint64_t)count;
+    queue->behind_front -= count;
+}
+
+/* With the lock held. Makes `item->taken` exact, until the lock is released. */
+static void withdraw_from_front(struct work_queue *queue, struct work_item *item)
+{
+    if (queue->front_item != item)
+        return;
+    int64_t left = left_in(atomic_fetch_and(&queue->front, ~(uint64_t)UINT32_MAX));
+    item->taken -= left;
+    queue->behind_front += left;
+}
+
 bool work_take(struct work_queue *queue, struct sample_range *range, int64_t max_samples, bool wait)
 {
+    if (!queue->stopping && take_from_front(queue, range, max_samples))
+        return true;
     if (wait)
         activity_idle();
+    bool taken = false;
     pthread_mutex_lock(&queue->lock);
-    while (wait && !queue->untaken && !queue->stopping)
-        pthread_cond_wait(&queue->has_work, &queue->lock);
-    bool taken = queue->untaken && !queue->stopping;
-    if (taken) {
-        struct work_item *item = queue->items;
-        while (!untaken_of(item))
-            item = item->next;
-        if (!item->taken)
-            item->start_time = clock_now();
-        *range = (struct sample_range){
-            .item = item, .first = item->taken, .count = MIN(max_samples, untaken_of(item))};
-        item->taken += range->count;
-        queue->untaken -= range->count;
+    while (!queue->stopping && !(taken = take_from_front(queue, range, max_samples))) {
+        if (queue->behind_front)
+            fill_front(queue);
+        else if (wait)
+            pthread_cond_wait(&queue->has_work, &queue->lock);
+        else
+            break;
     }
     pthread_mutex_unlock(&queue->lock);
     return taken;
@@ -81,41 +149,48 @@ void work_deliver(struct work_queue *queue, struct chunk *chunk)
     pthread_cond_signal(&queue->has_results);
 }
 
-/* With the lock held. Returns whether the item is now done. */
-static bool count_done(struct work_queue *queue, struct work_item *item, int64_t samples)
+/* With the lock held. */
+static void remove_item(struct work_queue *queue, struct work_item *item)
 {
-    item->done += samples;
-    if (item->done < item->count)
-        return false;
+    item->is_done = true;
     if (!item->was_added)
-        return true;
+        return;
     struct work_item **link = &queue->items;
     while (*link != item)
         link = &(*link)->next;
     *link = item->next;
     if (!item->next)
         queue->items_end = link;
-    pthread_cond_signal(&queue->has_results);
+    if (queue->is_waited_on)
+        pthread_cond_signal(&queue->has_results);
+}
+
+static bool add_done(struct work_item *item, int64_t samples)
+{
+    int64_t count = item->count; /* after the addition, another thread may free the item */
+    return atomic_fetch_add(&item->done, samples) + samples == count;
+}
+
+bool work_count_done(struct work_queue *queue, struct sample_range range, enum device device)
+{
+    queue->made[device] += range.count;
+    if (device == DEVICE_GPU)
+        range.item->done_on_gpu += range.count;
+    if (!add_done(range.item, range.count))
+        return false;
+    pthread_mutex_lock(&queue->lock);
+    remove_item(queue, range.item);
+    pthread_mutex_unlock(&queue->lock);
     return true;
 }
 
-bool work_release(struct work_queue *queue, struct chunk *chunk)
+void work_hand_back(struct work_queue *queue, struct work_item *item)
 {
-    struct sample_range range = chunk->range;
-    struct free_list *free_list = chunk->free_list;
     pthread_mutex_lock(&queue->lock);
-    if (chunk->device == DEVICE_GPU)
-        range.item->done_on_gpu += range.count;
-    bool is_done = count_done(queue, range.item, range.count);
-    bool was_empty = free_list && !free_list->first;
-    if (free_list) {
-        chunk->next = free_list->first;
-        free_list->first = chunk;
-    }
+    item->next = queue->handed_back;
+    queue->handed_back = item;
     pthread_mutex_unlock(&queue->lock);
-    if (was_empty)
-        pthread_cond_broadcast(&queue->has_free_chunk);
-    return is_done;
+    pthread_cond_signal(&queue->has_results);
 }
 
 void work_stop(struct work_queue *queue)
@@ -160,27 +235,33 @@ void work_add(struct work_queue *queue, struct work_item *item)
     *queue->items_end = item;
     queue->items_end = &item->next;
     item->was_added = true;
-    queue->untaken += untaken_of(item);
+    queue->behind_front += untaken_of(item);
     pthread_mutex_unlock(&queue->lock);
     pthread_cond_broadcast(&queue->has_work);
 }
 
 int64_t work_untaken(struct work_queue *queue)
 {
+    return left_in(queue->front) + queue->behind_front;
+}
+
+bool work_has_items(struct work_queue *queue)
+{
     pthread_mutex_lock(&queue->lock);
-    int64_t untaken = queue->untaken;
+    bool has_items = queue->items != NULL;
     pthread_mutex_unlock(&queue->lock);
-    return untaken;
+    return has_items;
 }
 
 int64_t work_reserve(struct work_queue *queue, struct work_item *item, int64_t samples)
 {
     pthread_mutex_lock(&queue->lock);
+    withdraw_from_front(queue, item);
     int64_t before = untaken_of(item);
     item->reserved = MIN(samples, item->count - item->taken);
     int64_t after = untaken_of(item);
     if (item->was_added)
-        queue->untaken += after - before;
+        queue->behind_front += after - before;
     pthread_mutex_unlock(&queue->lock);
     if (after > before)
         pthread_cond_broadcast(&queue->has_work);
@@ -190,27 +271,30 @@ int64_t work_reserve(struct work_queue *queue, struct work_item *item, int64_t s
 void work_cancel(struct work_queue *queue, struct work_item *item)
 {
     pthread_mutex_lock(&queue->lock);
+    withdraw_from_front(queue, item);
     int64_t dropped = untaken_of(item);
     item->reserved += dropped;
-    queue->untaken -= dropped;
-    if (dropped)
-        count_done(queue, item, dropped);
+    queue->behind_front -= dropped;
+    if (dropped && add_done(item, dropped))
+        remove_item(queue, item);
     pthread_mutex_unlock(&queue->lock);
 }
 
-struct chunk *work_collect(struct work_queue *queue, double seconds)
+struct work_results work_collect(struct work_queue *queue, double seconds)
 {
     pthread_mutex_lock(&queue->lock);
-    if (!queue->delivered && !queue->woken && seconds > 0) {
+    if (!queue->delivered && !queue->handed_back && !queue->woken && seconds > 0) {
         struct timespec deadline = clock_timespec(clock_now() + seconds);
         pthread_cond_timedwait(&queue->has_results, &queue->lock, &deadline);
     }
-    struct chunk *chunks = queue->delivered;
+    struct work_results results = {.delivered = queue->delivered,
+                                   .handed_back = queue->handed_back};
+    queue->handed_back = NULL;
     queue->woken = false;
     queue->delivered = NULL;
     queue->delivered_end = &queue->delivered;
     pthread_mutex_unlock(&queue->lock);
-    return chunks;
+    return results;
 }
 
 int work_wait(struct work_queue *queue, const struct work_item *item, double seconds)
@@ -220,10 +304,12 @@ int work_wait(struct work_queue *queue, const struct work_item *item, double sec
     struct timespec deadline =
         clock_timespec(clock_now() + (seconds >= 0 && seconds < forever ? seconds : forever));
     pthread_mutex_lock(&queue->lock);
-    while (item->done < item->count && !queue->stopping &&
+    queue->is_waited_on = true;
+    while (!item->is_done && !queue->stopping &&
            pthread_cond_timedwait(&queue->has_results, &queue->lock, &deadline) == 0)
         continue;
-    int result = item->done == item->count ? 1 : -queue->stopping;
+    queue->is_waited_on = false;
+    int result = item->is_done ? 1 : queue->stopping ? -1 : 0;
     pthread_mutex_unlock(&queue->lock);
     return result;
 }

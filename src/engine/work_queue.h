@@ -1,15 +1,16 @@
 /* Where an engine's caller and its workers meet. The caller adds work items, and workers take them
- * a chunk at a time.
+ * a chunk at a time. Taking a chunk and counting it as done are one atomic operation each. The lock
+ * is needed once at the start of an item and once at its end.
  *
- * An item with a destination is rendered straight into it. Otherwise workers render into buffers of
- * their own and deliver those, and the caller collects each chunk, writes it out and releases it.
- */
+ * Workers normally put the samples where they belong. If only the caller's thread can do that, they
+ * deliver chunks in buffers of their own, and the caller collects, writes and returns each. */
 #ifndef PRONG_ENGINE_WORK_QUEUE_H
 #define PRONG_ENGINE_WORK_QUEUE_H
 
 #include "src/base/error.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 enum device { DEVICE_CPU, DEVICE_GPU, DEVICE_CSD, DEVICE_COUNT };
 
@@ -18,14 +19,14 @@ enum device { DEVICE_CPU, DEVICE_GPU, DEVICE_CSD, DEVICE_COUNT };
 struct work_item {
     int64_t epoch, first_position, count;
     const int64_t *ids;   /* NULL for the epoch's own order */
-    uint8_t *destination; /* NULL if the engine buffers samples */
+    uint8_t *destination; /* NULL if hooks or the caller store the samples */
     struct prong_sample_metadata *metadata;
 
-    int64_t taken;    /* samples at its start that workers have begun */
+    int64_t taken;    /* samples at its start that workers have begun, or that are in the front */
     int64_t reserved; /* samples at its end that are made elsewhere, and workers leave alone */
-    int64_t done, done_on_gpu;
+    _Atomic int64_t done, done_on_gpu;
     double start_time; /* when the first sample was taken */
-    bool was_added;
+    bool was_added, is_done;
     struct work_item *next;
 };
 
@@ -50,15 +51,27 @@ struct chunk {
 /* One worker's unused chunks. The last one back is the next one out, as it may still be cached. */
 struct free_list {
     struct chunk *first;
+    bool is_shared; /* the caller returns its chunks, so it needs the lock */
 };
 
 struct work_queue {
+    /* The front is the untaken part of the oldest item, which workers take from without the lock.
+     * The word has a generation in its high half, and the samples that are left in its low half.
+     * The other two change only while none are left, and the generation then changes too. */
+    _Atomic uint64_t front;
+    struct work_item *_Atomic front_item;
+    _Atomic int64_t front_end;
+    _Atomic int64_t behind_front; /* the other untaken samples */
+    _Atomic int64_t made[DEVICE_COUNT];
+    _Atomic int64_t bytes_from_mapping; /* of a pack; each worker adds its own as it ends */
+    atomic_bool stopping;
+
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_free_chunk, has_results;
     struct work_item *items, **items_end; /* that are not done, oldest first */
-    int64_t untaken;                      /* samples */
+    struct work_item *handed_back;
     struct chunk *delivered, **delivered_end;
-    bool stopping, failed, woken;
+    bool failed, woken, is_waited_on;
     struct prong_error error; /* the first */
 };
 
@@ -73,20 +86,26 @@ bool work_take(struct work_queue *queue, struct sample_range *range, int64_t max
                bool wait);
 void work_deliver(struct work_queue *queue, struct chunk *chunk);
 
-/* For whoever has put a chunk's samples where they belong. Returns it to its free list. The result
- * is true if the item is now done, and so has left the queue. */
-bool work_release(struct work_queue *queue, struct chunk *chunk);
+/* For whoever has put samples where they belong. Returns true if the item is now done, and so has
+ * left the queue. Otherwise it may be freed at any moment. */
+bool work_count_done(struct work_queue *queue, struct sample_range range, enum device device);
+void work_return_chunk(struct work_queue *queue, struct chunk *chunk);
+
+/* Passes an item that is done to the caller's `work_collect`. */
+void work_hand_back(struct work_queue *queue, struct work_item *item);
 
 /* For any thread. A failure stops the queue too. */
 void work_fail(struct work_queue *queue, const struct prong_error *err);
 void work_stop(struct work_queue *queue);
 bool work_has_failed(struct work_queue *queue);
+/* An estimate, unless the workers are idle. */
+int64_t work_untaken(struct work_queue *queue);
 /* Ends a wait in `work_collect`. */
 void work_wake(struct work_queue *queue);
 
 /* For the engine's caller. */
 void work_add(struct work_queue *queue, struct work_item *item);
-int64_t work_untaken(struct work_queue *queue);
+bool work_has_items(struct work_queue *queue);
 
 /* Sets `item->reserved`, to no more than the workers have left. The item need not be added.
  * Returns the samples that are then neither taken nor reserved. */
@@ -95,8 +114,14 @@ int64_t work_reserve(struct work_queue *queue, struct work_item *item, int64_t s
 /* Counts the samples that no worker has taken as done. For an added item with a destination. */
 void work_cancel(struct work_queue *queue, struct work_item *item);
 
-/* Gives the delivered chunks as a list, after waiting up to `seconds` for one. */
-struct chunk *work_collect(struct work_queue *queue, double seconds);
+/* Both are lists. */
+struct work_results {
+    struct chunk *delivered;
+    struct work_item *handed_back;
+};
+
+/* Waits up to `seconds` for a result. */
+struct work_results work_collect(struct work_queue *queue, double seconds);
 
 /* Waits for an item with a destination, up to `seconds`, or without limit if that is negative.
  * Returns 1 if it is done, 0 if not yet, or -1 if the queue has stopped first. */

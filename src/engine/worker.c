@@ -13,26 +13,27 @@ static int allocate_chunks(struct worker *worker, struct prong_error *err)
     const struct engine_config *config = &context->config;
     size_t each = ROUND_UP((size_t)config->chunk_samples * config->pipeline->store.sample_bytes,
                            BUFFER_ALIGNMENT);
-    if (config->buffers_samples &&
+    bool needs_buffers = config->delivers_chunks || config->hooks.write_chunk;
+    worker->free_list.is_shared = config->delivers_chunks;
+    if (needs_buffers &&
         buffer_append(&worker->images, NULL, each * (size_t)context->chunks_each, err) < 0)
         return -1;
     for (int i = 0; i < context->chunks_each; i++) {
-        worker->chunks[i] = (struct chunk){
-            .images = config->buffers_samples ? worker->images.data + each * (size_t)i : NULL,
-            .device = DEVICE_CPU,
-            .free_list = &worker->free_list,
-            .next = worker->free_list.first};
+        worker->chunks[i] =
+            (struct chunk){.images = needs_buffers ? worker->images.data + each * (size_t)i : NULL,
+                           .device = DEVICE_CPU,
+                           .free_list = &worker->free_list,
+                           .next = worker->free_list.first};
         worker->free_list.first = &worker->chunks[i];
     }
     return 0;
 }
 
-static int render_chunk(struct worker *worker, struct chunk *chunk, struct prong_error *err)
+static int render_range(struct worker *worker, struct sample_range range, uint8_t *out,
+                        struct prong_error *err)
 {
     const struct engine_config *config = &worker->context->config;
     struct sampler *sampler = worker->sampler;
-    struct sample_range range = chunk->range;
-    uint8_t *out = config->buffers_samples ? chunk->images : item_destination(config, range);
     long sleeps = clock_thread_sleeps();
     for (int64_t i = range.first; i < range.first + range.count; i++) {
         if (item_choose(sampler, range.item, i, err) < 0 ||
@@ -65,8 +66,16 @@ static int make_chunk(struct worker *worker, struct chunk *chunk, double *time,
                       struct prong_error *err)
 {
     const struct engine_config *config = &worker->context->config;
+    const struct engine_hooks *hooks = &config->hooks;
     const struct sample_seconds *now = &worker->sampler->seconds, before = *now;
-    if (render_chunk(worker, chunk, err) < 0)
+    uint8_t *in_place =
+        chunk->range.item->destination ? item_destination(config, chunk->range) : NULL;
+    if (hooks->place_range) {
+        if (hooks->place_range(hooks->context, chunk->range, &in_place, err) < 0)
+            return -1;
+        worker->seconds.writing += lap(time);
+    }
+    if (render_range(worker, chunk->range, in_place ? in_place : chunk->images, err) < 0)
         return -1;
     if (config->slowdown > 1)
         clock_sleep((clock_now() - *time) * (config->slowdown - 1));
@@ -75,9 +84,22 @@ static int make_chunk(struct worker *worker, struct chunk *chunk, double *time,
                                    .ops = now->ops - before.ops};
     trace_note(TRACE_MAKE, *time, chunk->range.count, &parts);
     worker->seconds.busy += lap(time);
-    int result = item_finish_chunk(config, chunk, err);
-    lap(time); /* the writer may have had this core meanwhile */
+    int result = item_finish_chunk(config, chunk, in_place != NULL, err);
+    double seconds = lap(time);
+    /* After a delivery, this is time for which the writer has had the core. */
+    worker->seconds.writing += hooks->write_chunk ? seconds : 0;
     return result;
+}
+
+static int64_t samples_to_take(const struct worker_context *context)
+{
+    const struct engine_config *config = &context->config;
+    if (!context->shares_short_work)
+        return config->chunk_samples;
+    int64_t share = MAX(work_untaken(config->queue) / config->threads, 1);
+    if (share > config->chunk_multiple)
+        share -= share % config->chunk_multiple;
+    return MIN(share, config->chunk_samples);
 }
 
 /* A worker gets a free chunk before it takes samples, so that it never holds up any that another
@@ -88,7 +110,8 @@ static int work_until_stopped(struct worker *worker, struct prong_error *err)
     double time = clock_now();
     for (struct chunk *chunk; (chunk = work_get_chunk(config->queue, &worker->free_list, true));) {
         worker->seconds.waiting_for_writer += lap_waiting(TRACE_WAIT_FOR_WRITER, &time);
-        bool has_work = work_take(config->queue, &chunk->range, config->chunk_samples, true);
+        bool has_work =
+            work_take(config->queue, &chunk->range, samples_to_take(worker->context), true);
         worker->seconds.waiting_for_shards += lap_waiting(TRACE_WAIT_FOR_SHARD, &time);
         if (!has_work)
             break;
@@ -159,8 +182,10 @@ void *worker_main(void *argument)
         if (hooks->worker_failed)
             hooks->worker_failed(hooks->context, &err);
     }
-    if (worker->sampler)
+    if (worker->sampler) {
         worker->seconds.samples = worker->sampler->seconds;
+        config->queue->bytes_from_mapping += worker->sampler->reader.tiled.crop.bytes_from_mapping;
+    }
     worker->seconds.without_core = thread_seconds_without_core();
     sampler_destroy(worker->sampler);
     return NULL;

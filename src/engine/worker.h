@@ -14,6 +14,7 @@ struct worker_context {
     struct engine_config config; /* with `chunk_samples` set */
     struct read_ahead *read_ahead;
     int chunks_each;
+    bool shares_short_work;
     /* Posted once the accelerator has work. The other workers wait for that, so that it gets some
      * of even the smallest job. */
     sem_t accelerator_fed;
@@ -26,7 +27,7 @@ struct worker {
     struct sampler *sampler;
     struct free_list free_list;
     struct chunk chunks[MAX_WORKER_CHUNKS];
-    struct buffer images;  /* of the chunks, if the engine buffers samples */
+    struct buffer images;  /* of the chunks, unless items have destinations */
     struct feeder *feeder; /* NULL unless this worker feeds the accelerator */
     struct worker_seconds seconds;
 };

@@ -1,14 +1,18 @@
 prong_library(prong_run
   SOURCES
+    bus_errors.c
     claims.c
     costs.c
     devices.c
     meter.c
     passes.c
+    peak_memory.c
     peer_heartbeat.c
     rank_stats.c
     report.c
+    segment_syncer.c
     shard_lists.c
+    shard_writer.c
     staging.c
     summary.c
     trace_file.c

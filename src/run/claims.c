@@ -4,6 +4,10 @@
 
 #include <stdlib.h>
 
+/* The workers' backlog must last while this thread sleeps, waits for a core, or opens a segment
+ * with the other ranks. */
+static const double backlog_seconds = 0.03;
+
 void claims_begin(struct claims *claims, struct work_queue *work, const struct work_plan *work_plan,
                   int ranks)
 {
@@ -42,12 +46,15 @@ static int submit_shards(struct claims *claims, struct prong_error *err)
         if (shard->item.was_added || claimed->pending_segment < 0 ||
             claimed->pending_segment >= claims->opened)
             continue;
-        shard->pending_segment = claimed->pending_segment;
-        shard->index = claimed->index;
+        if (shard->pending_segment < 0) { /* the spool reader may be using them afterwards */
+            shard->pending_segment = claimed->pending_segment;
+            shard->index = claimed->index;
+        }
         if (!claimed->for_host || shard->item.reserved == shard->item.count)
             continue;
-        if (!claims->work->items) /* only this thread changes the list */
+        if (!work_has_items(claims->work))
             claims->host_timed_until = clock_now();
+        shard_writer_prepare(claims->writer, shard);
         engine_submit(claims->engine, &shard->item);
     }
     return 0;
@@ -55,27 +62,42 @@ static int submit_shards(struct claims *claims, struct prong_error *err)
 
 static bool choose_request(struct claims *claims)
 {
-    /* The CSD's finished samples count too: while the writer is behind with them, more from the
-     * host would only wait. */
-    int64_t queued = work_untaken(claims->work) + drive_ready_samples(claims->drive);
+    /* With one writer, the CSD's finished samples count too: while it is behind with them, more
+     * from the host would only wait. */
+    int64_t queued =
+        work_untaken(claims->work) +
+        (shard_writer_is_direct(claims->writer) ? 0 : drive_ready_samples(claims->drive));
+    int64_t wanted = engine_target_backlog(claims->engine) +
+                     (int64_t)(rate_estimate_get(&claims->dispatch.host_rate) * backlog_seconds);
     struct scheduler_inputs inputs = {.now = clock_now(),
                                       .opened = claims->opened,
                                       .synced = claims->synced,
-                                      .host_needs_work =
-                                          queued < engine_target_backlog(claims->engine),
+                                      .host_shortfall = wanted - queued,
                                       .csd_backlog = drive_backlog(claims->drive),
                                       .others_rate = claims->others_rate};
     return dispatch_next(&claims->dispatch, &inputs, &claims->request);
+}
+
+static void time_host(struct claims *claims)
+{
+    int64_t samples = claims->work->made[DEVICE_CPU] + claims->work->made[DEVICE_GPU];
+    if (samples == claims->host_timed_samples)
+        return;
+    double now = clock_now();
+    dispatch_time_host(&claims->dispatch, samples - claims->host_timed_samples,
+                       now - claims->host_timed_until);
+    claims->host_timed_until = now;
+    claims->host_timed_samples = samples;
 }
 
 int claims_advance(struct claims *claims, struct prong_error *err)
 {
     const struct request *request = &claims->request;
     uint64_t old_word;
+    time_host(claims);
     int result = submit_shards(claims, err);
-    while (
-        result == 0 && (queue_is_claiming(&claims->queue) || choose_request(claims)) &&
-        queue_poll_add(&claims->queue, request->word, claim_increment(request->end), &old_word)) {
+    while (result == 0 && (queue_is_claiming(&claims->queue) || choose_request(claims)) &&
+           queue_poll_add(&claims->queue, request->word, request_increment(request), &old_word)) {
         result = dispatch_result(&claims->dispatch, request, old_word, clock_now(), err);
         if (result == 0)
             result = submit_shards(claims, err);
@@ -83,16 +105,8 @@ int claims_advance(struct claims *claims, struct prong_error *err)
     return result;
 }
 
-void claims_release(struct claims *claims, struct chunk *chunk)
+void claims_release(struct claims *claims, struct shard *shard)
 {
-    struct shard *shard = shard_of(chunk);
-    if (chunk->device != DEVICE_CSD) {
-        double now = clock_now();
-        dispatch_time_host(&claims->dispatch, chunk->range.count, now - claims->host_timed_until);
-        claims->host_timed_until = now;
-    }
-    if (!work_release(claims->work, chunk))
-        return;
     drive_remove_shard(claims->drive, shard);
     dispatch_done(&claims->dispatch, shard->claimed);
     free(shard);
@@ -100,8 +114,9 @@ void claims_release(struct claims *claims, struct chunk *chunk)
 
 bool claims_is_idle(const struct claims *claims)
 {
-    return !claims->work->items && !(claims->dispatch.work_plan->strategy == STRATEGY_CSD_ONLY &&
-                                     claims->dispatch.claimed_shards);
+    return !work_has_items(claims->work) &&
+           !(claims->dispatch.work_plan->strategy == STRATEGY_CSD_ONLY &&
+             claims->dispatch.claimed_shards);
 }
 
 void claims_end(struct claims *claims)

@@ -6,16 +6,19 @@
 
 #include "mpi/queue.h"
 #include "src/csd/host/drive.h"
-#include "src/engine/engine.h"
+#include "src/run/shard_writer.h"
 
 struct claims {
     struct queue queue;
     struct dispatch dispatch;
     struct work_queue *work;
-    struct request request;  /* the claim in flight */
-    double host_timed_until; /* the host's rate has been measured up to this time */
+    struct request request; /* the claim in flight */
+    /* The host's rate has been measured up to this time, and this many samples. */
+    double host_timed_until;
+    int64_t host_timed_samples;
 
     /* The caller sets these, and keeps the last three up to date. */
+    struct shard_writer *writer;
     struct engine *engine;
     struct drive *drive; /* may be NULL */
     int64_t opened, synced;
@@ -29,8 +32,8 @@ void claims_begin(struct claims *claims, struct work_queue *work, const struct w
 /* Claims shards while a device needs work, and submits those that can now be made. */
 int claims_advance(struct claims *claims, struct prong_error *err);
 
-/* Call it instead of `work_release` for a written chunk. Frees a shard that is now complete. */
-void claims_release(struct claims *claims, struct chunk *chunk);
+/* Frees a shard that has been handed back. */
+void claims_release(struct claims *claims, struct shard *shard);
 
 /* Whether the rank has nothing to do until it gets another shard. */
 bool claims_is_idle(const struct claims *claims);

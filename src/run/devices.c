@@ -21,6 +21,25 @@ static int note_sample(void *context, struct work_item *item, int64_t index,
     return file_notes_add_sample(devices->notes, sampler, err);
 }
 
+static int place_range(void *context, struct sample_range range, uint8_t **out,
+                       struct prong_error *err)
+{
+    const struct devices *devices = context;
+    return shard_writer_place(devices->claims->writer, range, out, err);
+}
+
+static int write_chunk(void *context, const struct chunk *chunk, struct prong_error *err)
+{
+    const struct devices *devices = context;
+    return shard_writer_write(devices->claims->writer, chunk, err);
+}
+
+static int finish_shard(void *context, struct work_item *item, struct prong_error *err)
+{
+    const struct devices *devices = context;
+    return shard_writer_finish(devices->claims->writer, item, err);
+}
+
 static struct engine *start_engine(struct devices *devices, struct prong_error *err)
 {
     const struct rank *rank = devices->rank;
@@ -35,9 +54,14 @@ static struct engine *start_engine(struct devices *devices, struct prong_error *
         .log = rank->log,
         .threads = placement_threads(rank->placement),
         .batch_size = rank->job->batch_size,
-        .buffers_samples = true,
         .reads_ahead = true,
         .slowdown = slowdown ? strtod(slowdown, NULL) : 1};
+    shard_writer_configure(devices->claims->writer, &config);
+    if (!config.delivers_chunks) {
+        config.hooks.place_range = place_range;
+        config.hooks.write_chunk = write_chunk;
+        config.hooks.item_done = finish_shard;
+    }
     snprintf(config.log_prefix, sizeof config.log_prefix, "rank %d: ", rank->number);
     return engine_start(&config, err);
 }
@@ -48,12 +72,16 @@ void devices_start(struct devices *devices, const struct pack_name *csd_pack)
     struct claims *claims = devices->claims;
     struct prong_error err;
     activity_long("preparing", rank->job->csd.partition ? "its CSD's partition" : "its workers");
-    claims->drive = drive_open(&(struct drive_config){.rank = rank,
-                                                      .work = claims->work,
-                                                      .dispatch = &claims->dispatch,
-                                                      .notes = devices->notes,
-                                                      .stats = &devices->stats->drive},
-                               csd_pack);
+    claims->drive = drive_open(
+        &(struct drive_config){
+            .rank = rank,
+            .work = claims->work,
+            .dispatch = &claims->dispatch,
+            .notes = devices->notes,
+            .sink = {.write = shard_writer_is_direct(devices->claims->writer) ? write_chunk : NULL,
+                     .context = devices},
+            .stats = &devices->stats->drive},
+        csd_pack);
     /* Filling a partition can take long, so the ranks wait for each other here. That must not count
      * as staging time, and an agent that was already running would think that its rank had died. */
     agree(rank->comm, 0, &err);

@@ -10,7 +10,7 @@ enum { METER_MAX_ZONES = 32 };
 struct host_costs {
     double cpu_seconds;
     double seconds_without_core; /* of the thread that calls the meter */
-    int64_t bytes_read; /* through read calls, whether from a disk or from the page cache */
+    int64_t bytes_read;          /* whether from a disk or from the page cache */
     bool measures_node, has_joules;
     double joules; /* of the node's processors and memory, whoever used them */
 };

@@ -33,6 +33,9 @@ void rank_stats_add_passes(struct rank_stats *stats, const struct rank_stats *ea
 {
     rank_stats_add(stats, earlier);
     stats->staging_seconds += earlier->staging_seconds;
+    stats->segments += earlier->segments;
+    stats->recycled_segments += earlier->recycled_segments;
+    stats->writer_cpu_seconds += earlier->writer_cpu_seconds;
     stats->host.cpu_seconds += earlier->host.cpu_seconds;
     stats->host.bytes_read += earlier->host.bytes_read;
     stats->host.joules += earlier->host.joules;

@@ -8,8 +8,10 @@
 
 struct rank_stats {
     int64_t samples[DEVICE_COUNT], shards;
+    int64_t segments, recycled_segments; /* the same on every rank */
     struct worker_seconds workers;
     double staging_seconds, writing_seconds, collective_seconds;
+    double writer_cpu_seconds; /* of the thread that calls MPI */
     /* On rank 0: all waiting for trainers, and the part of it that is not in `staging_seconds`. */
     double trainer_wait_seconds, seconds_between_passes;
     enum strategy strategy;

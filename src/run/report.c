@@ -2,9 +2,9 @@
 
 #include "mpi/agree.h"
 #include "src/base/clock.h"
-#include "src/base/files.h"
 #include "src/base/host.h"
 #include "src/run/costs.h"
+#include "src/run/peak_memory.h"
 #include "src/run/summary.h"
 #include "src/run/trace_file.h"
 
@@ -19,19 +19,10 @@ struct rank_report {
     char host[64], cpus[128], simd[16], accelerator[256];
 };
 
-/* Not getrusage's figure, which starts from that of the process that launched this one. */
-static int64_t peak_rss_bytes(void)
-{
-    static const char key[] = "\nVmHWM:";
-    char status[1 << 16]; /* the key follows a list of the user's groups, which can be long */
-    const char *line = strstr(file_read_text("/proc/self/status", status, sizeof status), key);
-    return line ? strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
-}
-
 static struct rank_report make_rank_report(const struct rank *rank, const struct rank_stats *stats)
 {
     struct rank_report report = {.stats = *stats,
-                                 .peak_rss_bytes = peak_rss_bytes(),
+                                 .peak_rss_bytes = peak_memory_bytes(),
                                  .cpu_seconds = meter_process_cpu_seconds(),
                                  .threads = placement_threads(rank->placement)};
     host_name(report.host, sizeof report.host);
@@ -43,18 +34,19 @@ static struct rank_report make_rank_report(const struct rank *rank, const struct
 
 static json_t *describe_rank(const struct rank_report *report)
 {
-    return json_pack("{so ss si ss sI sf so sf so}", "host", json_text(report->host), "cpus",
+    return json_pack("{so ss si ss sI sf sf so sf so}", "host", json_text(report->host), "cpus",
                      report->cpus, "threads", report->threads, "simd", report->simd, "shards",
                      (json_int_t)report->stats.shards, "cpu_seconds", rounded(report->cpu_seconds),
-                     "accelerator", json_text(report->accelerator), "accelerator_seconds",
+                     "writer_cpu_seconds", rounded(report->stats.writer_cpu_seconds), "accelerator",
+                     json_text(report->accelerator), "accelerator_seconds",
                      rounded(report->stats.workers.accelerator), "csd",
                      costs_describe_drive(&report->stats));
 }
 
 /* `sum` adds up all ranks, and has the longest staging time. `root` is rank 0's. */
-static struct summary summarize(const struct rank *rank, const struct rank_stats *sum,
-                                const struct rank_stats *root, const struct costs *costs,
-                                int threads)
+static struct summary summarize(const struct rank *rank, const struct output *output,
+                                const struct rank_stats *sum, const struct rank_stats *root,
+                                const struct costs *costs, int threads)
 {
     const struct worker_seconds *workers = &sum->workers;
     int ranks = comm_size(rank->comm);
@@ -67,6 +59,7 @@ static struct summary summarize(const struct rank *rank, const struct rank_stats
         .read = workers->samples.read / worker_time,
         .decode = workers->samples.decode / worker_time,
         .ops = workers->samples.ops / worker_time,
+        .worker_write = workers->writing / worker_time,
         .waiting_for_writer = workers->waiting_for_writer / worker_time,
         .waiting_for_shards =
             MAX(workers->waiting_for_shards - worker_wait_for_trainers, 0) / worker_time,
@@ -79,24 +72,28 @@ static struct summary summarize(const struct rank *rank, const struct rank_stats
         .ranks = ranks,
         .threads = threads,
         .is_packed = rank->dataset.pack != NULL,
+        .writes_directly = output->write_mode.method != WRITE_HDF5,
+        .is_local = file_system_is_local(output->write_mode.file_system),
+        .is_striped = output->write_mode.file_system == FILE_SYSTEM_LUSTRE,
+        .has_recycled = root->recycled_segments > 0,
         .is_uint8 = rank->job->dtype == DTYPE_UINT8,
         .has_accelerator = sum->samples[DEVICE_GPU] > 0};
-    summary.other =
-        MAX(1 - summary.read - summary.decode - summary.ops - summary.waiting_for_writer -
-                summary.waiting_for_shards - summary.waiting_for_trainers,
-            0);
+    summary.other = MAX(1 - summary.read - summary.decode - summary.ops - summary.worker_write -
+                            summary.waiting_for_writer - summary.waiting_for_shards -
+                            summary.waiting_for_trainers,
+                        0);
     summary_advise(&summary);
     return summary;
 }
 
 static json_t *describe_summary(const struct summary *summary)
 {
-    json_t *workers =
-        json_pack("{sf sf sf sf sf sf sf}", "read", rounded(summary->read), "decode",
-                  rounded(summary->decode), "ops", rounded(summary->ops), "waiting_for_writer",
-                  rounded(summary->waiting_for_writer), "waiting_for_shards",
-                  rounded(summary->waiting_for_shards), "waiting_for_trainers",
-                  rounded(summary->waiting_for_trainers), "other", rounded(summary->other));
+    json_t *workers = json_pack(
+        "{sf sf sf sf sf sf sf sf}", "read", rounded(summary->read), "decode",
+        rounded(summary->decode), "ops", rounded(summary->ops), "write",
+        rounded(summary->worker_write), "waiting_for_writer", rounded(summary->waiting_for_writer),
+        "waiting_for_shards", rounded(summary->waiting_for_shards), "waiting_for_trainers",
+        rounded(summary->waiting_for_trainers), "other", rounded(summary->other));
     json_t *writers = json_pack("{sf sf}", "write", rounded(summary->write), "open_and_close",
                                 rounded(summary->open_and_close));
     return json_pack("{so so ss?}", "workers", workers, "writers", writers, "advice",
@@ -106,11 +103,12 @@ static json_t *describe_summary(const struct summary *summary)
 static void log_summary(const struct logger *log, const struct summary *summary)
 {
     log_info(log,
-             "workers: read %.0f%%, decode %.0f%%, ops %.0f%%, other %.0f%%; waiting for trainers "
+             "workers: read %.0f%%, decode %.0f%%, ops %.0f%%, write %.0f%%, other %.0f%%; waiting "
+             "for trainers "
              "%.0f%%, for the writer %.0f%%, for shards %.0f%%",
-             100 * summary->read, 100 * summary->decode, 100 * summary->ops, 100 * summary->other,
-             100 * summary->waiting_for_trainers, 100 * summary->waiting_for_writer,
-             100 * summary->waiting_for_shards);
+             100 * summary->read, 100 * summary->decode, 100 * summary->ops,
+             100 * summary->worker_write, 100 * summary->other, 100 * summary->waiting_for_trainers,
+             100 * summary->waiting_for_writer, 100 * summary->waiting_for_shards);
     log_info(log, "writers: write %.0f%%, open and close %.0f%%", 100 * summary->write,
              100 * summary->open_and_close);
     if (*summary->advice)
@@ -121,6 +119,13 @@ static json_t *describe_striping(const struct striping *striping)
 {
     return json_pack("{ss sI sI}", "type", striping->file_system, "stripe_count",
                      (json_int_t)striping->count, "stripe_bytes", (json_int_t)striping->bytes);
+}
+
+static json_t *describe_writing(const struct write_mode *mode, const struct rank_stats *stats)
+{
+    return json_pack("{ss ss sI sI}", "method", write_method_names[mode->method], "reason",
+                     mode->reason, "segments", (json_int_t)stats->segments, "recycled_segments",
+                     (json_int_t)stats->recycled_segments);
 }
 
 static int save_report(const struct rank *rank, const struct output *output,
@@ -143,13 +148,14 @@ static int save_report(const struct rank *rank, const struct output *output,
     double rate = (double)rank_stats_samples(&sum) / sum.staging_seconds;
     json_t *bad = bad_files_describe(&notes->bad);
     size_t bad_count = json_array_size(bad);
-    json_t *seconds = json_pack(
-        "{sf sf sf sf sf sf sf sf sf}", "total", rounded(clock_now() - start), "staging",
-        rounded(sum.staging_seconds), "computing", rounded(sum.workers.busy), "read",
-        rounded(sum.workers.samples.read), "decode", rounded(sum.workers.samples.decode), "ops",
-        rounded(sum.workers.samples.ops), "waiting_for_trainers",
-        rounded(reports->stats.trainer_wait_seconds), "writing", rounded(sum.writing_seconds),
-        "opening_and_closing", rounded(sum.collective_seconds));
+    json_t *seconds =
+        json_pack("{sf sf sf sf sf sf sf sf sf}", "total", rounded(clock_now() - start), "staging",
+                  rounded(sum.staging_seconds), "computing", rounded(sum.workers.busy), "read",
+                  rounded(sum.workers.samples.read), "decode", rounded(sum.workers.samples.decode),
+                  "ops", rounded(sum.workers.samples.ops), "waiting_for_trainers",
+                  rounded(reports->stats.trainer_wait_seconds), "writing",
+                  rounded(sum.writing_seconds + sum.workers.writing), "opening_and_closing",
+                  rounded(sum.collective_seconds));
     json_t *stalls =
         json_pack("{sf sf}", "waiting_for_shards", rounded(sum.workers.waiting_for_shards),
                   "waiting_for_writer", rounded(sum.workers.waiting_for_writer));
@@ -162,9 +168,10 @@ static int save_report(const struct rank *rank, const struct output *output,
                   "samples_by_rank", samples, "samples_by_device", devices,
                   "peak_rss_bytes_by_rank", memory, "ranks", ranks, "bad_files", bad);
     json_object_set_new(report, "files_with_orientation", json_integer(oriented));
-    struct summary summary = summarize(rank, &sum, &reports->stats, &costs, threads);
+    struct summary summary = summarize(rank, output, &sum, &reports->stats, &costs, threads);
     json_object_set_new(report, "summary", describe_summary(&summary));
     json_object_set_new(report, "file_system", describe_striping(&output->striping));
+    json_object_set_new(report, "write", describe_writing(&output->write_mode, &reports->stats));
     costs_describe(&costs, &rank->job->watts, report);
     int result = json_save(report, rank->job->output_path, "report.json", err);
     json_decref(report);
@@ -172,9 +179,10 @@ static int save_report(const struct rank *rank, const struct output *output,
         return -1;
     log_info(
         rank->log,
-        "staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s)",
+        "staged %lld samples to %s in %.1f s: %.0f/s (ranks: %d, threads in all: %d, kernels: %s, "
+        "write: %s)",
         (long long)rank_stats_samples(&sum), rank->job->output_path, sum.staging_seconds, rate,
-        count, threads, reports->simd);
+        count, threads, reports->simd, write_method_names[output->write_mode.method]);
     log_summary(rank->log, &summary);
     costs_log(&costs, &rank->job->watts, rank->log);
     if (bad_count)

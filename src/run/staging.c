@@ -5,10 +5,13 @@
 #include "mpi/status_reduction.h"
 #include "src/base/activity.h"
 #include "src/base/clock.h"
+#include "src/base/host.h"
 #include "src/base/stop.h"
 #include "src/engine/trace.h"
 #include "src/run/claims.h"
 #include "src/run/devices.h"
+#include "src/run/peak_memory.h"
+#include "src/run/segment_syncer.h"
 #include "src/run/shard_lists.h"
 
 #include <string.h>
@@ -19,8 +22,8 @@ static const double min_sleep_seconds = 0.0005, sleep_seconds = 0.004, max_sleep
 
 enum { SECONDS_IN_AN_HOUR = 3600 };
 
-/* Each pending segment of the work plan is opened, finished by all ranks, closed and published, in
- * that order. */
+/* Each pending segment of the work plan is opened, finished by all ranks, closed, synced and
+ * published, in that order. */
 struct staging {
     const struct rank *rank;
     const struct lease *lease;
@@ -41,64 +44,85 @@ struct staging {
 
     bool is_halted;
     int64_t opened, closed, published;
-    struct open_segment {
-        struct segment *segment;
-        struct buffer shards; /* the shard that this rank wrote to each slot */
-    } ring[QUEUE_RING_SIZE];
+    struct file_pool *pool; /* NULL unless segments are recycled */
+    struct shard_writer writer;
+    struct segment_syncer syncer;
+    /* For each open segment, the shard that this rank wrote to each slot. */
+    struct buffer shard_lists[QUEUE_RING_SIZE];
 };
 
-static struct open_segment *open_segment_at(struct staging *staging, int64_t pending)
+static struct segment **segment_at(struct staging *staging, int64_t pending)
 {
-    return &staging->ring[pending % QUEUE_RING_SIZE];
+    return &staging->writer.segments[pending % QUEUE_RING_SIZE];
 }
 
-static int write_chunk(struct staging *staging, struct chunk *chunk, struct prong_error *err)
+static int64_t *shard_list_at(struct staging *staging, int64_t pending)
 {
-    double start = clock_now();
-    struct shard *shard = shard_of(chunk);
-    struct open_segment *entry = open_segment_at(staging, shard->pending_segment);
-    int64_t batch_size = staging->spec.batch_size;
-    if (segment_write_images(entry->segment, shard->index * batch_size + chunk->range.first,
-                             chunk->range.count, chunk->images, err) < 0)
+    return (int64_t *)staging->shard_lists[pending % QUEUE_RING_SIZE].data;
+}
+
+/* For a chunk that has come to this thread: any under WRITE_HDF5, or else a CSD's, which is already
+ * written. */
+static int accept_chunk(struct staging *staging, struct chunk *chunk, struct prong_error *err)
+{
+    const struct shard_writer *writer = &staging->writer;
+    struct sample_range range = chunk->range;
+    if (!shard_writer_is_direct(writer) && shard_writer_write(writer, chunk, err) < 0)
         return -1;
-    if (shard->item.done + chunk->range.count == shard->item.count) {
-        if (segment_write_metadata(entry->segment, shard->index, shard->metadata, shard->item.count,
-                                   err) < 0)
-            return -1;
-        ((int64_t *)entry->shards.data)[shard->index] = shard->item.first_position / batch_size;
-        staging->stats->shards++;
-    }
-    trace_note(TRACE_WRITE_CPU + chunk->device, start, chunk->range.count, NULL);
-    staging->stats->samples[chunk->device] += chunk->range.count;
-    claims_release(&staging->claims, chunk);
+    bool is_done = work_count_done(&staging->work, range, chunk->device);
+    work_return_chunk(&staging->work, chunk);
+    if (is_done && shard_writer_finish(writer, range.item, err) < 0)
+        return -1;
+    if (is_done && shard_writer_is_direct(writer)) /* which has named another activity */
+        activity_collective("writing to", staging->spec.output);
     return claims_advance(&staging->claims, err);
 }
 
-static int write_chunks(struct staging *staging, struct chunk *chunks, struct prong_error *err)
+static int accept_results(struct staging *staging, struct work_results results,
+                          struct prong_error *err)
 {
+    for (struct work_item *item = results.handed_back, *next; item; item = next) {
+        next = item->next;
+        struct shard *shard = shard_of(item);
+        shard_list_at(staging, shard->pending_segment)[shard->index] =
+            item->first_position / staging->spec.batch_size;
+        staging->stats->shards++;
+        claims_release(&staging->claims, shard);
+    }
+    drive_poll(staging->claims.drive);
+    if (claims_advance(&staging->claims, err) < 0)
+        return -1;
     double start = clock_now();
-    for (struct chunk *chunk = chunks, *next; chunk; chunk = next) {
+    for (struct chunk *chunk = results.delivered, *next; chunk; chunk = next) {
         next = chunk->next;
-        if (write_chunk(staging, chunk, err) < 0)
+        if (accept_chunk(staging, chunk, err) < 0)
             return -1;
     }
     for (struct chunk spooled; drive_collect(staging->claims.drive, &spooled);)
-        if (write_chunk(staging, &spooled, err) < 0)
+        if (accept_chunk(staging, &spooled, err) < 0)
             return -1;
     staging->stats->writing_seconds += clock_now() - start;
     return 0;
+}
+
+static void count_samples(struct staging *staging)
+{
+    for (int device = 0; device < DEVICE_COUNT; device++)
+        staging->stats->samples[device] = staging->work.made[device];
 }
 
 static struct rank_status local_status(struct staging *staging)
 {
     const struct dispatch *dispatch = &staging->claims.dispatch;
     struct prong_error ignored;
+    int64_t synced = staging->syncer.synced; /* first, so that a failed sync shows as a failure */
+    count_samples(staging);
     return (struct rank_status){.finished = dispatch_finished_segments(dispatch),
-                                .synced = staging->closed,
+                                .synced = synced,
                                 .wanted = dispatch_wanted_segments(dispatch, staging->opened),
                                 .failed = work_has_failed(&staging->work),
                                 .stopping = stop_check(&ignored) < 0,
-                                .end_segment = staging->window ? staging->window->end : 0,
+                                .end_segment = staging->window ? staging->window->open_end : 0,
                                 .halted = staging->is_halted,
                                 .samples = rank_stats_samples(staging->stats),
                                 .samples_per_hour =
@@ -108,25 +132,25 @@ static struct rank_status local_status(struct staging *staging)
 /* Sets the thread's activity for the watchdog, and returns the time. */
 static double begin_segment_activity(const char *verb, struct segment_location location)
 {
-    char name[64];
-    snprintf(name, sizeof name, EPOCH_FOLDER "/" SEGMENT_FILE, (long long)location.epoch,
-             (long long)location.index);
-    activity_collective(verb, name);
+    activity_collective(verb, segment_name(location).text);
     return clock_now();
 }
 
 /* Collective, and fails on all ranks or on none. */
 static int open_segment(struct staging *staging, struct prong_error *err)
 {
-    struct open_segment *entry = open_segment_at(staging, staging->opened);
     struct segment_location location = work_plan_segment(&staging->work_plan, staging->opened);
     lease_confirm(staging->lease);
     double start = begin_segment_activity("creating", location);
-    entry->segment = segment_create(staging->rank->comm, &staging->spec, location, err);
+    struct segment *segment =
+        segment_create(staging->rank->comm, &staging->spec, staging->pool, location, err);
     trace_note(TRACE_CREATE, start, 0, NULL);
-    if (!entry->segment)
+    if (!segment)
         return -1;
-    memset(entry->shards.data, 0, (size_t)location.shards * sizeof(int64_t));
+    *segment_at(staging, staging->opened) = segment;
+    memset(shard_list_at(staging, staging->opened), 0, (size_t)location.shards * sizeof(int64_t));
+    staging->stats->segments++;
+    staging->stats->recycled_segments += segment_is_recycled(segment);
     staging->claims.opened = ++staging->opened;
     return 0;
 }
@@ -137,19 +161,19 @@ static void close_segment(struct staging *staging)
     struct prong_error err;
     const struct work_plan *work_plan = &staging->work_plan;
     int64_t pending = staging->closed++;
-    struct open_segment *entry = open_segment_at(staging, pending);
-    double start = begin_segment_activity("closing", work_plan_segment(work_plan, pending));
+    struct segment_location location = work_plan_segment(work_plan, pending);
+    double start = begin_segment_activity("closing", location);
     if (bad_files_gather(&staging->notes->bad, &err) < 0)
         work_fail(&staging->work, &err);
     if (staging->is_root && work_plan_ends_range(work_plan, pending))
         queue_recycle(&staging->claims.queue, work_plan->pending_segment[pending].range);
     if (work_plan_needs_list(work_plan, pending) &&
-        shard_list_save(staging->rank->comm, staging->spec.output, &work_plan->schedule,
-                        work_plan_segment(work_plan, pending), (int64_t *)entry->shards.data,
-                        &err) < 0)
+        shard_list_save(staging->rank->comm, staging->spec.output, &work_plan->schedule, location,
+                        shard_list_at(staging, pending), &err) < 0)
         work_fail(&staging->work, &err);
-    if (segment_close(entry->segment, &err) < 0)
+    if (segment_close(*segment_at(staging, pending), &err) < 0)
         work_fail(&staging->work, &err);
+    segment_syncer_add(&staging->syncer, *segment_at(staging, pending), location);
     trace_note(TRACE_CLOSE, start, 0, NULL);
 }
 
@@ -213,12 +237,9 @@ static void stage(struct staging *staging)
     activity_collective("writing to", staging->spec.output);
     follow_window(staging, 0);
     for (double timeout = 0; staging->published < staging->work_plan.pending_count;) {
-        struct chunk *chunks = work_collect(&staging->work, timeout);
-        if (!work_has_failed(&staging->work)) {
-            drive_poll(claims->drive);
-            if (claims_advance(claims, &err) < 0 || write_chunks(staging, chunks, &err) < 0)
-                work_fail(&staging->work, &err);
-        }
+        struct work_results results = work_collect(&staging->work, timeout);
+        if (!work_has_failed(&staging->work) && accept_results(staging, results, &err) < 0)
+            work_fail(&staging->work, &err);
 
         struct rank_status local = local_status(staging), all;
         bool waits_for_others = queue_is_claiming(&claims->queue) ||
@@ -244,6 +265,7 @@ static void stage(struct staging *staging)
             follow_window(staging, all.samples);
             log_progress_update(staging->progress, all.samples);
             meter_poll(&staging->meter);
+            peak_memory_sample(false);
             if (transitions != staging->opened + staging->closed + staging->published) {
                 last_progress = clock_now();
                 timeout = 0;
@@ -265,6 +287,16 @@ static int agree_on_strategy(const struct rank *rank, enum strategy *strategy,
     return chosen != 0;
 }
 
+/* On a disk, a file is worth recycling only while its pages are in memory. Writing to the others
+ * through a mapping would first read them. */
+static int64_t files_to_keep(const struct segment_spec *spec, const struct schedule *schedule)
+{
+    size_t bytes = (size_t)schedule_locate(schedule, 0).samples * spec->store->sample_bytes;
+    return spec->mode.file_system == FILE_SYSTEM_TMPFS
+               ? schedule->window
+               : MIN(schedule->window, (int64_t)(host_memory_bytes() / 4 / bytes));
+}
+
 /* Collective. */
 static int prepare(struct staging *staging, const struct output *output, struct prong_error *err)
 {
@@ -279,8 +311,12 @@ static int prepare(struct staging *staging, const struct output *output, struct 
                                 &staging->orders, staging->stats->strategy, err);
     size_t list_bytes = (size_t)schedule_locate(schedule, 0).shards * sizeof(int64_t);
     for (int i = 0; result == 0 && i < QUEUE_RING_SIZE; i++)
-        result = buffer_reserve(&staging->ring[i].shards, list_bytes, err);
+        result = buffer_reserve(&staging->shard_lists[i], list_bytes, err);
     if (agree(rank->comm, result, err) < 0)
+        return -1;
+    if (staging->spec.mode.recycles &&
+        !(staging->pool = file_pool_create(rank->comm, staging->spec.output,
+                                           files_to_keep(&staging->spec, schedule), err)))
         return -1;
     return queue_begin(&staging->claims.queue, rank->comm, err);
 }
@@ -291,20 +327,39 @@ static int run(struct staging *staging, struct prong_error *err)
     status_reduction_begin(&staging->reduction, rank->comm);
     work_queue_init(&staging->work);
     claims_begin(&staging->claims, &staging->work, &staging->work_plan, comm_size(rank->comm));
+    staging->writer =
+        (struct shard_writer){.spec = &staging->spec,
+                              .work = &staging->work,
+                              .has_spare_cpu = placement_has_spare_cpu(rank->placement)};
+    staging->claims.writer = &staging->writer;
+    staging->syncer.work = &staging->work;
+    if (staging->window)
+        staging->window->pool = staging->pool;
     struct devices devices = {
         .rank = rank, .claims = &staging->claims, .notes = staging->notes, .stats = staging->stats};
     devices_start(&devices, staging->csd_pack);
 
     meter_begin(&staging->meter, placement_local_rank(rank->placement) == 0);
-    double start = clock_now();
+    double start = clock_now(), cpu_start = clock_thread_seconds();
     log_progress_begin(staging->progress, "samples", staging->work_plan.samples);
     stage(staging);
     staging->stats->staging_seconds = clock_now() - start;
+    staging->stats->writer_cpu_seconds = clock_thread_seconds() - cpu_start;
     staging->stats->host = meter_end(&staging->meter);
+    peak_memory_sample(true);
     log_progress_end(staging->progress);
 
     devices_stop(&devices);
+    shard_writer_end(&staging->writer);
     claims_end(&staging->claims);
+    count_samples(staging);
+    staging->stats->host.bytes_read += staging->work.bytes_from_mapping;
+    segment_syncer_finish(&staging->syncer);
+    /* The two threads overlap, and the busier one is the limit. */
+    staging->stats->collective_seconds =
+        MAX(staging->stats->collective_seconds, staging->syncer.seconds);
+    if (staging->window && window_end_pass(staging->window, err) < 0)
+        work_fail(&staging->work, err);
     activity_long("closing the segments of", staging->spec.output);
     if (bad_files_gather(&staging->notes->bad, err) < 0)
         work_fail(&staging->work, err);
@@ -313,7 +368,7 @@ static int run(struct staging *staging, struct prong_error *err)
     int result = agree(
         rank->comm, staging->work.failed || (is_unfinished && stop_check(err) < 0) ? -1 : 0, err);
     for (; staging->closed < staging->opened; staging->closed++)
-        segment_abandon(open_segment_at(staging, staging->closed)->segment);
+        segment_abandon(*segment_at(staging, staging->closed));
     lease_confirm(staging->lease);
     for (int64_t pending = staging->published; staging->is_root && pending < staging->opened;
          pending++)
@@ -337,14 +392,16 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                               .spec = {.output = job->output_path,
                                        .store = &job->pipeline.store,
                                        .batch_size = job->batch_size,
-                                       .striping = output->striping},
+                                       .striping = output->striping,
+                                       .mode = output->write_mode},
                               .is_root = comm_rank(rank->comm) == 0,
                               .progress = comm_rank(rank->comm) == 0 ? rank->log : NULL,
                               .csd_pack = csd_pack,
                               .notes = notes};
     int result = prepare(&staging, output, err) < 0 ? -1 : run(&staging, err);
     for (int i = 0; i < QUEUE_RING_SIZE; i++)
-        buffer_free(&staging.ring[i].shards);
+        buffer_free(&staging.shard_lists[i]);
+    file_pool_destroy(staging.pool);
     work_plan_free(&staging.work_plan);
     buffer_free(&staging.orders);
     return result;

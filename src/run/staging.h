@@ -1,6 +1,6 @@
 /* The loop of the writer: the one thread in each rank that calls MPI and HDF5. It claims shards
- * ahead of the workers, writes what they deliver, and opens and closes segments together with the
- * other ranks. */
+ * ahead of the workers, and opens and closes segments together with the other ranks. It writes the
+ * samples too under WRITE_HDF5. */
 #ifndef PRONG_RUN_STAGING_H
 #define PRONG_RUN_STAGING_H
 

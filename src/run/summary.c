@@ -20,6 +20,25 @@ static void advise_on_trainers(struct summary *summary)
         ADVISE(summary, ", so nothing here needs to be faster");
 }
 
+static void advise_on_writing(struct summary *summary)
+{
+    ADVISE(summary, "writing is the limit");
+    if (!summary->is_uint8)
+        ADVISE(summary,
+               "; output.dtype: uint8 stages fewer bytes, and leaves normalize to the reader");
+    else if (!summary->writes_directly && summary->is_local)
+        ADVISE(summary, ", and each rank has one writer; set output.write to auto");
+    else if (!summary->writes_directly && summary->threads > summary->ranks)
+        ADVISE(summary, ", and each rank has one writer; start more ranks with fewer threads");
+    else if (summary->is_local && !summary->has_recycled)
+        ADVISE(summary,
+               ", as every page is new; set output.window and leave output.recycle on, so that "
+               "segments are recycled once no reader holds them, or use a faster file system");
+    else
+        ADVISE(summary, "; %suse a faster file system",
+               summary->is_striped ? "raise output.stripe_count, or " : "");
+}
+
 static void advise_on_waits(struct summary *summary)
 {
     if (summary->open_and_close > MAX(summary->write, large_share))
@@ -28,21 +47,16 @@ static void advise_on_waits(struct summary *summary)
     else if (summary->waiting_for_shards > summary->waiting_for_writer && summary->write < 0.5)
         ADVISE(summary, "workers wait for shards; look for a slow rank in samples_by_rank of "
                         "report.json, or raise batch_size or output.window");
-    else if (!summary->is_uint8)
-        ADVISE(summary, "writing is the limit; output.dtype: uint8 stages fewer bytes, and leaves "
-                        "normalize to the reader");
-    else if (summary->threads > summary->ranks)
-        ADVISE(summary, "writing is the limit, and each rank has one writer; start more ranks with "
-                        "fewer threads, or raise output.stripe_count");
     else
-        ADVISE(summary,
-               "writing is the limit; raise output.stripe_count, or use a faster file system");
+        advise_on_writing(summary);
 }
 
 static void advise_on_work(struct summary *summary)
 {
     const char *pack = "make a pack with prong pack, or set dataset.cache";
-    if (summary->read > MAX(summary->decode, summary->ops))
+    if (summary->worker_write > MAX(summary->read, MAX(summary->decode, summary->ops)))
+        advise_on_writing(summary);
+    else if (summary->read > MAX(summary->decode, summary->ops))
         ADVISE(summary, "reading is the limit; %s to a folder on each node's own disk",
                summary->is_packed ? "set dataset.cache" : pack);
     else if (summary->decode > summary->ops && !summary->is_packed)

@@ -8,7 +8,8 @@
  * thread. */
 struct summary {
     /* Of a worker. `other` is the rest: its start and end, and waiting for the accelerator. */
-    double read, decode, ops, waiting_for_writer, waiting_for_shards, waiting_for_trainers, other;
+    double read, decode, ops, worker_write, waiting_for_writer, waiting_for_shards,
+        waiting_for_trainers, other;
     /* Of a writer, which works at the same time. */
     double write, open_and_close;
 
@@ -17,8 +18,9 @@ struct summary {
      * workers. */
     double running, without_core;
     int ranks, threads;
-    bool is_packed, is_uint8, has_accelerator;
-    char advice[320]; /* "" for a run too short to judge */
+    bool is_packed, is_uint8, has_accelerator, has_recycled;
+    bool writes_directly, is_local, is_striped; /* of the output */
+    char advice[320];                           /* "" for a run too short to judge */
 };
 
 /* Sets `advice` from the rest. */

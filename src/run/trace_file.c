@@ -22,9 +22,15 @@ static const char *const event_names[] = {
     [TRACE_WRITE_CSD] = "write from csd",
     [TRACE_CREATE] = "create segment",
     [TRACE_CLOSE] = "close segment",
+    [TRACE_SYNC] = "sync segment",
     [TRACE_PUBLISH] = "publish segment",
     [TRACE_WAIT_FOR_TRAINERS] = "wait for trainers",
 };
+
+static const char *const track_names[FIRST_WORKER_TRACK] = {[WRITER_TRACK] = "writer",
+                                                            [TRAINERS_TRACK] = "window",
+                                                            [SYNC_TRACK] = "sync",
+                                                            [CSD_TRACK] = "csd"};
 
 int trace_file_begin(MPI_Comm comm, struct prong_error *err)
 {
@@ -49,7 +55,7 @@ static void write_track_name(FILE *stream, int rank, int track)
     if (track >= FIRST_WORKER_TRACK)
         fprintf(stream, "\"worker %d\"}}", track - FIRST_WORKER_TRACK);
     else
-        fprintf(stream, "\"%s\"}}", track == WRITER_TRACK ? "writer" : "window");
+        fprintf(stream, "\"%s\"}}", track_names[track]);
 }
 
 static void write_event(FILE *stream, int rank, const struct trace_event *event)

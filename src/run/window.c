@@ -3,6 +3,7 @@
 #include "io/output/cursors.h"
 #include "io/output/folder.h"
 #include "io/output/segment.h"
+#include "src/base/activity.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
@@ -16,6 +17,11 @@
 /* The interval grows with the time that reading the cursors takes, so that it stays a small share
  * however many ranks have one. */
 static const double min_interval = 0.025, max_interval = 1, interval_per_second_of_reading = 200;
+
+/* A window that moves quickly is followed more closely, and at a greater cost: the cursors are read
+ * several times between two of its moves. */
+static const double reads_per_move = 4, min_quick_interval = 0.002,
+                    quick_interval_per_second_of_reading = 30;
 
 static const double seconds_before_logging = 3;
 
@@ -34,10 +40,23 @@ static int read_consumer(struct window *window, int index, struct prong_error *e
     return 0;
 }
 
+static void plan_next_read(struct window *window, double start, bool has_moved)
+{
+    double now = clock_now(), reading = now - start;
+    if (has_moved) {
+        window->seconds_per_move = now - window->last_move;
+        window->last_move = now;
+    }
+    double usual = CLAMP(reading * interval_per_second_of_reading, min_interval, max_interval);
+    double quick = MAX(window->seconds_per_move, now - window->last_move) / reads_per_move;
+    quick = MAX(quick, MAX(min_quick_interval, reading * quick_interval_per_second_of_reading));
+    window->next_read = now + MIN(usual, quick);
+}
+
 static int follow_consumers(struct window *window, struct prong_error *err)
 {
     const struct schedule *schedule = &window->schedule;
-    int64_t segments = schedule_segments(schedule), batch_end = 0;
+    int64_t segments = schedule_segments(schedule), batch_end = 0, earlier_first = window->first;
     /* With no window, a staged segment that is gone was removed by the user, and is not made again
      * in this run. */
     window->first = window->schedule.window ? segments : window->pass_end;
@@ -59,27 +78,72 @@ static int follow_consumers(struct window *window, struct prong_error *err)
         window->first = first;
     }
     window->end = MIN(MAX(window->first + window->schedule.window, batch_end), segments);
-    double now = clock_now();
-    window->next_read =
-        now + CLAMP((now - start) * interval_per_second_of_reading, min_interval, max_interval);
+    plan_next_read(window, start, window->first != earlier_first);
     return 0;
 }
 
-/* Removes the segments before `end`, and the folders that this leaves empty. */
-static int remove_segments(struct window *window, int64_t end, struct prong_error *err)
+static int remove_segment(const struct window *window, int64_t segment, struct prong_error *err)
 {
-    for (; window->removed < end; window->removed++) {
-        char path[PATH_MAX];
-        struct segment_location location = schedule_locate(&window->schedule, window->removed);
-        if (segment_path(path, window->folder, location, err) < 0)
-            return -1;
-        if (unlink(path) < 0 && errno != ENOENT)
-            return fail_errno(err, "remove", path);
-        segment_discard(window->folder, location);
-        if (location.index == schedule_epoch_segments(&window->schedule) - 1)
-            rmdir(dirname(path));
-    }
+    char path[PATH_MAX];
+    struct segment_location location = schedule_locate(&window->schedule, segment);
+    if (segment_path(path, window->folder, location, err) < 0)
+        return -1;
+    activity_short("removing", path);
+    if (!file_pool_retire(window->pool, location, path) && unlink(path) < 0 && errno != ENOENT)
+        return fail_errno(err, "remove", path);
+    segment_discard(window->folder, location);
+    if (location.index == schedule_epoch_segments(&window->schedule) - 1)
+        rmdir(dirname(path));
     return 0;
+}
+
+static void run_removal(void *argument)
+{
+    struct window *window = argument;
+    struct removal *removal = &window->removal;
+    for (int64_t segment = removal->first; removal->result == 0 && segment < removal->end;
+         segment++)
+        removal->result = remove_segment(window, segment, &removal->error);
+}
+
+/* Deleting a large file takes long, so another thread removes the segments that are no longer
+ * needed. The window opens further only once they are gone. */
+static int advance_removal(struct window *window, struct prong_error *err)
+{
+    struct removal *removal = &window->removal;
+    if (task_queue_is_idle(&removal->thread)) {
+        if (removal->result < 0) {
+            *err = removal->error;
+            return -1;
+        }
+        bool has_work = window->schedule.window && window->removed < window->first;
+        window->open_end = has_work ? MAX(window->open_end, removal->window_end) : window->end;
+        removal->window_end = window->end;
+        if (has_work) {
+            removal->first = window->removed;
+            removal->end = window->removed = window->first;
+            task_queue_add(&removal->thread, run_removal, window);
+        }
+    }
+    window->open_end = MIN(window->open_end, window->end);
+    return 0;
+}
+
+static int finish_removal(struct window *window, struct prong_error *err)
+{
+    activity_idle();
+    task_queue_finish(&window->removal.thread);
+    activity_long("looking at", window->folder);
+    if (window->removal.result < 0)
+        *err = window->removal.error;
+    return window->removal.result;
+}
+
+int window_end_pass(struct window *window, struct prong_error *err)
+{
+    int result = finish_removal(window, err);
+    window->pool = NULL;
+    return result;
 }
 
 void window_end_wait(struct window *window)
@@ -128,9 +192,10 @@ static int wait_for_pass(struct window *window, struct buffer *states, int64_t *
         return -1;
     for (;;) {
         int64_t removed = window->removed;
-        if (follow_consumers(window, err) < 0 ||
-            (window->schedule.window && remove_segments(window, window->first, err) < 0))
+        if (follow_consumers(window, err) < 0 || advance_removal(window, err) < 0 ||
+            finish_removal(window, err) < 0)
             return -1;
+        window->open_end = window->end;
         memset(states->data + removed, false, (size_t)(window->removed - removed));
         window->removed = window->first;
         const uint8_t *missing =
@@ -167,11 +232,11 @@ int window_poll(struct window *window, struct pass_state pass, struct prong_erro
     window->pass_samples = pass.samples;
     report_state(window,
                  window->schedule.window && pass.is_idle && pass.unpublished >= window->end);
-    if (!window->schedule.window || clock_now() < window->next_read)
-        return 0;
-    if (follow_consumers(window, err) < 0)
-        return -1;
-    if (window->first < window->removed || window->first > pass.unpublished)
-        return 1;
-    return remove_segments(window, window->first, err);
+    if (window->schedule.window && clock_now() >= window->next_read) {
+        if (follow_consumers(window, err) < 0)
+            return -1;
+        if (window->first < window->removed || window->first > pass.unpublished)
+            return 1;
+    }
+    return advance_removal(window, err);
 }

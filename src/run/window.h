@@ -7,9 +7,11 @@
 #define PRONG_RUN_WINDOW_H
 
 #include "io/output/cursors.h"
+#include "io/output/file_pool.h"
 #include "io/output/heartbeat.h"
 #include "src/base/buffer.h"
 #include "src/base/log.h"
+#include "src/base/task_queue.h"
 #include "src/config/window_settings.h"
 #include "src/sched/schedule.h"
 
@@ -22,9 +24,19 @@ struct window {
     const struct logger *log;
 
     int64_t first, end; /* the segments that are needed now */
-    int64_t removed;    /* all segments before this have been removed */
-    int64_t pass_end;   /* set by the caller */
-    double next_read;
+    int64_t open_end;   /* those before this may be opened: `end`, once there is room on the disk */
+    int64_t removed;    /* all segments before this have been removed, or are being removed */
+    /* The caller sets these two for each pass. */
+    int64_t pass_end;
+    struct file_pool *pool; /* may be NULL */
+    struct removal {
+        struct task_queue thread;
+        int64_t first, end;
+        int64_t window_end; /* when it began */
+        int result;
+        struct prong_error error;
+    } removal;
+    double next_read, last_move, seconds_per_move;
     struct consumer consumers[MAX_CONSUMERS]; /* as last seen */
     /* For the rate: the time spent making samples, without the waits. */
     double busy_seconds, last_poll;
@@ -39,6 +51,9 @@ struct window {
 int window_wait_for_pass(struct window *window, struct buffer *states, int64_t *segment,
                          struct prong_error *err);
 
+/* Waits for the segments that are being removed, and forgets the pool. */
+int window_end_pass(struct window *window, struct prong_error *err);
+
 /* Call it after a pass, which may have ended during a wait, to update `waiting_seconds`. */
 void window_end_wait(struct window *window);
 
@@ -48,8 +63,8 @@ struct pass_state {
     bool is_idle; /* no segment is open */
 };
 
-/* Follows the consumers during a pass, and removes the segments that all of them are past. Segments
- * before `window->end` may then be opened. Returns 1 if the pass should halt, 0 if not, or -1. */
+/* Follows the consumers during a pass, and removes the segments that all of them are past.
+ * Returns 1 if the pass should halt, 0 if not, or -1. */
 int window_poll(struct window *window, struct pass_state pass, struct prong_error *err);
 
 #endif

@@ -1,12 +1,12 @@
 /* The arithmetic of the shard queue. It calls no MPI: mpi/queue.h does the communication.
  *
  * The queue stores no shards, only 64-bit counters, called words. The shards are numbered in
- * consecutive ranges (work_plan.h), and a claim takes one shard from the head or the tail of a
+ * consecutive ranges (work_plan.h), and a claim takes shards from the head or the tail of a
  * range with a single fetch-and-add on that range's word:
  *
  *     high 32 bits: claims from the tail | low 32 bits: claims from the head
  *
- * The old value tells the claimant which shard it got. Once the two counts add up to the length of
+ * The old value tells the claimant which it got. Once the two counts add up to the length of
  * the range, the ends have met, and every later claim gets nothing.
  *
  * The words form a ring: range r uses entry r % QUEUE_RING_SIZE. An entry is reset to zero for
@@ -24,6 +24,7 @@ enum queue_end { QUEUE_HEAD, QUEUE_TAIL };
 
 struct claim {
     int64_t index; /* within the range, or -1 if the range was exhausted */
+    int64_t count; /* of shards from there */
     int64_t left;  /* still unclaimed after this claim */
 };
 
@@ -42,14 +43,22 @@ static inline uint64_t claim_increment(enum queue_end end)
     return end == QUEUE_HEAD ? 1 : UINT64_C(1) << 32;
 }
 
-/* Decodes the value that the fetch-and-add returned. */
-static inline struct claim claim_result(uint64_t old_word, enum queue_end end, int64_t range_length)
+/* Decodes the value that the fetch-and-add returned, for `wanted` times the increment. */
+static inline struct claim claim_several(uint64_t old_word, enum queue_end end, int64_t wanted,
+                                         int64_t range_length)
 {
     int64_t head = (int64_t)(old_word & UINT32_MAX), tail = (int64_t)(old_word >> 32);
-    if (head + tail >= range_length)
-        return (struct claim){.index = -1, .left = 0};
-    return (struct claim){.index = end == QUEUE_HEAD ? head : range_length - 1 - tail,
-                          .left = range_length - head - tail - 1};
+    int64_t left = range_length - head - tail, count = wanted < left ? wanted : left;
+    if (left <= 0)
+        return (struct claim){.index = -1};
+    return (struct claim){.index = end == QUEUE_HEAD ? head : range_length - tail - count,
+                          .count = count,
+                          .left = left - count};
+}
+
+static inline struct claim claim_result(uint64_t old_word, enum queue_end end, int64_t range_length)
+{
+    return claim_several(old_word, end, 1, range_length);
 }
 
 #endif

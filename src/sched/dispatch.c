@@ -7,6 +7,9 @@
 /* The CSD's backlog must last through a sleep of the writer and a round trip to the drive. */
 static const double csd_lead_seconds = 0.03;
 
+/* Keeps a word from overflowing, however many ranks claim from an exhausted range. */
+enum { MAX_SHARDS_PER_CLAIM = 256 };
+
 void dispatch_begin(struct dispatch *dispatch, const struct work_plan *work_plan, int ranks)
 {
     *dispatch = (struct dispatch){.work_plan = work_plan, .ranks = ranks};
@@ -108,6 +111,17 @@ static void share_newest_shard(struct dispatch *dispatch)
     dispatch->csd_held_shards++;
 }
 
+/* One claim covers the host's whole shortfall, as each may take a round trip. Towards the end of
+ * the work, claims shrink to one shard, so that the ranks finish together. */
+static int64_t shards_to_claim(const struct dispatch *dispatch,
+                               const struct scheduler_inputs *inputs)
+{
+    const struct work_plan *work_plan = dispatch->work_plan;
+    int64_t left = work_plan_first_slot(work_plan, work_plan->range_count) - dispatch->min_slot;
+    int64_t needed = DIVIDE_UP(inputs->host_shortfall, work_plan->schedule.batch_size);
+    return CLAMP(MIN(needed, left / dispatch->ranks / 2), 1, MAX_SHARDS_PER_CLAIM);
+}
+
 bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inputs,
                    struct request *request)
 {
@@ -123,13 +137,14 @@ bool dispatch_next(struct dispatch *dispatch, const struct scheduler_inputs *inp
     bool csd_replaces_host =
         dispatch->has_csd && dispatch->work_plan->strategy == STRATEGY_CSD_ONLY;
     bool wants_head_shard =
-        csd_replaces_host ? csd_needs_work(dispatch, inputs) : inputs->host_needs_work;
+        csd_replaces_host ? csd_needs_work(dispatch, inputs) : inputs->host_shortfall > 0;
     if (wants_head_shard && dispatch_current_segment(dispatch) < inputs->opened) {
-        *request =
-            (struct request){.kind = csd_replaces_host ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD,
-                             .range = dispatch->current_range,
-                             .end = QUEUE_HEAD,
-                             .word = claim_shards_word(dispatch->current_range)};
+        *request = (struct request){
+            .kind = csd_replaces_host ? REQUEST_CSD_SHARD : REQUEST_HOST_SHARD,
+            .range = dispatch->current_range,
+            .end = QUEUE_HEAD,
+            .word = claim_shards_word(dispatch->current_range),
+            .more_shards = csd_replaces_host ? 0 : shards_to_claim(dispatch, inputs) - 1};
         return true;
     }
     if (inputs->csd_backlog)
@@ -218,8 +233,8 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
 {
     const struct work_plan *work_plan = dispatch->work_plan;
     int64_t range = request->range;
-    struct claim claim =
-        claim_result(old_word, request->end, work_plan_range_length(work_plan, range));
+    struct claim claim = claim_several(old_word, request->end, 1 + request->more_shards,
+                                       work_plan_range_length(work_plan, range));
     int64_t slot = work_plan_first_slot(work_plan, range) + claim.index;
     if (request->kind == REQUEST_SLOT) {
         /* There are as many slots as shards, so this claim always succeeds. */
@@ -227,8 +242,9 @@ int dispatch_result(struct dispatch *dispatch, const struct request *request, ui
         if (range == dispatch->current_range)
             advance_min_slot(dispatch, slot);
     } else {
-        if (claim.index >= 0 && add_claimed_shard(dispatch, request, slot, err) < 0)
-            return -1;
+        for (int64_t i = 0; i < claim.count; i++)
+            if (add_claimed_shard(dispatch, request, slot + i, err) < 0)
+                return -1;
         struct queue_snapshot snapshot = dispatch_snapshot(dispatch, range);
         snapshot.left = claim.left;
         snapshot.csd_shards += request->kind == REQUEST_CSD_SHARD && claim.index >= 0;

@@ -41,19 +41,25 @@ struct claimed_shard {
 struct scheduler_inputs {
     double now;
     int64_t opened, synced; /* pending segments that all ranks have opened, and synced */
-    bool host_needs_work;
-    int64_t csd_backlog; /* samples that the CSD has been given and has not made yet */
-    double others_rate;  /* samples per second of all the other ranks together */
+    int64_t host_shortfall; /* samples that the host needs to keep busy */
+    int64_t csd_backlog;    /* samples that the CSD has been given and has not made yet */
+    double others_rate;     /* samples per second of all the other ranks together */
 };
 
-/* A fetch-and-add to make: add `claim_increment(end)` to word number `word` of the queue. */
+/* A fetch-and-add to make: add `request_increment` to word number `word` of the queue. */
 struct request {
     enum { REQUEST_HOST_SHARD, REQUEST_CSD_SHARD, REQUEST_SLOT } kind;
     int64_t range;
     enum queue_end end;
     struct claimed_shard *claimed; /* for REQUEST_SLOT: the shard that needs one */
     int word;
+    int64_t more_shards; /* than one, for REQUEST_HOST_SHARD */
 };
+
+static inline uint64_t request_increment(const struct request *request)
+{
+    return claim_increment(request->end) * (uint64_t)(1 + request->more_shards);
+}
 
 /* The state of a range at this rank's last claim on it. Other ranks may have claimed more since. */
 struct queue_snapshot {

@@ -13,9 +13,9 @@ struct shard {
     struct prong_sample_metadata metadata[];
 };
 
-static inline struct shard *shard_of(const struct chunk *chunk)
+static inline struct shard *shard_of(struct work_item *item)
 {
-    return (struct shard *)chunk->range.item;
+    return (struct shard *)item;
 }
 
 #endif

@@ -131,7 +131,7 @@ static void complete_claim(struct simulation *sim, struct rank *rank)
     struct prong_error err;
     assert_in_range(request->range, sim->recycled, sim->recycled + QUEUE_RING_SIZE - 1);
     uint64_t old_word = sim->words[request->word];
-    sim->words[request->word] += claim_increment(request->end);
+    sim->words[request->word] += request_increment(request);
     sim->outcome.claims++;
     assert_int_equal(dispatch_result(&rank->dispatch, request, old_word, sim->now, &err), 0);
     assert_true(rank->dispatch.csd_held_shards <= sim->scenario->spool_shards);
@@ -153,7 +153,9 @@ static bool start_claim(struct simulation *sim, struct rank *rank)
         .now = sim->now,
         .opened = sim->opened,
         .synced = sim->closed_by_all,
-        .host_needs_work = host_backlog < (double)sim->work_plan.schedule.batch_size / 2,
+        .host_shortfall = (int64_t)ceil((double)sim->work_plan.schedule.batch_size *
+                                            (0.5 + sim->scenario->extra_backlog_shards) -
+                                        host_backlog),
         .csd_backlog = llround(backlog),
         .others_rate = MAX(sim->total_rate - dispatch_rate(&rank->dispatch), 0)};
     return dispatch_next(&rank->dispatch, &inputs, &rank->request);

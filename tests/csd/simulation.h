@@ -20,6 +20,7 @@ struct scenario {
     double published;           /* the fraction of segments that an earlier run has made */
     int64_t spool_shards;
     double tick_seconds;
+    int extra_backlog_shards; /* that a host wants, so that it claims several at once */
 };
 
 struct outcome {

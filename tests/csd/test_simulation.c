@@ -55,6 +55,7 @@ static void every_shard_is_written_once_in_corner_cases(void **state)
         scenario.failing = 0.3;
         scenario.published = seed % 5 ? 0 : 0.4;
         scenario.spool_shards = random_up_to(&rng, 12);
+        scenario.extra_backlog_shards = (int)(seed % 7);
         struct outcome outcome = simulate(&scenario);
         assert_true(scenario.strategy == STRATEGY_WRR || outcome.moved_shards == 0);
         moved += outcome.moved_shards;

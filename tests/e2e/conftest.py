@@ -10,11 +10,12 @@ The datasets are shared by all tests: copy one before changing it.
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "kills", "outputs", "replay")
+pytest.register_assert_rewrite("harness", "kills", "outputs", "replay", "windowed")
 
 import images  # noqa: E402
 from harness import ROOT, Prong  # noqa: E402
@@ -74,6 +75,24 @@ def odd_system(tmp_path_factory):
         "LD_PRELOAD": str(library),
         **{f"ODD_{name.upper()}": str(value) for name, value in settings.items()},
     }
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A tmpfs of two megabytes."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.call(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]) != 0:
+        pytest.skip("mounting a tmpfs is not allowed")
+    yield disk
+    subprocess.check_call(["umount", "--lazy", disk])
+
+
+@pytest.fixture
+def in_memory():
+    """A folder on the system's tmpfs."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
 
 
 @pytest.fixture(scope="session")

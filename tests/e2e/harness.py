@@ -20,6 +20,8 @@ TIMEOUT = 180
 SMALL_RECIPE = [{"random_resized_crop": {"size": 24}}, {"random_horizontal_flip": {"p": 0.5}}]
 NORMALIZE = {"normalize": {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}}
 
+WRITE_METHODS = ("mmap", "pwrite", "hdf5")
+
 # Flags for mpirun. Naming the transport saves a second of probing for networks at each start.
 UNBOUND = ("--bind-to", "none")
 SHARED_MEMORY = (*UNBOUND, "--mca", "pml", "ob1", "--mca", "btl", "self,vader")
@@ -47,6 +49,8 @@ SECTIONS = {
     "segment_samples": "output",
     "stripe_count": "output",
     "stripe_mib": "output",
+    "write": "output",
+    "recycle": "output",
     "window": "output",
     "consumers": "output",
 }

@@ -1,4 +1,4 @@
-"""Kills a random rank at a random moment, restarts with another rank count, and so on.
+"""Kills a random rank at a random moment, restarts with other ranks and write method, and so on.
 
 Every file with its final name must be whole as soon as it is seen and never change, and each
 finished output must be the stream of an undisturbed run. For the long campaign, from the top of
@@ -20,7 +20,7 @@ from pathlib import Path
 import h5py
 import images
 import numpy as np
-from harness import TIMEOUT, Prong
+from harness import TIMEOUT, WRITE_METHODS, Prong
 from outputs import COLUMNS, digest
 
 # 500 samples: 41 whole shards and a short one, in 7 segments.
@@ -71,8 +71,8 @@ class Witness:
 
 
 class Campaign:
-    def __init__(self, prong, seed):
-        self.prong, self.random = prong, random.Random(seed)
+    def __init__(self, prong, seed, methods=WRITE_METHODS):
+        self.prong, self.random, self.methods = prong, random.Random(seed), methods
         originals = images.write_files(prong.fresh_path("originals"), images.plain_files(20))
         files = sorted(originals.glob("*/*"))
         self.dataset = images.repeat_files(prong.fresh_path("data"), files, SAMPLES)
@@ -83,6 +83,7 @@ class Campaign:
     def _start(self, kind, out):
         device = self.random.choice(DEVICES) if kind == "mixed" else kind
         keys = {"accelerator": "emulated" if device == "emulated" else "none"}
+        keys["write"] = self.random.choice(self.methods)
         if device not in ("cpu", "emulated"):
             keys["csd"] = {"partition": f"{out}-csd", "strategy": device, "threads": 1}
         self.ranks = self.random.choice([n for n in range(1, MAX_RANKS + 1) if n != self.ranks])

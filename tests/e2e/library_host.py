@@ -61,8 +61,7 @@ def main(library, job, out, locale_name):
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
 
     with Engine(load(library), job, "accelerator=gpu") as engine:
-        with pytest.raises(Failure, match="does not load"):
-            engine.epoch()
+        pytest.raises(Failure, engine.epoch).match("does not load")
     with Engine(load(library), job, "accelerator=none") as engine:
         samples = engine.epoch().samples
         lines = [engine.explain_text(0, position) for position in range(len(samples))]

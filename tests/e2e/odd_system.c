@@ -4,6 +4,9 @@
  * ODD_FLOCK  "missing", or "local" for locks that other nodes do not see
  * ODD_TYPE   the type that statfs gives, in hexadecimal, with blocks of 2 MiB
  * ODD_HINTS  a file that gets the hints of each MPI_File_open
+ * ODD_POPULATE  if set, MADV_POPULATE_WRITE is missing, as before Linux 5.14
+ * ODD_UNLINKS  a file that gets each path that the first thread unlinks, with its bytes on disk
+ * ODD_SENDMSG  if set, datagrams are lost, as between containers with networks of their own
  * ODD_CALL   "open", "fsync" or "readdir": it is held up on paths that contain ODD_PATH, for
  *            ODD_SECONDS or for good, after it has made the file ODD_MARK */
 #include <dirent.h>
@@ -16,7 +19,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -68,6 +74,32 @@ struct dirent *readdir(DIR *folder)
 {
     hold_up_file("readdir", dirfd(folder));
     return REAL(readdir)(folder);
+}
+
+int madvise(void *address, size_t size, int advice)
+{
+    enum { POPULATE_WRITE = 23 };
+    return (int)syscall(SYS_madvise, address, size,
+                        advice == POPULATE_WRITE && getenv("ODD_POPULATE") ? -1 : advice);
+}
+
+ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    errno = ECONNREFUSED;
+    return message->msg_name && getenv("ODD_SENDMSG") ? -1 : REAL(sendmsg)(fd, message, flags);
+}
+
+int unlink(const char *path)
+{
+    const char *log = getenv("ODD_UNLINKS");
+    struct stat status;
+    FILE *stream =
+        log && gettid() == getpid() && stat(path, &status) == 0 ? fopen(log, "ae") : NULL;
+    if (stream) {
+        fprintf(stream, "%lld %s\n", (long long)status.st_blocks * 512, path);
+        fclose(stream);
+    }
+    return REAL(unlink)(path);
 }
 
 int gethostname(char *name, size_t size)

@@ -289,7 +289,8 @@ def test_corrupt_scans_give_the_recorded_pixels(prong, libprong, release):
 def test_random_calls_under_the_sanitizers(prong, request, runner, setting):
     program = request.getfixturevalue(runner).binary.parent / "tests/api_stress"
     dataset = write_files(prong.folder / "data", plain_files(60) | {"z/empty.jpg": b""})
-    job = prong.job(prong.pack(dataset), size_schedule={2: 8}, threads=3, batch_size=4)
+    keys = {"threads": 3, "batch_size": 4, "accelerator_memory_mib": 128}
+    job = prong.job(prong.pack(dataset), size_schedule={2: 8}, **keys)
     result = subprocess.run(
         [program, job, "1", setting], capture_output=True, text=True, timeout=170, check=False
     )

@@ -6,7 +6,7 @@ import subprocess
 
 import images
 import pytest
-from harness import Rank
+from harness import WRITE_METHODS, Rank
 
 RANKS = [None, 3]
 LARGE_SAMPLES = [{"center_crop": {"size": 224}}]
@@ -90,20 +90,10 @@ def test_folder_without_write_permission(prong, small, ranks):
     prong.fail("run", job, ranks=ranks, wrapper=wrapper, match="output.path: .*Permission denied")
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    """Two megabytes."""
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    if subprocess.call(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk]) != 0:
-        pytest.skip("mounting a tmpfs is not allowed")
-    yield disk
-    subprocess.check_call(["umount", "--lazy", disk])
-
-
+@pytest.mark.parametrize("write", WRITE_METHODS)
 @pytest.mark.parametrize("ranks", RANKS)
-def test_full_disk_then_room(prong, small, small_disk, ranks):
-    keys = {"batch_size": 2, "segment_samples": 4}
+def test_full_disk_then_room(prong, small, small_disk, ranks, write):
+    keys = {"batch_size": 2, "segment_samples": 4, "write": write}
     job = prong.job(small, LARGE_SAMPLES, out=small_disk / "out", **keys)
     prong.fail(
         "run", job, ranks=ranks, mpi_may_speak=True, match="segment-.*No space left on device"
@@ -114,6 +104,49 @@ def test_full_disk_then_room(prong, small, small_disk, ranks):
     assert not list(small_disk.rglob("*.partial"))
 
 
+@pytest.mark.parametrize(
+    ("keys", "system"),
+    [
+        ({"window": 8}, {}),
+        ({}, {"populate": "missing"}),
+        ({"accelerator": "emulated"}, {}),
+        ({"csd": {"partition": "drive", "strategy": "csd_only"}}, {}),
+    ],
+    ids=["window", "old kernel", "gpu", "csd"],
+)
+def test_full_disk_under_a_mapping_is_no_bus_error(
+    prong, small, small_disk, odd_system, keys, system
+):
+    job = prong.job(
+        small, LARGE_SAMPLES, out=small_disk / "out", segment_samples=8, write="mmap", **keys
+    )
+    prong.fail("run", job, env=odd_system(**system), match="segment-.*No space left on device")
+    assert not list(small_disk.rglob("*.partial"))
+
+
+@pytest.fixture
+def small_ext4(tmp_path):
+    image, disk = tmp_path / "image", tmp_path / "disk"
+    disk.mkdir()
+    mkfs = shutil.which("mkfs.ext4", path=f"{os.environ['PATH']}:/usr/sbin")
+    if (
+        not mkfs
+        or subprocess.call([mkfs, "-q", "-b", "4096", image, "48M"])
+        or subprocess.call(["mount", "-o", "loop", image, disk])
+    ):
+        pytest.skip("mounting an ext4 image is not allowed")
+    yield disk
+    subprocess.check_call(["umount", "--lazy", disk])
+
+
+@pytest.mark.parametrize("write", WRITE_METHODS)
+def test_full_ext4_disk(prong, large, small_ext4, write):
+    """A store there may need more room than its own page."""
+    job = prong.job(large, LARGE_SAMPLES, out=small_ext4 / "out", batch_size=256, write=write)
+    prong.fail("run", job, mpi_may_speak=True, match="segment-.*No space left on device")
+    assert not list(small_ext4.rglob("*.partial"))
+
+
 @pytest.mark.parametrize("ranks", RANKS)
 def test_full_disk_while_packing(prong, large, small_disk, ranks):
     pack = small_disk / "pack"
@@ -122,9 +155,10 @@ def test_full_disk_while_packing(prong, large, small_disk, ranks):
 
 
 @pytest.mark.parametrize("ranks", RANKS)
-def test_file_size_limit(prong, small, ranks):
+@pytest.mark.parametrize("write", ["mmap", "hdf5"])
+def test_file_size_limit(prong, small, ranks, write):
     """The limit leaves room for Open MPI's own shared memory."""
-    job = prong.job(small, LARGE_SAMPLES, dtype="float32")
+    job = prong.job(small, LARGE_SAMPLES, dtype="float32", write=write)
     wrapper = ("prlimit", f"--fsize={16 << 20}")
     prong.fail(
         "run",

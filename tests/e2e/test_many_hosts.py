@@ -74,12 +74,33 @@ def network(tmp_path):
             subprocess.call(["ip", "netns", "delete", name])
 
 
-def test_four_hosts_over_tcp(prong, dataset, alone, network):
+@pytest.mark.parametrize("write", ["auto", "mmap", "hdf5"])
+def test_four_hosts_over_tcp(prong, dataset, alone, network, write):
     network["env"]["PRONG_TEST_SLOWDOWN"] = "30"
-    output = prong.stage(prong.job(dataset, **KEYS), **network)
+    output = prong.stage(prong.job(dataset, **KEYS, write=write), **network)
+    assert output.report["write"]["method"] == write.replace("auto", "pwrite")
     assert output.digests() == alone
     assert [rank["host"] for rank in output.report["ranks"]] == ["host1", "host2", "host3", "host4"]
     assert all(output.report["samples_by_rank"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "write", "message"),
+    [("6969", "pwrite", "pwrite can lose data on NFS"), ("65735546", "mmap", "could overwrite")],
+    ids=["nfs", "fuse"],
+)
+def test_a_method_that_could_lose_data_is_refused(
+    prong, dataset, network, odd_system, kind, write, message
+):
+    wrapper = ("env", *(f"{name}={value}" for name, value in odd_system(type=kind).items()))
+    result = prong.attempt("run", prong.job(dataset, write=write), wrapper=wrapper, **network)
+    assert result.status == 1 and "output.write: " in result.stderr and message in result.stderr
+
+
+def test_hosts_do_not_recycle(prong, small, network):
+    """A lease on one host says nothing of a reader on another."""
+    job = prong.job(small, window=2, write="mmap")
+    assert "the window deletes its segments" in prong.attempt("doctor", job, **network).stdout
 
 
 @pytest.mark.slow

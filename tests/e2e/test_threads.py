@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from windowed import Stream
 
 # MPI and HDF5 are not instrumented, so their own synchronisation cannot be seen.
 TSAN = {"TSAN_OPTIONS": "halt_on_error=1:exitcode=99:ignore_noninstrumented_modules=1"}
@@ -17,15 +18,37 @@ KEYS = {"epochs": 3, "segment_samples": 32, "threads": 3, "bad_budget": 1}
         (None, {"accelerator": "emulated", "trace": True}),
         (None, {"csd": {"partition": "drive", "strategy": "wrr", "threads": 2}}),
         (None, {"csd": {"partition": "drive", "strategy": "meet", "threads": 2}}),
+        (None, {"csd": {"partition": "drive", "strategy": "csd_only"}}),
+        (None, {"threads": 1}),
+        (None, {"write": "pwrite", "accelerator": "emulated", "csd": {"partition": "drive"}}),
+        (None, {"write": "hdf5", "accelerator": "emulated", "csd": {"partition": "drive"}}),
     ],
-    ids=["two ranks", "cache", "accelerator", "wrr", "meet"],
+    ids=[
+        "two ranks",
+        "cache",
+        "accelerator",
+        "wrr",
+        "meet",
+        "csd_only",
+        "spare cpu",
+        "pwrite",
+        "hdf5",
+    ],
 )
 def test_no_race_while_staging(thread_sanitized_prong, damaged, ranks, keys):
     prong = thread_sanitized_prong
-    job = prong.job(damaged, **KEYS, **keys)
+    job = prong.job(damaged, **KEYS | keys)
     result = prong.succeed("run", job, ranks=ranks, env=TSAN)
     assert "ThreadSanitizer" not in result.stderr and "goes on without" not in result.stderr
     prong.succeed("verify", job.output, env=TSAN)
+
+
+@pytest.mark.parametrize(("ranks", "write"), [(2, "mmap"), (None, "pwrite")])
+def test_no_race_while_recycling(thread_sanitized_prong, small, in_memory, ranks, write):
+    keys = {"out": in_memory / "out", "threads": 3, "write": write}
+    stream = Stream(thread_sanitized_prong, small, ranks, env=TSAN, **keys)
+    stream.consume()
+    assert stream.job.output.report["write"]["recycled_segments"] > 0
 
 
 def test_no_race_in_a_failure(thread_sanitized_prong, damaged):

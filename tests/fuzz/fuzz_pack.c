@@ -93,13 +93,20 @@ static void read_record(struct pack_entry entry, uint8_t *part, const struct pac
     kernels_select(&kernels, choices->isa % kernels_isa_count());
     struct prong_error err = {0};
     struct dataset_reader reader = {.decoder.kernels = &kernels};
-    struct image_source *source = dataset_open_record(
-        &reader, &(struct record){.entry = entry, .path = "the part", .fd = -1, .memory = part},
-        &err);
+    struct record record = {.entry = entry, .path = "the part", .fd = -1, .memory = part};
+    /* As in a mapping that ends as early as it may. */
+    uint8_t *mapping = choices->is_mapped & 1 ? calloc(1, (size_t)entry.size + BUFFER_SLACK) : NULL;
+    if (mapping) {
+        record.memory = memcpy(mapping, part + entry.offset, entry.size);
+        record.entry.offset = 0;
+        record.is_mapped = true;
+    }
+    struct image_source *source = dataset_open_record(&reader, &record, &err);
     /* The reason in a bad record is the pack's own text, which may be empty. */
     if (source ? render_region(source, &kernels, choices, &err) < 0 : entry.kind != RECORD_BAD)
         require_message(&err);
     dataset_reader_free(&reader);
+    free(mapping);
 }
 
 static void read_names(const struct pack_index *index)

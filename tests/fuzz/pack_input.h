@@ -14,7 +14,7 @@ struct pack_choices {
     uint8_t isa, filter;
     uint8_t left, top; /* in 255ths of the space beside the region */
     uint8_t width, height;
-    uint8_t unused;
+    uint8_t is_mapped; /* in its lowest bit */
 };
 
 #endif

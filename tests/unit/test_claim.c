@@ -29,6 +29,26 @@ TEST(any_interleaving_hands_out_each_shard_once)
     }
 }
 
+TEST(claims_of_several_hand_out_each_shard_once)
+{
+    struct rng rng = {.state = 2};
+    for (int trial = 0; trial < 5000; trial++) {
+        int length = rng_int_or_edge(&rng, 0, 60), first = 0, end = length;
+        uint64_t word = 0;
+        for (int made = 0; made < length + 5; made++) {
+            enum queue_end from = rng_int(&rng, 0, 3) ? QUEUE_HEAD : QUEUE_TAIL;
+            int wanted = rng_int(&rng, 1, 9), count = MIN(wanted, end - first);
+            struct claim claim = claim_several(word, from, wanted, length);
+            word += claim_increment(from) * (uint64_t)wanted;
+            assert_int_equal(claim.count, count);
+            assert_int_equal(claim.index, !count ? -1 : from == QUEUE_HEAD ? first : end - count);
+            first += from == QUEUE_HEAD ? count : 0;
+            end -= from == QUEUE_TAIL ? count : 0;
+            assert_int_equal(claim.left, end - first);
+        }
+    }
+}
+
 TEST(counts_past_31_bits_keep_their_sign)
 {
     const int64_t head = INT64_C(3) << 30, tail = (INT64_C(3) << 30) + 7, length = head + tail + 2;
@@ -43,6 +63,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_interleaving_hands_out_each_shard_once),
+        cmocka_unit_test(claims_of_several_hand_out_each_shard_once),
         cmocka_unit_test(counts_past_31_bits_keep_their_sign),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include "io/output/file_access.h"
 #include "io/output/hdf5_rows.h"
+#include "io/output/write_mode.h"
 #include "mpi/agree.h"
 #include "mpi/shared_folder.h"
 #include "src/base/clock.h"
@@ -103,6 +104,23 @@ static void check_locks(struct doctor *doctor, const char *scratch)
         close(second);
 }
 
+static struct write_mode check_write_mode(struct doctor *doctor, const char *scratch)
+{
+    struct write_mode mode;
+    struct prong_error err;
+    const struct job *job = doctor->rank.job;
+    if (write_mode_choose(&mode, doctor->rank.comm, scratch, job, &err) < 0) {
+        findings_add(&doctor->findings, SEVERITY_PROBLEM, "%s", err.text);
+        return (struct write_mode){.method = WRITE_HDF5};
+    }
+    findings_add(&doctor->findings, SEVERITY_OK, "samples are written with %s, as %s%s",
+                 write_method_names[mode.method], mode.reason,
+                 !job->window.size_node ? ""
+                 : mode.recycles        ? "; the window recycles its segments"
+                                        : "; the window deletes its segments");
+    return mode;
+}
+
 struct probe_file {
     MPI_Comm comm;
     char path[PATH_MAX];
@@ -186,7 +204,8 @@ static int read_remote_row(struct probe_file *probe, struct prong_error *err)
     return result;
 }
 
-static void report_speed(struct doctor *doctor, double bytes, double seconds)
+static void report_speed(struct doctor *doctor, const struct write_mode *mode, double bytes,
+                         double seconds)
 {
     const struct rank *rank = &doctor->rank;
     int workers = placement_threads(rank->placement);
@@ -194,19 +213,25 @@ static void report_speed(struct doctor *doctor, double bytes, double seconds)
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, rank->comm);
     double sample_bytes = (double)rank->job->pipeline.store.sample_bytes;
     double samples_per_second = bytes / seconds / sample_bytes;
-    bool is_slow = samples_per_second < workers * worker_samples_per_second;
-    const char *advice = rank->job->dtype == DTYPE_UINT8
-                             ? ". The workers may well make more: use more ranks, or a faster or "
-                               "more widely striped file system"
-                             : ". The workers may well make more: use output.dtype uint8, more "
-                               "ranks or a faster file system";
+    /* One thread of each rank has written, which says little of many that fill a mapping. */
+    bool is_parallel = write_mode_is_parallel(mode);
+    bool is_slow = !is_parallel && samples_per_second < workers * worker_samples_per_second;
+    char advice[160] = "";
+    if (is_slow)
+        text_append(advice, sizeof advice,
+                    ". The workers may well make more: use %s%sa faster file system",
+                    rank->job->dtype == DTYPE_UINT8 ? "" : "output.dtype uint8, or ",
+                    mode->method == WRITE_HDF5 ? "more ranks, or " : "");
+    if (is_parallel)
+        text_append(advice, sizeof advice,
+                    ". That is through HDF5; a job's workers write in parallel, and faster");
     findings_add(&doctor->findings, is_slow ? SEVERITY_WARNING : SEVERITY_OK,
                  "%s were written and synced at %s/s: %.0f samples/s of %s%s", BYTES(bytes),
-                 BYTES(bytes / seconds), samples_per_second, BYTES(sample_bytes),
-                 is_slow ? advice : "");
+                 BYTES(bytes / seconds), samples_per_second, BYTES(sample_bytes), advice);
 }
 
-static void check_hdf5(struct doctor *doctor, const char *scratch, double max_bytes)
+static void check_hdf5(struct doctor *doctor, const char *scratch, const struct write_mode *mode,
+                       double max_bytes)
 {
     MPI_Comm comm = doctor->rank.comm;
     int ranks = comm_size(comm);
@@ -236,7 +261,7 @@ static void check_hdf5(struct doctor *doctor, const char *scratch, double max_by
     findings_add(&doctor->findings, SEVERITY_OK,
                  "%u.%u.%u: all ranks wrote one file through MPI-IO, and it reads back", major,
                  minor, release);
-    report_speed(doctor, (double)ranks * probe.rows * ROW_BYTES, seconds);
+    report_speed(doctor, mode, (double)ranks * probe.rows * ROW_BYTES, seconds);
 }
 
 void doctor_check_storage(struct doctor *doctor)
@@ -263,8 +288,9 @@ void doctor_check_storage(struct doctor *doctor)
                  "all ranks see the same folder");
     double free_bytes = check_free_space(doctor, folder), largest_file = check_size_limit(doctor);
     check_locks(doctor, local_scratch);
+    struct write_mode mode = check_write_mode(doctor, local_scratch);
     findings_begin_topic(findings, "hdf5", doctor->timeout);
-    check_hdf5(doctor, local_scratch, MIN(free_bytes, largest_file));
+    check_hdf5(doctor, local_scratch, &mode, MIN(free_bytes, largest_file));
     if (is_root)
         scratch_remove(scratch);
 }

@@ -4,7 +4,6 @@
 #include "src/base/clock.h"
 #include "src/base/stop.h"
 #include "src/csd/host/link.h"
-#include "src/csd/host/spool_reader.h"
 
 #include <stdlib.h>
 
@@ -64,6 +63,7 @@ static void drop(struct drive *drive, const struct prong_error *why)
     warn_of_drop(&drive->config, why);
     drive->is_dropped = true;
     link_kill(&drive->link);
+    spool_reader_close_sink(drive->spool_reader);
     while (drive->sent_shards) {
         struct shard *shard = drive->sent_shards->shard;
         int64_t delivered = drive->sent_shards->collected * drive->spool.piece_samples;
@@ -94,7 +94,7 @@ static int open_partition(struct drive *drive, const struct pack_name *pack,
         drive->spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);
         snprintf(drive->spool.folder, sizeof drive->spool.folder, "%s", drive->partition.spool);
         drive->spool_reader = spool_reader_start(&drive->partition, &drive->spool, &rank->kernels,
-                                                 drive->config.work, err);
+                                                 drive->config.work, drive->config.sink, err);
     }
     if (drive->spool_reader)
         return 0;
@@ -301,7 +301,7 @@ static int check_timeouts(struct drive *drive, struct prong_error *err)
     double now = clock_now(), elapsed = MIN(now - drive->last_poll, max_poll_gap_seconds);
     drive->last_poll = now;
     drive->agent_wait_seconds += drive->backlog ? elapsed : 0;
-    drive->read_wait_seconds += spool_reader_has_pending(drive->spool_reader) ? elapsed : 0;
+    drive->read_wait_seconds += spool_reader_is_reading(drive->spool_reader) ? elapsed : 0;
     double timeout = drive->link.timeout;
     if (drive->agent_wait_seconds > timeout)
         return fail_with(err,
@@ -329,9 +329,9 @@ void drive_poll(struct drive *drive)
     update_link_bound(drive);
 }
 
-/* Turns a piece that has been read into a chunk, without the samples that the host has taken. */
-static int make_chunk(struct drive *drive, struct read_request *request, struct chunk *chunk,
-                      struct prong_error *err)
+/* Takes the metadata of a piece that has been read, and gives its chunk. */
+static int accept_piece(struct drive *drive, struct read_request *request, struct chunk *chunk,
+                        struct prong_error *err)
 {
     if (request->result < 0) {
         *err = request->error;
@@ -341,8 +341,7 @@ static int make_chunk(struct drive *drive, struct read_request *request, struct 
     struct sent_shard *sent = find_sent_shard(drive, request->order.number);
     struct shard *shard = sent->shard;
     struct piece_range range = spool_piece_range(&drive->spool, shard->item.count, request->index);
-    int64_t skipped = MAX(shard->item.count - shard->item.reserved - range.first, 0);
-    for (int64_t i = skipped; i < range.count; i++) {
+    for (int64_t i = request->chunk.range.first - range.first; i < range.count; i++) {
         const struct sample_info *info = &request->piece->info[i];
         shard->metadata[range.first + i] = info->metadata;
         file_notes_add_orientation(drive->config.notes, info->metadata.id, info->orientation);
@@ -357,12 +356,7 @@ static int make_chunk(struct drive *drive, struct read_request *request, struct 
     add_to_estimate(drive, &drive->read_rate, range.count, request->waiting_seconds);
     drive->read_wait_seconds = 0;
     drive->config.stats->spool_bytes_read += range.count * drive->spool.sample_bytes;
-    uint8_t *images = spool_piece_images(&drive->spool, request->piece);
-    *chunk = (struct chunk){.range = {.item = &shard->item,
-                                      .first = range.first + skipped,
-                                      .count = range.count - skipped},
-                            .images = images + skipped * drive->spool.sample_bytes,
-                            .device = DEVICE_CSD};
+    *chunk = request->chunk;
     return 0;
 }
 
@@ -378,7 +372,13 @@ static bool request_piece(struct drive *drive, struct sent_shard *sent)
                      requested_samples + drive->spool.piece_samples);
     if (shard->item.reserved <= requested_samples) /* the host has taken the rest */
         return false;
-    spool_reader_submit(drive->spool_reader, &sent->order, sent->requested++);
+    /* The host may have taken the start of the piece. It can take no more of it now. */
+    struct piece_range piece = spool_piece_range(&drive->spool, shard->item.count, sent->requested);
+    int64_t first = MAX(piece.first, shard->item.count - shard->item.reserved);
+    spool_reader_submit(drive->spool_reader, &sent->order, sent->requested++,
+                        (struct sample_range){.item = &shard->item,
+                                              .first = first,
+                                              .count = piece.first + piece.count - first});
     return true;
 }
 
@@ -409,7 +409,7 @@ bool drive_collect(struct drive *drive, struct chunk *chunk)
         return false;
     struct prong_error err;
     struct read_request *request = spool_reader_collect(drive->spool_reader);
-    if ((request ? make_chunk(drive, request, chunk, &err) : request_pieces(drive, &err)) < 0)
+    if ((request ? accept_piece(drive, request, chunk, &err) : request_pieces(drive, &err)) < 0)
         drop(drive, &err);
     return request && !drive->is_dropped;
 }

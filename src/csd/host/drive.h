@@ -7,6 +7,7 @@
 #define PRONG_CSD_HOST_DRIVE_H
 
 #include "io/output/file_notes.h"
+#include "src/csd/host/spool_reader.h"
 #include "src/packing/cache.h"
 #include "src/sched/dispatch.h"
 #include "src/sched/shard.h"
@@ -24,6 +25,7 @@ struct drive_config {
     struct work_queue *work;
     struct dispatch *dispatch;
     struct file_notes *notes;
+    struct chunk_sink sink; /* if it is set, collected chunks are already written */
     struct drive_stats *stats;
 };
 
@@ -46,7 +48,7 @@ void drive_remove_shard(struct drive *drive, const struct shard *shard);
  * has yet to read. */
 int64_t drive_backlog(const struct drive *drive);
 
-/* Samples that are made, and wait only for the writer. */
+/* Samples that are made, and wait only to be written. */
 int64_t drive_ready_samples(const struct drive *drive);
 
 /* Handles the agent's reports, and checks csd.timeout. */

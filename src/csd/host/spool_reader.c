@@ -1,7 +1,9 @@
 #include "src/csd/host/spool_reader.h"
 
+#include "src/base/activity.h"
 #include "src/base/clock.h"
 #include "src/base/thread.h"
+#include "src/engine/trace.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -16,16 +18,39 @@ struct spool_reader {
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct work_queue *work; /* NULL once it is to stop */
+    struct work_queue *work;   /* NULL once it is to stop */
+    pthread_mutex_t sink_lock; /* held while writing */
+    struct chunk_sink sink;
+    atomic_bool is_writing;
     int submitted, collected;
     atomic_int completed;
     struct read_request requests[MAX_READS];
     struct buffer pieces;
 };
 
+static void write_to_sink(struct spool_reader *reader, const struct chunk *chunk)
+{
+    struct prong_error err;
+    pthread_mutex_lock(&reader->sink_lock);
+    reader->is_writing = true;
+    if (reader->sink.write && reader->sink.write(reader->sink.context, chunk, &err) < 0)
+        work_fail(reader->work, &err);
+    reader->is_writing = false;
+    pthread_mutex_unlock(&reader->sink_lock);
+    activity_idle();
+}
+
+void spool_reader_close_sink(struct spool_reader *reader)
+{
+    pthread_mutex_lock(&reader->sink_lock);
+    reader->sink.write = NULL;
+    pthread_mutex_unlock(&reader->sink_lock);
+}
+
 static void *spool_reader_main(void *argument)
 {
     struct spool_reader *reader = argument;
+    trace_as_spool_reader();
     pthread_mutex_lock(&reader->lock);
     while (reader->work) {
         if (reader->completed == reader->submitted) {
@@ -39,6 +64,8 @@ static void *spool_reader_main(void *argument)
         request->result = spool_read(&reader->spool, &request->order, request->index,
                                      &reader->kernels, request->piece, &request->error);
         request->waiting_seconds = clock_thread_sleeps() == sleeps ? 0 : clock_now() - start;
+        if (request->result >= 0)
+            write_to_sink(reader, &request->chunk);
         pthread_mutex_lock(&reader->lock);
         reader->completed++;
         if (reader->work)
@@ -69,7 +96,8 @@ static int start_thread(struct spool_reader *reader, struct prong_error *err)
 
 struct spool_reader *spool_reader_start(const struct partition *partition,
                                         const struct spool *spool, const struct kernels *kernels,
-                                        struct work_queue *work, struct prong_error *err)
+                                        struct work_queue *work, struct chunk_sink sink,
+                                        struct prong_error *err)
 {
     struct spool_reader *reader = malloc(sizeof *reader);
     if (!reader) {
@@ -81,7 +109,9 @@ struct spool_reader *spool_reader_start(const struct partition *partition,
                                     .kernels = *kernels,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .changed = PTHREAD_COND_INITIALIZER,
-                                    .work = work};
+                                    .work = work,
+                                    .sink_lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .sink = sink};
     if (start_thread(reader, err) == 0)
         return reader;
     spool_reader_free(reader);
@@ -94,26 +124,31 @@ bool spool_reader_has_room(const struct spool_reader *reader)
 }
 
 void spool_reader_submit(struct spool_reader *reader, const struct shard_order *order,
-                         int64_t index)
+                         int64_t index, struct sample_range wanted)
 {
     pthread_mutex_lock(&reader->lock);
     /* With nothing pending, restart at the first buffer, which is the most likely to be in cache.
      * Subtracting also keeps the counters small. */
-    int offset = spool_reader_has_pending(reader) ? reader->collected / MAX_READS * MAX_READS
-                                                  : reader->submitted;
+    int offset = reader->collected < reader->submitted ? reader->collected / MAX_READS * MAX_READS
+                                                       : reader->submitted;
     reader->submitted -= offset;
     reader->completed -= offset;
     reader->collected -= offset;
     struct read_request *request = &reader->requests[reader->submitted++ % MAX_READS];
     request->order = *order;
     request->index = index;
+    int64_t skipped = wanted.first - spool_piece_range(&reader->spool, order->count, index).first;
+    request->chunk = (struct chunk){.range = wanted,
+                                    .images = spool_piece_images(&reader->spool, request->piece) +
+                                              skipped * reader->spool.sample_bytes,
+                                    .device = DEVICE_CSD};
     pthread_mutex_unlock(&reader->lock);
     pthread_cond_signal(&reader->changed);
 }
 
-bool spool_reader_has_pending(const struct spool_reader *reader)
+bool spool_reader_is_reading(const struct spool_reader *reader)
 {
-    return reader->collected < reader->submitted;
+    return reader->collected < reader->submitted && !reader->is_writing;
 }
 
 struct read_request *spool_reader_collect(struct spool_reader *reader)
@@ -125,6 +160,7 @@ struct read_request *spool_reader_collect(struct spool_reader *reader)
 
 void spool_reader_stop(struct spool_reader *reader)
 {
+    spool_reader_close_sink(reader);
     pthread_mutex_lock(&reader->lock);
     reader->work = NULL;
     pthread_mutex_unlock(&reader->lock);

@@ -1,5 +1,6 @@
-/* The thread that reads and checks spooled pieces for the writer. When a drive hangs, so does its
- * file system, so no other thread touches the partition during staging. */
+/* The thread that reads and checks spooled pieces, and writes them to the output where it may. When
+ * a drive hangs, so does its file system, so no other thread touches the partition during staging.
+ */
 #ifndef PRONG_CSD_HOST_SPOOL_READER_H
 #define PRONG_CSD_HOST_SPOOL_READER_H
 
@@ -7,10 +8,16 @@
 #include "src/csd/spool.h"
 #include "src/engine/work_queue.h"
 
+struct chunk_sink {
+    int (*write)(void *context, const struct chunk *chunk, struct prong_error *err); /* or NULL */
+    void *context;
+};
+
 struct read_request {
     struct shard_order order;
     int64_t index;
     struct piece *piece;
+    struct chunk chunk;     /* the samples of the piece that are wanted */
     double waiting_seconds; /* 0 if the page cache had it all */
     int result;
     struct prong_error error;
@@ -18,17 +25,22 @@ struct read_request {
 
 struct spool_reader;
 
-/* On success it owns the partition. It calls `work_wake` whenever a read completes. */
+/* On success it owns the partition. It calls `work_wake` whenever a read completes, and
+ * `work_fail` if the sink fails. */
 struct spool_reader *spool_reader_start(const struct partition *partition,
                                         const struct spool *spool, const struct kernels *kernels,
-                                        struct work_queue *work, struct prong_error *err);
+                                        struct work_queue *work, struct chunk_sink sink,
+                                        struct prong_error *err);
 
 bool spool_reader_has_room(const struct spool_reader *reader);
 void spool_reader_submit(struct spool_reader *reader, const struct shard_order *order,
-                         int64_t index);
+                         int64_t index, struct sample_range wanted);
 
-/* Whether any request has been submitted and not yet collected. */
-bool spool_reader_has_pending(const struct spool_reader *reader);
+/* Once it returns, nothing more goes to the sink, however late a read ends. */
+void spool_reader_close_sink(struct spool_reader *reader);
+
+/* Whether a request is not yet collected, unless the thread is busy with the sink. */
+bool spool_reader_is_reading(const struct spool_reader *reader);
 
 /* Returns the oldest request if it has completed, or NULL. It is valid until the next
  * `spool_reader_submit`. */
