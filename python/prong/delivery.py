@@ -1,24 +1,21 @@
-"""What differs between array libraries: allocating a batch, and applying deferred steps."""
+"""What differs between array libraries and devices: a batch's memory, and its conversion."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
 from .batch import Array, ArrayT, Batch
-from .erasing import ERASURE_FIELDS
-from .errors import ProngError
-from .segment import ViewFormat
-
-# torchvision multiplies by this, and dividing by 255 rounds differently.
-UINT8_TO_UNIT = 1 / 255
+from .conversion import Conversion
+from .segment import MappedRows, ViewFormat
 
 
 @dataclass
 class HostBatch:
     batch: Batch[Array]
     formats: list[ViewFormat]
+    mapped: dict[int, MappedRows]
+    """The views, by number, that are mapped and not copied."""
 
 
 class Delivery(Protocol[ArrayT]):
@@ -27,47 +24,15 @@ class Delivery(Protocol[ArrayT]):
     It must not refer to its loader, which the reading thread would then keep alive.
     """
 
-    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-        """Memory for a batch. Called in the reading thread."""
+    @property
+    def is_on_cpu(self) -> bool:
+        """Whether the trainer gets the very memory that the reading thread fills."""
 
-    def prepare(self, host: HostBatch) -> None:
-        """Called in the reading thread."""
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        """Memory for a batch that is not `is_on_cpu`. Called in the reading thread."""
+
+    def conversion(self, view: ViewFormat) -> Conversion | None:
+        """What to do to a view while it is read. Called in the reading thread."""
 
     def deliver(self, host: HostBatch) -> Batch[ArrayT]:
         """Called in the trainer's thread."""
-
-
-@dataclass(frozen=True)
-class DeferredSteps:
-    """A view's deferred steps, in the order in which they apply."""
-
-    normalizations: list[tuple[Array, Array]]
-    """The mean and std of each normalize step, shaped to broadcast over a batch."""
-    erasing_values: list[Array | None]
-    """The fill of each erase step: one value, one for each channel, or None for noise."""
-
-
-def parse_deferred_steps(view: ViewFormat) -> DeferredSteps:
-    shape = (-1, 1, 1) if view.layout == "nchw" else (-1,)
-    steps = DeferredSteps([], [])
-    for step in view.deferred:
-        if step["fn"] == "normalize" and not steps.erasing_values:
-            mean, std = (np.array(step["args"][key], np.float32) for key in ("mean", "std"))
-            steps.normalizations.append((mean.reshape(shape), std.reshape(shape)))
-        elif step["fn"] == "erase" and steps.normalizations:
-            value = step["args"]["v"]
-            steps.erasing_values.append(
-                None if value == "random" else np.array(value, np.float32).reshape(-1)
-            )
-        else:
-            raise ProngError(
-                f"the job leaves {step['fn']} to the reader, and this one cannot apply it; "
-                "install the prong package that came with the runtime, or pass raw=True"
-            )
-    return steps
-
-
-def views_with_draws(host: HostBatch) -> Iterator[tuple[Array, ViewFormat, Array]]:
-    batch = host.batch
-    no_draws = [np.empty((len(batch), 0, ERASURE_FIELDS), np.int64)] * len(batch.views)
-    return zip(batch.views, host.formats, batch.erasures or no_draws, strict=True)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from .batch import ArrayT, Batch
+from .builder import ReadOptions
 from .cursor import Consumer, check_consumer_name
 from .delivery import Delivery, HostBatch
 from .errors import ProngError, check_integer
@@ -21,6 +22,7 @@ from .manifest import MANIFEST_FILE, Manifest
 from .read_ahead import ReadAhead
 from .reader import Reader
 from .steps import GlobalStep, GlobalSteps, Place
+from .threads import default_threads
 from .throughput import ThroughputMeter
 from .waiting import wait_for
 from .world import World, find_world, given_world
@@ -49,7 +51,10 @@ class _Prefetcher:
 
 
 class BaseLoader(Generic[ArrayT]):
-    _prefetcher: _Prefetcher | None = None  # a default, since an earlier version's pickle lacks it
+    # Defaults, since an earlier version's pickle lacks these.
+    _prefetcher: _Prefetcher | None = None
+    _threads: int | None = None
+    _copy = True
 
     def __init__(
         self,
@@ -64,6 +69,8 @@ class BaseLoader(Generic[ArrayT]):
         verify: bool,
         prefetch: int,
         timeout: float | None,
+        threads: int | None,
+        copy: bool,
     ) -> None:
         if timeout is not None and not timeout >= 0:
             raise ValueError(f"timeout must be seconds, or None for no limit, not {timeout}")
@@ -72,10 +79,11 @@ class BaseLoader(Generic[ArrayT]):
         self._folder = Path(path).expanduser().absolute()
         self._batch_size = check_integer("batch_size", batch_size, 1)
         self._prefetch = check_integer("prefetch", prefetch, 1)
+        self._threads = None if threads is None else check_integer("threads", threads, 1)
         self._consumer_name = check_consumer_name(consumer)
         self._given_world = given_world(rank, world_size)
         self._delivery, self._drop_last = delivery, drop_last
-        self._verify, self._timeout = verify, timeout
+        self._verify, self._timeout, self._copy = verify, timeout, copy
         self._place = Place(0, 0)  # after the last batch that was yielded
         self._pass_start = Place(0, 0)  # where the next pass begins
 
@@ -241,6 +249,9 @@ class BaseLoader(Generic[ArrayT]):
                 if host := prefetcher.read_ahead.take():
                     break
                 self._stop_prefetching()
+            # The file may have been cut short while the batch waited.
+            for rows in host.mapped.values():
+                rows.check()
         except BaseException:
             self._pass_start = self._place
             self._stop_prefetching()
@@ -264,6 +275,7 @@ class BaseLoader(Generic[ArrayT]):
         else:
             meter = prefetcher.meter
         self.close()
+        threads = self._threads or default_threads(global_steps.world.size)
         reader = Reader(
             self._manifest,
             global_steps,
@@ -272,7 +284,7 @@ class BaseLoader(Generic[ArrayT]):
             delivery=self._delivery,
             meter=meter,
             timeout=self._timeout,
-            verify=self._verify,
+            options=ReadOptions(self._verify, self._copy, threads, self._prefetch),
         )
         read_ahead = ReadAhead(reader, self._prefetch, meter)
         self._prefetcher = _Prefetcher(

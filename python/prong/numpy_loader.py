@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .batch import Array, Batch
-from .delivery import UINT8_TO_UNIT, HostBatch, parse_deferred_steps, views_with_draws
-from .erasing import erase
+from .conversion import Bfloat16Widening, Conversion, Normalization
+from .delivery import HostBatch
 from .loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
 from .segment import ViewFormat
 
@@ -31,6 +31,10 @@ class Loader(BaseLoader[Array]):
         verify: Check everything that is read against the stored checksums.
         prefetch: How many batches to read ahead.
         timeout: Seconds to wait for a missing file while no runtime is alive, or None for no limit.
+        threads: The most threads that read, verify and normalise a batch. The default is this
+            rank's share of the CPUs, up to 4.
+        copy: If false, images that need no conversion are copy-on-write views of the mapped
+            segment, where that is possible. The file must not be changed while they are in use.
     """
 
     def __init__(
@@ -46,6 +50,8 @@ class Loader(BaseLoader[Array]):
         verify: bool = False,
         prefetch: int = DEFAULT_PREFETCH,
         timeout: float | None = DEFAULT_TIMEOUT,
+        threads: int | None = None,
+        copy: bool = True,
     ) -> None:
         super().__init__(
             path,
@@ -58,6 +64,8 @@ class Loader(BaseLoader[Array]):
             verify=verify,
             prefetch=prefetch,
             timeout=timeout,
+            threads=threads,
+            copy=copy,
         )
 
 
@@ -65,46 +73,19 @@ class Loader(BaseLoader[Array]):
 class _NumpyDelivery:
     raw: bool
 
+    @property
+    def is_on_cpu(self) -> bool:
+        return True
+
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         return np.empty(shape, dtype)
 
-    def prepare(self, host: HostBatch) -> None:
-        if not self.raw:
-            host.batch.views = tuple(_to_output(*view) for view in views_with_draws(host))
-            host.batch.erasures = ()
+    def conversion(self, view: ViewFormat) -> Conversion | None:
+        if self.raw:
+            return None
+        if view.dtype == "bfloat16":
+            return Bfloat16Widening()
+        return Normalization(view) if view.deferred else None
 
     def deliver(self, host: HostBatch) -> Batch[Array]:
         return host.batch
-
-
-def _to_output(stored: Array, view: ViewFormat, draws: Array) -> Array:
-    if view.dtype == "bfloat16":
-        # NumPy has no bfloat16, which is the upper half of a float32.
-        return (stored.astype(np.uint32) << 16).view(np.float32)
-    steps = parse_deferred_steps(view)
-    if not steps.normalizations:
-        return stored
-    images = _normalize(stored, view, steps.normalizations)
-    planes = images if view.layout == "nchw" else images.transpose(0, 3, 1, 2)
-    for number, value in enumerate(steps.erasing_values):
-        erase(planes, draws[:, number], value)
-    return images
-
-
-def _normalize(stored: Array, view: ViewFormat, steps: list[tuple[Array, Array]]) -> Array:
-    # Repeated along a row of pixels, because NumPy is slow over an innermost axis of three.
-    steps = [(_tile_along_row(mean, view), _tile_along_row(std, view)) for mean, std in steps]
-    images = np.empty(stored.shape, np.float32)
-    # A few rows at a time, so that the later operations find them in the cache.
-    rows = max(1, 2**17 // stored[0].size)
-    for first in range(0, len(stored), rows):
-        part = images[first : first + rows]
-        np.multiply(stored[first : first + rows], np.float32(UINT8_TO_UNIT), out=part)
-        for mean, std in steps:
-            part -= mean
-            part /= std
-    return images
-
-
-def _tile_along_row(channels: Array, view: ViewFormat) -> Array:
-    return channels if view.layout == "nchw" else np.tile(channels, (view.shape[1], 1))

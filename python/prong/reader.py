@@ -1,16 +1,16 @@
-"""Copies one rank's rows of each global step out of the segments, and updates its cursor."""
+"""Finds one rank's rows of each global step in the segments, and updates its cursor."""
 
 import threading
 
 import numpy as np
 
-from .batch import Array, ArrayT, Batch
+from .batch import ArrayT
+from .builder import BatchBuilder, ReadOptions
 from .cursor import Consumer, Cursor
 from .delivery import Delivery, HostBatch
-from .erasing import ERASURE_FIELDS
-from .errors import DamagedOutputError, ProngError, is_missing
+from .errors import ProngError, is_missing
 from .manifest import Manifest, SegmentLocation
-from .segment import COLUMNS, Segment, ViewFormat
+from .segment import COLUMNS, Segment
 from .steps import GlobalStep, GlobalSteps
 from .throughput import ThroughputMeter
 from .waiting import FileWait
@@ -33,12 +33,13 @@ class Reader:
         delivery: Delivery[ArrayT],
         meter: ThroughputMeter,
         timeout: float | None,
-        verify: bool,
+        options: ReadOptions,
     ) -> None:
         self.stop = threading.Event()
         self._manifest, self._global_steps, self._global_step = manifest, global_steps, first
-        self._consumer, self._delivery, self._meter = consumer, delivery, meter
-        self._timeout, self._verify = timeout, verify
+        self._consumer, self._meter = consumer, meter
+        self._timeout, self._verify = timeout, options.verify
+        self._builder = BatchBuilder(delivery, options, manifest.views, manifest.order["repeats"])
         start = manifest.stream_position(first.epoch, first.rows.start)
         self._cursor = Cursor(consumer, global_steps, start, meter)
         self._location: SegmentLocation | None = None
@@ -59,10 +60,13 @@ class Reader:
         if not self.has_more:
             self._manifest = self._manifest.reload()
         self._move_to(self._global_step.first_source_row)
-        self._delivery.prepare(host)
         return host
 
     def close(self) -> None:
+        self._close_segment()
+        self._builder.close()
+
+    def _close_segment(self) -> None:
         if self._segment:
             self._segment.close()
         self._segment = None
@@ -86,42 +90,19 @@ class Reader:
             while rest:
                 self._move_to(rest.start)
                 segment = self._segment or self._open_segment()
-                host = host or self._allocate(segment.formats)
+                host = host or self._builder.begin(self._global_step, segment)
                 count = min(rest.stop, segment.location.rows.stop) - rest.start
                 try:
-                    _copy_rows(segment, rest[:count], host, filled)
+                    self._builder.fill(host, filled, segment, rest[:count])
                 except OSError as error:
                     if not is_missing(error):
                         raise OSError(error.errno, error.strerror, segment.location.path) from error
                     # The runtime deleted it just before it saw our cursor, and will make it again.
-                    self.close()
+                    self._close_segment()
                     continue
                 rest, filled = rest[count:], filled + count
         assert host is not None
         return host
-
-    def _allocate(self, formats: list[ViewFormat]) -> HostBatch:
-        global_step, allocate = self._global_step, self._delivery.allocate
-        size = len(global_step.rank_rows)
-
-        def column(dtype: type) -> Array:
-            return allocate((size,), np.dtype(dtype))
-
-        batch = Batch(
-            views=tuple(allocate((size, *view.shape), view.storage) for view in formats),
-            labels=column(np.int64),
-            ids=column(np.int64),
-            positions=column(np.int64),
-            valid=column(np.bool_),
-            layout=formats[0].layout,
-            epoch=global_step.epoch,
-            first_row=global_step.rank_rows.start,
-            repeats=self._manifest.order["repeats"],
-        )
-        counts = [view.erasing_steps for view in formats]
-        if any(counts):
-            batch.erasures = tuple(np.empty((size, k, ERASURE_FIELDS), np.int64) for k in counts)
-        return HostBatch(batch, formats)
 
     def _move_to(self, row: int) -> None:
         """Moves the cursor to this row of the current global step's epoch."""
@@ -137,7 +118,7 @@ class Reader:
             self._cursor.write_if_due()
             return
         # Close before the cursor lets the runtime delete it: an open file keeps its disk space.
-        self.close()
+        self._close_segment()
         self._location = location
         self._cursor.write()
 
@@ -182,17 +163,3 @@ class Reader:
             f"{location.path} is missing, and consumer {self._consumer.name} has been released; "
             "iterate over the Loader again to rejoin"
         )
-
-
-def _copy_rows(segment: Segment, rows: range, host: HostBatch, at: int) -> None:
-    if segment.formats != host.formats:
-        raise DamagedOutputError(
-            f"the images of {segment.location.path} differ in shape or type from those of the "
-            "segment before it; remove the one that is another job's, and run the job again"
-        )
-    first, count = rows.start - segment.location.rows.start, len(rows)
-    segment.read_images(first, [view[at : at + count] for view in host.batch.views])
-    for number, draws in enumerate(host.batch.erasures):
-        draws[at : at + count] = segment.erasures[number][first : first + count]
-    for name, column in segment.columns.items():
-        getattr(host.batch, name)[at : at + count] = column[first : first + count]

@@ -4,10 +4,15 @@ h5py gives the layout and the small columns. Images are contiguous, so they are 
 the file into the batch, without holding h5py's global lock or the GIL.
 """
 
+import functools
 import json
+import math
+import mmap
 import os
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -17,6 +22,7 @@ from .batch import Array
 from .erasing import ERASURE_FIELDS, boxes_fit
 from .errors import DamagedOutputError
 from .manifest import SegmentLocation, check_format_version
+from .mapping import is_local, map_range
 from .xxh3 import import_xxh3
 
 # In the order in which a checksum covers them.
@@ -46,6 +52,20 @@ class ViewFormat:
         return sum(step["fn"] == "erase" for step in self.deferred)
 
 
+@dataclass(frozen=True)
+class MappedRows:
+    images: Array
+    path: Path
+    mapping: mmap.mmap
+    end: int
+    """The offset in the file after the last row."""
+
+    def check(self) -> None:
+        """Touching rows that the file no longer holds would raise SIGBUS."""
+        if self.mapping.size() < self.end:
+            raise _damaged(self.path, "it is cut short")
+
+
 class Segment:
     """An open segment, readable even once deleted. Raises FileNotFoundError if not staged."""
 
@@ -67,9 +87,27 @@ class Segment:
     def close(self) -> None:
         self._file.close()
 
-    def read_images(self, first: int, views: list[Array]) -> None:
-        """Fills an array for each view, from row `first` of this segment."""
-        for start, into in zip(self._offsets, views, strict=True):
+    def map_images(self, view: int, first: int, count: int) -> MappedRows | None:
+        """Rows of a view that outlive this object, or None if they must be read instead."""
+        shape, storage = self.formats[view].shape, self.formats[view].storage
+        row_bytes = math.prod(shape) * storage.itemsize
+        offset, size = self._offsets[view] + first * row_bytes, count * row_bytes
+        if offset % storage.alignment or not self._is_local:
+            return None
+        if not (mapped := map_range(self._file.fileno(), offset, size)):
+            return None
+        mapping, start = mapped
+        # frombuffer holds an export of the mapping, so nothing can close it under the array.
+        images = np.frombuffer(mapping, storage, offset=start).reshape(count, *shape)
+        return MappedRows(images, self.location.path, mapping, offset + size)
+
+    def read_images(self, first: int, views: Mapping[int, Array]) -> None:
+        """Fills arrays, by view number, from row `first` of this segment, in any thread.
+
+        With `verify` it needs all views, in order.
+        """
+        for number, into in views.items():
+            start = self._offsets[number]
             rest, offset = into.data.cast("B"), start + first * into[0].nbytes
             while rest:
                 count = os.preadv(self._file.fileno(), [rest], offset)
@@ -79,10 +117,14 @@ class Segment:
         if self._image_hashes is None:
             return
         xxh3, erasures = import_xxh3(), [draws[first:] for draws in self.erasures if draws.size]
-        for row, parts in enumerate(zip(*views, *erasures, strict=False), first):
+        for row, parts in enumerate(zip(*views.values(), *erasures, strict=False), first):
             data = parts[0] if len(parts) == 1 else b"".join(parts)
             if xxh3(data) != int(self._image_hashes[row]):
                 raise self._damaged(f"the image in row {row} does not match its checksum")
+
+    @functools.cached_property
+    def _is_local(self) -> bool:
+        return is_local(self._file.fileno())
 
     def _read_metadata(self, views: int, verify: bool) -> None:
         try:
@@ -149,6 +191,8 @@ class Segment:
         self._image_hashes = hashes
 
     def _damaged(self, reason: str) -> DamagedOutputError:
-        return DamagedOutputError(
-            f"{self.location.path} is damaged: {reason}; remove it and run the job again"
-        )
+        return _damaged(self.location.path, reason)
+
+
+def _damaged(path: Path, reason: str) -> DamagedOutputError:
+    return DamagedOutputError(f"{path} is damaged: {reason}; remove it and run the job again")

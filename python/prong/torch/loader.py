@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from .. import erasing as host_erasing
 from ..batch import Array, Batch
-from ..delivery import UINT8_TO_UNIT, HostBatch, parse_deferred_steps, views_with_draws
+from ..conversion import Conversion, Normalization
+from ..deferred import UINT8_TO_UNIT, parse_deferred_steps
+from ..delivery import HostBatch
 from ..loader import DEFAULT_PREFETCH, DEFAULT_TIMEOUT, BaseLoader
 from ..segment import COLUMNS, ViewFormat
 from .erasing import erase
@@ -19,7 +20,8 @@ class Loader(BaseLoader[torch.Tensor]):
     """`prong.Loader`, yielding tensors on `device`.
 
     For a GPU, rows are read straight into pinned memory and copied without blocking, on the current
-    stream. They are copied in their stored type, and the deferred steps run on the device.
+    stream. They are copied in their stored type, and the deferred steps run on the device. So
+    `copy=False` has no effect there.
     """
 
     def __init__(
@@ -36,6 +38,8 @@ class Loader(BaseLoader[torch.Tensor]):
         verify: bool = False,
         prefetch: int = DEFAULT_PREFETCH,
         timeout: float | None = DEFAULT_TIMEOUT,
+        threads: int | None = None,
+        copy: bool = True,
     ) -> None:
         super().__init__(
             path,
@@ -48,6 +52,8 @@ class Loader(BaseLoader[torch.Tensor]):
             verify=verify,
             prefetch=prefetch,
             timeout=timeout,
+            threads=threads,
+            copy=copy,
         )
 
 
@@ -65,6 +71,10 @@ class _TorchDelivery:
     device: torch.device
     raw: bool
 
+    @property
+    def is_on_cpu(self) -> bool:
+        return bool(self.device.type == "cpu")
+
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         # Older PyTorch has no uint16, and only the bits of bfloat16 matter here.
         kind = getattr(torch, "int16" if dtype == np.uint16 else dtype.name)
@@ -77,16 +87,21 @@ class _TorchDelivery:
         array: Array = tensor.numpy()
         return array
 
-    def prepare(self, host: HostBatch) -> None:
-        """Does nothing: `deliver` applies the deferred steps, on the device."""
+    def conversion(self, view: ViewFormat) -> Conversion | None:
+        # On any other device, `deliver` applies the deferred steps.
+        return Normalization(view) if self.is_on_cpu and view.deferred and not self.raw else None
 
     def deliver(self, host: HostBatch) -> Batch[torch.Tensor]:
-        columns = {name: self._send(getattr(host.batch, name)) for name in COLUMNS}
-        views = tuple(self._to_output(*view) for view in views_with_draws(host))
-        erasures = tuple(map(self._send_copy, host.batch.erasures)) if self.raw else ()
-        return replace(host.batch, views=views, erasures=erasures, **columns)
+        batch = host.batch
+        columns = {name: self._send(getattr(batch, name)) for name in COLUMNS}
+        draws = batch.erasures or [np.empty(0)] * len(batch.views)
+        views = tuple(map(self._to_output, batch.views, host.formats, draws))
+        erasures = tuple(map(self._send_copy, batch.erasures)) if self.raw else ()
+        return replace(batch, views=views, erasures=erasures, **columns)
 
     def _send(self, array: Array) -> torch.Tensor:
+        if self.is_on_cpu:
+            return torch.from_numpy(array.view(np.int16) if array.dtype == np.uint16 else array)
         # Use the tensor that `allocate` made, and not a new one over its memory. Otherwise PyTorch
         # could reuse the pinned memory before the copy has ended.
         tensor: torch.Tensor = array.base
@@ -96,7 +111,7 @@ class _TorchDelivery:
         images = self._send(stored)
         if view.dtype == "bfloat16":
             return images.view(torch.bfloat16)
-        if self.raw or not view.deferred:
+        if self.raw or self.is_on_cpu or not view.deferred:
             return images
         steps = parse_deferred_steps(view)
         images = images.to(torch.float32).mul_(UINT8_TO_UNIT)
@@ -104,11 +119,7 @@ class _TorchDelivery:
             images.sub_(self._send_copy(mean)).div_(self._send_copy(std))
         planes = images if view.layout == "nchw" else images.permute(0, 3, 1, 2)
         for number, value in enumerate(steps.erasing_values):
-            if self.device.type == "cpu":
-                # A CPU is quicker box by box, since it then needs no index for each pixel.
-                host_erasing.erase(planes.numpy(), draws[:, number], value)
-            else:
-                erase(planes, draws[:, number], value, self._send_copy)
+            erase(planes, draws[:, number], value, self._send_copy)
         return images
 
     def _send_copy(self, values: Array) -> torch.Tensor:

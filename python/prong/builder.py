@@ -1,0 +1,150 @@
+"""Fills batches from rows of segments: where the images go, and which thread puts them there."""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .batch import Array, ArrayT, Batch
+from .buffers import BufferPool
+from .conversion import Conversion
+from .delivery import Delivery, HostBatch
+from .erasing import ERASURE_FIELDS
+from .errors import DamagedOutputError
+from .normalize import FLOAT32
+from .segment import MappedRows, Segment, ViewFormat
+from .steps import GlobalStep
+from .threads import ThreadPool
+
+# Stored bytes that are read at a time, so that the next step finds them in a cache. Converting
+# takes several images, to use each channel's table for longer.
+VERIFY_CHUNK_BYTES, CONVERT_CHUNK_BYTES = 192 << 10, 1280 << 10
+# With less of a batch to fill, waking a thread costs more than it saves.
+MIN_BYTES_PER_THREAD = 1 << 20
+# Besides those that are read ahead: the trainer's batch, the one before it, and one to spare.
+TRAINER_BATCHES = 3
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    verify: bool
+    copy: bool
+    threads: int
+    prefetch: int
+
+
+class BatchBuilder:
+    """Used by the reading thread only."""
+
+    def __init__(
+        self, delivery: Delivery[ArrayT], options: ReadOptions, views: int, repeats: int
+    ) -> None:
+        self._delivery, self._options, self._repeats = delivery, options, repeats
+        self._buffers = BufferPool(views * (options.prefetch + TRAINER_BATCHES))
+        self._threads = ThreadPool(options.threads)
+        self._formats: list[ViewFormat] = []
+        self._conversions: list[Conversion | None] = []
+
+    def close(self) -> None:
+        self._threads.close()
+        self._buffers.clear()
+
+    def begin(self, global_step: GlobalStep, segment: Segment) -> HostBatch:
+        """A batch for `fill`, which will be given rows of this segment first."""
+        if segment.formats != self._formats:
+            self._conversions = [self._delivery.conversion(view) for view in segment.formats]
+            self._formats = segment.formats
+        size, on_cpu = len(global_step.rank_rows), self._delivery.is_on_cpu
+        allocate = self._buffers.allocate if on_cpu else self._delivery.allocate
+        mapped, views = self._map_views(global_step, segment), []
+        for number, view in enumerate(self._formats):
+            dtype = FLOAT32 if self._conversions[number] else view.storage
+            rows = mapped.get(number)
+            views.append(rows.images if rows else allocate((size, *view.shape), dtype))
+
+        def column(dtype: type) -> Array:
+            return (np.empty if on_cpu else self._delivery.allocate)((size,), np.dtype(dtype))
+
+        batch = Batch(
+            views=tuple(views),
+            labels=column(np.int64),
+            ids=column(np.int64),
+            positions=column(np.int64),
+            valid=column(np.bool_),
+            layout=self._formats[0].layout,
+            epoch=global_step.epoch,
+            first_row=global_step.rank_rows.start,
+            repeats=self._repeats,
+        )
+        counts = [view.erasing_steps for view in self._formats]
+        # A conversion does the erasing too.
+        if any(counts) and not any(self._conversions):
+            batch.erasures = tuple(np.empty((size, k, ERASURE_FIELDS), np.int64) for k in counts)
+        return HostBatch(batch, self._formats, mapped)
+
+    def fill(self, host: HostBatch, at: int, segment: Segment, rows: range) -> None:
+        """Puts these rows of the epoch into the batch, from its row `at`."""
+        if segment.formats != host.formats:
+            raise DamagedOutputError(
+                f"the images of {segment.location.path} differ in shape or type from those of the "
+                "segment before it; remove the one that is another job's, and run the job again"
+            )
+        first, count = rows.start - segment.location.rows.start, len(rows)
+        for number, draws in enumerate(host.batch.erasures):
+            draws[at : at + count] = segment.erasures[number][first : first + count]
+        for name, column in segment.columns.items():
+            getattr(host.batch, name)[at : at + count] = column[first : first + count]
+        if len(host.mapped) == len(host.formats) and not self._options.verify:
+            return
+        size = sum(view[0].nbytes for view in host.batch.views) * count
+        parts = max(1, min(self._threads.size, count, size // MIN_BYTES_PER_THREAD))
+        edges = itertools.pairwise(count * part // parts for part in range(parts + 1))
+        fill = functools.partial(self._fill_images, host, segment)
+        self._threads.run([functools.partial(fill, at + a, first + a, b - a) for a, b in edges])
+
+    def _map_views(self, global_step: GlobalStep, segment: Segment) -> dict[int, MappedRows]:
+        rows, held = global_step.rank_rows, segment.location.rows
+        is_one_piece = global_step.unpadded_count == len(rows) and rows.stop <= held.stop
+        if self._options.copy or not self._delivery.is_on_cpu or not is_one_piece:
+            return {}
+        return {
+            number: mapped
+            for number, conversion in enumerate(self._conversions)
+            if not conversion
+            and (mapped := segment.map_images(number, rows.start - held.start, len(rows)))
+        }
+
+    def _fill_images(
+        self, host: HostBatch, segment: Segment, at: int, first: int, count: int
+    ) -> None:
+        """One thread's rows. `first` counts within the segment."""
+        verify, chunk = self._options.verify, count
+        if verify or any(self._conversions):
+            row_bytes = sum(math.prod(view.shape) * view.storage.itemsize for view in host.formats)
+            limit = CONVERT_CHUNK_BYTES if any(self._conversions) else VERIFY_CHUNK_BYTES
+            chunk = min(count, max(1, limit // row_bytes))
+        targets = [view[at : at + count] for view in host.batch.views]
+        # Mapped rows are verified by reading them, which cannot raise SIGBUS.
+        staging = {
+            number: np.empty((chunk, *view.shape), view.storage)
+            for number, view in enumerate(host.formats)
+            if self._conversions[number] or (verify and number in host.mapped)
+        }
+        conversions = [
+            (number, conversion, conversion.make_scratch())
+            for number, conversion in enumerate(self._conversions)
+            if conversion
+        ]
+        for start in range(0, count, chunk):
+            stop = min(start + chunk, count)
+            stored = {
+                number: staging[number][: stop - start] if number in staging else target[start:stop]
+                for number, target in enumerate(targets)
+                if verify or number not in host.mapped
+            }
+            segment.read_images(first + start, stored)
+            for number, conversion, scratch in conversions:
+                draws = segment.erasures[number][first + start : first + stop]
+                conversion.convert(stored[number], draws, targets[number][start:stop], scratch)
