@@ -1,7 +1,8 @@
 """Reads rows of one segment.
 
-h5py gives the layout and the small columns. Images are contiguous, so they are read straight from
-the file into the batch, without holding h5py's global lock or the GIL.
+h5py gives the layout and the small columns, through its low-level calls, which cost far less than
+its objects. Images are contiguous, so they are read straight from the file into the batch, without
+holding h5py's global lock or the GIL.
 """
 
 import functools
@@ -129,11 +130,12 @@ class Segment:
     def _read_metadata(self, views: int, verify: bool) -> None:
         try:
             # Given an open file, HDF5 takes no lock, which Lustre and NFS may refuse.
-            with _hdf5_lock, h5py.File(self._file, "r") as file:
+            with _hdf5_lock, h5py.File(self._file, "r") as opened:
+                file = opened.id
                 self._check_identity(file)
-                self.columns = {name: self._dataset(file, name)[:] for name in COLUMNS}
+                self.columns = {name: _read(self._dataset(file, name)) for name in COLUMNS}
                 for suffix in ["", *(f"_{number}" for number in range(1, views))]:
-                    self._add_view(self._dataset(file, f"images{suffix}"))
+                    self._add_view(file, f"images{suffix}")
                     self._add_erasures(file, f"erasures{suffix}", self.formats[-1])
                 if verify:
                     self._verify_columns(file)
@@ -142,56 +144,69 @@ class Segment:
                 raise  # an I/O error, which does not mean that the file is damaged
             raise self._damaged(str(error)) from error
 
-    def _check_identity(self, file: h5py.File) -> None:
-        check_format_version(self.location.path, file.attrs["format_version"])
-        epoch, first = file.attrs["epoch"], file.attrs["first_position"]
+    def _check_identity(self, file: h5py.h5f.FileID) -> None:
+        check_format_version(self.location.path, _attribute(file, "format_version"))
+        epoch, first = _attribute(file, "epoch"), _attribute(file, "first_position")
         if (epoch, first) != (self.location.epoch, self.location.rows.start):
             raise self._damaged(f"it holds epoch {epoch} from row {first}, against its name")
 
-    def _dataset(self, file: h5py.File, name: str) -> h5py.Dataset:
-        dataset = file[name]
+    def _dataset(self, file: h5py.h5f.FileID, name: str) -> h5py.h5d.DatasetID:
+        dataset = h5py.h5d.open(file, name.encode())
         if dataset.shape[:1] != (len(self.location.rows),):
             raise self._damaged(f"{name} does not have {len(self.location.rows)} rows")
         return dataset
 
-    def _add_view(self, images: h5py.Dataset) -> None:
-        offset = images.id.get_offset()
+    def _add_view(self, file: h5py.h5f.FileID, name: str) -> None:
+        images = self._dataset(file, name)
+        offset = images.get_offset()
         if offset is None:
-            raise self._damaged(f"{images.name} is not stored in one piece")
+            raise self._damaged(f"{name} is not stored in one piece")
         dtype, layout, deferred = (
-            bytes(images.attrs[key]).decode() for key in ("dtype", "layout", "deferred")
+            bytes(_attribute(images, key)).decode() for key in ("dtype", "layout", "deferred")
         )
         self._offsets.append(offset)
         self.formats.append(
             ViewFormat(images.shape[1:], images.dtype, dtype, layout, json.loads(deferred))
         )
 
-    def _add_erasures(self, file: h5py.File, name: str, view: ViewFormat) -> None:
+    def _add_erasures(self, file: h5py.h5f.FileID, name: str, view: ViewFormat) -> None:
         shape = (len(self.location.rows), view.erasing_steps, ERASURE_FIELDS)
-        draws = file[name][:] if view.erasing_steps else np.empty(shape, np.uint32)
+        draws = np.empty(shape, np.uint32)
+        if view.erasing_steps:
+            draws = _read(h5py.h5d.open(file, name.encode()))
         height, width = view.shape[1:] if view.layout == "nchw" else view.shape[:2]
         # Checked even without `verify`: on a GPU, a box outside the image is a fatal error.
         if draws.shape != shape or not boxes_fit(draws.astype(np.int64), height, width):
             raise self._damaged(f"{name} does not fit its images")
         self.erasures.append(draws)
 
-    def _verify_columns(self, file: h5py.File) -> None:
+    def _verify_columns(self, file: h5py.h5f.FileID) -> None:
         """The checksums cover `image_hashes` too, so each image can later be checked alone."""
-        hashes = self._dataset(file, "image_hashes")[:]
+        hashes = _read(self._dataset(file, "image_hashes"))
         words = np.stack([column.astype("<u8") for column in (hashes, *self.columns.values())], 1)
-        xxh3, shard_rows, checksums = (
-            import_xxh3(),
-            int(file.attrs["batch_size"]),
-            file["checksums"],
-        )
+        xxh3, shard_rows = import_xxh3(), int(_attribute(file, "batch_size"))
+        checksums = _read(h5py.h5d.open(file, b"checksums"))
         firsts = range(0, len(words), shard_rows)
-        for shard, (first, checksum) in enumerate(zip(firsts, checksums[:].tolist(), strict=True)):
+        for shard, (first, checksum) in enumerate(zip(firsts, checksums.tolist(), strict=True)):
             if xxh3(words[first : first + shard_rows]) != checksum:
                 raise self._damaged(f"shard {shard} does not match its checksum")
         self._image_hashes = hashes
 
     def _damaged(self, reason: str) -> DamagedOutputError:
         return _damaged(self.location.path, reason)
+
+
+def _read(dataset: h5py.h5d.DatasetID) -> Array:
+    values: Array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    return values
+
+
+def _attribute(owner: h5py.h5f.FileID | h5py.h5d.DatasetID, name: str) -> Any:
+    attribute = h5py.h5a.open(owner, name.encode())
+    value = np.empty(attribute.shape, attribute.dtype)
+    attribute.read(value)
+    return value[()]
 
 
 def _damaged(path: Path, reason: str) -> DamagedOutputError:
