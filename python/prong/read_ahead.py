@@ -14,6 +14,8 @@ from .throughput import ThroughputMeter
 EXIT_TIMEOUT_SECONDS = 5.0
 
 _running: "weakref.WeakSet[ReadAhead]" = weakref.WeakSet()
+# A thread outlives its ReadAhead while it frees the batches that were left in it.
+_threads: "weakref.WeakSet[threading.Thread]" = weakref.WeakSet()
 
 
 class ReadAhead:
@@ -27,6 +29,7 @@ class ReadAhead:
         self._thread = threading.Thread(target=self._run, name="prong-reader", daemon=True)
         _running.add(self)
         self._thread.start()
+        _threads.add(self._thread)
 
     @property
     def in_forked_child(self) -> bool:
@@ -56,10 +59,10 @@ class ReadAhead:
             with self._changed:
                 self._changed.notify_all()
 
-    def close(self, timeout: float | None = None) -> None:
+    def close(self) -> None:
         self.stop()
         if not self.in_forked_child:
-            self._thread.join(timeout)
+            self._thread.join()
 
     def _run(self) -> None:
         reader = self._reader
@@ -93,6 +96,9 @@ class ReadAhead:
 
 @atexit.register
 def _close_all() -> None:
-    """At exit Python freezes daemon threads wherever they are, perhaps holding HDF5's lock."""
+    """At exit Python freezes daemon threads wherever they are, perhaps in HDF5 or PyTorch."""
     for read_ahead in list(_running):
-        read_ahead.close(EXIT_TIMEOUT_SECONDS)
+        read_ahead.stop()
+    # In a forked child, the parent's threads count as ended.
+    for thread in list(_threads):
+        thread.join(EXIT_TIMEOUT_SECONDS)

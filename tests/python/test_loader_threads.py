@@ -176,3 +176,31 @@ def test_argument(staged):
     before = set(threading.enumerate())
     next(iter(loader))
     assert len(set(threading.enumerate()) - before) == 2
+
+
+DROP_AND_EXIT = """
+import sys, threading, time, prong
+freeing = threading.Event()
+
+class SlowToFree:
+    def __del__(self):
+        freeing.set()
+        time.sleep(0.2)
+        print("freed")
+
+loader = prong.Loader(sys.argv[1], 4)
+next(iter(loader))
+read_ahead = loader._prefetcher.read_ahead
+# The lock keeps the thread from ending until it holds the last reference.
+with read_ahead._changed:
+    read_ahead.payload = SlowToFree()
+    del loader, read_ahead
+freeing.wait()
+"""
+
+
+def test_exit_waits_for_a_thread_that_frees_its_batches(staged, tmp_path):
+    """PyTorch aborts if Python ends a thread that is freeing a tensor."""
+    script = ("-c", DROP_AND_EXIT, staged.path)
+    result = start_python(sys.executable, *script, log=tmp_path / "log").wait()
+    assert (result.status, result.stdout, result.stderr) == (0, "freed\n", "")
