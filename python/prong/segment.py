@@ -5,7 +5,6 @@ its objects. Images are contiguous, so they are read straight from the file into
 holding h5py's global lock or the GIL.
 """
 
-import functools
 import json
 import math
 import mmap
@@ -78,6 +77,8 @@ class Segment:
         """The draws of each view: [rows, erasing steps, 5]."""
         self._offsets: list[int] = []
         self._image_hashes: Array | None = None
+        # Not a cached_property, whose lock a fork could copy while it is held.
+        self._is_local: bool | None = None
         self._file = location.path.open("rb", buffering=0)
         try:
             self._read_metadata(views, verify)
@@ -93,6 +94,8 @@ class Segment:
         shape, storage = self.formats[view].shape, self.formats[view].storage
         row_bytes = math.prod(shape) * storage.itemsize
         offset, size = self._offsets[view] + first * row_bytes, count * row_bytes
+        if self._is_local is None:
+            self._is_local = is_local(self._file.fileno())
         if offset % storage.alignment or not self._is_local:
             return None
         if not (mapped := map_range(self._file.fileno(), offset, size)):
@@ -122,10 +125,6 @@ class Segment:
             data = parts[0] if len(parts) == 1 else b"".join(parts)
             if xxh3(data) != int(self._image_hashes[row]):
                 raise self._damaged(f"the image in row {row} does not match its checksum")
-
-    @functools.cached_property
-    def _is_local(self) -> bool:
-        return is_local(self._file.fileno())
 
     def _read_metadata(self, views: int, verify: bool) -> None:
         try:

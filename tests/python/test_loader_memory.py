@@ -55,16 +55,15 @@ def test_pool_does_not_keep_what_a_trainer_hoarded():
 def test_kept_slices_outlast_reuse(staged, monkeypatch, make, raw):
     expected = [np.asarray(batch.images) for batch in make(staged, 2, raw=raw)]
     monkeypatch.setattr(buffers, "MIN_POOLED_BYTES", 0)
-    kept, memory = {}, []
+    kept, memory, allocate = {}, [], buffers.aligned_empty
+    monkeypatch.setattr(buffers, "aligned_empty", lambda *a: memory.append(a) or allocate(*a))
     for step, batch in enumerate(make(staged, 2, raw=raw)):
         assert np.array_equal(batch.images, expected[step])
-        if make is prong.Loader:
-            memory.append(batch.images.base.buffer)
         if step % 5 == 0:
             kept[step] = batch.images[1]
         batch.images[0] = 0
     assert all(np.array_equal(image, expected[step][1]) for step, image in kept.items())
-    assert len(set(map(id, memory))) < len(expected)
+    assert 0 < len(memory) < len(expected)
 
 
 def is_mapped(images):
