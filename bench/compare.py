@@ -66,6 +66,8 @@ def _available(contenders: list[Contender]) -> list[Contender]:
 
 def _entrants(contenders: list[Contender], cores: int) -> list[Contender]:
     threaded = {contender.kind for contender in contenders if not contender.rank_per_core}
+    if cores == len(machine.all_cpus()):
+        contenders = [contender for contender in contenders if not contender.is_live]
     return [c for c in contenders if cores > 1 or not (c.rank_per_core and c.kind in threaded)]
 
 

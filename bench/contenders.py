@@ -1,7 +1,7 @@
 """Who takes part in the comparison, and how each one is run."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from measurement import Measurement
 from prong_runs import Prong
 from workload import Workload
 
+# A live run must be much longer than its window, whose files are all new at first.
+LIVE_EPOCHS = 4
 PEERS_FOLDER = Path(__file__).resolve().parent / "peers"
 
 
@@ -29,6 +31,7 @@ class Contender:
     needs: str = ""  # what bench/install must provide
     script: str = ""
     rank_per_core: bool = False
+    is_live: bool = False  # under a window, with prong.Loader on another core
 
     @property
     def is_prong(self) -> bool:
@@ -41,7 +44,7 @@ class Contender:
 
     @property
     def is_installed(self) -> bool:
-        return self.is_prong or (self.program.parents[1] / "installed").exists()
+        return not self.needs or (self.program.parents[1] / "installed").exists()
 
     def shape(self, cores: int) -> tuple[int, int]:
         """Prong's ranks and threads."""
@@ -59,6 +62,7 @@ CONTENDERS = [
     Contender("loose-ranks", "Prong, loose files", Kind.LOOSE, rank_per_core=True),
     Contender("pack", "Prong, pack", Kind.PACK),
     Contender("pack-ranks", "Prong, pack", Kind.PACK, rank_per_core=True),
+    Contender("live", "Prong, pack, live under a window", Kind.PACK, "reader", is_live=True),
 ]
 
 
@@ -93,7 +97,9 @@ class Trial:
         machine.warm(dataset)
         if contender.is_prong:
             ranks, threads = contender.shape(cores)
-            return self.prong.stage(self.job, dataset, samples, ranks, threads, self.epochs)
+            prong = replace(self.prong, consumer="read" if contender.is_live else "")
+            epochs = self.epochs * (LIVE_EPOCHS if contender.is_live else 1)
+            return prong.stage(self.job, dataset, samples, ranks, threads, epochs)
         if contender.kind is Kind.FLOOR:
             arguments = [self.workload.listing, self.job, cores, self.seconds]
         else:

@@ -37,16 +37,21 @@ def cpu_model() -> str:
     return platform.machine()
 
 
-def pick_cpus(cores: int) -> list[int]:
-    """One hardware thread from each of `cores` physical cores that this process may use."""
+def all_cpus() -> list[int]:
+    """One hardware thread from each physical core that this process may use."""
     by_core: dict[str, int] = {}
     for cpu in sorted(os.sched_getaffinity(0)):
         siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
         by_core.setdefault(siblings.read_text() if siblings.exists() else str(cpu), cpu)
-    if cores > len(by_core):
-        raise BenchError(f"{cores} cores were asked for, but this process may use {len(by_core)}")
+    return list(by_core.values())
+
+
+def pick_cpus(cores: int) -> list[int]:
+    cpus = all_cpus()
+    if cores > len(cpus):
+        raise BenchError(f"{cores} cores were asked for, but this process may use {len(cpus)}")
     # The first core tends to take the interrupts.
-    return list(by_core.values())[-cores:]
+    return cpus[-cores:]
 
 
 def run_pinned(

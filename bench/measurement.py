@@ -14,6 +14,7 @@ class Measurement:
     seconds: float
     peak_rss_bytes: list[int] = field(default_factory=list)  # one for each process
     version: str = ""
+    writer_load: float = 0  # the largest share of a core that a rank's MPI thread took
 
     @property
     def rate(self) -> float:

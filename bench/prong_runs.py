@@ -1,12 +1,16 @@
 """Runs Prong as a user would, and checks that it did the work that it reports."""
 
+import contextlib
 import json
+import math
 import os
 import re
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +25,17 @@ _OTHER_SAMPLE_BYTES = {
     "simclr": 2 * SAMPLE_BYTES,
     "dino": 2 * SAMPLE_BYTES + 8 * 3 * 96 * 96,
 }
+# With next to nothing to compute, this leaves the cost of getting samples into segments.
+WRITE_PATH = "write-path"
+_WRITE_PATH_RECIPE = "recipe=[{center_crop: {size: 8}}, {pad: {padding: 108}}]"
+WINDOW = 4
 REPOSITORY = Path(__file__).resolve().parent.parent
 _ALLOW_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+
+
+def live_segment_samples() -> int:
+    """308 MB for every four cores, so that no segment stays in the processors' caches."""
+    return 2048 * math.ceil(len(machine.all_cpus()) / 4)
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class Prong:
     program: Path
     output: Path
     settings: Sequence[str]
+    consumer: str = ""  # for a live run, "read" or "follow": see consumer.py
 
     def version(self) -> str:
         if not os.access(self.program, os.X_OK):
@@ -42,17 +56,50 @@ class Prong:
         """Times a job on `ranks` x `threads` cores, from the first claim to the last rename."""
         expected = samples * epochs
         needed = expected * _OTHER_SAMPLE_BYTES.get(job, SAMPLE_BYTES)
+        if self.consumer:
+            needed = needed // expected * WINDOW * live_segment_samples()
         if shutil.disk_usage(self.output).free < needed:
             raise BenchError(
                 f"{self.output} needs {needed / 1e9:.1f} GB free: use --output or fewer --samples"
             )
         # Left to itself, mpirun would replace the affinity that the benchmark chose.
-        launcher = ["mpirun", "--bind-to", "none", "-np", ranks] if ranks > 1 else []
+        launcher = (
+            ["mpirun", "--oversubscribe", "--bind-to", "none", "-np", ranks] if ranks > 1 else []
+        )
         with tempfile.TemporaryDirectory(prefix="prong-bench-", dir=self.output) as scratch:
             out = Path(scratch) / "out"
             command = self._command("run", job, dataset, out, threads, epochs)
-            machine.run_pinned([*launcher, *command], ranks * threads, _ALLOW_ROOT)
-            return _read_report(out, expected, needed, ranks)
+            cores = min(ranks * threads, len(machine.all_cpus()))
+            with self._consuming(out, cores, expected):
+                machine.run_pinned([*launcher, *command], cores, _ALLOW_ROOT)
+            return _read_report(out, expected, 0 if self.consumer else needed, ranks)
+
+    @contextlib.contextmanager
+    def _consuming(self, out: Path, cores: int, expected: int) -> Iterator[None]:
+        """Runs the consumer, if any, on the cores that the runtime leaves, or else beside it."""
+        if not self.consumer:
+            yield
+            return
+        cpus = machine.all_cpus()[:-cores] or machine.all_cpus()
+        python = sys.executable
+        if self.consumer == "read":
+            python = str(machine.cache_folder() / "bench-reader/bin/python")
+        command = [python, str(REPOSITORY / "bench/consumer.py"), self.consumer, str(out)]
+        with subprocess.Popen(
+            command,
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: os.sched_setaffinity(0, cpus),  # noqa: PLW1509
+        ) as process:
+            assert process.stdout
+            try:
+                if process.stdout.readline() != "ready\n":
+                    raise BenchError("the consumer did not start")
+                yield
+                if (taken := process.stdout.read().strip()) != str(expected):
+                    raise BenchError(f"the consumer took {taken or 'no'} samples of {expected}")
+            finally:
+                process.kill()
 
     def predict(self, job: str, dataset: Path) -> Measurement:
         """What `prong plan` expects of one core, as the samples of one second."""
@@ -66,8 +113,16 @@ class Prong:
         self, verb: str, job: str, dataset: Path, out: Path, threads: int, epochs: int
     ) -> list[object]:
         name = f"imagenet-{job}" if job in ("train", "eval") else job
-        command: list[object] = [self.program, verb, REPOSITORY / f"jobs/{name}.yaml"]
         settings = [f"dataset.path={dataset}", f"output.path={out}", f"threads={threads}"]
+        if job == WRITE_PATH:
+            name = "imagenet-train"
+            settings.append(_WRITE_PATH_RECIPE)
+        if self.consumer:
+            settings += [
+                f"output.window={WINDOW}",
+                f"output.segment_samples={live_segment_samples()}",
+            ]
+        command: list[object] = [self.program, verb, REPOSITORY / f"jobs/{name}.yaml"]
         for setting in [*settings, f"epochs={epochs}", *self.settings]:
             command += ["--set", setting]
         return command
@@ -104,4 +159,6 @@ def _read_report(out: Path, expected: int, expected_bytes: int, ranks: int) -> M
     written = sum(segment.stat().st_blocks * 512 for segment in out.glob("epoch-*/segment-*.h5"))
     if written < expected_bytes:
         raise BenchError(f"Prong's segments hold {written} bytes, too few for {expected} samples")
-    return Measurement(expected, report["seconds"]["staging"], peaks)
+    seconds = report["seconds"]["staging"]
+    writer = max(rank.get("writer_cpu_seconds", 0) for rank in report["ranks"])
+    return Measurement(expected, seconds, peaks, writer_load=writer / seconds)
