@@ -18,7 +18,7 @@ BATCH_SIZE = 256
 
 def read(out: Path) -> int:
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
-    import prong  # noqa: PLC0415
+    import prong
 
     print("ready", flush=True)
     with prong.Loader(out, BATCH_SIZE, rank=0, world_size=1, raw=True) as loader:

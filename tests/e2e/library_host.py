@@ -60,8 +60,9 @@ def main(library, job, out, locale_name):
     before, own_threads = state(libtiff), threads()
     descriptors = len(list(Path("/proc/self/fd").iterdir()))
 
-    with Engine(load(library), job, "accelerator=gpu") as engine:
-        pytest.raises(Failure, engine.epoch).match("does not load")
+    required = Engine(load(library), job, "accelerator=gpu")
+    with required, pytest.raises(Failure, match="does not load"):
+        required.epoch()
     with Engine(load(library), job, "accelerator=none") as engine:
         samples = engine.epoch().samples
         lines = [engine.explain_text(0, position) for position in range(len(samples))]

@@ -15,6 +15,12 @@ enum { SHORT_OUTPUTS = VEC_BYTES / 2, DIGIT_BITS = 7 };
  */
 enum { WINDOW_SHORTS = 8, WINDOW_SPAN = 16, WINDOWS = SHORT_OUTPUTS / WINDOW_SHORTS };
 
+#ifdef ICELAKE
+enum { FOUR_TAPS_PAY = 0 }; /* its dot products take as few instructions */
+#else
+enum { FOUR_TAPS_PAY = 1 };
+#endif
+
 /* An output has a bit for each form that can compute it. A vector has those of all its outputs. */
 enum short_form {
     /* Two weights that add up to exactly one. */
@@ -89,7 +95,7 @@ static void split_group(struct short_taps *restrict taps, const int32_t *restric
         taps->fine[i] = (uint16_t)rest[1];
 
         /* The middle sum also takes the low one's carry, of up to 255. */
-        int32_t fits = take_digits(rest, low) < 128;
+        int32_t fits = FOUR_TAPS_PAY & (take_digits(rest, low) < 128);
         fits &= take_digits(rest, middle) < 128;
         fits &= (rest[0] + rest[1] + rest[2] + rest[3] == 256) &
                 ((uint32_t)(rest[0] | rest[1] | rest[2] | rest[3]) < 256);
@@ -99,9 +105,6 @@ static void split_group(struct short_taps *restrict taps, const int32_t *restric
             taps->middle[pair][i] = byte_pair(middle[2 * pair], middle[2 * pair + 1]);
             taps->high[pair][i] = byte_pair(rest[2 * pair], rest[2 * pair + 1]);
         }
-#ifdef ICELAKE /* its dot products do four taps as quickly */
-        fits = 0;
-#endif
         taps->forms[i] =
             (uint8_t)(-is_positive & (has_two * FORM_TWO_TAPS | fits * FORM_FOUR_TAPS));
     }
