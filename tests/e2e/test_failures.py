@@ -120,7 +120,13 @@ def test_full_disk_under_a_mapping_is_no_bus_error(
     job = prong.job(
         small, LARGE_SAMPLES, out=small_disk / "out", segment_samples=8, write="mmap", **keys
     )
-    prong.fail("run", job, env=odd_system(**system), match="segment-.*No space left on device")
+    prong.fail(
+        "run",
+        job,
+        env=odd_system(**system),
+        mpi_may_speak=True,
+        match="segment-.*No space left on device",
+    )
     assert not list(small_disk.rglob("*.partial"))
 
 
