@@ -1,5 +1,7 @@
 #include "io/output/hdf5_rows.h"
 
+#include "io/output/output_file.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,17 +22,11 @@ static herr_t take_innermost(unsigned depth, const H5E_error2_t *entry, void *ca
     return 0;
 }
 
-bool hdf5_is_out_of_space(void)
-{
-    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-}
-
 void hdf5_set_error(struct prong_error *err, const char *action, const char *path)
 {
     char cause[CAUSE_BYTES] = "HDF5 gives no reason";
-    if (hdf5_is_out_of_space())
-        snprintf(cause, sizeof cause, "%s; make room, and run the job again to resume",
-                 strerror(errno));
+    if (errno_is_out_of_space())
+        snprintf(cause, sizeof cause, "%s" MAKE_ROOM_ADVICE, strerror(errno));
     else
         H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, cause);
     error_set(err, PRONG_ERROR_OTHER, "cannot %s %.1500s: %s", action, path, cause);

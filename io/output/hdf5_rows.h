@@ -11,9 +11,6 @@
  * failed to close. Call it before MPI starts, or HDF5 hooks its exit into MPI_Finalize. */
 void hdf5_begin(void);
 
-/* Whether errno says that a disk, a quota or a size limit is full. */
-bool hdf5_is_out_of_space(void);
-
 /* Fails with "cannot ACTION PATH: " and the innermost cause on HDF5's error stack. Call it before
  * any other HDF5 function, which would clear that. */
 #define fail_hdf5(err, action, path) (hdf5_set_error(err, action, path), error_result())

@@ -19,13 +19,17 @@
 
 enum { MAX_ROWS_PER_WRITE = 256, BLOCK_BYTES = 256 << 10 };
 
+bool errno_is_out_of_space(void)
+{
+    return errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+}
+
 int fail_to_write(const char *path, struct prong_error *err)
 {
-    bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    bool is_full = errno_is_out_of_space();
     char reason[128];
     return fail_with(err, "cannot write %.1500s: %s%s", path,
-                     strerror_r(errno, reason, sizeof reason),
-                     is_full ? "; make room, and run the job again to resume" : "");
+                     strerror_r(errno, reason, sizeof reason), is_full ? MAKE_ROOM_ADVICE : "");
 }
 
 /* A block that lay past the file's end at any time has lost its pages. */

@@ -23,6 +23,10 @@ struct byte_range {
     size_t size;
 };
 
+/* Whether errno says that a disk, a quota or a size limit is full. */
+bool errno_is_out_of_space(void);
+#define MAKE_ROOM_ADVICE "; make room, and run the job again to resume"
+
 /* Below, `path` is only for messages. */
 
 /* Fails with the text of errno, and with what to do if the disk is full. */

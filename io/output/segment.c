@@ -247,7 +247,7 @@ static int write_dense_with_hdf5(struct segment *segment, int dataset, int64_t f
      * full. */
     struct byte_range all = all_rows_of(segment, dataset);
     if (fallocate(segment->file->fd, 0, (off_t)all.offset, (off_t)all.size) < 0 &&
-        hdf5_is_out_of_space())
+        errno_is_out_of_space())
         hdf5_set_error(err, "write", segment->path);
     return -1;
 }

@@ -88,7 +88,7 @@ static void map_part(struct part *part)
     madvise(mapping, part->mapped_bytes, MADV_RANDOM);
 }
 
-bool pack_map(struct pack *pack)
+void pack_map(struct pack *pack)
 {
     const struct pack_index *index = &pack->index;
     uint64_t bytes = 0;
@@ -101,10 +101,9 @@ bool pack_map(struct pack *pack)
      */
     if (bytes > host_memory_bytes() / 2 || host_limits_address_space() ||
         !file_system_is_local(file_system_of(pack->parts->path).type))
-        return false;
+        return;
     for (int64_t p = 0; p < pack_index_parts(index); p++)
         map_part(&pack->parts[p]);
-    return pack->parts->mapping != NULL;
 }
 
 int pack_record(struct pack *pack, int64_t id, struct record *record, struct prong_error *err)

@@ -13,9 +13,8 @@ void pack_close(struct pack *pack);
 
 /* Reads tiled records through mappings from now on, if they are on this node's own file system and
  * fit in its memory. A part that is then cut short or cannot be read raises SIGBUS, so this is only
- * for a program that handles that. Call it before threads share the pack. Returns whether it maps.
- */
-bool pack_map(struct pack *pack);
+ * for a program that handles that. Call it before threads share the pack. */
+void pack_map(struct pack *pack);
 
 int pack_record(struct pack *pack, int64_t id, struct record *record, struct prong_error *err);
 
