@@ -2,6 +2,7 @@ prong_library(prong_engine
   SOURCES
     bad_budget.c
     batch_check.c
+    bind.c
     cost_model.c
     cross_check.c
     device_split.c

@@ -5,6 +5,22 @@
 #include "src/base/numbers.h"
 #include "src/base/thread.h"
 
+#include <stdlib.h>
+
+int work_item_add_objects(struct work_item *item, struct prong_error *err)
+{
+    item->objects = calloc((size_t)item->count, sizeof *item->objects);
+    return item->objects ? 0 : fail_memory(err);
+}
+
+void work_item_free_objects(struct work_item *item)
+{
+    for (int64_t i = 0; item->objects && i < item->count; i++)
+        buffer_free(&item->objects[i]);
+    free(item->objects);
+    item->objects = NULL;
+}
+
 struct sample_range sample_range_split(struct sample_range *range, int64_t count)
 {
     struct sample_range front = *range;

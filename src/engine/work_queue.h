@@ -7,14 +7,14 @@
 #ifndef PRONG_ENGINE_WORK_QUEUE_H
 #define PRONG_ENGINE_WORK_QUEUE_H
 
-#include "src/base/error.h"
+#include "src/base/buffer.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 enum device { DEVICE_CPU, DEVICE_GPU, DEVICE_CSD, DEVICE_COUNT };
 
-/* Consecutive positions of an epoch. The caller owns it, sets the members up to `metadata`, and
+/* Consecutive positions of an epoch. The caller owns it, sets the members up to `objects`, and
  * leaves the rest zero. */
 struct work_item {
     int64_t epoch, first_position, count;
@@ -23,6 +23,8 @@ struct work_item {
     /* Not NULL if the destination is on the GPU. Nothing may write there before this fence. */
     const struct gpu_fence *gpu_fence;
     struct prong_sample_metadata *metadata;
+    /* Where the store has objects: each sample's blob, set before the sample counts as done. */
+    struct buffer *objects;
 
     int64_t taken;    /* samples at its start that workers have begun, or that are in the front */
     int64_t reserved; /* samples at its end that are made elsewhere, and workers leave alone */
@@ -32,6 +34,10 @@ struct work_item {
     bool has_unchecked; /* samples from the GPU that were not compared with the CPU's */
     struct work_item *next;
 };
+
+/* Gives an item whose `count` is set its empty blobs. Freeing accepts an item with none. */
+int work_item_add_objects(struct work_item *item, struct prong_error *err);
+void work_item_free_objects(struct work_item *item);
 
 /* Consecutive samples of an item. */
 struct sample_range {

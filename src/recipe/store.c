@@ -28,47 +28,83 @@ static void begin(struct store *store, enum dtype dtype, enum layout layout)
     store->dtype = dtype;
     store->layout = layout;
     store->value_bytes = dtype_bytes[dtype];
-    store->sample_bytes = 0;
     store->view_count = 0;
 }
 
 static struct view_store *add_view(struct store *store, const struct chain *chain)
 {
     struct view_store *view = &store->view[store->view_count++];
-    size_t pixels = (size_t)chain->size.width * (size_t)chain->size.height;
-    *view = (struct view_store){.size = chain->size,
-                                .channels = chain->channels,
-                                .offset = store->sample_bytes,
-                                .bytes = pixels * (size_t)chain->channels * store->value_bytes,
-                                .deferred = "[]"};
-    store->sample_bytes += view->bytes;
+    *view = (struct view_store){.size = chain->size, .channels = chain->channels, .deferred = "[]"};
     for (int i = 0; i < (int)COUNT_OF(view->table); i++)
         view->table[i] = stored_bits(chain, store->dtype, i / PIXEL_VALUES, i % PIXEL_VALUES);
     return view;
+}
+
+static size_t pixels_in(struct extent size)
+{
+    return (size_t)size.width * (size_t)size.height;
+}
+
+static size_t room_for(const struct store *store, struct extent size, size_t pixel_bytes)
+{
+    if (!store->sizes_vary)
+        return pixels_in(size) * pixel_bytes;
+    return ROUND_UP((size_t)store->bound.pixels * pixel_bytes, PART_ALIGNMENT);
+}
+
+static void lay_out(struct store *store, struct store_contents contents)
+{
+    struct view_store *first = store->view, *end = first + store->view_count;
+    store->sizes_vary = contents.sizes_vary || first->size.width == 0;
+    store->has_objects = contents.has_objects;
+    if (store->sizes_vary)
+        first->size = (struct extent){0, 0};
+    store->bound = store->sizes_vary
+                       ? contents.bound
+                       : (struct size_bound){first->size, (int64_t)pixels_in(first->size)};
+    size_t offset = 0;
+    for (struct view_store *view = first; view < end; view++) {
+        view->offset = offset;
+        view->bytes = room_for(store, view->size, (size_t)view->channels * store->value_bytes);
+        offset += view->bytes;
+    }
+    /* The mask, and the floats of the next slot, must be aligned. */
+    size_t alignment = contents.has_mask ? sizeof(float) : 1;
+    store->mask_offset = ROUND_UP(offset, alignment);
+    store->mask_bytes = contents.has_mask ? room_for(store, first->size, sizeof(uint16_t)) : 0;
+    offset = store->tail_offset = ROUND_UP(store->mask_offset + store->mask_bytes, alignment);
+    for (struct view_store *view = first; view < end; view++) {
+        view->erasure_offset = offset;
+        offset += (size_t)view->erasure_count * sizeof(struct stored_erasure);
+    }
+    store->sample_bytes = offset + (store->sizes_vary ? sizeof(struct stored_size) : 0);
 }
 
 int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
                   enum layout layout, struct prong_error *err)
 {
     begin(store, dtype, layout);
-    for (int v = 0; v < recipe->view_count; v++)
-        add_view(store, &recipe->view[v]->result);
     for (int v = 0; v < recipe->view_count; v++) {
         const struct chain *chain = &recipe->view[v]->result;
-        struct view_store *view = &store->view[v];
+        struct view_store *view = add_view(store, chain);
         if (chain->stores_uint8)
             view->erasure_count = chain->erasure_count;
         else if (chain->erasure_count || chain->convolution_count)
             view->chain = chain;
-        view->erasure_offset = store->sample_bytes;
-        store->sample_bytes += (size_t)view->erasure_count * sizeof(struct stored_erasure);
         FILE *stream = fmemopen(view->deferred, sizeof view->deferred, "w");
         if (!stream)
             return fail_memory(err);
         deferred_write_json(stream, chain);
         fclose(stream);
     }
+    lay_out(store, (struct store_contents){0});
     return 0;
+}
+
+void store_settle(struct store *store, const struct recipe *recipe, struct store_contents contents)
+{
+    store->view->size = recipe->view[0]->result.size;
+    lay_out(store, contents);
 }
 
 void store_prepare_plain(struct store *store, struct extent size, enum dtype dtype,
@@ -76,6 +112,7 @@ void store_prepare_plain(struct store *store, struct extent size, enum dtype dty
 {
     begin(store, dtype, layout);
     add_view(store, &(struct chain){.size = size, .channels = RGB_CHANNELS});
+    lay_out(store, (struct store_contents){0});
 }
 
 void store_erasures(const struct view_store *view, const struct patch *erasures, uint8_t *sample)
@@ -89,4 +126,70 @@ void store_erasures(const struct view_store *view, const struct patch *erasures,
                                         .seed = erasures[i].seed};
         memcpy(sample + view->erasure_offset + i * sizeof stored, &stored, sizeof stored);
     }
+}
+
+struct extent store_size_in_tail(const struct store *store, const uint8_t *tail)
+{
+    if (!store->sizes_vary)
+        return store->view->size;
+    struct stored_size size;
+    memcpy(&size, tail + store_tail_bytes(store) - sizeof size, sizeof size);
+    return (struct extent){(int)size.width, (int)size.height};
+}
+
+void store_write_size(const struct store *store, struct extent size, uint8_t *sample)
+{
+    struct stored_size stored = {(uint32_t)size.height, (uint32_t)size.width};
+    if (store->sizes_vary)
+        memcpy(sample + store->sample_bytes - sizeof stored, &stored, sizeof stored);
+}
+
+bool store_fits(const struct store *store, struct extent size)
+{
+    const struct size_bound *bound = &store->bound;
+    return size.width > 0 && size.height > 0 && size.width <= bound->sides.width &&
+           size.height <= bound->sides.height && (int64_t)pixels_in(size) <= bound->pixels;
+}
+
+struct used_bytes store_used(const struct store *store, struct extent size)
+{
+    return (struct used_bytes){.view = pixels_in(size) * (size_t)store->view->channels *
+                                       store->value_bytes,
+                               .mask = store->mask_bytes ? pixels_in(size) * sizeof(uint16_t) : 0};
+}
+
+struct slot_parts store_parts(const struct store *store, struct extent size)
+{
+    struct used_bytes used = store_used(store, size);
+    return (struct slot_parts){
+        {[PART_VIEWS] = {0, store->sizes_vary ? used.view : store_views_bytes(store)},
+         [PART_MASK] = {store->mask_offset, used.mask},
+         [PART_TAIL] = {store->tail_offset, store_tail_bytes(store)}}};
+}
+
+void store_copy(const struct store *store, uint8_t *to, const uint8_t *from, int64_t count)
+{
+    size_t bytes = (size_t)count * store->sample_bytes;
+    if (store_is_plain(store)) {
+        memcpy(to, from, bytes);
+        return;
+    }
+    for (size_t at = 0; at < bytes; at += store->sample_bytes) {
+        struct slot_parts parts = store_parts(store, store_size_of(store, from + at));
+        for (const struct slot_part *part = parts.part; part < parts.part + SLOT_PARTS; part++)
+            memcpy(to + at + part->offset, from + at + part->offset, part->bytes);
+    }
+}
+
+uint64_t store_hash(const struct store *store, uint64_t (*hash)(const void *, size_t),
+                    const uint8_t *sample, const void *objects, size_t objects_bytes)
+{
+    if (store_is_plain(store))
+        return hash(sample, store->sample_bytes);
+    struct slot_parts parts = store_parts(store, store_size_of(store, sample));
+    uint64_t hashes[SLOT_PARTS + 1];
+    for (int i = 0; i < SLOT_PARTS; i++)
+        hashes[i] = hash(sample + parts.part[i].offset, parts.part[i].bytes);
+    hashes[SLOT_PARTS] = hash(objects_bytes ? objects : "", objects_bytes);
+    return hash(hashes, sizeof hashes);
 }

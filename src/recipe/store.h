@@ -1,5 +1,10 @@
-/* How a sample is stored: its views one after the other, with no gaps, and then the draws of the
- * erasing that is left to the reader. */
+/* How a sample is stored: a slot of `sample_bytes`. It holds the views one after the other, then
+ * any semantic mask, and then its tail: the draws of the erasing that is left to the reader and,
+ * where sizes vary, the sample's own size. Objects have no bound, so they lie outside the slot.
+ *
+ * Where sizes vary there is one view. It and the mask lie compact at the start of their parts,
+ * which have room for the largest sample. The bytes that a sample does not use are undefined, and
+ * nothing may write, hash or copy them. */
 #ifndef PRONG_RECIPE_STORE_H
 #define PRONG_RECIPE_STORE_H
 
@@ -16,8 +21,21 @@ struct stored_erasure {
     uint32_t top, left, height, width, seed;
 };
 
+struct stored_size {
+    uint32_t height, width;
+};
+
+/* No sample has a longer side or more pixels. */
+struct size_bound {
+    struct extent sides;
+    int64_t pixels;
+};
+
+/* Each part whose use varies is a multiple of this, so that its rows in a file share no page. */
+enum { PART_ALIGNMENT = 4096 };
+
 struct view_store {
-    struct extent size;
+    struct extent size;   /* zeros where sizes vary */
     int channels;         /* 1 or 3, or any number after a convolution */
     size_t offset, bytes; /* within the sample */
     /* Of `struct stored_erasure`, which may be unaligned: one for each erase in `deferred`. */
@@ -38,19 +56,85 @@ struct store {
     size_t value_bytes, sample_bytes;
     int view_count;
     struct view_store view[MAX_VIEWS];
+
+    /* The rest is known only after `store_settle`, except `sizes_vary` and the tail. */
+    bool sizes_vary, has_objects;
+    struct size_bound bound;        /* of the first view */
+    size_t mask_offset, mask_bytes; /* of uint16, height x width; 0 bytes for no mask */
+    size_t tail_offset;             /* the tail ends the slot */
 };
 
-/* A sample holds its views, and then the draws of their deferred erasing. */
+/* What only the open dataset tells. */
+struct store_contents {
+    bool has_mask, has_objects;
+    bool sizes_vary;         /* even if the recipe gives one size, as with buckets */
+    struct size_bound bound; /* needed only where sizes vary */
+};
+
+/* The bytes that one sample uses of its first view, and of its mask. */
+struct used_bytes {
+    size_t view, mask;
+};
+
 static inline size_t store_views_bytes(const struct store *store)
 {
     const struct view_store *last = &store->view[store->view_count - 1];
     return last->offset + last->bytes;
 }
 
+static inline size_t store_tail_bytes(const struct store *store)
+{
+    return store->sample_bytes - store->tail_offset;
+}
+
+/* Whether every sample uses all of its slot, and has nothing else. */
+static inline bool store_is_plain(const struct store *store)
+{
+    return !store->sizes_vary && !store->mask_bytes && !store->has_objects;
+}
+
+/* The size of the first view, from a sample's tail. */
+struct extent store_size_in_tail(const struct store *store, const uint8_t *tail);
+
+static inline struct extent store_size_of(const struct store *store, const uint8_t *sample)
+{
+    return store_size_in_tail(store, sample + store->tail_offset);
+}
+
+/* Does nothing unless sizes vary. */
+void store_write_size(const struct store *store, struct extent size, uint8_t *sample);
+
+/* Whether a first view of this size has room. Check a size from a file or a CSD before using it. */
+bool store_fits(const struct store *store, struct extent size);
+
+struct used_bytes store_used(const struct store *store, struct extent size);
+
+/* The used parts of a sample, in order: its views, its mask and its tail. Any may be empty. */
+enum { PART_VIEWS, PART_MASK, PART_TAIL, SLOT_PARTS };
+
+struct slot_parts {
+    struct slot_part {
+        size_t offset, bytes;
+    } part[SLOT_PARTS];
+};
+
+struct slot_parts store_parts(const struct store *store, struct extent size);
+
+/* Copies the used bytes of consecutive slots. */
+void store_copy(const struct store *store, uint8_t *to, const uint8_t *from, int64_t count);
+
+/* A sample's `image_hash`. That of a plain store is the hash of its slot. Any other is the hash of
+ * four uint64: the hashes of the three used parts, and of the objects' blob, even if empty. */
+uint64_t store_hash(const struct store *store, uint64_t (*hash)(const void *, size_t),
+                    const uint8_t *sample, const void *objects, size_t objects_bytes);
+
 /* The recipe must outlive the store. It must have been read with `stores_uint8` if, and only if,
  * `dtype` is uint8. */
 int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
                   enum layout layout, struct prong_error *err);
+
+/* Lays the slot out again for a dataset. Until then, a view whose size varies has no room. */
+void store_settle(struct store *store, const struct recipe *recipe, struct store_contents contents);
 
 /* For one view of three channels, with no normalisation. */
 void store_prepare_plain(struct store *store, struct extent size, enum dtype dtype,

@@ -1,0 +1,14 @@
+/* Completes a job for its open dataset. Only the dataset tells whether samples have masks or
+ * objects, and how large they can be, so `sample_bytes` is not final before this. */
+#ifndef PRONG_ENGINE_BIND_H
+#define PRONG_ENGINE_BIND_H
+
+#include "io/dataset/dataset.h"
+#include "src/engine/phases.h"
+
+/* Every host calls one of these before it makes or stores a sample. Each gives the same result on
+ * all ranks, with no collective call. Neither keeps a pointer to the dataset. */
+int job_bind(struct job *job, const struct dataset *dataset, struct prong_error *err);
+int phases_bind(struct phases *phases, const struct dataset *dataset, struct prong_error *err);
+
+#endif
