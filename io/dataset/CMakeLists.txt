@@ -3,6 +3,7 @@ prong_library(prong_dataset
     change_tracker.c
     containers.c
     dataset.c
+    field_specs.c
     sample_file.c
     scan.c
     settings.c

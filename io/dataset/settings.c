@@ -1,5 +1,6 @@
 #include "io/dataset/settings.h"
 
+#include "io/dataset/field_specs.h"
 #include "src/config/yaml_tree.h"
 
 #include <stdio.h>
@@ -8,17 +9,18 @@
 
 #define AT(member) offsetof(struct dataset_settings, member)
 
-const char *const dataset_format_names[] = {"auto",    "folders",  "list", "tar",
-                                            "cifar10", "cifar100", "idx",  NULL};
+const char *const dataset_format_names[] = {"auto",     "folders", "list",    "tar", "cifar10",
+                                            "cifar100", "idx",     "parquet", "zip", NULL};
 
 static const char *const on_error_names[] = {"replace", "fail", NULL};
+static const char *const keep_names[] = {"auto", "drop", "keep", NULL};
 static const char *const label_names[] = {"auto", "numbers", "names", "none", NULL};
 static const char *const separator_names[] = {"auto", "tab", "comma", "semicolon", "space", NULL};
 
 const struct dataset_settings dataset_defaults = {.bad_budget = 0.01};
 
 const struct field dataset_fields[] = {
-    {.name = "path", .type = FIELD_TEXT, .offset = AT(path), .required = true},
+    {.name = "path", .type = FIELD_NODE, .offset = AT(paths), .required = true},
     {.name = "on_error", .type = FIELD_CHOICE, .offset = AT(on_error), .choices = on_error_names},
     {.name = "bad_budget", .type = FIELD_NUMBER, .offset = AT(bad_budget), .max = 1},
     {.name = "exif_orientation", .type = FIELD_BOOLEAN, .offset = AT(exif_orientation)},
@@ -29,6 +31,18 @@ const struct field dataset_fields[] = {
     {.name = "classes", .type = FIELD_NODE, .offset = AT(classes)},
     {.name = "image_field", .type = FIELD_TEXT, .offset = AT(image_field)},
     {.name = "label_field", .type = FIELD_TEXT, .offset = AT(label_field)},
+    {.name = "fields", .type = FIELD_NODE, .offset = AT(fields)},
+    {.name = "annotations", .type = FIELD_TEXT, .offset = AT(annotations)},
+    {.name = "masks", .type = FIELD_TEXT, .offset = AT(masks)},
+    {.name = "crowds", .type = FIELD_CHOICE, .offset = AT(crowds), .choices = keep_names},
+    {.name = "empty_images",
+     .type = FIELD_CHOICE,
+     .offset = AT(empty_images),
+     .choices = keep_names},
+    {.name = "targets", .type = FIELD_NODE, .offset = AT(targets)},
+    {.name = "select", .type = FIELD_NODE, .offset = AT(select)},
+    {.name = "split", .type = FIELD_NODE, .offset = AT(split)},
+    {.name = "limit", .type = FIELD_INTEGER, .offset = AT(limit), .min = 1, .max = 1e15},
     {.name = "root", .type = FIELD_TEXT, .offset = AT(root)},
     {.name = "suffix", .type = FIELD_TEXT, .offset = AT(suffix)},
     {.name = "separator",
@@ -39,6 +53,19 @@ const struct field dataset_fields[] = {
     {0},
 };
 
+int dataset_settings_complete(struct dataset_settings *settings, struct prong_error *err)
+{
+    static const struct field text = {.type = FIELD_TEXT};
+    const struct node *paths = settings->paths;
+    const struct node *first = paths->kind == NODE_LIST && paths->first ? paths->first : paths;
+    for (const struct node *item = first; item; item = item == paths ? NULL : item->next)
+        if (field_read(&text, item, (void *)&settings->path, err) < 0)
+            return -1;
+    settings->path = first->text;
+    struct field_specs specs;
+    return field_specs_read(&specs, settings->fields, err);
+}
+
 struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *settings,
                                                  const char *path)
 {
@@ -47,13 +74,15 @@ struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *
     packed.on_error = settings->on_error;
     packed.bad_budget = settings->bad_budget;
     packed.exif_orientation = settings->exif_orientation;
+    packed.crowds = settings->crowds;
+    packed.targets = settings->targets;
     return packed;
 }
 
 int dataset_expand_home(struct node *tree, struct prong_error *err)
 {
-    static const char *const keys[] = {"path",        "cache", "scans", "classes",
-                                       "label_field", "root",  NULL};
+    static const char *const keys[] = {"path", "cache",       "scans", "classes", "label_field",
+                                       "root", "annotations", "masks", "select",  NULL};
     for (const char *const *key = keys; *key; key++)
         if (node_expand_home(tree, "dataset", *key, err) < 0)
             return -1;

@@ -14,9 +14,12 @@ enum dataset_format {
     FORMAT_CIFAR10,
     FORMAT_CIFAR100,
     FORMAT_IDX,
+    FORMAT_PARQUET,
+    FORMAT_ZIP,
 };
 
 enum label_kind { LABELS_AUTO, LABELS_NUMBERS, LABELS_NAMES, LABELS_NONE };
+enum keep_choice { CHOICE_AUTO, CHOICE_DROP, CHOICE_KEEP };
 enum list_separator {
     SEPARATOR_AUTO,
     SEPARATOR_TAB,
@@ -32,7 +35,8 @@ extern const char *const dataset_format_names[];
 
 /* docs/datasets.md explains each. Any pointer but `path` may be NULL. */
 struct dataset_settings {
-    const char *path;
+    const char *path;         /* the first, if there are several */
+    const struct node *paths; /* as the job has it: text, or a list of texts */
     const char *cache, *scans;
     enum on_error on_error;
     double bad_budget; /* the share of the files that may be bad */
@@ -42,6 +46,15 @@ struct dataset_settings {
     enum label_kind labels;
     const struct node *classes;
     const char *image_field, *label_field;
+    const struct node *fields; /* for field_specs.h */
+
+    /* docs/detection.md explains these. `crowds` and `targets` apply as a sample is read. */
+    const char *annotations, *masks;
+    enum keep_choice crowds, empty_images;
+    const struct node *targets;
+
+    const struct node *select, *split;
+    int64_t limit; /* 0 for none */
 
     /* Of a list. */
     const char *root, *suffix;
@@ -53,6 +66,9 @@ struct dataset_settings {
 };
 
 extern const struct dataset_settings dataset_defaults;
+
+/* Checks what `fields_read` has stored, and sets `path`. */
+int dataset_settings_complete(struct dataset_settings *settings, struct prong_error *err);
 
 /* The settings for reading the pack at `path`. It was made with `settings`, so their keys for
  * labels have been applied already. */

@@ -1,6 +1,9 @@
 prong_library(prong_pack
   SOURCES
     catalog.c
+    cell_number.c
+    field_builder.c
+    field_table.c
     index.c
     pack.c
     part.c

@@ -6,8 +6,8 @@
 
 enum { WORD = sizeof(uint64_t), HEADER_WORDS = 2 };
 
-int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
-                 struct prong_error *err)
+static int open_samples(struct catalog *catalog, const uint8_t *bytes, size_t size,
+                        struct prong_error *err)
 {
     const uint64_t *words = (const uint64_t *)bytes;
     uint64_t max_words = size / WORD;
@@ -18,8 +18,6 @@ int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
     const uint64_t *offsets = words + HEADER_WORDS + count;
     *catalog = (struct catalog){.count = (int64_t)count,
                                 .class_count = (int64_t)words[1],
-                                .bytes = bytes,
-                                .size = size,
                                 .labels = (const int64_t *)words + HEADER_WORDS,
                                 .offsets = offsets,
                                 .text = (const char *)(offsets + names)};
@@ -28,6 +26,21 @@ int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
         if (offsets[i] >= text_size)
             return fail_with(err, "name %llu lies outside the list of samples",
                              (unsigned long long)i);
+    return 0;
+}
+
+int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
+                 struct prong_error *err)
+{
+    struct field_table fields;
+    if (field_table_open(&fields, bytes, size, err) < 0 ||
+        open_samples(catalog, bytes + fields.bytes, size - fields.bytes, err) < 0)
+        return -1;
+    if (fields.bytes && fields.rows != catalog->count)
+        return fail_with(err, "the table of fields is not as long as the list of samples");
+    catalog->bytes = bytes;
+    catalog->size = size;
+    catalog->fields = fields;
     return 0;
 }
 
@@ -56,7 +69,7 @@ int catalog_add_sample(struct catalog_builder *builder, const char *name, int64_
 size_t catalog_builder_bytes(const struct catalog_builder *builder)
 {
     return (size_t)HEADER_WORDS * WORD + builder->labels.size + builder->name_offsets.size +
-           builder->class_offsets.size + builder->text.size;
+           builder->class_offsets.size + builder->text.size + field_builder_bytes(&builder->fields);
 }
 
 int catalog_finish(struct catalog_builder *builder, struct buffer *out, struct prong_error *err)
@@ -65,6 +78,8 @@ int catalog_finish(struct catalog_builder *builder, struct buffer *out, struct p
                                      builder->class_offsets.size / WORD};
     struct buffer *parts[] = {&builder->labels, &builder->name_offsets, &builder->class_offsets,
                               &builder->text};
+    if (field_builder_finish(&builder->fields, (int64_t)header[0], out, err) < 0)
+        return -1;
     int result = bulk_append(out, header, sizeof header, err);
     for (int i = 0; i < 4 && result == 0; i++)
         result = bulk_move(out, parts[i], err);
@@ -79,7 +94,7 @@ int catalog_replace_classes(struct buffer *block, size_t start, const char *name
         count++;
     if (bulk_reserve(block, count * WORD + size, err) < 0)
         return -1;
-    uint64_t *words = (uint64_t *)(block->data + start);
+    uint64_t *words = (uint64_t *)(block->data + start + field_table_bytes(block->data + start));
     uint64_t *offsets = words + HEADER_WORDS + 2 * words[0];
     size_t text_size = block->size - (size_t)((uint8_t *)(offsets + words[1]) - block->data);
     uint8_t *text = memmove(offsets + count, offsets + words[1], text_size);
@@ -97,4 +112,5 @@ void catalog_builder_free(struct catalog_builder *builder)
     buffer_free(&builder->name_offsets);
     buffer_free(&builder->class_offsets);
     buffer_free(&builder->text);
+    field_builder_free(&builder->fields);
 }

@@ -1,9 +1,9 @@
-/* The names, labels and classes of a dataset, as one block of bytes that can be sent to other
- * ranks and stored in a pack as it is. docs/pack-format.md gives the layout. */
+/* The names, labels, classes and fields of a dataset, as one block of bytes that can be sent to
+ * other ranks and stored in a pack as it is. docs/pack-format.md gives the layout. */
 #ifndef PRONG_IO_PACK_CATALOG_H
 #define PRONG_IO_PACK_CATALOG_H
 
-#include "src/base/buffer.h"
+#include "io/pack/field_builder.h"
 
 enum { NO_LABEL = -1 };
 
@@ -15,6 +15,7 @@ struct catalog {
     const int64_t *labels;
     const uint64_t *offsets;
     const char *text;
+    struct field_table fields;
 };
 
 /* Checks every offset, so the block may come from a file. It must be aligned to 8 bytes. */
@@ -35,6 +36,7 @@ static inline const char *catalog_class(const struct catalog *catalog, int64_t l
 /* Zero-initialise it. */
 struct catalog_builder {
     struct buffer labels, name_offsets, class_offsets, text;
+    struct field_builder fields;
 };
 
 int catalog_add_class(struct catalog_builder *builder, const char *name, struct prong_error *err);

@@ -3,10 +3,12 @@
 #include "src/base/numbers.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WORD_LENGTH = 63 };
+enum { MAX_WORD_LENGTH = 63, MAX_UTF8_BYTES = 4 };
 
 void text_append(char *text, size_t size, const char *format, ...)
 {
@@ -102,10 +104,17 @@ void text_replace_controls(char *text)
 
 void text_write_json(FILE *stream, const char *text)
 {
+    text_write_json_bytes(stream, text, strlen(text));
+}
+
+void text_write_json_bytes(FILE *stream, const char *text, size_t size)
+{
     putc('"', stream);
-    while (*text) {
+    for (const char *end = text + size; text < end;) {
+        char character[MAX_UTF8_BYTES + 1] = "";
+        memcpy(character, text, MIN((size_t)(end - text), MAX_UTF8_BYTES));
         unsigned char byte = (unsigned char)*text;
-        int length = text_utf8_length(text);
+        int length = text_utf8_length(character);
         int escaped = length ? control_code(text, length) : 0xDC00 + byte;
         if (escaped >= 0)
             fprintf(stream, "\\u%04x", escaped);
@@ -116,6 +125,18 @@ void text_write_json(FILE *stream, const char *text)
         text += MAX(length, 1);
     }
     putc('"', stream);
+}
+
+const char *text_of_real(char *text, double value)
+{
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, TEXT_OF_REAL_BYTES, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    if (!strpbrk(text, ".en"))
+        text_append(text, TEXT_OF_REAL_BYTES, ".0");
+    return text;
 }
 
 const char *text_of_bytes(char *text, size_t size, double bytes)

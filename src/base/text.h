@@ -24,6 +24,15 @@ void text_replace_controls(char *text);
  * that Python's os.fsdecode gives it. Control characters are escaped. */
 void text_write_json(FILE *stream, const char *text);
 
+/* The same for `size` bytes, which may hold NULs. */
+void text_write_json_bytes(FILE *stream, const char *text, size_t size);
+
+enum { TEXT_OF_REAL_BYTES = 32 };
+
+/* Writes a number in few digits that read back as the same, with a point or an exponent if it is
+ * finite. Returns `text`. */
+const char *text_of_real(char *text, double value);
+
 /* Writes a size such as "1.5 GB" to `text`, and returns that. */
 const char *text_of_bytes(char *text, size_t size, double bytes);
 

@@ -50,7 +50,9 @@ static int read_settings(struct pack_command *command, const struct arguments *a
     if (dataset_make_tree(arguments->operands[0], arguments->assignments,
                           arguments->assignment_count, &command->tree, err) < 0)
         return -1;
-    return fields_read(fields, command->tree, &command->settings, err);
+    if (fields_read(fields, command->tree, &command->settings, err) < 0)
+        return -1;
+    return dataset_settings_complete(&command->settings.source, err);
 }
 
 static int take_folder(struct pack_command *command, struct prong_error *err)

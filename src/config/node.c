@@ -84,18 +84,28 @@ void node_add_location(const struct node *node, struct prong_error *err)
         error_add_context(err, "--set %s", node->origin);
 }
 
-int node_expand_home(struct node *tree, const char *section, const char *key,
-                     struct prong_error *err)
+static int expand_home(struct node *node, struct prong_error *err)
 {
-    const struct node *map = node_find(tree, section);
-    struct node *node = map ? node_find(map, key) : NULL;
     const char *home = getenv("HOME");
-    if (!home || !node || !node->text || strncmp(node->text, "~/", 2) != 0)
+    if (!home || !node->text || strncmp(node->text, "~/", 2) != 0)
         return 0;
     char *expanded;
     if (asprintf(&expanded, "%s%s", home, node->text + 1) < 0)
         return fail_memory(err);
     free(node->text);
     node->text = expanded;
+    return 0;
+}
+
+int node_expand_home(struct node *tree, const char *section, const char *key,
+                     struct prong_error *err)
+{
+    const struct node *map = node_find(tree, section);
+    struct node *node = map ? node_find(map, key) : NULL;
+    if (!node || node->kind != NODE_LIST)
+        return node ? expand_home(node, err) : 0;
+    for (struct node *item = node->first; item; item = item->next)
+        if (expand_home(item, err) < 0)
+            return -1;
     return 0;
 }

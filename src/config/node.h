@@ -28,8 +28,8 @@ void node_free(struct node *node);
 struct node *node_find(const struct node *map, const char *key);
 int node_count(const struct node *parent);
 
-/* Expands a leading "~/" in the value of section.key, if there is one. No shell does that for a job
- * file, or for "--set key=~/x". */
+/* Expands a leading "~/" in the value of section.key, or in each item of that. No shell does that
+ * for a job file, or for "--set key=~/x". */
 int node_expand_home(struct node *tree, const char *section, const char *key,
                      struct prong_error *err);
 

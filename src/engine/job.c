@@ -240,8 +240,9 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
     if (dataset_expand_home(job->tree, err) < 0 ||
         node_expand_home(job->tree, "output", "path", err) < 0 ||
         node_expand_home(job->tree, "csd", "partition", err) < 0 ||
-        fields_read(job_fields, job->tree, job, err) < 0 || complete_plan_settings(job, err) < 0 ||
-        window_settings_read(&job->window, err) < 0 ||
+        fields_read(job_fields, job->tree, job, err) < 0 ||
+        dataset_settings_complete(&job->pipeline.dataset, err) < 0 ||
+        complete_plan_settings(job, err) < 0 || window_settings_read(&job->window, err) < 0 ||
         recipe_read(&job->pipeline.recipe, job->recipe_node, job->dtype == DTYPE_UINT8,
                     &job->attachments, err) < 0)
         return -1;
