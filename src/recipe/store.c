@@ -78,6 +78,12 @@ static void lay_out(struct store *store, struct store_contents contents)
         offset += (size_t)view->erasure_count * sizeof(struct stored_erasure);
     }
     store->sample_bytes = offset + (store->sizes_vary ? sizeof(struct stored_size) : 0);
+    store->mask_fill = contents.mask_fill;
+    struct used_bytes pixel = store_used(store, (struct extent){1, 1});
+    store->typical_bytes =
+        store->sizes_vary && contents.typical_pixels
+            ? (size_t)contents.typical_pixels * (pixel.view + pixel.mask) + store_tail_bytes(store)
+            : store->sample_bytes;
 }
 
 int store_prepare(struct store *store, const struct recipe *recipe, enum dtype dtype,
@@ -181,15 +187,22 @@ void store_copy(const struct store *store, uint8_t *to, const uint8_t *from, int
     }
 }
 
+bool store_images_match(const struct store *store, struct extent size, const uint8_t *a,
+                        const uint8_t *b)
+{
+    size_t draws = store_tail_bytes(store) - (store->sizes_vary ? sizeof(struct stored_size) : 0);
+    return memcmp(a, b, store_parts(store, size).part[PART_VIEWS].bytes) == 0 &&
+           memcmp(a + store->tail_offset, b + store->tail_offset, draws) == 0;
+}
+
 uint64_t store_hash(const struct store *store, uint64_t (*hash)(const void *, size_t),
-                    const uint8_t *sample, const void *objects, size_t objects_bytes)
+                    const uint8_t *sample)
 {
     if (store_is_plain(store))
         return hash(sample, store->sample_bytes);
     struct slot_parts parts = store_parts(store, store_size_of(store, sample));
-    uint64_t hashes[SLOT_PARTS + 1];
+    uint64_t hashes[SLOT_PARTS];
     for (int i = 0; i < SLOT_PARTS; i++)
         hashes[i] = hash(sample + parts.part[i].offset, parts.part[i].bytes);
-    hashes[SLOT_PARTS] = hash(objects_bytes ? objects : "", objects_bytes);
     return hash(hashes, sizeof hashes);
 }

@@ -62,13 +62,18 @@ struct store {
     struct size_bound bound;        /* of the first view */
     size_t mask_offset, mask_bytes; /* of uint16, height x width; 0 bytes for no mask */
     size_t tail_offset;             /* the tail ends the slot */
+    int mask_fill;                  /* for the reader to pad masks with */
+    size_t typical_bytes;           /* that the average sample uses; only for estimates */
 };
 
 /* What only the open dataset tells. */
 struct store_contents {
     bool has_mask, has_objects;
-    bool sizes_vary;         /* even if the recipe gives one size, as with buckets */
-    struct size_bound bound; /* needed only where sizes vary */
+    int mask_fill;
+    bool sizes_vary; /* even if the recipe gives one size, as with buckets */
+    /* These two are needed only where sizes vary. The second may be left as 0. */
+    struct size_bound bound;
+    int64_t typical_pixels;
 };
 
 /* The bytes that one sample uses of its first view, and of its mask. */
@@ -123,10 +128,14 @@ struct slot_parts store_parts(const struct store *store, struct extent size);
 /* Copies the used bytes of consecutive slots. */
 void store_copy(const struct store *store, uint8_t *to, const uint8_t *from, int64_t count);
 
+/* Whether two samples of this size have the same views and erasing. */
+bool store_images_match(const struct store *store, struct extent size, const uint8_t *a,
+                        const uint8_t *b);
+
 /* A sample's `image_hash`. That of a plain store is the hash of its slot. Any other is the hash of
- * four uint64: the hashes of the three used parts, and of the objects' blob, even if empty. */
+ * three uint64: the hashes of the used parts, even of empty ones. Objects have their own. */
 uint64_t store_hash(const struct store *store, uint64_t (*hash)(const void *, size_t),
-                    const uint8_t *sample, const void *objects, size_t objects_bytes);
+                    const uint8_t *sample);
 
 /* The recipe must outlive the store. It must have been read with `stores_uint8` if, and only if,
  * `dtype` is uint8. */

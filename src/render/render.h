@@ -28,7 +28,7 @@ struct renderer {
     struct buffer result[2], strip[2], stored[2];
 };
 
-/* Writes `store->sample_bytes` to `out`. */
+/* Writes the views and their deferred erasing into the slot `out`, which they must fit. */
 int render_sample(struct renderer *renderer, struct image_source *source, const struct plan *plan,
                   const struct store *store, void *out, struct prong_error *err);
 

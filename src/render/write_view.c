@@ -160,13 +160,13 @@ int render_store(struct renderer *renderer, struct planes image, const struct vi
             return -1;
         planes_copy_flipped(renderer->kernels, &image, &in, plan->flips_x, plan->flips_y);
     }
+    bool convolves = chain && chain->convolution_count;
     struct values stored = {.first = out,
                             .dtype = store->dtype,
                             .layout = store->layout,
-                            .size = view->size,
+                            .size = convolves ? view->size : size,
                             .channels = view->channels},
                   first = stored;
-    bool convolves = chain && chain->convolution_count;
     if (convolves) {
         first = (struct values){.first = NULL,
                                 .dtype = DTYPE_FLOAT32,
