@@ -9,14 +9,17 @@ prong_library(prong_recipe
     geometry.c
     narrow.c
     npy.c
+    objects.c
     op.c
     plan.c
     portable_math.c
     random.c
     recipe.c
+    size_range.c
     step.c
     store.c
     stored_steps.c
+    target_check.c
     ${ops}
   LINK prong_config prong_pixel)
 target_include_directories(prong_recipe SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})

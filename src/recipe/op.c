@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MAX_OP_FIELDS = 32 };
+
 static const struct op_type *const op_types[] = {
 #define OP_ROW(name) &op_##name,
 #include "src/recipe/op_table.h"
@@ -112,6 +114,50 @@ int op_read_arguments(const struct field *fields, const struct node *item, void 
     return fields_read(fields, item->kind == NODE_SCALAR ? &none : item->first, target, err);
 }
 
+/* Reads `fill: {image: ..., mask: ...}`. `image` is what the op's own field takes. */
+static int read_fills(struct op *op, const struct field *own, const struct node *map,
+                      struct prong_error *err)
+{
+    struct fills {
+        struct numbers image;
+        int64_t mask;
+    } fills = {.mask = -1};
+    memcpy(&fills.image, (const char *)op->type->defaults + own->offset, sizeof fills.image);
+    struct field fields[] = {*own,
+                             {.name = "mask",
+                              .type = FIELD_INTEGER,
+                              .offset = offsetof(struct fills, mask),
+                              .max = MAX_MASK_VALUE},
+                             {0}};
+    fields[0].name = "image";
+    fields[0].offset = offsetof(struct fills, image);
+    if (fields_read(fields, map, &fills, err) < 0)
+        return -1;
+    memcpy((char *)op->arguments + own->offset, &fills.image, sizeof fills.image);
+    op->has_mask_fill = fills.mask >= 0;
+    op->mask_fill = (uint16_t)MAX(fills.mask, 0);
+    return 0;
+}
+
+static int read_arguments(struct op *op, const struct node *item, struct prong_error *err)
+{
+    const struct node *fill = op->node->kind == NODE_MAP ? node_find(op->node, "fill") : NULL;
+    if (!fill || fill->kind != NODE_MAP)
+        return op_read_arguments(op->type->fields, item, op->arguments, err);
+    struct field fields[MAX_OP_FIELDS + 1] = {{0}};
+    const struct field *own = NULL;
+    for (int i = 0; i < MAX_OP_FIELDS && op->type->fields[i].name; i++) {
+        fields[i] = op->type->fields[i];
+        if (strcmp(fields[i].name, "fill") == 0 && fields[i].counts) {
+            own = &op->type->fields[i];
+            fields[i].type = FIELD_NODE; /* which accepts the map; `read_fills` overwrites it */
+        }
+    }
+    if (op_read_arguments(fields, item, op->arguments, err) < 0)
+        return -1;
+    return own ? read_fills(op, own, fill, err) : 0;
+}
+
 int op_list_add(struct op_list *list, const struct node *item, struct chain *chain,
                 struct prong_error *err)
 {
@@ -133,8 +179,12 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
         node_add_location(op->node, err);
         return -1;
     }
-    if (op_read_arguments(op->type->fields, item, op->arguments, err) < 0)
+    if (read_arguments(op, item, err) < 0)
         return -1;
+    if (op->has_mask_fill) {
+        chain->has_mask_fill = true;
+        chain->mask_fill = op->mask_fill;
+    }
     chain->classes |= op->type->classes;
     chain->max_steps += !op->type->nests;
     if (op->type->prepare && op->type->prepare(op->arguments, chain, err) < 0) {
@@ -143,6 +193,7 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
             node_add_location(op->node, err);
         return -1;
     }
+    op->size = chain->size;
     op->deferred = chain->normalizes && chain->stores_uint8;
     if (chain->max_steps > MAX_STEPS)
         return fail_at(op->node, err, "the ops up to here may take over %d steps; remove some",
@@ -174,9 +225,20 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
             node_add_location(op->node, err);
         return -1;
     }
-    for (int s = first; s < steps->count; s++)
+    for (int s = first; s < steps->count; s++) {
         steps->step[s].deferred = op->deferred;
+        if (op->has_mask_fill)
+            steps->step[s].mask_fill = op->mask_fill;
+    }
     return 0;
+}
+
+void op_bound(const struct op *op, struct size_range *range)
+{
+    if (op->size.width)
+        *range = size_range_exact(op->size);
+    else if (op->type->bound)
+        op->type->bound(op->arguments, range);
 }
 
 int check_range(const char *name, const struct numbers *range, struct prong_error *err)

@@ -6,6 +6,7 @@
 #include "src/config/fields.h"
 #include "src/recipe/dtype.h"
 #include "src/recipe/random.h"
+#include "src/recipe/size_range.h"
 #include "src/recipe/step.h"
 
 enum { MAX_OUTPUT_SIDE = 16384, MAX_OPS = 32, MAX_CONVOLUTIONS = 8 };
@@ -18,6 +19,8 @@ struct chain {
     int max_steps;
     unsigned classes; /* of all its ops */
     bool is_random;
+    bool has_mask_fill;
+    uint16_t mask_fill; /* the last that an op names */
 
     /* What the store does. */
     bool normalizes;
@@ -57,12 +60,17 @@ struct op_type {
     enum same_on same_on;
     /* Whether its arguments start with a `struct nest`. */
     bool nests;
+    bool needs_boxes, needs_keypoints;
 
     /* Optional. Checks the arguments together, and records in `chain` what the op changes: the
      * shape, whether it is random, and any steps beyond its first. */
     int (*prepare)(void *arguments, struct chain *chain, struct prong_error *err);
     /* Optional. Frees what `prepare` made, after a failure too. */
     void (*release)(void *arguments);
+
+    /* Turns bounds on the size of the input into bounds on that of the result. Every op needs it
+     * that changes the size, unless `prepare` always fixes the chain's. */
+    void (*bound)(const void *arguments, struct size_range *range);
 
     /* Adds the op's steps for one sample. */
     int (*draw)(const void *arguments, struct random *random, struct steps *steps,
@@ -84,7 +92,11 @@ struct op {
     const struct op_type *type;
     void *arguments;
     const struct node *node;
+    struct extent size; /* the chain's, after it */
     bool deferred;
+    /* From a `fill` of the form {image: ..., mask: ...}, which any op with a `fill` takes. */
+    bool has_mask_fill;
+    uint16_t mask_fill;
 };
 
 struct op_list {
@@ -117,6 +129,8 @@ void op_list_free(struct op_list *list);
 
 int op_draw(const struct op *op, struct random *random, struct steps *steps,
             struct prong_error *err);
+
+void op_bound(const struct op *op, struct size_range *range);
 
 /* One side, or [height, width]. */
 #define SIZE_FIELD(arguments, is_required)                                                     \

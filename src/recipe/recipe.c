@@ -96,6 +96,7 @@ int recipe_read(struct recipe *recipe, const struct node *list, bool stores_uint
     for (; views && !op_is_named(views, "views"); views = views->next)
         recipe->shared_ops += !is_conversion(views);
     recipe->has_views = views != NULL;
+    recipe->views_node = views;
     if (views && (!views->first || views->first->kind != NODE_LIST || !views->first->first))
         return fail_at(views, err, "views must be a list, such as '[{count: 2, recipe: [...]}]'");
     size_t kinds = views ? (size_t)MIN(node_count(views->first), MAX_VIEWS + 1) : 1;
@@ -157,11 +158,45 @@ int recipe_check_normalize(const struct recipe *recipe, struct prong_error *err)
     return 0;
 }
 
-int recipe_draw(const struct recipe *recipe, int view, struct sample_key key, struct extent image,
-                struct steps *steps, struct prong_error *err)
+uint16_t recipe_mask_fill(const struct recipe *recipe)
+{
+    const struct chain *result = &recipe->view[0]->result;
+    return result->has_mask_fill ? result->mask_fill : 255;
+}
+
+/* Returns whether the bound is the ops' own, and not MAX_OUTPUT_SIDE. */
+static bool find_bound(const struct recipe *recipe, struct size_range range,
+                       struct size_bound *bound)
+{
+    const struct op_list *ops = &recipe->view[0]->ops;
+    for (int i = 0; i < ops->count; i++)
+        op_bound(&ops->op[i], &range);
+    double width = MIN(range.max[0], MAX_OUTPUT_SIDE), height = MIN(range.max[1], MAX_OUTPUT_SIDE);
+    *bound = (struct size_bound){{(int)width, (int)height},
+                                 (int64_t)MIN(range.max_pixels, width * height)};
+    return MAX(range.max[0], range.max[1]) <= MAX_OUTPUT_SIDE;
+}
+
+struct size_bound recipe_bound(const struct recipe *recipe, struct extent image)
+{
+    struct size_bound bound;
+    find_bound(recipe, size_range_exact(image), &bound);
+    return bound;
+}
+
+bool recipe_own_bound(const struct recipe *recipe, struct size_bound *bound)
+{
+    struct size_range any = {.min = {1, 1}, .max = {INT32_MAX, INT32_MAX}};
+    size_range_any_shape(&any);
+    return find_bound(recipe, any, bound);
+}
+
+int recipe_draw_sample(const struct recipe *recipe, int view, struct sample_key key,
+                       struct draw_input input, struct steps *steps, struct prong_error *err)
 {
     const struct op_list *ops = &recipe->view[view]->ops;
-    steps->size = image;
+    steps->input = input;
+    steps->size = input.image;
     steps->channels = RGB_CHANNELS;
     steps->count = 0;
     for (int i = 0; i < ops->count; i++) {
@@ -170,5 +205,10 @@ int recipe_draw(const struct recipe *recipe, int view, struct sample_key key, st
         if (op_draw(&ops->op[i], &random, steps, err) < 0)
             return -1;
     }
+    if (MAX(steps->size.width, steps->size.height) > MAX_OUTPUT_SIDE)
+        return fail_with(err,
+                         "the recipe gives it %d x %d pixels; keep each side within %d, as with "
+                         "resize's max_size",
+                         steps->size.width, steps->size.height, MAX_OUTPUT_SIDE);
     return 0;
 }

@@ -3,6 +3,7 @@
 #define PRONG_RECIPE_STEP_H
 
 #include "src/pixel/stage.h"
+#include "src/recipe/objects.h"
 
 #include <stdio.h>
 
@@ -44,12 +45,21 @@ struct step {
     enum filter filter;
     enum padding_mode padding_mode;
     uint8_t fill[RGB_CHANNELS];
-    int erasure; /* which of the view's stored erasures this is */
+    uint16_t mask_fill; /* what a semantic mask gets where the image gets `fill` */
+    int erasure;        /* which of the view's stored erasures this is */
     struct call call;
     struct stage stage;
 };
 
+/* What a draw may depend on, besides its random numbers. */
+struct draw_input {
+    struct extent image;
+    struct source_targets *targets; /* NULL for none */
+    struct extent bucket;           /* the position's; zeros in a job without buckets */
+};
+
 struct steps {
+    struct draw_input input;
     struct extent size; /* after the last step */
     int channels, count;
     struct step step[MAX_STEPS];

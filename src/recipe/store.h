@@ -25,12 +25,6 @@ struct stored_size {
     uint32_t height, width;
 };
 
-/* No sample has a longer side or more pixels. */
-struct size_bound {
-    struct extent sides;
-    int64_t pixels;
-};
-
 /* Each part whose use varies is a multiple of this, so that its rows in a file share no page. */
 enum { PART_ALIGNMENT = 4096 };
 

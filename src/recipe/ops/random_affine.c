@@ -82,6 +82,17 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
     return check_channels(chain, "fill", &args->fill, err);
 }
 
+/* An expanded image is no longer than the diagonal, rounded outwards at both ends. */
+static void bound_rotation(const void *arguments, struct size_range *range)
+{
+    if (!((const struct arguments *)arguments)->expand)
+        return;
+    double diagonal = sqrt(range->max[0] * range->max[0] + range->max[1] * range->max[1]);
+    range->min[0] = range->min[1] = MIN(range->min[0], range->min[1]);
+    range->max[0] = range->max[1] = ceil(diagonal) + 2;
+    size_range_any_shape(range);
+}
+
 static struct affine draw_angle(const struct arguments *args, struct random *random)
 {
     return (struct affine){.angle = draw_within(random, &args->degrees),
@@ -123,7 +134,7 @@ static int draw_affine(const void *arguments, struct random *random, struct step
 
 const struct op_type op_random_rotation = {
     OP("random_rotation", CLASS_GEOMETRY, rotation_fields, defaults), .prepare = prepare,
-    .draw = draw_rotation};
+    .bound = bound_rotation, .draw = draw_rotation};
 const struct op_type op_random_affine = {
     OP("random_affine", CLASS_GEOMETRY, affine_fields, defaults), .prepare = prepare,
     .draw = draw_affine};

@@ -1,6 +1,8 @@
 /* Resize: to [height, width], or by the short side with the long one truncated. */
 #include "src/recipe/op.h"
 
+#include <math.h>
+
 /* A strip of 1 x 65,535 pixels resized to 16,384 still fits. */
 static const double max_side = 1 << 30;
 
@@ -64,6 +66,13 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
     return resize_extent(args, &chain->size, err);
 }
 
+static void bound(const void *arguments, struct size_range *range)
+{
+    const struct arguments *args = arguments;
+    double side = args->size.count ? args->size.value[0] : INFINITY;
+    size_range_resize_short(range, side, side, args->max_size ? (double)args->max_size : INFINITY);
+}
+
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
@@ -81,4 +90,4 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 }
 
 const struct op_type op_resize = {OP("resize", CLASS_GEOMETRY, fields, defaults),
-                                  .prepare = prepare, .draw = draw};
+                                  .prepare = prepare, .bound = bound, .draw = draw};
