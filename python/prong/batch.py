@@ -1,9 +1,10 @@
 """What a loader yields."""
 
 import functools
+import itertools
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ ArrayT = TypeVar("ArrayT")
 
 # In the order in which a checksum covers them.
 COLUMNS = ("labels", "ids", "positions", "valid")
+# Each of these is a list with an array for each row, or None.
+OBJECT_LISTS = ("boxes", "box_labels", "keypoints", "instance_masks", "crowds")
 
 
 @dataclass(eq=False)
@@ -43,6 +46,22 @@ class Batch(Generic[ArrayT]):
     """How many neighbouring rows are made from one image."""
     padding: int = 0
     """How many rows at the end only repeat others, to fill an epoch's last step."""
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Each of `dataset.fields`: a list of str, or numbers as [rows] or [rows, columns]."""
+    boxes: list[ArrayT] | None = None
+    """For each row, float32 [n, 4]: XYXY in the image's pixels."""
+    box_labels: list[ArrayT] | None = None
+    """For each row, int64 [n]."""
+    keypoints: list[ArrayT] | None = None
+    """For each row, float32 [n, keypoints, 3]: x, y and visibility."""
+    instance_masks: list[ArrayT] | None = None
+    """For each row, uint8 [n, height, width] of 0 and 1, as large as `images`."""
+    crowds: list[ArrayT] | None = None
+    """For each row, booleans [n]: COCO's `iscrowd`."""
+    masks: ArrayT | None = None
+    """Class numbers: int64 [rows, height, width], or uint16 with `raw=True`."""
+    sizes: ArrayT | None = None
+    """Where sizes vary, each image's own height and width: [rows, 2]. The rest is padding."""
 
     @property
     def images(self) -> ArrayT:
@@ -75,9 +94,41 @@ class Batch(Generic[ArrayT]):
                 array = torch.from_numpy(array)
             return array.to(device, non_blocking=non_blocking)
 
-        columns = {name: move(getattr(self, name)) for name in COLUMNS}
-        views, erasures = tuple(map(move, self.views)), tuple(map(move, self.erasures))
-        return replace(self, views=views, erasures=erasures, **columns)
+        return _map_members(self, move, lambda rows: list(map(move, rows)), list)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update({"fields": {}, **state})  # an earlier version's pickle has none
+
+
+def select_rows(batch: Batch[Any], rows: Any) -> Batch[Any]:
+    """`rows` is a slice, or an array with a boolean for each row."""
+
+    def pick(values: list[Any]) -> list[Any]:
+        if isinstance(rows, slice):
+            return values[rows]
+        return list(itertools.compress(values, rows.tolist()))
+
+    return _map_members(batch, lambda array: array[rows], pick, pick)
+
+
+def _map_members(
+    batch: Batch[Any],
+    on_array: Callable[[Any], Any],
+    on_arrays: Callable[[list[Any]], Any],
+    on_texts: Callable[[list[str]], Any],
+) -> Batch[Any]:
+    members = {
+        name: function(value)
+        for names, function in (((*COLUMNS, "masks", "sizes"), on_array), (OBJECT_LISTS, on_arrays))
+        for name in names
+        if (value := getattr(batch, name)) is not None
+    }
+    fields = {
+        name: on_texts(values) if isinstance(values, list) else on_array(values)
+        for name, values in batch.fields.items()
+    }
+    views, erasures = tuple(map(on_array, batch.views)), tuple(map(on_array, batch.erasures))
+    return replace(batch, views=views, erasures=erasures, fields=fields, **members)
 
 
 @functools.cache

@@ -17,7 +17,8 @@ class Conversion(Protocol):
     def make_scratch(self) -> Array: ...
 
     def convert(self, stored: Array, draws: Array, into: Array, scratch: Array) -> None:
-        """`stored`, `draws` and `into` hold the same rows, and are contiguous."""
+        """`stored`, `draws` and `into` hold the same rows. They are contiguous, or else they are
+        one image of a view whose sizes vary."""
 
 
 class Bfloat16Widening:

@@ -1,12 +1,15 @@
 """What differs between array libraries and devices: a batch's memory, and its conversion."""
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 
 from .batch import Array, ArrayT, Batch
 from .conversion import Conversion
+from .extras import Extras
 from .segment import MappedRows, Segment, ViewFormat
 
 
@@ -19,6 +22,26 @@ class HostBatch:
     order: str | None = None
     """The order of its epoch's rows."""
     read_method: str | None = None
+    objects: dict[str, Array] = field(default_factory=dict)
+    """The batch's lists of objects, each as one array, which takes one copy to a device."""
+    object_offsets: list[int] = field(default_factory=list)
+    extras: list[Extras] = field(default_factory=list)
+    """Those of each run of rows, while a staged batch is filled."""
+
+    def send_extras(self, send: Callable[[Array], Any]) -> dict[str, Any]:
+        """The batch's fields, sizes and objects, with `send` applied to their arrays."""
+        batch, edges = self.batch, list(itertools.pairwise(self.object_offsets))
+        members: dict[str, Any] = {
+            "sizes": None if batch.sizes is None else send(batch.sizes),
+            "fields": {
+                name: values if isinstance(values, list) else send(values)
+                for name, values in batch.fields.items()
+            },
+        }
+        for name, array in self.objects.items():
+            sent = send(array)
+            members[name] = [sent[first:end] for first, end in edges]
+        return members
 
 
 class GpuStorage(Protocol):

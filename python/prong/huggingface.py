@@ -10,7 +10,7 @@ import transformers
 from accelerate.utils import recursively_apply
 
 from .accelerate import PreparedLoader
-from .batch import COLUMNS, Batch
+from .batch import Batch, select_rows
 from .collate import apply_collate
 from .errors import ProngError
 from .loader import BaseLoader
@@ -106,10 +106,7 @@ def _without_padded_labels(inputs: Any) -> Any:
 
 def _inputs(loader: Loader, batch: Batch[Any], rows: Any) -> Any:
     """What the model is given for these rows of a batch."""
-    columns = {name: getattr(batch, name)[rows] for name in COLUMNS}
-    views = tuple(view[rows] for view in batch.views)
-    erasures = tuple(draws[rows] for draws in batch.erasures)
-    batch = replace(batch, views=views, erasures=erasures, padding=0, **columns)
+    batch = replace(select_rows(batch, rows), padding=0)
     return apply_collate(loader._batch_collate or DEFAULT_COLLATE, batch)
 
 

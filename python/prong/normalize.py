@@ -40,6 +40,8 @@ class Normalizer(Protocol):
 
 
 def choose_normalizer(view: ViewFormat, steps: Steps) -> Normalizer:
+    if view.varies:
+        return _Strided(view, steps)
     channels, plane = _channels_and_plane(view)
     if view.storage == np.uint8 and channels <= MAX_TABLE_CHANNELS and plane % 2 == 0:
         if view.layout == "nhwc":
@@ -150,6 +152,47 @@ class _Arithmetic:
                 # Only the slowest operation writes to main memory, so the two overlap.
                 np.divide(values, std, into[start:stop] if number == len(steps) else values)
             start = stop
+
+
+class _Strided:
+    """For images of any size, whose rows may have gaps between them."""
+
+    def __init__(self, view: ViewFormat, steps: Steps) -> None:
+        self._is_planar, self._steps = view.layout == "nchw", steps
+        self._channel_steps = [
+            [(_scalar(mean, channel), _scalar(std, channel)) for mean, std in steps]
+            for channel in range(view.channels)
+        ]
+
+    def make_scratch(self) -> Array:
+        return aligned_empty((BLOCK_VALUES,), FLOAT32)
+
+    def normalize(self, stored: Array, into: Array, scratch: Array) -> None:
+        for image, result in zip(stored, into, strict=True):
+            if self._is_planar:
+                for plane, target, steps in zip(image, result, self._channel_steps, strict=True):
+                    _normalize_rows(plane, target, steps, scratch)
+                continue
+            row = image.shape[1:]
+            steps = [(_tile(mean, row), _tile(std, row)) for mean, std in self._steps]
+            # Both are views, since the pixels of a row are contiguous.
+            flat = (len(image), -1)
+            _normalize_rows(image.reshape(flat), result.reshape(flat), steps, scratch)
+
+
+def _normalize_rows(pixels: Array, into: Array, steps: Steps, scratch: Array) -> None:
+    height, width = pixels.shape
+    if width > len(scratch):
+        scratch = np.empty(width, FLOAT32)
+    count = len(scratch) // width
+    for first in range(0, height, count):
+        block = pixels[first : first + count]
+        values = scratch[: block.size].reshape(block.shape)
+        values[...] = block
+        np.multiply(values, _SCALE, values)
+        for number, (mean, std) in enumerate(steps, 1):
+            np.subtract(values, mean, values)
+            np.divide(values, std, into[first : first + count] if number == len(steps) else values)
 
 
 def _cut_into_blocks(view: ViewFormat, steps: Steps) -> list[_Block]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -116,4 +116,7 @@ class _NumpyDelivery:
         return Normalization(view) if view.deferred else None
 
     def deliver(self, host: HostBatch) -> Batch[Array]:
-        return host.batch
+        masks = host.batch.masks
+        if masks is not None and not self.raw:
+            masks = masks.astype(np.int64, copy=False)
+        return replace(host.batch, masks=masks, **host.send_extras(lambda array: array))

@@ -1,6 +1,7 @@
 """A loader's `transform`: the user's own op on each sample, before it is normalised."""
 
 import contextlib
+import functools
 import hashlib
 import random
 import sys
@@ -15,6 +16,7 @@ from .conversion import Conversion
 from .delivery import Delivery, HostBatch
 from .errors import ProngError
 from .normalize import FLOAT32
+from .padding import pad_images, top_left
 from .segment import ViewFormat
 
 
@@ -60,7 +62,8 @@ class SampleTransform:
             )
         with _keeping_random_state():
             for number, images in enumerate(batch.views):
-                for image, position in zip(images, batch.positions.tolist(), strict=True):
+                own = _without_padding(images, batch)
+                for image, position in zip(own, batch.positions.tolist(), strict=True):
                     _seed(f"{seed} {epoch} {position} {number}")
                     image[...] = _checked(self._function(self._delivery.sample(image)), image)
         if host.formats != self._formats:
@@ -68,7 +71,8 @@ class SampleTransform:
             self._conversions = [self._delivery.conversion(view) for view in host.formats]
         if any(self._conversions):
             draws = batch.erasures or [np.empty(0)] * len(batch.views)
-            batch.views = tuple(map(_convert, self._conversions, batch.views, draws))
+            convert = functools.partial(_convert, batch)
+            batch.views = tuple(map(convert, self._conversions, batch.views, draws))
             batch.erasures = ()
 
 
@@ -82,11 +86,23 @@ def _checked(result: Any, image: Array) -> Array:
     return array
 
 
-def _convert(conversion: Conversion | None, stored: Array, draws: Array) -> Array:
+def _without_padding(images: Array, batch: Batch[Array]) -> list[Array]:
+    if batch.sizes is None:
+        return list(images)
+    sizes = batch.sizes.tolist()
+    return [top_left(image, batch.layout, *sizes[row]) for row, image in enumerate(images)]
+
+
+def _convert(
+    batch: Batch[Array], conversion: Conversion | None, stored: Array, draws: Array
+) -> Array:
     if conversion is None:
         return stored
     converted = np.empty(stored.shape, FLOAT32)
-    conversion.convert(stored, draws, converted, conversion.make_scratch())
+    if batch.sizes is None:
+        conversion.convert(stored, draws, converted, conversion.make_scratch())
+    else:
+        pad_images(_without_padding(stored, batch), batch.layout, conversion, draws, converted)
     return converted
 
 

@@ -39,12 +39,24 @@ os.register_at_fork(
 @dataclass(frozen=True)
 class ViewFormat:
     shape: tuple[int, ...]
-    """The shape of one sample."""
+    """The shape of one sample. Where sizes vary, it is the number of values in a slot."""
     storage: np.dtype[Any]
     dtype: str
     """The job's `output.dtype`. bfloat16 is stored as uint16."""
     layout: str
     deferred: list[dict[str, Any]]
+    channels: int = 0
+    """Given only where sizes vary."""
+
+    @property
+    def varies(self) -> bool:
+        return len(self.shape) == 1
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The height and width, unless they vary."""
+        height, width = self.shape[1:] if self.layout == "nchw" else self.shape[:2]
+        return height, width
 
     @property
     def row_bytes(self) -> int:

@@ -82,6 +82,15 @@ def _with_device_index(device: torch.device) -> torch.device:
     return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
 
 
+def _zero_padding(images: torch.Tensor, layout: str, sizes: torch.Tensor) -> None:
+    planes = images if layout == "nchw" else images.permute(0, 3, 1, 2)
+    rows, columns = (
+        torch.arange(length, device=images.device) >= sizes[:, axis, None]
+        for axis, length in enumerate(planes.shape[2:])
+    )
+    planes.masked_fill_(rows[:, None, :, None] | columns[:, None, None, :], 0)
+
+
 @dataclass(frozen=True)
 class TorchDelivery:
     device: torch.device
@@ -124,7 +133,11 @@ class TorchDelivery:
         draws = batch.erasures or [np.empty(0)] * len(batch.views)
         views = tuple(map(self._to_output, batch.views, host.formats, draws))
         erasures = tuple(map(self._send_copy, batch.erasures)) if self.raw else ()
-        return replace(batch, views=views, erasures=erasures, **columns)
+        extras = host.send_extras(self.send)
+        if batch.sizes is not None and self._normalizes(host.formats[0]):
+            _zero_padding(views[0], batch.layout, extras["sizes"])
+        masks = None if batch.masks is None else self._send_masks(batch.masks)
+        return replace(batch, views=views, erasures=erasures, masks=masks, **columns, **extras)
 
     def send(self, array: Array | torch.Tensor) -> torch.Tensor:
         if isinstance(array, torch.Tensor):
@@ -138,11 +151,23 @@ class TorchDelivery:
         tensor: torch.Tensor = array.base
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
+    def _normalizes(self, view: ViewFormat) -> bool:
+        return bool(view.deferred) and not self.raw and not self.is_on_cpu
+
+    def _send_masks(self, stored: Array) -> torch.Tensor:
+        masks = self.send(stored)
+        if masks.dtype == torch.int64:
+            return masks
+        # They travel as int16, which is all that PyTorch had before 2.3.
+        if self.raw:
+            return masks.view(getattr(torch, "uint16", torch.int16))
+        return masks.to(torch.int64).bitwise_and_(0xFFFF)
+
     def _to_output(self, stored: Array, view: ViewFormat, draws: Array) -> torch.Tensor:
         images = self.send(stored)
         if view.dtype == "bfloat16":
             return images.view(torch.bfloat16)
-        if self.raw or self.is_on_cpu or not view.deferred:
+        if not self._normalizes(view):
             return images
         steps = parse_deferred_steps(view)
         images = images.to(torch.float32).mul_(UINT8_TO_UNIT)
