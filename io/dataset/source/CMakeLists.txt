@@ -7,6 +7,7 @@ prong_library(prong_source
     describe.c
     formats.c
     json_text.c
+    json_view.c
     labeler.c
     list_file.c
     list_layout.c
