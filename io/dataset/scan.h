@@ -3,6 +3,7 @@
 #ifndef PRONG_IO_DATASET_SCAN_H
 #define PRONG_IO_DATASET_SCAN_H
 
+#include "io/dataset/label_origin.h"
 #include "io/pack/catalog.h"
 
 #include <sys/stat.h>
@@ -33,6 +34,7 @@ struct scan_header {
     int32_t folders_up;
     uint32_t width, height; /* of pixels */
     uint64_t section_bytes[SCAN_SECTION_COUNT];
+    struct label_origin labels;
 };
 
 /* A folder that the scan listed or a file that holds samples, with its metadata at that time. Zeros
