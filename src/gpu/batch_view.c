@@ -10,6 +10,7 @@ enum { PART_PIXELS = 8192, MAX_PARTS = 64 };
 struct view_state {
     struct batch_builder *builder;
     int launch_index; /* of the last task */
+    struct extent stored_size;
     struct gpu_image image;
     /* Ping-pong buffers: each task reads one and writes the other. */
     struct {
@@ -297,8 +298,9 @@ static struct gpu_target store_target(struct view_state *state, int index, int c
     const struct view_constants *constants = &builder->constants->view[index];
     if (convolution == constants->convolution_count) {
         struct gpu_target target = dense_target(
-            builder->destination, batch_sample_offset(builder) + (uint32_t)view->offset, view->size,
-            view->channels, store->dtype, store->layout);
+            builder->destination, batch_sample_offset(builder) + (uint32_t)view->offset,
+            store->sizes_vary ? state->stored_size : view->size, view->channels, store->dtype,
+            store->layout);
         target.is_sample = true;
         return target;
     }
@@ -381,6 +383,7 @@ void batch_add_view(struct batch_builder *builder, const struct plan *plan, int 
                        !view->flips_x && !view->flips_y;
     struct view_state state = {.builder = builder,
                                .launch_index = LAUNCH_TAPS,
+                               .stored_size = view->size,
                                .image = image,
                                .channels = image.planes.plane_bytes ? RGB_CHANNELS : 1};
     for (; stage < end - pass_stores; stage++)

@@ -248,7 +248,7 @@ void plan_add_view(struct plan *plan, struct extent image, const struct steps *s
 {
     struct compiler compiler = {
         .plan = plan, .view = &plan->view[plan->view_count++], .fuses = fuses, .size = image};
-    *compiler.view = (struct view_plan){.first = plan->stage_count};
+    *compiler.view = (struct view_plan){.first = plan->stage_count, .size = steps->size};
     add_pass(&compiler);
     for (int i = 0; i < steps->count; i++) {
         compiler.step = UINT64_C(1) << i;

@@ -30,7 +30,8 @@ struct origin {
 struct view_plan {
     /* The part of the decoded region that this view's first stage reads. */
     struct region region;
-    int first, count; /* in the plan's stages; there may be none */
+    int first, count;   /* in the plan's stages; there may be none */
+    struct extent size; /* of the result */
 
     /* The store flips, looks each pixel value up in `table`, converts, erases and convolves. */
     bool flips_x, flips_y, has_table;
