@@ -9,6 +9,7 @@ prong_library(prong_dataset
     scan.c
     settings.c
     stamps.c
+    view.c
   LINK prong_config prong_pack)
 
 # The CSD's agent reads only packs, and so needs none of the libraries that scanning does.

@@ -1,6 +1,7 @@
 #include "io/dataset/dataset.h"
 
 #include "io/dataset/sample_file.h"
+#include "io/pack/mask_record.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
@@ -97,6 +98,9 @@ int dataset_open_mapped(struct dataset *dataset, const struct dataset_settings *
 void dataset_close(struct dataset *dataset)
 {
     pack_close(dataset->pack);
+    for (int m = 0; m < dataset->member_count; m++)
+        dataset_close(&dataset->members[m]);
+    free(dataset->members);
     containers_close(dataset->containers);
     free(dataset->changes);
     if (dataset->is_mapped)
@@ -108,6 +112,74 @@ void dataset_close(struct dataset *dataset)
     *dataset = (struct dataset){0};
 }
 
+static const struct dataset *member_of(const struct dataset *view, int64_t *id)
+{
+    int64_t ref = view->refs[*id];
+    *id = sample_ref_id(ref);
+    return &view->members[sample_ref_member(ref)];
+}
+
+const struct dataset *dataset_stored(const struct dataset *dataset, int64_t *id)
+{
+    while (dataset->members)
+        dataset = member_of(dataset, id);
+    return dataset;
+}
+
+const struct dataset *dataset_source_of(const struct dataset *dataset, int64_t *id)
+{
+    return dataset->is_selection ? member_of(dataset, id) : dataset;
+}
+
+int dataset_record(const struct dataset *dataset, int64_t id, struct record *record,
+                   struct prong_error *err)
+{
+    /* A GPU's copy knows a record by the outermost pack and its id there. */
+    while (!dataset->pack && dataset->members)
+        dataset = member_of(dataset, &id);
+    if (!dataset->pack)
+        return 0;
+    return pack_record(dataset->pack, id, record, err) < 0 ? -1 : 1;
+}
+
+int dataset_mask_record(const struct dataset *dataset, int64_t id, struct record *record,
+                        struct prong_error *err)
+{
+    dataset = dataset_source_of(dataset, &id);
+    if (dataset->members && dataset->settings.masks)
+        return 0;
+    dataset = dataset_stored(dataset, &id);
+    if (!dataset->pack || !field_table_find(&dataset->catalog.fields, PACK_MASK_FIELD))
+        return 0;
+    if (pack_record(dataset->pack, id, record, err) < 0)
+        return -1;
+    return mask_record_find(record, err) < 0 ? -1 : 1;
+}
+
+void dataset_map_packs(struct dataset *dataset)
+{
+    if (dataset->pack)
+        pack_map(dataset->pack);
+    for (int m = 0; !dataset->pack && m < dataset->member_count; m++)
+        dataset_map_packs(&dataset->members[m]);
+}
+
+bool dataset_has_packs(const struct dataset *dataset)
+{
+    bool has = dataset->pack;
+    for (int m = 0; !has && m < dataset->member_count; m++)
+        has = dataset_has_packs(&dataset->members[m]);
+    return has;
+}
+
+bool dataset_has_loose_files(const struct dataset *dataset)
+{
+    bool has = dataset->changes;
+    for (int m = 0; !has && m < dataset->member_count; m++)
+        has = dataset_has_loose_files(&dataset->members[m]);
+    return has;
+}
+
 uint64_t dataset_fingerprint(const struct dataset *dataset)
 {
     return hash_bytes(dataset->catalog.bytes, dataset->catalog.size);
@@ -116,6 +188,7 @@ uint64_t dataset_fingerprint(const struct dataset *dataset)
 int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
                       struct prong_error *err)
 {
+    dataset = dataset_stored(dataset, &id);
     const char *name = catalog_name(&dataset->catalog, id);
     return *name == '/' ? path_format(path, err, "%s", name)
                         : path_format(path, err, "%s/%s", dataset->source, name);
@@ -124,7 +197,7 @@ int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
 bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entry)
 {
     const struct scan_header *header = dataset->scan.header;
-    if (header->kind < SCAN_GREY_PIXELS)
+    if (!header || header->kind < SCAN_GREY_PIXELS)
         return false;
     *entry = (struct pack_entry){.size = dataset->scan.locations->size,
                                  .kind = header->kind == SCAN_GREY_PIXELS ? RECORD_RAW_GREY
@@ -137,6 +210,8 @@ bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entr
 
 void dataset_warn_of_change(const struct dataset *dataset, const struct logger *log)
 {
+    for (int m = 0; m < dataset->member_count; m++)
+        dataset_warn_of_change(&dataset->members[m], log);
     int64_t id = dataset->changes ? change_tracker_take(dataset->changes) : -1;
     if (id < 0)
         return;
@@ -192,22 +267,50 @@ struct image_source *dataset_open_record(struct dataset_reader *reader, const st
     return open_pixels(reader, entry);
 }
 
+static int confirm_reads(struct dataset_reader *reader, struct prong_error *err)
+{
+    return reader->stored ? containers_confirm(reader->stored->containers, &reader->deferred, err)
+                          : 0;
+}
+
+/* The deferred checks are of one dataset's files. */
+static int turn_to(struct dataset_reader *reader, int64_t *id, struct prong_error *err)
+{
+    const struct dataset *stored = dataset_stored(reader->dataset, id);
+    if (stored != reader->stored && reader->deferred.count && confirm_reads(reader, err) < 0)
+        return -1;
+    reader->stored = stored;
+    return 0;
+}
+
+int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_error *err)
+{
+    const struct dataset *whole = reader->dataset;
+    if (turn_to(reader, &id, err) < 0)
+        return -1;
+    reader->dataset = reader->stored;
+    int result = sample_file_read(reader, id, err);
+    reader->dataset = whole;
+    return result;
+}
+
 struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
                                         struct prong_error *err)
 {
     struct record record;
-    if (reader->dataset->pack)
-        return pack_record(reader->dataset->pack, id, &record, err) < 0
+    int is_packed = dataset_record(reader->dataset, id, &record, err);
+    if (is_packed)
+        return is_packed < 0 || turn_to(reader, &id, err) < 0
                    ? NULL
                    : dataset_open_record(reader, &record, err);
     struct image_source *source = NULL;
-    if (sample_file_read(reader, id, err) == 0)
-        source = dataset_holds_pixels(reader->dataset, &record.entry)
+    if (dataset_read_file(reader, id, err) == 0)
+        source = dataset_holds_pixels(reader->stored, &record.entry)
                      ? open_pixels(reader, &record.entry)
                      : open_file(reader, reader->bytes.size, err);
     /* An image must not be listed as bad because its container has changed. */
     if (!source)
-        containers_confirm(reader->dataset->containers, &reader->deferred, err);
+        confirm_reads(reader, err);
     return source;
 }
 
@@ -219,7 +322,7 @@ void dataset_begin_reads(struct dataset_reader *reader)
 int dataset_end_reads(struct dataset_reader *reader, struct prong_error *err)
 {
     reader->deferred.is_enabled = false;
-    return containers_confirm(reader->dataset->containers, &reader->deferred, err);
+    return confirm_reads(reader, err);
 }
 
 void dataset_reader_free(struct dataset_reader *reader)

@@ -5,6 +5,7 @@ prong_library(prong_pack
     field_builder.c
     field_table.c
     index.c
+    mask_record.c
     pack.c
     part.c
     record.c

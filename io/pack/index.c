@@ -4,6 +4,7 @@
 #include "src/base/files.h"
 #include "src/base/hash.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define XXH_INLINE_ALL
@@ -11,7 +12,10 @@
 
 enum { CHECKED_FROM = offsetof(struct pack_header, version), MAX_ORIENTATION = 8 };
 
-static bool entry_is_valid(const struct pack_entry *entry)
+/* The notes that `pack_origin` holds come first, and so lie within this much of the path. */
+enum { ORIGIN_NOTES_BYTES = 128, MAX_GENERATION = 1 << 30 };
+
+bool pack_entry_is_valid(const struct pack_entry *entry)
 {
     uint64_t pixels = (uint64_t)entry->width * entry->height;
     if (entry->kind >= RECORD_KIND_COUNT || entry->orientation > MAX_ORIENTATION ||
@@ -21,6 +25,35 @@ static bool entry_is_valid(const struct pack_entry *entry)
         if (entry->size != pixels * (entry->kind == RECORD_RAW_GREY ? 1 : RGB_CHANNELS))
             return false;
     return entry->kind == RECORD_BAD || (pixels > 0 && pixels <= IMAGE_MAX_PIXELS);
+}
+
+static bool entry_is_valid_at(const struct pack_entry *entries, uint64_t id, uint32_t version)
+{
+    const struct pack_entry *entry = &entries[id];
+    if (entry->kind != PACK_KIND_SHARED)
+        return pack_entry_is_valid(entry);
+    return version > PACK_PLAIN_VERSION && entry->size == 0 && entry->offset < id &&
+           entries[entry->offset].kind != PACK_KIND_SHARED;
+}
+
+const char *pack_index_note(const struct pack_index *index, const char *key)
+{
+    size_t length = strlen(key);
+    for (size_t at = 0; at < index->notes_bytes; at += strlen(index->notes + at) + 1)
+        if (strncmp(index->notes + at, key, length) == 0 && index->notes[at + length] == '=')
+            return index->notes + at + length + 1;
+    return NULL;
+}
+
+/* `text` is the path and the notes, and ends in NUL. */
+static void open_notes(struct pack_index *index, const char *text, size_t size)
+{
+    size_t source_bytes = strlen(text) + 1;
+    index->source = text;
+    index->notes = text + source_bytes;
+    index->notes_bytes = size - source_bytes;
+    const char *generation = pack_index_note(index, "generation");
+    index->generation = generation ? CLAMP(strtoll(generation, NULL, 10), 0, MAX_GENERATION) : 0;
 }
 
 static size_t header_bytes(const struct pack_header *header)
@@ -45,15 +78,15 @@ int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
     *index = (struct pack_index){.part_samples = (int64_t)header->part_samples,
                                  .source_stamp = header->source_stamp,
                                  .content_stamp = is_version_1 ? 0 : header->content_stamp,
-                                 .source = (const char *)at,
                                  .entries = header->entries ? entries : NULL};
+    open_notes(index, (const char *)at, header->source_bytes);
     if (catalog_open(&index->catalog, catalog, remaining - (size_t)(catalog - at), err) < 0)
         return -1;
     if ((header->entries && header->entries != (uint64_t)index->catalog.count) ||
         pack_index_parts(index) > PACK_MAX_PARTS)
         return fail_with(err, "its counts disagree");
     for (uint64_t id = 0; id < header->entries; id++)
-        if (!entry_is_valid(&entries[id]))
+        if (!entry_is_valid_at(entries, id, header->version))
             return fail_with(err, "entry %llu is impossible", (unsigned long long)id);
     return 0;
 }
@@ -94,6 +127,22 @@ int pack_index_open(struct pack_index *index, const char *path, const uint8_t *b
     return pack_index_view(index, bytes, size, err) < 0 ? fail_damaged_index(path, err) : 0;
 }
 
+static int read_origin_text(struct pack_origin *origin, int fd, const char *path,
+                            struct prong_error *err)
+{
+    char text[PATH_MAX + ORIGIN_NOTES_BYTES] = "";
+    size_t size = MIN(origin->header.source_bytes, sizeof text - 1);
+    if (file_read_at(fd, path, text, size, header_bytes(&origin->header), err) < 0)
+        return -1;
+    struct pack_index index;
+    open_notes(&index, text, size + 1);
+    const char *identity = pack_index_note(&index, "identity");
+    snprintf(origin->source, sizeof origin->source, "%.*s", PATH_MAX - 1, text);
+    origin->generation = index.generation;
+    origin->identity = identity ? strtoull(identity, NULL, 16) : 0;
+    return 0;
+}
+
 int pack_index_read_origin(struct pack_origin *origin, const char *path, struct prong_error *err)
 {
     struct pack_header *header = &origin->header;
@@ -113,9 +162,7 @@ int pack_index_read_origin(struct pack_origin *origin, const char *path, struct 
     int result = ferror(stream) ? fail_errno(err, "read", path)
                                 : check_header(header, path, size, XXH3_64bits_digest(&hash), err);
     if (result == 0)
-        result = file_read_at(fileno(stream), path, origin->source,
-                              MIN(header->source_bytes, sizeof origin->source - 1),
-                              header_bytes(header), err);
+        result = read_origin_text(origin, fileno(stream), path, err);
     if (header->version == 1)
         header->content_stamp = 0;
     fclose(stream);
@@ -130,11 +177,24 @@ int pack_index_load(struct pack_index *index, const char *path, struct buffer *b
     return pack_index_open(index, path, bytes->data, bytes->size, err);
 }
 
+static uint32_t version_needed(const struct pack_index *index)
+{
+    bool is_plain = !index->generation && !index->catalog.fields.bytes;
+    for (int64_t id = 0; is_plain && index->entries && id < index->catalog.count; id++)
+        is_plain = index->entries[id].kind != PACK_KIND_SHARED;
+    return is_plain ? PACK_PLAIN_VERSION : PACK_VERSION;
+}
+
 int pack_index_save(const struct pack_index *index, const char *path, struct prong_error *err)
 {
-    size_t source_length = strlen(index->source);
-    struct pack_header header = {.version = PACK_VERSION,
-                                 .source_bytes = (uint32_t)ROUND_UP(source_length + 1, 8),
+    char generation[32] = "";
+    size_t source_bytes = strlen(index->source) + 1, generation_bytes = 0;
+    if (index->generation)
+        generation_bytes = 1 + (size_t)snprintf(generation, sizeof generation, "generation=%lld",
+                                                (long long)index->generation);
+    size_t text_bytes = source_bytes + generation_bytes + index->notes_bytes;
+    struct pack_header header = {.version = version_needed(index),
+                                 .source_bytes = (uint32_t)ROUND_UP(text_bytes, 8),
                                  .entries = index->entries ? (uint64_t)index->catalog.count : 0,
                                  .part_samples = (uint64_t)index->part_samples,
                                  .source_stamp = index->source_stamp,
@@ -146,8 +206,10 @@ int pack_index_save(const struct pack_index *index, const char *path, struct pro
         size_t size;
     } pieces[] = {
         {(const char *)&header + CHECKED_FROM, sizeof header - CHECKED_FROM},
-        {index->source, source_length},
-        {padding, header.source_bytes - source_length},
+        {index->source, source_bytes},
+        {generation, generation_bytes},
+        {index->notes ? index->notes : padding, index->notes_bytes},
+        {padding, header.source_bytes - text_bytes},
         {index->entries ? (const void *)index->entries : padding,
          header.entries * sizeof *index->entries},
         {index->catalog.bytes, index->catalog.size},

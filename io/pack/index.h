@@ -13,6 +13,9 @@ struct pack_index {
     uint64_t source_stamp;  /* a hash of the names, sizes and times of the source's files */
     uint64_t content_stamp; /* 0 if it is not known */
     const char *source;     /* the folder that was packed */
+    const char *notes;      /* KEY=VALUE strings on how it was made, each ending in NUL */
+    size_t notes_bytes;
+    int64_t generation;               /* how often it has been updated */
     const struct pack_entry *entries; /* NULL in an unfinished pack */
     struct catalog catalog;
 };
@@ -25,10 +28,18 @@ int pack_index_open(struct pack_index *index, const char *path, const uint8_t *b
 int pack_index_view(struct pack_index *index, const uint8_t *bytes, size_t size,
                     struct prong_error *err);
 
+/* NULL if the pack has no such note. docs/pack-format.md lists them. */
+const char *pack_index_note(const struct pack_index *index, const char *key);
+
+/* For an entry with a record of its own. */
+bool pack_entry_is_valid(const struct pack_entry *entry);
+
 /* What a pack was made from. */
 struct pack_origin {
     struct pack_header header; /* the content stamp is 0 if it is not known */
     char source[PATH_MAX];
+    int64_t generation;
+    uint64_t identity; /* the note of that name, or 0 */
 };
 
 /* Checks a whole index file against its checksum, and keeps only that. */
@@ -38,7 +49,19 @@ int pack_index_read_origin(struct pack_origin *origin, const char *path, struct 
 int pack_index_load(struct pack_index *index, const char *path, struct buffer *bytes,
                     struct prong_error *err);
 
+/* In the lowest format that can hold it. */
 int pack_index_save(const struct pack_index *index, const char *path, struct prong_error *err);
+
+/* The id whose record is that of `id`: itself, unless it repeats an earlier row. */
+static inline int64_t pack_index_holder(const struct pack_index *index, int64_t id)
+{
+    return index->entries[id].kind == PACK_KIND_SHARED ? (int64_t)index->entries[id].offset : id;
+}
+
+static inline const struct pack_entry *pack_index_entry(const struct pack_index *index, int64_t id)
+{
+    return &index->entries[pack_index_holder(index, id)];
+}
 
 static inline int64_t pack_index_parts(const struct pack_index *index)
 {

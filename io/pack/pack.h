@@ -4,11 +4,19 @@
 
 #include "io/pack/index.h"
 #include "io/pack/record.h"
+#include "io/pack/sample_ref.h"
 
 struct pack;
 
-/* The index's bytes must outlive the pack. Parts are opened when first used. */
+/* The index's bytes must outlive the pack. Parts are opened when first used. While the pack is
+ * open, it holds a shared lock on its first part, and an update leaves its parts in place. */
 struct pack *pack_open(const char *folder, const struct pack_index *index, struct prong_error *err);
+
+/* A pack whose sample `id` is `refs[id]` of the `members`, with no copy of their records. They and
+ * `refs` must outlive it. */
+struct pack *pack_open_view(struct pack *const *members, int member_count, const int64_t *refs,
+                            int64_t count, struct prong_error *err);
+
 void pack_close(struct pack *pack);
 
 /* Reads tiled records through mappings from now on, if they are on this node's own file system and
@@ -19,7 +27,15 @@ void pack_map(struct pack *pack);
 /* Whether `pack_map` has been called, and only the pack's size could stand in its way. */
 bool pack_may_be_mapped(const struct pack *pack);
 
+/* Not for a view. */
 const struct pack_index *pack_get_index(const struct pack *pack);
+
+int64_t pack_sample_count(const struct pack *pack);
+const struct pack_entry *pack_entry_of(const struct pack *pack, int64_t id);
+
+/* The files that hold the records, numbered through all members of a view. */
+int64_t pack_part_count(const struct pack *pack);
+int64_t pack_part_of(const struct pack *pack, int64_t id);
 
 /* A pack can own one object that is made from it, such as a GPU's copy. `pack_close` destroys that
  * first. For one thread at a time. */
@@ -33,6 +49,10 @@ int pack_check_part(const char *path, const struct pack_entry *entries, int64_t 
                     struct prong_error *err);
 int pack_check_parts(const char *folder, const struct pack_index *index, struct prong_error *err);
 
+/* The folder that holds the parts of one generation of the pack in `folder`. */
+int pack_parts_folder(char *path, const char *folder, int64_t generation, struct prong_error *err);
+
+/* `folder` is that of the parts. */
 int pack_part_path(char *path, const char *folder, int64_t part, struct prong_error *err);
 
 #endif

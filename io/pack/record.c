@@ -20,6 +20,22 @@ static void reopen(const struct record *record)
     close(fresh);
 }
 
+int record_copy(const struct record *record, size_t offset, size_t size, void *out,
+                struct prong_error *err)
+{
+    uint64_t start = record->entry.offset + offset;
+    if (record->memory) {
+        memcpy(out, record->memory + start, size);
+        return 0;
+    }
+    for (int failures = 0; file_read_at(record->fd, record->path, out, size, start, err) < 0;) {
+        if (!retry_after_pause(&failures, err))
+            return -1;
+        reopen(record);
+    }
+    return 0;
+}
+
 int record_read(const struct record *record, size_t offset, size_t size, struct buffer *out,
                 struct prong_error *err)
 {
@@ -27,18 +43,7 @@ int record_read(const struct record *record, size_t offset, size_t size, struct 
         return fail_damaged(record, 0, record->entry.size, err);
     if (buffer_reserve(out, size, err) < 0)
         return -1;
-    uint64_t start = record->entry.offset + offset;
-    if (record->memory) {
-        memcpy(out->data, record->memory + start, size);
-        return 0;
-    }
-    for (int failures = 0;
-         file_read_at(record->fd, record->path, out->data, size, start, err) < 0;) {
-        if (!retry_after_pause(&failures, err))
-            return -1;
-        reopen(record);
-    }
-    return 0;
+    return record_copy(record, offset, size, out->data, err);
 }
 
 int record_read_head(const struct record *record, size_t size, const struct kernels *kernels,

@@ -22,6 +22,10 @@ struct record {
 int record_read(const struct record *record, size_t offset, size_t size, struct buffer *out,
                 struct prong_error *err);
 
+/* The same into the caller's memory, for bytes that are known to lie within the record. */
+int record_copy(const struct record *record, size_t offset, size_t size, void *out,
+                struct prong_error *err);
+
 /* Reads the first `size` bytes, and checks them against the entry's checksum. */
 int record_read_head(const struct record *record, size_t size, const struct kernels *kernels,
                      struct buffer *out, struct prong_error *err);

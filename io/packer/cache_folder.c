@@ -75,7 +75,7 @@ int pack_name_make(struct pack_name *name, const struct dataset *dataset, bool h
     if (dataset_take_stamps(dataset, &name->stamps, err) < 0)
         return -1;
     /* A pack of an older format is made again too, since it may lack what a job needs. */
-    const uint32_t version = PACK_VERSION;
+    const uint32_t version = PACK_PLAIN_VERSION;
     uint64_t source = source_hash(dataset);
     if (has_own_names)
         source = hash_extend(source, dataset->catalog.bytes, dataset->catalog.size);
