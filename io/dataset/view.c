@@ -62,14 +62,15 @@ int view_open(struct dataset *view, struct buffer *description, void *mapped,
 
 int view_find_packs(struct dataset *view, struct prong_error *err)
 {
-    if (view->member_count <= 0)
+    size_t count = (unsigned)view->member_count;
+    if (!count)
         return 0;
     pack_close(view->pack);
     view->pack = NULL;
     for (int m = 0; m < view->member_count; m++)
         if (!view->members[m].pack)
             return 0;
-    struct pack **packs = (struct pack **)calloc((size_t)view->member_count, sizeof *packs);
+    struct pack **packs = (struct pack **)calloc(count, sizeof *packs);
     if (!packs)
         return fail_memory(err);
     for (int m = 0; m < view->member_count; m++)
