@@ -55,8 +55,10 @@ static size_t room_for(const struct store *store, struct extent size, size_t pix
 static void lay_out(struct store *store, struct store_contents contents)
 {
     struct view_store *first = store->view, *end = first + store->view_count;
-    store->sizes_vary = contents.sizes_vary || first->size.width == 0;
-    store->has_objects = contents.has_objects;
+    store->sizes_vary = contents.has_buckets || first->size.width == 0;
+    store->has_buckets = contents.has_buckets;
+    store->targets = contents.targets;
+    store->has_objects = contents.targets.boxes;
     if (store->sizes_vary)
         first->size = (struct extent){0, 0};
     store->bound = store->sizes_vary
@@ -69,15 +71,17 @@ static void lay_out(struct store *store, struct store_contents contents)
         offset += view->bytes;
     }
     /* The mask, and the floats of the next slot, must be aligned. */
-    size_t alignment = contents.has_mask ? sizeof(float) : 1;
+    size_t alignment = contents.targets.mask ? sizeof(float) : 1;
     store->mask_offset = ROUND_UP(offset, alignment);
-    store->mask_bytes = contents.has_mask ? room_for(store, first->size, sizeof(uint16_t)) : 0;
+    store->mask_bytes = contents.targets.mask ? room_for(store, first->size, sizeof(uint16_t)) : 0;
     offset = store->tail_offset = ROUND_UP(store->mask_offset + store->mask_bytes, alignment);
     for (struct view_store *view = first; view < end; view++) {
         view->erasure_offset = offset;
         offset += (size_t)view->erasure_count * sizeof(struct stored_erasure);
     }
-    store->sample_bytes = offset + (store->sizes_vary ? sizeof(struct stored_size) : 0);
+    store->size_offset = offset;
+    store->sample_bytes =
+        offset + (store->sizes_vary + store->has_buckets) * sizeof(struct stored_size);
     store->mask_fill = contents.mask_fill;
     struct used_bytes pixel = store_used(store, (struct extent){1, 1});
     store->typical_bytes =
@@ -134,20 +138,30 @@ void store_erasures(const struct view_store *view, const struct patch *erasures,
     }
 }
 
-struct extent store_size_in_tail(const struct store *store, const uint8_t *tail)
+static struct extent read_size(const struct store *store, const uint8_t *tail, size_t index)
 {
-    if (!store->sizes_vary)
-        return store->view->size;
     struct stored_size size;
-    memcpy(&size, tail + store_tail_bytes(store) - sizeof size, sizeof size);
+    memcpy(&size, tail + (store->size_offset - store->tail_offset) + index * sizeof size,
+           sizeof size);
     return (struct extent){(int)size.width, (int)size.height};
 }
 
-void store_write_size(const struct store *store, struct extent size, uint8_t *sample)
+struct extent store_size_in_tail(const struct store *store, const uint8_t *tail)
 {
-    struct stored_size stored = {(uint32_t)size.height, (uint32_t)size.width};
-    if (store->sizes_vary)
-        memcpy(sample + store->sample_bytes - sizeof stored, &stored, sizeof stored);
+    return store->sizes_vary ? read_size(store, tail, 0) : store->view->size;
+}
+
+struct extent store_padded_size_in_tail(const struct store *store, const uint8_t *tail)
+{
+    return store->has_buckets ? read_size(store, tail, 1) : store_size_in_tail(store, tail);
+}
+
+void store_write_sizes(const struct store *store, struct extent size, struct extent bucket,
+                       uint8_t *sample)
+{
+    struct stored_size stored[] = {{(uint32_t)size.height, (uint32_t)size.width},
+                                   {(uint32_t)bucket.height, (uint32_t)bucket.width}};
+    memcpy(sample + store->size_offset, stored, store->sample_bytes - store->size_offset);
 }
 
 bool store_fits(const struct store *store, struct extent size)
@@ -176,7 +190,7 @@ struct slot_parts store_parts(const struct store *store, struct extent size)
 void store_copy(const struct store *store, uint8_t *to, const uint8_t *from, int64_t count)
 {
     size_t bytes = (size_t)count * store->sample_bytes;
-    if (store_is_plain(store)) {
+    if (store_uses_whole_slot(store)) {
         memcpy(to, from, bytes);
         return;
     }
@@ -190,7 +204,7 @@ void store_copy(const struct store *store, uint8_t *to, const uint8_t *from, int
 bool store_images_match(const struct store *store, struct extent size, const uint8_t *a,
                         const uint8_t *b)
 {
-    size_t draws = store_tail_bytes(store) - (store->sizes_vary ? sizeof(struct stored_size) : 0);
+    size_t draws = store->size_offset - store->tail_offset;
     return memcmp(a, b, store_parts(store, size).part[PART_VIEWS].bytes) == 0 &&
            memcmp(a + store->tail_offset, b + store->tail_offset, draws) == 0;
 }

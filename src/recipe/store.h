@@ -1,6 +1,7 @@
 /* How a sample is stored: a slot of `sample_bytes`. It holds the views one after the other, then
  * any semantic mask, and then its tail: the draws of the erasing that is left to the reader and,
- * where sizes vary, the sample's own size. Objects have no bound, so they lie outside the slot.
+ * where sizes vary, the sample's own size and with buckets its bucket's. Objects have no bound, so
+ * they lie outside the slot.
  *
  * Where sizes vary there is one view. It and the mask lie compact at the start of their parts,
  * which have room for the largest sample. The bytes that a sample does not use are undefined, and
@@ -52,19 +53,21 @@ struct store {
     struct view_store view[MAX_VIEWS];
 
     /* The rest is known only after `store_settle`, except `sizes_vary` and the tail. */
-    bool sizes_vary, has_objects;
+    bool sizes_vary, has_buckets, has_objects;
+    struct target_kinds targets;
     struct size_bound bound;        /* of the first view */
     size_t mask_offset, mask_bytes; /* of uint16, height x width; 0 bytes for no mask */
     size_t tail_offset;             /* the tail ends the slot */
+    size_t size_offset;             /* where sizes vary */
     int mask_fill;                  /* for the reader to pad masks with */
     size_t typical_bytes;           /* that the average sample uses; only for estimates */
 };
 
 /* What only the open dataset tells. */
 struct store_contents {
-    bool has_mask, has_objects;
+    struct target_kinds targets;
     int mask_fill;
-    bool sizes_vary; /* even if the recipe gives one size, as with buckets */
+    bool has_buckets; /* sizes then vary, even if the recipe gives one */
     /* These two are needed only where sizes vary. The second may be left as 0. */
     struct size_bound bound;
     int64_t typical_pixels;
@@ -86,10 +89,15 @@ static inline size_t store_tail_bytes(const struct store *store)
     return store->sample_bytes - store->tail_offset;
 }
 
+static inline bool store_uses_whole_slot(const struct store *store)
+{
+    return !store->sizes_vary && !store->mask_bytes;
+}
+
 /* Whether every sample uses all of its slot, and has nothing else. */
 static inline bool store_is_plain(const struct store *store)
 {
-    return !store->sizes_vary && !store->mask_bytes && !store->has_objects;
+    return store_uses_whole_slot(store) && !store->has_objects;
 }
 
 /* The size of the first view, from a sample's tail. */
@@ -100,8 +108,12 @@ static inline struct extent store_size_of(const struct store *store, const uint8
     return store_size_in_tail(store, sample + store->tail_offset);
 }
 
-/* Does nothing unless sizes vary. */
-void store_write_size(const struct store *store, struct extent size, uint8_t *sample);
+/* The size to which a reader pads the sample: its bucket's, or else its own. */
+struct extent store_padded_size_in_tail(const struct store *store, const uint8_t *tail);
+
+/* Writes those that the store has. */
+void store_write_sizes(const struct store *store, struct extent size, struct extent bucket,
+                       uint8_t *sample);
 
 /* Whether a first view of this size has room. Check a size from a file or a CSD before using it. */
 bool store_fits(const struct store *store, struct extent size);
