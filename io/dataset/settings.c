@@ -62,6 +62,8 @@ int dataset_settings_complete(struct dataset_settings *settings, struct prong_er
         if (field_read(&text, item, (void *)&settings->path, err) < 0)
             return -1;
     settings->path = first->text;
+    const struct node *orientation = node_find(paths->parent, "exif_orientation");
+    settings->has_exif_orientation = orientation && orientation->kind != NODE_NULL;
     struct field_specs specs;
     return field_specs_read(&specs, settings->fields, err);
 }
@@ -71,9 +73,11 @@ struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *
 {
     struct dataset_settings packed = dataset_defaults;
     packed.path = path;
+    packed.is_cache = true;
     packed.on_error = settings->on_error;
     packed.bad_budget = settings->bad_budget;
     packed.exif_orientation = settings->exif_orientation;
+    packed.has_exif_orientation = settings->has_exif_orientation;
     packed.crowds = settings->crowds;
     packed.targets = settings->targets;
     return packed;

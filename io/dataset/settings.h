@@ -30,6 +30,7 @@ enum list_separator {
 
 #define IMAGE_FIELD_ALL "all"
 #define LABEL_FIELD_FOLDER "folder"
+#define LABEL_FIRST_WORD ":first_word"
 
 extern const char *const dataset_format_names[];
 
@@ -39,8 +40,8 @@ struct dataset_settings {
     const struct node *paths; /* as the job has it: text, or a list of texts */
     const char *cache, *scans;
     enum on_error on_error;
-    double bad_budget; /* the share of the files that may be bad */
-    bool exif_orientation;
+    double bad_budget;                           /* the share of the files that may be bad */
+    bool exif_orientation, has_exif_orientation; /* the second: whether the job gives the key */
 
     enum dataset_format format;
     enum label_kind labels;
@@ -63,6 +64,9 @@ struct dataset_settings {
 
     /* Not a key. Relative paths are joined to it, for a process that may change its own. */
     const char *working_folder;
+    /* Nor are these. The first stands for LABEL_FIRST_WORD, once that is cut from `label_field`. */
+    bool label_is_first_word;
+    bool is_cache; /* a copy of a dataset that has been described to the user already */
 };
 
 extern const struct dataset_settings dataset_defaults;
