@@ -4,6 +4,7 @@ prong_library(prong_dataset
     containers.c
     dataset.c
     field_specs.c
+    image_sizes.c
     label_origin.c
     sample_file.c
     scan.c

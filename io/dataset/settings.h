@@ -66,7 +66,8 @@ struct dataset_settings {
     const char *working_folder;
     /* Nor are these. The first stands for LABEL_FIRST_WORD, once that is cut from `label_field`. */
     bool label_is_first_word;
-    bool is_cache; /* a copy of a dataset that has been described to the user already */
+    bool is_joined; /* it is one of several paths, so a key may be meant for another */
+    bool is_cache;  /* a copy of a dataset that has been described to the user already */
 };
 
 extern const struct dataset_settings dataset_defaults;

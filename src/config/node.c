@@ -48,6 +48,40 @@ void node_free(struct node *node)
     free(node);
 }
 
+void node_remove(struct node *node)
+{
+    if (!node)
+        return;
+    struct node **link = &node->parent->first;
+    while (*link != node)
+        link = &(*link)->next;
+    *link = node->next;
+    node_free(node);
+}
+
+struct node *node_copy(const struct node *node, struct prong_error *err)
+{
+    struct node *copy = node_add(NULL, node->key, node->origin, node->line, err);
+    if (!copy)
+        return NULL;
+    copy->kind = node->kind;
+    copy->parent = node->parent;
+    int result = node->text && !(copy->text = strdup(node->text)) ? fail_memory(err) : 0;
+    struct node **end = &copy->first;
+    for (const struct node *child = node->first; result == 0 && child; child = child->next) {
+        if (!(*end = node_copy(child, err))) {
+            result = -1;
+            break;
+        }
+        (*end)->parent = copy;
+        end = &(*end)->next;
+    }
+    if (result == 0)
+        return copy;
+    node_free(copy);
+    return NULL;
+}
+
 struct node *node_find(const struct node *map, const char *key)
 {
     for (struct node *child = map->first; child; child = child->next)

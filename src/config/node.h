@@ -25,6 +25,12 @@ void node_clear(struct node *node);
 /* Frees a root. Accepts NULL. */
 void node_free(struct node *node);
 
+/* Takes the node out of its parent, and frees it. Accepts NULL. */
+void node_remove(struct node *node);
+
+/* A deep copy, to free as a root. It has the same `parent`, for messages, but is not its child. */
+struct node *node_copy(const struct node *node, struct prong_error *err);
+
 struct node *node_find(const struct node *map, const char *key);
 int node_count(const struct node *parent);
 

@@ -3,6 +3,7 @@ prong_library(prong_engine
     bad_budget.c
     batch_check.c
     bind.c
+    bucket_recipe.c
     cost_model.c
     cross_check.c
     device_split.c
@@ -13,6 +14,8 @@ prong_library(prong_engine
     job.c
     job_accelerator.c
     kernel_paths.c
+    order.c
+    order_settings.c
     phases.c
     plan_choice.c
     read_ahead.c
@@ -20,6 +23,7 @@ prong_library(prong_engine
     self_test.c
     strip_size.c
     trace.c
+    weights.c
     work_queue.c
     worker.c
   LINK prong_dataset prong_gpu prong_render)

@@ -1,6 +1,7 @@
 #include "src/engine/job.h"
 
 #include "src/config/yaml_tree.h"
+#include "src/engine/order.h"
 #include "src/recipe/conversion.h"
 
 #include <limits.h>
@@ -137,6 +138,14 @@ const struct field job_fields[] = {
      .offset = AT(pipeline.repeats),
      .min = 1,
      .max = 1024},
+    {.name = "sampler",
+     .type = FIELD_SECTION,
+     .offset = AT(pipeline.sampling),
+     .fields = sampling_fields},
+    {.name = "buckets",
+     .type = FIELD_SECTION,
+     .offset = AT(pipeline.buckets),
+     .fields = bucket_fields},
     {.name = "batch_size",
      .type = FIELD_INTEGER,
      .offset = AT(batch_size),
@@ -257,7 +266,7 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
     if (job->pipeline.store.sample_bytes > MAX_SAMPLE_BYTES)
         return fail_at(job->recipe_node, err, "gives samples of %zu MiB; keep them within %zu",
                        job->pipeline.store.sample_bytes >> 20, MAX_SAMPLE_BYTES >> 20);
-    return check_csd(job, err);
+    return check_csd(job, err) < 0 ? -1 : order_settings_complete(job, err);
 }
 
 struct job *job_parse(const char *name, const void *text, size_t size,
@@ -330,6 +339,8 @@ void job_free(struct job *job)
 {
     if (!job)
         return;
+    order_release(job->pipeline.order);
+    order_settings_free(job);
     recipe_free(&job->pipeline.recipe);
     attachments_free(&job->attachments);
     node_free(job->tree);

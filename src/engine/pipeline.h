@@ -3,6 +3,7 @@
 #define PRONG_ENGINE_PIPELINE_H
 
 #include "io/dataset/settings.h"
+#include "src/engine/order_settings.h"
 #include "src/recipe/store.h"
 
 struct pipeline {
@@ -10,7 +11,10 @@ struct pipeline {
     int64_t seed;
     bool shuffle;
     int64_t repeats; /* consecutive positions that show one image */
-    struct recipe recipe;
+    struct sampling sampling;
+    struct buckets buckets;
+    struct order *order;  /* for order.h; NULL without either */
+    struct recipe recipe; /* as the job has it; `order_recipe_at` is the one to draw from */
     struct store store;
 
     /* How the recipe is carried out. None changes a byte. */

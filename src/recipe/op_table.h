@@ -1,6 +1,8 @@
 /* Every op, as OP_ROW(name) for the `op_name` that a file of src/recipe/ops/ defines. */
 OP_ROW(random_resized_crop)
 OP_ROW(resize)
+OP_ROW(resize_to_cover)
+OP_ROW(shrink_to_fit)
 OP_ROW(center_crop)
 OP_ROW(random_crop)
 OP_ROW(pad)
