@@ -126,6 +126,15 @@ int64_t phases_largest_sample_bytes(const struct phases *phases)
     return (int64_t)bytes;
 }
 
+/* Where sizes vary, a sample uses only a part of its slot. */
+static int64_t largest_typical_bytes(const struct phases *phases)
+{
+    size_t bytes = 1;
+    for (int i = 0; i < phases->count; i++)
+        bytes = MAX(bytes, phases->phase[i].job->pipeline.store.typical_bytes);
+    return (int64_t)bytes;
+}
+
 /* All ranks open and close a segment together, so each should have much to write in between. */
 enum {
     MIN_SEGMENT_BYTES = 1 << 30,
@@ -139,7 +148,8 @@ int64_t phases_segment_samples(const struct phases *phases, int ranks)
     const struct job *job = phases->base;
     int64_t shard_bytes = job->batch_size * phases_largest_sample_bytes(phases);
     int64_t bytes = MAX(MIN_SEGMENT_BYTES, (int64_t)MIN_BYTES_FOR_A_RANK * ranks);
-    int64_t shards = MAX(bytes / shard_bytes, (int64_t)MIN_SHARDS_FOR_A_RANK * ranks);
+    int64_t shards = MAX(bytes / (job->batch_size * largest_typical_bytes(phases)),
+                         (int64_t)MIN_SHARDS_FOR_A_RANK * ranks);
     if (job->window.bytes)
         shards = CLAMP(job->window.bytes / MIN_SEGMENTS_IN_A_WINDOW / shard_bytes, 1, shards);
     if (job->segment_samples)
@@ -155,7 +165,7 @@ double phases_disk_bytes(const struct phases *phases, int64_t samples, int ranks
          phase++) {
         int64_t epochs = MIN(phases_end(phases, phase), job->epochs) - phase->first_epoch;
         total += (double)MAX(epochs, 0) * (double)samples *
-                 (double)phase->job->pipeline.store.sample_bytes;
+                 (double)phase->job->pipeline.store.typical_bytes;
     }
     double segment = (double)MIN(phases_segment_samples(phases, ranks), samples) *
                      (double)phases_largest_sample_bytes(phases);
