@@ -9,6 +9,7 @@ prong_library(prong_mpi
     rank.c
     shared_dataset.c
     shared_folder.c
+    shared_image_sizes.c
     shared_stop.c
     startup.c
     status_reduction.c

@@ -61,7 +61,7 @@ static int sort_into_buckets(struct order *order, const struct buckets *buckets,
                              const struct extent *sizes, struct prong_error *err)
 {
     size_t count = (size_t)order->count;
-    uint8_t *chosen = malloc(count);
+    uint8_t *chosen = calloc(count, 1);
     order->ids = calloc(count, sizeof *order->ids);
     if (!chosen || !order->ids) {
         free(chosen);
