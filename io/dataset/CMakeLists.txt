@@ -5,11 +5,17 @@ prong_library(prong_dataset
     dataset.c
     field_specs.c
     image_sizes.c
+    instance_mask.c
     label_origin.c
+    mask_reader.c
+    mask_record.c
+    object_row.c
     sample_file.c
     scan.c
     settings.c
     stamps.c
+    target_kinds.c
+    target_reader.c
     view.c
   LINK prong_config prong_pack)
 

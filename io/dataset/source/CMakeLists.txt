@@ -3,15 +3,21 @@ prong_library(prong_source
     byte_file.c
     class_folders.c
     class_list.c
+    coco_file.c
+    coco_samples.c
+    coco_shape.c
     containment.c
     describe.c
     formats.c
+    json_stream.c
     json_text.c
     json_view.c
     labeler.c
     list_file.c
     list_layout.c
     list_paths.c
+    mask_folder.c
+    name_index.c
     names.c
     pattern.c
     pixel_files.c
@@ -19,6 +25,7 @@ prong_library(prong_source
     table.c
     tar_files.c
     tar_members.c
+    target_scan.c
     text_file.c
     webdataset.c
   LINK prong_dataset PkgConfig::ARCHIVE PkgConfig::JANSSON ZLIB::ZLIB)
