@@ -5,8 +5,13 @@ prong_library(prong_recipe
     augmentation.c
     conversion.c
     convolution_settings.c
+    explain_targets.c
     fold.c
     geometry.c
+    instance_masks.c
+    mask_map.c
+    move_objects.c
+    moves.c
     narrow.c
     npy.c
     objects.c
@@ -20,6 +25,7 @@ prong_library(prong_recipe
     store.c
     stored_steps.c
     target_check.c
+    targets.c
     ${ops}
   LINK prong_config prong_pixel)
 target_include_directories(prong_recipe SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})

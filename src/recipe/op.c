@@ -1,6 +1,7 @@
 #include "src/recipe/op.h"
 
 #include "src/base/text.h"
+#include "src/config/tuple.h"
 #include "src/recipe/conversion.h"
 
 #include <ctype.h>
@@ -71,10 +72,6 @@ static int find_type(struct op *op, const struct node *item, struct prong_error 
                                               "random_order",
                                               "random_perspective",
                                               "random_photometric_distort",
-                                              "random_resize",
-                                              "random_shortest_size",
-                                              "random_zoom_out",
-                                              "scale_jitter",
                                               "ten_crop"};
     for (size_t i = 0; i < COUNT_OF(unsupported); i++)
         if (op_is_named(item, unsupported[i]))
@@ -91,6 +88,8 @@ static int find_type(struct op *op, const struct node *item, struct prong_error 
  * that the store makes. */
 static int check_position(const struct op_type *type, struct chain *chain, struct prong_error *err)
 {
+    if (type->keeps_image)
+        return 0;
     if (type->classes == CLASS_STORE && chain->is_nested)
         return fail_with(err, "%s must apply to every sample; move it out of this list",
                          type->name);
@@ -179,7 +178,8 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
         node_add_location(op->node, err);
         return -1;
     }
-    if (read_arguments(op, item, err) < 0)
+    if (read_arguments(op, item, err) < 0 ||
+        (op->type->read && op->type->read(op->arguments, err) < 0))
         return -1;
     if (op->has_mask_fill) {
         chain->has_mask_fill = true;
@@ -194,7 +194,7 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
         return -1;
     }
     op->size = chain->size;
-    op->deferred = chain->normalizes && chain->stores_uint8;
+    op->deferred = chain->normalizes && chain->stores_uint8 && !op->type->keeps_image;
     if (chain->max_steps > MAX_STEPS)
         return fail_at(op->node, err, "the ops up to here may take over %d steps; remove some",
                        MAX_STEPS);
@@ -226,7 +226,8 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
         return -1;
     }
     for (int s = first; s < steps->count; s++) {
-        steps->step[s].deferred = op->deferred;
+        if (!op->type->nests)
+            steps->step[s].deferred = op->deferred;
         if (op->has_mask_fill)
             steps->step[s].mask_fill = op->mask_fill;
     }
@@ -239,6 +240,28 @@ void op_bound(const struct op *op, struct size_range *range)
         *range = size_range_exact(op->size);
     else if (op->type->bound)
         op->type->bound(op->arguments, range);
+}
+
+int read_number_list(const struct field *field, const struct node *node, struct number_list *list,
+                     struct prong_error *err)
+{
+    bool is_list = node->kind == NODE_LIST;
+    list->count = is_list ? node_count(node) : 1;
+    if (check_tuple_value(node, err) < 0)
+        return -1;
+    if (list->count == 0 || list->count > MAX_LIST_NUMBERS)
+        return fail_at(node, err, "must be a list of 1 to %d numbers", MAX_LIST_NUMBERS);
+    const struct node *item = is_list ? node->first : node;
+    for (int i = 0; i < list->count; i++, item = item->next) {
+        union {
+            int64_t integer;
+            double number;
+        } value;
+        if (field_read(field, item, &value, err) < 0)
+            return -1;
+        list->value[i] = field->type == FIELD_INTEGER ? (double)value.integer : value.number;
+    }
+    return 0;
 }
 
 int check_range(const char *name, const struct numbers *range, struct prong_error *err)

@@ -60,8 +60,14 @@ struct op_type {
     enum same_on same_on;
     /* Whether its arguments start with a `struct nest`. */
     bool nests;
+    /* Whether it changes only the targets, and so may stand anywhere. */
+    bool keeps_image;
     bool needs_boxes, needs_keypoints;
 
+    /* Optional. Reads the arguments that `fields` leaves as nodes. Its errors name their line. */
+    int (*read)(void *arguments, struct prong_error *err);
+    /* Optional. Checks the arguments against the dataset's targets. Its errors name their line. */
+    int (*check_targets)(const void *arguments, struct target_kinds kinds, struct prong_error *err);
     /* Optional. Checks the arguments together, and records in `chain` what the op changes: the
      * shape, whether it is random, and any steps beyond its first. */
     int (*prepare)(void *arguments, struct chain *chain, struct prong_error *err);
@@ -167,6 +173,17 @@ static inline struct extent size_argument(const struct numbers *size)
 {
     return (struct extent){(int)numbers_at(size, 1), (int)numbers_at(size, 0)};
 }
+
+enum { MAX_LIST_NUMBERS = 256 };
+
+struct number_list {
+    int count;
+    double value[MAX_LIST_NUMBERS];
+};
+
+/* Reads one number or a list of them, each as `field` says, which has an offset of 0. */
+int read_number_list(const struct field *field, const struct node *node, struct number_list *list,
+                     struct prong_error *err);
 
 /* Fails unless each pair is [min, max]. */
 int check_range(const char *name, const struct numbers *range, struct prong_error *err);

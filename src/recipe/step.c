@@ -19,6 +19,25 @@ void steps_add(struct steps *steps, struct step step)
     steps->step[steps->count++] = step;
 }
 
+#define CROP_ARGUMENTS "top=#, left=#, height=#, width=#"
+
+struct step crop_step(struct region region, enum object_rule rule)
+{
+    const char *args = CROP_ARGUMENTS;
+    if (rule == OBJECTS_ZERO_OUTSIDE)
+        args = CROP_ARGUMENTS "; zeroes_boxes_outside=true";
+    else if (rule == OBJECTS_DROP_EMPTY)
+        args = CROP_ARGUMENTS "; drops_empty_boxes=true";
+    return (struct step){
+        .kind = STEP_CROP,
+        .size = {region.width, region.height},
+        .region = region,
+        .object_rule = rule,
+        .call = {.fn = "crop",
+                 .args = args,
+                 .number = {region.top, region.left, region.height, region.width}}};
+}
+
 /* In the fewest digits that read back as the same double. */
 static void write_number(FILE *stream, double value)
 {
@@ -37,6 +56,16 @@ static void write_fill(FILE *stream, const struct step *step)
         fprintf(stream, "[%d]", step->fill[0]);
     else
         fprintf(stream, "[%d, %d, %d]", step->fill[0], step->fill[1], step->fill[2]);
+}
+
+static void write_target_keys(FILE *stream, const struct step *step)
+{
+    if (step->mask_fill)
+        fprintf(stream, ", \"mask_fill\": %d", step->mask_fill);
+    const struct keypoint_pairs *pairs = step->swapped_keypoints;
+    for (int i = 0; pairs && i < pairs->count; i++)
+        fprintf(stream, "%s[%d, %d]%s", i ? ", " : ", \"swap_keypoints\": [", pairs->pair[i][0],
+                pairs->pair[i][1], i == pairs->count - 1 ? "]" : "");
 }
 
 void step_write_json(FILE *stream, const struct step *step)
@@ -64,7 +93,9 @@ void step_write_json(FILE *stream, const struct step *step)
             putc(*at, stream);
         }
     }
-    fprintf(stream, "%s%s}", in_args ? "}" : "", step->deferred ? ", \"deferred\": true" : "");
+    fputs(in_args ? "}" : "", stream);
+    write_target_keys(stream, step);
+    fputs(step->deferred ? ", \"deferred\": true}" : "}", stream);
 }
 
 void steps_write_json(FILE *stream, const struct steps *steps)

@@ -12,6 +12,8 @@ enum {
     MAX_VIEWS = 32,
     MAX_SAMPLE_STEPS = 512,
     MAX_ERASURES = 4, /* after normalize */
+    MAX_STEP_SIDE = 1 << 30,
+    MAX_KEYPOINT_PAIRS = 256,
 };
 
 enum step_kind {
@@ -24,6 +26,26 @@ enum step_kind {
     STEP_STAGE,        /* `stage` does it */
     STEP_STORE,        /* the same for every sample, so the store has it already */
     STEP_STORED_ERASE, /* `stage.patch`, in the stored values */
+};
+
+/* What a step does to objects, once they have moved with the image. */
+enum object_rule {
+    OBJECTS_FOLLOW,
+    OBJECTS_ZERO_OUTSIDE,   /* a box whose centre a crop has cut off becomes four zeros */
+    OBJECTS_DROP_EMPTY,     /* an object goes if a crop has left nothing of its box */
+    OBJECTS_SANITIZE_BOXES, /* the call's numbers are the least side and area */
+    OBJECTS_SANITIZE_KEYPOINTS,
+    OBJECTS_CLAMP_BOXES,
+    OBJECTS_CLAMP_BOXES_IF_ON,
+    OBJECTS_CLAMP_KEYPOINTS,
+    OBJECTS_CLAMPING_ON, /* as at the start: crops, pads and warps clamp boxes to the image */
+    OBJECTS_CLAMPING_OFF,
+};
+
+/* Keypoints that change places in a flip, such as the left eye and the right. */
+struct keypoint_pairs {
+    int count;
+    uint16_t pair[MAX_KEYPOINT_PAIRS][2];
 };
 
 /* What `prong explain` shows. `args` is like "size=[#, #], mode=$, fill=@", where each # is the
@@ -47,6 +69,8 @@ struct step {
     uint8_t fill[RGB_CHANNELS];
     uint16_t mask_fill; /* what a semantic mask gets where the image gets `fill` */
     int erasure;        /* which of the view's stored erasures this is */
+    enum object_rule object_rule;
+    const struct keypoint_pairs *swapped_keypoints; /* NULL for none; the recipe owns them */
     struct call call;
     struct stage stage;
 };
@@ -69,6 +93,9 @@ extern const char *const filter_names[], *const padding_mode_names[];
 
 /* A step with no size, or no channels, keeps those of its input. */
 void steps_add(struct steps *steps, struct step step);
+
+/* A crop of a region within the image. */
+struct step crop_step(struct region region, enum object_rule rule);
 
 /* Writes {"fn": ..., "args": {...}}. */
 void step_write_json(FILE *stream, const struct step *step);

@@ -7,13 +7,13 @@
 
 /* One thread's scratch memory. It starts as zeros. */
 struct target_maker {
-    struct buffer objects, rectangles, bits, tables, warps, values, rows;
+    struct buffer objects, rectangles, bits, map, inverse, values, rows;
 };
 
 void target_maker_free(struct target_maker *maker);
 
-/* In both of these, `steps` come from `recipe_draw_sample`, and its `input.targets` must still be
- * those of the sample. Either may come first. A callback's error is passed on as it is. */
+/* In all of these, `steps` come from `recipe_draw_sample`, and its `input.targets` must still be
+ * those of the sample. They may come in any order. A callback's error is passed on as it is. */
 
 /* Appends the blob of objects.h. Only for a dataset with boxes. */
 int targets_make_objects(struct target_maker *maker, const struct steps *steps, struct buffer *blob,
@@ -23,5 +23,8 @@ int targets_make_objects(struct target_maker *maker, const struct steps *steps, 
  * is never read. Only for a dataset with masks. */
 int targets_make_mask(struct target_maker *maker, const struct steps *steps, void *out,
                       struct prong_error *err);
+
+/* Writes the targets as further members of a JSON object, each after a comma. */
+int targets_write_json(FILE *stream, const struct steps *steps, struct prong_error *err);
 
 #endif

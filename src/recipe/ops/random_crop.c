@@ -74,13 +74,8 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     struct extent size = size_argument(&args->size);
     int top = random_below(random, pad.size.height - size.height + 1);
     int left = random_below(random, pad.size.width - size.width + 1);
-    struct region region = {left, top, size.width, size.height};
-    steps_add(steps, (struct step){.kind = STEP_CROP,
-                                   .size = size,
-                                   .region = region,
-                                   .call = {.fn = "crop",
-                                            .args = "top=#, left=#, height=#, width=#",
-                                            .number = {top, left, size.height, size.width}}});
+    steps_add(steps,
+              crop_step((struct region){left, top, size.width, size.height}, OBJECTS_FOLLOW));
     return 0;
 }
 
