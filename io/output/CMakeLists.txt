@@ -1,5 +1,6 @@
 prong_library(prong_output
   SOURCES
+    annotations.c
     bad_files.c
     cursors.c
     file_access.c
@@ -14,10 +15,12 @@ prong_library(prong_output
     manifest.c
     output_file.c
     segment.c
+    segment_annotate.c
     segment_check.c
     segment_files.c
     segment_format.c
     segment_layout.c
     segment_replace.c
+    segment_rows.c
     write_mode.c
   LINK prong_mpi prong_packer HDF5::HDF5 PkgConfig::JANSSON)

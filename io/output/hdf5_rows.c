@@ -32,14 +32,18 @@ void hdf5_set_error(struct prong_error *err, const char *action, const char *pat
     error_set(err, PRONG_ERROR_OTHER, "cannot %s %.1500s: %s", action, path, cause);
 }
 
-/* Exactly one of `from` and `to` is set. */
-static int transfer(hid_t dataset, hid_t type, int64_t first, int64_t count, const void *from,
-                    void *to, const char *path, struct prong_error *err)
+/* Exactly one of `from` and `to` is set. `bytes` of each row, or all of it if that is 0. */
+static int transfer(hid_t dataset, hid_t type, int64_t first, int64_t count, size_t bytes,
+                    const void *from, void *to, const char *path, struct prong_error *err)
 {
     hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, shape[H5S_MAX_RANK];
     hid_t in_file = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_dims(in_file, shape, NULL);
     shape[0] = (hsize_t)count;
+    if (bytes && rank != 2)
+        rank = 0;
+    else if (bytes)
+        shape[1] = bytes / H5Tget_size(type);
     hid_t in_memory = rank > 0 ? H5Screate_simple(rank, shape, NULL) : H5I_INVALID_HID;
     errno = 0;
     int result = 0;
@@ -56,11 +60,49 @@ static int transfer(hid_t dataset, hid_t type, int64_t first, int64_t count, con
 int hdf5_write_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, const void *values,
                     const char *path, struct prong_error *err)
 {
-    return transfer(dataset, type, first, count, values, NULL, path, err);
+    return transfer(dataset, type, first, count, 0, values, NULL, path, err);
 }
 
 int hdf5_read_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, void *values,
                    const char *path, struct prong_error *err)
 {
-    return transfer(dataset, type, first, count, NULL, values, path, err);
+    return transfer(dataset, type, first, count, 0, NULL, values, path, err);
+}
+
+int hdf5_write_row_start(hid_t dataset, hid_t type, int64_t row, size_t bytes, const void *values,
+                         const char *path, struct prong_error *err)
+{
+    return transfer(dataset, type, row, 1, bytes, values, NULL, path, err);
+}
+
+int hdf5_read_row_start(hid_t dataset, hid_t type, int64_t row, size_t bytes, void *values,
+                        const char *path, struct prong_error *err)
+{
+    return transfer(dataset, type, row, 1, bytes, NULL, values, path, err);
+}
+
+bool hdf5_measure_rows(hid_t dataset, int64_t rows, size_t *row_bytes)
+{
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    hsize_t shape[H5S_MAX_RANK] = {0};
+    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
+    *row_bytes = H5Tget_size(type);
+    H5Sclose(space);
+    H5Tclose(type);
+    bool fits = rank > 0 && shape[0] == (hsize_t)rows;
+    for (int i = 1; fits && i < rank; i++)
+        fits = !__builtin_mul_overflow(*row_bytes, shape[i], row_bytes);
+    return fits;
+}
+
+hid_t hdf5_create_dataset(hid_t file, const char *name, hid_t link_settings, hid_t type, int rank,
+                          const hsize_t *shape)
+{
+    hid_t space = H5Screate_simple(rank, shape, NULL), settings = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_fill_time(settings, H5D_FILL_TIME_NEVER);
+    H5Pset_obj_track_times(settings, false);
+    hid_t dataset = H5Dcreate2(file, name, type, space, link_settings, settings, H5P_DEFAULT);
+    H5Pclose(settings);
+    H5Sclose(space);
+    return dataset;
 }

@@ -28,4 +28,17 @@ int hdf5_write_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, con
 int hdf5_read_rows(hid_t dataset, hid_t type, int64_t first, int64_t count, void *values,
                    const char *path, struct prong_error *err);
 
+/* The same for the first `bytes` of one row, in a dataset of two axes. */
+int hdf5_write_row_start(hid_t dataset, hid_t type, int64_t row, size_t bytes, const void *values,
+                         const char *path, struct prong_error *err);
+int hdf5_read_row_start(hid_t dataset, hid_t type, int64_t row, size_t bytes, void *values,
+                        const char *path, struct prong_error *err);
+
+/* Returns false unless the dataset has so many rows, of a size that can be counted. */
+bool hdf5_measure_rows(hid_t dataset, int64_t rows, size_t *row_bytes);
+
+/* A contiguous dataset that is not filled, and has no times. Negative after a failure. */
+hid_t hdf5_create_dataset(hid_t file, const char *name, hid_t link_settings, hid_t type, int rank,
+                          const hsize_t *shape);
+
 #endif

@@ -121,6 +121,9 @@ static json_t *describe_shape(const struct store *store, int index)
 {
     const struct view_store *view = &store->view[index];
     int height = view->size.height, width = view->size.width;
+    if (store->sizes_vary)
+        return store->layout == LAYOUT_NCHW ? json_pack("[inn]", view->channels)
+                                            : json_pack("[nni]", view->channels);
     return store->layout == LAYOUT_NCHW ? json_pack("[iii]", view->channels, height, width)
                                         : json_pack("[iii]", height, width, view->channels);
 }
@@ -149,6 +152,40 @@ json_t *describe_images(const struct phases *phases)
         "{so so ss ss so so}", "shape", describe_shape(store, 0), "shapes_from_epoch", shapes,
         "dtype", dtype_names[store->dtype], "layout", layout_names[store->layout], "deferred",
         json_loads(store->view->deferred, 0, NULL), "further_views", describe_further_views(store));
+}
+
+static json_t *describe_sample_fields(const struct field_table *table)
+{
+    json_t *map = json_object();
+    for (const struct sample_field *field = table->field; field < table->field + table->count;
+         field++) {
+        if (field_is_internal(field))
+            continue;
+        const char *numbers = field->type == VALUES_INT64 ? "int64" : "float64";
+        json_t *shape = field->columns ? json_pack("[i]", field->columns) : json_array();
+        json_object_set_new(map, field->name,
+                            json_pack("{ss so so}", "type", field->offsets ? "text" : numbers,
+                                      "shape", shape, "source", json_text(field->source)));
+    }
+    return map;
+}
+
+static json_t *describe_targets(const struct store *store)
+{
+    struct target_kinds kinds = store->targets;
+    return json_pack("{sb si sb sb}", "boxes", kinds.boxes, "keypoints", kinds.keypoint_count,
+                     "instance_masks", kinds.instance_masks, "masks", kinds.mask);
+}
+
+int describe_annotations(json_t *manifest, const struct pipeline *pipeline,
+                         const struct field_table *fields)
+{
+    if (field_table_has_user_fields(fields) &&
+        json_object_set_new(manifest, "fields", describe_sample_fields(fields)) < 0)
+        return -1;
+    return has_targets(pipeline->store.targets)
+               ? json_object_set_new(manifest, "targets", describe_targets(&pipeline->store))
+               : 0;
 }
 
 /* An optional section that the job leaves out has no defaults to show. */

@@ -2,6 +2,7 @@
 #ifndef PRONG_IO_OUTPUT_JOB_DESCRIPTION_H
 #define PRONG_IO_OUTPUT_JOB_DESCRIPTION_H
 
+#include "io/pack/field_table.h"
 #include "src/engine/phases.h"
 
 #include <jansson.h>
@@ -10,5 +11,9 @@
 json_t *describe_job(const struct job *job);
 
 json_t *describe_images(const struct phases *phases);
+
+/* Adds "fields" and "targets" to a manifest, if the samples have any. Fails if memory runs out. */
+int describe_annotations(json_t *manifest, const struct pipeline *pipeline,
+                         const struct field_table *fields);
 
 #endif

@@ -39,7 +39,8 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         json_array_append_new(consumers, json_string(job->window.consumers[i]));
     const struct json_member members[] = {
         {.key = "format", .value = json_string(MANIFEST_FORMAT)},
-        {.key = "format_version", .value = json_integer(output_version(&job->pipeline.store))},
+        {.key = "format_version",
+         .value = json_integer(output_version(&job->pipeline, &dataset->catalog.fields))},
         {.key = "prong_version", .value = json_string(PRONG_VERSION)},
         {.key = "samples", .value = json_integer(schedule->samples)},
         {.key = "epochs", .value = json_integer(schedule->epochs)},
@@ -54,7 +55,12 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         {.key = "job", .value = describe_job(job)},
         {.key = "classes", .value = classes},
     };
-    return json_of_members(members, COUNT_OF(members));
+    json_t *manifest = json_of_members(members, COUNT_OF(members));
+    if (manifest && describe_annotations(manifest, &job->pipeline, &dataset->catalog.fields) < 0) {
+        json_decref(manifest);
+        return NULL;
+    }
+    return manifest;
 }
 
 static int read_schedule(json_t *manifest, const char *path, struct schedule *schedule,

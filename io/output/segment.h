@@ -10,6 +10,7 @@
 #include "io/output/file_pool.h"
 #include "io/output/segment_layout.h"
 #include "src/base/task_queue.h"
+#include "src/engine/work_queue.h"
 #include "src/pixel/kernels.h"
 
 struct segment;
@@ -46,18 +47,18 @@ struct segment_file {
     int fd;
     const char *path;           /* the partial name */
     uint64_t offset[MAX_VIEWS]; /* of sample `first`, in each view's dataset */
+    uint64_t mask_offset;
 };
 
 struct segment_file segment_file(const struct segment *segment, int64_t first);
 
-/* For that writer too. Takes what follows the views in each sample. Those parts lie `stride` apart.
- */
-void segment_keep_draws(struct segment *segment, int64_t first, int64_t count, const uint8_t *draws,
+/* For that writer too. Takes the tail of each sample's slot. The tails lie `stride` apart. */
+void segment_keep_draws(struct segment *segment, int64_t first, int64_t count, const uint8_t *tails,
                         size_t stride);
 
 /* The five below are for the thread that calls MPI. */
 
-/* Hashes one of this rank's samples as it is in the file, with the draws that are kept for it. */
+/* Hashes one of this rank's samples as it is in the file, with the tail that is kept for it. */
 int segment_hash_row(struct segment *segment, int64_t row, const struct kernels *kernels,
                      uint64_t *hash, struct prong_error *err);
 
@@ -79,13 +80,22 @@ int segment_write_metadata(struct segment *segment, int64_t shard,
                            struct prong_sample_metadata *metadata, int64_t count,
                            struct prong_error *err);
 
+/* For the thread that calls MPI. Keeps what `segment_annotate` needs of a completed shard. */
+int segment_keep_annotations(struct segment *segment, int64_t shard, const struct work_item *item,
+                             struct prong_error *err);
+
 /* Collective, once this rank has written all its shards. May fail on one rank alone. */
 int segment_close(struct segment *segment, struct prong_error *err);
 
-/* For any thread, after `segment_close`. Syncs this rank's writes, and frees the segment. */
+/* Collective, after `segment_close`. Rank 0 adds the rows' fields and objects to the file, if they
+ * have any. May fail on that rank alone. */
+int segment_annotate(struct segment *segment, MPI_Comm comm, const struct kernels *kernels,
+                     struct prong_error *err);
+
+/* For any thread, after those two. Syncs this rank's writes, and frees the segment. */
 int segment_sync(struct segment *segment, struct prong_error *err);
 
-/* Collective. Instead of the two above, for a file that is to be discarded. */
+/* Collective. Instead of the three above, for a file that is to be discarded. */
 void segment_abandon(struct segment *segment);
 
 /* For one rank to call, once all have synced the segment. */

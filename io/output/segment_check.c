@@ -1,14 +1,17 @@
 #include "io/output/segment_check.h"
 
+#include "io/output/annotations.h"
 #include "io/output/hdf5_rows.h"
 #include "src/base/files.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* A dataset that holds a part of each sample. */
 struct part {
     hid_t dataset, type;
-    size_t offset;
+    size_t offset, bytes;
+    size_t pixel_bytes; /* 0 unless only the start of a row is used */
 };
 
 struct check {
@@ -16,8 +19,11 @@ struct check {
     const struct kernels *kernels;
     hid_t file;
     int part_count;
-    struct part part[2 * MAX_VIEWS]; /* in the order in which a sample's hash covers them */
+    struct part part[2 * MAX_VIEWS + 3]; /* in the order in which a sample's hash covers them */
+    int end_of[SLOT_PARTS];              /* the datasets of the views, the mask and the tail */
     size_t sample_bytes;
+    int size_part; /* -1 unless sizes vary */
+    bool is_plain;
     struct buffer metadata, values;
 };
 
@@ -34,6 +40,45 @@ static int read_column(struct check *check, const char *name, hid_t type, int64_
     H5Sclose(space);
     H5Dclose(dataset);
     return result;
+}
+
+/* Returns 1 if the row is read into `check->values`, 0 if its size is impossible, or -1. The tail
+ * comes first, as it has the size. */
+static int read_sample(struct check *check, int64_t row, size_t *used, struct prong_error *err)
+{
+    struct stored_size size = {0};
+    for (int i = check->part_count - 1; i >= 0; i--) {
+        const struct part *part = &check->part[i];
+        uint8_t *to = check->values.data + part->offset;
+        used[i] = part->bytes;
+        if (part->pixel_bytes && (__builtin_mul_overflow((size_t)size.height * size.width,
+                                                         part->pixel_bytes, &used[i]) ||
+                                  !used[i] || used[i] > part->bytes))
+            return 0;
+        if ((part->pixel_bytes
+                 ? hdf5_read_row_start(part->dataset, part->type, row, used[i], to, check->path,
+                                       err)
+                 : hdf5_read_rows(part->dataset, part->type, row, 1, to, check->path, err)) < 0)
+            return -1;
+        if (i == check->size_part && part->bytes == sizeof size)
+            memcpy(&size, to, sizeof size);
+    }
+    return 1;
+}
+
+/* As `store_hash`. */
+static uint64_t hash_sample(const struct check *check, const size_t *used)
+{
+    if (check->is_plain)
+        return check->kernels->hash(check->values.data, check->sample_bytes);
+    uint64_t hashes[SLOT_PARTS];
+    for (int kind = 0, i = 0; kind < SLOT_PARTS; kind++) {
+        size_t offset = i < check->part_count ? check->part[i].offset : 0, bytes = 0;
+        for (; i < check->end_of[kind]; i++)
+            bytes += used[i];
+        hashes[kind] = check->kernels->hash(check->values.data + offset, bytes);
+    }
+    return check->kernels->hash(hashes, sizeof hashes);
 }
 
 static int check_shard(struct check *check, int64_t shard, int64_t first, int64_t count,
@@ -54,11 +99,11 @@ static int check_shard(struct check *check, int64_t shard, int64_t first, int64_
     }
     bool images_match = true;
     for (int64_t i = 0; i < count; i++) {
-        for (const struct part *part = check->part; part < check->part + check->part_count; part++)
-            if (hdf5_read_rows(part->dataset, part->type, first + i, 1,
-                               check->values.data + part->offset, check->path, err) < 0)
-                return -1;
-        images_match &= metadata[i].image_hash == check->kernels->hash(values, check->sample_bytes);
+        size_t used[COUNT_OF(check->part)] = {0};
+        int is_read = read_sample(check, first + i, used, err);
+        if (is_read < 0)
+            return -1;
+        images_match &= is_read && metadata[i].image_hash == hash_sample(check, used);
     }
     uint64_t stored;
     if (read_column(check, "checksums", H5T_NATIVE_UINT64, shard, 1, &stored, err) < 0)
@@ -70,15 +115,16 @@ static int check_shard(struct check *check, int64_t shard, int64_t first, int64_
     return 0;
 }
 
-static bool attribute_is(hid_t file, const char *name, int64_t expected)
+/* -1 if it cannot be read. */
+static int64_t read_number(hid_t owner, const char *name)
 {
     int64_t value = -1;
-    hid_t attribute = H5Aopen(file, name, H5P_DEFAULT), space = H5Aget_space(attribute);
+    hid_t attribute = H5Aopen(owner, name, H5P_DEFAULT), space = H5Aget_space(attribute);
     if (H5Sget_simple_extent_npoints(space) == 1)
         H5Aread(attribute, H5T_NATIVE_INT64, &value);
     H5Sclose(space);
     H5Aclose(attribute);
-    return value == expected;
+    return value;
 }
 
 static int fail_misplaced(const struct check *check, struct prong_error *err)
@@ -97,18 +143,13 @@ static int add_part(struct check *check, const char *stem, int view, int64_t sam
     hid_t dataset = H5Dopen2(check->file, name.text, H5P_DEFAULT);
     if (dataset < 0)
         return fail_hdf5(err, "read", check->path);
-    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
-    check->part[check->part_count++] =
-        (struct part){.dataset = dataset, .type = type, .offset = check->sample_bytes};
-    hsize_t shape[H5S_MAX_RANK] = {0};
-    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
-    H5Sclose(space);
-    size_t bytes = H5Tget_size(type);
-    bool fits = shape[0] == (hsize_t)samples;
-    for (int i = 1; fits && i < rank; i++)
-        fits = !__builtin_mul_overflow(bytes, shape[i], &bytes);
-    fits = fits && !__builtin_add_overflow(check->sample_bytes, bytes, &check->sample_bytes);
-    return fits ? 1 : fail_misplaced(check, err);
+    struct part *part = &check->part[check->part_count++];
+    *part = (struct part){
+        .dataset = dataset, .type = H5Dget_type(dataset), .offset = check->sample_bytes};
+    return hdf5_measure_rows(dataset, samples, &part->bytes) &&
+                   !__builtin_add_overflow(check->sample_bytes, part->bytes, &check->sample_bytes)
+               ? 1
+               : fail_misplaced(check, err);
 }
 
 /* A missing dataset shows up as hashes that do not match. */
@@ -117,9 +158,28 @@ static int find_parts(struct check *check, int64_t samples, struct prong_error *
     int views = 0, found = 0;
     while (views < MAX_VIEWS && (found = add_part(check, IMAGES_DATASET, views, samples, err)) > 0)
         views++;
+    check->end_of[PART_VIEWS] = check->part_count;
+    if (found < 0 || add_part(check, MASKS_DATASET, 0, samples, err) < 0)
+        return -1;
+    check->end_of[PART_MASK] = check->part_count;
     for (int view = 0; found >= 0 && view < views; view++)
         found = add_part(check, ERASURES_DATASET, view, samples, err);
-    return found < 0 ? -1 : 0;
+    if (found < 0 || (found = add_part(check, SIZES_DATASET, 0, samples, err)) < 0)
+        return -1;
+    check->size_part = found ? check->part_count - 1 : -1;
+    if (add_part(check, PADDED_SIZES_DATASET, 0, samples, err) < 0)
+        return -1;
+    check->end_of[PART_TAIL] = check->part_count;
+    check->is_plain = check->size_part < 0 && check->end_of[PART_MASK] == views &&
+                      H5Lexists(check->file, BOXES_DATASET, H5P_DEFAULT) <= 0;
+    for (int i = 0; check->size_part >= 0 && i < check->end_of[PART_MASK]; i++) {
+        struct part *part = &check->part[i];
+        int64_t channels = i < views ? read_number(part->dataset, "channels") : 1;
+        if (channels < 1 || channels > INT32_MAX)
+            return fail_misplaced(check, err);
+        part->pixel_bytes = (size_t)channels * H5Tget_size(part->type);
+    }
+    return 0;
 }
 
 static int check_file(struct check *check, const struct schedule *schedule,
@@ -127,8 +187,8 @@ static int check_file(struct check *check, const struct schedule *schedule,
 {
     if (find_parts(check, location.samples, err) < 0)
         return -1;
-    if (!attribute_is(check->file, "epoch", location.epoch) ||
-        !attribute_is(check->file, "first_position", location.first_position))
+    if (read_number(check->file, "epoch") != location.epoch ||
+        read_number(check->file, "first_position") != location.first_position)
         return fail_misplaced(check, err);
     for (int64_t shard = 0; shard < location.shards; shard++) {
         int64_t first = shard * schedule->batch_size;
@@ -136,7 +196,7 @@ static int check_file(struct check *check, const struct schedule *schedule,
                         err) < 0)
             return -1;
     }
-    return 0;
+    return annotations_check(check->file, check->path, location.samples, check->kernels, err);
 }
 
 int segment_check(const char *output, const struct schedule *schedule,

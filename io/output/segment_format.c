@@ -18,8 +18,16 @@ const struct metadata_column metadata_columns[METADATA_COLUMNS] = {
     {.name = "valid", .offset = offsetof(struct prong_sample_metadata, valid), .type = COLUMN_BYTE},
 };
 
-int output_version(const struct store *store)
+bool output_is_annotated(const struct pipeline *pipeline, const struct field_table *fields)
 {
+    return field_table_has_user_fields(fields) || pipeline->store.has_objects;
+}
+
+int output_version(const struct pipeline *pipeline, const struct field_table *fields)
+{
+    const struct store *store = &pipeline->store;
+    if (output_is_annotated(pipeline, fields) || !store_is_plain(store))
+        return 3;
     return store->view_count > 1 || store->view->erasure_count ? 2 : 1;
 }
 

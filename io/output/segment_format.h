@@ -2,22 +2,29 @@
 #ifndef PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
 #define PRONG_IO_OUTPUT_SEGMENT_FORMAT_H
 
+#include "io/pack/field_table.h"
 #include "prong.h"
 #include "src/base/error.h"
-#include "src/recipe/store.h"
+#include "src/engine/pipeline.h"
 #include "src/sched/schedule.h"
 
 #include <stddef.h>
 
-enum { MAX_OUTPUT_VERSION = 2 };
+enum { MAX_OUTPUT_VERSION = 3 };
 
 /* The oldest format that can hold these samples, so that older readers open as many outputs as
  * possible. */
-int output_version(const struct store *store);
+int output_version(const struct pipeline *pipeline, const struct field_table *fields);
+
+/* Whether its segments have what annotations.h describes. */
+bool output_is_annotated(const struct pipeline *pipeline, const struct field_table *fields);
 
 /* The datasets of a view: "images", "images_1" and so on. */
 #define IMAGES_DATASET "images"
 #define ERASURES_DATASET "erasures"
+#define MASKS_DATASET "masks"
+#define SIZES_DATASET "sizes"
+#define PADDED_SIZES_DATASET "padded_sizes"
 
 struct dataset_name {
     char text[24];

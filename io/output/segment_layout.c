@@ -1,5 +1,6 @@
 #include "io/output/segment_layout.h"
 
+#include "io/output/annotations.h"
 #include "io/output/hdf5_rows.h"
 
 #include <errno.h>
@@ -14,6 +15,15 @@ enum {
 size_t segment_metadata_bytes(const struct store *store)
 {
     return METADATA_BYTES + (size_t)(store->view_count - 1) * METADATA_BYTES_PER_VIEW;
+}
+
+uint64_t segment_datasets_end(const struct segment_layout *layout)
+{
+    uint64_t end = 0;
+    for (const struct dataset_layout *at = layout->dataset; at < layout->dataset + DATASET_COUNT;
+         at++)
+        end = MAX(end, at->offset + at->rows * at->row_bytes);
+    return end;
 }
 
 static hid_t make_image_type(enum dtype dtype)
@@ -36,14 +46,9 @@ static hid_t make_image_type(enum dtype dtype)
 static bool add_dataset(struct hdf5_segment *segment, int number, const char *name, hid_t type,
                         int rank, const hsize_t *shape)
 {
-    hid_t space = H5Screate_simple(rank, shape, NULL), settings = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_fill_time(settings, H5D_FILL_TIME_NEVER);
-    H5Pset_obj_track_times(settings, false);
     segment->type[number] = type;
     segment->dataset[number] =
-        H5Dcreate2(segment->file, name, type, space, H5P_DEFAULT, settings, H5P_DEFAULT);
-    H5Pclose(settings);
-    H5Sclose(space);
+        hdf5_create_dataset(segment->file, name, H5P_DEFAULT, type, rank, shape);
     return segment->dataset[number] >= 0;
 }
 
@@ -83,13 +88,30 @@ static bool add_view(struct hdf5_segment *segment, const struct store *store, in
     hsize_t height = (hsize_t)view->size.height, width = (hsize_t)view->size.width;
     hsize_t planar[] = {samples, (hsize_t)view->channels, height, width};
     hsize_t interleaved[] = {samples, height, width, (hsize_t)view->channels};
-    made &= add_dataset(
-        segment, DATASET_IMAGES + index, view_dataset_name(IMAGES_DATASET, index).text,
-        make_image_type(store->dtype), 4, store->layout == LAYOUT_NCHW ? planar : interleaved);
+    hsize_t slots[] = {samples, view->bytes / store->value_bytes};
+    const hsize_t *shape = store->layout == LAYOUT_NCHW ? planar : interleaved;
+    made &=
+        add_dataset(segment, DATASET_IMAGES + index, view_dataset_name(IMAGES_DATASET, index).text,
+                    make_image_type(store->dtype), store->sizes_vary ? 2 : 4,
+                    store->sizes_vary ? slots : shape);
     hid_t images = segment->dataset[DATASET_IMAGES + index];
+    if (store->sizes_vary)
+        made &= add_number(images, "channels", view->channels);
     made &= add_text(images, "dtype", dtype_names[store->dtype]);
     made &= add_text(images, "layout", layout_names[store->layout]);
     made &= add_text(images, "deferred", view->deferred);
+    return made;
+}
+
+static bool add_masks(struct hdf5_segment *segment, const struct store *store, hsize_t samples)
+{
+    struct extent size = store->view->size;
+    hsize_t shape[] = {samples, (hsize_t)size.height, (hsize_t)size.width};
+    if (store->sizes_vary)
+        shape[1] = store->mask_bytes / sizeof(uint16_t);
+    bool made = add_dataset(segment, DATASET_MASKS, MASKS_DATASET, H5Tcopy(H5T_STD_U16LE),
+                            store->sizes_vary ? 2 : 3, shape);
+    made &= add_number(segment->dataset[DATASET_MASKS], "fill", store->mask_fill);
     return made;
 }
 
@@ -105,13 +127,23 @@ static bool add_contents(struct hdf5_segment *segment, const struct segment_spec
         hid_t type = column->type == COLUMN_BYTE ? H5T_STD_U8LE : hdf5_column_type(column);
         made &= add_dataset(segment, DATASET_COLUMNS + c, column->name, H5Tcopy(type), 1, &samples);
     }
-    made &= add_number(segment->file, "format_version", output_version(spec->store));
+    made &= add_number(segment->file, "format_version", spec->version);
     made &= add_number(segment->file, "epoch", location.epoch);
     made &= add_number(segment->file, "segment", location.index);
     made &= add_number(segment->file, "first_position", location.first_position);
     made &= add_number(segment->file, "batch_size", spec->batch_size);
+    if (spec->is_annotated)
+        made &= add_number(segment->file, ANNOTATED_ATTRIBUTE, 1);
+    if (spec->store->sizes_vary)
+        made &= add_dataset(segment, DATASET_SIZES, SIZES_DATASET, H5Tcopy(H5T_STD_I32LE), 2,
+                            (hsize_t[]){samples, 2});
+    if (spec->store->has_buckets)
+        made &= add_dataset(segment, DATASET_PADDED_SIZES, PADDED_SIZES_DATASET,
+                            H5Tcopy(H5T_STD_I32LE), 2, (hsize_t[]){samples, 2});
     for (int v = 0; v < spec->store->view_count; v++)
         made &= add_view(segment, spec->store, v, samples);
+    if (spec->store->mask_bytes)
+        made &= add_masks(segment, spec->store, samples);
     return made;
 }
 

@@ -10,6 +10,9 @@
 struct segment_spec {
     const char *output;
     const struct store *store;
+    const struct field_table *fields;
+    int version; /* of the format */
+    bool is_annotated;
     int64_t batch_size;
     struct striping striping;
     struct write_mode mode;
@@ -18,6 +21,9 @@ struct segment_spec {
 /* The numbers of a segment's datasets. The last three kinds are each the first of several. */
 enum {
     DATASET_CHECKSUMS,
+    DATASET_MASKS,
+    DATASET_SIZES,
+    DATASET_PADDED_SIZES,
     DATASET_COLUMNS,
     DATASET_IMAGES = DATASET_COLUMNS + METADATA_COLUMNS,
     DATASET_ERASURES = DATASET_IMAGES + MAX_VIEWS,
@@ -38,6 +44,8 @@ struct hdf5_segment {
 
 /* The bytes at the file's start that HDF5 writes when it closes the file. */
 size_t segment_metadata_bytes(const struct store *store);
+
+uint64_t segment_datasets_end(const struct segment_layout *layout);
 
 /* Both are collective, and may fail on one rank alone. Close the file after a failure too. */
 int hdf5_segment_create(struct hdf5_segment *segment, struct segment_layout *layout, MPI_Comm comm,

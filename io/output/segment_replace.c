@@ -3,6 +3,7 @@
 #include "io/output/output_file.h"
 #include "src/base/activity.h"
 #include "src/base/files.h"
+#include "src/base/numbers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,17 +12,24 @@
 
 enum { STEP_BYTES = 16 << 20 };
 
-/* Frees the old file's room as it goes, since a window may have been sized to fill its disk. */
+/* Frees the old file's room as it goes, since a window may have been sized to fill its disk. The
+ * holes in slots that are not full stay holes. */
 static int move_bytes(int from, int to, const char *path, struct prong_error *err)
 {
-    for (off_t done = 0;;) {
+    off_t size = lseek(from, 0, SEEK_END);
+    if (size < 0 || ftruncate(to, size) < 0)
+        return fail_to_write(path, err);
+    for (off_t start = 0; (start = lseek(from, start, SEEK_DATA)) >= 0;) {
         activity_long("copying", path);
-        ssize_t moved = TEMP_FAILURE_RETRY(sendfile(to, from, NULL, STEP_BYTES));
-        if (moved <= 0)
-            return moved < 0 || fsync(to) < 0 ? fail_to_write(path, err) : 0;
-        fallocate(from, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, done, moved);
-        done += moved;
+        off_t end = lseek(from, start, SEEK_HOLE), done = start;
+        if (end < 0 || lseek(to, start, SEEK_SET) < 0 ||
+            TEMP_FAILURE_RETRY(sendfile(to, from, &done, (size_t)MIN(end - start, STEP_BYTES))) <=
+                0)
+            return fail_to_write(path, err);
+        fallocate(from, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, done - start);
+        start = done;
     }
+    return errno != ENXIO || fsync(to) < 0 ? fail_to_write(path, err) : 0;
 }
 
 int segment_replace(const char *output, const struct schedule *schedule,

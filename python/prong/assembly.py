@@ -4,9 +4,8 @@ The staged and the in-process loader both end here, so their batches are equal.
 """
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,6 @@ from .threads import ThreadPool
 
 __all__ = ["Assembler", "Extras"]
 
-# With less of a batch to fill, waking a thread costs more than it saves.
-MIN_BYTES_PER_THREAD = 1 << 20
 # Images, masks and instance masks, each in two sizes.
 POOLED_ARRAYS = 6
 
@@ -52,7 +49,8 @@ class Assembler:
         if extras.sizes is not None:
             batch.sizes = self._copy(extras.sizes, np.int64)
             sizes = batch.sizes.tolist()
-            size = max(height for height, _ in sizes), max(width for _, width in sizes)
+            padded = batch.sizes if extras.padded_sizes is None else extras.padded_sizes
+            size = int(padded[:, 0].max()), int(padded[:, 1].max())
             self._pad_images(host, extras, sizes, size)
         else:
             size = view.size
@@ -82,7 +80,7 @@ class Assembler:
             part = slice(rows.start, rows.stop)
             pad_images(images[part], view.layout, conversion, draws[part], padded[part])
 
-        self._share(pad, len(images), padded.nbytes)
+        self._threads.share(pad, len(images), padded.nbytes)
         host.batch.views = (padded,)
         host.batch.erasures = (draws.astype(np.int64),) if draws.size and not conversion else ()
 
@@ -99,7 +97,7 @@ class Assembler:
                 masks[row, :height, :width] = used_part(slots[row], (height, width))
                 fill_padding(masks[row], height, width, fill)
 
-        self._share(pad, len(sizes), masks.nbytes)
+        self._threads.share(pad, len(sizes), masks.nbytes)
         return masks
 
     def _copy_objects(self, objects: Objects, size: tuple[int, int]) -> dict[str, Array]:
@@ -111,7 +109,7 @@ class Assembler:
         if objects.mask_rects is not None:
             masks = arrays["instance_masks"] = self._allocate((len(objects.boxes), *size), np.uint8)
             expand = functools.partial(objects.expand_masks, into=masks)
-            self._share(expand, len(objects.offsets) - 1, masks.nbytes)
+            self._threads.share(expand, len(objects.offsets) - 1, masks.nbytes)
         return arrays
 
     def _allocate(self, shape: tuple[int, ...], kind: Any) -> Array:
@@ -128,8 +126,3 @@ class Assembler:
         copy: Array = allocate(values.shape, np.dtype(kind or values.dtype))
         copy[...] = values
         return copy
-
-    def _share(self, task: Callable[[range], None], rows: int, size: int) -> None:
-        parts = max(1, min(self._threads.size, rows, size // MIN_BYTES_PER_THREAD))
-        edges = itertools.pairwise(rows * part // parts for part in range(parts + 1))
-        self._threads.run([functools.partial(task, range(*edge)) for edge in edges])

@@ -1,11 +1,11 @@
 """Fills batches from rows of segments: where the images go, and which thread puts them there."""
 
 import functools
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
+from .assembly import Assembler
 from .batch import COLUMNS, Array, ArrayT, Batch
 from .buffers import CACHE_LINE_BYTES, BufferPool
 from .conversion import Conversion
@@ -13,6 +13,7 @@ from .delivery import Delivery, HostBatch
 from .direct_file import ALIGNMENT, REQUEST_BYTES
 from .erasing import ERASURE_FIELDS
 from .errors import DamagedOutputError
+from .extras import Extras
 from .normalize import FLOAT32
 from .read_methods import Direct, ReadMethods
 from .segment import MappedRows, Segment, ViewFormat
@@ -22,8 +23,6 @@ from .threads import ThreadPool
 # Stored bytes that are read at a time, so that the next step finds them in a cache. Converting
 # takes several images, to use each channel's table for longer.
 VERIFY_CHUNK_BYTES, CONVERT_CHUNK_BYTES = 192 << 10, 1280 << 10
-# With less of a batch to fill, waking a thread costs more than it saves.
-MIN_BYTES_PER_THREAD = 1 << 20
 # Besides those that are read ahead: the trainer's batch, the one before it, and one to spare.
 TRAINER_BATCHES = 3
 
@@ -53,24 +52,34 @@ class BatchBuilder:
         alignment = ALIGNMENT if options.direct else CACHE_LINE_BYTES
         self._buffers = BufferPool(views * (options.prefetch + TRAINER_BATCHES), alignment)
         self._threads = ThreadPool(options.threads)
+        self._assembler = Assembler(delivery, self._threads, options.prefetch + TRAINER_BATCHES)
+        # For images and masks as they are stored, from two segments.
+        self._slots = BufferPool(4, alignment)
         self._formats: list[ViewFormat] = []
         self._conversions: list[Conversion | None] = []
 
     def close(self) -> None:
         self._threads.close()
         self._buffers.clear()
+        self._slots.clear()
+        self._assembler.close()
+
+    @property
+    def _fixed_formats(self) -> list[ViewFormat]:
+        """A view whose sizes vary gets its memory only in `finish`, when all sizes are known."""
+        return [view for view in self._formats if not view.varies]
 
     def begin(self, global_step: GlobalStep, segment: Segment) -> HostBatch:
         """A batch for `fill`, which will be given rows of this segment first."""
         if segment.formats != self._formats:
-            self._conversions = [self._delivery.conversion(view) for view in segment.formats]
             self._formats = segment.formats
+            self._conversions = list(map(self._delivery.conversion, self._fixed_formats))
         size, on_cpu = len(global_step.rank_rows), self._delivery.is_on_cpu
         allocate = self._buffers.allocate if on_cpu else self._delivery.allocate
         if self._methods.gpu and self._methods.uses_gpu:
             allocate = self._methods.gpu.allocate
         mapped, views = self._map_views(global_step, segment), []
-        for number, view in enumerate(self._formats):
+        for number, view in enumerate(self._fixed_formats):
             dtype = FLOAT32 if self._conversions[number] else view.storage
             rows = mapped.get(number)
             views.append(rows.images if rows else allocate((size, *view.shape), dtype))
@@ -90,7 +99,7 @@ class BatchBuilder:
             repeats=self._repeats,
             padding=global_step.padding,
         )
-        counts = [view.erasing_steps for view in self._formats]
+        counts = [view.erasing_steps for view in self._fixed_formats]
         # A conversion does the erasing too.
         if any(counts) and not any(self._conversions):
             batch.erasures = tuple(np.empty((size, k, ERASURE_FIELDS), np.int64) for k in counts)
@@ -108,6 +117,38 @@ class BatchBuilder:
             draws[at : at + count] = segment.erasures[number][first : first + count]
         for name, column in segment.columns.items():
             getattr(host.batch, name)[at : at + count] = column[first : first + count]
+        if host.batch.views:
+            self._fill_views(host, at, segment, first, count)
+        # Last, since rows are filled again if their segment turns out to be gone.
+        if segment.extras:
+            host.extras.append(self._read_extras(segment, first, count))
+
+    def finish(self, host: HostBatch) -> None:
+        if host.extras:
+            self._assembler.finish(host, Extras.join(host.extras))
+            host.extras = []
+
+    def _read_extras(self, segment: Segment, first: int, count: int) -> Extras:
+        extras, view = segment.read_extras(first, count), segment.formats[0]
+        if segment.extras and (masks := segment.extras.masks):
+            extras.masks = self._slots.allocate((count, *masks.shape), masks.dtype)
+        if view.varies:
+            extras.images = self._slots.allocate((count, *view.shape), view.storage)
+            extras.draws = segment.erasures[0][first : first + count]
+
+        def read(rows: range) -> None:
+            if extras.masks is not None:
+                segment.read_masks(first + rows.start, extras.masks[rows.start : rows.stop])
+            if extras.images is not None:
+                segment.read_images(first + rows.start, {0: extras.images[rows.start : rows.stop]})
+
+        size = sum(slots.nbytes for slots in (extras.masks, extras.images) if slots is not None)
+        self._threads.share(read, count, size)
+        return extras
+
+    def _fill_views(
+        self, host: HostBatch, at: int, segment: Segment, first: int, count: int
+    ) -> None:
         if not isinstance(host.batch.images, np.ndarray):
             views = [view[at : at + count] for view in host.batch.views]
             self._methods.read_into_gpu(segment, first, views)
@@ -115,10 +156,10 @@ class BatchBuilder:
         if len(host.mapped) == len(host.formats) and not self._options.verify:
             return
         size = sum(view[0].nbytes for view in host.batch.views) * count
-        parts = max(1, min(self._threads.size, count, size // MIN_BYTES_PER_THREAD))
-        edges = itertools.pairwise(count * part // parts for part in range(parts + 1))
         fill = functools.partial(self._fill_images, host, segment)
-        self._threads.run([functools.partial(fill, at + a, first + a, b - a) for a, b in edges])
+        self._threads.share(
+            lambda rows: fill(at + rows.start, first + rows.start, len(rows)), count, size
+        )
 
     def reorder(self, host: HostBatch, order: Array) -> None:
         """Makes each row a copy of the row that `order` names."""
@@ -128,6 +169,9 @@ class BatchBuilder:
                 self._methods.gpu.reorder(array, order)
             else:
                 array[:] = array[order]
+        if host.extras:
+            extras = Extras.join(host.extras)
+            host.extras = [extras.row(row) for row in order.tolist()]
 
     def _map_views(self, global_step: GlobalStep, segment: Segment) -> dict[int, MappedRows]:
         rows, held = global_step.rank_rows, segment.location.rows

@@ -12,9 +12,10 @@ from .batch import Array
 ERASURE_FIELDS = 5
 
 
-def boxes_fit(draws: Array, height: int, width: int) -> bool:
+def boxes_fit(draws: Array, sizes: Any) -> bool:
+    """`sizes` is a height and a width, or an array of them that broadcasts over the draws."""
     ends = draws[..., 0:2] + draws[..., 2:4]
-    return bool((ends <= (height, width)).all())
+    return bool((ends <= sizes).all())
 
 
 def noise(seed: Any, index: Any, library: ModuleType) -> Any:

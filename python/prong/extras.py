@@ -25,6 +25,8 @@ class Extras:
     """For each row, values of the stored type that begin with its image."""
     draws: Array | None = None
     """[rows, erasing steps, 5]."""
+    padded_sizes: Array | None = None
+    """[rows, 2]: with buckets, the size that each row is padded to."""
 
     @classmethod
     def join(cls, parts: Sequence["Extras"]) -> "Extras":
@@ -46,6 +48,7 @@ class Extras:
             join("sizes", np.concatenate),
             join("images", chain),
             join("draws", np.concatenate),
+            join("padded_sizes", np.concatenate),
         )
 
     def row(self, number: int) -> "Extras":
@@ -60,4 +63,5 @@ class Extras:
             cut(self.sizes),
             cut(self.images),
             cut(self.draws),
+            cut(self.padded_sizes),
         )

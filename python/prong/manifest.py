@@ -7,7 +7,7 @@ from typing import Any
 
 from .errors import DamagedOutputError, ProngError, is_missing, missing_epoch_error
 
-MAX_FORMAT_VERSION = 2
+MAX_FORMAT_VERSION = 3
 MANIFEST_FILE = "manifest.json"
 
 

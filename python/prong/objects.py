@@ -18,7 +18,7 @@ class Objects:
     keypoints: Array | None = None
     crowds: Array | None = None
     mask_rects: Array | None = None
-    """[objects, 4]: the top, left, height and width outside which an instance mask is 0."""
+    """[objects, 4]: the left, top, width and height outside which an instance mask is 0."""
     mask_bytes: Array | None = None
     """The bits of those rectangles, one after another, each as `numpy.packbits(axis=1)` gives."""
     mask_offsets: Array | None = None
@@ -53,8 +53,8 @@ class Objects:
         if self.mask_rects is None or self.mask_offsets is None:
             return True
         rects = self.mask_rects.astype(np.int64)
-        ends = np.concatenate([[0], (rects[:, 2] * ((rects[:, 3] + 7) // 8)).cumsum()])
-        limits = np.repeat(sizes, np.diff(self.offsets), axis=0)
+        ends = np.concatenate([[0], (rects[:, 3] * ((rects[:, 2] + 7) // 8)).cumsum()])
+        limits = np.repeat(sizes[:, ::-1], np.diff(self.offsets), axis=0)
         return bool(
             (rects >= 0).all()
             and (rects[:, :2] + rects[:, 2:] <= limits).all()
@@ -68,7 +68,7 @@ class Objects:
         first, end = int(self.offsets[rows.start]), int(self.offsets[rows.stop])
         at = int(self.mask_offsets[rows.start])
         rects = self.mask_rects[first:end].tolist()
-        for mask, (top, left, height, width) in zip(into[first:end], rects, strict=True):
+        for mask, (left, top, width, height) in zip(into[first:end], rects, strict=True):
             mask.fill(0)
             if size := height * ((width + 7) // 8):
                 bits = self.mask_bytes[at : at + size].reshape(height, -1)

@@ -61,6 +61,8 @@ class ReadMethods:
         segment = Segment(location, views, self._verify, self.is_direct)
         with contextlib.ExitStack() as on_error:
             on_error.callback(segment.close)
+            if self.uses_gpu and segment.formats[0].varies:
+                self._fall_back("images whose sizes vary are padded on the host")
             try:
                 if self.is_direct:
                     segment.open_direct()

@@ -67,6 +67,7 @@ class Reader:
             host = self._read_rows(global_step.rank_rows)
         else:
             host = self._read_padded(global_step)
+        self._builder.finish(host)
         host.order, host.read_method = self._segment_order, self._methods.end_batch()
         self._read_up_to = global_step.end._replace(order=host.order)
         self._global_step = self._global_steps.starting_at(global_step.end)

@@ -10,6 +10,7 @@ import json
 import math
 import mmap
 import os
+import struct
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,9 +24,13 @@ from .batch import COLUMNS, Array
 from .direct_file import BYTE, DirectFile, without_read_ahead
 from .erasing import ERASURE_FIELDS, boxes_fit
 from .errors import DamagedOutputError
+from .extras import Extras
 from .manifest import SegmentLocation, check_format_version
 from .mapping import is_local, map_range
+from .segment_extras import SegmentExtras
 from .xxh3 import import_xxh3
+
+EXTRAS_FORMAT_VERSION = 3
 
 # A child forked while another thread is inside HDF5 would find that library locked for ever.
 _hdf5_lock = threading.Lock()
@@ -93,6 +98,7 @@ class Segment:
         self.columns: dict[str, Array] = {}
         self.erasures: list[Array] = []
         """The draws of each view: [rows, erasing steps, 5]."""
+        self.extras: SegmentExtras | None = None
         self._offsets: list[int] = []
         self._image_hashes: Array | None = None
         # Not a cached_property, whose lock a fork could copy while it is held.
@@ -147,19 +153,71 @@ class Segment:
     ) -> None:
         """Fills arrays, by view number, from row `first` of this segment, in any thread.
 
-        With `verify` it needs all views, in order.
+        With `verify` it needs all views, in order. Where sizes vary, only the start of each row
+        is filled.
         """
         for number, images in views.items():
-            into, offset = np.frombuffer(images, BYTE), self.offset(number, first)
-            if is_buffered or not self.direct or not self.direct.read(into, offset):
-                self.read_bytes(into, offset)
+            pixel_values = self.formats[number].channels
+            self._read_rows(images, self.offset(number, first), first, pixel_values, is_buffered)
         if self._image_hashes is None:
             return
         xxh3, erasures = import_xxh3(), [draws[first:] for draws in self.erasures if draws.size]
         for row, parts in enumerate(zip(*views.values(), *erasures, strict=False), first):
-            data = parts[0] if len(parts) == 1 else b"".join(parts)
+            data: Any = parts[0]
+            if self.extras and not self.extras.is_plain:
+                data = self._hash_parts(row, parts[0])
+            elif len(parts) > 1:
+                data = b"".join(parts)
             if xxh3(data) != int(self._image_hashes[row]):
                 raise self._damaged(f"the image in row {row} does not match its checksum")
+
+    def read_extras(self, first: int, count: int) -> Extras:
+        """The caller adds any masks, and images whose sizes vary."""
+        assert self.extras is not None
+        view = self.formats[0]
+        try:
+            return self.extras.read(
+                self.read_bytes, first, count, None if view.varies else view.size
+            )
+        except ValueError as error:
+            raise self._damaged(str(error)) from error
+
+    def read_masks(self, first: int, into: Array) -> None:
+        """As `read_images`, which is what verifies them."""
+        assert self.extras is not None and self.extras.masks is not None
+        masks = self.extras.masks
+        self._read_rows(into, masks.offset + first * masks.entry_bytes, first, 1, False)
+
+    def _read_rows(
+        self, rows: Array, offset: int, first: int, pixel_values: int, is_buffered: bool
+    ) -> None:
+        parts = [rows]
+        if self.formats[0].varies:
+            parts = [self._used(slot, row, pixel_values) for row, slot in enumerate(rows, first)]
+        for number, part in enumerate(parts):
+            into, start = np.frombuffer(part, BYTE), offset + number * rows[0].nbytes
+            if is_buffered or not self.direct or not self.direct.read(into, start):
+                self.read_bytes(into, start)
+
+    def _used(self, slot: Array, row: int, pixel_values: int) -> Array:
+        if not self.extras or self.extras.sizes is None:
+            return slot
+        height, width = self.extras.sizes[row].tolist()
+        return slot[: height * width * pixel_values]
+
+    def _hash_parts(self, row: int, image: Array) -> bytes:
+        """The hashes of a sample's image, its mask, and its draws and sizes."""
+        extras, xxh3 = self.extras, import_xxh3()
+        assert extras is not None
+        mask: Any = b""
+        if extras.masks:
+            rows = np.empty((1, *extras.masks.shape), extras.masks.dtype)
+            self.read_masks(row, rows)
+            mask = self._used(rows[0], row, 1)
+        columns = (*self.erasures, extras.sizes, extras.padded_sizes)
+        tail = b"".join(column[row].tobytes() for column in columns if column is not None)
+        used = self._used(image, row, self.formats[0].channels)
+        return struct.pack("<3Q", xxh3(used), xxh3(mask), xxh3(tail))
 
     def _read_metadata(self, views: int, verify: bool) -> None:
         try:
@@ -168,6 +226,8 @@ class Segment:
                 file = opened.id
                 self._check_identity(file)
                 self.columns = {name: _read(self._dataset(file, name)) for name in COLUMNS}
+                if _attribute(file, "format_version") >= EXTRAS_FORMAT_VERSION:
+                    self.extras = SegmentExtras(opened, len(self.location.rows), verify)
                 for suffix in ["", *(f"_{number}" for number in range(1, views))]:
                     self._add_view(file, f"images{suffix}")
                     self._add_erasures(file, f"erasures{suffix}", self.formats[-1])
@@ -198,19 +258,26 @@ class Segment:
         dtype, layout, deferred = (
             bytes(_attribute(images, key)).decode() for key in ("dtype", "layout", "deferred")
         )
-        self._offsets.append(offset)
-        self.formats.append(
-            ViewFormat(images.shape[1:], images.dtype, dtype, layout, json.loads(deferred))
+        channels = int(_attribute(images, "channels")) if len(images.shape) == 2 else 0
+        view = ViewFormat(
+            images.shape[1:], images.dtype, dtype, layout, json.loads(deferred), channels
         )
+        if view.varies:
+            if not self.extras or channels < 1:
+                raise self._damaged(f"{name} has the wrong shape")
+            self.extras.check_sizes(view.shape[0] // channels)
+        self._offsets.append(offset)
+        self.formats.append(view)
 
     def _add_erasures(self, file: h5py.h5f.FileID, name: str, view: ViewFormat) -> None:
         shape = (len(self.location.rows), view.erasing_steps, ERASURE_FIELDS)
         draws = np.empty(shape, np.uint32)
         if view.erasing_steps:
             draws = _read(h5py.h5d.open(file, name.encode()))
-        height, width = view.shape[1:] if view.layout == "nchw" else view.shape[:2]
+        sizes = self.extras.sizes if self.extras else None
+        limits = view.size if sizes is None else sizes[:, None]
         # Checked even without `verify`: on a GPU, a box outside the image is a fatal error.
-        if draws.shape != shape or not boxes_fit(draws.astype(np.int64), height, width):
+        if draws.shape != shape or not boxes_fit(draws.astype(np.int64), limits):
             raise self._damaged(f"{name} does not fit its images")
         self.erasures.append(draws)
 

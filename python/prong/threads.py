@@ -1,5 +1,7 @@
 """The threads that share the work of a batch, and how many to use."""
 
+import functools
+import itertools
 import os
 import re
 import threading
@@ -9,6 +11,8 @@ from queue import SimpleQueue
 
 # More threads mostly wait for memory and the GIL, on cores that the trainer and runtime need.
 MAX_DEFAULT_THREADS = 4
+# With less of a batch to fill, waking a thread costs more than it saves.
+MIN_BYTES_PER_THREAD = 1 << 20
 USUAL_RANKS_ON_A_NODE = 8
 CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 # The number of ranks on this node, innermost launcher first, and whether it may bind them to CPUs.
@@ -88,6 +92,12 @@ class ThreadPool:
         for _, error in results:
             if error is not None:
                 raise error
+
+    def share(self, task: Callable[[range], None], rows: int, size: int) -> None:
+        """Runs a task on parts of these rows, which have `size` bytes in all."""
+        parts = max(1, min(self.size, rows, size // MIN_BYTES_PER_THREAD))
+        edges = itertools.pairwise(rows * part // parts for part in range(parts + 1))
+        self.run([functools.partial(task, range(*edge)) for edge in edges])
 
     def close(self) -> None:
         for _ in self._helpers:

@@ -10,6 +10,8 @@
 #include "src/base/activity.h"
 #include "src/base/clock.h"
 #include "src/cli/console.h"
+#include "src/engine/bind.h"
+#include "src/gpu/accelerator.h"
 #include "src/packing/cache.h"
 #include "src/run/bus_errors.h"
 #include "src/run/passes.h"
@@ -51,6 +53,21 @@ static int lock_output(struct run *run, struct prong_error *err)
                              rank->log, err) < 0)
         return fail_in(err, "output.path");
     return 0;
+}
+
+/* Collective. The accelerator is opened before the scan, so that a missing one is reported at once,
+ * and so its buffers were sized without the dataset. */
+static int bind_dataset(struct run *run, struct prong_error *err)
+{
+    struct rank *rank = &run->rank;
+    activity_long("measuring the images of", rank->job->pipeline.dataset.path);
+    if (agree(rank->comm, phases_bind(&run->phases, &rank->dataset, err), err) < 0)
+        return -1;
+    if (store_is_plain(&rank->job->pipeline.store))
+        return 0;
+    accelerator_close(rank->accelerator);
+    rank->accelerator = NULL;
+    return rank_open_accelerator(rank, err);
 }
 
 static int open_inputs(struct run *run, struct prong_error *err)
@@ -148,7 +165,7 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
         return -1;
     rank->job = run->phases.phase[0].job;
     if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || lock_output(run, err) < 0 ||
-        open_inputs(run, err) < 0)
+        open_inputs(run, err) < 0 || bind_dataset(run, err) < 0)
         return -1;
     activity_long("preparing", job->output_path);
     if (output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)

@@ -15,7 +15,8 @@ void claims_begin(struct claims *claims, struct work_queue *work, const struct w
     dispatch_begin(&claims->dispatch, work_plan, ranks);
 }
 
-static int create_shard(struct claimed_shard *claimed, struct prong_error *err)
+static int create_shard(struct claimed_shard *claimed, const struct store *store,
+                        struct prong_error *err)
 {
     struct shard *shard = malloc(sizeof *shard + (size_t)claimed->count * sizeof *shard->metadata);
     if (!shard)
@@ -27,7 +28,14 @@ static int create_shard(struct claimed_shard *claimed, struct prong_error *err)
                             .pending_segment = -1,
                             .claimed = claimed};
     claimed->shard = shard;
-    return 0;
+    return store->has_objects ? work_item_add_objects(&shard->item, err) : 0;
+}
+
+static void free_shard(struct shard *shard)
+{
+    if (shard)
+        work_item_free_objects(&shard->item);
+    free(shard);
 }
 
 /* A shard's `pending_segment` is set only once that segment is open, because none of the shard can
@@ -36,7 +44,7 @@ static int submit_shards(struct claims *claims, struct prong_error *err)
 {
     for (struct claimed_shard *claimed = claims->dispatch.claimed_shards; claimed;
          claimed = claimed->next) {
-        if (!claimed->shard && create_shard(claimed, err) < 0)
+        if (!claimed->shard && create_shard(claimed, claims->writer->spec->store, err) < 0)
             return -1;
         struct shard *shard = claimed->shard;
         if (shard->pending_segment < 0 && claimed->pending_segment >= 0 &&
@@ -121,7 +129,7 @@ void claims_release(struct claims *claims, struct shard *shard)
 {
     drive_remove_shard(claims->drive, shard);
     dispatch_done(&claims->dispatch, shard->claimed);
-    free(shard);
+    free_shard(shard);
 }
 
 bool claims_is_idle(const struct claims *claims)
@@ -135,6 +143,6 @@ void claims_end(struct claims *claims)
 {
     for (struct claimed_shard *claimed = claims->dispatch.claimed_shards; claimed;
          claimed = claimed->next)
-        free(claimed->shard);
+        free_shard(claimed->shard);
     dispatch_end(&claims->dispatch);
 }

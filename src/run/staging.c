@@ -89,6 +89,8 @@ static int accept_results(struct staging *staging, struct work_results results,
         struct shard *shard = shard_of(item);
         shard_list_at(staging, shard->pending_segment)[shard->index] =
             item->first_position / staging->spec.batch_size;
+        if (segment_keep_annotations(shard->segment, shard->index, item, err) < 0)
+            return -1;
         staging->stats->shards++;
         claims_release(&staging->claims, shard);
     }
@@ -183,6 +185,9 @@ static void close_segment(struct staging *staging)
     if (staging->has_csds)
         MPI_Allreduce(MPI_IN_PLACE, is_exposed, 1, MPI_C_BOOL, MPI_LOR, staging->rank->comm);
     if (segment_close(*segment_at(staging, pending), &err) < 0)
+        work_fail(&staging->work, &err);
+    if (segment_annotate(*segment_at(staging, pending), staging->rank->comm,
+                         &staging->rank->kernels, &err) < 0)
         work_fail(&staging->work, &err);
     segment_syncer_add(&staging->syncer, *segment_at(staging, pending), location);
     trace_note(TRACE_CLOSE, start, 0, NULL);
@@ -421,12 +426,16 @@ int staging_run(const struct rank *rank, const struct output *output, struct win
                 struct prong_error *err)
 {
     const struct job *job = rank->job;
+    const struct field_table *fields = &rank->dataset.catalog.fields;
     struct staging staging = {.rank = rank,
                               .lease = output->lease,
                               .window = window,
                               .stats = stats,
                               .spec = {.output = job->output_path,
                                        .store = &job->pipeline.store,
+                                       .fields = fields,
+                                       .version = output_version(&job->pipeline, fields),
+                                       .is_annotated = output_is_annotated(&job->pipeline, fields),
                                        .batch_size = job->batch_size,
                                        .striping = output->striping,
                                        .mode = output->write_mode},

@@ -66,7 +66,7 @@ def test_pass_resumes_when_a_segment_is_fixed(fake):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "has format 3, and this reader knows formats up to 2"),
+        ({"format_version": 4}, "has format 4, and this reader knows formats up to 3"),
         ({"format": "web-app"}, "is damaged or not Prong's"),
         ({"segment_samples": 0}, "is damaged or not Prong's"),
     ],
@@ -78,8 +78,8 @@ def test_unreadable_manifest(fake, change, message):
 
 def test_newer_segment(fake):
     with h5py.File(fake.begin().publish(0).segment(0), "r+") as file:
-        file.attrs["format_version"] = 3
-    with pytest.raises(prong.ProngError, match=r"segment-00000\.h5 has format 3"):
+        file.attrs["format_version"] = 4
+    with pytest.raises(prong.ProngError, match=r"segment-00000\.h5 has format 4"):
         list(prong.Loader(fake, 4))
 
 

@@ -18,7 +18,7 @@ from test_loader_views import NO_GPU, VIEWS, gathered
 
 @pytest.fixture(autouse=True)
 def split_small_batches(monkeypatch):
-    monkeypatch.setattr(builder, "MIN_BYTES_PER_THREAD", 1)
+    monkeypatch.setattr("prong.threads.MIN_BYTES_PER_THREAD", 1)
 
 
 def in_helper():
@@ -121,7 +121,7 @@ def test_system_that_allows_no_more_threads(staged, monkeypatch):
 
 FORK_AND_EXIT = """
 import os, sys, prong
-prong.builder.MIN_BYTES_PER_THREAD = 1
+prong.threads.MIN_BYTES_PER_THREAD = 1
 batches = iter(prong.Loader(sys.argv[1], 4, threads=3, copy=False, raw=sys.argv[2] == "raw"))
 first = next(batches)
 if os.fork() == 0:
