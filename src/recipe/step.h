@@ -79,7 +79,6 @@ struct step {
 struct draw_input {
     struct extent image;
     struct source_targets *targets; /* NULL for none */
-    struct extent bucket;           /* the position's; zeros in a job without buckets */
 };
 
 struct steps {
