@@ -1,8 +1,10 @@
 prong_library(prong_dataset
   SOURCES
     change_tracker.c
+    coding.c
     containers.c
     dataset.c
+    default_cache.c
     field_specs.c
     image_sizes.c
     instance_mask.c
@@ -10,6 +12,8 @@ prong_library(prong_dataset
     mask_reader.c
     mask_record.c
     object_row.c
+    page_cache.c
+    parquet_encodings.c
     sample_file.c
     scan.c
     settings.c
@@ -21,5 +25,10 @@ prong_library(prong_dataset
 
 # The CSD's agent reads only packs, and so needs none of the libraries that scanning does.
 if(PRONG_BUILDS_LIBRARY)
+  target_sources(prong_dataset PRIVATE codecs.c)
+  target_link_libraries(prong_dataset PUBLIC PkgConfig::DEFLATE PkgConfig::ZSTD ${SNAPPY_LIBRARY})
+  target_include_directories(prong_dataset SYSTEM PUBLIC ${SNAPPY_INCLUDE_DIR})
   add_subdirectory(source)
+else()
+  target_sources(prong_dataset PRIVATE no_codecs.c)
 endif()

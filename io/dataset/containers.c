@@ -1,5 +1,6 @@
 #include "io/dataset/containers.h"
 
+#include "io/dataset/page_cache.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
 #include "src/base/numbers.h"
@@ -32,6 +33,7 @@ struct container {
 struct containers {
     struct scan scan;
     size_t cached_count;
+    struct page_cache *pages;
     struct container files[];
 };
 
@@ -131,7 +133,8 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
     getrlimit(RLIMIT_NOFILE, &limit);
     containers->scan = *scan;
     containers->cached_count = MIN(limit.rlim_cur / FD_LIMIT_DIVISOR, MAX_CACHED_FDS);
-    if (describe_files(containers, folder, err) == 0)
+    containers->pages = page_cache_create(err);
+    if (containers->pages && describe_files(containers, folder, err) == 0)
         return containers;
     containers_close(containers);
     return NULL;
@@ -139,8 +142,10 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
 
 void containers_close(struct containers *containers)
 {
-    for (size_t i = 0; containers && i < containers->scan.input_count && containers->files[i].path;
-         i++) {
+    if (!containers)
+        return;
+    page_cache_free(containers->pages);
+    for (size_t i = 0; i < containers->scan.input_count && containers->files[i].path; i++) {
         if (containers->files[i].fd >= 0)
             close(containers->files[i].fd);
         free(containers->files[i].path);
@@ -246,6 +251,38 @@ int containers_read(struct containers *containers, int64_t id, void *bytes, size
         return read_with_retries(containers, location.file, bytes, size, offset, deferred, err);
     memcpy(bytes, containers->scan.inline_pixels + offset, size);
     return 0;
+}
+
+/* The page is kept for other threads, so its check cannot wait. */
+static int read_page(const struct page_request *request, void *bytes, struct prong_error *err)
+{
+    struct sample_location location = request->location;
+    return read_with_retries(request->context, location.file, bytes, location.size, location.offset,
+                             NULL, err);
+}
+
+int containers_unpack(struct containers *containers, int64_t id, struct buffer *out,
+                      struct deferred_checks *deferred, struct prong_error *err)
+{
+    struct sample_location location = containers->scan.locations[id];
+    const struct coding *coding = &containers->scan.codings[id];
+    const char *path = containers->files[location.file].path;
+    if (coding->form == CODING_PAGE) {
+        struct page_request request = {.location = location,
+                                       .coding = coding,
+                                       .path = path,
+                                       .read = read_page,
+                                       .context = containers};
+        return page_cache_read(containers->pages, &request, out, err);
+    }
+    uint8_t *room = coding_reserve_member(coding, location.size, out, err);
+    if (room && containers_read(containers, id, room, location.size, 0, deferred, err) < 0)
+        return -1;
+    struct bytes stored = {.data = room, .size = location.size};
+    if (room && coding_unpack_member(coding, stored, out, err) == 0)
+        return 0;
+    const char *member = strchr(catalog_name(&containers->scan.catalog, id), '#');
+    return fail_in(err, "%s%s", path, member ? member : "");
 }
 
 int containers_confirm(struct containers *containers, struct deferred_checks *deferred,

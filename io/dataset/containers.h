@@ -27,9 +27,14 @@ struct deferred_checks {
     uint32_t files[MAX_DEFERRED_CHECKS];
 };
 
-/* Reads `size` bytes of a sample from `offset` on, with retries. `deferred` may be NULL. */
+/* Reads `size` bytes of a sample's location from `offset` on, with retries. `deferred` may be NULL.
+ */
 int containers_read(struct containers *containers, int64_t id, void *bytes, size_t size,
                     uint64_t offset, struct deferred_checks *deferred, struct prong_error *err);
+
+/* Reads all of a sample whose coding is not plain, and unpacks it into `out`. */
+int containers_unpack(struct containers *containers, int64_t id, struct buffer *out,
+                      struct deferred_checks *deferred, struct prong_error *err);
 
 /* Makes the checks, and empties the list. It leaves `err` alone if they pass. */
 int containers_confirm(struct containers *containers, struct deferred_checks *deferred,

@@ -12,12 +12,14 @@
 
 /* Beside reading this much, one more read costs nothing. */
 enum { LARGE_BYTES = 1 << 20 };
+enum { PAGE_PROBE_BYTES = 64 << 10 };
 
 struct sample_file {
     const struct dataset *dataset;
     int64_t id;
     size_t size;
-    const char *path; /* with `fd`, only of a loose file */
+    const struct coding *coding; /* NULL unless its location holds more than its own bytes */
+    const char *path;            /* with `fd`, only of a loose file */
     int fd;
     struct buffer *bytes;
     struct deferred_checks *deferred;
@@ -50,6 +52,9 @@ static int read_whole(struct sample_file *file, struct prong_error *err)
 
 static int read_image(struct sample_file *file, struct prong_error *err)
 {
+    if (file->coding)
+        return containers_unpack(file->dataset->containers, file->id, file->bytes, file->deferred,
+                                 err);
     if (file->size > LARGE_BYTES && file->dataset->scan.header->kind < SCAN_GREY_PIXELS &&
         (read_range(file, 0, DECODER_SIGNATURE_BYTES, err) < 0 ||
          decoder_check_signature(file->bytes->data, file->bytes->size, err) < 0))
@@ -57,8 +62,24 @@ static int read_image(struct sample_file *file, struct prong_error *err)
     return read_whole(file, err);
 }
 
+/* A member has a CRC. For a row, the part of the page that it probably lies in stands in. */
+static int hash_coded(struct sample_file *file, struct prong_error *err)
+{
+    const struct coding *coding = file->coding;
+    file->hash = hash_bytes(coding, sizeof *coding);
+    if (coding->form != CODING_PAGE)
+        return 0;
+    size_t start = MIN(file->size / MAX(coding->rows, 1) * coding->row, file->size);
+    if (read_range(file, start, MIN(file->size - start, PAGE_PROBE_BYTES), err) < 0)
+        return -1;
+    file->hash = hash_extend(file->hash, file->bytes->data, file->bytes->size);
+    return 0;
+}
+
 static int hash_file(struct sample_file *file, struct prong_error *err)
 {
+    if (file->coding)
+        return hash_coded(file, err);
     if (file->size <= LARGE_BYTES) {
         if (read_whole(file, err) < 0)
             return -1;
@@ -103,7 +124,10 @@ static int use_loose_file(struct sample_file *file, file_user *use, struct prong
 static int use_sample(struct sample_file *file, char *path, file_user *use, struct prong_error *err)
 {
     if (file->dataset->containers) {
-        file->size = file->dataset->scan.locations[file->id].size;
+        const struct scan *scan = &file->dataset->scan;
+        file->size = scan->locations[file->id].size;
+        if (scan->codings && scan->codings[file->id].form != CODING_PLAIN)
+            file->coding = &scan->codings[file->id];
         return use(file, err);
     }
     file->path = path;

@@ -9,7 +9,8 @@
  * further. */
 int sample_file_read(struct dataset_reader *reader, int64_t id, struct prong_error *err);
 
-/* The `hash_bytes` of all of it, which takes little memory for a file of any size. */
+/* The `hash_bytes` of all of it, which takes little memory for a file of any size. A sample that
+ * would have to be unpacked gets a hash of its stored form instead. */
 int sample_file_hash(const struct dataset *dataset, int64_t id, uint64_t *hash,
                      struct prong_error *err);
 

@@ -41,6 +41,21 @@ static bool locations_are_valid(const struct scan *scan)
     return true;
 }
 
+static bool codings_are_valid(const struct scan *scan)
+{
+    if (!scan->codings)
+        return true;
+    if (scan->header->kind != SCAN_MEMBERS ||
+        scan->header->section_bytes[SCAN_CODINGS] !=
+            (uint64_t)scan->catalog.count * sizeof(struct coding))
+        return false;
+    for (int64_t id = 0; id < scan->catalog.count; id++)
+        if (scan->codings[id].form >= CODING_FORM_COUNT || scan->codings[id].codec >= CODEC_COUNT ||
+            scan->locations[id].file == LOCATION_INLINE)
+            return false;
+    return true;
+}
+
 int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong_error *err)
 {
     const struct scan_header *header = (const struct scan_header *)bytes;
@@ -63,11 +78,13 @@ int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong
                           .names = start[SCAN_NAMES],
                           .warnings = start[SCAN_WARNINGS],
                           .locations = start[SCAN_LOCATIONS],
-                          .inline_pixels = start[SCAN_INLINE_PIXELS]};
+                          .inline_pixels = start[SCAN_INLINE_PIXELS],
+                          .codings = sizes[SCAN_CODINGS] ? start[SCAN_CODINGS] : NULL};
     if (catalog_open(&scan->catalog, bytes + at, size - at, err) < 0)
         return -1;
     bool is_valid = is_text(scan->names, sizes[SCAN_NAMES]) &&
-                    is_text(scan->warnings, sizes[SCAN_WARNINGS]) && locations_are_valid(scan);
+                    is_text(scan->warnings, sizes[SCAN_WARNINGS]) && locations_are_valid(scan) &&
+                    codings_are_valid(scan);
     for (size_t i = 0; is_valid && i < scan->input_count; i++)
         is_valid = scan->inputs[i].name < sizes[SCAN_NAMES];
     return is_valid ? 0 : fail_with(err, "the scan points outside itself");
@@ -141,6 +158,23 @@ int scan_add_part(struct scan_builder *builder, const char *file, const char *pa
     return catalog_add_sample(&builder->catalog, name, label, err);
 }
 
+/* Gives a plain coding to each of the first `count` samples that has none. */
+static int fill_codings(struct scan_builder *builder, size_t count, struct prong_error *err)
+{
+    struct buffer *codings = &builder->section[SCAN_CODINGS];
+    return bulk_append(codings, NULL, count * sizeof(struct coding) - codings->size, err);
+}
+
+int scan_set_coding(struct scan_builder *builder, const struct coding *coding,
+                    struct prong_error *err)
+{
+    if (coding->form == CODING_PLAIN)
+        return 0;
+    return fill_codings(builder, scan_sample_count(builder) - 1, err) < 0
+               ? -1
+               : bulk_append(&builder->section[SCAN_CODINGS], coding, sizeof *coding, err);
+}
+
 int scan_warn(struct scan_builder *builder, struct prong_error *err, const char *format, ...)
 {
     char line[sizeof err->text];
@@ -154,6 +188,9 @@ int scan_warn(struct scan_builder *builder, struct prong_error *err, const char 
 int scan_finish(struct scan_builder *builder, struct buffer *out, struct prong_error *err)
 {
     struct scan_header *header = &builder->header;
+    if (builder->section[SCAN_CODINGS].size &&
+        fill_codings(builder, scan_sample_count(builder), err) < 0)
+        return -1;
     size_t total = sizeof *header + catalog_builder_bytes(&builder->catalog);
     memcpy(header->magic, SCAN_MAGIC, sizeof header->magic);
     for (int s = 0; s < SCAN_SECTION_COUNT; s++) {

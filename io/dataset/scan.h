@@ -1,8 +1,9 @@
 /* What a scan of a dataset finds, as one block of bytes that can be sent to other ranks and saved
- * as it is: the header, its five sections in their order, each padded to 8 bytes, and a catalog. */
+ * as it is: the header, its sections in their order, each padded to 8 bytes, and a catalog. */
 #ifndef PRONG_IO_DATASET_SCAN_H
 #define PRONG_IO_DATASET_SCAN_H
 
+#include "io/dataset/coding.h"
 #include "io/dataset/label_origin.h"
 #include "io/pack/catalog.h"
 
@@ -19,11 +20,17 @@ enum scan_section {
     SCAN_WARNINGS,      /* lines, each ending in NUL */
     SCAN_LOCATIONS,     /* a struct sample_location for each sample, unless they are files */
     SCAN_INLINE_PIXELS, /* the pixels of compressed files, which cannot be read in place */
+    SCAN_CODINGS, /* none, or a struct coding for each sample, which says what its location holds */
     SCAN_SECTION_COUNT,
 };
 
 /* The value of `folders_up` that means dataset.root, or else the current folder. */
 enum { SCAN_FROM_ROOT = -1 };
+
+enum scan_flag {
+    SCAN_NEEDS_PACK = 1,    /* reading one sample means unpacking many */
+    SCAN_FROM_DATASETS = 2, /* Hugging Face's `datasets` wrote it, and turns its images upright */
+};
 
 struct scan_header {
     char magic[8];
@@ -33,6 +40,7 @@ struct scan_header {
     /* Names start this many components above dataset.path, which may differ between ranks. */
     int32_t folders_up;
     uint32_t width, height; /* of pixels */
+    uint64_t flags;
     uint64_t section_bytes[SCAN_SECTION_COUNT];
     struct label_origin labels;
 };
@@ -63,6 +71,7 @@ struct scan {
     const char *names, *warnings;
     const struct sample_location *locations;
     const uint8_t *inline_pixels;
+    const struct coding *codings; /* NULL if all are plain */
     struct catalog catalog;
 };
 
@@ -100,6 +109,10 @@ int scan_add_input(struct scan_builder *builder, const char *name, struct scan_i
 /* Adds a sample within `file`, which is named FILE#PART. */
 int scan_add_part(struct scan_builder *builder, const char *file, const char *part,
                   struct sample_location location, int64_t label, struct prong_error *err);
+
+/* Says how the sample that was added last is coded. Those with no such call are plain. */
+int scan_set_coding(struct scan_builder *builder, const struct coding *coding,
+                    struct prong_error *err);
 
 int scan_warn(struct scan_builder *builder, struct prong_error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
