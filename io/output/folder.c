@@ -10,6 +10,7 @@
 #include "mpi/shared_folder.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
+#include "src/engine/order.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -285,7 +286,8 @@ static int prepare_folder(struct output *output, int ranks, const struct phases 
 int output_open(struct output *output, MPI_Comm comm, const struct phases *phases,
                 const struct dataset *dataset, struct prong_error *err)
 {
-    output->schedule = new_schedule(phases, dataset->catalog.count, comm_size(comm));
+    output->schedule =
+        new_schedule(phases, order_samples(&phases->base->pipeline, dataset), comm_size(comm));
     if (agree(comm,
               comm_rank(comm) == 0 ? prepare_folder(output, comm_size(comm), phases, dataset, err)
                                    : 0,

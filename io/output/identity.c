@@ -5,6 +5,7 @@
 #include "mpi/agree.h"
 #include "src/base/hash.h"
 #include "src/base/text.h"
+#include "src/engine/order.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,25 @@ static const struct identity_key {
     const char *name;
     const char *json_path[3]; /* in a manifest */
     const char *when_absent;  /* as JSON: the behaviour of versions that lacked the key */
+    const char *subject;      /* of the message, if the value is not the key's own */
 } identity_keys[] = {
+    {.name = "dataset.crowds",
+     .json_path = {"targets", "crowds"},
+     .when_absent = "false",
+     .subject = "keeping crowds"},
+    {.name = "dataset.targets", .json_path = {"targets"}, .when_absent = "null"},
+    {.name = "sampler.samples",
+     .json_path = {"samples"},
+     .when_absent = "null",
+     .subject = "the length of an epoch"},
+    {.name = "sampler",
+     .json_path = {"order", "sampler"},
+     .when_absent = "null",
+     .subject = "the hash of its weights"},
+    {.name = "buckets",
+     .json_path = {"order", "buckets"},
+     .when_absent = "null",
+     .subject = "the hash of their sizes, run and images"},
     {.name = "recipe", .json_path = {"job", "recipe"}},
     {.name = "seed", .json_path = {"job", "seed"}},
     {.name = "shuffle", .json_path = {"job", "shuffle"}},
@@ -155,6 +174,38 @@ static bool members_equal(const json_t *a, const json_t *b, const char *key)
     return equal_when_saved(json_object_get(a, key), json_object_get(b, key));
 }
 
+/* Only a sampler makes an epoch's length differ from it, so earlier releases did not save both. */
+static const json_t *image_count(const json_t *manifest)
+{
+    const json_t *count = json_object_get(json_object_get(manifest, "dataset"), "images");
+    return count ? count : json_object_get(manifest, "samples");
+}
+
+/* The fingerprint covers what these keys do. Comparing them only makes the message name a cause. */
+static bool dataset_keys_differ(const json_t *current, const json_t *saved,
+                                struct difference *difference)
+{
+    static const struct identity_key keys[] = {
+        {.name = "dataset.select",
+         .json_path = {"job", "dataset", "select"},
+         .when_absent = "null"},
+        {.name = "dataset.split", .json_path = {"job", "dataset", "split"}, .when_absent = "null"},
+        {.name = "dataset.limit", .json_path = {"job", "dataset", "limit"}, .when_absent = "null"},
+        {.name = "dataset.fields", .json_path = {"fields"}, .when_absent = "null"},
+    };
+    bool differs = false;
+    for (const struct identity_key *key = keys; !differs && key < keys + COUNT_OF(keys); key++) {
+        json_t *ours = value_of(current, key), *theirs = value_of(saved, key);
+        if (!equal_when_saved(ours, theirs)) {
+            differs = differ_at(key->name, ours, theirs, false, difference);
+            difference->key = key->name;
+        }
+        json_decref(ours);
+        json_decref(theirs);
+    }
+    return differs;
+}
+
 static bool dataset_differs(const json_t *current, const json_t *saved,
                             struct difference *difference)
 {
@@ -164,13 +215,19 @@ static bool dataset_differs(const json_t *current, const json_t *saved,
     json_text_get(json_object_get(theirs, "source"), source, sizeof source);
     const char *what = NULL;
     difference->key = "dataset";
-    if (!members_equal(current, saved, "samples"))
-        return differ_at("the number of images", json_object_get(current, "samples"),
-                         json_object_get(saved, "samples"), false, difference);
+    if (!members_equal(ours, theirs, "fingerprint") &&
+        dataset_keys_differ(current, saved, difference))
+        return true;
+    if (!equal_when_saved(image_count(current), image_count(saved)))
+        return differ_at("the number of images", image_count(current), image_count(saved), false,
+                         difference);
+    bool has_more = json_object_get(current, "fields") || json_object_get(current, "targets") ||
+                    json_object_get(saved, "targets");
+    const char *listed = has_more ? "names, labels, fields or targets" : "names or labels";
     /* The fingerprint covers the classes too, and decides: their names are ambiguous in the
      * manifests of earlier releases (see json_text.h). */
     if (!members_equal(ours, theirs, "fingerprint"))
-        what = members_equal(current, saved, "classes") ? "names or labels" : "classes";
+        what = members_equal(current, saved, "classes") ? listed : "classes";
     /* Outputs and packs of earlier versions do not know their content. */
     else if (json_is_string(json_object_get(ours, "content")) &&
              json_is_string(json_object_get(theirs, "content")) &&
@@ -195,7 +252,8 @@ bool identity_differs(const struct job *job, const json_t *current, const json_t
             differs =
                 ops_differ(key->name, ours, theirs, node_find(job->tree, key->name), difference);
         else if (!equal_when_saved(ours, theirs))
-            differs = differ_at(key->name, ours, theirs, false, difference);
+            differs =
+                differ_at(key->subject ? key->subject : key->name, ours, theirs, false, difference);
         json_decref(ours);
         json_decref(theirs);
     }
@@ -212,27 +270,57 @@ static uint64_t hash_of_key(const json_t *manifest, const struct identity_key *k
     return hash;
 }
 
-int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err)
+enum { COLLECTIVE_KEYS = 4, MAX_COMPARED_KEYS = COLLECTIVE_KEYS + COUNT_OF(identity_keys) };
+
+struct compared_keys {
+    int count;
+    const char *names[MAX_COMPARED_KEYS];
+    uint64_t hashes[MAX_COMPARED_KEYS];
+};
+
+/* Adds the identity keys of a part of a manifest, which it takes over. */
+static int compare_ranks(MPI_Comm comm, struct compared_keys keys, json_t *description,
+                         struct prong_error *err)
 {
-    const struct job *job = phases->base;
-    enum { COLLECTIVE_KEYS = 3, KEYS = COLLECTIVE_KEYS + COUNT_OF(identity_keys) };
-    const char *names[KEYS] = {"dataset.cache", "hang_timeout", "trace"};
-    uint64_t hashes[KEYS] = {job->pipeline.dataset.cache != NULL,
-                             (uint64_t)(job->hang_timeout * 1000), job->trace};
-    uint64_t root_hashes[KEYS];
-    json_t *description =
-        json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases));
-    for (size_t i = 0; i < COUNT_OF(identity_keys); i++) {
-        names[COLLECTIVE_KEYS + i] = identity_keys[i].name;
-        hashes[COLLECTIVE_KEYS + i] = hash_of_key(description, &identity_keys[i]);
+    for (size_t i = 0; i < COUNT_OF(identity_keys); i++, keys.count++) {
+        keys.names[keys.count] = identity_keys[i].name;
+        keys.hashes[keys.count] = hash_of_key(description, &identity_keys[i]);
     }
     int result = description ? 0 : fail_memory(err);
     json_decref(description);
-    memcpy(root_hashes, hashes, sizeof hashes);
-    MPI_Bcast(root_hashes, KEYS, MPI_UINT64_T, 0, comm);
-    for (int i = 0; result == 0 && i < KEYS; i++)
-        if (hashes[i] != root_hashes[i])
+    uint64_t root_hashes[MAX_COMPARED_KEYS];
+    memcpy(root_hashes, keys.hashes, sizeof root_hashes);
+    MPI_Bcast(root_hashes, keys.count, MPI_UINT64_T, 0, comm);
+    for (int i = 0; result == 0 && i < keys.count; i++)
+        if (keys.hashes[i] != root_hashes[i])
             result = fail_with(err, "its %s differs from rank 0's; give every rank the same job",
-                               names[i]);
+                               keys.names[i]);
     return agree(comm, result, err);
+}
+
+int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err)
+{
+    const struct job *job = phases->base;
+    /* Ranks act on these together. With buckets, they share the reading of the images' sizes. */
+    struct compared_keys keys = {.count = COLLECTIVE_KEYS,
+                                 .names = {"dataset.cache", "hang_timeout", "trace", "buckets"},
+                                 .hashes = {job->pipeline.dataset.cache != NULL,
+                                            (uint64_t)(job->hang_timeout * 1000), job->trace,
+                                            (uint64_t)job->pipeline.buckets.count}};
+    return compare_ranks(
+        comm, keys,
+        json_pack("{so so}", "job", describe_job(job), "images", describe_images(phases)), err);
+}
+
+int identity_check_bound_ranks(MPI_Comm comm, const struct phases *phases,
+                               const struct dataset *dataset, struct prong_error *err)
+{
+    const struct pipeline *pipeline = &phases->base->pipeline;
+    json_t *description =
+        json_pack("{sI}", "samples", (json_int_t)order_samples(pipeline, dataset));
+    if (description && describe_additions(description, pipeline, &dataset->catalog.fields) < 0) {
+        json_decref(description);
+        description = NULL;
+    }
+    return compare_ranks(comm, (struct compared_keys){0}, description, err);
 }

@@ -2,6 +2,7 @@
 #ifndef PRONG_IO_OUTPUT_IDENTITY_H
 #define PRONG_IO_OUTPUT_IDENTITY_H
 
+#include "io/dataset/dataset.h"
 #include "src/engine/phases.h"
 
 #include <jansson.h>
@@ -20,5 +21,9 @@ bool identity_differs(const struct job *job, const json_t *current, const json_t
 /* Collective. A launcher can give each rank different arguments. Paths and devices may differ, but
  * not the keys that decide the samples or that ranks act on together. */
 int identity_check_ranks(MPI_Comm comm, const struct phases *phases, struct prong_error *err);
+
+/* The same for what is known only once the job is bound to its dataset. */
+int identity_check_bound_ranks(MPI_Comm comm, const struct phases *phases,
+                               const struct dataset *dataset, struct prong_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "io/output/job_description.h"
 
 #include "io/output/json.h"
+#include "src/engine/order.h"
 #include "src/pixel/convolve/convolution.h"
 
 static json_t *describe_recipe(const struct recipe *recipe);
@@ -170,22 +171,35 @@ static json_t *describe_sample_fields(const struct field_table *table)
     return map;
 }
 
-static json_t *describe_targets(const struct store *store)
+static json_t *describe_targets(const struct pipeline *pipeline)
 {
-    struct target_kinds kinds = store->targets;
-    return json_pack("{sb si sb sb}", "boxes", kinds.boxes, "keypoints", kinds.keypoint_count,
-                     "instance_masks", kinds.instance_masks, "masks", kinds.mask);
+    struct target_kinds kinds = pipeline->store.targets;
+    return json_pack("{sb sb si sb sb}", "boxes", kinds.boxes, "crowds",
+                     kinds.boxes && pipeline->dataset.crowds == CHOICE_KEEP, "keypoints",
+                     kinds.keypoint_count, "instance_masks", kinds.instance_masks, "masks",
+                     kinds.mask);
 }
 
-int describe_annotations(json_t *manifest, const struct pipeline *pipeline,
-                         const struct field_table *fields)
+static json_t *describe_hash(uint64_t hash)
+{
+    return hash ? json_sprintf("%016llx", (unsigned long long)hash) : NULL;
+}
+
+int describe_additions(json_t *manifest, const struct pipeline *pipeline,
+                       const struct field_table *fields)
 {
     if (field_table_has_user_fields(fields) &&
         json_object_set_new(manifest, "fields", describe_sample_fields(fields)) < 0)
         return -1;
-    return has_targets(pipeline->store.targets)
-               ? json_object_set_new(manifest, "targets", describe_targets(&pipeline->store))
-               : 0;
+    if (has_targets(pipeline->store.targets) &&
+        json_object_set_new(manifest, "targets", describe_targets(pipeline)) < 0)
+        return -1;
+    struct order_identity order = order_identity(pipeline);
+    if (!order.sampler && !order.buckets)
+        return 0;
+    return json_object_set_new(manifest, "order",
+                               json_pack("{so* so*}", "sampler", describe_hash(order.sampler),
+                                         "buckets", describe_hash(order.buckets)));
 }
 
 /* An optional section that the job leaves out has no defaults to show. */

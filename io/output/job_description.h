@@ -12,8 +12,9 @@ json_t *describe_job(const struct job *job);
 
 json_t *describe_images(const struct phases *phases);
 
-/* Adds "fields" and "targets" to a manifest, if the samples have any. Fails if memory runs out. */
-int describe_annotations(json_t *manifest, const struct pipeline *pipeline,
-                         const struct field_table *fields);
+/* Adds "fields", "targets" and "order" to a manifest, each only if the job has any. The job must
+ * be bound to its dataset. Fails if memory runs out. */
+int describe_additions(json_t *manifest, const struct pipeline *pipeline,
+                       const struct field_table *fields);
 
 #endif

@@ -16,9 +16,10 @@ static json_t *describe_dataset(const struct dataset *dataset, uint64_t content)
     snprintf(stamp, sizeof stamp, "%016llx", (unsigned long long)content);
     snprintf(fingerprint, sizeof fingerprint, "%016llx",
              (unsigned long long)dataset_fingerprint(dataset));
-    return json_pack("{so ss ss*}", "source",
+    return json_pack("{so sI ss ss*}", "source",
                      json_text(realpath(dataset->source, source) ? source : dataset->source),
-                     "fingerprint", fingerprint, "content", content ? stamp : NULL);
+                     "images", (json_int_t)dataset->catalog.count, "fingerprint", fingerprint,
+                     "content", content ? stamp : NULL);
 }
 
 /* Whether the first epoch's files serve for every epoch. */
@@ -56,7 +57,7 @@ json_t *manifest_make(const struct phases *phases, const struct dataset *dataset
         {.key = "classes", .value = classes},
     };
     json_t *manifest = json_of_members(members, COUNT_OF(members));
-    if (manifest && describe_annotations(manifest, &job->pipeline, &dataset->catalog.fields) < 0) {
+    if (manifest && describe_additions(manifest, &job->pipeline, &dataset->catalog.fields) < 0) {
         json_decref(manifest);
         return NULL;
     }

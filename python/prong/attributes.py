@@ -59,7 +59,7 @@ class Dataset:
         self._source = source
 
     def __len__(self) -> int:
-        return self._source.stream().samples
+        return getattr(stream := self._source.stream(), "images", stream.samples)
 
     @property
     def classes(self) -> list[str]:

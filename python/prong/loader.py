@@ -14,12 +14,13 @@ from typing import Any, Generic, Literal, TypeVar
 
 from .attributes import Assignable, Dataset, Sampler, refuse_index
 from .batch import ArrayT, Batch
+from .checkpoint import check_state
 from .collate import Collate, apply_collate, check_collate
 from .cursor import check_consumer_name
 from .delivery import Delivery, HostBatch
 from .engine.job import JobArgument
 from .engine.source import JobSource
-from .errors import ConsumerInUseError, ProngError, check_integer
+from .errors import ConsumerInUseError, check_integer
 from .misuse import AbandonedPasses, check_accelerate, check_dataloader_worker, check_jax
 from .read_ahead import ReadAhead
 from .read_methods import Direct, check_direct
@@ -274,17 +275,7 @@ class BaseLoader(Generic[ArrayT]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Makes the next pass resume from a checkpoint, at any batch size and world size."""
-        order = self._batch_source.stream().order
-        state = {"repeats": 1, **state}  # checkpoints of version 0.1 lack this key
-        if missing := [key for key in ("epoch", "row", *order) if key not in state]:
-            raise ValueError(f"the state lacks {', '.join(missing)}; pass what state_dict returned")
-        for key, value in order.items():
-            if state[key] != value:
-                raise ProngError(
-                    f"the checkpoint is of another stream: its {key} is {state[key]}, and that of "
-                    f"{self._batch_source.name} is {value}; read the first job's stream, or use "
-                    "set_epoch"
-                )
+        check_state(state, self._batch_source.stream().order, self._batch_source.name)
         epoch, row = (check_integer(f"the state's {k}", state[k], 0) for k in ("epoch", "row"))
         if row > self.samples:
             raise ValueError(f"the state's row must be at most {self.samples}, not {row}")
@@ -357,6 +348,7 @@ class BaseLoader(Generic[ArrayT]):
             self._drop_last,
             self._steps_per_epoch,
             self._short_last,
+            getattr(self._batch_source.stream(), "bucket_run", None),
         )
 
     def _check_epoch(self, epoch: int, reload: bool) -> None:

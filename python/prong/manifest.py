@@ -43,7 +43,13 @@ class Manifest:
     """The settings that decide the order of samples. A checkpoint must match them."""
     recipe: Any
     job_epochs: int = 0
-    """Those of the latest run. The default is for an earlier version's pickle."""
+    """Those of the latest run. The defaults are for an earlier version's pickle."""
+    image_count: int = 0
+    bucket_run: int | None = None
+
+    @property
+    def images(self) -> int:
+        return self.image_count or self.samples
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -70,9 +76,12 @@ class Manifest:
                     "seed": job["seed"],
                     "shuffle": job["shuffle"],
                     "repeats": job.get("repeats", 1),
+                    **tree.get("order", {}),
                 },
                 recipe=job["recipe"],
                 job_epochs=min(_positive_integer(job, "epochs"), _positive_integer(tree, "epochs")),
+                image_count=tree["dataset"].get("images", 0),
+                bucket_run=_positive_integer(job["buckets"], "run") if "buckets" in job else None,
             )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DamagedOutputError(

@@ -17,7 +17,16 @@ class Stopped(Exception):
 
 class Stream(Protocol):
     @property
-    def samples(self) -> int: ...
+    def samples(self) -> int:
+        """The length of an epoch."""
+
+    @property
+    def images(self) -> int:
+        """The length of the dataset, which only a sampler makes differ from that."""
+
+    @property
+    def bucket_run(self) -> int | None:
+        """With buckets, so many consecutive rows have one size."""
 
     @property
     def job_epochs(self) -> int: ...

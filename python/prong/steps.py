@@ -74,8 +74,15 @@ class GlobalSteps:
     """The most steps in an epoch."""
     short_last: bool = False
     """Share an epoch's last rows evenly among the ranks, and pad only a rank that gets none."""
+    bucket_run: int | None = None
 
     def __post_init__(self) -> None:
+        if self.bucket_run and self.bucket_run % self.global_batch:
+            raise ValueError(
+                f"a step takes {self.batch_size} samples for each of {self.world.size} ranks, and "
+                f"the job's buckets.run is {self.bucket_run}, so steps would mix sizes; set "
+                f"buckets.run to a multiple of {self.global_batch}, or change batch_size"
+            )
         if self.drop_last and self.samples < self.global_batch:
             raise ValueError(
                 f"drop_last leaves no step: an epoch has {self.samples} samples, and a step takes "
@@ -95,10 +102,14 @@ class GlobalSteps:
     def starting_at(self, place: Place) -> GlobalStep:
         """The global step at `place`, or the next epoch's first if this epoch has no more."""
         epoch, row = place.epoch, place.row
+        # After a resume at another batch size, a short step brings the steps in line with the runs.
+        to_align = -row % self.global_batch if self.bucket_run else 0
+        if self.drop_last:
+            row, to_align = row + to_align, 0
         is_at_limit = self.limit is not None and row >= self.limit * self.global_batch
         if is_at_limit or self.samples - row < (self.global_batch if self.drop_last else 1):
-            epoch, row = epoch + 1, 0
-        rows = range(row, min(row + self.global_batch, self.samples))
+            epoch, row, to_align = epoch + 1, 0, 0
+        rows = range(row, min(row + (to_align or self.global_batch), self.samples))
         each, larger = (
             divmod(len(rows), self.world.size) if self.short_last else (self.batch_size, 0)
         )

@@ -168,7 +168,8 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
         open_inputs(run, err) < 0 || bind_dataset(run, err) < 0)
         return -1;
     activity_long("preparing", job->output_path);
-    if (output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
+    if (identity_check_bound_ranks(rank->comm, &run->phases, &rank->dataset, err) < 0 ||
+        output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
         return -1;
     if (job->pipeline.dataset.cache)
         activity_long("packing into", job->pipeline.dataset.cache);
