@@ -446,7 +446,7 @@ REFUSALS = [
     (v2.RandomApply([v2.Grayscale()]), "RandomApply may give one channel or three"),
     (v2.RandomApply([v2.ToImage()]), "ToImage in RandomApply must apply to every sample"),
     (v2.RandomChoice([v2.RandomApply([v2.JPEG(5)])]), "JPEG in RandomApply in RandomChoice has no"),
-    (v2.Pad(1, fill={tv_tensors.Image: 1, "others": 0}), "Pad has fill=.*not a dict"),
+    (v2.Pad(1, fill={tv_tensors.Mask: -1}), "Pad has a mask's fill=-1"),
     (v1.Pad(-1), "Pad has padding=-1"),
     (v1.Resize(9, InterpolationMode.LANCZOS), "Resize has interpolation='lanczos'.*bicubic"),
     (

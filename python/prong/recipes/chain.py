@@ -11,13 +11,24 @@ from .arguments import MAX_SIDE, Op, Unsupported
 MAX_OPS = 32
 MAX_STEPS = 64
 MAX_ERASURES = 4
+MAX_LIST_NUMBERS = 256
 # A job may hold 10,000 values, nested 32 deep. These leave room for the rest of it.
 MAX_VALUES = 9000
 MAX_DEPTH = 30
 
 Size = tuple[int, int]
 
-_STEPS = {"random_crop": 2, "color_jitter": 4, "auto_augment": 2}
+RANDOM_RESIZES = ("scale_jitter", "random_resize", "random_shortest_size")
+# These leave the image as it is, so they may stand anywhere.
+OBJECT_OPS = (
+    "sanitize_bounding_boxes",
+    "sanitize_keypoints",
+    "clamp_bounding_boxes",
+    "clamp_keypoints",
+    "set_clamping_mode",
+)
+
+_STEPS = {"fixed_size_crop": 2, "random_crop": 2, "color_jitter": 4, "auto_augment": 2}
 
 
 @dataclass(frozen=True)
@@ -79,7 +90,10 @@ def _size_after(name: str, arguments: dict[str, Any], size: Size | None) -> Size
             )
     if size and name == "pad":
         return _padded(size, arguments["padding"])
-    if arguments.get("expand"):
+    if name == "pad_if_smaller":
+        height, width = pair(arguments["size"])
+        return (max(size[0], height), max(size[1], width)) if size else None
+    if arguments.get("expand") or name in (*RANDOM_RESIZES, "random_zoom_out", "random_iou_crop"):
         return None
     return pair(arguments["size"]) if "size" in arguments else size
 
@@ -109,7 +123,9 @@ def _after_container(chain: Chain, name: str, arguments: dict[str, Any]) -> Chai
 
 def _after_op(chain: Chain, name: str, arguments: dict[str, Any]) -> Chain:
     for key in ("fill", "value", "mean", "std"):
-        if chain.channels == 1 and isinstance(arguments.get(key), list):
+        value = arguments.get(key)
+        value = value["image"] if isinstance(value, dict) else value
+        if chain.channels == 1 and isinstance(value, list):
             raise Unsupported(f"has three values of {key} for one channel", "give one")
     size = _size_after(name, arguments, chain.size)
     if size and not 1 <= min(size) <= max(size) <= MAX_SIDE:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .arguments import Form, Unsupported
+from .fills import by_type_name
 from .torchvision_ops import is_v2
 
 
@@ -58,10 +59,7 @@ def _to_dtype(transform: Any, held: Held) -> Held:
     dtype = transform.dtype
     if isinstance(dtype, dict):
         wanted = "torchvision.tv_tensors._image.Image" if held.is_tv_image else "torch.Tensor"
-        named = {
-            f"{key.__module__}.{key.__name__}" if isinstance(key, type) else key: value
-            for key, value in dtype.items()
-        }
+        named = by_type_name(dtype)
         if wanted not in named and "others" not in named:
             raise Unsupported("has no dtype for the image", "pass one dtype, and not a dict")
         dtype = named.get(wanted, named.get("others"))

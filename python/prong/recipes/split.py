@@ -8,10 +8,12 @@ from typing import Any
 
 from ..log import log
 from .arguments import Form, Op, Unsupported, op, pixel_values
-from .chain import Chain, Size, check_recipe, fits, pair, unpack
+from .chain import OBJECT_OPS, Chain, Size, check_recipe, fits, pair, unpack
 from .classes import PRESET, flatten, kind_of, name_of, steps_of_preset
 from .containers import leaves
 from .conversions import CONVERSIONS, Held
+from .detection_ops import reference_op
+from .fills import check_tensor_fills
 from .torchvision_ops import normalize
 from .translation import NORMALIZE, blaming, differs_on, translate
 
@@ -59,6 +61,8 @@ def _only_moves(ops: list[Op], size: Size | None) -> bool:
     for name, arguments in every:
         if name == "center_crop":
             pads = not (len(every) == 1 and size and fits(pair(arguments["size"]), size))
+        elif name in ("random_zoom_out", "fixed_size_crop", "pad_if_smaller"):
+            pads = True
         else:
             pads = bool(arguments.get("padding") or arguments.get("pad_if_needed"))
         if name == "random_erasing" or (pads and "padding_mode" not in arguments):
@@ -72,6 +76,8 @@ def _after_normalize(done: _Progress, ops: list[Op]) -> list[Op]:
     # Only erasing may follow a normalize that is left to the reader.
     if "normalize" in done.ops[-1] and _only_moves(ops, done.chain.size):
         return [*done.ops[:-1], *ops, done.ops[-1]]
+    if all(unpack(leaf)[0] in OBJECT_OPS for leaf in leaves(ops)):
+        return done.ops + ops
     raise Unsupported(
         "follows Normalize or the erasing of floats, where Prong can only erase",
         "move it before ToTensor or ToDtype",
@@ -113,7 +119,7 @@ def _with_normalize(done: _Progress, transform: Any) -> list[Op]:
     return [*done.ops, normalize(transform)]
 
 
-def _advance(done: _Progress, transform: Any) -> _Progress:
+def _advance(done: _Progress, transform: Any, takes_references: bool = False) -> _Progress:
     kind = kind_of(transform)
     if kind in CONVERSIONS:
         return replace(done, held=CONVERSIONS[kind](transform, done.held))
@@ -126,7 +132,16 @@ def _advance(done: _Progress, transform: Any) -> _Progress:
         ops = _with_normalize(done, transform)
     else:
         place = _after_normalize if done.chain.normalizes else _before_normalize
-        added = translate(transform, done.held.form)
+        reference = reference_op(transform, done.held.form) if takes_references else None
+        added = [reference] if reference else translate(transform, done.held.form)
+        if done.held.form != "pil":
+            check_tensor_fills(transform, done.held.is_tv_image)
+        if reference:
+            log.warning(
+                "prong: %s is taken for the class of torchvision's reference scripts; if you have "
+                "changed its code, write its op in the job",
+                name_of(transform),
+            )
         ops = place(done, added)
         if not warning and differs_on(done.held.form, added):
             warning = (
@@ -137,17 +152,18 @@ def _advance(done: _Progress, transform: Any) -> _Progress:
     return _Progress(ops, done.held, check_recipe(ops), warning)
 
 
-def split_transform(transform: Any) -> Split:
+def split_transform(transform: Any, takes_references: bool = False) -> Split:
     """Divides a transform into the longest leading part that Prong can do exactly, and the rest.
 
     The transform is one that would get `PIL.Image.open(path).convert("RGB")`. None does nothing.
+    With `takes_references`, the classes of torchvision's reference scripts count too.
     """
     transforms = [] if transform is None else list(flatten(transform))
     done, rest, reason, remedy = _Progress(), [], None, None
     for index, item in enumerate(transforms):
         try:
             with blaming(item):
-                done = _advance(done, item)
+                done = _advance(done, item, takes_references)
         except Unsupported as refusal:
             rest, remedy = transforms[index:], refusal.remedy
             reason = f"{' in '.join(refusal.names)} {refusal.problem}"
@@ -172,7 +188,7 @@ def recipe(transform: Any) -> list[Op]:
     Raises ValueError, with the transform's name and what to change, where Prong's result would
     differ from the transform's on a Pillow image.
     """
-    split = split_transform(transform)
+    split = split_transform(transform, takes_references=True)
     if split.rest:
         raise ValueError(f"{split.reason}; {split.remedy}")
     if split.warning:

@@ -21,13 +21,13 @@ from .arguments import (
     number,
     numbers,
     op,
-    pixel_values,
     plain,
     refuse_argument,
     shortest,
     sides,
     word,
 )
+from .fills import colour, fill_by_type
 
 Converter = Callable[[Any, Form], list[Op]]
 
@@ -40,15 +40,8 @@ def is_v2(transform: Any) -> bool:
 
 
 def _fill(transform: Any, form: Form) -> Any:
-    fill = transform.fill
-    if is_v2(transform):
-        # This copy is the one that v2 reads.
-        if set(transform._fill) != {"others"}:
-            raise refuse_argument("fill", fill, "one number or three, and not a dict")
-        fill = transform._fill["others"]
-    if form == "pil" and fill is not None:
-        fill = [int(value) for value in numbers("fill", fill, 0, 255, 1, 3)]
-    return pixel_values("fill", fill, form)
+    # `_fill` is the copy that v2 reads.
+    return fill_by_type(transform._fill, form) if is_v2(transform) else colour(transform.fill, form)
 
 
 def _border(transform: Any, form: Form) -> dict[str, Any]:

@@ -9,16 +9,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import timm_ops, torchvision_ops
+from . import detection_ops, timm_ops, torchvision_ops
 from .arguments import Form, Op, Unsupported, chance, numbers, refuse_argument
-from .chain import unpack
+from .chain import OBJECT_OPS, RANDOM_RESIZES, unpack
 from .classes import PRESET, flatten, is_patched, kind_of, library_base, name_of
 from .containers import leaves, one_of, sometimes
 from .conversions import CONVERSIONS
 
 NORMALIZE = ("torchvision", "Normalize")
 
-_CONVERTERS = {"torchvision": torchvision_ops.CONVERTERS, "timm": timm_ops.CONVERTERS}
+_CONVERTERS = {
+    "torchvision": torchvision_ops.CONVERTERS | detection_ops.CONVERTERS,
+    "timm": timm_ops.CONVERTERS,
+}
 
 _SAME_ON_FLOATS = {
     "random_horizontal_flip",
@@ -27,6 +30,11 @@ _SAME_ON_FLOATS = {
     "random_crop",
     "pad",
     "random_erasing",
+    "random_zoom_out",
+    "random_iou_crop",
+    "fixed_size_crop",
+    "pad_if_smaller",
+    *OBJECT_OPS,
 }
 _SAME_ON = {
     "float": _SAME_ON_FLOATS,
@@ -126,7 +134,7 @@ def differs_on(form: Form, ops: list[Op]) -> bool:
 
 def _filters_otherwise(transform: Any, leaf: Op) -> bool:
     name, arguments = unpack(leaf)
-    return name in ("resize", "random_resized_crop") and (
+    return name in ("resize", "random_resized_crop", *RANDOM_RESIZES) and (
         getattr(transform, "antialias", None) is not True
         or arguments.get("interpolation") == "nearest"
     )
