@@ -14,6 +14,7 @@ prong_library(prong_dataset
     object_row.c
     page_cache.c
     parquet_encodings.c
+    repeats.c
     sample_file.c
     scan.c
     settings.c

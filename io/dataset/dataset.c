@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 bool dataset_is_pack(const uint8_t *description)
 {
@@ -107,6 +108,8 @@ void dataset_close(struct dataset *dataset)
         munmap(dataset->description.data, dataset->description.size);
     else
         buffer_free(&dataset->description);
+    if (dataset->has_cache_lock)
+        close(dataset->cache_lock_fd);
     free(dataset->folder);
     free(dataset->path);
     *dataset = (struct dataset){0};

@@ -33,6 +33,8 @@ struct dataset {
     char *folder;
     struct buffer description;
     bool is_mapped;
+    bool has_cache_lock; /* it is a cached pack, which stays while this descriptor is open */
+    int cache_lock_fd;
 };
 
 /* `dataset_describe` for a pack, with none of the libraries that the other sources need. */

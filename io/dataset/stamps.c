@@ -1,5 +1,6 @@
 #include "io/dataset/stamps.h"
 
+#include "io/dataset/mask_reader.h"
 #include "io/dataset/sample_file.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
@@ -59,17 +60,38 @@ static int hash_sample(void *context, size_t index, struct prong_error *err)
     return result < 0 && !error_is_bad_image(err) ? -1 : 0;
 }
 
-static int stamp_loose_files(struct probe *probe, uint64_t *stamp, struct prong_error *err)
+static int stat_mask(void *context, size_t index, struct prong_error *err)
+{
+    struct probe *probe = context;
+    uint64_t stamp;
+    if (stop_check(err) < 0 || mask_stamp(probe->dataset, id_at(probe, index), &stamp, err) < 0)
+        return -1;
+    probe->metadata[index] = (struct file_metadata){.size = (int64_t)stamp};
+    return 0;
+}
+
+static int stamp_each(struct probe *probe, int (*stat_one)(void *, size_t, struct prong_error *),
+                      uint64_t *stamp, struct prong_error *err)
 {
     for (int64_t left; (left = probe->dataset->catalog.count - probe->first) > 0;) {
         probe->span = probe->count = MIN(left, FILES_AT_A_TIME);
-        if (parallel_for((size_t)probe->count, stat_sample, probe, err) < 0)
+        if (parallel_for((size_t)probe->count, stat_one, probe, err) < 0)
             return -1;
         for (int64_t i = 0; i < probe->count; i++)
             *stamp = hash_extend(*stamp, &probe->metadata[i], sizeof(struct file_metadata));
         probe->first += probe->count;
     }
     return 0;
+}
+
+static int stamp_loose_files(struct probe *probe, uint64_t *stamp, struct prong_error *err)
+{
+    return stamp_each(probe, stat_sample, stamp, err);
+}
+
+static int stamp_masks(struct probe *probe, uint64_t *stamp, struct prong_error *err)
+{
+    return stamp_each(probe, stat_mask, stamp, err);
 }
 
 static int stamp_content(struct probe *probe, uint64_t *stamp, struct prong_error *err)
@@ -99,8 +121,24 @@ static int with_probe(int (*compute)(struct probe *, uint64_t *, struct prong_er
     return result;
 }
 
+static int stamp_view(const struct dataset *view, uint64_t *stamp, struct prong_error *err)
+{
+    *stamp = hash_extend(dataset_fingerprint(view), view->refs,
+                         (size_t)view->catalog.count * sizeof *view->refs);
+    for (int m = 0; m < view->member_count; m++) {
+        uint64_t member;
+        if (dataset_stamp(&view->members[m], &member, err) < 0)
+            return -1;
+        *stamp = hash_extend(*stamp, &member, sizeof member);
+    }
+    bool has_own_masks = !view->is_selection && view->settings.masks;
+    return has_own_masks ? with_probe(stamp_masks, view, stamp, err) : 0;
+}
+
 int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
 {
+    if (dataset->members)
+        return stamp_view(dataset, stamp, err);
     *stamp = dataset->pack ? dataset->index.source_stamp : dataset_fingerprint(dataset);
     if (!dataset->pack && !dataset->containers)
         return with_probe(stamp_loose_files, dataset, stamp, err);
@@ -112,8 +150,24 @@ int dataset_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_e
     return 0;
 }
 
+/* It is made of the members' whole stamps, since a pack has only that one of its source. */
+static int stamp_view_content(const struct dataset *view, uint64_t *stamp, struct prong_error *err)
+{
+    if (dataset_content_stamp(view->members, stamp, err) < 0)
+        return -1;
+    for (int m = 1; *stamp && m < view->member_count; m++) {
+        uint64_t member;
+        if (dataset_content_stamp(&view->members[m], &member, err) < 0)
+            return -1;
+        *stamp = member ? hash_extend(*stamp, &member, sizeof member) : 0;
+    }
+    return 0;
+}
+
 int dataset_content_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
 {
+    if (dataset->members)
+        return stamp_view_content(dataset, stamp, err);
     *stamp = dataset->index.content_stamp;
     return dataset->pack ? 0 : with_probe(stamp_content, dataset, stamp, err);
 }

@@ -10,10 +10,11 @@ struct part_writer;
 struct part_writer *part_begin(const char *folder, const struct pack_index *index, int64_t part,
                                struct prong_error *err);
 
-/* Stores the record of image `number` of the part. Threads may call it at the same time.
- */
+/* These store image `number` of the part. Threads may call them at the same time. `record` holds
+ * the entry's bytes, and then those of its mask, if any. */
 int part_add(struct part_writer *writer, int64_t number, struct pack_entry entry,
-             const void *record, struct prong_error *err);
+             const struct buffer *record, struct file_digest digest, struct prong_error *err);
+void part_add_shared(struct part_writer *writer, int64_t number, int64_t holder_id);
 
 /* Both free the writer. */
 int part_finish(struct part_writer *writer, struct prong_error *err);
@@ -23,5 +24,9 @@ void part_abort(struct part_writer *writer);
  * damaged, or from another source. */
 int part_read_entries(const char *folder, const struct pack_index *index, int64_t part,
                       struct pack_entry *entries, struct prong_error *err);
+
+/* The same for the digests. Fails for a part of an earlier release, which has none. */
+int part_read_digests(const char *folder, const struct pack_index *index, int64_t part,
+                      struct file_digest *digests, struct prong_error *err);
 
 #endif

@@ -4,6 +4,9 @@ prong_library(prong_packer
     cache_folder.c
     lease.c
     local_cache.c
+    old_parts.c
     pack_plan.c
     part_workers.c
+    reuse.c
+    source_identity.c
   LINK prong_dataset)

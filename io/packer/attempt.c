@@ -1,6 +1,7 @@
 #include "io/packer/attempt.h"
 
 #include "io/pack/part.h"
+#include "io/packer/old_parts.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/stop.h"
@@ -54,8 +55,7 @@ static int wait_for_lease(struct pack_attempt *attempt, struct prong_error *err)
 /* Containers and packs are checked at each read. Loose files are compared before and after. */
 static bool needs_source_check(const struct pack_attempt *attempt)
 {
-    const struct dataset *dataset = attempt->planner.dataset;
-    return !dataset->pack && !dataset->containers && attempt->planner.plan.missing_count;
+    return dataset_has_loose_files(attempt->planner.dataset) && attempt->planner.plan.missing_count;
 }
 
 /* Another node may have its own copy of the files, with other times. */
@@ -67,6 +67,13 @@ static int take_stamp_at_start(struct pack_attempt *attempt, struct prong_error 
                : 0;
 }
 
+/* A cached pack has one generation, and whoever only reads it has no lease. */
+static void remove_other_generations(const struct pack_planner *planner)
+{
+    if (!planner->is_cached)
+        pack_remove_other_generations(planner->folder, planner->index.generation, planner->log);
+}
+
 int pack_attempt_begin(struct pack_attempt *attempt, struct prong_error *err)
 {
     struct pack_planner *planner = &attempt->planner;
@@ -76,8 +83,10 @@ int pack_attempt_begin(struct pack_attempt *attempt, struct prong_error *err)
     if (planner->is_cached && !planner->plan.is_complete &&
         (wait_for_lease(attempt, err) < 0 || pack_planner_survey(planner, err) < 0))
         return -1;
-    if (planner->plan.is_complete)
+    if (planner->plan.is_complete) {
+        remove_other_generations(planner);
         return 0;
+    }
     if (take_stamp_at_start(attempt, err) < 0 ||
         lease_check(attempt->planner.folder, attempt->lease_token, err) < 0)
         return -1;
@@ -100,7 +109,7 @@ static int check_source(const struct pack_attempt *attempt, struct prong_error *
     /* The parts would be taken for the old files' if those were put back. */
     if (lease_check(attempt->planner.folder, attempt->lease_token, err) < 0)
         return -1;
-    pack_remove_parts(attempt->planner.folder, 0);
+    pack_remove_parts(attempt->planner.parts_folder, 0);
     return fail_with(err,
                      "files of %s changed while they were being packed, or differ between nodes; "
                      "wait until nothing writes to them, and run the same command again",
@@ -115,11 +124,11 @@ int pack_attempt_collect(struct pack_attempt *attempt, struct prong_error *err)
         lease_check(attempt->planner.folder, attempt->lease_token, err) < 0)
         return -1;
     for (int64_t i = 0; i < planner->plan.missing_count; i++)
-        if (part_read_entries(attempt->planner.folder, &planner->index, planner->plan.missing[i],
+        if (part_read_entries(planner->parts_folder, &planner->index, planner->plan.missing[i],
                               entries, err) < 0)
             return -1;
     /* An earlier attempt may have left more parts. */
-    pack_remove_parts(attempt->planner.folder, pack_index_parts(&planner->index));
+    pack_remove_parts(attempt->planner.parts_folder, pack_index_parts(&planner->index));
     planner->index.entries = entries;
     return 0;
 }
@@ -130,33 +139,54 @@ int pack_attempt_publish(const struct pack_attempt *attempt, struct prong_error 
     if (pack_index_save(&planner->index, planner->index_path, err) < 0)
         return -1;
     unlink(planner->unfinished_path);
+    remove_other_generations(planner);
     return 0;
 }
 
-void pack_attempt_summarize(const struct pack_attempt *attempt, double seconds)
+static void report_reuse(const struct pack_planner *planner, int64_t reused, int64_t records)
 {
-    int64_t kinds[RECORD_KIND_COUNT] = {0}, count = attempt->planner.index.catalog.count,
-            oriented = 0;
+    int64_t before = planner->plan.earlier.count, now = planner->index.catalog.count;
+    if (reused || planner->is_update)
+        log_info(planner->log, "reused %lld of the %lld images from the earlier pack",
+                 (long long)reused, (long long)records);
+    if (planner->is_update && now < before)
+        log_warning(planner->log, "%s had %lld samples and now has %lld, as its source does",
+                    planner->folder, (long long)before, (long long)now);
+}
+
+void pack_attempt_summarize(const struct pack_attempt *attempt, int64_t reused, double seconds)
+{
+    const struct pack_planner *planner = &attempt->planner;
+    int64_t kinds[RECORD_KIND_COUNT] = {0}, rows = planner->index.catalog.count;
+    int64_t count = 0, oriented = 0;
     double bytes = 0;
-    for (int64_t id = 0; id < count; id++) {
-        kinds[attempt->planner.index.entries[id].kind]++;
-        oriented += attempt->planner.index.entries[id].orientation > ORIENTATION_UPRIGHT;
-        bytes += attempt->planner.index.entries[id].size;
+    for (const struct pack_entry *entry = planner->index.entries;
+         entry < planner->index.entries + rows; entry++) {
+        if (entry->kind == PACK_KIND_SHARED)
+            continue;
+        count++;
+        kinds[entry->kind]++;
+        oriented += entry->orientation > ORIENTATION_UPRIGHT;
+        bytes += entry->size;
     }
     int64_t raw = kinds[RECORD_RAW_GREY] + kinds[RECORD_RAW_RGB];
-    log_info(attempt->planner.log,
+    log_info(planner->log,
              "packed %lld images into %s in %.1f s: %.1f MB (tiled: %lld, raw: %lld, as they were: "
              "%lld, bad: %lld)",
-             (long long)count, attempt->planner.folder, seconds, bytes / 1e6,
+             (long long)count, planner->folder, seconds, bytes / 1e6,
              (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
              (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
+    report_reuse(planner, reused, count);
+    if (count < rows)
+        log_info(planner->log, "%lld more rows repeat an image, which is stored once",
+                 (long long)(rows - count));
     if (oriented)
-        log_info(attempt->planner.log, "images with an EXIF orientation: %lld",
-                 (long long)oriented);
+        log_info(planner->log, "images with an EXIF orientation: %lld", (long long)oriented);
 }
 
 void pack_attempt_end(struct pack_attempt *attempt)
 {
     lease_release(attempt->own_lease);
     buffer_free(&attempt->planner.entries);
+    buffer_free(&attempt->planner.notes);
 }

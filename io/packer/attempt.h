@@ -29,8 +29,8 @@ int pack_attempt_begin(struct pack_attempt *attempt, struct prong_error *err);
 int pack_attempt_collect(struct pack_attempt *attempt, struct prong_error *err);
 int pack_attempt_publish(const struct pack_attempt *attempt, struct prong_error *err);
 
-/* Logs what a published pack holds. */
-void pack_attempt_summarize(const struct pack_attempt *attempt, double seconds);
+/* Logs what a published pack holds. `reused` records came from the plan's earlier pack. */
+void pack_attempt_summarize(const struct pack_attempt *attempt, int64_t reused, double seconds);
 
 /* After a failure too. */
 void pack_attempt_end(struct pack_attempt *attempt);

@@ -1,21 +1,19 @@
 #include "io/packer/cache_folder.h"
 
-#include "io/packer/pack_plan.h"
+#include "io/dataset/default_cache.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
 #include "src/base/stop.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-#define PACK_PREFIX "pack-"
-
 enum {
-    SOURCE_PREFIX_LENGTH = sizeof PACK_PREFIX "0123456789abcdef-" - 1,
+    SOURCE_PREFIX_LENGTH = sizeof CACHED_PACK_PREFIX "0123456789abcdef-" - 1,
     NAME_LENGTH = SOURCE_PREFIX_LENGTH + 16
 };
 
@@ -27,46 +25,57 @@ struct cache {
     const struct dataset *dataset;
     const struct logger *log;
     struct cached_pack *pack;
+    /* The best pack so far to take records from. */
+    struct {
+        char name[PACK_NAME_BYTES];
+        bool is_stale;
+        time_t made;
+    } best;
 };
 
-/* Identifies a source. Several datasets may lie in one folder, as the lists or tar shards of train
- * and val do, and one may be labelled in several ways. Each gets its own hash, so that none evicts
- * another. */
-static uint64_t source_hash(const struct dataset *dataset)
+static bool needs_pack(const struct dataset *source)
 {
-    const struct dataset_settings *settings = &dataset->settings;
-    const char *slash = strrchr(dataset->path, '/'), *last = slash ? slash + 1 : dataset->path;
-    /* A CSD's copy of a cached pack has the same source as that pack. */
-    if (dataset->pack && strlen(last) == NAME_LENGTH &&
-        strncmp(last, PACK_PREFIX, strlen(PACK_PREFIX)) == 0)
-        return strtoull(last + strlen(PACK_PREFIX), NULL, 16);
-    char resolved[PATH_MAX];
-    bool is_pattern = !realpath(dataset->path, resolved);
-    const char *texts[] = {!is_pattern || realpath(dataset->source, resolved) ? resolved
-                                                                              : dataset->source,
-                           is_pattern ? last : NULL, settings->image_field, settings->label_field,
-                           settings->classes ? "classes" : NULL};
-    uint64_t hash = settings->labels;
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        hash = texts[i] ? hash_extend(hash + i, texts[i], strlen(texts[i])) : hash;
-    return hash;
+    const struct scan_header *header = dataset_stored(source, &(int64_t){0})->scan.header;
+    return header && header->flags & SCAN_NEEDS_PACK;
 }
 
-/* One list may be used with several roots, and each makes another dataset. */
-static uint64_t extend_by_root(uint64_t hash, const struct dataset *dataset)
+static int choose_default(const struct dataset *source, char *folder, const struct logger *log,
+                          struct prong_error *err)
 {
-    char path[PATH_MAX], root[PATH_MAX];
-    if (dataset->pack || dataset->containers || !realpath(dataset->path, path))
-        return hash;
-    pack_source_of(dataset, root);
-    bool is_implied = strcmp(root, path) == 0 || strcmp(root, dirname(path)) == 0;
-    return is_implied ? hash : hash_extend(hash, root, strlen(root));
+    if (default_cache_folder(folder, source->path, err) < 0)
+        return -1;
+    log_warning(log,
+                "%s has compressed pages, which cannot be read at random, so it is read from a "
+                "pack in %s; set dataset.cache to choose the folder",
+                source->path, folder);
+    return 1;
+}
+
+int cache_folder_of(const struct dataset *source, char *folder, const struct logger *log,
+                    struct prong_error *err)
+{
+    const char *cache = source->settings.cache, *base = source->settings.working_folder;
+    if (!cache)
+        return needs_pack(source) ? choose_default(source, folder, log, err) : 0;
+    bool is_relative = base && *cache != '/';
+    return path_format(folder, err, "%s%s%s", is_relative ? base : "", is_relative ? "/" : "",
+                       cache) < 0
+               ? -1
+               : 1;
+}
+
+bool cache_is_needed(const struct dataset *dataset)
+{
+    bool is_needed = dataset->settings.cache;
+    for (int i = 0; !is_needed && i < dataset_source_count(dataset); i++)
+        is_needed = needs_pack(dataset_source_at(dataset, i));
+    return is_needed;
 }
 
 static void format_name(char *text, uint64_t source, uint64_t stamp)
 {
-    snprintf(text, PACK_NAME_BYTES, PACK_PREFIX "%016llx-%016llx", (unsigned long long)source,
-             (unsigned long long)stamp);
+    snprintf(text, PACK_NAME_BYTES, CACHED_PACK_PREFIX "%016llx-%016llx",
+             (unsigned long long)source, (unsigned long long)stamp);
 }
 
 int pack_name_make(struct pack_name *name, const struct dataset *dataset, bool has_own_names,
@@ -76,12 +85,12 @@ int pack_name_make(struct pack_name *name, const struct dataset *dataset, bool h
         return -1;
     /* A pack of an older format is made again too, since it may lack what a job needs. */
     const uint32_t version = PACK_PLAIN_VERSION;
-    uint64_t source = source_hash(dataset);
+    uint64_t source = source_hash_keys(dataset);
     if (has_own_names)
         source = hash_extend(source, dataset->catalog.bytes, dataset->catalog.size);
     uint64_t stamp = hash_extend(name->stamps.source, &version, sizeof version);
     format_name(name->earlier_text, source, stamp);
-    format_name(name->text, extend_by_root(source, dataset),
+    format_name(name->text, source_hash_root(source, dataset),
                 hash_extend(stamp, &name->stamps.content, sizeof name->stamps.content));
     return 0;
 }
@@ -95,6 +104,15 @@ static int try_lock_pack(const char *folder, const char *name, bool exclusive, i
     if (path_format(path, err, "%s/" PRIVATE_PREFIX "%s", folder, name) < 0)
         return -1;
     return file_try_lock(path, exclusive, fd, err);
+}
+
+static void unlock(int *fd)
+{
+    if (*fd < 0)
+        return;
+    flock(*fd, LOCK_UN); /* a forked child may have the descriptor too */
+    close(*fd);
+    *fd = -1;
 }
 
 static bool is_pack_file(const char *name)
@@ -137,9 +155,73 @@ static int remove_if_stale(void *context, const char *name, unsigned char type,
         return 0;
     log_info(cache->log, "the dataset has changed, so its old pack %s is removed", path);
     folder_remove(path, is_pack_file);
-    flock(lock_fd, LOCK_UN); /* a forked child may have the descriptor too */
-    close(lock_fd);
+    unlock(&lock_fd);
     return 0;
+}
+
+/* The newest stale pack has most of the images. One of the same folder, but of another list or with
+ * other labels, may have them too. */
+static int consider_for_reuse(void *context, const char *name, unsigned char type,
+                              struct prong_error *err)
+{
+    (void)type;
+    struct cache *cache = context;
+    char path[PATH_MAX];
+    struct stat status;
+    struct pack_origin origin;
+    if (strlen(name) != NAME_LENGTH ||
+        path_format(path, err, "%s/%s/" PACK_INDEX, cache->folder, name) < 0 ||
+        stat(path, &status) < 0)
+        return 0;
+    bool stale = is_stale(cache, name);
+    bool is_better = stale == cache->best.is_stale ? status.st_mtime >= cache->best.made : stale;
+    if (is_better && (stale || is_of_this_folder(cache, name, &origin))) {
+        memcpy(cache->best.name, name, PACK_NAME_BYTES);
+        cache->best.is_stale = stale;
+        cache->best.made = status.st_mtime;
+    }
+    return 0;
+}
+
+/* Whether the disk has room for a second pack a tenth larger than the one in `folder`. */
+static bool has_room_beside(const char *folder)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    struct statvfs disk;
+    struct stat status;
+    uint64_t bytes = 0;
+    for (int64_t part = 0;
+         pack_part_path(path, folder, part, &ignored) == 0 && stat(path, &status) == 0; part++)
+        bytes += (uint64_t)status.st_size;
+    return statvfs(folder, &disk) < 0 || disk.f_bavail * disk.f_frsize >= bytes + bytes / 10;
+}
+
+/* A stale pack that takes the new one's room goes first, and all is packed anew. */
+static void choose_earlier(struct cache *cache)
+{
+    struct cached_pack *pack = cache->pack;
+    const char *name = cache->best.name;
+    char folder[PATH_MAX], path[PATH_MAX];
+    struct prong_error ignored;
+    struct pack_origin origin;
+    folder_visit(cache->folder, consider_for_reuse, cache, &ignored);
+    if (!*name || path_format(folder, &ignored, "%s/%s", cache->folder, name) < 0 ||
+        (cache->best.is_stale && !has_room_beside(folder)) ||
+        try_lock_pack(cache->folder, name, false, &pack->earlier_lock_fd, &ignored) == LOCK_BUSY ||
+        path_format(path, &ignored, "%s/" PACK_INDEX, folder) < 0 ||
+        pack_index_read_origin(&origin, path, &ignored) < 0 ||
+        path_format(path, &ignored, "../%s", name) < 0)
+        return;
+    pack->earlier = earlier_pack_of(&origin, path);
+}
+
+static bool is_finished(const struct cache *cache)
+{
+    char path[PATH_MAX];
+    struct prong_error ignored;
+    return path_format(path, &ignored, "%s/%s", cache->folder, cache->pack->name) == 0 &&
+           folder_contains(path, PACK_INDEX);
 }
 
 /* The pack of an earlier version serves if its index shows what its name leaves out. */
@@ -175,9 +257,28 @@ int cache_folder_prepare(const char *folder, const struct dataset *dataset,
 {
     struct cache cache = {
         .folder = folder, .name = name, .dataset = dataset, .log = log, .pack = pack};
-    *pack = (struct cached_pack){.lock_fd = -1};
+    *pack = (struct cached_pack){.lock_fd = -1, .earlier_lock_fd = -1};
     memcpy(pack->name, choose_name(&cache), PACK_NAME_BYTES);
     if (folder_make(folder, err) < 0 || lock_pack(&cache, err) < 0)
         return -1;
-    return folder_visit(folder, remove_if_stale, &cache, err);
+    if (!dataset->pack && !is_finished(&cache))
+        choose_earlier(&cache);
+    if (folder_visit(folder, remove_if_stale, &cache, err) == 0)
+        return 0;
+    unlock(&pack->earlier_lock_fd);
+    return -1;
+}
+
+void cache_folder_finish(const char *folder, const struct dataset *dataset,
+                         const struct pack_name *name, const struct logger *log,
+                         struct cached_pack *pack)
+{
+    struct cache cache = {
+        .folder = folder, .name = name, .dataset = dataset, .log = log, .pack = pack};
+    struct prong_error ignored;
+    if (pack->earlier_lock_fd < 0)
+        return;
+    unlock(&pack->earlier_lock_fd);
+    if (is_finished(&cache))
+        folder_visit(folder, remove_if_stale, &cache, &ignored);
 }

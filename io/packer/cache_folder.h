@@ -3,8 +3,16 @@
 #define PRONG_IO_PACKER_CACHE_FOLDER_H
 
 #include "io/dataset/stamps.h"
+#include "io/packer/reuse.h"
+#include "io/packer/source_identity.h"
 
-enum { PACK_NAME_BYTES = sizeof "pack-0123456789abcdef-0123456789abcdef" };
+/* The cache folder for one of a dataset's sources, in PATH_MAX bytes. Returns 1, 0 if the source is
+ * read as it is, or -1. */
+int cache_folder_of(const struct dataset *source, char *folder, const struct logger *log,
+                    struct prong_error *err);
+
+/* Whether any of its sources has one. */
+bool cache_is_needed(const struct dataset *dataset);
 
 /* A pack is called pack-SOURCE-STAMP. SOURCE identifies the dataset, and STAMP changes whenever its
  * files do. */
@@ -23,13 +31,21 @@ int pack_name_make(struct pack_name *name, const struct dataset *dataset, bool h
 /* A pack in one copy of a cache. */
 struct cached_pack {
     char name[PACK_NAME_BYTES];
-    int lock_fd; /* while it is open, no other job removes the pack; may be -1 */
+    int lock_fd;                 /* while it is open, no other job removes the pack; may be -1 */
+    struct earlier_pack earlier; /* whose records may serve, if the pack is yet to be made */
+    int earlier_lock_fd;
 };
 
 /* Makes the folder, chooses and locks the pack, which need not exist, and removes older ones of the
- * same source. Close `pack->lock_fd` after a failure too. */
+ * same source, except `pack->earlier`. Close `pack->lock_fd` after a failure too. */
 int cache_folder_prepare(const char *folder, const struct dataset *dataset,
                          const struct pack_name *name, const struct logger *log,
                          struct cached_pack *pack, struct prong_error *err);
+
+/* Must follow a `cache_folder_prepare` that succeeded. If the pack is now complete, it removes the
+ * earlier one too. */
+void cache_folder_finish(const char *folder, const struct dataset *dataset,
+                         const struct pack_name *name, const struct logger *log,
+                         struct cached_pack *pack);
 
 #endif

@@ -1,5 +1,6 @@
 #include "io/packer/local_cache.h"
 
+#include "io/dataset/view.h"
 #include "io/packer/attempt.h"
 #include "io/packer/cache_folder.h"
 #include "io/packer/part_workers.h"
@@ -15,6 +16,7 @@ struct local_packer {
     struct part_workers_config config;
     double start;
     int64_t packed_before; /* in the parts that are finished */
+    atomic_int_least64_t reused;
     bool has_estimated;
 };
 
@@ -40,7 +42,7 @@ static int write_part(struct local_packer *packer, int64_t part, struct prong_er
     if (stop_check(err) < 0 || lease_check(planner->folder, packer->attempt.lease_token, err) < 0)
         return -1;
     struct part_workers *workers =
-        part_workers_start(&packer->config, planner->folder, &planner->index, part, err);
+        part_workers_start(&packer->config, planner->parts_folder, &planner->index, part, err);
     if (!workers)
         return -1;
     do {
@@ -53,6 +55,20 @@ static int write_part(struct local_packer *packer, int64_t part, struct prong_er
     } while (!part_workers_is_done(workers));
     packer->packed_before += part_workers_packed(workers);
     return part_workers_finish(workers, err);
+}
+
+static int write_parts(struct local_packer *packer, struct prong_error *err)
+{
+    const struct pack_planner *planner = &packer->attempt.planner;
+    struct reuse *reuse =
+        reuse_open(planner->dataset, planner->folder, &planner->plan.earlier, err);
+    packer->config.reuse = reuse;
+    packer->config.reused = &packer->reused;
+    int result = reuse ? 0 : -1;
+    for (int64_t i = 0; result == 0 && i < planner->plan.missing_count; i++)
+        result = write_part(packer, planner->plan.missing[i], err);
+    reuse_close(reuse);
+    return result;
 }
 
 static int fill(struct local_packer *packer, struct prong_error *err)
@@ -68,15 +84,14 @@ static int fill(struct local_packer *packer, struct prong_error *err)
     log_info(planner->log, "packing %lld images into %s", (long long)planner->plan.missing_samples,
              planner->folder);
     packer->start = clock_now();
-    for (int64_t i = 0; i < planner->plan.missing_count; i++)
-        if (write_part(packer, planner->plan.missing[i], err) < 0) {
-            /* A lost lease is the cause of whatever else has failed. */
-            lease_check(planner->folder, attempt->lease_token, err);
-            return -1;
-        }
+    if (write_parts(packer, err) < 0) {
+        /* A lost lease is the cause of whatever else has failed. */
+        lease_check(planner->folder, attempt->lease_token, err);
+        return -1;
+    }
     if (pack_attempt_collect(attempt, err) < 0 || pack_attempt_publish(attempt, err) < 0)
         return -1;
-    pack_attempt_summarize(attempt, clock_now() - packer->start);
+    pack_attempt_summarize(attempt, packer->reused, clock_now() - packer->start);
     return 0;
 }
 
@@ -92,33 +107,55 @@ static int replace_by_pack(struct dataset *dataset, const char *path, struct pro
     return result;
 }
 
-int local_cache_use(struct dataset *dataset, bool has_own_names, const struct kernels *kernels,
-                    const struct logger *log, int *lock_fd, struct prong_error *err)
+/* It takes all CPUs, whatever the job's `threads`, since the node's other processes wait. */
+static int make_pack(const struct dataset *source, const char *path, struct dataset_stamps stamps,
+                     const struct cached_pack *pack, const struct kernels *kernels,
+                     const struct logger *log, struct prong_error *err)
 {
-    const char *cache = dataset->settings.cache, *base = dataset->settings.working_folder;
-    char folder[PATH_MAX], path[PATH_MAX];
-    struct pack_name name;
-    struct cached_pack pack;
-    bool is_joined = base && *cache != '/';
-    if (path_format(folder, err, "%s%s%s", is_joined ? base : "", is_joined ? "/" : "", cache) <
-            0 ||
-        pack_name_make(&name, dataset, has_own_names, err) < 0)
-        return -1;
-    int result = cache_folder_prepare(folder, dataset, &name, log, &pack, err);
-    *lock_fd = pack.lock_fd;
-    if (result < 0 || path_format(path, err, "%s/%s", folder, pack.name) < 0)
-        return -1;
-    /* It takes all CPUs, whatever the job's `threads`, since the node's other processes wait. */
     struct local_packer packer = {
-        .attempt = {.planner = {.dataset = dataset,
-                                .stamps = name.stamps,
+        .attempt = {.planner = {.dataset = source,
+                                .stamps = stamps,
                                 .folder = path,
                                 .ranks = 1,
                                 .is_cached = true,
+                                .earlier = pack->earlier,
                                 .log = log},
                     .waiting_level = PRONG_LOG_WARNING},
-        .config = {.dataset = dataset, .kernels = kernels, .threads = thread_cpu_count()}};
-    result = fill(&packer, err);
+        .config = {.dataset = source, .kernels = kernels, .threads = thread_cpu_count()}};
+    int result = fill(&packer, err);
     pack_attempt_end(&packer.attempt);
-    return result < 0 ? -1 : replace_by_pack(dataset, path, err);
+    return result;
+}
+
+static int cache_source(struct dataset *source, bool has_own_names, const struct kernels *kernels,
+                        const struct logger *log, struct prong_error *err)
+{
+    char folder[PATH_MAX], path[PATH_MAX];
+    struct pack_name name;
+    struct cached_pack pack;
+    int result = cache_folder_of(source, folder, log, err);
+    if (result <= 0 || pack_name_make(&name, source, has_own_names, err) < 0)
+        return result ? -1 : 0;
+    result = cache_folder_prepare(folder, source, &name, log, &pack, err);
+    if (result == 0) {
+        result = path_format(path, err, "%s/%s", folder, pack.name);
+        if (result == 0)
+            result = make_pack(source, path, name.stamps, &pack, kernels, log, err);
+        cache_folder_finish(folder, source, &name, log, &pack);
+    }
+    if (result == 0)
+        result = replace_by_pack(source, path, err);
+    source->has_cache_lock = pack.lock_fd >= 0;
+    source->cache_lock_fd = pack.lock_fd;
+    return result;
+}
+
+int local_cache_use(struct dataset *dataset, bool has_own_names, const struct kernels *kernels,
+                    const struct logger *log, int *lock_fd, struct prong_error *err)
+{
+    *lock_fd = -1;
+    for (int i = 0; i < dataset_source_count(dataset); i++)
+        if (cache_source(dataset_source_at(dataset, i), has_own_names, kernels, log, err) < 0)
+            return -1;
+    return view_find_packs(dataset, err);
 }

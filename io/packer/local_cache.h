@@ -4,9 +4,8 @@
 
 #include "io/dataset/dataset.h"
 
-/* Makes the pack in the dataset's `settings.cache`, or waits for whoever is making it, and replaces
- * `*dataset` by it. `has_own_names` and `*lock_fd` are as in cache_folder.h. Close the dataset and
- * the lock after a failure too. */
+/* Replaces each of the dataset's sources that has a cache folder by its pack there, which it makes,
+ * or waits for. `has_own_names` is as in cache_folder.h. Close the dataset after a failure too. */
 int local_cache_use(struct dataset *dataset, bool has_own_names, const struct kernels *kernels,
                     const struct logger *log, int *lock_fd, struct prong_error *err);
 

@@ -2,12 +2,16 @@
 #ifndef PRONG_IO_PACKER_PART_WORKERS_H
 #define PRONG_IO_PACKER_PART_WORKERS_H
 
-#include "io/dataset/dataset.h"
+#include "io/packer/reuse.h"
+
+#include <stdatomic.h>
 
 struct part_workers;
 
 struct part_workers_config {
     const struct dataset *dataset;
+    const struct reuse *reuse;
+    atomic_int_least64_t *reused; /* counts the records that are taken from the earlier pack */
     const struct kernels *kernels;
     int threads;
     const struct logger *bad_image_log; /* may be NULL */
@@ -16,7 +20,8 @@ struct part_workers_config {
     const void *context;
 };
 
-/* The config is copied. What it and the other arguments point to must outlive the workers. */
+/* The config is copied. What it and the other arguments point to must outlive the workers.
+ * `folder` is that of the parts. */
 struct part_workers *part_workers_start(const struct part_workers_config *config,
                                         const char *folder, const struct pack_index *index,
                                         int64_t part, struct prong_error *err);

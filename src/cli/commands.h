@@ -8,7 +8,9 @@
 #include <mpi.h>
 
 struct arguments {
-    const char *operands[2];  /* NULL if optional and not given */
+    const char *operands[2];      /* NULL if optional and not given */
+    char *const *middle_operands; /* those between the two, for a command that takes more */
+    int middle_count;
     const char **assignments; /* of --set */
     int assignment_count;
     int64_t epoch;

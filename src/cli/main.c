@@ -22,6 +22,7 @@ enum command_flag {
     HANDLES_STOP = 2,     /* it stops cleanly on SIGUSR1 and SIGTERM */
     OPERAND_OPTIONAL = 4, /* the last one */
     WRITES_TOGETHER = 8,  /* ranks that do not know of each other would compete for one folder */
+    FIRST_OPERAND_REPEATS = 16,
 };
 
 struct command {
@@ -60,11 +61,11 @@ static const struct command commands[] = {
      .options = "soenc",
      .run = command_preview},
     {.name = "pack",
-     .usage = "SOURCE PACK [--threads N] [--set KEY=VALUE]...",
+     .usage = "SOURCE... PACK [--threads N] [--set KEY=VALUE]...",
      .summary = "Makes a pack: the same pixels, decoded several times faster.",
      .operands = 2,
      .options = "ts",
-     .flags = USES_MPI | HANDLES_STOP | WRITES_TOGETHER,
+     .flags = USES_MPI | HANDLES_STOP | WRITES_TOGETHER | FIRST_OPERAND_REPEATS,
      .run = command_pack},
     {.name = "status",
      .usage = "OUT",
@@ -179,15 +180,19 @@ static int read_arguments(const struct command *command, int argc, char **argv,
         if (read_option(option, arguments, err) < 0)
             return -1;
     }
-    if (argc - optind > command->operands)
+    if (command->flags & FIRST_OPERAND_REPEATS && argc - optind > command->operands) {
+        arguments->middle_operands = argv + optind + 1;
+        arguments->middle_count = argc - optind - command->operands;
+    } else if (argc - optind > command->operands)
         return fail_with(err, "'%s' is one argument too many", argv[optind + command->operands]);
     int operands = command->operands;
     if (command->flags & OPERAND_OPTIONAL && argc - optind < operands)
         operands--;
     for (int i = 0; i < operands; i++) {
-        if (optind + i >= argc || !*argv[optind + i])
+        int at = optind + i + (i ? arguments->middle_count : 0);
+        if (at >= argc || !*argv[at])
             return fail_with(err, "an argument is missing");
-        arguments->operands[i] = argv[optind + i];
+        arguments->operands[i] = argv[at];
     }
     return 0;
 }

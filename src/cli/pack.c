@@ -1,7 +1,8 @@
-/* prong pack SOURCE PACK */
+/* prong pack SOURCE... PACK */
 #include "src/cli/commands.h"
 
-#include "io/dataset/source/class_folders.h"
+#include "io/dataset/mask_reader.h"
+#include "io/dataset/source/load.h"
 #include "mpi/agree.h"
 #include "mpi/shared_dataset.h"
 #include "mpi/shared_folder.h"
@@ -33,6 +34,27 @@ struct pack_command {
     struct peer_heartbeat heartbeat;
 };
 
+/* Turns dataset.path into the list of all the sources. */
+static int list_sources(struct node *tree, const struct arguments *arguments,
+                        struct prong_error *err)
+{
+    struct node *list = node_find(node_find(tree, "dataset"), "path");
+    if (!arguments->middle_count || !list)
+        return 0;
+    node_clear(list);
+    list->kind = NODE_LIST;
+    for (int i = -1; i < arguments->middle_count; i++) {
+        struct node *item = node_add(list, NULL, "SOURCE", 0, err);
+        if (!item)
+            return -1;
+        item->kind = NODE_SCALAR;
+        item->text = strdup(i < 0 ? arguments->operands[0] : arguments->middle_operands[i]);
+        if (!item->text)
+            return fail_memory(err);
+    }
+    return 0;
+}
+
 static int read_settings(struct pack_command *command, const struct arguments *arguments,
                          struct prong_error *err)
 {
@@ -50,14 +72,15 @@ static int read_settings(struct pack_command *command, const struct arguments *a
     if (dataset_make_tree(arguments->operands[0], arguments->assignments,
                           arguments->assignment_count, &command->tree, err) < 0)
         return -1;
-    if (fields_read(fields, command->tree, &command->settings, err) < 0)
+    if (list_sources(command->tree, arguments, err) < 0 ||
+        fields_read(fields, command->tree, &command->settings, err) < 0)
         return -1;
     return dataset_settings_complete(&command->settings.source, err);
 }
 
 static int take_folder(struct pack_command *command, struct prong_error *err)
 {
-    if (class_folders_check_outside(command->settings.source.path, command->folder, err) < 0)
+    if (dataset_check_outside(&command->settings.source, command->folder, err) < 0)
         return -1;
     char path[PATH_MAX];
     int missing = 0;
@@ -85,6 +108,15 @@ static int start_watching(struct pack_command *command, struct prong_error *err)
                                 err);
 }
 
+static int examine_source(const struct dataset *dataset, struct dataset_stamps *stamps,
+                          struct prong_error *err)
+{
+    if (field_table_find(&dataset->catalog.fields, MASK_FIELD) &&
+        masks_check_present(dataset, err) < 0)
+        return -1;
+    return dataset_take_stamps(dataset, stamps, err);
+}
+
 static int pack(struct pack_command *command, const struct arguments *arguments,
                 struct prong_error *err)
 {
@@ -98,7 +130,7 @@ static int pack(struct pack_command *command, const struct arguments *arguments,
     activity_long("scanning", source->path);
     if (rank_place(rank, (int)arguments->threads, err) < 0 ||
         shared_dataset_open(&rank->dataset, rank->comm, source, rank->log, err) < 0 ||
-        agree(rank->comm, is_root ? dataset_take_stamps(&rank->dataset, &stamps, err) : 0, err) < 0)
+        agree(rank->comm, is_root ? examine_source(&rank->dataset, &stamps, err) : 0, err) < 0)
         return -1;
     activity_long("packing into", command->folder);
     int result = packer_run(rank, rank->comm, command->folder, command->lease, stamps, err);

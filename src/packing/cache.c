@@ -1,5 +1,6 @@
 #include "src/packing/cache.h"
 
+#include "io/dataset/view.h"
 #include "mpi/agree.h"
 #include "mpi/shared_dataset.h"
 #include "mpi/shared_folder.h"
@@ -10,33 +11,45 @@
 #include <stdlib.h>
 #include <string.h>
 
-int cache_name_pack(const struct rank *rank, struct pack_name *name, struct prong_error *err)
+static int name_pack(MPI_Comm comm, const struct dataset *dataset, struct pack_name *name,
+                     struct prong_error *err)
 {
-    MPI_Comm comm = rank->comm;
-    if (agree(comm, comm_rank(comm) == 0 ? pack_name_make(name, &rank->dataset, false, err) : 0,
-              err) < 0)
+    if (agree(comm, comm_rank(comm) == 0 ? pack_name_make(name, dataset, false, err) : 0, err) < 0)
         return -1;
     MPI_Bcast(name, sizeof *name, MPI_BYTE, 0, comm);
     return 0;
 }
 
+int cache_name_pack(const struct rank *rank, struct pack_name *name, struct prong_error *err)
+{
+    return name_pack(rank->comm, &rank->dataset, name, err);
+}
+
+static int fill(const struct rank *rank, const struct dataset *dataset, MPI_Comm group,
+                const char *folder, const struct pack_name *name, struct cached_pack *pack,
+                struct prong_error *err)
+{
+    char path[PATH_MAX];
+    bool is_first = comm_rank(group) == 0;
+    *pack = (struct cached_pack){.lock_fd = -1};
+    int result = is_first ? cache_folder_prepare(folder, dataset, name, rank->log, pack, err) : 0;
+    if (agree(group, result, err) < 0)
+        return -1;
+    MPI_Bcast(pack->name, sizeof pack->name, MPI_BYTE, 0, group);
+    result = agree(group, path_format(path, err, "%s/%s", folder, pack->name), err);
+    if (result == 0)
+        result = packer_run_cached(rank, dataset, group, path, name->stamps, &pack->earlier, err);
+    if (result == 1 && comm_rank(rank->comm) == 0)
+        log_info(rank->log, "using the cached pack %s", path);
+    if (is_first)
+        cache_folder_finish(folder, dataset, name, rank->log, pack);
+    return MIN(result, 0);
+}
+
 int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
                const struct pack_name *name, struct cached_pack *pack, struct prong_error *err)
 {
-    char path[PATH_MAX];
-    *pack = (struct cached_pack){.lock_fd = -1};
-    int prepared = comm_rank(group) == 0
-                       ? cache_folder_prepare(folder, &rank->dataset, name, rank->log, pack, err)
-                       : 0;
-    if (agree(group, prepared, err) < 0)
-        return -1;
-    MPI_Bcast(pack->name, sizeof pack->name, MPI_BYTE, 0, group);
-    if (agree(group, path_format(path, err, "%s/%s", folder, pack->name), err) < 0)
-        return -1;
-    int result = packer_run_cached(rank, group, path, name->stamps, err);
-    if (result == 1 && comm_rank(rank->comm) == 0)
-        log_info(rank->log, "using the cached pack %s", path);
-    return MIN(result, 0);
+    return fill(rank, &rank->dataset, group, folder, name, pack, err);
 }
 
 /* Finding out who shares a folder takes a write. Without one, the ranks of a node that name the
@@ -54,26 +67,40 @@ static void group_ranks(MPI_Comm comm, const char *folder, MPI_Comm *group)
     MPI_Comm_free(&node);
 }
 
-int cache_use(struct rank *rank, int *lock_fd, struct prong_error *err)
+static int cache_source(const struct rank *rank, struct dataset *source, struct prong_error *err)
 {
-    const char *folder = rank->job->pipeline.dataset.cache;
-    char path[PATH_MAX];
+    char folder[PATH_MAX], path[PATH_MAX];
     struct pack_name name;
     struct cached_pack pack;
     MPI_Comm group;
-    if (cache_name_pack(rank, &name, err) < 0)
+    int result = cache_folder_of(source, folder, comm_rank(rank->comm) ? NULL : rank->log, err);
+    if (agree(rank->comm, MIN(result, 0), err) < 0)
+        return -1;
+    if (result == 0)
+        return 0;
+    if (name_pack(rank->comm, source, &name, err) < 0)
         return -1;
     group_ranks(rank->comm, folder, &group);
-    int result = cache_fill(rank, group, folder, &name, &pack, err);
-    *lock_fd = pack.lock_fd;
+    result = fill(rank, source, group, folder, &name, &pack, err);
     if (result == 0)
         result = path_format(path, err, "%s/%s", folder, pack.name);
     if (result == 0) {
-        dataset_close(&rank->dataset);
-        struct dataset_settings packed =
-            dataset_settings_of_pack(&rank->job->pipeline.dataset, path);
-        result = shared_dataset_open(&rank->dataset, group, &packed, rank->log, err);
+        struct dataset_settings packed = dataset_settings_of_pack(&source->settings, path);
+        dataset_close(source);
+        result = shared_dataset_open(source, group, &packed, rank->log, err);
     }
+    source->has_cache_lock = pack.lock_fd >= 0;
+    source->cache_lock_fd = pack.lock_fd;
     MPI_Comm_free(&group);
     return agree(rank->comm, result, err);
+}
+
+int cache_use(struct rank *rank, int *lock_fd, struct prong_error *err)
+{
+    struct dataset *dataset = &rank->dataset;
+    *lock_fd = -1;
+    for (int i = 0; i < dataset_source_count(dataset); i++)
+        if (cache_source(rank, dataset_source_at(dataset, i), err) < 0)
+            return -1;
+    return agree(rank->comm, view_find_packs(dataset, err), err);
 }

@@ -6,7 +6,7 @@
 #include "io/packer/cache_folder.h"
 #include "mpi/rank.h"
 
-/* Collective. */
+/* Collective. These two take `rank->dataset` as a whole, with its selection applied. */
 int cache_name_pack(const struct rank *rank, struct pack_name *name, struct prong_error *err);
 
 /* Collective over `group`, whose ranks must share `folder`. Makes the pack there unless it is
@@ -15,8 +15,9 @@ int cache_name_pack(const struct rank *rank, struct pack_name *name, struct pron
 int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
                const struct pack_name *name, struct cached_pack *pack, struct prong_error *err);
 
-/* Collective. Makes the pack in each copy of the folder that lacks it, and replaces
- * `rank->dataset` by it. While `*lock_fd` is open (it may be -1), no other job removes the pack. */
+/* Collective. Replaces each source of `rank->dataset` that has a cache folder by its pack there,
+ * which it makes in each copy of the folder that lacks it. No other job removes the packs until the
+ * dataset is closed. */
 int cache_use(struct rank *rank, int *lock_fd, struct prong_error *err);
 
 #endif

@@ -17,6 +17,8 @@ struct packer {
     const char *folder;
     /* The other ranks get only its plan, its lease's token and a part of its index. */
     struct pack_attempt attempt;
+    struct reuse *reuse;
+    atomic_int_least64_t reused; /* by this rank */
 };
 
 struct rank_work {
@@ -31,23 +33,24 @@ static void bind_worker(const void *placement, int worker)
     placement_bind_worker(placement, worker);
 }
 
-static struct part_workers *start_part(const struct packer *packer, int64_t part,
-                                       struct prong_error *err)
+static struct part_workers *start_part(struct packer *packer, int64_t part, struct prong_error *err)
 {
     const struct rank *rank = packer->rank;
-    struct part_workers_config config = {.dataset = &rank->dataset,
+    struct part_workers_config config = {.dataset = packer->attempt.planner.dataset,
+                                         .reuse = packer->reuse,
+                                         .reused = &packer->reused,
                                          .kernels = &rank->kernels,
                                          .threads = placement_threads(rank->placement),
                                          /* A job names bad images as it meets them. */
                                          .bad_image_log = rank->job ? NULL : rank->log,
                                          .bind = bind_worker,
                                          .context = rank->placement};
-    return part_workers_start(&config, packer->folder, &packer->attempt.planner.index, part, err);
+    return part_workers_start(&config, packer->attempt.planner.parts_folder,
+                              &packer->attempt.planner.index, part, err);
 }
 
 /* Finishes the current part if its workers are done, and then tries to claim the next. */
-static int poll_workers(const struct packer *packer, struct rank_work *work,
-                        struct prong_error *err)
+static int poll_workers(struct packer *packer, struct rank_work *work, struct prong_error *err)
 {
     struct claim claim;
     if (work->workers) {
@@ -73,7 +76,7 @@ static int poll_workers(const struct packer *packer, struct rank_work *work,
     return work->workers ? 0 : -1;
 }
 
-static int write_parts(const struct packer *packer, struct prong_error *err)
+static int write_parts(struct packer *packer, struct prong_error *err)
 {
     struct rank_work work = {0};
     struct status_reduction reduction;
@@ -105,7 +108,7 @@ static int check_budget(const struct packer *packer, struct prong_error *err)
 {
     int64_t count = packer->attempt.planner.index.catalog.count, bad = 0;
     for (int64_t id = 0; id < count; id++)
-        bad += packer->attempt.planner.index.entries[id].kind == RECORD_BAD;
+        bad += pack_index_entry(&packer->attempt.planner.index, id)->kind == RECORD_BAD;
     return bad_budget_check(&packer->rank->dataset.settings, count, bad, err);
 }
 
@@ -115,6 +118,20 @@ static int write_index(struct packer *packer, struct prong_error *err)
         (!packer->attempt.planner.is_cached && check_budget(packer, err) < 0))
         return -1;
     return pack_attempt_publish(&packer->attempt, err);
+}
+
+/* Every rank has let go of the earlier parts when it returns, so that they can be removed. */
+static int write_parts_with_reuse(struct packer *packer, struct prong_error *err)
+{
+    struct pack_planner *planner = &packer->attempt.planner;
+    if (pack_parts_folder(planner->parts_folder, packer->folder, planner->plan.generation, err) ==
+        0)
+        packer->reuse = reuse_open(planner->dataset, packer->folder, &planner->plan.earlier, err);
+    int result = agree(packer->comm, packer->reuse ? 0 : -1, err);
+    if (result == 0)
+        result = write_parts(packer, err);
+    reuse_close(packer->reuse);
+    return result < 0 ? -1 : agree(packer->comm, 0, err);
 }
 
 static int pack(struct packer *packer, struct prong_error *err)
@@ -129,15 +146,18 @@ static int pack(struct packer *packer, struct prong_error *err)
     if (plan->is_complete)
         return 1;
     MPI_Bcast(&packer->attempt.lease_token, 1, MPI_UINT64_T, 0, comm);
-    index->catalog = packer->rank->dataset.catalog;
+    index->catalog = packer->attempt.planner.dataset->catalog;
     index->source_stamp = plan->stamps.source;
     index->part_samples = plan->part_samples;
     double start = clock_now();
-    if (shared_folder_check(comm, packer->folder, err) < 0 || write_parts(packer, err) < 0 ||
+    if (shared_folder_check(comm, packer->folder, err) < 0 ||
+        write_parts_with_reuse(packer, err) < 0 ||
         agree(comm, is_root ? write_index(packer, err) : 0, err) < 0)
         return -1;
+    int64_t own_reused = packer->reused, reused = 0;
+    MPI_Reduce(&own_reused, &reused, 1, MPI_INT64_T, MPI_SUM, 0, comm);
     if (is_root)
-        pack_attempt_summarize(&packer->attempt, clock_now() - start);
+        pack_attempt_summarize(&packer->attempt, reused, clock_now() - start);
     return 0;
 }
 
@@ -179,13 +199,16 @@ static bool has_lost_lease(const struct packer *packer)
 
 /* Packing loads the file system, so a job that waits may take a live one for dead. The two then
  * change places. */
-int packer_run_cached(const struct rank *rank, MPI_Comm comm, const char *folder,
-                      struct dataset_stamps stamps, struct prong_error *err)
+int packer_run_cached(const struct rank *rank, const struct dataset *dataset, MPI_Comm comm,
+                      const char *folder, struct dataset_stamps stamps,
+                      const struct earlier_pack *earlier, struct prong_error *err)
 {
     for (;;) {
         struct packer packer;
         packer_init(&packer, rank, comm, folder, stamps);
+        packer.attempt.planner.dataset = dataset;
         packer.attempt.planner.is_cached = true;
+        packer.attempt.planner.earlier = *earlier;
         int result = pack(&packer, err);
         bool tries_again = result < 0 && has_lost_lease(&packer);
         pack_attempt_end(&packer.attempt);

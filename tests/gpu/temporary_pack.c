@@ -24,7 +24,8 @@ int temporary_pack_add(struct temporary_pack *temporary, struct pack_entry entry
     int64_t number = temporary->added++ % index->part_samples;
     if (number == 0 && !(temporary->writer = part_begin(temporary->folder, index, part, err)))
         return -1;
-    if (part_add(temporary->writer, number, entry, record, err) < 0)
+    const struct buffer bytes = {.data = (uint8_t *)record, .size = entry.size};
+    if (part_add(temporary->writer, number, entry, &bytes, (struct file_digest){0}, err) < 0)
         return -1;
     if (number + 1 < pack_index_part_count(index, part))
         return 0;

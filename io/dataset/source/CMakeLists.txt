@@ -9,6 +9,8 @@ prong_library(prong_source
     containment.c
     describe.c
     formats.c
+    join.c
+    join_classes.c
     json_stream.c
     json_text.c
     json_view.c
@@ -16,12 +18,18 @@ prong_library(prong_source
     list_file.c
     list_layout.c
     list_paths.c
+    load.c
     mask_folder.c
     name_index.c
     names.c
+    pack_fields.c
     pattern.c
     pixel_files.c
     saved_scan.c
+    select_list.c
+    selection.c
+    split.c
+    stratify.c
     table.c
     tar_files.c
     tar_members.c
