@@ -10,6 +10,7 @@
 #include "hip_kernels/resize.h"
 #include "hip_kernels/statistics.h"
 #include "hip_kernels/stencils.h"
+#include "hip_kernels/tensor_stages.h"
 #include "hip_kernels/warp.h"
 
 #include <prong_backend_build.h>

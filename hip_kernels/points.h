@@ -17,12 +17,14 @@ DEVICE struct rgb mix_pixel(const struct gpu_point *point, struct rgb in)
 {
     if (point->kind == STAGE_HUE)
         return shift_hue_of(in, point->hue_shift);
+    if (point->kind == STAGE_TENSOR_SATURATION)
+        return tensor_saturate(in, point->blend);
     int32_t grey = grey_of(in);
     struct rgb out = {.red = grey, .green = grey, .blue = grey};
     if (point->kind == STAGE_SATURATION) {
-        out.red = blend_values(grey, in.red, point->factor);
-        out.green = blend_values(grey, in.green, point->factor);
-        out.blue = blend_values(grey, in.blue, point->factor);
+        out.red = blend_values(grey, in.red, point->blend.factor);
+        out.green = blend_values(grey, in.green, point->blend.factor);
+        out.blue = blend_values(grey, in.blue, point->blend.factor);
     }
     return out;
 }
@@ -49,6 +51,13 @@ DEVICE void apply_point(struct grid grid, const struct gpu_point *point,
         UNROLL
         for (int c = 0; c < RGB_CHANNELS; c++)
             quads[c] = map_quad(grid.memory + (point->table + c * point->table_stride), quads[c]);
+        return;
+    }
+    if (point->kind == STAGE_PERMUTE) {
+        const uint32_t red = quads[0], green = quads[1], blue = quads[2];
+        UNROLL
+        for (int c = 0; c < RGB_CHANNELS; c++)
+            quads[c] = point->permutation[c] == 0 ? red : point->permutation[c] == 1 ? green : blue;
         return;
     }
     bool paints = point->kind == STAGE_NOISE || point->kind == STAGE_ERASE;

@@ -11,6 +11,13 @@
 static_assert((int)PIXEL_VALUES == (int)GPU_BLOCK_THREADS,
               "a block has a thread for each pixel value");
 
+DEVICE int32_t first_counted(const struct gpu_statistic_task *task, struct rgb pixel)
+{
+    if (task->kind == STAGE_TENSOR_CONTRAST && !task->has_one_channel)
+        return tensor_grey_of(pixel);
+    return task->kind == STAGE_CONTRAST ? grey_of(pixel) : pixel.red;
+}
+
 DEVICE void count_quad(struct grid grid, const struct gpu_statistic_task *task, uint32_t index,
                        uint32_t counts[RGB_CHANNELS][PIXEL_VALUES])
 {
@@ -24,7 +31,7 @@ DEVICE void count_quad(struct grid grid, const struct gpu_statistic_task *task, 
         if (position.x + i >= task->in.width)
             continue;
         struct rgb pixel = rgb_of_quads(quads, i);
-        atomicAdd(&counts[0][task->kind == STAGE_CONTRAST ? grey_of(pixel) : pixel.red], 1u);
+        atomicAdd(&counts[0][first_counted(task, pixel)], 1u);
         if (task->channels == RGB_CHANNELS) {
             atomicAdd(&counts[1][pixel.green], 1u);
             atomicAdd(&counts[2][pixel.blue], 1u);
@@ -101,7 +108,11 @@ DEVICE int32_t table_entry(const struct gpu_statistic_task *task,
         merge_summary(&all, runs[run]);
     }
     if (task->kind == STAGE_CONTRAST)
-        return blend_values(mean_value(all.sum, all.pixels), value, task->factor);
+        return blend_values(mean_value(all.sum, all.pixels), value, task->blend.factor);
+    if (task->kind == STAGE_TENSOR_CONTRAST)
+        return tensor_contrast_value(value, all.sum, all.pixels, task->blend);
+    if (task->kind == STAGE_TENSOR_AUTOCONTRAST)
+        return tensor_autocontrast_value(value, all.min, all.max);
     if (task->kind == STAGE_AUTOCONTRAST)
         return autocontrast_value(value, all.min, all.max);
     for (int darker = value - value % RUN_VALUES; darker < value; darker++)

@@ -11,6 +11,13 @@ DEVICE int kept_column(const struct gpu_stencil_task *task, struct quad_position
     return task->keep.left + MIN((int)position.x + index, task->keep.width - 1);
 }
 
+DEVICE int32_t sharpen_pixel(const struct gpu_stencil_task *task, const uint8_t *pixel, int stride)
+{
+    int32_t smooth = smooth_at(pixel, stride);
+    return task->is_of_tensor ? tensor_sharpen(smooth, *pixel, task->blend)
+                              : blend_values(smooth, *pixel, task->blend.factor);
+}
+
 KERNEL sharpen(struct grid grid)
 {
     uint32_t thread;
@@ -28,8 +35,7 @@ KERNEL sharpen(struct grid grid)
             int x = kept_column(&task, position, i);
             bool is_border =
                 x == 0 || y == 0 || x == (int)task.in.width - 1 || y == (int)task.in.height - 1;
-            quad |= (uint32_t)(is_border ? row[x] : sharpen_at(row + x, stride, task.factor))
-                    << 8 * i;
+            quad |= (uint32_t)(is_border ? row[x] : sharpen_pixel(&task, row + x, stride)) << 8 * i;
         }
         store_intermediate(grid, &task.out, c, position, quad);
     }

@@ -22,6 +22,9 @@
     ROW(GPU_ACROSS, resize_across)                 \
     ROW(GPU_DOWN, resize_down)                     \
     ROW(GPU_WARP, warp_image)                      \
+    ROW(GPU_FIELD, blur_field)                     \
+    ROW(GPU_GRID, sample_grid)                     \
+    ROW(GPU_BRANCH, add_branch)                    \
     ROW(GPU_POINTS, map_points)                    \
     ROW(GPU_COUNT, count_values)                   \
     ROW(GPU_TABLES, build_tables)                  \
@@ -196,6 +199,26 @@ struct gpu_warp_task {
     struct gpu_target out;
 };
 
+/* For `blur_field`, a thread for each value of the field. For `sample_grid`, one for each quad of
+ * the `keep` part of the result. */
+struct gpu_grid_task {
+    struct gpu_planes in;
+    struct region keep;
+    uint32_t grid; /* a `struct sampling_grid` */
+    uint32_t is_elastic;
+    uint32_t blur;  /* struct field_blur[2] */
+    uint32_t field; /* float[2][height][width], blurred only across */
+    struct gpu_target out;
+};
+
+/* A thread for each quad. The first branch copies its input to `out`, and the last its sums. */
+struct gpu_branch_task {
+    struct gpu_image in;
+    struct branch branch;
+    uint32_t sums; /* a float for each value of `out` */
+    struct gpu_target out;
+};
+
 /* A pointwise stage: one that reads no neighbours. A stage that depends on a histogram becomes a
  * STAGE_TABLE here, after `build_tables` has made its tables. */
 struct gpu_point {
@@ -204,8 +227,9 @@ struct gpu_point {
         struct {
             uint32_t table, table_stride; /* bytes between the channels' tables */
         };
-        float factor;
+        struct blend blend;
         int32_t hue_shift;
+        uint8_t permutation[RGB_CHANNELS];
         struct patch patch;
     };
 };
@@ -223,7 +247,8 @@ struct gpu_points_task {
 struct gpu_statistic_task {
     struct gpu_image in;
     enum stage_kind kind;
-    float factor;
+    struct blend blend;
+    uint32_t has_one_channel;
     uint32_t channels, parts;
     uint32_t counts; /* uint32_t[parts][channels][PIXEL_VALUES] */
     uint32_t after;  /* the stage's own table, which is applied to the result */
@@ -236,7 +261,10 @@ struct gpu_stencil_task {
     struct gpu_image in;
     struct region keep;
     union {
-        float factor;
+        struct {
+            struct blend blend;
+            uint32_t is_of_tensor;
+        };
         uint32_t gaussian; /* a `struct gaussian` */
         struct {
             struct box_blur box;
@@ -293,6 +321,8 @@ struct gpu_task {
         struct gpu_across_task across;
         struct gpu_down_task down;
         struct gpu_warp_task warp;
+        struct gpu_grid_task grid;
+        struct gpu_branch_task branch;
         struct gpu_points_task points;
         struct gpu_statistic_task statistic;
         struct gpu_stencil_task stencil;

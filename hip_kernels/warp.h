@@ -1,4 +1,4 @@
-/* The kernel for rotations and other affine warps. */
+/* The kernel for rotations, other affine warps and perspectives. */
 #ifndef PRONG_HIP_KERNELS_WARP_H
 #define PRONG_HIP_KERNELS_WARP_H
 
@@ -10,6 +10,8 @@ DEVICE struct warp_point next_point(const struct warp *warp, struct warp_point b
 {
     if (warp->mode == WARP_FILTERED)
         return warp_point(warp, x, y);
+    if (warp->mode == WARP_PERSPECTIVE)
+        return warp_projected_point(warp, x, y);
     if (warp->mode == WARP_FIXED) {
         struct warp_point point = {.x = (double)warp_fixed_point(warp, 0, x, y),
                                    .y = (double)warp_fixed_point(warp, 1, x, y)};
@@ -41,7 +43,7 @@ KERNEL warp_image(struct grid grid)
             const uint8_t *plane = plane_of(grid, &task.in, c);
             uint32_t value = warp->fill[c];
             if (c < task.out.channels && warp_covers(warp, point))
-                value = warp->mode == WARP_FILTERED
+                value = warp->filter != FILTER_NEAREST
                             ? warp_filter_at(warp, plane, task.in.stride, point)
                             : warp_nearest_at(warp, plane, task.in.stride, point);
             quads[c] |= value << 8 * i;

@@ -21,6 +21,9 @@ struct view_state {
     /* Pointwise stages that have yet to be applied to `image`, and the channels after them. */
     struct gpu_point points[MAX_STEPS + 1];
     int point_count, channels;
+    /* Between two branch stages: the saved image, and the sums. */
+    struct gpu_target saved;
+    uint32_t sums;
 };
 
 static struct gpu_task *add_task(struct view_state *state, enum gpu_kernel kernel, size_t threads)
@@ -50,24 +53,37 @@ static size_t quads_of(const struct gpu_target *target)
     return (size_t)DIVIDE_UP(target->stride, GPU_QUAD) * target->height;
 }
 
+/* An image between two stages, with no place yet. */
+static struct gpu_target intermediate_of(struct extent size, int channels)
+{
+    return (struct gpu_target){.stride = ROUND_UP((uint32_t)size.width, GPU_QUAD),
+                               .height = (uint32_t)size.height,
+                               .channels = (uint32_t)channels,
+                               .value_bytes = 1,
+                               .is_quad_aligned = true};
+}
+
+static size_t values_of(const struct gpu_target *target)
+{
+    return (size_t)target->stride * target->height * target->channels;
+}
+
+static struct gpu_image image_of(const struct gpu_target *target, int width)
+{
+    uint32_t plane_bytes = target->channels == 1 ? 0 : target->stride * target->height;
+    return (struct gpu_image){
+        .planes = {.first = target->first, .stride = target->stride, .plane_bytes = plane_bytes},
+        .width = (uint32_t)width,
+        .height = target->height};
+}
+
 /* Allocates the next image, which becomes `state->image`. */
 static struct gpu_target next_image(struct view_state *state, struct extent size)
 {
-    uint32_t stride = ROUND_UP((uint32_t)size.width, GPU_QUAD), height = (uint32_t)size.height;
-    uint32_t channels = (uint32_t)state->channels;
-    uint32_t first = next_buffer(state, (size_t)stride * height * channels);
-    state->image =
-        (struct gpu_image){.planes = {.first = first,
-                                      .stride = stride,
-                                      .plane_bytes = channels == 1 ? 0 : stride * height},
-                           .width = (uint32_t)size.width,
-                           .height = height};
-    return (struct gpu_target){.first = first,
-                               .stride = stride,
-                               .height = height,
-                               .channels = channels,
-                               .value_bytes = 1,
-                               .is_quad_aligned = true};
+    struct gpu_target target = intermediate_of(size, state->channels);
+    target.first = next_buffer(state, values_of(&target));
+    state->image = image_of(&target, size.width);
+    return target;
 }
 
 static void take_points(struct view_state *state, struct gpu_points_task *task)
@@ -107,8 +123,10 @@ static void add_point(struct view_state *state, const struct stage *stage)
     *point = (struct gpu_point){.kind = stage->kind};
     if (stage->kind == STAGE_GREY)
         state->channels = 1;
-    else if (stage->kind == STAGE_SATURATION)
-        point->factor = stage->factor;
+    else if (stage->kind == STAGE_SATURATION || stage->kind == STAGE_TENSOR_SATURATION)
+        point->blend = stage_blend(stage);
+    else if (stage->kind == STAGE_PERMUTE)
+        memcpy(point->permutation, stage->permutation, sizeof point->permutation);
     else if (stage->kind == STAGE_HUE)
         point->hue_shift = stage->hue_shift;
     else
@@ -118,12 +136,14 @@ static void add_point(struct view_state *state, const struct stage *stage)
 static void add_statistic(struct view_state *state, const struct stage *stage)
 {
     struct batch_builder *builder = state->builder;
-    size_t channels = stage->kind == STAGE_CONTRAST ? 1 : (size_t)state->channels;
+    bool counts_greys = stage->kind == STAGE_CONTRAST || stage->kind == STAGE_TENSOR_CONTRAST;
+    size_t channels = counts_greys ? 1 : (size_t)state->channels;
     size_t pixels = (size_t)state->image.width * state->image.height;
     size_t parts = CLAMP(pixels / PART_PIXELS, 1, MAX_PARTS);
     struct gpu_statistic_task task = {.in = state->image,
                                       .kind = stage->kind,
-                                      .factor = stage->factor,
+                                      .blend = stage_blend(stage),
+                                      .has_one_channel = stage->has_one_channel,
                                       .channels = (uint32_t)channels,
                                       .parts = (uint32_t)parts};
     task.counts =
@@ -146,7 +166,8 @@ static struct gpu_stencil_task next_stencil(struct view_state *state, struct reg
 static void add_sharpness(struct view_state *state, const struct stage *stage)
 {
     struct gpu_stencil_task task = next_stencil(state, stage->keep);
-    task.factor = stage->factor;
+    task.blend = stage_blend(stage);
+    task.is_of_tensor = stage->kind == STAGE_TENSOR_SHARPNESS;
     add_task(state, GPU_SHARPEN, quads_of(&task.out))->stencil = task;
 }
 
@@ -181,6 +202,40 @@ static void add_warp(struct view_state *state, const struct warp *warp)
                                  .warp = batch_add_record(state->builder, warp, sizeof *warp)};
     task.out = next_image(state, (struct extent){warp->out.width, warp->out.height});
     add_task(state, GPU_WARP, quads_of(&task.out))->warp = task;
+}
+
+static void add_grid(struct view_state *state, const struct stage *stage)
+{
+    struct batch_builder *builder = state->builder;
+    const struct sampling_grid *grid = &stage->grid;
+    struct gpu_grid_task task = {.in = state->image.planes,
+                                 .keep = stage->keep,
+                                 .grid = batch_add_record(builder, grid, sizeof *grid),
+                                 .is_elastic = grid->blur != NULL};
+    task.out = next_image(state, (struct extent){stage->keep.width, stage->keep.height});
+    if (grid->blur) {
+        size_t values = 2 * (size_t)grid->size.width * (size_t)grid->size.height;
+        task.blur = batch_add_record(builder, grid->blur, 2 * sizeof *grid->blur);
+        task.field = batch_allocate(&builder->used.scratch, values * sizeof(float));
+        add_task(state, GPU_FIELD, values)->grid = task;
+    }
+    add_task(state, GPU_GRID, quads_of(&task.out))->grid = task;
+}
+
+/* The saved image is in neither of the two buffers, so every chain can read it. */
+static void add_branch(struct view_state *state, const struct stage *stage)
+{
+    size_t *scratch = &state->builder->used.scratch;
+    if (stage->branch.is_first) {
+        state->saved = intermediate_of(stage->in, RGB_CHANNELS);
+        state->saved.first = batch_allocate(scratch, values_of(&state->saved));
+        state->sums = batch_allocate(scratch, values_of(&state->saved) * sizeof(float));
+    }
+    struct gpu_branch_task task = {
+        .in = state->image, .branch = stage->branch, .sums = state->sums};
+    task.out = stage->branch.is_last ? next_image(state, stage->in) : state->saved;
+    add_task(state, GPU_BRANCH, quads_of(&task.out))->branch = task;
+    state->image = crop_image(image_of(&task.out, stage->in.width), stage->keep);
 }
 
 static struct gpu_taps add_taps(struct batch_builder *builder, const struct pass *pass,
@@ -245,7 +300,15 @@ static void add_stage(struct view_state *state, const struct stage *stage)
     case STAGE_WARP:
         add_warp(state, &stage->warp);
         break;
+    case STAGE_GRID:
+        add_grid(state, stage);
+        break;
+    case STAGE_BRANCH:
+        add_branch(state, stage);
+        break;
     case STAGE_TABLE:
+    case STAGE_PERMUTE:
+    case STAGE_TENSOR_SATURATION:
     case STAGE_GREY:
     case STAGE_SATURATION:
     case STAGE_HUE:
@@ -254,6 +317,7 @@ static void add_stage(struct view_state *state, const struct stage *stage)
         add_point(state, stage);
         break;
     case STAGE_SHARPNESS:
+    case STAGE_TENSOR_SHARPNESS:
         add_sharpness(state, stage);
         break;
     case STAGE_GAUSSIAN:
@@ -265,6 +329,8 @@ static void add_stage(struct view_state *state, const struct stage *stage)
     case STAGE_CONTRAST:
     case STAGE_AUTOCONTRAST:
     case STAGE_EQUALIZE:
+    case STAGE_TENSOR_CONTRAST:
+    case STAGE_TENSOR_AUTOCONTRAST:
         add_statistic(state, stage);
         break;
     case STAGE_KIND_COUNT:

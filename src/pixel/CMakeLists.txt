@@ -1,9 +1,11 @@
 prong_library(prong_pixel
   SOURCES
+    displacement.c
     kernels.c
     plain.c
     plain_stages.c
     stage.c
+    tensor_stages.c
     convolve/convolution.c
     convolve/panels.c
     convolve/plain.c

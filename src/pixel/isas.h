@@ -7,6 +7,7 @@
 
 void kernels_add_plain(struct kernels *kernels);
 void kernels_add_plain_stages(struct kernels *kernels);
+void kernels_add_tensor_stages(struct kernels *kernels);
 void kernels_add_avx2(struct kernels *kernels);
 void kernels_add_avx512(struct kernels *kernels);
 void kernels_add_avx512icl(struct kernels *kernels);

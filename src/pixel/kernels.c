@@ -1,4 +1,5 @@
 #include "src/base/text.h"
+#include "src/pixel/displacement.h"
 #include "src/pixel/isas.h"
 
 #include <stdlib.h>
@@ -66,6 +67,10 @@ size_t stage_scratch_bytes(const struct stage *stage, struct extent in)
     size_t width = (size_t)in.width, height = (size_t)in.height;
     if (stage->kind == STAGE_WARP)
         return (width + WARP_MARGINS) * (height + WARP_MARGINS) * sizeof(uint32_t);
+    if (stage->kind == STAGE_GRID && stage->grid.blur)
+        return displacement_floats(in) * sizeof(float);
+    if (stage->kind == STAGE_BRANCH)
+        return RGB_CHANNELS * width * height * (sizeof(float) + 1);
     if (stage_traits[stage->kind].op_class != CLASS_STENCIL)
         return width * sizeof(float);
     struct extent halo = stage_halo(stage);

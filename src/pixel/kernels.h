@@ -38,14 +38,15 @@ struct tile_run {
 
 struct kernels;
 
-/* The arguments of the kernel of any stage but a pass. Rows have no gaps, `out` has room for three
- * planes, and `in` has all the channels that the stage needs. A stage of CLASS_MIX is never given a
- * grey image. */
+/* The arguments of the kernel of any stage but a pass or a permutation. Rows have no gaps, `out`
+ * has room for three planes, and `in` has all the channels that the stage needs. A stage of
+ * CLASS_MIX is never given a grey image. */
 struct stage_work {
     const struct kernels *kernels;
     const struct stage *stage;
     struct planes in, out;
-    uint8_t *scratch; /* aligned, and of `stage_scratch_bytes` */
+    /* Aligned, and of `stage_scratch_bytes`. A branch gets it as the branch before left it. */
+    uint8_t *scratch;
 };
 
 size_t stage_scratch_bytes(const struct stage *stage, struct extent in);

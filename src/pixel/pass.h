@@ -8,7 +8,19 @@
 
 #include <stdint.h>
 
-enum filter { FILTER_NEAREST, FILTER_BILINEAR, FILTER_BICUBIC };
+enum filter {
+    FILTER_NEAREST,
+    FILTER_BILINEAR,
+    FILTER_BICUBIC,
+    /* Only a resize has these. */
+    FILTER_BOX,
+    FILTER_HAMMING,
+    FILTER_LANCZOS,
+    /* A recipe may also name these, which no stage has. */
+    FILTER_NEAREST_EXACT, /* Pillow's nearest */
+    FILTER_RANDOM,        /* timm's choice between bilinear and bicubic */
+};
+
 enum padding_mode { PADDING_CONSTANT, PADDING_EDGE, PADDING_REFLECT, PADDING_SYMMETRIC };
 
 enum { WEIGHT_BITS = 22 };
@@ -87,7 +99,11 @@ ANY_DEVICE double axis_scale(const struct pass_axis *axis)
 
 ANY_DEVICE double filter_support(enum filter filter, double scale)
 {
-    return (filter == FILTER_BICUBIC ? 2.0 : 1.0) * MAX(scale, 1.0);
+    double support = filter == FILTER_LANCZOS   ? 3.0
+                     : filter == FILTER_BICUBIC ? 2.0
+                     : filter == FILTER_BOX     ? 0.5
+                                                : 1.0;
+    return support * MAX(scale, 1.0);
 }
 
 ANY_DEVICE struct tap_window filter_window(double center, double support, int source_length)
@@ -97,10 +113,47 @@ ANY_DEVICE struct tap_window filter_window(double center, double support, int so
     return window;
 }
 
+/* sin(pi * x), by Taylor's series. Pillow calls libm, whose last bit differs between platforms.
+ * This is as close to the true value, and a weight keeps only 22 of the 53 bits. */
+ANY_DEVICE double sin_of_half_turns(double x)
+{
+    int whole = (int)(x + 0.5);
+    double angle = (x - whole) * 3.141592653589793, square = angle * angle;
+    double sum = 1 - square * (1.0 / (20 * 21));
+    sum = 1 - square * (1.0 / (18 * 19)) * sum;
+    sum = 1 - square * (1.0 / (16 * 17)) * sum;
+    sum = 1 - square * (1.0 / (14 * 15)) * sum;
+    sum = 1 - square * (1.0 / (12 * 13)) * sum;
+    sum = 1 - square * (1.0 / (10 * 11)) * sum;
+    sum = 1 - square * (1.0 / (8 * 9)) * sum;
+    sum = 1 - square * (1.0 / (6 * 7)) * sum;
+    sum = 1 - square * (1.0 / (4 * 5)) * sum;
+    sum = 1 - square * (1.0 / (2 * 3)) * sum;
+    return (1 - 2 * (whole & 1)) * angle * sum;
+}
+
+/* For x >= 0. */
+ANY_DEVICE double filter_sinc(double x)
+{
+    double ratio = sin_of_half_turns(x) / (x * 3.141592653589793);
+    return x == 0.0 ? 1.0 : ratio;
+}
+
 /* The weight of `input` before the window is normalised. `inverse_scale` is 1 / MAX(scale, 1). */
 ANY_DEVICE double filter_weight(enum filter filter, int input, double center, double inverse_scale)
 {
-    double x = __builtin_fabs((input - center + 0.5) * inverse_scale);
+    double offset = (input - center + 0.5) * inverse_scale, x = __builtin_fabs(offset);
+    if (filter == FILTER_BOX)
+        return offset > -0.5 && offset <= 0.5 ? 1.0 : 0.0;
+    if (filter == FILTER_HAMMING) {
+        /* Pillow's constants are floats, and do not add up to the 1 that it has at 0. */
+        double weight = filter_sinc(x) * (0.54f + 0.46f * sin_of_half_turns(x + 0.5));
+        return x == 0.0 ? 1.0 : x < 1.0 ? weight : 0.0;
+    }
+    if (filter == FILTER_LANCZOS) {
+        double weight = filter_sinc(x) * filter_sinc(x / 3);
+        return x < 3.0 ? weight : 0.0;
+    }
     if (filter == FILTER_BILINEAR)
         return x < 1.0 ? 1.0 - x : 0.0;
     double inner = (1.5 * x - 2.5) * x * x + 1.0;

@@ -154,6 +154,7 @@ void kernels_add_plain(struct kernels *kernels)
 {
     add_portable(kernels);
     kernels_add_plain_stages(kernels);
+    kernels_add_tensor_stages(kernels);
     kernels->fill = fill;
     kernels->resize_across = resize_across;
     kernels->resize_down = resize_down;

@@ -57,7 +57,7 @@ static void warp_pixel(const struct stage_work *work, ptrdiff_t offset, struct w
         uint8_t *out = work->out.plane[c] + offset;
         if (!warp_covers(warp, point))
             *out = warp->fill[c];
-        else if (warp->mode == WARP_FILTERED)
+        else if (warp->filter != FILTER_NEAREST)
             *out = warp_filter_at(warp, in->plane[c], in->stride, point);
         else
             *out = warp_nearest_at(warp, in->plane[c], in->stride, point);
@@ -73,6 +73,8 @@ void plain_warp(const struct stage_work *work)
         for (int x = out.left; x < out.left + out.width; x++) {
             if (warp->mode == WARP_FILTERED)
                 point = warp_point(warp, x, y);
+            else if (warp->mode == WARP_PERSPECTIVE)
+                point = warp_projected_point(warp, x, y);
             else if (warp->mode == WARP_FIXED)
                 point = (struct warp_point){.x = warp_fixed_point(warp, 0, x, y),
                                             .y = warp_fixed_point(warp, 1, x, y)};

@@ -3,29 +3,9 @@
 #ifndef PRONG_PIXEL_POINT_STAGES_H
 #define PRONG_PIXEL_POINT_STAGES_H
 
-#include "src/pixel/kernels.h"
+#include "src/pixel/plane_loops.h"
 
 #include <string.h>
-
-/* A stage's input and output never overlap, which compilers cannot see through so many pointers. */
-#if defined(PRONG_SANITIZED)
-#define NO_OVERLAP /* checked loops are not vectorised, and trying takes Clang minutes */
-#elif defined(__clang__)
-#define NO_OVERLAP _Pragma("clang loop vectorize(assume_safety)")
-#else
-#define NO_OVERLAP _Pragma("GCC ivdep")
-#endif
-
-static inline size_t pixels_of(const struct planes *image)
-{
-    return (size_t)image->width * (size_t)image->height;
-}
-
-static inline struct rgb pixel_at(struct planes image, size_t i)
-{
-    return (struct rgb){
-        .red = image.plane[0][i], .green = image.plane[1][i], .blue = image.plane[2][i]};
-}
 
 static void apply_table(const struct stage_work *work)
 {
@@ -100,15 +80,6 @@ static void apply_patch(const struct stage_work *work)
     }
 }
 
-/* Looks each pixel value up in the table made from the statistic, and then in the stage's. */
-static void map_plane(const struct stage_work *work, int channel, const uint8_t *first_table)
-{
-    uint8_t combined[PIXEL_VALUES];
-    work->kernels->map_values(combined, first_table, PIXEL_VALUES, work->stage->table);
-    work->kernels->map_values(work->out.plane[channel], work->in.plane[channel],
-                              pixels_of(&work->in), combined);
-}
-
 static void adjust_contrast(const struct stage_work *work)
 {
     enum { SUMMED_IN_32_BITS = 1 << 20 };
@@ -133,17 +104,11 @@ static void adjust_contrast(const struct stage_work *work)
 
 static void autocontrast(const struct stage_work *work)
 {
-    size_t pixels = pixels_of(&work->in);
     for (int c = 0; c < work->in.channels; c++) {
-        const uint8_t *in = work->in.plane[c];
-        uint8_t min = 255, max = 0, table[PIXEL_VALUES];
-        for (size_t i = 0; i < pixels; i++) {
-            uint8_t value = in[i];
-            min = value < min ? value : min;
-            max = value > max ? value : max;
-        }
+        struct value_range range = range_of_plane(&work->in, c);
+        uint8_t table[PIXEL_VALUES];
         for (int value = 0; value < PIXEL_VALUES; value++)
-            table[value] = (uint8_t)autocontrast_value(value, min, max);
+            table[value] = (uint8_t)autocontrast_value(value, range.min, range.max);
         map_plane(work, c, table);
     }
 }

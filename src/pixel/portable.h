@@ -55,8 +55,12 @@ static void fill_taps(struct tap_table *table, const struct pass_axis *axis, enu
 {
     if (filter == FILTER_BILINEAR)
         fill_taps_for(table, axis, FILTER_BILINEAR);
-    else
+    else if (filter == FILTER_BICUBIC)
         fill_taps_for(table, axis, FILTER_BICUBIC);
+    else if (filter == FILTER_LANCZOS)
+        fill_taps_for(table, axis, FILTER_LANCZOS);
+    else
+        fill_taps_for(table, axis, filter == FILTER_BOX ? FILTER_BOX : FILTER_HAMMING);
 }
 
 static void split_rgb(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue,

@@ -15,6 +15,14 @@ const struct stage_traits stage_traits[STAGE_KIND_COUNT] = {
     [STAGE_CONTRAST] = {.name = "contrast", .op_class = CLASS_STATISTIC},
     [STAGE_AUTOCONTRAST] = {.name = "autocontrast", .op_class = CLASS_STATISTIC},
     [STAGE_EQUALIZE] = {.name = "equalize", .op_class = CLASS_STATISTIC},
+    [STAGE_PERMUTE] = {.name = "permute", .op_class = CLASS_MIX},
+    [STAGE_GRID] = {.name = "grid", .op_class = CLASS_GEOMETRY},
+    /* As with geometry, no step may move past it. */
+    [STAGE_BRANCH] = {.name = "branch", .op_class = CLASS_GEOMETRY},
+    [STAGE_TENSOR_SATURATION] = {.name = "saturation", .op_class = CLASS_MIX},
+    [STAGE_TENSOR_SHARPNESS] = {.name = "sharpness", .op_class = CLASS_STENCIL},
+    [STAGE_TENSOR_CONTRAST] = {.name = "contrast", .op_class = CLASS_STATISTIC},
+    [STAGE_TENSOR_AUTOCONTRAST] = {.name = "autocontrast", .op_class = CLASS_STATISTIC},
 };
 
 struct extent stage_halo(const struct stage *stage)
@@ -22,7 +30,7 @@ struct extent stage_halo(const struct stage *stage)
     if (stage->kind == STAGE_GAUSSIAN)
         return (struct extent){stage->gaussian.x.radius, stage->gaussian.y.radius};
     int halo = stage->kind == STAGE_BOX_BLUR ? BOX_PASSES * (stage->box_blur.radius + 1)
-                                             : stage->kind == STAGE_SHARPNESS;
+                                             : stage_traits[stage->kind].op_class == CLASS_STENCIL;
     return (struct extent){halo, halo};
 }
 
@@ -39,6 +47,11 @@ bool stage_adds_color(const struct stage *stage)
                                        patch->value[0] != patch->value[2]);
     if (stage->kind == STAGE_PASS)
         return is_colored(stage->pass.fill);
+    if (stage->kind == STAGE_GRID)
+        return is_colored(stage->grid.fill);
+    /* Any of its chains may. */
+    if (stage->kind == STAGE_BRANCH)
+        return true;
     return stage->kind == STAGE_WARP && is_colored(stage->warp.fill);
 }
 

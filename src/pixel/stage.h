@@ -1,11 +1,12 @@
 /* The parameter records that kernels take on every device. A stage turns an image into another.
- * warp.h, color.h, stencil.h and noise.h hold the arithmetic that gives each its meaning. */
+ * The headers that it includes hold the arithmetic that gives each its meaning. */
 #ifndef PRONG_PIXEL_STAGE_H
 #define PRONG_PIXEL_STAGE_H
 
 #include "src/base/image.h"
 #include "src/pixel/noise.h"
 #include "src/pixel/pass.h"
+#include "src/pixel/sampling_grid.h"
 #include "src/pixel/stencil.h"
 #include "src/pixel/warp.h"
 
@@ -35,6 +36,14 @@ enum stage_kind {
     STAGE_CONTRAST,
     STAGE_AUTOCONTRAST,
     STAGE_EQUALIZE,
+    STAGE_PERMUTE,
+    /* These follow torchvision's kernels for tensors, and not Pillow's. */
+    STAGE_GRID,
+    STAGE_BRANCH,
+    STAGE_TENSOR_SATURATION,
+    STAGE_TENSOR_SHARPNESS,
+    STAGE_TENSOR_CONTRAST,
+    STAGE_TENSOR_AUTOCONTRAST,
     STAGE_KIND_COUNT,
 };
 
@@ -43,9 +52,11 @@ struct stage {
     /* The size of the input. Every stage but a pass and a warp treats it as a whole image, and
      * makes one of the same size. */
     struct extent in;
-    /* The part of the result that is passed on. Only a stencil or a statistic makes more. */
+    /* The part of the result that is passed on. A kernel may leave the rest unwritten. */
     struct region keep;
-    float factor; /* of saturation, sharpness and contrast */
+    float factor;         /* of saturation, sharpness and contrast */
+    float complement;     /* 1 - factor, for those of a tensor */
+    bool has_one_channel; /* for the contrast of a tensor, which then has no grey to compute */
     union {
         struct pass pass;
         struct warp warp;
@@ -54,6 +65,9 @@ struct stage {
         struct patch patch; /* noise, erase */
         struct gaussian gaussian;
         struct box_blur box_blur;
+        uint8_t permutation[RGB_CHANNELS]; /* the input of each channel */
+        struct sampling_grid grid;
+        struct branch branch;
     };
 };
 
@@ -63,6 +77,12 @@ struct stage_traits {
 };
 
 extern const struct stage_traits stage_traits[STAGE_KIND_COUNT];
+
+static inline struct blend stage_blend(const struct stage *stage)
+{
+    struct blend blend = {.factor = stage->factor, .complement = stage->complement};
+    return blend;
+}
 
 /* How many pixels on each side a stage reads to make one. Not for geometry or a statistic. */
 struct extent stage_halo(const struct stage *stage);

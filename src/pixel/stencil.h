@@ -96,13 +96,18 @@ ANY_DEVICE uint8_t box_at(struct box_blur box, const uint8_t *line, ptrdiff_t st
     return box_round(box, within, edges);
 }
 
-/* For a pixel that is not on the border. Border pixels are not changed. */
-ANY_DEVICE uint8_t sharpen_at(const uint8_t *pixel, ptrdiff_t stride, float factor)
+/* For a pixel that is not on the border. Sharpening does not change border pixels. */
+ANY_DEVICE int32_t smooth_at(const uint8_t *pixel, ptrdiff_t stride)
 {
     const uint8_t *above = pixel - stride, *below = pixel + stride;
     uint16_t sum = (uint16_t)(above[-1] + above[0] + above[1] + pixel[-1] + 5 * pixel[0] +
                               pixel[1] + below[-1] + below[0] + below[1] + 6);
-    return (uint8_t)blend_values(sum / 13, pixel[0], factor);
+    return sum / 13;
+}
+
+ANY_DEVICE uint8_t sharpen_at(const uint8_t *pixel, ptrdiff_t stride, float factor)
+{
+    return (uint8_t)blend_values(smooth_at(pixel, stride), pixel[0], factor);
 }
 
 #endif

@@ -1,21 +1,24 @@
-/* Pillow's affine warp, for every device, down to the order of its floating-point operations. */
+/* Pillow's affine and perspective warps, for every device, down to the order of its floating-point
+ * operations. */
 #ifndef PRONG_PIXEL_WARP_H
 #define PRONG_PIXEL_WARP_H
 
 #include "src/base/image.h"
 #include "src/pixel/pass.h"
 
-/* Pillow has three ways to find the input of an output, which round differently. */
+/* Pillow has four ways to find the input of an output, which round differently. */
 enum warp_mode {
     WARP_FILTERED, /* bilinear and bicubic: by `warp_point` */
     WARP_FIXED,    /* nearest: by `warp_fixed_point` */
     WARP_SUMMED,   /* nearest, where it only scales or 16.16 bits overflow: `warp_summed_point` */
+    WARP_PERSPECTIVE, /* any filter: by `warp_projected_point` */
 };
 
 struct warp {
-    /* Maps a point of the whole output to one of the whole input: a 2 x 3 matrix, by rows. */
-    double matrix[6];
-    int32_t fixed[6]; /* the same in 16.16 fixed point, from pixel indices */
+    /* Maps a point of the whole output to one of the whole input: a 2 x 3 matrix, by rows.
+     * A perspective has a third row, which ends in 1. */
+    double matrix[8];
+    int32_t fixed[6]; /* two rows in 16.16 fixed point, from pixel indices */
     enum warp_mode mode;
     enum filter filter;
     struct extent whole; /* of the input; points outside it get `fill` */
@@ -28,13 +31,26 @@ struct warp_point {
     double x, y;
 };
 
-/* In the three functions below, (x, y) is a pixel of the whole output. */
+/* In the five functions below, (x, y) is a pixel of the whole output. */
 
 ANY_DEVICE struct warp_point warp_point(const struct warp *warp, int x, int y)
 {
     const double *m = warp->matrix;
     struct warp_point point = {.x = m[0] * (x + 0.5) + m[1] * (y + 0.5) + m[2],
                                .y = m[3] * (x + 0.5) + m[4] * (y + 0.5) + m[5]};
+    return point;
+}
+
+ANY_DEVICE double warp_divisor(const struct warp *warp, int x, int y)
+{
+    return warp->matrix[6] * (x + 0.5) + warp->matrix[7] * (y + 0.5) + 1;
+}
+
+ANY_DEVICE struct warp_point warp_projected_point(const struct warp *warp, int x, int y)
+{
+    struct warp_point point = warp_point(warp, x, y);
+    point.x /= warp_divisor(warp, x, y);
+    point.y /= warp_divisor(warp, x, y);
     return point;
 }
 

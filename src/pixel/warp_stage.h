@@ -38,14 +38,16 @@ static const uint32_t *pack_input(uint32_t *packed, struct planes in)
     return packed + WARP_BORDER * stride + WARP_BORDER;
 }
 
-static void locate_filtered(struct warp_run *run, const struct warp *shared, int left, int y,
-                            int count)
+ALWAYS_INLINE void locate_points(struct warp_run *run, const struct warp *shared, int left, int y,
+                                 int count, bool projects)
 {
     const struct warp warp = *shared;
+    double half = warp.filter == FILTER_NEAREST ? 0 : 0.5;
     for (int i = 0; i < count; i++) {
-        struct warp_point point = warp_point(&warp, left + i, y);
+        struct warp_point point =
+            projects ? warp_projected_point(&warp, left + i, y) : warp_point(&warp, left + i, y);
         int is_covered = warp_covers(&warp, point);
-        double across = is_covered ? point.x - 0.5 : 0, down = is_covered ? point.y - 0.5 : 0;
+        double across = is_covered ? point.x - half : 0, down = is_covered ? point.y - half : 0;
         double column = __builtin_floor(across), row = __builtin_floor(down);
         int x_in = (int)column - warp.in.left, y_in = (int)row - warp.in.top;
         run->across[i] = across - column;
@@ -54,6 +56,15 @@ static void locate_filtered(struct warp_run *run, const struct warp *shared, int
         run->offset[i] = CLAMP(y_in, -1, warp.in.height - 1) * (warp.in.width + 2 * WARP_BORDER) +
                          CLAMP(x_in, -1, warp.in.width - 1);
     }
+}
+
+static void locate_filtered(struct warp_run *run, const struct warp *warp, int left, int y,
+                            int count)
+{
+    if (warp->mode == WARP_PERSPECTIVE)
+        locate_points(run, warp, left, y, count, true);
+    else
+        locate_points(run, warp, left, y, count, false);
 }
 
 static void locate_fixed(struct warp_run *run, const struct warp *shared, int left, int y,
@@ -125,8 +136,9 @@ static void filter_covered(struct warp_run *run, const struct warp *warp, const 
                            int count)
 {
     const double *m = warp->matrix;
-    bool keeps_columns = m[0] == 1 && m[1] == 0 && m[2] == __builtin_floor(m[2]);
-    bool keeps_rows = m[4] == 1 && m[3] == 0 && m[5] == __builtin_floor(m[5]);
+    bool is_affine = warp->mode != WARP_PERSPECTIVE;
+    bool keeps_columns = is_affine && m[0] == 1 && m[1] == 0 && m[2] == __builtin_floor(m[2]);
+    bool keeps_rows = is_affine && m[4] == 1 && m[3] == 0 && m[5] == __builtin_floor(m[5]);
     ptrdiff_t stride = warp->in.width + 2 * WARP_BORDER;
     int first = 0, end = count;
     while (first < end && !run->is_covered[first])
@@ -138,7 +150,7 @@ static void filter_covered(struct warp_run *run, const struct warp *warp, const 
     first -= first % WARP_GROUP;
     end = ROUND_UP(end, WARP_GROUP);
     bool is_cubic = warp->filter == FILTER_BICUBIC;
-    if (warp->mode == WARP_FIXED)
+    if (warp->filter == FILTER_NEAREST)
         filter_run(run, image, stride, first, end, 1, 1);
     else if (keeps_rows && is_cubic)
         filter_run(run, image, stride, first, end, 4, 1);

@@ -29,6 +29,58 @@ struct step pad_step(struct extent image, const int sides[4], enum padding_mode 
     return step;
 }
 
+/* Whether the sides cut pixels off before they are padded from those that are left. */
+static bool crops_first(const int sides[4], enum padding_mode mode)
+{
+    return mode != PADDING_CONSTANT &&
+           (sides[0] < 0 || sides[1] < 0 || sides[2] < 0 || sides[3] < 0);
+}
+
+static struct region left_by_cropping(struct extent image, const int sides[4])
+{
+    int left = -MIN(sides[0], 0), top = -MIN(sides[1], 0);
+    return (struct region){left, top, image.width - left + MIN(sides[2], 0),
+                           image.height - top + MIN(sides[3], 0)};
+}
+
+int check_pad(struct extent image, const int sides[4], enum padding_mode mode,
+              struct prong_error *err)
+{
+    struct region left = left_by_cropping(image, sides);
+    if (crops_first(sides, mode)
+            ? left.width > 0 && left.height > 0
+            : image.width + sides[0] + sides[2] > 0 && image.height + sides[1] + sides[3] > 0)
+        return 0;
+    return fail_with(err,
+                     "negative padding leaves nothing of an image of %d x %d pixels; cut less off, "
+                     "or resize first",
+                     image.width, image.height);
+}
+
+int pad_max_steps(const int sides[4], enum padding_mode mode)
+{
+    return 1 + crops_first(sides, mode);
+}
+
+void add_pad(struct steps *steps, const int sides[4], enum padding_mode mode,
+             const struct numbers *fill)
+{
+    if (!crops_first(sides, mode)) {
+        steps_add(steps, pad_step(steps->size, sides, mode, fill));
+        return;
+    }
+    struct region kept = left_by_cropping(steps->size, sides);
+    steps_add(steps,
+              (struct step){.kind = STEP_CROP,
+                            .size = {kept.width, kept.height},
+                            .region = kept,
+                            .call = {.fn = "crop",
+                                     .args = "top=#, left=#, height=#, width=#",
+                                     .number = {kept.top, kept.left, kept.height, kept.width}}});
+    int added[] = {MAX(sides[0], 0), MAX(sides[1], 0), MAX(sides[2], 0), MAX(sides[3], 0)};
+    steps_add(steps, pad_step(steps->size, added, mode, fill));
+}
+
 static double radians(double degrees)
 {
     return degrees * (pi / 180);
@@ -87,7 +139,7 @@ static void add_warp(struct steps *steps, struct step step, const struct affine 
                             .whole = in,
                             .in = {0, 0, in.width, in.height},
                             .out = {0, 0, out.width, out.height}};
-        memcpy(warp.matrix, m, sizeof warp.matrix);
+        memcpy(warp.matrix, m, 6 * sizeof *m);
         memcpy(warp.fill, step.fill, sizeof step.fill);
         choose_mode(&warp, out);
         step.kind = STEP_STAGE;
@@ -105,9 +157,7 @@ static struct warp_point center_of(const struct affine *affine, struct extent im
 
 #define AFFINE_ARGUMENTS "angle=#, translate=[#, #], scale=#, shear=[#, #], interpolation=$, fill=@"
 
-/* The inverse of a rotation, a scale and a shear about the centre, and a shift. It rounds as
- * torchvision's does. */
-void add_affine(struct steps *steps, const struct affine *affine)
+void affine_matrix(double m[6], const struct affine *affine, struct warp_point center)
 {
     double angle = radians(affine->angle), shear_y = radians(affine->shear[1]);
     double tan_shear_x = portable_tan(radians(affine->shear[0])),
@@ -116,18 +166,27 @@ void add_affine(struct steps *steps, const struct affine *affine)
            yx = portable_sin(angle - shear_y) / cos_shear_y;
     double xy = -(xx * tan_shear_x + portable_sin(angle)),
            yy = portable_cos(angle) - yx * tan_shear_x;
-    double scale = affine->scale, m[6] = {yy / scale, -xy / scale, 0, -yx / scale, xx / scale, 0};
-    struct warp_point center = center_of(affine, steps->size);
+    m[0] = yy / affine->scale;
+    m[1] = -xy / affine->scale;
+    m[3] = -yx / affine->scale;
+    m[4] = xx / affine->scale;
     struct warp_point moved = {.x = center.x + affine->translate[0],
                                .y = center.y + affine->translate[1]};
     m[2] = center.x - m[0] * moved.x - m[1] * moved.y;
     m[5] = center.y - m[3] * moved.x - m[4] * moved.y;
-    struct call call = {.fn = "affine",
-                        .args = affine->center.count ? AFFINE_ARGUMENTS ", center=[#, #]"
-                                                     : AFFINE_ARGUMENTS,
-                        .number = {affine->angle, affine->translate[0], affine->translate[1], scale,
-                                   affine->shear[0], affine->shear[1], center.x, center.y},
-                        .word = {filter_names[affine->filter]}};
+}
+
+void add_affine(struct steps *steps, const struct affine *affine)
+{
+    struct warp_point center = center_of(affine, steps->size);
+    double m[6];
+    affine_matrix(m, affine, center);
+    struct call call = {
+        .fn = "affine",
+        .args = affine->center.count ? AFFINE_ARGUMENTS ", center=[#, #]" : AFFINE_ARGUMENTS,
+        .number = {affine->angle, affine->translate[0], affine->translate[1], affine->scale,
+                   affine->shear[0], affine->shear[1], center.x, center.y},
+        .word = {filter_names[affine->filter]}};
     add_warp(steps, (struct step){.size = steps->size, .call = call}, affine, m);
 }
 

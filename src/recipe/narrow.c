@@ -5,23 +5,43 @@
 /* Bicubic reads two pixels away, and nearest's 16.16 fixed point drifts by less than two. */
 enum { WARP_MARGIN = 3 };
 
+/* Nearer to 0, a divisor would magnify rounding errors beyond that margin. */
+#define MIN_DIVISOR 1e-4
+
 static int clamp_to_side(double position, int side)
 {
     return (int)CLAMP(position, 0, side - 1);
 }
 
+/* A perspective takes a rectangle to the hull of its corners, unless the horizon crosses it. */
+static bool crosses_horizon(const struct warp *warp, struct region wanted)
+{
+    int above = 0, below = 0;
+    for (int corner = 0; corner < 4; corner++) {
+        double divisor = warp_divisor(warp, wanted.left + corner % 2 * (wanted.width - 1),
+                                      wanted.top + corner / 2 * (wanted.height - 1));
+        above += divisor > MIN_DIVISOR;
+        below += divisor < -MIN_DIVISOR;
+    }
+    return above < 4 && below < 4;
+}
+
+/* The third row of an affine matrix is zeros, so it divides by 1. */
 static struct region narrow_warp(struct warp *warp, struct region wanted)
 {
-    struct warp_point min = warp_point(warp, wanted.left, wanted.top), max = min;
+    warp->out = wanted;
+    if (crosses_horizon(warp, wanted))
+        return warp->in = (struct region){0, 0, warp->whole.width, warp->whole.height};
+    struct warp_point min = warp_projected_point(warp, wanted.left, wanted.top), max = min;
     for (int corner = 1; corner < 4; corner++) {
-        struct warp_point point = warp_point(warp, wanted.left + corner % 2 * (wanted.width - 1),
-                                             wanted.top + corner / 2 * (wanted.height - 1));
+        struct warp_point point =
+            warp_projected_point(warp, wanted.left + corner % 2 * (wanted.width - 1),
+                                 wanted.top + corner / 2 * (wanted.height - 1));
         min = (struct warp_point){.x = MIN(min.x, point.x), .y = MIN(min.y, point.y)};
         max = (struct warp_point){.x = MAX(max.x, point.x), .y = MAX(max.y, point.y)};
     }
     int left = clamp_to_side(min.x - WARP_MARGIN, warp->whole.width);
     int top = clamp_to_side(min.y - WARP_MARGIN, warp->whole.height);
-    warp->out = wanted;
     warp->in =
         (struct region){left, top, clamp_to_side(max.x + WARP_MARGIN, warp->whole.width) + 1 - left,
                         clamp_to_side(max.y + WARP_MARGIN, warp->whole.height) + 1 - top};
@@ -48,7 +68,7 @@ struct region stage_narrow(struct stage *stage, struct region wanted)
     } else if (stage->kind == STAGE_WARP) {
         needed = narrow_warp(&stage->warp, wanted);
     } else {
-        if (op_class != CLASS_STATISTIC)
+        if (!(op_class & (CLASS_STATISTIC | CLASS_GEOMETRY)))
             needed = add_halo(wanted, stage_halo(stage), stage->in);
         stage->keep.left = wanted.left - needed.left;
         stage->keep.top = wanted.top - needed.top;

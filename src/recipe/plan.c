@@ -85,6 +85,7 @@ static void add_resize(struct compiler *compiler, struct extent size, enum filte
 {
     if (size.width == compiler->size.width && size.height == compiler->size.height)
         return;
+    filter = filter == FILTER_NEAREST_EXACT ? FILTER_NEAREST : filter;
     if (!fold_resize(current_pass(compiler), size, filter))
         fold_resize(add_pass(compiler), size, filter);
     record_step(compiler, last_stage(compiler), RULE_ONE_PASS);

@@ -5,12 +5,24 @@ struct rows {
     int top, bottom;
 };
 
-/* Leaves the whole result in one of `pair`. */
+static struct planes permuted(struct planes in, const uint8_t *permutation)
+{
+    struct planes out = in;
+    for (int c = 0; c < RGB_CHANNELS; c++)
+        out.plane[c] = in.plane[permutation[c]];
+    return out;
+}
+
+/* Leaves the whole result in one of `pair`, or where the input is. */
 static int run_stage(struct renderer *renderer, const struct stage *stage, struct planes *image,
                      struct buffer pair[2], struct prong_error *err)
 {
     if (image->channels == 1 && stage_traits[stage->kind].op_class == CLASS_MIX)
         return 0;
+    if (stage->kind == STAGE_PERMUTE) {
+        *image = permuted(*image, stage->permutation);
+        return 0;
+    }
     struct stage_work work = {.kernels = renderer->kernels, .stage = stage, .in = *image};
     struct extent size = {image->width, image->height};
     int channels = stage_adds_color(stage) ? RGB_CHANNELS : image->channels;
@@ -20,13 +32,15 @@ static int run_stage(struct renderer *renderer, const struct stage *stage, struc
         work.in.channels = channels;
         planes_copy_flipped(renderer->kernels, &work.in, image, false, false);
     }
-    if (buffer_reserve(&renderer->scratch, stage_scratch_bytes(stage, size), err) < 0)
+    /* The sums must outlast the stages between two branches, and the store's buffers are idle. */
+    struct buffer *scratch = stage->kind == STAGE_BRANCH ? renderer->stored : &renderer->scratch;
+    if (buffer_reserve(scratch, stage_scratch_bytes(stage, size), err) < 0)
         return -1;
     if (stage->kind == STAGE_WARP)
         size = (struct extent){stage->warp.out.width, stage->warp.out.height};
     if (planes_allocate_other(&work.out, pair, &work.in, size, err) < 0)
         return -1;
-    work.scratch = renderer->scratch.data;
+    work.scratch = scratch->data;
     renderer->kernels->stage[stage->kind](&work);
     *image = work.out;
     image->channels = stage->kind == STAGE_GREY ? 1 : channels;
