@@ -26,6 +26,7 @@ prong_library(prong_recipe
     stored_steps.c
     target_check.c
     targets.c
+    timm_transforms.c
     ${ops}
   LINK prong_config prong_pixel)
 target_include_directories(prong_recipe SYSTEM PUBLIC ${RANDOM123_INCLUDE_DIR})

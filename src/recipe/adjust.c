@@ -1,5 +1,7 @@
 #include "src/recipe/adjust.h"
 
+#include <math.h>
+
 void add_table(struct steps *steps, const char *fn, const char *args, double amount,
                int (*map)(int value, double amount))
 {
@@ -93,4 +95,27 @@ void add_autocontrast(struct steps *steps, double amount)
     steps_add(steps, (struct step){.kind = STEP_STAGE,
                                    .call = {.fn = "autocontrast"},
                                    .stage = {.kind = STAGE_AUTOCONTRAST}});
+}
+
+/* The extended box filter of Gwosdek and others, whose passes together have the Gaussian's
+ * variance. The mix of float and double is Pillow's, and decides the weights' last bits. */
+static struct box_blur box_of(float sigma)
+{
+    float variance = sigma * sigma / BOX_PASSES, length = (float)sqrt(12.0 * variance + 1);
+    float whole = (float)floor((length - 1.0) / 2), next = whole + 1;
+    float part = (2 * whole + 1) * (whole * next - 3 * variance) / (6 * (variance - next * next));
+    float radius = whole + part;
+    uint32_t one = 1 << BOX_WEIGHT_BITS, weight = (uint32_t)((float)one / (radius * 2 + 1));
+    return (struct box_blur){.radius = (int32_t)radius,
+                             .weight = weight,
+                             .edge_weight = (one - ((uint32_t)radius * 2 + 1) * weight) / 2};
+}
+
+void add_pillow_blur(struct steps *steps, double amount)
+{
+    steps_add(steps,
+              (struct step){
+                  .kind = STEP_STAGE,
+                  .call = {.fn = "pillow_gaussian_blur", .args = "radius=#", .number = {amount}},
+                  .stage = {.kind = STAGE_BOX_BLUR, .box_blur = box_of((float)amount)}});
 }

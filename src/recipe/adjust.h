@@ -11,6 +11,8 @@ typedef void adjustment(struct steps *steps, double amount);
 
 adjustment add_brightness, add_contrast, add_saturation, add_sharpness, add_hue;
 adjustment add_solarize, add_posterize, add_invert, add_equalize, add_autocontrast;
+/* Pillow's ImageFilter.GaussianBlur, of a radius. */
+adjustment add_pillow_blur;
 
 /* Adds a STAGE_TABLE in which each pixel value becomes map(value, amount). `args` names the
  * amount. */

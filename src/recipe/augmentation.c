@@ -46,13 +46,15 @@ static double amount_of(enum transform transform, struct magnitude at, double si
         return sign * linspace(0, at.is_wide ? 0.99 : 0.3, at);
     case TRANSLATE_X:
     case TRANSLATE_Y: {
-        double max = 150.0 / 331.0 * (transform == TRANSLATE_X ? image.width : image.height);
+        int side = transform == TRANSLATE_X ? image.width : image.height;
+        double max = at.is_aug_mix ? side / 3.0 : 150.0 / 331.0 * side;
         return (int)(sign * linspace(0, at.is_wide ? 32 : max, at));
     }
     case ROTATE:
         return sign * linspace(0, at.is_wide ? 135 : 30, at);
     case POSTERIZE:
-        return rintf(8 - (float)at.bin / (float)((at.bins - 1) / (at.is_wide ? 6.0 : 4.0)));
+        return rintf((at.is_aug_mix ? 4.0f : 8.0f) -
+                     (float)at.bin / (float)((at.bins - 1) / (at.is_wide ? 6.0 : 4.0)));
     case SOLARIZE:
         return 255 * linspace(1, 0, at);
     default:
@@ -60,10 +62,15 @@ static double amount_of(enum transform transform, struct magnitude at, double si
     }
 }
 
+double augmentation_draw_amount(struct random *random, enum transform transform,
+                                struct magnitude magnitude, struct extent image)
+{
+    return amount_of(transform, magnitude, random_chance(random, 0.5) ? -1 : 1, image);
+}
+
 void augmentation_draw(const struct augmentation *augmentation, struct random *random,
                        struct steps *steps, enum transform transform, struct magnitude magnitude)
 {
-    double sign = random_chance(random, 0.5) ? -1 : 1;
     augmentation_add(augmentation, steps, transform,
-                     amount_of(transform, magnitude, sign, steps->size));
+                     augmentation_draw_amount(random, transform, magnitude, steps->size));
 }

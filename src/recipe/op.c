@@ -62,17 +62,8 @@ static int find_type(struct op *op, const struct node *item, struct prong_error 
                 name, mixers[i][1]);
     if (op_is_named(item, "views"))
         return fail_at(item, err, "views may stand only once, directly in the recipe; move it");
-    static const char *const unsupported[] = {"aug_mix",
-                                              "elastic_transform",
-                                              "five_crop",
-                                              "jpeg",
-                                              "lambda",
-                                              "linear_transformation",
-                                              "random_channel_permutation",
-                                              "random_order",
-                                              "random_perspective",
-                                              "random_photometric_distort",
-                                              "ten_crop"};
+    static const char *const unsupported[] = {"jpeg", "lambda", "linear_transformation",
+                                              "uniform_temporal_subsample"};
     for (size_t i = 0; i < COUNT_OF(unsupported); i++)
         if (op_is_named(item, unsupported[i]))
             return fail_at(
@@ -226,6 +217,10 @@ int op_draw(const struct op *op, struct random *random, struct steps *steps,
         return -1;
     }
     for (int s = first; s < steps->count; s++) {
+        if (steps->step[s].filter == FILTER_RANDOM) {
+            steps->step[s].filter = draw_random_filter(random);
+            steps->step[s].call.word[0] = filter_names[steps->step[s].filter];
+        }
         if (!op->type->nests)
             steps->step[s].deferred = op->deferred;
         if (op->has_mask_fill)

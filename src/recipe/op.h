@@ -19,6 +19,8 @@ struct chain {
     int max_steps;
     unsigned classes; /* of all its ops */
     bool is_random;
+    bool has_views; /* from `views`, or from an op that makes `crops` of them */
+    int crops;
     bool has_mask_fill;
     uint16_t mask_fill; /* the last that an op names */
 
@@ -145,15 +147,17 @@ void op_bound(const struct op *op, struct size_range *range);
         .max = MAX_OUTPUT_SIDE, .counts = COUNTS(1, 2, 2), .required = (is_required)           \
     }
 
-#define FILTER_FIELD(arguments)                                                               \
+#define FILTER_FIELD_OF(arguments, names)                                                     \
     {                                                                                         \
         .name = "interpolation", .type = FIELD_CHOICE, .offset = offsetof(arguments, filter), \
-        .choices = filter_names                                                               \
+        .choices = (names)                                                                    \
     }
+#define FILTER_FIELD(arguments) FILTER_FIELD_OF(arguments, warp_filter_names)
+#define GRID_FILTER_FIELD(arguments) FILTER_FIELD_OF(arguments, grid_filter_names)
 
 /* Pillow always antialiases, so `antialias` is accepted and has no effect, as in torchvision. */
 #define INTERPOLATION_FIELDS(arguments)                                                      \
-    FILTER_FIELD(arguments),                                                                 \
+    FILTER_FIELD_OF(arguments, filter_names),                                                \
     {                                                                                        \
         .name = "antialias", .type = FIELD_BOOLEAN, .offset = offsetof(arguments, antialias) \
     }
@@ -198,6 +202,12 @@ int check_fill(const struct chain *chain, const struct numbers *fill, struct pro
 
 /* The `prepare` of an op whose arguments start with the chance `p`. */
 int prepare_chance(void *arguments, struct chain *chain, struct prong_error *err);
+
+/* What FILTER_RANDOM stands for. `op_draw` calls it for any step that has that filter. */
+static inline enum filter draw_random_filter(struct random *random)
+{
+    return random_below(random, 2) ? FILTER_BICUBIC : FILTER_BILINEAR;
+}
 
 static inline double draw_within(struct random *random, const struct numbers *range)
 {

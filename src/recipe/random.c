@@ -1,5 +1,7 @@
 #include "src/recipe/random.h"
 
+#include "src/pixel/noise.h"
+
 #define R123_USE_SSE 0
 #include <Random123/philox.h>
 
@@ -35,6 +37,50 @@ int random_below(struct random *random, int count)
 bool random_chance(struct random *random, double p)
 {
     return random_uniform(random, 0, 1) < p;
+}
+
+void random_permutation(struct random *random, int *order, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int other = random_below(random, i + 1);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+static double log_of_uniform(struct random *random)
+{
+    return portable_log(1 - random_uniform(random, 0, 1));
+}
+
+/* The logarithm of a gamma variate, which may itself be too small for a double. Marsaglia and
+ * Tsang's method needs a shape of at least 1, so this draws one of shape + 1 and scales it. */
+static double log_of_gamma(struct random *random, double shape)
+{
+    double d = shape + 2.0 / 3, c = 1 / sqrt(9 * d);
+    for (;;) {
+        double normal = noise_at(random_seed(random), 0), root = 1 + c * normal;
+        double cube = root * root * root;
+        if (cube > 0 &&
+            log_of_uniform(random) < normal * normal / 2 + d * (1 - cube + portable_log(cube)))
+            return portable_log(d * cube) + log_of_uniform(random) / shape;
+    }
+}
+
+void random_dirichlet(struct random *random, double alpha, double *shares, int count)
+{
+    /* The product of two smaller shares would be subnormal in float32. */
+    const double min_exponent = -40;
+    double largest = -INFINITY, sum = 0;
+    for (int i = 0; i < count; i++) {
+        shares[i] = log_of_gamma(random, alpha);
+        largest = MAX(largest, shares[i]);
+    }
+    for (int i = 0; i < count; i++)
+        sum += shares[i] = portable_exp(MAX(shares[i] - largest, min_exponent));
+    for (int i = 0; i < count; i++)
+        shares[i] /= sum;
 }
 
 uint32_t random_seed(struct random *random)

@@ -26,6 +26,12 @@ int random_below(struct random *random, int count);
 /* True with probability `p`. */
 bool random_chance(struct random *random, double p);
 
+/* Puts the numbers from 0 to count - 1 in a random order. */
+void random_permutation(struct random *random, int *order, int count);
+
+/* `count` shares that add up to 1, from the symmetric Dirichlet distribution. */
+void random_dirichlet(struct random *random, double alpha, double *shares, int count);
+
 /* A seed for the noise of src/pixel/noise.h. */
 uint32_t random_seed(struct random *random);
 

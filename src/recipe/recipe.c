@@ -74,6 +74,7 @@ static int read_views(struct recipe *recipe, const struct node *views, struct ch
     for (const struct node *entry = views->first->first; entry; entry = entry->next) {
         struct view_recipe *kind = &recipe->kind[recipe->kind_count++];
         kind->result = start;
+        kind->result.has_views = true;
         if (read_view(kind, views, entry, err) < 0)
             return -1;
         steps += kind->count * kind->result.max_steps;
@@ -83,6 +84,27 @@ static int read_views(struct recipe *recipe, const struct node *views, struct ch
         for (int i = 0; i < kind->count; i++)
             recipe->view[recipe->view_count++] = kind;
     }
+    return 0;
+}
+
+/* Makes a view of each crop of five_crop or ten_crop. All ops are shared. */
+static int add_crops(struct recipe *recipe, struct prong_error *err)
+{
+    struct view_recipe *kind = recipe->kind;
+    for (const struct op *op = kind->ops.op; op < kind->ops.op + kind->ops.count; op++)
+        if (op->type == &op_five_crop || op->type == &op_ten_crop)
+            recipe->views_node = op->node;
+    while (recipe->view_count < kind->result.crops)
+        recipe->view[recipe->view_count++] = kind;
+    kind->count = recipe->view_count;
+    if (kind->count > 1 && kind->result.size.width == 0)
+        return fail_at(recipe->views_node, err,
+                       "its crops must end at one size; follow them with a crop, or resize to "
+                       "[height, width]");
+    if (kind->count * kind->result.max_steps > MAX_SAMPLE_STEPS)
+        return fail_at(recipe->views_node, err,
+                       "its crops may take over %d steps in all; remove some ops",
+                       MAX_SAMPLE_STEPS);
     return 0;
 }
 
@@ -110,7 +132,7 @@ int recipe_read(struct recipe *recipe, const struct node *list, bool stores_uint
     recipe->view[0] = recipe->kind;
     recipe->view_count = recipe->kind_count = recipe->kind->count = 1;
     recipe->kind->result = start;
-    if (add_ops(recipe->kind, list->first, NULL, err) < 0)
+    if (add_ops(recipe->kind, list->first, NULL, err) < 0 || add_crops(recipe, err) < 0)
         return -1;
     return check_result(&recipe->kind->result, list, err);
 }
@@ -196,6 +218,7 @@ int recipe_draw_sample(const struct recipe *recipe, int view, struct sample_key 
 {
     const struct op_list *ops = &recipe->view[view]->ops;
     steps->input = input;
+    steps->view = view;
     steps->size = input.image;
     steps->channels = RGB_CHANNELS;
     steps->count = 0;

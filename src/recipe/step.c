@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const filter_names[] = {"nearest", "bilinear", "bicubic", NULL};
+const char *const filter_names[] = {"nearest", "bilinear",      "bicubic", "box", "hamming",
+                                    "lanczos", "nearest-exact", "random",  NULL};
+const char *const warp_filter_names[] = {"nearest", "bilinear", "bicubic", NULL};
+const char *const grid_filter_names[] = {"nearest", "bilinear", NULL};
 const char *const padding_mode_names[] = {"constant", "edge", "reflect", "symmetric", NULL};
 
 void steps_add(struct steps *steps, struct step step)

@@ -83,12 +83,15 @@ struct draw_input {
 
 struct steps {
     struct draw_input input;
+    int view;
     struct extent size; /* after the last step */
     int channels, count;
     struct step step[MAX_STEPS];
 };
 
 extern const char *const filter_names[], *const padding_mode_names[];
+/* The first of `filter_names`: those that Pillow's warps have, and those of a sampling grid. */
+extern const char *const warp_filter_names[], *const grid_filter_names[];
 
 /* A step with no size, or no channels, keeps those of its input. */
 void steps_add(struct steps *steps, struct step step);

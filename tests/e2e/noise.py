@@ -39,3 +39,9 @@ def normal_noise(seed, shape):
     first = _scramble(_scramble(index) ^ np.uint32(seed))
     second = _scramble(first + np.uint32(0x9E3779B9))
     return np.sqrt(-2 * _log(_unit(first))) * _cos_of_turn(_unit(second))
+
+
+def uniform_noise(seed, shape):
+    """In (0, 1), for a displacement field of [2, height, width]."""
+    index = np.arange(math.prod(shape), dtype=np.uint32).reshape(shape)
+    return _unit(_scramble(_scramble(index) ^ np.uint32(seed)))

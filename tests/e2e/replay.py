@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from noise import normal_noise
 from PIL import Image, ImageFilter, ImageOps
+from replay_tensor_ops import AugMix, displacement
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms.v2 import functional
 
@@ -45,6 +46,11 @@ def _gaussian_noise(image, seed, **args):
         return functional.to_pil_image(functional.gaussian_noise(levels, **args))
 
 
+def _elastic(image, alpha, sigma, seed, **args):
+    field = displacement(functional.get_size(image), alpha, sigma, seed)
+    return functional.elastic(image, field, **args)
+
+
 def _convolve(image, weights, padding, precision, bias=None, **args):
     """Exact, whatever the precision."""
     left, top, right, bottom = padding
@@ -60,18 +66,21 @@ FUNCTIONS = {
     "solarize_add": lambda image, add: image.point(lambda v: min(v + add, 255) if v < 128 else v),
     "erase": _erase,
     "gaussian_noise": _gaussian_noise,
+    "elastic": _elastic,
     "convolve": _convolve,
 }
 
 
 def apply_steps(image, steps):
+    mix = AugMix()
+    functions = {**FUNCTIONS, "aug_mix": mix.begin, "aug_mix_add": mix.add}
     for step in steps:
         args = dict(step["args"])
         if "interpolation" in args:
             args["interpolation"] = InterpolationMode(args["interpolation"])
-        if step["fn"] in ("erase", "gaussian_noise"):
+        if step["fn"] in ("erase", "gaussian_noise", "elastic"):
             args["seed"] = step.get("seed")
-        image = (FUNCTIONS.get(step["fn"]) or getattr(functional, step["fn"]))(image, **args)
+        image = (functions.get(step["fn"]) or getattr(functional, step["fn"]))(image, **args)
     return _tensor(image)
 
 

@@ -16,6 +16,7 @@ from PIL import Image
 from replay import steps_of
 from scipy import stats
 from torchvision.transforms import AutoAugmentPolicy, v2
+from torchvision.transforms.functional import _get_perspective_coeffs
 
 IMAGES, SIZE = 500, (83, 61)
 SIGNIFICANCE = 1e-5
@@ -128,6 +129,54 @@ def test_random_erasing(draw, arguments):
     theirs = [d if d["v"] is not None and d["h"] * d["w"] else None for d in theirs]
     assert_alike(*([[d[k] if d else -1 for k in "ijhw"] for d in ds] for ds in (ours, theirs)))
     assert {d["v"] for d in ours if d} == {0}
+
+
+def test_random_photometric_distort(draw):
+    keys = [f"{name}_factor" for name in ("brightness", "contrast", "saturation", "hue")]
+    transform, theirs = v2.RandomPhotometricDistort(), []
+    for params in params_of("random_photometric_distort", {}, 6000):
+        calls = []
+        transform._call_kernel = lambda fn, _, calls=calls, **args: calls.append(
+            {"fn": fn.__name__, "args": args}
+        )
+        transform.transform(BLANK, params)
+        theirs.append(calls)
+    ours = draw("random_photometric_distort")
+    assert set(map(names, ours)) == set(map(names, theirs))
+
+    def row(steps):
+        args = {key: value for step in steps for key, value in step["args"].items()}
+        place = list(args).index("contrast_factor") if "contrast_factor" in args else -1
+        return [*(args.get(key, -1) for key in keys), place, *args.get("permutation", [-1] * 3)]
+
+    assert_alike(list(map(row, ours)), list(map(row, theirs)))
+
+
+def test_permutations_are_equally_likely(draw):
+    orders = [tuple(step["args"]["permutation"]) for (step,) in draw("random_channel_permutation")]
+    assert_odds(orders, dict.fromkeys(itertools.permutations(range(3)), 1 / 6))
+    ops = ["invert", "equalize", "autocontrast"]
+    orders = [names(steps) for steps in draw({"random_order": {"transforms": ops}})]
+    assert_odds(orders, dict.fromkeys(itertools.permutations(ops), 1 / 6))
+
+
+def test_random_interpolation(draw):
+    draws = draw({"random_resized_crop": {"size": 9, "interpolation": "random"}})
+    assert_odds([s["args"]["interpolation"] for (s,) in draws], {"bilinear": 0.5, "bicubic": 0.5})
+
+
+def test_random_perspective(draw):
+    """Also, the corners that the coefficients stand for give those coefficients in torchvision."""
+    draws = draw("random_perspective")
+    assert_odds([len(steps) for steps in draws], {0: 0.5, 1: 0.5})
+    ours = [steps[0]["args"]["coefficients"] for steps in draws if steps]
+    assert_alike(ours, [d["coefficients"] for d in params_of("random_perspective", {}, 1500)])
+    start = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (np.array(SIZE) - 1)
+    for coefficients in ours[:100]:
+        end = np.linalg.solve(np.reshape([*coefficients, 1], (3, 3)), np.c_[start, np.ones(4)].T)
+        corners = np.rint(end[:2] / end[2]).T.tolist()
+        theirs = _get_perspective_coeffs(start.tolist(), corners)
+        assert np.allclose(coefficients, theirs, rtol=2e-7, atol=1e-10)
 
 
 def test_cutout_is_centred_on_any_pixel(draw):

@@ -14,6 +14,7 @@ from outputs import Output
 from PIL import Image
 from recipes import INTERPOLATIONS, PADDING_MODES
 from replay import apply_steps, assert_job_replays, assert_replays, replay, steps_of
+from shipped import IMAGE_JOBS
 
 MAX_VIEWS = 32
 FILL = [9, 200, 77]
@@ -73,6 +74,16 @@ def _policies(interpolation):
     ]
 
 
+TIMM_CONFIGS = [
+    *(
+        "rand-m9-mstd0.5-inc1",
+        "rand-m14-mmax20-n4-p1-t3aw",
+        "rand-n3-p0.9-tweights",
+        "rand-mstd101-t3a",
+    ),
+    *("original", "originalr-mstd2", "v0-mstd0.5", "v0r", "3a-mstd4"),
+]
+
 CORNERS = {
     "pad": [
         {"pad": {"padding": padding, "padding_mode": mode, "fill": FILL}}
@@ -82,6 +93,43 @@ CORNERS = {
     **_warps("nearest"),
     **_warps("bilinear"),
     **_warps("bicubic"),
+    "perspective, filters and negative padding": [
+        *(
+            {
+                "random_perspective": {
+                    "distortion_scale": scale,
+                    "p": 1,
+                    "interpolation": name,
+                    "fill": FILL,
+                }
+            }
+            for name in INTERPOLATIONS
+            for scale in (0, 0.5, 1)
+        ),
+        *(
+            {"resize": {"size": size, "interpolation": name}}
+            for name in ("box", "hamming", "lanczos")
+            for size in ([7, 100], [115, 9], [30, 35])
+        ),
+        {"resize": {"size": [33, 50], "interpolation": "nearest-exact"}},
+        {"random_resized_crop": {"size": 40, "interpolation": "random"}},
+        *(
+            {"compose": {"transforms": [{"resize": {"size": [21, 30]}}, op]}}
+            for mode in PADDING_MODES
+            for op in (
+                {"pad": {"padding": [-7, 30, 40, -2], "fill": FILL, "padding_mode": mode}},
+                {
+                    "random_crop": {
+                        "size": 20,
+                        "padding": [-2, -4, 2, 0],
+                        "pad_if_needed": True,
+                        "padding_mode": mode,
+                    }
+                },
+            )
+        ),
+        {"pad": {"padding": [-200, 0, 230, 0], "fill": FILL}},
+    ],
     "colour": [
         *(
             {"color_jitter": {name: factors}}
@@ -92,6 +140,10 @@ CORNERS = {
         {"color_jitter": {"brightness": 0.8, "contrast": 0.8, "saturation": 0.8, "hue": 0.2}},
         *with_each("grayscale", {}, {"num_output_channels": 3}),
         {"random_grayscale": {"p": 0.5}},
+        *with_each(
+            "random_photometric_distort", {}, {"p": 1, "hue": [-0.5, 0.5], "contrast": [0, 3]}
+        ),
+        "random_channel_permutation",
     ],
     "levels": [
         *with_each("solarize", *({"threshold": t} for t in (0, 0.5, 127.5, 128, 255))),
@@ -131,6 +183,14 @@ CORNERS = {
     "containers": [
         {"random_apply": {"transforms": ["invert", {"pad": {"padding": 2}}]}},
         {"random_choice": {"transforms": ["equalize", "random_vertical_flip"], "p": [1, 3]}},
+        {
+            "random_order": {
+                "transforms": ["equalize", {"pad": {"padding": 2}}, {"resize": {"size": [9, 20]}}]
+            }
+        },
+        *with_each(
+            "timm_auto_augment", *({"config": config, "fill": FILL} for config in TIMM_CONFIGS)
+        ),
     ],
 }
 
@@ -197,8 +257,12 @@ def test_corners(prong, pictures, family, place):
 def test_no_op_is_left_out():
     table = set(re.findall(r"^OP_ROW\((\w+)\)", (ROOT / "src/recipe/op_table.h").read_text(), re.M))
     tried = set(re.findall(r"\w+", str([CORNERS, BLURS, PLACES["after a crop"](None)])))
-    elsewhere = {"resize", "random_crop", "normalize", "convolve"}
-    assert table - tried == elsewhere
+    elsewhere = {"normalize", "convolve", "resize_to_cover", "shrink_to_fit"}
+    elsewhere |= {"elastic_transform", "aug_mix", "five_crop", "ten_crop"}
+    for_detection = """scale_jitter random_resize random_shortest_size random_zoom_out
+        random_iou_crop fixed_size_crop pad_if_smaller sanitize_bounding_boxes sanitize_keypoints
+        clamp_bounding_boxes clamp_keypoints set_clamping_mode"""
+    assert table - tried == elsewhere | set(for_detection.split())
 
 
 @pytest.mark.parametrize("first", [[], ["grayscale"]], ids=["colour", "one channel"])
@@ -234,7 +298,7 @@ def test_hue_and_grey_of_every_colour(prong, tmp_path):
     assert_job_replays(prong, prong.job(images.write_files(tmp_path / "data", files), recipe))
 
 
-SHIPPED = sorted(path.stem for path in ROOT.glob("jobs/*.yaml"))
+SHIPPED = [path.stem for path in IMAGE_JOBS]
 
 
 def assert_shipped_job_replays(prong, name, dataset):

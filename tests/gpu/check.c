@@ -168,7 +168,7 @@ static void add_resize(struct steps *steps, struct extent size)
 {
     steps_add(steps, (struct step){.kind = STEP_RESIZE,
                                    .size = size,
-                                   .filter = (enum filter)between(FILTER_NEAREST, FILTER_BICUBIC)});
+                                   .filter = (enum filter)between(FILTER_NEAREST, FILTER_LANCZOS)});
 }
 
 /* Pads, and keeps a window of `size` that may show any part of the padding. */

@@ -3,7 +3,8 @@
 #include "src/base/text.h"
 #include "src/recipe/convolution_settings.h"
 
-/* In an op's words, # is a number from `min` to `max`, @ a pixel value, and $ a filter. */
+/* In an op's words, # is a number from `min` to `max`, @ a pixel value, $ a warp's filter, and
+ * % any filter. */
 static const struct {
     unsigned feature;
     const char *words;
@@ -13,8 +14,9 @@ static const struct {
     {0, "random_vertical_flip"},
     {0, "random_crop size=#,# pad_if_needed=true fill=@,@,@", 1, 150},
     {0, "pad padding=#,# padding_mode=symmetric", 0, 9},
-    {0, "resize size=#,# interpolation=$", 1, 150},
+    {0, "resize size=#,# interpolation=%", 1, 150},
     {HAS_POINTS, "color_jitter brightness=0.# saturation=# hue=0.4#", 1, 3},
+    {HAS_POINTS, "random_channel_permutation"},
     {HAS_POINTS, "random_grayscale p=0.5"},
     {HAS_POINTS, "random_solarize threshold=@"},
     {HAS_POINTS, "posterize bits=#", 3, 7},
@@ -26,6 +28,9 @@ static const struct {
     {HAS_WARPS, "random_rotation degrees=# interpolation=$ fill=@,@,@", 1, 180},
     {HAS_WARPS, "random_affine degrees=# shear=# scale=0.6,1.7 interpolation=$ fill=@", 0, 40},
     {HAS_WARPS, "random_affine degrees=0 scale=0.#,2 translate=0.#,0.#", 1, 9},
+    {HAS_WARPS, "random_perspective p=1 distortion_scale=0.#9 interpolation=$ fill=@,@,@", 0, 9},
+    {HAS_WARPS, "elastic_transform alpha=#0,9 sigma=0.#,0.5 fill=@,@,@", 1, 9},
+    {HAS_WARPS, "elastic_transform alpha=# sigma=0 interpolation=nearest", 1, 9},
     {HAS_STENCILS, "sharpness sharpness_factor=#.5", 0, 3},
     {HAS_STENCILS, "gaussian_blur kernel_size=1,#3 sigma=0.3,20", 0, 12},
     {HAS_STENCILS, "gaussian_blur kernel_size=#7,3 sigma=0.3,40", 0, 12},
@@ -35,6 +40,8 @@ static const struct {
     {HAS_STATISTICS, "color_jitter brightness=0.2,0.9 autocontrast"},
     {HAS_STATISTICS, "random_equalize p=0.8 random_invert"},
     {HAS_STAGES, "trivial_augment_wide interpolation=$"},
+    {HAS_STAGES, "aug_mix severity=# mixture_width=2", 5, 10},
+    {HAS_STAGES, "aug_mix severity=# mixture_width=1 chain_depth=6 fill=@,@,@", 5, 10},
     {HAS_STAGES, "timm_rand_augment interpolation=$ fill=@,@,@"},
 };
 
@@ -47,9 +54,10 @@ static void add_op(char *words, struct rng *rng, const char *pattern, int min, i
             text_append(words, MAX_RECIPE_TEXT, "%d", rng_int(rng, min, max));
         else if (*pattern == '@')
             text_append(words, MAX_RECIPE_TEXT, "%d", rng_int(rng, 0, 255));
-        else if (*pattern == '$')
+        else if (*pattern == '$' || *pattern == '%')
             text_append(words, MAX_RECIPE_TEXT, "%s",
-                        filter_names[rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC)]);
+                        filter_names[rng_int(rng, FILTER_NEAREST,
+                                             *pattern == '$' ? FILTER_BICUBIC : FILTER_RANDOM)]);
         else
             text_append(words, MAX_RECIPE_TEXT, "%c", *pattern);
     text_append(words, MAX_RECIPE_TEXT, " ");

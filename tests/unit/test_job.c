@@ -116,7 +116,7 @@ TEST(set_names_an_op_by_number_or_by_name)
     expect_success(parse(TRAINING, SETS("recipe.0.size=24", "recipe.1.p=0")));
     expect_size(24, 24);
     expect_error(parse(TRAINING, SETS("watts.trace=true")), "unknown key 'trace'");
-    expect_error(parse(TRAINING, SETS("recipe.1=RandomPerspective")), "Prong lacks");
+    expect_error(parse(TRAINING, SETS("recipe.1=LinearTransformation")), "Prong lacks");
     expect_error(parse(TRAINING, SETS("dataset=path:\u00A0in")), "no-break space");
     expect_success(parse(TRAINING, SETS("recipe.0.random_resized_crop.size=32")));
     expect_size(32, 32);

@@ -29,7 +29,9 @@ static void make_random_resize(struct resize *resize, struct rng *rng, int lengt
     struct pass_axis *axis = &pass->x;
     *resize = (struct resize){.pass.x.length = length};
     pass->filter =
-        rng_int(rng, 0, 6) ? rng_int(rng, FILTER_BILINEAR, FILTER_BICUBIC) : FILTER_NEAREST;
+        rng_int(rng, 0, 6)
+            ? rng_int(rng, FILTER_BILINEAR, rng_int(rng, 0, 2) ? FILTER_BICUBIC : FILTER_LANCZOS)
+            : FILTER_NEAREST;
     pass->padding_mode = rng_int(rng, PADDING_CONSTANT, PADDING_SYMMETRIC);
     bool pads = rng_int(rng, 0, 2) == 0;
     axis->scaled_length = pads ? rng_int(rng, 1, length) : length + rng_int_or_edge(rng, 0, 9);

@@ -156,7 +156,7 @@ static void add_random_step(struct rng *rng, struct steps *steps)
     step.size = (struct extent){step.region.width, step.region.height};
     if (step.kind == STEP_RESIZED_CROP || step.kind == STEP_RESIZE) {
         step.size = random_size(rng, step.region.width ? step.size : in);
-        step.filter = rng_int(rng, FILTER_NEAREST, FILTER_BICUBIC);
+        step.filter = rng_int(rng, FILTER_NEAREST, FILTER_LANCZOS);
     }
     step.call = (struct call){.fn = "step",
                               .args = "kind=#, region=[#, #, #, #], size=[#, #], filter=#, mode=#",

@@ -45,6 +45,15 @@ static const char *const ops[] = {
     "timm_rand_augment p=1 magnitude_std=3 fill=124,116,104",
     "trivial_augment_wide",
     "auto_augment policy=svhn interpolation=bicubic",
+    "resize size=50,21 interpolation=lanczos",
+    "pad padding=2,-1,3,0 padding_mode=symmetric",
+    "random_photometric_distort p=0.7",
+    "random_perspective p=1 distortion_scale=1 interpolation=nearest",
+    "random_perspective p=1 fill=3,2,1",
+    "random_perspective p=1 distortion_scale=0.9 interpolation=bicubic",
+    "elastic_transform alpha=20,5 sigma=0.4,0.2 fill=1,9,3",
+    "aug_mix severity=10 mixture_width=2",
+    "aug_mix mixture_width=1 chain_depth=5 fill=7,8,9 interpolation=nearest",
 };
 
 static const char *const endings[] = {

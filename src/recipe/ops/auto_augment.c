@@ -1,16 +1,12 @@
 /* AutoAugment: one pair of transforms, picked at random from a learned policy. */
 #include "src/recipe/augmentation.h"
 
-enum { POLICIES = 3, PAIRS = 25, BINS = 10 };
-
-struct choice {
-    uint8_t transform, chance_in_tenths, bin;
-};
+enum { BINS = 10 };
 
 static const char *const policy_names[] = {"imagenet", "cifar10", "svhn", NULL};
 
 /* The policies that Cubuk and others learned (arXiv 1805.09501), as torchvision has them. */
-static const struct choice policies[POLICIES][PAIRS][2] = {
+const struct policy_step learned_policies[][POLICY_PAIRS][2] = {
     {
         {{POSTERIZE, 4, 8}, {ROTATE, 6, 9}},  {{SOLARIZE, 6, 5}, {AUTOCONTRAST, 6, 0}},
         {{EQUALIZE, 8, 0}, {EQUALIZE, 6, 0}}, {{POSTERIZE, 6, 7}, {POSTERIZE, 6, 6}},
@@ -89,7 +85,8 @@ static int draw(const void *arguments, struct random *random, struct steps *step
     (void)err;
     const struct arguments *args = arguments;
     struct augmentation augmentation = {.filter = args->filter, .fill = args->fill};
-    const struct choice *pair = policies[args->policy][random_below(random, PAIRS)];
+    const struct policy_step *pair =
+        learned_policies[args->policy][random_below(random, POLICY_PAIRS)];
     for (int i = 0; i < 2; i++)
         if (random_below(random, 10) < pair[i].chance_in_tenths)
             augmentation_draw(&augmentation, random, steps, pair[i].transform,

@@ -1,5 +1,5 @@
-/* RandomApply, RandomChoice and Compose: ops that hold others, which draw from the container's
- * random stream. */
+/* RandomApply, RandomChoice, RandomOrder and Compose: ops that hold others, which draw from the
+ * container's random stream. */
 #include "src/config/tuple.h"
 #include "src/recipe/op.h"
 
@@ -47,6 +47,10 @@ static int join(struct chain *chain, const struct chain *other, const struct nod
         chain->size = (struct extent){0};
     chain->max_steps = MAX(chain->max_steps, other->max_steps);
     chain->classes |= other->classes;
+    if (!chain->has_mask_fill) {
+        chain->has_mask_fill = other->has_mask_fill;
+        chain->mask_fill = other->mask_fill;
+    }
     chain->is_random = true;
     if (!chain->differs_on_tensor)
         chain->differs_on_tensor = other->differs_on_tensor;
@@ -141,10 +145,112 @@ static int draw_choice(const void *arguments, struct random *random, struct step
     return op_draw(&args->nest.ops.op[chosen], random, steps, err);
 }
 
+static void bound_all(const void *arguments, struct size_range *range)
+{
+    const struct arguments *args = arguments;
+    const struct size_range skipped = *range;
+    for (int i = 0; i < args->nest.ops.count; i++)
+        op_bound(&args->nest.ops.op[i], range);
+    if (args->p < 1)
+        size_range_join(range, &skipped);
+}
+
+static void bound_choice(const void *arguments, struct size_range *range)
+{
+    const struct op_list *ops = &((const struct arguments *)arguments)->nest.ops;
+    const struct size_range before = *range;
+    op_bound(&ops->op[0], range);
+    for (int i = 1; i < ops->count; i++) {
+        struct size_range chosen = before;
+        op_bound(&ops->op[i], &chosen);
+        size_range_join(range, &chosen);
+    }
+}
+
+/* For an op that was read with no known size. */
+static bool may_resize(const struct op *op)
+{
+    const double longest = 1 << 20;
+    struct size_range range = {.min = {1, 1}, .max = {longest, longest}};
+    size_range_any_shape(&range);
+    op_bound(op, &range);
+    return range.min[0] != 1 || range.min[1] != 1 || range.max[0] != longest ||
+           range.max[1] != longest;
+}
+
+/* In each round, any of the ops that may resize could be the next. */
+static void bound_order(const void *arguments, struct size_range *range)
+{
+    const struct op_list *ops = &((const struct arguments *)arguments)->nest.ops;
+    const struct op *resizing[MAX_OPS];
+    int count = 0;
+    for (int i = 0; i < ops->count; i++)
+        if (may_resize(&ops->op[i]))
+            resizing[count++] = &ops->op[i];
+    for (int round = 0; round < count; round++) {
+        const struct size_range before = *range;
+        op_bound(resizing[0], range);
+        for (int i = 1; i < count; i++) {
+            struct size_range next = before;
+            op_bound(resizing[i], &next);
+            size_range_join(range, &next);
+        }
+    }
+}
+
+/* No op can count on the size of its input. The result has one size if its bounds meet. */
+static int prepare_order(void *arguments, struct chain *chain, struct prong_error *err)
+{
+    struct arguments *args = arguments;
+    const struct node *list = args->nest.node;
+    if (check_transforms(list, err) < 0)
+        return -1;
+    if (chain->normalizes)
+        return fail_at(list, err,
+                       "cannot follow normalize, after which the order is fixed; move it before");
+    const struct chain before = *chain;
+    chain->is_nested = chain->is_random = true;
+    for (const struct node *item = list->first; item; item = item->next) {
+        chain->size = (struct extent){0};
+        if (op_list_add(&args->nest.ops, item, chain, err) < 0)
+            return -1;
+        if (chain->channels != before.channels)
+            return fail_at(item, err,
+                           "changes the number of channels that the other ops get; move it out of "
+                           "random_order");
+    }
+    chain->is_nested = before.is_nested;
+    struct size_range range = {.min = {1, 1}, .max = {INT32_MAX, INT32_MAX}};
+    size_range_any_shape(&range);
+    if (before.size.width)
+        range = size_range_exact(before.size);
+    bound_order(args, &range);
+    bool is_fixed = range.min[0] == range.max[0] && range.min[1] == range.max[1];
+    chain->size =
+        is_fixed ? (struct extent){(int)range.max[0], (int)range.max[1]} : (struct extent){0};
+    return 0;
+}
+
+static int draw_order(const void *arguments, struct random *random, struct steps *steps,
+                      struct prong_error *err)
+{
+    const struct op_list *ops = &((const struct arguments *)arguments)->nest.ops;
+    int order[MAX_OPS];
+    random_permutation(random, order, ops->count);
+    for (int i = 0; i < ops->count; i++)
+        if (op_draw(&ops->op[order[i]], random, steps, err) < 0)
+            return -1;
+    return 0;
+}
+
 const struct op_type op_compose = {OP("compose", 0, compose_fields, always), .nests = true,
-                                   .prepare = prepare_all, .draw = draw_all};
+                                   .prepare = prepare_all, .bound = bound_all, .draw = draw_all};
 const struct op_type op_random_apply = {OP("random_apply", 0, apply_fields, sometimes),
-                                        .nests = true, .prepare = prepare_all, .draw = draw_all};
+                                        .nests = true, .prepare = prepare_all, .bound = bound_all,
+                                        .draw = draw_all};
 const struct op_type op_random_choice = {OP("random_choice", 0, choice_fields, always),
                                          .nests = true, .prepare = prepare_choice,
-                                         .draw = draw_choice};
+                                         .bound = bound_choice, .draw = draw_choice};
+const struct op_type op_random_order = {OP("random_order", 0, compose_fields, always),
+                                        .nests = true, .prepare = prepare_order,
+                                        .bound = bound_order, .draw = draw_order};

@@ -1,4 +1,4 @@
-/* Pad: one, two or four widths, in any of torchvision's padding modes. */
+/* Pad: one, two or four widths, in any of torchvision's padding modes. A negative width crops. */
 #include "src/recipe/geometry.h"
 #include "src/recipe/op.h"
 
@@ -13,6 +13,7 @@ static const struct field fields[] = {
     {.name = "padding",
      .type = FIELD_INTEGERS,
      .offset = offsetof(struct arguments, padding),
+     .min = -MAX_OUTPUT_SIDE,
      .max = MAX_OUTPUT_SIDE,
      .counts = COUNTS(1, 2, 4),
      .required = true},
@@ -24,30 +25,41 @@ static const struct field fields[] = {
     {0},
 };
 
-static struct step make_step(const struct arguments *args, struct extent image)
-{
-    int sides[4];
-    for (int i = 0; i < 4; i++)
-        sides[i] = (int)numbers_at(&args->padding, i);
-    return pad_step(image, sides, args->padding_mode, &args->fill);
-}
-
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     const struct arguments *args = arguments;
-    if (chain->size.width)
-        chain->size = make_step(args, chain->size).size;
+    int sides[4];
+    read_padding(sides, &args->padding);
+    if (chain->size.width) {
+        if (check_pad(chain->size, sides, args->padding_mode, err) < 0)
+            return -1;
+        chain->size.width += sides[0] + sides[2];
+        chain->size.height += sides[1] + sides[3];
+    }
+    chain->max_steps += pad_max_steps(sides, args->padding_mode) - 1;
     return check_fill(chain, &args->fill, err);
+}
+
+static void bound(const void *arguments, struct size_range *range)
+{
+    int sides[4];
+    read_padding(sides, &((const struct arguments *)arguments)->padding);
+    size_range_add(range, (struct extent){sides[0] + sides[2], sides[1] + sides[3]});
 }
 
 static int draw(const void *arguments, struct random *random, struct steps *steps,
                 struct prong_error *err)
 {
     (void)random;
-    (void)err;
-    steps_add(steps, make_step(arguments, steps->size));
+    const struct arguments *args = arguments;
+    int sides[4];
+    read_padding(sides, &args->padding);
+    if (check_pad(steps->size, sides, args->padding_mode, err) < 0)
+        return -1;
+    add_pad(steps, sides, args->padding_mode, &args->fill);
     return 0;
 }
 
 const struct op_type op_pad = {OP("pad", CLASS_GEOMETRY, fields, defaults),
-                               .same_on = SAME_ON_FLOATS, .prepare = prepare, .draw = draw};
+                               .same_on = SAME_ON_FLOATS, .prepare = prepare, .bound = bound,
+                               .draw = draw};

@@ -18,6 +18,7 @@ static const struct field fields[] = {
     {.name = "padding",
      .type = FIELD_INTEGERS,
      .offset = AT(padding),
+     .min = -MAX_OUTPUT_SIDE,
      .max = MAX_OUTPUT_SIDE,
      .counts = COUNTS(1, 2, 4)},
     {.name = "pad_if_needed", .type = FIELD_BOOLEAN, .offset = AT(pad_if_needed)},
@@ -29,13 +30,11 @@ static const struct field fields[] = {
     {0},
 };
 
-static int make_pad(const struct arguments *args, struct extent image, struct step *pad,
-                    struct prong_error *err)
+static int find_sides(const struct arguments *args, struct extent image, int sides[4],
+                      struct prong_error *err)
 {
     struct extent crop = size_argument(&args->size);
-    int sides[4];
-    for (int i = 0; i < 4; i++)
-        sides[i] = (int)numbers_at(&args->padding, i);
+    read_padding(sides, &args->padding);
     int missing[2] = {crop.width - image.width - sides[0] - sides[2],
                       crop.height - image.height - sides[1] - sides[3]};
     if ((missing[0] > 0 || missing[1] > 0) && !args->pad_if_needed)
@@ -45,19 +44,19 @@ static int make_pad(const struct arguments *args, struct extent image, struct st
                          crop.width, crop.height, image.width, image.height);
     for (int i = 0; i < 4; i++)
         sides[i] += MAX(missing[i % 2], 0);
-    *pad = pad_step(image, sides, args->padding_mode, &args->fill);
-    return 0;
+    return check_pad(image, sides, args->padding_mode, err);
 }
 
 static int prepare(void *arguments, struct chain *chain, struct prong_error *err)
 {
     const struct arguments *args = arguments;
-    struct step pad;
+    int sides[4];
+    read_padding(sides, &args->padding);
+    chain->max_steps += pad_max_steps(sides, args->padding_mode);
     if (check_fill(chain, &args->fill, err) < 0 ||
-        (chain->size.width && make_pad(args, chain->size, &pad, err) < 0))
+        (chain->size.width && find_sides(args, chain->size, sides, err) < 0))
         return -1;
     chain->is_random = true;
-    chain->max_steps++;
     chain->size = size_argument(&args->size);
     return 0;
 }
@@ -66,14 +65,14 @@ static int draw(const void *arguments, struct random *random, struct steps *step
                 struct prong_error *err)
 {
     const struct arguments *args = arguments;
-    struct step pad;
-    if (make_pad(args, steps->size, &pad, err) < 0)
+    int sides[4];
+    if (find_sides(args, steps->size, sides, err) < 0)
         return -1;
-    if (pad.size.width != steps->size.width || pad.size.height != steps->size.height)
-        steps_add(steps, pad);
+    if (sides[0] || sides[1] || sides[2] || sides[3])
+        add_pad(steps, sides, args->padding_mode, &args->fill);
     struct extent size = size_argument(&args->size);
-    int top = random_below(random, pad.size.height - size.height + 1);
-    int left = random_below(random, pad.size.width - size.width + 1);
+    int top = random_below(random, steps->size.height - size.height + 1);
+    int left = random_below(random, steps->size.width - size.width + 1);
     steps_add(steps,
               crop_step((struct region){left, top, size.width, size.height}, OBJECTS_FOLLOW));
     return 0;
