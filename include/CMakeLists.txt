@@ -29,7 +29,8 @@ add_custom_target(prong_static ALL DEPENDS ${archive})
 # A program that links the archive needs the very libraries that it was compiled against.
 set(static_link_libraries ${YAML_LINK_LIBRARIES} ${JPEG_LIBRARIES} ${PNG_LIBRARIES}
   ${TIFF_LINK_LIBRARIES} ${WEBPDEMUX_LINK_LIBRARIES} ${WEBP_LINK_LIBRARIES} ${ARCHIVE_LINK_LIBRARIES}
-  ${JANSSON_LINK_LIBRARIES} ${ZLIB_LIBRARIES} -lm -ldl -pthread)
+  ${JANSSON_LINK_LIBRARIES} ${ZLIB_LIBRARIES} ${GIF_LIBRARIES} ${DEFLATE_LINK_LIBRARIES}
+  ${ZSTD_LINK_LIBRARIES} ${SNAPPY_LIBRARY} -lm -ldl -pthread)
 if(ICONV_LIBRARY)
   list(APPEND static_link_libraries ${ICONV_LIBRARY})
 endif()

@@ -68,6 +68,10 @@ enum prong_flag {
     /* Says that batches will have `is_on_gpu`. The GPU is then measured with no download, and gets
      * the buffers for such batches at the start. Either kind of batch works with or without it. */
     PRONG_GPU_DESTINATIONS = 16,
+    /* Says that the caller reads `struct prong_details`. Without it, `prong_open` refuses a job
+     * that `struct prong_info` alone would misdescribe: one whose samples vary in size, or that
+     * has sampler.samples. */
+    PRONG_READS_DETAILS = 32,
 };
 
 /* `prong_open` copies all that these point to, except `log_context` and `cancelled`. */
@@ -107,7 +111,7 @@ enum prong_accelerator { PRONG_GPU_AUTO, PRONG_GPU_REQUIRED, PRONG_GPU_EMULATED,
 
 /* One image of a sample. Offsets count bytes from the start of the sample. */
 struct prong_view {
-    int channels, height, width;
+    int channels, height, width; /* the last two are 0 where sizes vary */
     size_t offset, bytes;
     /* The steps that uint8 samples leave to the trainer, such as normalize, as a JSON list. */
     const char *deferred;
@@ -119,7 +123,7 @@ struct prong_view {
 
 /* The pointers last until `prong_close`. */
 struct prong_info {
-    int64_t samples; /* in an epoch, and in the dataset */
+    int64_t samples; /* in an epoch, and without sampler.samples in the dataset */
     int64_t classes;
     int64_t epochs, batch_size; /* as the job has them; a batch is bound by neither */
     enum prong_dtype dtype;
@@ -139,9 +143,63 @@ struct prong_info {
     enum prong_accelerator accelerator;
 };
 
+/* What a job with fields, targets, a sampler or sizes that vary adds to `struct prong_info`. */
+struct prong_details {
+    int64_t images; /* in the dataset: the number of ids, labels and rows of a field */
+    int field_count;
+
+    /* Hashes of the keys `sampler` and `buckets`, which decide the order too. 0 without the key. */
+    uint64_t sampler_hash, buckets_hash;
+    int64_t bucket_run; /* consecutive positions of one bucket, or 0 */
+
+    /* Where sizes vary there is one view. It and the mask lie compact, at the sample's own size, at
+     * the start of their `bytes`, and the rest of those is never written. Two uint32 at
+     * `size_offset` give that height and width. With buckets, two more give the bucket's. */
+    int sizes_vary;
+    int max_height, max_width;
+    size_t size_offset;
+
+    /* The semantic mask: uint16, height x width. `mask_bytes` is 0 if there is none. */
+    size_t mask_offset, mask_bytes;
+    int mask_fill; /* to pad masks with */
+
+    int has_objects; /* which `prong_wait_objects` gives */
+};
+
+enum prong_field_type { PRONG_FIELD_TEXT, PRONG_FIELD_INT64, PRONG_FIELD_FLOAT64 };
+
+/* One of dataset.fields, for every id. The pointers last until `prong_close`. */
+struct prong_field {
+    const char *name;
+    enum prong_field_type type;
+    int columns; /* of numbers: 0 for one number for each id */
+    /* Numbers, row after row, where a missing one is NaN. Or text, where that of an id is the bytes
+     * from `offsets[id]` up to `offsets[id + 1]`, with no NUL after them. */
+    const void *values;
+    const uint64_t *offsets; /* NULL for numbers */
+};
+
+/* The objects of a batch, one sample's after another. An array that the dataset lacks is NULL. */
+struct prong_objects {
+    int64_t count;
+    const int64_t *offsets; /* sample i has the objects from offsets[i] up to offsets[i + 1] */
+    const int64_t *labels;
+    const float *boxes; /* [count][4]: x0, y0, x1, y1, in the sample's pixels */
+    const uint8_t *crowds;
+    int keypoint_count;
+    const float *keypoints; /* [count][keypoint_count][3]: x, y and visibility */
+
+    /* An instance mask is 0 outside its rectangle. [count][4]: left, top, width and height. */
+    const int32_t *mask_rectangles;
+    /* The pixels of each rectangle in turn, a bit for each with the highest bit first. Each row
+     * starts a new byte. Those of sample i start at the byte `mask_offsets[i]`. */
+    const uint8_t *mask_bits;
+    const int64_t *mask_offsets; /* one more than there are samples */
+};
+
 /* The same as the datasets of these names in a segment. */
 struct prong_sample_metadata {
-    uint64_t image_hash; /* XXH3-64 of the sample's bytes */
+    uint64_t image_hash; /* XXH3-64 of the sample's bytes; docs/output.md has the exceptions */
     int64_t label;       /* -1 in a dataset with no labels */
     int64_t id, position;
     int64_t valid; /* 0 if the image `id` replaces a bad one */
@@ -155,7 +213,7 @@ struct prong_batch {
      * parameters. The ids are copied. */
     const int64_t *ids;
     /* Where the samples go, one after another. `destination_bytes` must be at least `count` times
-     * the epoch's `sample_bytes`. Samples of floats need the alignment of their type. */
+     * the epoch's `sample_bytes`. Floats and masks need the alignment of their type. */
     void *destination;
     size_t destination_bytes;
     struct prong_sample_metadata *metadata; /* room for `count`, or NULL */
@@ -195,6 +253,14 @@ PRONG_API enum prong_status prong_open(struct prong_engine **engine,
 PRONG_API enum prong_status prong_describe(const struct prong_engine *engine, int64_t epoch,
                                            struct prong_info *info, struct prong_error *err);
 
+PRONG_API enum prong_status prong_describe_details(const struct prong_engine *engine, int64_t epoch,
+                                                   struct prong_details *details,
+                                                   struct prong_error *err);
+
+/* `index` counts from 0 up to `field_count`. Look a sample's value up by its metadata's `id`. */
+PRONG_API enum prong_status prong_get_field(const struct prong_engine *engine, int index,
+                                            struct prong_field *field, struct prong_error *err);
+
 /* The name of a class, and that of an image within the dataset, until `prong_close`. NULL if there
  * is no such label or id. A name is the file system's bytes, which need not be UTF-8. */
 PRONG_API const char *prong_class_name(const struct prong_engine *engine, int64_t label);
@@ -202,7 +268,7 @@ PRONG_API const char *prong_image_name(const struct prong_engine *engine, int64_
 
 /* Starts the workers for an epoch, as its first batch would, and costs next to nothing if they run.
  * Sets `*has_gpu` to whether its batches may have `is_on_gpu`. That holds until a call for an epoch
- * whose samples have another size. */
+ * whose samples have another size. Samples with masks, or whose sizes vary, go to host memory. */
 PRONG_API enum prong_status prong_start(struct prong_engine *engine, int64_t epoch, int *has_gpu,
                                         struct prong_error *err);
 
@@ -224,6 +290,14 @@ PRONG_API enum prong_status prong_submit(struct prong_engine *engine,
  * with PRONG_ERROR_ACCELERATOR. The message names the earlier batches that may be wrong. */
 PRONG_API enum prong_status prong_wait(struct prong_request *request, double seconds,
                                        struct prong_error *err);
+
+/* The same, and on PRONG_OK gives the batch's objects, or NULL if the job has none. They are in
+ * host memory, outlive the engine, and are the caller's to free. `prong_free_objects` accepts NULL.
+ */
+PRONG_API enum prong_status prong_wait_objects(struct prong_request *request, double seconds,
+                                               struct prong_objects **objects,
+                                               struct prong_error *err);
+PRONG_API void prong_free_objects(struct prong_objects *objects);
 
 /* Drops the samples that are not begun, waits for the others, and frees the request. The
  * destination's contents are undefined. Accepts NULL. */

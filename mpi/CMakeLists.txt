@@ -7,6 +7,7 @@ prong_library(prong_mpi
     placement.c
     queue.c
     rank.c
+    shared_bind.c
     shared_dataset.c
     shared_folder.c
     shared_image_sizes.c

@@ -59,7 +59,8 @@ class Dataset:
         self._source = source
 
     def __len__(self) -> int:
-        return getattr(stream := self._source.stream(), "images", stream.samples)
+        stream = self._source.stream()
+        return stream.images or stream.samples
 
     @property
     def classes(self) -> list[str]:

@@ -348,7 +348,7 @@ class BaseLoader(Generic[ArrayT]):
             self._drop_last,
             self._steps_per_epoch,
             self._short_last,
-            getattr(self._batch_source.stream(), "bucket_run", None),
+            self._batch_source.stream().bucket_run,
         )
 
     def _check_epoch(self, epoch: int, reload: bool) -> None:

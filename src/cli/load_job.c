@@ -52,8 +52,8 @@ int command_with_engine(const struct arguments *arguments, engine_user *use,
     struct job *job = command_load_job(arguments, MPI_COMM_NULL, err);
     const struct prong_options options = {.log = console.write};
     struct prong_engine *engine = job ? api_create(job, &options, err) : NULL;
-    bool failed = !engine || check_spool(&engine->phases, err) < 0 ||
-                  api_open_dataset(engine, &options, err) < 0;
+    bool failed = !engine || api_open_dataset(engine, &options, err) < 0 ||
+                  check_spool(&engine->phases, err) < 0;
     int result = failed ? -1 : use(arguments, engine, err);
     prong_close(engine);
     return result;

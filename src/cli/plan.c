@@ -9,6 +9,7 @@
 #include "src/cli/storage_cost.h"
 #include "src/engine/cost_model.h"
 #include "src/engine/job_accelerator.h"
+#include "src/engine/order.h"
 #include "src/engine/plan_choice.h"
 #include "src/engine/strip_size.h"
 #include "src/gpu/program.h"
@@ -34,7 +35,7 @@ static int measure(struct estimate *estimate, struct prong_error *err)
     if (storage_measure(&estimate->storage, job, err) < 0)
         return fail_in(err, "output.path");
     estimate->write_seconds =
-        estimate->storage.cpu_seconds_per_byte * (double)job->pipeline.store.sample_bytes;
+        estimate->storage.cpu_seconds_per_byte * (double)job->pipeline.store.typical_bytes;
     if (cost_model_fit(&estimate->model, &job->pipeline, estimate->dataset, &estimate->kernels,
                        false, seconds_to_measure, err) < 0)
         return -1;
@@ -50,11 +51,10 @@ static int measure(struct estimate *estimate, struct prong_error *err)
 
 static void show_times(const struct estimate *estimate)
 {
-    static const char *const other_names[WORK_COUNT] = {[WORK_READ] = "read",
-                                                        [WORK_DECODE] = "decode",
-                                                        [WORK_PLAN] = "draw and plan",
-                                                        [WORK_STORE] = "store and hash",
-                                                        [WORK_CONVOLVE] = "convolve"};
+    static const char *const other_names[WORK_COUNT] = {
+        [WORK_READ] = "read",          [WORK_DECODE] = "decode",
+        [WORK_PLAN] = "draw and plan", [WORK_STORE] = "store and hash",
+        [WORK_CONVOLVE] = "convolve",  [WORK_TARGETS] = "targets"};
     printf("\nMicroseconds of a core for the average sample (%s kernels, fitted to %d samples%s)\n",
            estimate->kernels.isa, estimate->model.measured,
            estimate->job.pipeline.dataset.cache ? " as dataset.cache packs them" : "");
@@ -85,7 +85,7 @@ static double storage_limit(const struct estimate *estimate)
     const struct storage_cost *storage = &estimate->storage;
     bool is_parallel = write_mode_is_parallel(&storage->mode);
     return storage->bytes_per_second * (is_parallel ? estimate->threads : 1) /
-           (double)estimate->job.pipeline.store.sample_bytes;
+           (double)estimate->job.pipeline.store.typical_bytes;
 }
 
 static int estimate_gpu(const struct estimate *estimate, struct device_costs *costs,
@@ -114,7 +114,8 @@ static int estimate_gpu(const struct estimate *estimate, struct device_costs *co
     for (enum cut cut = CUT_BEFORE_DECODE; result == 0 && cut < CUT_COUNT; cut++) {
         if (costs->gpu[cut].device == 0)
             continue;
-        costs->gpu[cut].host += costs->cpu - estimate->model.total;
+        costs->gpu[cut].host +=
+            costs->cpu - estimate->model.total + estimate->model.seconds[WORK_TARGETS];
         struct device_split split = device_split_with_gpu(costs, &job->watts, cut);
         printf("  %-16s %9.1f %9.1f %9.0f\n", cut_names[cut], costs->gpu[cut].host * 1e6,
                costs->gpu[cut].device * 1e6, split.cpu_rate + split.gpu_rate);
@@ -171,15 +172,22 @@ static void show_bytes(const char *name, double bytes, const char *after)
 static void show_disk(const struct estimate *estimate, const struct phases *phases, double rate)
 {
     const struct job *job = &estimate->job;
-    double samples = (double)estimate->dataset->catalog.count,
-           sample = (double)job->pipeline.store.sample_bytes;
-    double epoch = samples * sample,
-           needed = phases_disk_bytes(phases, estimate->dataset->catalog.count, 1);
+    int64_t length = order_samples(&job->pipeline, estimate->dataset);
+    double samples = (double)length, sample = (double)job->pipeline.store.typical_bytes;
+    double epoch = samples * sample, needed = phases_disk_bytes(phases, length, 1);
     bool has_window = job->window.bytes || job->window.segments;
     puts("\nDisk");
-    show_bytes("a sample", sample, "");
+    const struct store *store = &job->pipeline.store;
+    show_bytes("a sample", sample,
+               store->sizes_vary ? "  on average, of a few that were drawn" : "");
+    if (store->sizes_vary)
+        show_bytes("its room", (double)store->sample_bytes,
+                   "  of which the rest is a hole in the file");
+    if (store->has_objects)
+        show_bytes("its objects", estimate->model.objects_bytes,
+                   "  on average, which the lines below leave out");
     show_bytes("an epoch", epoch, "");
-    double on_many = phases_disk_bytes(phases, estimate->dataset->catalog.count, 64);
+    double on_many = phases_disk_bytes(phases, length, 64);
     show_bytes("space needed", needed,
                on_many > needed ? "  for the window, on one rank"
                : has_window     ? "  for the window"

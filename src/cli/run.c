@@ -5,6 +5,7 @@
 #include "io/output/identity.h"
 #include "io/output/segment_files.h"
 #include "mpi/agree.h"
+#include "mpi/shared_bind.h"
 #include "mpi/shared_dataset.h"
 #include "mpi/shared_stop.h"
 #include "src/base/activity.h"
@@ -61,7 +62,7 @@ static int bind_dataset(struct run *run, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
     activity_long("measuring the images of", rank->job->pipeline.dataset.path);
-    if (agree(rank->comm, phases_bind(&run->phases, &rank->dataset, err), err) < 0)
+    if (shared_phases_bind(&run->phases, &rank->dataset, rank->comm, rank->log, err) < 0)
         return -1;
     if (store_is_plain(&rank->job->pipeline.store))
         return 0;

@@ -75,10 +75,11 @@ static void show_view(FILE *stream, const struct sampler *sampler, int index)
                           .strip_rows = strip_rows};
         show_row(stream, row, &sampler->steps);
     }
+    const struct store *store = &sampler->pipeline->store;
     show_row(stream,
              (struct row){.name = "store",
                           .op_class = "store",
-                          .size = sampler->pipeline->store.view[index].size,
+                          .size = store->sizes_vary ? sampler->steps.size : store->view[index].size,
                           .origin = view->store_origin},
              &sampler->steps);
 }
@@ -98,7 +99,7 @@ static int count_steps(const struct plan *plan)
 int show_stages(FILE *stream, struct sampler *sampler, int64_t epoch, struct prong_error *err)
 {
     int64_t fullest = 0;
-    for (int i = 0, max = 0; i < MIN(CANDIDATES, sampler->reader.dataset->catalog.count); i++) {
+    for (int i = 0, max = 0; i < MIN(CANDIDATES, sampler_epoch_length(sampler)); i++) {
         if (sampler_choose(sampler, epoch, i, err) < 0)
             return -1;
         fullest = count_steps(&sampler->plan) > max ? i : fullest;

@@ -9,7 +9,7 @@
 #include "src/base/buffer.h"
 
 /* The release is part of it, since the two sides must make the same pixels. */
-#define CSD_GREETING "prong-csd " PRONG_VERSION " protocol 3"
+#define CSD_GREETING "prong-csd " PRONG_VERSION " protocol 4"
 
 enum message_type {
     /* From the rank. */

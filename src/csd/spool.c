@@ -15,8 +15,6 @@ enum {
     PAGE_BYTES = 4096,
     /* A piece stays in the host's cache between its check and its write. */
     PIECE_BYTES = 1 << 19,
-    /* Up to one piece is made twice where the host and the drive meet, so pieces stay small. */
-    MAX_PIECE_SAMPLES = 32,
     MIN_PIECES = 4,
 };
 
@@ -42,6 +40,14 @@ int64_t spool_piece_bytes(const struct spool *spool)
 uint8_t *spool_piece_images(const struct spool *spool, struct piece *piece)
 {
     return (uint8_t *)piece + header_bytes(spool);
+}
+
+int piece_memory_reserve(struct buffer *buffer, const struct spool *spool, struct prong_error *err)
+{
+    if (buffer_reserve(buffer, (size_t)spool_piece_bytes(spool), err) < 0)
+        return -1;
+    memset(buffer->data, 0, (size_t)header_bytes(spool));
+    return 0;
 }
 
 int64_t spool_pieces(const struct spool *spool, int64_t count)
@@ -97,15 +103,16 @@ void spool_remove_file(const struct spool *spool, int64_t order)
         unlink(path);
 }
 
-static uint64_t checksum_of(const struct piece *piece, const struct shard_order *order,
-                            int64_t samples)
-{
-    return hash_extend((uint64_t)order->epoch, piece->info, (size_t)samples * sizeof *piece->info);
-}
-
 size_t piece_info_bytes(int64_t samples)
 {
     return sizeof(struct piece) + (size_t)samples * sizeof(struct sample_info);
+}
+
+static uint64_t checksum_of(const struct piece *piece, const struct shard_order *order,
+                            int64_t samples)
+{
+    return hash_extend((uint64_t)order->epoch, (const uint8_t *)piece + sizeof piece->checksum,
+                       piece_info_bytes(samples) - sizeof piece->checksum);
 }
 
 void piece_seal(struct piece *piece, const struct shard_order *order, int64_t samples)
@@ -113,22 +120,65 @@ void piece_seal(struct piece *piece, const struct shard_order *order, int64_t sa
     piece->checksum = checksum_of(piece, order, samples);
 }
 
-bool piece_info_is_valid(const struct piece *piece, const struct shard_order *order,
-                         struct piece_range range)
+bool piece_info_is_valid(const struct piece *piece, const struct store *store,
+                         const struct shard_order *order, struct piece_range range)
 {
     bool is_valid = piece->checksum == checksum_of(piece, order, range.count);
     for (int64_t i = 0; is_valid && i < range.count; i++) {
         const struct sample_info *info = &piece->info[i];
         is_valid = info->metadata.position == order->first_position + range.first + i &&
-                   memchr(info->bad_reason, '\0', sizeof info->bad_reason);
+                   memchr(info->bad_reason, '\0', sizeof info->bad_reason) &&
+                   store_fits(store, info->size);
     }
     return is_valid;
 }
 
+bool piece_tails_are_valid(const struct sample_info *info, const struct store *store,
+                           const uint8_t *tails, size_t stride, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++) {
+        struct extent size = store_size_in_tail(store, tails + (size_t)i * stride);
+        if (size.width != info[i].size.width || size.height != info[i].size.height)
+            return false;
+    }
+    return true;
+}
+
+uint64_t piece_objects_room(const struct piece *piece)
+{
+    return ROUND_UP(piece->objects_bytes, PAGE_BYTES);
+}
+
+/* The runs of bytes that a piece's samples use, counted from its first sample. */
+static int64_t used_run_count(const struct store *store, int64_t samples)
+{
+    return store_uses_whole_slot(store) ? 1 : samples * SLOT_PARTS;
+}
+
+static struct slot_part used_run(const struct store *store, const struct piece *piece,
+                                 int64_t samples, int64_t index)
+{
+    if (store_uses_whole_slot(store))
+        return (struct slot_part){.bytes = (size_t)samples * store->sample_bytes};
+    int64_t sample = index / SLOT_PARTS;
+    struct slot_part run = store_parts(store, piece->info[sample].size).part[index % SLOT_PARTS];
+    run.offset += (size_t)sample * store->sample_bytes;
+    return run;
+}
+
+int64_t piece_used_bytes(const struct piece *piece, const struct store *store, int64_t count)
+{
+    size_t bytes = piece->objects_bytes;
+    for (int64_t i = 0; i < used_run_count(store, count); i++)
+        bytes += used_run(store, piece, count, i).bytes;
+    return (int64_t)bytes;
+}
+
 /* Both sides open and close the file for each piece, since a shared file system such as NFS only
  * guarantees close-to-open consistency. */
-int spool_write(const struct spool *spool, const struct shard_order *order, int64_t index,
-                const struct piece *piece, struct prong_error *err)
+int spool_write(const struct spool *spool, const struct store *store,
+                const struct shard_order *order, int64_t index, const struct piece *piece,
+                const void *objects, struct prong_error *err)
 {
     char path[PATH_MAX];
     if (file_path(path, spool, order->number, err) < 0)
@@ -137,9 +187,15 @@ int spool_write(const struct spool *spool, const struct shard_order *order, int6
     if (fd < 0)
         return errno == ENOENT ? 0 : fail_errno(err, "open", path);
     int64_t samples = spool_piece_range(spool, order->count, index).count;
-    int result = file_write_at(fd, path, piece,
-                               (size_t)(header_bytes(spool) + samples * spool->sample_bytes),
-                               (uint64_t)(index * spool_piece_bytes(spool)), err);
+    uint64_t start = (uint64_t)(index * spool_piece_bytes(spool));
+    int result = file_write_at(fd, path, objects, piece->objects_bytes, piece->objects_offset, err);
+    for (int64_t i = 0; result == 0 && i < used_run_count(store, samples); i++) {
+        struct slot_part run = used_run(store, piece, samples, i);
+        size_t end = (size_t)header_bytes(spool) + run.offset + run.bytes;
+        size_t from = i ? end - run.bytes : 0; /* the header goes with the first */
+        result =
+            file_write_at(fd, path, (const uint8_t *)piece + from, end - from, start + from, err);
+    }
     if (close(fd) < 0 && result == 0)
         result = fail_errno(err, "write", path);
     return result;
@@ -154,8 +210,23 @@ static int fail_checksum(const char *path, int64_t index, struct prong_error *er
     return SPOOL_DAMAGED;
 }
 
-int spool_open(const struct spool *spool, const struct shard_order *order, int64_t index,
-               struct piece *piece, struct spooled_piece *spooled, struct prong_error *err)
+static int read_objects(const struct spooled_piece *spooled, int64_t index,
+                        struct piece_memory *memory, struct prong_error *err)
+{
+    const struct piece *piece = memory->piece;
+    struct buffer *objects = &memory->objects;
+    if (buffer_reserve(objects, piece->objects_bytes, err) < 0 ||
+        file_read_at(spooled->fd, spooled->path, objects->data, piece->objects_bytes,
+                     piece->objects_offset, err) < 0)
+        return -1;
+    return hash_bytes(objects->data, piece->objects_bytes) == piece->objects_hash
+               ? 0
+               : fail_checksum(spooled->path, index, err);
+}
+
+int spool_open(const struct spool *spool, const struct store *store,
+               const struct shard_order *order, int64_t index, struct piece_memory *memory,
+               struct spooled_piece *spooled, struct prong_error *err)
 {
     if (file_path(spooled->path, spool, order->number, err) < 0)
         return -1;
@@ -167,30 +238,37 @@ int spool_open(const struct spool *spool, const struct shard_order *order, int64
     struct piece_range range = spool_piece_range(spool, order->count, index);
     uint64_t start = (uint64_t)(index * spool_piece_bytes(spool));
     spooled->images_offset = start + (uint64_t)header_bytes(spool);
-    int result =
-        file_read_at(spooled->fd, spooled->path, piece, piece_info_bytes(range.count), start, err);
-    if (result == 0 && !piece_info_is_valid(piece, order, range))
+    int result = file_read_at(spooled->fd, spooled->path, memory->piece,
+                              piece_info_bytes(range.count), start, err);
+    if (result == 0 && !piece_info_is_valid(memory->piece, store, order, range))
         result = fail_checksum(spooled->path, index, err);
+    if (result == 0 && store->has_objects)
+        result = read_objects(spooled, index, memory, err);
     if (result < 0)
         close(spooled->fd);
     return result;
 }
 
-int spool_read(const struct spool *spool, const struct shard_order *order, int64_t index,
-               const struct kernels *kernels, struct piece *piece, struct prong_error *err)
+int spool_read(const struct spool *spool, const struct store *store,
+               const struct shard_order *order, int64_t index, const struct kernels *kernels,
+               struct piece_memory *memory, struct prong_error *err)
 {
     struct spooled_piece spooled;
-    int result = spool_open(spool, order, index, piece, &spooled, err);
+    int result = spool_open(spool, store, order, index, memory, &spooled, err);
     if (result < 0)
         return result;
-    size_t samples = (size_t)spool_piece_range(spool, order->count, index).count;
-    size_t bytes = (size_t)spool->sample_bytes;
-    uint8_t *images = spool_piece_images(spool, piece);
-    result =
-        file_read_at(spooled.fd, spooled.path, images, samples * bytes, spooled.images_offset, err);
+    int64_t samples = spool_piece_range(spool, order->count, index).count;
+    const struct sample_info *info = memory->piece->info;
+    uint8_t *images = spool_piece_images(spool, memory->piece);
+    for (int64_t i = 0; result == 0 && i < used_run_count(store, samples); i++) {
+        struct slot_part run = used_run(store, memory->piece, samples, i);
+        result = file_read_at(spooled.fd, spooled.path, images + run.offset, run.bytes,
+                              spooled.images_offset + run.offset, err);
+    }
     close(spooled.fd);
-    for (size_t i = 0; result == 0 && i < samples; i++)
-        if (piece->info[i].metadata.image_hash != kernels->hash(images + i * bytes, bytes))
+    for (int64_t i = 0; result == 0 && i < samples; i++, images += store->sample_bytes)
+        if (!piece_tails_are_valid(&info[i], store, images + store->tail_offset, 0, 1) ||
+            info[i].metadata.image_hash != store_hash(store, kernels->hash, images))
             result = fail_checksum(spooled.path, index, err);
     return result;
 }

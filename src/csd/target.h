@@ -1,14 +1,22 @@
-/* A shard's target: the place of its images in the file of its segment.
+/* A shard's target: the place of its images and masks in the file of its segment.
  *
  * An agent that has one writes its pieces there, and sends the rank only a summary of each: the
- * piece's checksum and `info`, and then the draws of each sample's deferred erasing. */
+ * piece up to the end of its `info`, then its objects, and then each sample's tail. */
 #ifndef PRONG_CSD_TARGET_H
 #define PRONG_CSD_TARGET_H
 
 #include "src/csd/spool.h"
 
+/* A piece with more goes to the spool, since the link is for small messages. */
+enum { MAX_SUMMARY_OBJECTS_BYTES = 1 << 20 };
+
+/* Of the shard's first sample, in the dataset of each view and in that of the masks. */
+struct target_offsets {
+    uint64_t view[MAX_VIEWS], mask;
+};
+
 struct target {
-    uint64_t offset[MAX_VIEWS]; /* of the shard's first sample, in each view's dataset */
+    struct target_offsets offsets;
     /* The host may be rendering the samples before this one in place, so pieces that begin before
      * it go to the spool. */
     int64_t first_sample;
@@ -28,35 +36,36 @@ struct target_run {
     uint64_t in_segment;
 };
 
-/* The runs of the samples `range`. `in_piece` counts from the first of them. */
+/* The runs of the samples `range`. `info` and `in_piece` count from the first of them. */
 int64_t target_run_count(const struct store *store, struct piece_range range);
-struct target_run target_run(const struct store *store, const uint64_t *offsets,
-                             struct piece_range range, int64_t index);
+struct target_run target_run(const struct store *store, const struct target_offsets *offsets,
+                             struct piece_range range, const struct sample_info *info,
+                             int64_t index);
 
 /* Returns 1 if the samples are written and the file is closed again, 0 if the file is gone, or -1.
  */
 int target_write(const struct target *target, const struct store *store, struct piece_range range,
-                 const uint8_t *samples, struct prong_error *err);
+                 const struct sample_info *info, const uint8_t *samples, struct prong_error *err);
 
 /* Replaces the contents of `summary`. The piece is sealed, and has its `count` samples. */
 int summary_make(struct buffer *summary, const struct store *store, const struct piece *piece,
-                 const uint8_t *samples, int64_t count, struct prong_error *err);
+                 const uint8_t *samples, const void *objects, int64_t count,
+                 struct prong_error *err);
 
 /* Returns a checked copy for the caller to free, or NULL. */
 struct piece *summary_parse(const char *text, size_t size, const struct store *store,
                             const struct shard_order *order, struct piece_range range,
                             struct prong_error *err);
 
-/* The draws of a parsed summary of `count` samples. Each sample has `draws_bytes` of them. */
-static inline const uint8_t *summary_draws(const struct piece *summary, int64_t count)
+/* These two are of a parsed summary of `count` samples. */
+static inline const uint8_t *summary_objects(const struct piece *summary, int64_t count)
 {
     return (const uint8_t *)&summary->info[count];
 }
 
-/* The bytes of a sample that follow its views. */
-static inline size_t draws_bytes(const struct store *store)
+static inline const uint8_t *summary_tails(const struct piece *summary, int64_t count)
 {
-    return store->sample_bytes - store_views_bytes(store);
+    return summary_objects(summary, count) + summary->objects_bytes;
 }
 
 #endif

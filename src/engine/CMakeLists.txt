@@ -31,7 +31,7 @@ prong_library(prong_engine
 # The functions of prong.h scan datasets, which the CSD's agent has no libraries for.
 if(PRONG_BUILDS_LIBRARY)
   target_sources(prong_engine PRIVATE api_dataset.c
-    api_describe.c api_open.c api_requests.c api_suspects.c api_workers.c)
+    api_describe.c api_details.c api_objects.c api_open.c api_requests.c api_suspects.c api_workers.c)
   target_link_libraries(prong_engine PUBLIC prong_packer prong_source)
   target_compile_definitions(prong_engine PRIVATE
     PRONG_INSTALLED_BACKENDS="${CMAKE_INSTALL_FULL_LIBDIR}/prong")

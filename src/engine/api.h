@@ -58,6 +58,12 @@ struct prong_engine *api_create(struct job *job, const struct prong_options *opt
 int api_open_dataset(struct prong_engine *engine, const struct prong_options *options,
                      struct prong_error *err);
 
+/* Fails if the caller would misread the job, as it has not set PRONG_READS_DETAILS. */
+int api_check_readable(const struct prong_engine *engine, struct prong_error *err);
+
+/* Fills in `views`, which binding the job changes. */
+void api_describe_views(struct prong_engine *engine);
+
 /* Returns a sampler that has chosen this sample, until the next call. */
 struct sampler *api_choose(struct prong_engine *engine, int64_t epoch, int64_t position,
                            struct prong_error *err);

@@ -1,9 +1,11 @@
 /* prong.h: opening the dataset. */
 #include "src/engine/api.h"
 
+#include "io/dataset/image_sizes.h"
 #include "io/dataset/source/containment.h"
 #include "io/dataset/source/describe.h"
 #include "io/packer/local_cache.h"
+#include "src/engine/bind.h"
 
 #include <string.h>
 
@@ -43,6 +45,18 @@ static int fail_in_key(const char *key, struct prong_error *err)
     return fail_in(err, "%s", key);
 }
 
+static int bind_job(struct prong_engine *engine, struct prong_error *err)
+{
+    if (phases_need_image_sizes(&engine->phases))
+        image_sizes_warn_if_slow(&engine->dataset, &engine->log);
+    if (phases_bind(&engine->phases, &engine->dataset, NULL, err) < 0) {
+        api_status(-1, PRONG_ERROR_JOB, err);
+        return -1;
+    }
+    api_describe_views(engine);
+    return 0;
+}
+
 int api_open_dataset(struct prong_engine *engine, const struct prong_options *options,
                      struct prong_error *err)
 {
@@ -58,12 +72,17 @@ int api_open_dataset(struct prong_engine *engine, const struct prong_options *op
     buffer_free(&description);
     if (result < 0)
         return fail_in_key("dataset.path", err);
-    if (kernels_from_environment(&engine->kernels, err) < 0)
+    /* Filling a cache takes long, so errors in the job come first unless it has the sizes. */
+    bool binds_late = phases_need_image_sizes(&engine->phases);
+    if (kernels_from_environment(&engine->kernels, err) < 0 ||
+        (!binds_late && bind_job(engine, err) < 0))
         return -1;
     if (engine->uses_cache &&
         local_cache_use(&engine->dataset, options->image_names != NULL, &engine->kernels,
                         &engine->log, &engine->cache_lock_fd, err) < 0)
         return fail_in_key("dataset.cache", err);
+    if (binds_late && bind_job(engine, err) < 0)
+        return -1;
     engine->fingerprint = dataset_fingerprint(&engine->dataset);
     if (engine->dataset.pack && options->flags & PRONG_MAP_PACK && engine->job->plan.maps_pack)
         pack_map(engine->dataset.pack);

@@ -4,6 +4,7 @@
 #include "src/base/files.h"
 #include "src/base/text.h"
 #include "src/base/thread.h"
+#include "src/engine/order.h"
 
 #include <stdlib.h>
 
@@ -33,7 +34,7 @@ enum prong_status prong_describe(const struct prong_engine *engine, int64_t epoc
     const struct store *store = &phase->job->pipeline.store;
     const struct job *job = engine->job;
     *info = (struct prong_info){
-        .samples = engine->dataset.catalog.count,
+        .samples = order_samples(&job->pipeline, &engine->dataset),
         .classes = engine->dataset.catalog.class_count,
         .epochs = job->epochs,
         .batch_size = job->batch_size,
@@ -88,6 +89,12 @@ static int write_explanation(FILE *stream, struct sampler *sampler, struct prong
             (long long)metadata->id);
     text_write_json(stream, path);
     fprintf(stream, ", \"label\": %lld, ", (long long)metadata->label);
+    const struct field_table *fields = &sampler->reader.dataset->catalog.fields;
+    if (field_table_has_user_fields(fields)) {
+        fputs("\"fields\": ", stream);
+        field_table_write_json(stream, fields, metadata->id);
+        fputs(", ", stream);
+    }
     if (!metadata->valid)
         fprintf(stream, "\"valid\": false, \"replaces\": %lld, ", (long long)sampler->bad_id);
     if (sampler->pipeline->dataset.exif_orientation &&
@@ -102,6 +109,12 @@ static int write_explanation(FILE *stream, struct sampler *sampler, struct prong
             fprintf(stream, ", \"steps_%d\": ", view);
         steps_write_json(stream, &sampler->steps);
     }
+    const struct store *store = &sampler->pipeline->store;
+    const struct steps *steps = &sampler->steps;
+    if (!store_is_plain(store))
+        fprintf(stream, ", \"sizes\": [%d, %d]", steps->size.height, steps->size.width);
+    if (has_targets(store->targets) && targets_write_json(stream, steps, err) < 0)
+        return sampler_add_path(sampler, err);
     fputc('}', stream);
     return ferror(stream) ? fail_memory(err) : 0;
 }
@@ -109,7 +122,7 @@ static int write_explanation(FILE *stream, struct sampler *sampler, struct prong
 static int explain(struct prong_engine *engine, int64_t epoch, int64_t position,
                    struct prong_error *err)
 {
-    int64_t samples = engine->dataset.catalog.count;
+    int64_t samples = order_samples(&engine->job->pipeline, &engine->dataset);
     if (api_check_epoch(epoch, err) < 0 || api_check_dataset(engine, err) < 0)
         return -1;
     if (position < 0 || position >= samples)

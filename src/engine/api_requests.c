@@ -2,7 +2,9 @@
 #include "src/engine/api_workers.h"
 
 #include "src/base/thread.h"
+#include "src/engine/api_objects.h"
 #include "src/engine/api_suspects.h"
+#include "src/engine/order.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,7 @@
 
 struct prong_request {
     struct prong_engine *engine;
+    const struct store *store;
     struct work_item item;
     struct buffer ids, metadata; /* the second only if the caller has no use for it */
     struct prong_request *next;
@@ -24,6 +27,7 @@ static void free_request(struct prong_request *request)
         link = &(*link)->next;
     *link = request->next;
     api_release_fence(request->engine, &request->item);
+    work_item_free_objects(&request->item);
     buffer_free(&request->ids);
     buffer_free(&request->metadata);
     free(request);
@@ -43,10 +47,12 @@ int api_check_dataset(const struct prong_engine *engine, struct prong_error *err
     return 0;
 }
 
-static int check_positions(const struct prong_batch *batch, int64_t samples,
+static int check_positions(const struct prong_engine *engine, const struct prong_batch *batch,
                            struct prong_error *err)
 {
-    int64_t end = batch->ids ? MAX_POSITIONS : samples;
+    int64_t images = engine->dataset.catalog.count;
+    int64_t end =
+        batch->ids ? MAX_POSITIONS : order_samples(&engine->job->pipeline, &engine->dataset);
     if (batch->count < 1)
         return fail_argument(err, "count must be at least 1, not %lld", (long long)batch->count);
     if (batch->first_position < 0 || batch->first_position > end - batch->count)
@@ -54,9 +60,9 @@ static int check_positions(const struct prong_batch *batch, int64_t samples,
             err, "a batch of %lld from position %lld does not lie within positions 0 to %lld",
             (long long)batch->count, (long long)batch->first_position, (long long)end - 1);
     for (int64_t i = 0; batch->ids && i < batch->count; i++)
-        if (batch->ids[i] < 0 || batch->ids[i] >= samples)
+        if (batch->ids[i] < 0 || batch->ids[i] >= images)
             return fail_argument(err, "ids[%lld] must be from 0 to %lld, not %lld", (long long)i,
-                                 (long long)samples - 1, (long long)batch->ids[i]);
+                                 (long long)images - 1, (long long)batch->ids[i]);
     return 0;
 }
 
@@ -70,9 +76,12 @@ static int check_destination(const struct prong_batch *batch, const struct store
             "the destination has %zu bytes, and must hold %lld samples of %zu; see prong_describe",
             batch->destination ? batch->destination_bytes : 0, (long long)batch->count,
             store->sample_bytes);
-    if ((uintptr_t)batch->destination % store->value_bytes)
-        return fail_argument(err, "the destination must be aligned to %zu bytes",
-                             store->value_bytes);
+    size_t alignment = MAX(store->value_bytes, store->mask_bytes ? sizeof(uint16_t) : 1);
+    if ((uintptr_t)batch->destination % alignment)
+        return fail_argument(err, "the destination must be aligned to %zu bytes", alignment);
+    if (batch->is_on_gpu && !store_uses_whole_slot(store))
+        return fail_argument(err, "is_on_gpu is set, but samples with masks, or whose sizes vary, "
+                                  "are finished on the host; give host memory");
     return 0;
 }
 
@@ -107,7 +116,8 @@ enum prong_status prong_start(struct prong_engine *engine, int64_t epoch, int *h
     struct thread_modes modes = thread_reset_modes();
     bool runs = api_check_epoch(epoch, err) == 0 && api_check_dataset(engine, err) == 0 &&
                 enter_phase(engine, phases_at(&engine->phases, epoch), err) == 0;
-    *has_gpu = runs && engine->accelerator;
+    *has_gpu =
+        runs && engine->accelerator && store_uses_whole_slot(&engine->running->job->pipeline.store);
     thread_restore_modes(&modes);
     return api_status(runs ? 0 : -1, PRONG_ERROR_OTHER, err);
 }
@@ -129,6 +139,8 @@ static int fill_request(struct prong_request *request, const struct prong_batch 
         .destination = batch->destination,
         .metadata = batch->metadata ? batch->metadata
                                     : (struct prong_sample_metadata *)request->metadata.data};
+    if (request->store->has_objects && work_item_add_objects(&request->item, err) < 0)
+        return -1;
     return batch->is_on_gpu ? api_take_fence(request->engine, batch, &request->item, err) : 0;
 }
 
@@ -138,14 +150,15 @@ static int submit(struct prong_engine *engine, const struct prong_batch *batch,
     if (api_check_epoch(batch->epoch, err) < 0 || api_check_dataset(engine, err) < 0)
         return -1;
     const struct phase *phase = phases_at(&engine->phases, batch->epoch);
-    if (check_positions(batch, engine->dataset.catalog.count, err) < 0 ||
+    if (check_positions(engine, batch, err) < 0 ||
         check_destination(batch, &phase->job->pipeline.store, err) < 0 ||
         enter_phase(engine, phase, err) < 0)
         return -1;
     struct prong_request *request = malloc(sizeof *request);
     if (!request)
         return fail_memory(err);
-    *request = (struct prong_request){.engine = engine, .next = engine->requests};
+    *request = (struct prong_request){
+        .engine = engine, .store = &phase->job->pipeline.store, .next = engine->requests};
     engine->requests = request;
     if (fill_request(request, batch, err) < 0) {
         free_request(request);
@@ -166,7 +179,9 @@ enum prong_status prong_submit(struct prong_engine *engine, const struct prong_b
     return api_status(result, PRONG_ERROR_OTHER, err);
 }
 
-enum prong_status prong_wait(struct prong_request *request, double seconds, struct prong_error *err)
+/* `objects` may be NULL. */
+static enum prong_status wait_for(struct prong_request *request, double seconds,
+                                  struct prong_objects **objects, struct prong_error *err)
 {
     struct prong_engine *engine = request->engine;
     const struct work_item *item = &request->item;
@@ -183,9 +198,25 @@ enum prong_status prong_wait(struct prong_request *request, double seconds, stru
         api_note_returned(engine, item);
         engine->stats.cpu_samples += item->count - item->done_on_gpu;
         engine->stats.gpu_samples += item->done_on_gpu;
+        if (objects && item->objects && !(*objects = api_join_objects(item, request->store, err))) {
+            work_fail(&engine->queue, err);
+            result = fail_as_workers_did(engine, err);
+        }
     }
     free_request(request);
     return result < 0 ? err->code : PRONG_OK;
+}
+
+enum prong_status prong_wait(struct prong_request *request, double seconds, struct prong_error *err)
+{
+    return wait_for(request, seconds, NULL, err);
+}
+
+enum prong_status prong_wait_objects(struct prong_request *request, double seconds,
+                                     struct prong_objects **objects, struct prong_error *err)
+{
+    *objects = NULL;
+    return wait_for(request, seconds, objects, err);
 }
 
 void prong_cancel(struct prong_request *request)

@@ -27,7 +27,7 @@ static int compare_sample(struct batch_check *check, const struct made_batch *ba
     size_t bytes = accelerator->sample_bytes;
     if (buffer_reserve(&check->expected, bytes, err) < 0 ||
         item_choose(worker->sampler, item, index, err) < 0 ||
-        sampler_render(worker->sampler, check->expected.data, err) < 0)
+        sampler_render_images(worker->sampler, check->expected.data, err) < 0)
         return -1;
     struct prong_error why;
     const uint8_t *made =
@@ -40,7 +40,8 @@ static int compare_sample(struct batch_check *check, const struct made_batch *ba
         return 0;
     }
     worker->seconds.gpu.compared++;
-    if (memcmp(made, check->expected.data, bytes) == 0)
+    if (store_images_match(&config->pipeline->store, worker->sampler->steps.size, made,
+                           check->expected.data))
         return 0;
     char where[80];
     snprintf(where, sizeof where, "at position %lld of epoch %lld",

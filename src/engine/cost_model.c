@@ -15,7 +15,7 @@ struct fit {
     struct buffer sample;
     bool as_packed;
     int count;
-    double cpu_start;
+    double cpu_start, objects_bytes;
     struct extent sizes[MAX_SAMPLES];
     double seconds[WORK_COUNT], units[WORK_COUNT];
 };
@@ -105,7 +105,7 @@ static int swap_in_record(struct fit *fit, struct record *record, struct prong_e
 static int measure_sample(struct fit *fit, int64_t number, bool counts, struct prong_error *err)
 {
     struct sampler *sampler = fit->sampler;
-    int64_t samples = sampler->reader.dataset->catalog.count;
+    int64_t samples = sampler_epoch_length(sampler);
     /* Spread out, in case the job does not shuffle. */
     int64_t position = random_shuffle((struct sample_key){.position = number % samples}, samples);
     struct record record = {.path = "a record in memory", .fd = -1};
@@ -120,6 +120,7 @@ static int measure_sample(struct fit *fit, int64_t number, bool counts, struct p
     for (int work = 0; work < WORK_COUNT; work++)
         fit->seconds[work] += sampler->renderer.seconds[work];
     add_units(fit->units, fit, sampler->source->size);
+    fit->objects_bytes += (double)sampler->objects.size;
     fit->sizes[fit->count++] = sampler->source->size;
     return 0;
 }
@@ -143,6 +144,7 @@ static int measure(struct fit *fit, struct cost_model *model, double seconds,
         if (measure_sample(fit, fit->count, true, err) < 0)
             return -1;
     model->bytes_read = fit->as_packed ? 0 : (bytes_read_so_far() - bytes) / fit->count;
+    model->objects_bytes = fit->objects_bytes / fit->count;
     model->measured = fit->count;
     return 0;
 }
@@ -152,7 +154,8 @@ static void predict(struct fit *fit, struct cost_model *model)
     double units[WORK_COUNT] = {0};
     struct prong_error ignored;
     int drawn = 0;
-    for (int i = 0; i < DRAWN_SAMPLES; i++) {
+    /* Draws may depend on the boxes, which a size does not give. */
+    for (int i = 0; i < DRAWN_SAMPLES && !fit->sampler->pipeline->store.has_objects; i++) {
         struct extent image = fit->sizes[i % fit->count];
         if (sampler_plan(fit->sampler, (struct sample_key){.position = i}, image, &ignored) < 0)
             continue;

@@ -6,6 +6,7 @@
 #include "src/engine/sampler.h"
 
 struct cost_model {
+    double objects_bytes;              /* of the average sample */
     double seconds[WORK_COUNT], total; /* for a sample, on average */
     double bytes_read;                 /* likewise; 0 if the system does not say */
     int measured;                      /* samples */

@@ -27,7 +27,8 @@ struct feeder {
     struct sample_range taken; /* taken, and not yet in a batch */
     struct free_list free_list;
     struct chunk chunks[CONTEXT_BUFFERS];
-    struct chunk *spare; /* off the free list, and unused */
+    struct buffer image_sizes; /* of the chunks */
+    struct chunk *spare;       /* off the free list, and unused */
     /* Batch n runs on stream n % CONTEXT_STREAMS. */
     int64_t submitted, collected;
     struct running_batch running[CONTEXT_STREAMS];
@@ -49,14 +50,22 @@ struct feeder *feeder_create(struct worker *worker, struct prong_error *err)
                               .seconds = &worker->seconds,
                               .free_list = {.is_shared = true},
                               .check = {.worker = worker, .paths = config->check->paths}};
-    for (int i = 0; i < CONTEXT_BUFFERS; i++) {
-        feeder->chunks[i] = (struct chunk){
-            .device = DEVICE_GPU, .free_list = &feeder->free_list, .next = feeder->free_list.first};
+    size_t samples = (size_t)config->accelerator->batch_samples;
+    if (buffer_reserve(&feeder->image_sizes, CONTEXT_BUFFERS * samples * sizeof(struct extent),
+                       err) < 0) {
+        feeder_destroy(feeder);
+        return NULL;
+    }
+    for (size_t i = 0; i < CONTEXT_BUFFERS; i++) {
+        feeder->chunks[i] =
+            (struct chunk){.image_sizes = (struct extent *)feeder->image_sizes.data + i * samples,
+                           .device = DEVICE_GPU,
+                           .free_list = &feeder->free_list,
+                           .next = feeder->free_list.first};
         feeder->free_list.first = &feeder->chunks[i];
     }
     for (int i = 0; i < CONTEXT_STREAMS; i++)
-        if (buffer_reserve(&feeder->running[i].takes_new_path,
-                           (size_t)config->accelerator->batch_samples, err) < 0) {
+        if (buffer_reserve(&feeder->running[i].takes_new_path, samples, err) < 0) {
             feeder_destroy(feeder);
             return NULL;
         }
@@ -82,6 +91,7 @@ void feeder_destroy(struct feeder *feeder)
         return;
     for (int i = 0; i < CONTEXT_STREAMS; i++)
         buffer_free(&feeder->running[i].takes_new_path);
+    buffer_free(&feeder->image_sizes);
     batch_check_free(&feeder->check);
     free(feeder);
 }
@@ -116,7 +126,7 @@ static int add_sample(struct sampler *sampler, struct batch_builder *builder,
     return added;
 }
 
-/* Adds as many of the taken samples as fit. */
+/* Adds as many of the taken samples as fit. The spare chunk will be theirs. */
 static int fill_batch(struct feeder *feeder, struct batch_builder *builder, uint8_t *takes_new_path,
                       struct prong_error *err)
 {
@@ -135,6 +145,7 @@ static int fill_batch(struct feeder *feeder, struct batch_builder *builder, uint
         if (item_report_choice(feeder->config, item, i, sampler, err) < 0)
             return -1;
         item->metadata[i] = sampler->metadata;
+        feeder->spare->image_sizes[i - range.first] = sampler->input.image;
         takes_new_path[i - range.first] = batch_check_is_new_path(&feeder->check, builder);
     }
     read_ahead_notice_waits(feeder->worker->context->read_ahead, sleeps);
@@ -217,10 +228,9 @@ static int hand_over(struct feeder *feeder, const struct running_batch *batch,
     struct gpu_counts *counts = &feeder->seconds->gpu;
     counts->batches++;
     counts->downloaded_in_place += batch->chunk->is_in_place ? batch->chunk->range.count : 0;
-    if (batch->target == TARGET_GPU)
+    if (batch->target == TARGET_GPU && !feeder->config->pipeline->store.has_objects)
         return item_finish_chunk(feeder->config, batch->chunk, true, err);
-    downloads_add(feeder->config, batch->chunk);
-    return 0;
+    return downloads_add(feeder->worker, batch->chunk, err);
 }
 
 static enum feeder_outcome collect_batch(struct feeder *feeder, struct sample_range *for_cpu,

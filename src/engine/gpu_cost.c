@@ -28,7 +28,7 @@ static bool map_into(int64_t *id, struct id_range planned, struct id_range ready
 static int choose_sample(const struct trial *trial, struct prong_error *err)
 {
     struct sampler *sampler = trial->sampler;
-    int64_t count = sampler->reader.dataset->catalog.count;
+    int64_t count = sampler_epoch_length(sampler);
     int64_t epoch = trial->position / count, position = trial->position % count;
     int64_t id = sampler_id_at(sampler, epoch, position);
     if (!map_into(&id, trial->pack.planned_resident, trial->pack.first_resident))
@@ -81,9 +81,10 @@ static int run_batch(struct trial *trial, int samples, struct accelerator_profil
     if (backend->finish(stream->stream, &sum->device, err) < 0)
         return -1;
     double finished = clock_now();
-    size_t made = (size_t)stream->builder.samples, bytes = stream->builder.store->sample_bytes;
+    const struct store *store = stream->builder.store;
+    size_t made = (size_t)stream->builder.samples, bytes = store->sample_bytes;
     for (size_t i = 0; hashes && i < made; i++)
-        (void)trial->sampler->renderer.kernels->hash(download + i * bytes, bytes);
+        (void)trial->sampler->renderer.kernels->hash(download + i * bytes, store->typical_bytes);
     sum->hash_seconds += clock_now() - finished;
     sum->samples += stream->builder.samples;
     sum->batches++;

@@ -5,8 +5,6 @@
 #include "src/base/activity.h"
 #include "src/engine/engine.h"
 
-#include <string.h>
-
 /* Has the sampler choose sample `index` of an item, and tells the watchdog which image that is. */
 static inline int item_choose(struct sampler *sampler, const struct work_item *item, int64_t index,
                               struct prong_error *err)
@@ -27,6 +25,15 @@ static inline int item_report_choice(const struct engine_config *config, struct 
                                 : 0;
 }
 
+/* Keeps what the sampler has of sample `index` besides its slot, once that is finished. */
+static inline int item_keep_sample(struct work_item *item, int64_t index,
+                                   const struct sampler *sampler, struct prong_error *err)
+{
+    const struct buffer *blob = &sampler->objects;
+    item->metadata[index] = sampler->metadata;
+    return item->objects ? work_item_set_objects(item, index, blob->data, blob->size, err) : 0;
+}
+
 static inline uint8_t *item_destination(const struct engine_config *config,
                                         struct sample_range range)
 {
@@ -44,8 +51,8 @@ static inline int item_finish_chunk(const struct engine_config *config, struct c
     const struct engine_hooks *hooks = &config->hooks;
     struct work_item *item = chunk->range.item;
     if (!is_in_place && item->destination)
-        memcpy(item_destination(config, chunk->range), chunk->images,
-               (size_t)chunk->range.count * config->pipeline->store.sample_bytes);
+        store_copy(&config->pipeline->store, item_destination(config, chunk->range), chunk->images,
+                   chunk->range.count);
     else if (!is_in_place && hooks->write_chunk(hooks->context, chunk, err) < 0)
         return -1;
     bool is_done = work_count_done(config->queue, chunk->range, chunk->device);

@@ -11,8 +11,6 @@
 
 #define AT(member) offsetof(struct job, member)
 
-#define MAX_SAMPLE_BYTES ((size_t)3 << 30)
-
 /* Stands for an output.dtype that the job leaves out, which the recipe then decides. */
 static const enum dtype dtype_left_out = DTYPE_COUNT;
 

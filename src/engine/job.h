@@ -12,6 +12,8 @@
 /* `epochs: unlimited` is read as MAX_EPOCHS, which no job reaches. */
 enum { MAX_STATED_EPOCHS = 99999, MAX_EPOCHS = INT32_MAX, MAX_THREADS = 4096 };
 
+#define MAX_SAMPLE_BYTES ((size_t)3 << 30)
+
 enum accelerator_setting {
     ACCELERATOR_AUTO,
     ACCELERATOR_GPU,

@@ -65,8 +65,12 @@ static bool find_costs(struct device_costs *costs, const struct job *job,
         cost_model_fit(&model, &job->pipeline, dataset, kernels, false, seconds_at_start, &why) < 0)
         return false;
     costs->cpu = model.total;
-    if (plan_measure_cuts(costs, accelerator, job, dataset, kernels, seconds_at_start, &why) == 0)
+    if (plan_measure_cuts(costs, accelerator, job, dataset, kernels, seconds_at_start, &why) == 0) {
+        /* Whichever device makes an image, the host makes its targets. */
+        for (enum cut cut = CUT_BEFORE_DECODE; cut < CUT_COUNT; cut++)
+            costs->gpu[cut].host += model.seconds[WORK_TARGETS];
         return true;
+    }
     if (why.code == PRONG_ERROR_ACCELERATOR)
         cross_check_disable(check, accelerator, &why);
     return false;

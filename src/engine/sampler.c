@@ -1,6 +1,7 @@
 #include "src/engine/sampler.h"
 
 #include "src/base/clock.h"
+#include "src/engine/order.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -26,14 +27,20 @@ void sampler_destroy(struct sampler *sampler)
         return;
     dataset_reader_free(&sampler->reader);
     renderer_free(&sampler->renderer);
+    target_reader_free(&sampler->target_reader);
+    target_maker_free(&sampler->target_maker);
+    buffer_free(&sampler->objects);
     free(sampler);
 }
 
 static int64_t id_in_order(const struct sampler *sampler, int64_t epoch, int64_t index)
 {
-    struct sample_key key = {.seed = sampler->pipeline->seed, .epoch = epoch, .position = index};
-    return sampler->pipeline->shuffle ? random_shuffle(key, sampler->reader.dataset->catalog.count)
-                                      : index;
+    return order_id_at(sampler->pipeline, sampler->reader.dataset, epoch, index);
+}
+
+int64_t sampler_epoch_length(const struct sampler *sampler)
+{
+    return order_samples(sampler->pipeline, sampler->reader.dataset);
 }
 
 int64_t sampler_id_at(const struct sampler *sampler, int64_t epoch, int64_t position)
@@ -88,10 +95,12 @@ static int open_replacement(struct sampler *sampler, int64_t epoch, struct prong
     const struct pipeline *pipeline = sampler->pipeline;
     int64_t count = sampler->reader.dataset->catalog.count;
     int64_t index = sampler->metadata.position / pipeline->repeats;
-    int64_t tries = pipeline->dataset.on_error == ON_ERROR_FAIL ? 0 : MIN(count, MAX_REPLACEMENTS);
+    /* A sampler's draws may repeat, so as many as there are images may not reach them all. */
+    int64_t tries = pipeline->sampling.node ? MAX_REPLACEMENTS : MIN(count, MAX_REPLACEMENTS);
+    if (pipeline->dataset.on_error == ON_ERROR_FAIL)
+        tries = 0;
     for (int64_t attempt = 0; attempt < tries; attempt++) {
-        int64_t id =
-            id_in_order(sampler, epoch, (index + replacement_distance(attempt, count)) % count);
+        int64_t id = id_in_order(sampler, epoch, index + replacement_distance(attempt, count));
         int opened = id == sampler->bad_id ? 0 : try_image(sampler, id, err);
         if (opened)
             return MIN(opened, 0);
@@ -114,8 +123,27 @@ static int open_image(struct sampler *sampler, int64_t epoch, int64_t position, 
 
 int sampler_draw(struct sampler *sampler, int view, struct prong_error *err)
 {
-    return recipe_draw(&sampler->pipeline->recipe, view, sampler->key, sampler->source->size,
-                       &sampler->steps, err);
+    struct sample_key key = sampler->key;
+    return recipe_draw_sample(order_recipe_at(sampler->pipeline, key.epoch, key.position), view,
+                              key, sampler->input, &sampler->steps, err);
+}
+
+/* Sets what the draws of the image `metadata.id` depend on. */
+static int open_targets(struct sampler *sampler, struct extent image, struct prong_error *err)
+{
+    struct target_kinds kinds = sampler->pipeline->store.targets;
+    sampler->input = (struct draw_input){.image = image};
+    if (!has_targets(kinds))
+        return 0;
+    sampler->input.targets = target_reader_open(&sampler->target_reader, &sampler->reader, kinds,
+                                                sampler->metadata.id, image, err);
+    renderer_add_time(&sampler->renderer, WORK_TARGETS);
+    return sampler->input.targets ? 0 : -1;
+}
+
+static bool is_same_size(struct extent a, struct extent b)
+{
+    return a.width == b.width && a.height == b.height;
 }
 
 int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent image,
@@ -123,13 +151,26 @@ int sampler_plan(struct sampler *sampler, struct sample_key key, struct extent i
 {
     const struct pipeline *pipeline = sampler->pipeline;
     sampler->key = key;
+    if (!is_same_size(image, sampler->input.image))
+        sampler->input = (struct draw_input){.image = image};
     plan_begin(&sampler->plan);
     for (int view = 0; view < pipeline->recipe.view_count; view++) {
-        if (recipe_draw(&pipeline->recipe, view, key, image, &sampler->steps, err) < 0)
+        if (sampler_draw(sampler, view, err) < 0)
             return -1;
         plan_add_view(&sampler->plan, image, &sampler->steps, pipeline->fuses);
     }
     return 0;
+}
+
+static int check_fit(const struct sampler *sampler, struct prong_error *err)
+{
+    struct extent size = sampler->steps.size;
+    if (!sampler->pipeline->store.sizes_vary || store_fits(&sampler->pipeline->store, size))
+        return 0;
+    return fail_with(err,
+                     "it gives a sample of %d x %d pixels, more than the dataset's images could at "
+                     "the start; if the file has changed, start the job again",
+                     size.width, size.height);
 }
 
 int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t position, int64_t id,
@@ -148,10 +189,12 @@ int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t positio
     renderer_add_time(&sampler->renderer, WORK_READ);
     seconds[WORK_READ] -= sampler->reader.decode_seconds;
     seconds[WORK_DECODE] += sampler->reader.decode_seconds;
-    if (sampler_plan(
+    if (open_targets(sampler, sampler->source->size, err) < 0 ||
+        sampler_plan(
             sampler,
             (struct sample_key){.seed = pipeline->seed, .epoch = epoch, .position = position},
-            sampler->source->size, err) < 0)
+            sampler->source->size, err) < 0 ||
+        check_fit(sampler, err) < 0)
         return sampler_add_path(sampler, err);
     renderer_add_time(&sampler->renderer, WORK_PLAN);
     return 0;
@@ -173,14 +216,52 @@ struct sample_seconds sampler_seconds(const struct sampler *sampler)
     return sum;
 }
 
-int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
+int sampler_render_images(struct sampler *sampler, void *out, struct prong_error *err)
 {
     const struct store *store = &sampler->pipeline->store;
     if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0 ||
         tiled_crop_confirm(&sampler->reader.tiled.crop, sampler->renderer.kernels, err) < 0)
         return sampler_add_path(sampler, err);
-    if (!sampler->pipeline->omits_hashes)
-        sampler->metadata.image_hash = sampler->renderer.kernels->hash(out, store->sample_bytes);
+    return 0;
+}
+
+/* A sample with targets or a size of its own has one view, so `steps` are still that one's. */
+static int finish(struct sampler *sampler, uint8_t *out, struct prong_error *err)
+{
+    const struct store *store = &sampler->pipeline->store;
+    const struct steps *steps = &sampler->steps;
+    struct target_maker *maker = &sampler->target_maker;
+    sampler->objects.size = 0;
+    if ((store->has_objects && targets_make_objects(maker, steps, &sampler->objects, err) < 0) ||
+        (store->mask_bytes && targets_make_mask(maker, steps, out + store->mask_offset, err) < 0))
+        return sampler_add_path(sampler, err);
+    if (has_targets(store->targets))
+        renderer_add_time(&sampler->renderer, WORK_TARGETS);
+    if (store->sizes_vary)
+        store_write_sizes(
+            store, steps->size,
+            order_shape_at(sampler->pipeline, sampler->key.epoch, sampler->key.position), out);
+    if (out && !sampler->pipeline->omits_hashes)
+        sampler->metadata.image_hash = store_hash(store, sampler->renderer.kernels->hash, out);
     renderer_add_time(&sampler->renderer, WORK_STORE);
     return 0;
+}
+
+int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
+{
+    return sampler_render_images(sampler, out, err) < 0 ? -1 : finish(sampler, out, err);
+}
+
+int sampler_finish_other(struct sampler *sampler, int64_t epoch,
+                         const struct prong_sample_metadata *metadata, struct extent image,
+                         void *out, struct prong_error *err)
+{
+    sampler->renderer.mark = clock_now();
+    sampler->source = NULL;
+    sampler->metadata = *metadata;
+    sampler->key = (struct sample_key){
+        .seed = sampler->pipeline->seed, .epoch = epoch, .position = metadata->position};
+    if (open_targets(sampler, image, err) < 0 || sampler_draw(sampler, 0, err) < 0)
+        return sampler_add_path(sampler, err);
+    return finish(sampler, out, err);
 }

@@ -3,7 +3,6 @@
 #include "src/base/activity.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     /* These find a path that one sample in 1,000 takes in 98% of jobs. The feeders compare any
@@ -150,9 +149,10 @@ static int compare_batch(struct self_test *test, const struct probe *batch, int 
     struct prong_error ignored;
     for (int i = 0; i < count; i++) {
         if (!choose(test, batch[i]) ||
-            sampler_render(test->sampler, test->expected.data, &ignored) < 0)
+            sampler_render_images(test->sampler, test->expected.data, &ignored) < 0)
             continue;
-        if (memcmp(test->made + (size_t)i * bytes, test->expected.data, bytes) != 0)
+        if (!store_images_match(&test->sampler->pipeline->store, test->sampler->steps.size,
+                                test->made + (size_t)i * bytes, test->expected.data))
             return cross_check_mismatch(test->check, test->accelerator, "in its self-test", err);
         struct kernel_paths paths = kernel_paths_of(test->sampler, batch[i].input);
         kernel_paths_add(&test->check->paths, &paths);

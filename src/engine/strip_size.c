@@ -46,7 +46,7 @@ static int time_sample(struct sampler *sampler, int number, const size_t *candid
                        double *seconds, void *sample)
 {
     struct prong_error ignored;
-    int64_t samples = sampler->reader.dataset->catalog.count;
+    int64_t samples = sampler_epoch_length(sampler);
     for (int turn = 0; turn < CANDIDATES; turn++) {
         int i = (number + turn) % CANDIDATES;
         if (sampler_choose(sampler, number / samples, number % samples, &ignored) < 0)
@@ -55,7 +55,7 @@ static int time_sample(struct sampler *sampler, int number, const size_t *candid
             return 0;
         sampler->renderer.strip_bytes = candidates[i];
         double start = clock_thread_seconds();
-        if (sampler_render(sampler, sample, &ignored) < 0)
+        if (sampler_render_images(sampler, sample, &ignored) < 0)
             return -1;
         seconds[i] += number ? clock_thread_seconds() - start : 0;
     }

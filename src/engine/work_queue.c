@@ -21,6 +21,13 @@ void work_item_free_objects(struct work_item *item)
     item->objects = NULL;
 }
 
+int work_item_set_objects(struct work_item *item, int64_t index, const void *blob, size_t bytes,
+                          struct prong_error *err)
+{
+    item->objects[index].size = 0;
+    return buffer_append(&item->objects[index], blob, bytes, err);
+}
+
 struct sample_range sample_range_split(struct sample_range *range, int64_t count)
 {
     struct sample_range front = *range;

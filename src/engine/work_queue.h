@@ -8,6 +8,7 @@
 #define PRONG_ENGINE_WORK_QUEUE_H
 
 #include "src/base/buffer.h"
+#include "src/base/image.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -39,6 +40,10 @@ struct work_item {
 int work_item_add_objects(struct work_item *item, struct prong_error *err);
 void work_item_free_objects(struct work_item *item);
 
+/* Replaces the blob of one sample with a copy of this one. */
+int work_item_set_objects(struct work_item *item, int64_t index, const void *blob, size_t bytes,
+                          struct prong_error *err);
+
 /* Consecutive samples of an item. */
 struct sample_range {
     struct work_item *item;
@@ -58,6 +63,7 @@ struct chunk {
 
     /* For a download from the GPU, which workers finish a part at a time. */
     bool is_in_place;
+    struct extent *image_sizes; /* of each sample's source, to draw its steps again */
     struct sample_range untaken;
     _Atomic int64_t unfinished;
 };

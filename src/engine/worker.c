@@ -10,7 +10,8 @@
 
 enum { FEW_SAMPLES = 16, RARE_SAMPLE_PERIOD = 1024 };
 
-/* Touches the memory here, which places it near this thread's core and keeps its use flat. */
+/* Touches the memory here, which places it near this thread's core and keeps its use flat. Where
+ * sizes vary, most of it may never be needed. */
 static int allocate_chunks(struct worker *worker, struct prong_error *err)
 {
     const struct worker_context *context = worker->context;
@@ -19,8 +20,10 @@ static int allocate_chunks(struct worker *worker, struct prong_error *err)
                            BUFFER_ALIGNMENT);
     bool needs_buffers = config->delivers_chunks || config->hooks.write_chunk;
     worker->free_list.is_shared = config->delivers_chunks;
+    size_t bytes = each * (size_t)context->chunks_each;
     if (needs_buffers &&
-        buffer_append(&worker->images, NULL, each * (size_t)context->chunks_each, err) < 0)
+        (config->pipeline->store.sizes_vary ? buffer_reserve(&worker->images, bytes, err)
+                                            : buffer_append(&worker->images, NULL, bytes, err)) < 0)
         return -1;
     for (int i = 0; i < context->chunks_each; i++) {
         worker->chunks[i] =
@@ -43,9 +46,9 @@ static int render_range(struct worker *worker, struct sample_range range, uint8_
     for (int64_t i = range.first; i < range.first + range.count; i++) {
         if (item_choose(sampler, range.item, i, err) < 0 ||
             item_report_choice(config, range.item, i, sampler, err) < 0 ||
-            sampler_render(sampler, out, err) < 0)
+            sampler_render(sampler, out, err) < 0 ||
+            item_keep_sample(range.item, i, sampler, err) < 0)
             return -1;
-        range.item->metadata[i] = sampler->metadata;
         out += config->pipeline->store.sample_bytes;
     }
     read_ahead_notice_waits(worker->context->read_ahead, sleeps);

@@ -41,7 +41,9 @@ static size_t typical_sample_bytes(const struct accelerator_config *config,
     for (int v = 0; v < store->view_count; v++) {
         const struct view_constants *view = &constants->view[v];
         struct extent size = view->convolution_count ? view->convolution->in : store->view[v].size;
-        size_t values = (size_t)size.width * (size_t)size.height * RGB_CHANNELS;
+        size_t pixels = store->sizes_vary ? (size_t)store->bound.pixels
+                                          : (size_t)size.width * (size_t)size.height;
+        size_t values = pixels * RGB_CHANNELS;
         largest = MAX(largest, values);
         views += values + VIEW_UPLOAD_BYTES;
         /* The two buffers that the stages alternate between. One first holds the result of the

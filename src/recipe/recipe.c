@@ -42,11 +42,6 @@ static int add_ops(struct view_recipe *kind, const struct node *first, const str
 static int check_result(const struct chain *result, const struct node *list,
                         struct prong_error *err)
 {
-    if (result->size.width == 0)
-        return fail_at(
-            list, err,
-            "gives no fixed output size, and a batch needs one; add "
-            "center_crop, random_crop, random_resized_crop, or resize to [height, width]");
     if (MAX(result->size.width, result->size.height) > MAX_OUTPUT_SIDE)
         return fail_at(list, err, "gives samples of %d x %d pixels; keep each side within %d",
                        result->size.width, result->size.height, MAX_OUTPUT_SIDE);
@@ -64,6 +59,11 @@ static int read_view(struct view_recipe *kind, const struct node *views, const s
         add_ops(kind, views->next, NULL, err) < 0)
         return -1;
     kind->count = (int)settings.count;
+    if (kind->result.size.width == 0)
+        return fail_at(
+            settings.recipe, err,
+            "gives no fixed output size, and each of several views needs one; add "
+            "center_crop, random_crop, random_resized_crop, or resize to [height, width]");
     return check_result(&kind->result, settings.recipe, err);
 }
 

@@ -14,6 +14,7 @@ enum {
     WORK_PLAN,
     WORK_STORE,
     WORK_CONVOLVE,
+    WORK_TARGETS,
     WORK_COUNT
 };
 

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 import xxhash
-from harness import NORMALIZE, ROOT, SMALL_RECIPE
+from harness import NORMALIZE, SMALL_RECIPE
 from images import bad_files, plain_files, write_files
 from libprong import Engine, Failure, Status
 from outputs import Output
@@ -20,6 +20,7 @@ from releases import (
     array_digest,
     copy_release,
 )
+from shipped import IMAGE_JOBS
 
 ERASING = {"random_erasing": {"p": 0.7, "value": "random"}}
 
@@ -45,7 +46,7 @@ def fails(status, match, function, *arguments, **options):
     assert failure.value.status == status
 
 
-@pytest.mark.parametrize("job", sorted(ROOT.glob("jobs/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("job", IMAGE_JOBS, ids=lambda path: path.stem)
 def test_shipped_job_gives_the_staged_bytes(prong, libprong, small, job):
     settings = [f"dataset.path={small}", "epochs=2", "seed=5"]
     words = [word for setting in settings for word in ("--set", setting)]

@@ -225,7 +225,7 @@ def test_a_later_job_removes_only_the_spools_of_dead_ones(prong, small, drive):
 def test_the_agent_refuses_another_protocol(prong):
     result = subprocess.run([agent_of(prong)], input=b"hello\n", capture_output=True, check=False)
     assert result.returncode == 1
-    assert re.match(rb"prong-csd \S+ protocol 3\n.*said 'hello'", result.stdout, re.DOTALL)
+    assert re.match(rb"prong-csd \S+ protocol 4\n.*said 'hello'", result.stdout, re.DOTALL)
 
 
 @pytest.mark.parametrize(("fault", "keys"), [("bad_pixel", SPOOL), ("bad_summary", {})])

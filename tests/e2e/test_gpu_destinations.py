@@ -9,13 +9,14 @@ from pathlib import Path
 import images
 import numpy as np
 import pytest
-from harness import NORMALIZE, ROOT, SMALL_RECIPE
+from harness import NORMALIZE, SMALL_RECIPE
 from libprong import GPU_DESTINATIONS, NO_HASHES, Engine, Failure, Status
+from shipped import IMAGE_JOBS
 
 UNTOUCHED = 0xA5
 ERASING = {"random_erasing": {"p": 0.7, "value": "random"}}
 DTYPES = {"uint8": 1, "float32": 4, "float16": 2, "bfloat16": 2}
-SHIPPED = sorted(ROOT.glob("jobs/*.yaml"))
+SHIPPED = IMAGE_JOBS
 WORK, LAUNCH = c.CFUNCTYPE(None), c.CFUNCTYPE(None, c.c_void_p)
 
 

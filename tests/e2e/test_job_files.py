@@ -146,8 +146,7 @@ def test_bad_assignments(prong, job, assignment, message):
 @pytest.mark.parametrize(
     ("recipe", "message"),
     [
-        ([], "no fixed output size"),
-        ([{"resize": {"size": 32}}, "random_horizontal_flip"], "no fixed output size"),
+        ([{"views": [{"recipe": [{"resize": {"size": 32}}]}]}], "no fixed output size"),
         ([*SMALL_RECIPE, NORMALIZE, NORMALIZE], "normalises twice"),
         ([NORMALIZE, *SMALL_RECIPE], "cannot follow normalize"),
         ([*SMALL_RECIPE, {"normalize": {"mean": 0, "std": 0}}], "std.*must be a number"),

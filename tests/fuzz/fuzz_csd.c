@@ -1,5 +1,6 @@
 /* The messages between a rank and its agent. An input is a byte of settings, and all that one side
  * sends after its greeting. Each message is parsed both as a target and as a summary. */
+#include "src/base/hash.h"
 #include "src/csd/target.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -8,7 +9,10 @@
 
 enum { SAMPLES = 2, VIEW_BYTES = 12, MAX_INPUT_BYTES = 4096 };
 
-static struct store store = {.view_count = 1, .view = {{.bytes = VIEW_BYTES}}};
+static struct store store = {.view_count = 1,
+                             .view = {{.size = {2, 2}, .bytes = VIEW_BYTES}},
+                             .bound = {{2, 2}, 4},
+                             .tail_offset = VIEW_BYTES};
 static const struct shard_order order = {.count = SAMPLES};
 
 static void parse_summary(const char *text, size_t size)
@@ -22,9 +26,10 @@ static void parse_summary(const char *text, size_t size)
     }
     for (int i = 0; i < SAMPLES; i++)
         require(summary->info[i].metadata.position == i &&
-                strlen(summary->info[i].bad_reason) < sizeof summary->info[i].bad_reason);
-    size_t draws = SAMPLES * draws_bytes(&store);
-    require(memcmp(summary_draws(summary, SAMPLES), text + size - 1 - draws, draws) == 0);
+                strlen(summary->info[i].bad_reason) < sizeof summary->info[i].bad_reason &&
+                store_fits(&store, summary->info[i].size));
+    size_t tails = SAMPLES * store_tail_bytes(&store);
+    require(memcmp(summary_tails(summary, SAMPLES), text + size - 1 - tails, tails) == 0);
     free(summary);
 }
 
@@ -38,11 +43,15 @@ static void parse_text(const char *text, size_t size)
         require(target_message_bytes(&target) <= size);
     parse_summary(text, size);
 
-    /* Again, cut or padded to a summary's size and sealed, since no fuzzer finds a checksum. */
-    size_t bytes = piece_info_bytes(SAMPLES) + SAMPLES * draws_bytes(&store) + 1;
+    /* Again, padded to a summary's size and sealed, since no fuzzer finds a checksum. */
+    size_t fixed = piece_info_bytes(SAMPLES) + SAMPLES * store_tail_bytes(&store) + 1;
+    size_t bytes = MAX(size, fixed);
     struct piece *sealed = calloc(1, bytes);
     require(sealed);
-    piece_seal(memcpy(sealed, text, MIN(size, bytes - 1)), &order, SAMPLES);
+    memcpy(sealed, text, size);
+    sealed->objects_bytes = bytes - fixed;
+    sealed->objects_hash = hash_bytes(summary_objects(sealed, SAMPLES), bytes - fixed);
+    piece_seal(sealed, &order, SAMPLES);
     parse_summary((const char *)sealed, bytes);
     free(sealed);
 }
@@ -72,7 +81,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int ends[2];
     if (size < 1 || size > MAX_INPUT_BYTES)
         return 0;
-    store.sample_bytes = VIEW_BYTES + (data[0] & 1) * sizeof(struct stored_erasure);
+    store.sizes_vary = data[0] & 32;
+    store.size_offset = VIEW_BYTES + (data[0] & 1) * sizeof(struct stored_erasure);
+    store.sample_bytes = store.size_offset + store.sizes_vary * sizeof(struct stored_size);
     size_t step = (size_t)16 << (data[0] >> 2 & 7);
     require(pipe2(ends, O_NONBLOCK) == 0 && channel_begin(&channel, ends[0], ends[1], &err) == 0);
     /* The channel hears its own greeting, unless the input is to stand for that too. */

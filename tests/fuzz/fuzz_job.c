@@ -38,11 +38,14 @@ static void render(const struct job *job, struct extent size, const struct plan 
     renderer_free(&renderer);
 }
 
-static void use_job(const struct job *job, struct extent image)
+static void use_job(struct job *job, struct extent image)
 {
     static struct steps steps;
     static struct plan plan;
     struct prong_error err = {0};
+    struct store *store = &job->pipeline.store;
+    store_settle(store, &job->pipeline.recipe,
+                 (struct store_contents){.bound = recipe_bound(&job->pipeline.recipe, image)});
     plan_begin(&plan);
     for (int v = 0; v < job->pipeline.recipe.view_count; v++) {
         const struct view_store *view = &job->pipeline.store.view[v];
@@ -54,7 +57,9 @@ static void use_job(const struct job *job, struct extent image)
         }
         require(steps.count <= job->pipeline.recipe.view[v]->result.max_steps &&
                 steps.channels == view->channels);
-        require(steps.size.width == view->size.width && steps.size.height == view->size.height);
+        require(store->sizes_vary ? store_fits(store, steps.size)
+                                  : steps.size.width == view->size.width &&
+                                        steps.size.height == view->size.height);
         plan_add_view(&plan, image, &steps, job->pipeline.fuses);
     }
     struct region region = plan.region;

@@ -210,10 +210,8 @@ TEST(bad_recipes_are_placed)
 {
     static const char *const cases[][2] = {
         {PATHS "recipe: resize", "job.yaml:3: recipe: must be a list of ops"},
-        {RECIPE(""), "recipe: gives no fixed output size"},
-        {RECIPE("resize: {size: 256}"), "recipe: gives no fixed output size"},
+        {RECIPE("views: [recipe: [resize: {size: 256}]]"), "recipe: gives no fixed output size"},
         {RECIPE("centre_crop"), "unknown op 'centre_crop'; did you mean 'center_crop'?"},
-        {RECIPE("ToTensor"), "recipe: gives no fixed output size"},
         {RECIPE("ToTensor, resize: {size: [8, 8]}"),
          "resize: after ToTensor, torchvision's resize"},
         {RECIPE("center_crop: {size: (8, 8)}"), "center_crop.size: YAML has no tuples"},

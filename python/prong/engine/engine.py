@@ -15,9 +15,13 @@ import numpy as np
 from ..batch import Array
 from ..erasing import ERASURE_FIELDS
 from ..errors import JobError, ProngError
+from ..fields import Field
 from ..log import log
+from ..objects import Objects
+from ..padding import image_shape
 from ..segment import ViewFormat
 from . import library
+from .arrays import FieldColumn, copy_objects
 from .job import Job
 from .library import Flag
 
@@ -49,6 +53,10 @@ class StoredView:
 class SampleLayout:
     size: int
     views: list[StoredView]
+    mask: slice | None
+    mask_fill: int
+    sizes: slice | None
+    """Where sizes vary: the sample's height and width, and with buckets then its bucket's."""
 
     @property
     def is_one_array(self) -> bool:
@@ -66,9 +74,11 @@ class Destination:
 
 
 class Request:
-    def __init__(self, *memory: object) -> None:
+    def __init__(self, rows: int, *memory: object) -> None:
         self.handle: c.c_void_p | None = None
-        self.memory = memory
+        self.rows, self.memory = rows, memory
+        self.objects: Objects | None = None
+        """Set once it is done, if the job has any."""
 
 
 class _Handle:
@@ -98,7 +108,8 @@ class Engine:
         self._layouts: dict[int, SampleLayout] = {}
         self.close = weakref.finalize(self, self._handle.close)
         self._open(job)
-        self.info = self._describe(0)
+        self.info, self.details = self._describe(0), self._describe_details(0)
+        self._fields = dict(map(self._field, range(self.details.field_count)))
 
     @classmethod
     def without_dataset(cls, job: Job) -> "Engine":
@@ -114,19 +125,23 @@ class Engine:
             info = self._describe(epoch)
             phase = c.addressof(info.views.contents)
             if phase not in self._layouts:
-                views = [_stored_view(info, view) for view in info.views[: info.view_count]]
-                self._layouts[phase] = SampleLayout(info.sample_bytes, views)
+                self._layouts[phase] = _sample_layout(info, self._describe_details(epoch))
             return self._layouts[phase]
 
     def classes(self) -> list[str]:
         return self._names(self._library.prong_class_name, self.info.classes)
 
     def paths(self) -> list[str]:
-        return self._names(self._library.prong_image_name, self.info.samples)
+        return self._names(self._library.prong_image_name, self.details.images)
 
     def labels(self) -> list[int]:
         with self._handle.lock:
-            return list(self._describe(0).labels[: self.info.samples])
+            return list(self._describe(0).labels[: self.details.images])
+
+    def fields(self, ids: Array) -> dict[str, Field]:
+        with self._handle.lock:
+            self._check_open()
+            return {name: column.rows(ids) for name, column in self._fields.items()}
 
     def has_gpu(self, epoch: int) -> bool:
         """Whether this epoch's destinations may be on the GPU. Starts the workers."""
@@ -137,7 +152,7 @@ class Engine:
     def submit(
         self, epoch: int, positions: range, ids: Array | None, to: Destination, metadata: Array
     ) -> Request:
-        request, handle = Request(to, metadata), c.c_void_p()
+        request, handle = Request(len(positions), to, metadata), c.c_void_p()
         batch = library.Batch(
             epoch=epoch,
             first_position=positions.start,
@@ -160,7 +175,7 @@ class Engine:
 
     def wait(self, request: Request) -> bool:
         """Returns whether the request is done, after a short time at most."""
-        error = library.Error()
+        error, objects = library.Error(), c.POINTER(library.Objects)()
         with self._handle.lock:
             self._check_open()
             # An interrupt must not leave a handle that has been freed. At worst the request's
@@ -168,8 +183,13 @@ class Engine:
             handle, request.handle = request.handle, None
             assert handle is not None
             try:
-                status = self._library.prong_wait(handle, c.c_double(WAIT_SECONDS), c.byref(error))
+                status = self._library.prong_wait_objects(
+                    handle, c.c_double(WAIT_SECONDS), c.byref(objects), c.byref(error)
+                )
+                if objects:
+                    request.objects = copy_objects(objects.contents, request.rows)
             finally:
+                self._library.prong_free_objects(objects)
                 if error.code == library.TIMEOUT:
                     request.handle = handle
             if status == library.TIMEOUT:
@@ -222,6 +242,16 @@ class Engine:
         self._call(self._library.prong_describe, c.c_int64(epoch), c.byref(info))
         return info
 
+    def _describe_details(self, epoch: int) -> Any:
+        details = library.Details()
+        self._call(self._library.prong_describe_details, c.c_int64(epoch), c.byref(details))
+        return details
+
+    def _field(self, index: int) -> tuple[str, FieldColumn]:
+        field = library.Field()
+        self._call(self._library.prong_get_field, index, c.byref(field))
+        return field.name.decode(), FieldColumn(field, self.details.images)
+
     def _names(self, function: Any, count: int) -> list[str]:
         with self._handle.lock:
             self._check_open()
@@ -247,15 +277,29 @@ class Engine:
             raise (JobError if status == library.ERROR_JOB else ProngError)(os.fsdecode(error.text))
 
 
+def _sample_layout(info: Any, details: Any) -> SampleLayout:
+    mask = slice(details.mask_offset, details.mask_offset + details.mask_bytes)
+    return SampleLayout(
+        info.sample_bytes,
+        [_stored_view(info, view) for view in info.views[: info.view_count]],
+        mask if details.mask_bytes else None,
+        details.mask_fill,
+        slice(details.size_offset, info.sample_bytes) if details.sizes_vary else None,
+    )
+
+
 def _stored_view(info: Any, view: Any) -> StoredView:
     dtype, layout = library.DTYPES[info.dtype], library.LAYOUTS[info.layout]
-    size = (view.height, view.width)
+    storage, varies = np.dtype("uint16" if dtype == "bfloat16" else dtype), not view.width
     view_format = ViewFormat(
-        (view.channels, *size) if layout == "nchw" else (*size, view.channels),
-        np.dtype("uint16" if dtype == "bfloat16" else dtype),
+        (view.bytes // storage.itemsize,)
+        if varies
+        else image_shape(layout, view.channels, view.height, view.width),
+        storage,
         dtype,
         layout,
         json.loads(view.deferred),
+        view.channels if varies else 0,
     )
     erasure_bytes = view.erasure_count * ERASURE_FIELDS * np.dtype(np.uint32).itemsize
     return StoredView(

@@ -19,6 +19,7 @@ OK, TIMEOUT, ERROR_ARGUMENT, ERROR_JOB = range(4)
 DTYPES = ("uint8", "float32", "float16", "bfloat16")
 LAYOUTS = ("nchw", "nhwc")
 ACCELERATORS = ("auto", "gpu", "emulated", "none")
+FIELD_TYPES = ("text", "int64", "float64")
 METADATA = np.dtype(
     [("image_hashes", "u8"), *((name, "i8") for name in ("labels", "ids", "positions", "valid"))]
 )
@@ -31,9 +32,10 @@ class Flag(enum.IntFlag):
     NO_HASHES = 4
     NO_BAD_IMAGE_WARNINGS = 8
     GPU_DESTINATIONS = 16
+    READS_DETAILS = 32
 
 
-def _struct(name: str, **members: Any) -> Any:
+def _struct(name: str, /, **members: Any) -> Any:
     return type(name, (c.Structure,), {"_fields_": list(members.items())})
 
 
@@ -82,6 +84,43 @@ Info = _struct(
     is_repeatable=c.c_int,
     threads=c.c_int,
     accelerator=c.c_int,
+)
+Details = _struct(
+    "Details",
+    images=c.c_int64,
+    field_count=c.c_int,
+    sampler_hash=c.c_uint64,
+    buckets_hash=c.c_uint64,
+    bucket_run=c.c_int64,
+    sizes_vary=c.c_int,
+    max_height=c.c_int,
+    max_width=c.c_int,
+    size_offset=c.c_size_t,
+    mask_offset=c.c_size_t,
+    mask_bytes=c.c_size_t,
+    mask_fill=c.c_int,
+    has_objects=c.c_int,
+)
+Field = _struct(
+    "Field",
+    name=c.c_char_p,
+    type=c.c_int,
+    columns=c.c_int,
+    values=c.c_void_p,
+    offsets=c.c_void_p,
+)
+Objects = _struct(
+    "Objects",
+    count=c.c_int64,
+    offsets=c.c_void_p,
+    labels=c.c_void_p,
+    boxes=c.c_void_p,
+    crowds=c.c_void_p,
+    keypoint_count=c.c_int,
+    keypoints=c.c_void_p,
+    mask_rectangles=c.c_void_p,
+    mask_bits=c.c_void_p,
+    mask_offsets=c.c_void_p,
 )
 Batch = _struct(
     "Batch",

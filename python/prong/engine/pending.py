@@ -10,7 +10,9 @@ from ..batch import Array
 from ..buffers import BufferPool
 from ..delivery import Delivery, GpuMemory
 from ..erasing import ERASURE_FIELDS
+from ..extras import Extras
 from ..log import log
+from ..objects import Objects
 from .engine import Destination, Engine, RefusedError, Request
 from .library import METADATA
 
@@ -43,6 +45,7 @@ class PendingBatch:
         self._rows = rows = sum(len(run.positions) for run in runs)
         self.metadata = np.empty(rows, METADATA)
         self._requests: list[tuple[Engine, Request]] = []
+        self._objects: list[Objects] = []
         # The draws of erasing that is left to the reader are needed on the host.
         erases = any(view.format.erasing_steps for view in layout.views)
         engines = {run.engine for run in runs}
@@ -86,6 +89,8 @@ class PendingBatch:
             engine, request = self._requests[-1]
             if engine.wait(request):
                 self._requests.pop()
+                if request.objects:
+                    self._objects.insert(0, request.objects)
         return True
 
     def cancel(self) -> None:
@@ -111,3 +116,19 @@ class PendingBatch:
             return np.empty(shape, np.int64)
         draws: Array = self._samples[:, view.erasures].copy().view(np.uint32)
         return draws.reshape(shape).astype(np.int64)
+
+    def extras(self) -> Extras:
+        """All but the fields. Images and masks stay where the engine has put them."""
+        layout, extras = self.layout, Extras(mask_fill=self.layout.mask_fill)
+        if self._objects:
+            extras.objects = Objects.join(self._objects)
+        if layout.mask:
+            extras.masks = self._samples[:, layout.mask].view(np.uint16)
+        if layout.sizes:
+            sizes = self._samples[:, layout.sizes].copy().view(np.uint32)
+            extras.sizes = sizes[:, :2]
+            extras.padded_sizes = sizes[:, 2:] if sizes.shape[1] > 2 else None
+            view = layout.views[0]
+            extras.images = self._samples[:, view.images].view(view.format.storage)
+            extras.draws = self.erasures(0)
+        return extras

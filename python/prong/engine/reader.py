@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..assembly import Assembler
 from ..batch import COLUMNS, Array, Batch
 from ..builder import TRAINER_BATCHES
 from ..conversion import Conversion
@@ -47,6 +48,7 @@ class EngineReader:
         arrays = 1 + 2 * engine.info.view_count
         batches = BATCHES_IN_FLIGHT + prefetch + TRAINER_BATCHES
         self._memory = Memory(delivery, gpu, arrays * batches)
+        self._assembler = Assembler(delivery, self._threads, prefetch + TRAINER_BATCHES)
         self._formats: list[ViewFormat] = []
         self._conversions: list[Conversion | None] = []
 
@@ -77,6 +79,7 @@ class EngineReader:
             self._pending.pop()[1].cancel()
         self._threads.close()
         self._memory.pool.clear()
+        self._assembler.close()
 
     def _submit(self) -> None:
         step = self._next
@@ -87,6 +90,32 @@ class EngineReader:
 
     def _finish(self, global_step: GlobalStep, pending: PendingBatch) -> HostBatch:
         formats = [view.format for view in pending.layout.views]
+        views, erasures = ((), ()) if formats[0].varies else self._views(pending, formats)
+        columns = {}
+        for name in COLUMNS:
+            dtype = np.dtype(np.bool_ if name == "valid" else np.int64)
+            columns[name] = self._memory.allocate(pending.metadata.shape, dtype)
+            columns[name][:] = pending.metadata[name]
+        columns["valid"][global_step.unpadded_count :] = False
+        batch = Batch(
+            views=views,
+            **columns,
+            layout=formats[0].layout,
+            epoch=global_step.epoch,
+            first_row=global_step.rank_rows.start,
+            erasures=erasures,
+            repeats=self._stream.order["repeats"],
+            padding=global_step.padding,
+        )
+        host, extras = HostBatch(batch, formats, {}), pending.extras()
+        extras.fields = self._engine.fields(pending.metadata["ids"])
+        self._assembler.finish(host, extras)
+        return host
+
+    def _views(
+        self, pending: PendingBatch, formats: list[ViewFormat]
+    ) -> tuple[tuple[Any, ...], tuple[Array, ...]]:
+        """Images of one size, and any erasing that is left to the trainer."""
         if formats != self._formats:
             self._formats = formats
             self._conversions = [self._delivery.conversion(view) for view in formats]
@@ -95,24 +124,8 @@ class EngineReader:
         for number, conversion in enumerate(self._conversions):
             if conversion:
                 views[number] = self._convert(conversion, views[number], erasures[number])
-        columns = {}
-        for name in COLUMNS:
-            dtype = np.dtype(np.bool_ if name == "valid" else np.int64)
-            columns[name] = self._memory.allocate(pending.metadata.shape, dtype)
-            columns[name][:] = pending.metadata[name]
-        columns["valid"][global_step.unpadded_count :] = False
         leaves_erasing = any(draws.size for draws in erasures) and not any(self._conversions)
-        batch = Batch(
-            views=tuple(views),
-            **columns,
-            layout=formats[0].layout,
-            epoch=global_step.epoch,
-            first_row=global_step.rank_rows.start,
-            erasures=erasures if leaves_erasing else (),
-            repeats=self._stream.order["repeats"],
-            padding=global_step.padding,
-        )
-        return HostBatch(batch, formats, {})
+        return tuple(views), erasures if leaves_erasing else ()
 
     def _convert(self, conversion: Conversion, stored: Array, draws: Array) -> Array:
         converted = self._memory.allocate(stored.shape, FLOAT32)

@@ -24,14 +24,26 @@ class JobStream:
     classes: list[str]
     order: dict[str, Any]
     repeatable: bool
+    # Released pickles of a Loader lack these two.
+    images: int = 0
+    bucket_run: int | None = None
 
     @classmethod
     def of(cls, name: str, engine: Engine) -> "JobStream":
-        info = engine.info
+        info, details = engine.info, engine.details
         order = {"dataset": f"{info.fingerprint:016x}", "seed": info.seed}
         order |= {"shuffle": bool(info.shuffle), "repeats": info.repeats}
+        hashes = {"sampler": details.sampler_hash, "buckets": details.buckets_hash}
+        order |= {key: f"{value:016x}" for key, value in hashes.items() if value}
         return cls(
-            name, info.samples, info.epochs, engine.classes(), order, bool(info.is_repeatable)
+            name,
+            info.samples,
+            info.epochs,
+            engine.classes(),
+            order,
+            bool(info.is_repeatable),
+            details.images,
+            details.bucket_run or None,
         )
 
     def has_epoch(self, epoch: int) -> bool:
@@ -86,11 +98,14 @@ class JobSource:
         needs_pixels: bool,
     ) -> None:
         given = Job.read(job).override(overrides)
+        given = replace(given, flags=given.flags | Flag.READS_DETAILS)
         outline = Engine.without_dataset(given)
         threads = threads or outline.info.threads or engine_threads(world_size)
         fitted = _fit_dtype(
             fit_to_devices(given, outline, delivery), outline, delivery, needs_pixels
         )
+        if run := outline.details.bucket_run:  # which would otherwise follow batch_size
+            fitted = fitted.override({"buckets.run": run})
         self._job = fitted.override({"threads": threads, "batch_size": batch_size})
         self.name = self._job.name
         self._engine: Engine | None = Engine(self._job)

@@ -59,7 +59,7 @@ static int prepare(struct probe *probe, const struct csd_settings *csd, struct p
     return write_image(probe->images, err);
 }
 
-static int fetch_sample(struct link *link, const struct spool *spool, const struct kernels *kernels,
+static int fetch_sample(struct link *link, const struct spool *spool, const struct rank *rank,
                         struct prong_error *err)
 {
     const double sleep_seconds = 0.001, deadline = clock_now() + link->timeout;
@@ -73,9 +73,12 @@ static int fetch_sample(struct link *link, const struct spool *spool, const stru
         clock_sleep(sleep_seconds);
     }
     struct buffer piece = {0};
-    int result = got < 0 ? -1 : buffer_reserve(&piece, (size_t)spool_piece_bytes(spool), err);
+    int result = got < 0 ? -1 : piece_memory_reserve(&piece, spool, err);
+    struct piece_memory memory = {.piece = (struct piece *)piece.data};
     if (result == 0)
-        result = spool_read(spool, &order, 0, kernels, (struct piece *)piece.data, err);
+        result =
+            spool_read(spool, &rank->job->pipeline.store, &order, 0, &rank->kernels, &memory, err);
+    buffer_free(&memory.objects);
     buffer_free(&piece);
     return result < 0 ? -1 : 0;
 }
@@ -96,7 +99,7 @@ static int probe_agent(struct probe *probe, const struct rank *rank, struct pron
         if (result < 0 && job->csd.launch && !strstr(err->text, "csd."))
             text_append(err->text, sizeof err->text, "; try csd.launch by hand");
         if (result == 0)
-            result = fetch_sample(&link, &spool, &rank->kernels, err);
+            result = fetch_sample(&link, &spool, rank, err);
         probe->threads = link.threads;
         link_close(&link);
     }

@@ -2,7 +2,9 @@
 #include "src/cli/doctor/doctor.h"
 
 #include "mpi/agree.h"
+#include "mpi/shared_bind.h"
 #include "mpi/shared_dataset.h"
+#include "src/engine/order.h"
 #include "src/engine/sampler.h"
 
 static int make_sample(const struct rank *rank, struct prong_error *err)
@@ -32,8 +34,13 @@ void doctor_check_dataset(struct doctor *doctor)
         findings_add(findings, SEVERITY_PROBLEM, "dataset.path: %s", err.text);
         return;
     }
+    if (shared_phases_bind(doctor->phases, &rank->dataset, rank->comm, rank->log, &err) < 0) {
+        findings_add(findings, SEVERITY_PROBLEM, "%s", err.text);
+        return;
+    }
     const struct catalog *catalog = &rank->dataset.catalog;
-    doctor->output_bytes = phases_disk_bytes(doctor->phases, catalog->count, comm_size(rank->comm));
+    doctor->output_bytes = phases_disk_bytes(
+        doctor->phases, order_samples(&rank->job->pipeline, &rank->dataset), comm_size(rank->comm));
     findings_begin_topic(findings, "dataset", doctor->timeout);
     if (make_sample(rank, &err) < 0)
         findings_add(findings, SEVERITY_PROBLEM, "%s", err.text);

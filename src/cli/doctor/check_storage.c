@@ -212,7 +212,7 @@ static void report_speed(struct doctor *doctor, const struct write_mode *mode, d
     int workers = placement_threads(rank->placement);
     MPI_Allreduce(MPI_IN_PLACE, &workers, 1, MPI_INT, MPI_SUM, rank->comm);
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, rank->comm);
-    double sample_bytes = (double)rank->job->pipeline.store.sample_bytes;
+    double sample_bytes = (double)rank->job->pipeline.store.typical_bytes;
     double samples_per_second = bytes / seconds / sample_bytes;
     /* One thread of each rank has written, which says little of many that fill a mapping. */
     bool is_parallel = write_mode_is_parallel(mode);

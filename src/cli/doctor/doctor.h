@@ -9,12 +9,12 @@
 
 struct doctor {
     struct findings findings;
-    struct rank rank;            /* its job is the user's, or else `doctor_probe_job` */
-    const struct phases *phases; /* of the user's job, or NULL */
-    MPI_Comm node;               /* the ranks that share this one's memory */
-    const char *folder;          /* where the output would go; it need not exist */
-    double timeout;              /* the seconds that a check may take */
-    double output_bytes;         /* the job's peak disk use, or 0 if that is unknown */
+    struct rank rank;      /* its job is the user's, or else `doctor_probe_job` */
+    struct phases *phases; /* of the user's job, or NULL */
+    MPI_Comm node;         /* the ranks that share this one's memory */
+    const char *folder;    /* where the output would go; it need not exist */
+    double timeout;        /* the seconds that a check may take */
+    double output_bytes;   /* the job's peak disk use, or 0 if that is unknown */
 };
 
 void doctor_check_mpi(struct doctor *doctor);

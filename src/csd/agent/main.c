@@ -5,6 +5,8 @@
 #include "src/base/thread.h"
 #include "src/csd/agent/pool.h"
 #include "src/csd/output_probe.h"
+#include "src/engine/bind.h"
+#include "src/engine/order.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -123,14 +125,16 @@ static int set_up(struct agent *agent, const struct message *message, const char
                            strings + SETUP_STRINGS, count - SETUP_STRINGS, attachments, err);
     if (!agent->job || kernels_from_environment(&agent->kernels, err) < 0)
         return -1;
+    int cpus = bind_to(strings[SETUP_CPUS], err);
+    if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0 ||
+        job_bind(agent->job, &agent->dataset, err) < 0)
+        return -1;
     if (setup->sample_bytes != (int64_t)agent->job->pipeline.store.sample_bytes ||
-        setup->piece_samples < 1 || setup->piece_samples > agent->job->batch_size ||
+        setup->piece_samples < 1 ||
+        setup->piece_samples > MIN(agent->job->batch_size, MAX_PIECE_SAMPLES) ||
         setup->threads < 0 || setup->threads > MAX_THREADS)
         return fail_with(err, "the rank reads the job otherwise; build both from the same source");
 
-    int cpus = bind_to(strings[SETUP_CPUS], err);
-    if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0)
-        return -1;
     int threads = setup->threads ? (int)setup->threads : cpus;
     struct agent_pool_config config = {.job = agent->job,
                                        .dataset = &agent->dataset,
@@ -155,7 +159,8 @@ static bool order_is_valid(const struct agent *agent, const struct shard_order *
 {
     return order->epoch >= 0 && order->epoch < agent->job->epochs && order->count > 0 &&
            order->count <= agent->job->batch_size && order->first_position >= 0 &&
-           order->first_position <= agent->dataset.catalog.count - order->count;
+           order->first_position <=
+               order_samples(&agent->job->pipeline, &agent->dataset) - order->count;
 }
 
 static int handle_message(struct agent *agent, const struct message *message, const char *text,

@@ -1,6 +1,7 @@
 #include "src/csd/agent/pool.h"
 
 #include "src/base/clock.h"
+#include "src/base/hash.h"
 #include "src/base/thread.h"
 #include "src/engine/engine.h"
 
@@ -12,7 +13,8 @@ struct open_order {
     struct shard_order order;
     int64_t submitted; /* pieces that have gone to the engine */
     struct target *target;
-    int64_t written; /* the last so many samples include all that went to the target */
+    int64_t written;       /* the last so many samples include all that went to the target */
+    uint64_t objects_room; /* that its pieces have taken in the spool */
     int writers;
     bool is_released;
     struct open_order *next;
@@ -24,6 +26,7 @@ struct piece_buffer {
     struct shard_order order;
     int64_t index;
     struct buffer piece, metadata, summary;
+    struct buffer blobs[MAX_PIECE_SAMPLES], objects; /* each sample's, and all of those together */
     double overslept;
     struct piece_buffer *next_free;
 };
@@ -60,12 +63,13 @@ static void submit_pieces(struct agent_pool *pool)
         buffer->order = oldest->order;
         buffer->index = oldest->submitted++;
         struct piece_range range = spool_piece_range(spool, oldest->order.count, buffer->index);
-        buffer->item =
-            (struct work_item){.epoch = oldest->order.epoch,
-                               .first_position = oldest->order.first_position + range.first,
-                               .count = range.count,
-                               .destination = spool_piece_images(spool, piece_of(buffer)),
-                               .metadata = (struct prong_sample_metadata *)buffer->metadata.data};
+        buffer->item = (struct work_item){
+            .epoch = oldest->order.epoch,
+            .first_position = oldest->order.first_position + range.first,
+            .count = range.count,
+            .destination = spool_piece_images(spool, piece_of(buffer)),
+            .metadata = (struct prong_sample_metadata *)buffer->metadata.data,
+            .objects = pool->config.job->pipeline.store.has_objects ? buffer->blobs : NULL};
         engine_submit(pool->engine, &buffer->item);
     }
 }
@@ -130,7 +134,8 @@ static int write_to_target(struct agent_pool *pool, const struct piece_buffer *b
         spool_piece_range(pool->config.spool, buffer->order.count, buffer->index);
     pthread_mutex_lock(&pool->lock);
     struct open_order *open = *find_order(pool, buffer->order.number);
-    bool may_write = open && open->target && range.first >= open->target->first_sample;
+    bool may_write = open && open->target && range.first >= open->target->first_sample &&
+                     buffer->objects.size <= MAX_SUMMARY_OBJECTS_BYTES;
     if (may_write) {
         open->writers++;
         open->written = MAX(open->written, buffer->order.count - range.first);
@@ -139,7 +144,7 @@ static int write_to_target(struct agent_pool *pool, const struct piece_buffer *b
     if (!may_write)
         return 0;
     int result = target_write(open->target, &pool->config.job->pipeline.store, range,
-                              buffer->item.destination, err);
+                              piece_of(buffer)->info, buffer->item.destination, err);
     pthread_mutex_lock(&pool->lock);
     bool is_last = --open->writers == 0 && open->is_released;
     pthread_mutex_unlock(&pool->lock);
@@ -148,20 +153,51 @@ static int write_to_target(struct agent_pool *pool, const struct piece_buffer *b
     return result;
 }
 
+/* Completes the piece's header, and gives its objects a place in the spool. Returns 1, or 0 if its
+ * order has been released, or -1. */
+static int seal_piece(struct agent_pool *pool, struct piece_buffer *buffer, struct prong_error *err)
+{
+    const struct store *store = &pool->config.job->pipeline.store;
+    const struct work_item *item = &buffer->item;
+    struct piece *piece = piece_of(buffer);
+    struct buffer *objects = &buffer->objects;
+    objects->size = 0;
+    for (int64_t i = 0; i < item->count; i++) {
+        piece->info[i].metadata = item->metadata[i];
+        piece->info[i].size =
+            store_size_of(store, item->destination + (size_t)i * store->sample_bytes);
+        if (buffer_append(objects, buffer->blobs[i].data, buffer->blobs[i].size, err) < 0)
+            return -1;
+    }
+    piece->objects_bytes = objects->size;
+    piece->objects_hash = hash_bytes(objects->data, objects->size);
+    pthread_mutex_lock(&pool->lock);
+    struct open_order *open = *find_order(pool, buffer->order.number);
+    piece->objects_offset = (uint64_t)spool_shard_bytes(pool->config.spool, buffer->order.count);
+    if (open) {
+        piece->objects_offset += open->objects_room;
+        open->objects_room += piece_objects_room(piece);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    piece_seal(piece, &buffer->order, item->count);
+    return open != NULL;
+}
+
 static int deliver_piece(void *context, struct work_item *item, struct prong_error *err)
 {
     struct agent_pool *pool = context;
     const struct agent_pool_config *config = &pool->config;
+    const struct store *store = &config->job->pipeline.store;
     struct piece_buffer *buffer = (struct piece_buffer *)item;
-    struct piece *piece = piece_of(buffer);
-    for (int64_t i = 0; i < item->count; i++)
-        piece->info[i].metadata = item->metadata[i];
-    piece_seal(piece, &buffer->order, item->count);
-    int is_in_target = write_to_target(pool, buffer, err);
+    const struct piece *piece = piece_of(buffer);
+    int is_wanted = seal_piece(pool, buffer, err);
+    int is_in_target = is_wanted > 0 ? write_to_target(pool, buffer, err) : is_wanted;
     if (is_in_target < 0 ||
-        (is_in_target ? summary_make(&buffer->summary, &config->job->pipeline.store, piece,
-                                     item->destination, item->count, err)
-                      : spool_write(config->spool, &buffer->order, buffer->index, piece, err)) < 0)
+        (is_in_target && summary_make(&buffer->summary, store, piece, item->destination,
+                                      buffer->objects.data, item->count, err) < 0) ||
+        (is_wanted && !is_in_target &&
+         spool_write(config->spool, store, &buffer->order, buffer->index, piece,
+                     buffer->objects.data, err) < 0))
         return -1;
     emulate_slowness(pool, buffer);
     struct piece_report report = {.order = buffer->order.number,
@@ -194,8 +230,7 @@ static int start_engine(struct agent_pool *pool, struct prong_error *err)
         (size_t)config->spool->piece_samples * sizeof(struct prong_sample_metadata);
     for (struct piece_buffer *buffer = pool->buffers; buffer < pool->buffers + config->threads;
          buffer++) {
-        if (buffer_append(&buffer->piece, NULL, (size_t)spool_piece_bytes(config->spool), err) <
-                0 ||
+        if (piece_memory_reserve(&buffer->piece, config->spool, err) < 0 ||
             buffer_reserve(&buffer->metadata, metadata_bytes, err) < 0)
             return -1;
         buffer->next_free = pool->free_buffers;
@@ -314,6 +349,9 @@ void agent_pool_stop(struct agent_pool *pool)
         buffer_free(&pool->buffers[i].piece);
         buffer_free(&pool->buffers[i].metadata);
         buffer_free(&pool->buffers[i].summary);
+        buffer_free(&pool->buffers[i].objects);
+        for (int sample = 0; sample < MAX_PIECE_SAMPLES; sample++)
+            buffer_free(&pool->buffers[i].blobs[sample]);
     }
     work_queue_destroy(&pool->queue);
     pthread_cond_destroy(&pool->stopped);

@@ -30,11 +30,13 @@ static int fail_mismatch(const struct drive *drive, const struct prong_error *wh
 }
 
 static int collect_piece(struct drive *drive, struct sent_shard *sent, const struct piece *piece,
-                         struct sample_range range, enum route route, bool is_checked,
-                         struct prong_error *err)
+                         const uint8_t *objects, struct sample_range range, enum route route,
+                         bool is_checked, struct prong_error *err)
 {
     const struct drive_config *config = &drive->config;
-    if (sent_shard_collect(sent, &drive->spool, piece, range, config->rank->dataset.catalog.count,
+    const struct store *store = &config->rank->job->pipeline.store;
+    if (sent_shard_take_objects(sent, &drive->spool, store, piece, objects, range, err) < 0 ||
+        sent_shard_collect(sent, &drive->spool, piece, range, config->rank->dataset.catalog.count,
                            config->notes, err) < 0)
         return -1;
     config->stats->samples_by_route[route] += range.count;
@@ -52,14 +54,17 @@ static int accept_spooled_piece(struct drive *drive, const struct read_request *
         return request->result == SPOOL_DAMAGED ? fail_mismatch(drive, err) : -1;
     }
     bool was_read = !request->segment;
-    if (collect_piece(drive, find_sent_shard(drive, request->order.number), request->piece,
-                      request->chunk.range, was_read ? ROUTE_READ : ROUTE_SPLICED, was_read,
-                      err) < 0)
+    if (collect_piece(drive, find_sent_shard(drive, request->order.number), request->memory.piece,
+                      request->memory.objects.data, request->chunk.range,
+                      was_read ? ROUTE_READ : ROUTE_SPLICED, was_read, err) < 0)
         return -1;
     int64_t count = spool_piece_range(&drive->spool, request->order.count, request->index).count;
     add_to_estimate(drive, &drive->read_rate, count, request->waiting_seconds);
     drive->read_wait_seconds = 0;
-    drive->config.stats->spool_bytes_read += was_read ? count * drive->spool.sample_bytes : 0;
+    drive->config.stats->spool_bytes_read +=
+        was_read ? piece_used_bytes(request->memory.piece, &drive->config.rank->job->pipeline.store,
+                                    count)
+                 : 0;
     *chunk = request->chunk;
     return 1;
 }
@@ -105,16 +110,17 @@ static int accept_direct_piece(struct drive *drive, struct sent_shard *sent,
     struct piece_range piece = spool_piece_range(&drive->spool, sent->order.count, sent->requested);
     int64_t first_row = first_row_of(drive, sent->shard);
     segment_keep_draws(sent->shard->segment, first_row + range.first, range.count,
-                       summary_draws(summary, piece.count) +
-                           (size_t)(range.first - piece.first) * draws_bytes(store),
-                       draws_bytes(store));
+                       summary_tails(summary, piece.count) +
+                           (size_t)(range.first - piece.first) * store_tail_bytes(store),
+                       store_tail_bytes(store));
     bool is_checked = is_due_for_check(drive->direct_pieces++);
     for (int64_t i = range.first; is_checked && i < range.first + range.count; i++)
         if (check_row(drive, sent->shard->segment, first_row + i, &summary->info[i - piece.first],
                       err) < 0)
             return -1;
     sent->requested++;
-    return collect_piece(drive, sent, summary, range, ROUTE_DIRECT, is_checked, err);
+    return collect_piece(drive, sent, summary, summary_objects(summary, piece.count), range,
+                         ROUTE_DIRECT, is_checked, err);
 }
 
 /* Gives one chunk for all the consecutive pieces of a shard that the agent has put in the segment.

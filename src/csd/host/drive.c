@@ -64,6 +64,8 @@ static int open_partition(struct drive *drive, const struct pack_name *pack,
 {
     const struct rank *rank = drive->config.rank;
     const struct job *job = rank->job;
+    if (spool_check_size(job, err) < 0) /* again, now that the size of a sample is settled */
+        return -1;
     int result = partition_open(&drive->partition, rank, pack, placeholders_of(rank), err);
     if (result == 0) {
         drive->spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);

@@ -2,6 +2,7 @@
 
 #include "io/output/segment.h"
 #include "src/base/clock.h"
+#include "src/csd/host/spool_reader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -126,7 +127,7 @@ bool grants_add(struct grants *grants, int64_t order, const struct shard *shard,
                             .next = grants->list};
     memcpy(grant->link, name, strlen(name) + 1);
     grants->list = grant;
-    memcpy(target->offset, file.offset, sizeof target->offset);
+    target->offsets = target_offsets_of(&file);
     target->syncs = grants->access == ACCESS_REMOTE;
     return true;
 }

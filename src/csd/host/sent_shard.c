@@ -48,6 +48,26 @@ int sent_shard_add_piece(struct sent_shard *sent, const struct spool *spool,
     return 0;
 }
 
+int sent_shard_take_objects(struct sent_shard *sent, const struct spool *spool,
+                            const struct store *store, const struct piece *piece,
+                            const uint8_t *objects, struct sample_range wanted,
+                            struct prong_error *err)
+{
+    struct piece_range range = spool_piece_range(spool, sent->order.count, sent->collected);
+    size_t at = 0;
+    for (int64_t i = 0; store->has_objects && i < range.count; i++) {
+        struct objects view;
+        if (objects_view(&view, objects + at, piece->objects_bytes - at, store->targets,
+                         piece->info[i].size, err) < 0)
+            return fail_in(err, "the agent's objects");
+        if (range.first + i >= wanted.first &&
+            work_item_set_objects(wanted.item, range.first + i, objects + at, view.bytes, err) < 0)
+            return -1;
+        at += view.bytes;
+    }
+    return 0;
+}
+
 int sent_shard_collect(struct sent_shard *sent, const struct spool *spool,
                        const struct piece *piece, struct sample_range wanted, int64_t images,
                        struct file_notes *notes, struct prong_error *err)
@@ -55,6 +75,8 @@ int sent_shard_collect(struct sent_shard *sent, const struct spool *spool,
     struct piece_range range = spool_piece_range(spool, sent->order.count, sent->collected);
     for (int64_t i = wanted.first - range.first; i < range.count; i++) {
         const struct sample_info *info = &piece->info[i];
+        if (info->metadata.id < 0 || info->metadata.id >= images)
+            return fail_with(err, "the agent named an image that the dataset does not have");
         sent->shard->metadata[range.first + i] = info->metadata;
         file_notes_add_orientation(notes, info->metadata.id, info->orientation);
         if (info->metadata.valid)

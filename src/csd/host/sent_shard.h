@@ -30,6 +30,12 @@ int sent_shard_add_piece(struct sent_shard *sent, const struct spool *spool,
                          const struct store *store, const struct message *message, const char *text,
                          struct prong_error *err);
 
+/* Checks the objects of the next piece to collect, and copies the wanted ones into the shard. */
+int sent_shard_take_objects(struct sent_shard *sent, const struct spool *spool,
+                            const struct store *store, const struct piece *piece,
+                            const uint8_t *objects, struct sample_range wanted,
+                            struct prong_error *err);
+
 /* Puts the metadata of the next piece to collect in the shard, and counts it as collected. The
  * dataset has `images`. */
 int sent_shard_collect(struct sent_shard *sent, const struct spool *spool,

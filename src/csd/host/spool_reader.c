@@ -30,7 +30,7 @@ struct spool_reader {
     int submitted, collected;
     atomic_int completed;
     struct read_request requests[MAX_READS];
-    struct buffer pieces;
+    struct buffer pieces[MAX_READS];
 };
 
 /* Returns whether the output may still be written. Call `end_writing` either way. */
@@ -53,8 +53,8 @@ static void read_piece(struct spool_reader *reader, struct read_request *request
 {
     struct prong_error err;
     request->segment = NULL;
-    request->result = spool_read(&reader->spool, &request->order, request->index, &reader->kernels,
-                                 request->piece, &request->error);
+    request->result = spool_read(&reader->spool, &reader->store, &request->order, request->index,
+                                 &reader->kernels, &request->memory, &request->error);
     request->waiting_seconds = clock_thread_sleeps() == sleeps ? 0 : clock_now() - start;
     if (begin_writing(reader) && request->result == 0 &&
         reader->sink.write(reader->sink.context, &request->chunk, &err) < 0)
@@ -107,25 +107,30 @@ static bool splice_images(struct spool_reader *reader, const struct read_request
     const struct store *store = &reader->store;
     struct piece_range wanted = {request->chunk.range.first, request->chunk.range.count};
     uint8_t *images = request->chunk.images;
-    uint64_t offset = spooled->images_offset +
-                      (uint64_t)(images - spool_piece_images(&reader->spool, request->piece));
+    struct piece *piece = request->memory.piece;
+    size_t skipped = (size_t)(images - spool_piece_images(&reader->spool, piece));
+    uint64_t offset = spooled->images_offset + skipped;
+    const struct sample_info *info = &piece->info[skipped / store->sample_bytes];
     struct segment_file file = {.fd = -1};
     if (begin_writing(reader))
         file = segment_file(request->segment, request->first_row);
     end_writing(reader);
+    struct target_offsets offsets = target_offsets_of(&file);
     bool is_moved = file.fd >= 0;
     for (int64_t i = 0; is_moved && i < target_run_count(store, wanted); i++)
         is_moved = splice_run(reader, spooled->fd, offset, &file,
-                              target_run(store, file.offset, wanted, i));
-    size_t draws = draws_bytes(store), stride = store->sample_bytes;
+                              target_run(store, &offsets, wanted, info, i));
+    size_t tail = store_tail_bytes(store), stride = store->sample_bytes;
     struct prong_error ignored;
-    for (size_t at = stride - draws; is_moved && draws && at < (size_t)wanted.count * stride;
+    for (size_t at = store->tail_offset; is_moved && tail && at < (size_t)wanted.count * stride;
          at += stride)
-        is_moved = file_read_at(spooled->fd, spooled->path, images + at, draws, offset + at,
-                                &ignored) == 0;
+        is_moved =
+            file_read_at(spooled->fd, spooled->path, images + at, tail, offset + at, &ignored) == 0;
+    const uint8_t *tails = images + store->tail_offset;
+    is_moved = is_moved && piece_tails_are_valid(info, store, tails, stride, wanted.count);
     if (begin_writing(reader) && is_moved)
-        segment_keep_draws(request->segment, request->first_row + wanted.first, wanted.count,
-                           images + stride - draws, stride);
+        segment_keep_draws(request->segment, request->first_row + wanted.first, wanted.count, tails,
+                           stride);
     end_writing(reader);
     return is_moved;
 }
@@ -141,8 +146,8 @@ static void take_piece(struct spool_reader *reader, struct read_request *request
         read_piece(reader, request, start, sleeps);
         return;
     }
-    request->result = spool_open(&reader->spool, &request->order, request->index, request->piece,
-                                 &spooled, &request->error);
+    request->result = spool_open(&reader->spool, &reader->store, &request->order, request->index,
+                                 &request->memory, &spooled, &request->error);
     if (request->result < 0)
         return;
     bool is_moved = splice_images(reader, request, &spooled);
@@ -191,17 +196,20 @@ static void *spool_reader_main(void *argument)
 static void spool_reader_free(struct spool_reader *reader)
 {
     close_pipe(reader);
-    buffer_free(&reader->pieces);
+    for (int i = 0; i < MAX_READS; i++) {
+        buffer_free(&reader->pieces[i]);
+        buffer_free(&reader->requests[i].memory.objects);
+    }
     free(reader);
 }
 
 static int start_thread(struct spool_reader *reader, struct prong_error *err)
 {
-    size_t piece_bytes = (size_t)spool_piece_bytes(&reader->spool);
-    if (buffer_append(&reader->pieces, NULL, piece_bytes * MAX_READS, err) < 0)
-        return -1;
-    for (size_t i = 0; i < MAX_READS; i++)
-        reader->requests[i].piece = (struct piece *)(reader->pieces.data + i * piece_bytes);
+    for (int i = 0; i < MAX_READS; i++) {
+        if (piece_memory_reserve(&reader->pieces[i], &reader->spool, err) < 0)
+            return -1;
+        reader->requests[i].memory.piece = (struct piece *)reader->pieces[i].data;
+    }
     if (pipe2(reader->pipe, O_CLOEXEC) == 0)
         fcntl(reader->pipe[1], F_SETPIPE_SZ, PIPE_BYTES);
     int status = thread_start(&reader->thread, spool_reader_main, reader);
@@ -258,10 +266,11 @@ void spool_reader_submit(struct spool_reader *reader, const struct shard_order *
     request->segment = segment;
     request->first_row = first_row;
     int64_t skipped = wanted.first - spool_piece_range(&reader->spool, order->count, index).first;
-    request->chunk = (struct chunk){.range = wanted,
-                                    .images = spool_piece_images(&reader->spool, request->piece) +
-                                              skipped * reader->spool.sample_bytes,
-                                    .device = DEVICE_CSD};
+    request->chunk =
+        (struct chunk){.range = wanted,
+                       .images = spool_piece_images(&reader->spool, request->memory.piece) +
+                                 skipped * reader->spool.sample_bytes,
+                       .device = DEVICE_CSD};
     pthread_mutex_unlock(&reader->lock);
     pthread_cond_signal(&reader->changed);
 }

@@ -9,6 +9,8 @@
 #include "src/csd/target.h"
 #include "src/engine/work_queue.h"
 
+#include <string.h>
+
 struct chunk_sink {
     int (*write)(void *context, const struct chunk *chunk, struct prong_error *err); /* or NULL */
     void *context;
@@ -17,7 +19,7 @@ struct chunk_sink {
 struct read_request {
     struct shard_order order;
     int64_t index;
-    struct piece *piece;
+    struct piece_memory memory;
     struct chunk chunk; /* the samples of the piece that are wanted */
     /* To have the images spliced: their segment, and the shard's first row in it. The thread sets
      * `segment` to NULL if it has read them instead. */
@@ -29,6 +31,13 @@ struct read_request {
 };
 
 struct spool_reader;
+
+static inline struct target_offsets target_offsets_of(const struct segment_file *file)
+{
+    struct target_offsets offsets = {.mask = file->mask_offset};
+    memcpy(offsets.view, file->offset, sizeof offsets.view);
+    return offsets;
+}
 
 /* On success it owns the partition. It calls `work_wake` whenever a read completes, and
  * `work_fail` if the sink fails. */
