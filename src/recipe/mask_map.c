@@ -1,5 +1,7 @@
 #include "src/recipe/mask_map.h"
 
+#include "src/pixel/displacement.h"
+
 #include <math.h>
 
 /* torch picks another kernel up to this width + height, which rounds nearest-exact differently. */
@@ -54,15 +56,21 @@ static void undo_flip(int side, int32_t *index, size_t count)
 /* grid_sample's nearest pixel, which rounds half to even. Returns -1 outside the input. */
 static int32_t nearest_on_grid(float coordinate, int side)
 {
-    float pixel = rintf((coordinate + 1) * (0.5f * (float)side) - 0.5f);
+    float pixel = rintf(multiply_add(coordinate + 1, 0.5f * (float)side, -0.5f));
     return pixel >= 0 && (double)pixel < side ? (int32_t)pixel : -1;
 }
 
 /* The point of torchvision's grid for a pixel of the result. */
-static void grid_point(const struct move *move, int column, int row, float point[2])
+static void grid_point(const struct move *move, const float *displacement, int column, int row,
+                       float point[2])
 {
     const float *m = move->warp.backward;
-    if (move->kind == MOVE_AFFINE) {
+    if (move->kind == MOVE_ELASTIC) {
+        struct extent size = move->in;
+        const float *across = displacement + (ptrdiff_t)row * size.width + column;
+        point[0] = grid_identity_at(column, size.width) + *across;
+        point[1] = grid_identity_at(row, size.height) + across[(ptrdiff_t)size.width * size.height];
+    } else if (move->kind == MOVE_AFFINE) {
         float x = (float)column - 0.5f * (float)(move->out.width - 1);
         float y = (float)row - 0.5f * (float)(move->out.height - 1);
         point[0] = x * m[0] + y * m[1] + m[2];
@@ -75,13 +83,16 @@ static void grid_point(const struct move *move, int column, int row, float point
     }
 }
 
-static void undo_warp(const struct move *move, int32_t fill, int32_t *x, int32_t *y, size_t count)
+static void undo_warp(const struct move *move, int32_t fill, int32_t *x, int32_t *y, size_t count,
+                      float *displacement)
 {
+    if (move->kind == MOVE_ELASTIC)
+        displacement_fill(&move->step->stage.grid, displacement);
     for (size_t i = 0; i < count; i++) {
         if (x[i] < 0 || y[i] < 0)
             continue;
         float point[2];
-        grid_point(move, x[i], y[i], point);
+        grid_point(move, displacement, x[i], y[i], point);
         x[i] = nearest_on_grid(point[0], move->in.width);
         y[i] = nearest_on_grid(point[1], move->in.height);
         if (x[i] < 0 || y[i] < 0)
@@ -91,7 +102,7 @@ static void undo_warp(const struct move *move, int32_t fill, int32_t *x, int32_t
 
 /* A later move's fill covers an earlier one's, and has the lesser index. */
 static void undo_move(const struct moves *moves, int m, int32_t *const index[2],
-                      const size_t count[2])
+                      const size_t count[2], float *displacement)
 {
     const struct move *move = &moves->move[m];
     switch (move->kind) {
@@ -110,7 +121,7 @@ static void undo_move(const struct moves *moves, int m, int32_t *const index[2],
     case MOVE_AFFINE:
     case MOVE_PERSPECTIVE:
     case MOVE_ELASTIC:
-        undo_warp(move, -1 - m, index[0], index[1], count[0]);
+        undo_warp(move, -1 - m, index[0], index[1], count[0], displacement);
         break;
     case MOVE_OBJECTS:
         break;
@@ -137,7 +148,12 @@ int mask_map_make(struct mask_map *map, const struct moves *moves, struct buffer
     size_t width = (size_t)moves->size.width, height = (size_t)moves->size.height;
     const size_t count[2] = {moves->warps ? width * height : width,
                              moves->warps ? width * height : height};
-    if (buffer_reserve(memory, (count[0] + count[1]) * sizeof(int32_t), err) < 0)
+    size_t floats = 0;
+    for (const struct move *move = moves->move; move < moves->move + moves->count; move++)
+        if (move->kind == MOVE_ELASTIC)
+            floats = MAX(floats, displacement_floats(move->in));
+    if (buffer_reserve(memory, (count[0] + count[1]) * sizeof(int32_t) + floats * sizeof(float),
+                       err) < 0)
         return -1;
     int32_t *x = (int32_t *)memory->data, *y = x + count[0];
     *map = (struct mask_map){.size = moves->size, .has_each_pixel = moves->warps, .index = {x, y}};
@@ -148,7 +164,7 @@ int mask_map_make(struct mask_map *map, const struct moves *moves, struct buffer
         for (size_t i = 0; i < repeats; i++)
             y[row * repeats + i] = (int32_t)row;
     for (int m = moves->count; m-- > 0;)
-        undo_move(moves, m, map->index, count);
+        undo_move(moves, m, map->index, count, (float *)(y + count[1]));
     map->source = shown_region(map, count);
     return 0;
 }

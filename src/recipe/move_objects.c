@@ -1,5 +1,7 @@
 #include "src/recipe/move_objects.h"
 
+#include "src/pixel/displacement.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -34,6 +36,22 @@ static void warp_point_forward(const struct move *move, float point[2])
     point[Y] = (x * m[3] + y * m[4] + m[5]) / divisor - move->warp.shift[Y];
 }
 
+/* torchvision takes a nearby pixel, and goes against its displacement. */
+static void displace_point(const struct move *move, float point[2], bool is_corner)
+{
+    int pixel[2];
+    for (int axis = 0; axis < 2; axis++) {
+        float last = (float)(side_of(move->in, axis) - 1), within = CLAMP(point[axis], 0, last);
+        pixel[axis] = (int)(is_corner ? ceilf(within) : within);
+    }
+    for (int axis = 0; axis < 2; axis++) {
+        int side = side_of(move->in, axis);
+        float on_grid = grid_identity_at(pixel[axis], side) -
+                        displacement_at(&move->step->stage.grid, axis, pixel[X], pixel[Y]);
+        point[axis] = (on_grid + 1) * (0.5f * (float)side) - 0.5f;
+    }
+}
+
 /* A box's corner lies between pixels, and a keypoint on one. */
 static void move_point(const struct move *move, float point[2], bool is_corner)
 {
@@ -55,6 +73,8 @@ static void move_point(const struct move *move, float point[2], bool is_corner)
         warp_point_forward(move, point);
         break;
     case MOVE_ELASTIC:
+        displace_point(move, point, is_corner);
+        break;
     case MOVE_OBJECTS:
         break;
     }

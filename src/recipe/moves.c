@@ -37,7 +37,7 @@ static void add_center_crop(struct moves *moves, const struct step *step)
 static void add_resize(struct moves *moves, const struct step *step)
 {
     add_move(moves, step, MOVE_RESIZE, step->size)->is_nearest_exact =
-        strcmp(filter_names[step->filter], "nearest-exact") == 0;
+        step->filter == FILTER_NEAREST_EXACT;
 }
 
 /* torchvision's resized_crop never passes nearest-exact on to a mask. */
@@ -137,6 +137,11 @@ static void add_perspective(struct moves *moves, const struct step *step)
     normalize_backward(move);
 }
 
+static void add_elastic(struct moves *moves, const struct step *step)
+{
+    add_move(moves, step, MOVE_ELASTIC, step->size);
+}
+
 static const struct {
     const char *fn;
     void (*add)(struct moves *moves, const struct step *step);
@@ -151,6 +156,7 @@ static const struct {
     {"affine", add_affine},
     {"rotate", add_rotate},
     {"perspective", add_perspective},
+    {"elastic", add_elastic},
 };
 
 static bool moves_pixels(const struct step *step)

@@ -59,8 +59,17 @@ def _convolve(image, weights, padding, precision, bias=None, **args):
     return torch.nn.functional.conv2d(padded, weights, bias, **args).float()
 
 
+OBJECT_STEPS = (
+    "sanitize_bounding_boxes",
+    "sanitize_keypoints",
+    "clamp_bounding_boxes",
+    "clamp_keypoints",
+    "set_clamping_mode",
+)
+
 # What torchvision lacks, or takes in another form.
 FUNCTIONS = {
+    **dict.fromkeys(OBJECT_STEPS, lambda image, **args: image),
     "normalize": lambda image, **args: functional.normalize(as_floats(image), **args),
     "pillow_gaussian_blur": lambda image, radius: image.filter(ImageFilter.GaussianBlur(radius)),
     "solarize_add": lambda image, add: image.point(lambda v: min(v + add, 255) if v < 128 else v),
