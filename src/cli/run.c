@@ -1,7 +1,7 @@
 /* prong run JOB */
 #include "src/cli/commands.h"
 
-#include "io/dataset/source/class_folders.h"
+#include "io/dataset/source/load.h"
 #include "io/output/identity.h"
 #include "io/output/segment_files.h"
 #include "mpi/agree.h"
@@ -31,7 +31,6 @@ struct run {
     struct output output;
     struct watchdog watchdog;
     struct peer_heartbeat heartbeat;
-    int cache_lock_fd;
     double start;
 };
 
@@ -108,8 +107,8 @@ static int stage_and_report(struct run *run, struct prong_error *err)
         log_if_resuming(&run->output);
     peak_memory_begin();
     /* A mapping pays only from the second time that a page is read. */
-    if (rank->dataset.pack && rank->job->plan.maps_pack && rank->job->epochs > 1)
-        pack_map(rank->dataset.pack);
+    if (rank->job->plan.maps_pack && rank->job->epochs > 1)
+        dataset_map_packs(&rank->dataset);
     struct file_notes notes;
     struct rank_stats stats = {0};
     activity_long("preparing", folder);
@@ -138,15 +137,13 @@ static int stage_and_report(struct run *run, struct prong_error *err)
 /* Other nodes must not look for the output before it is made: NFS would remember its absence. */
 static int check_folders(const struct job *job, bool is_root, struct prong_error *err)
 {
-    if (is_root &&
-        class_folders_check_outside(job->pipeline.dataset.path, job->output_path, err) < 0)
+    if (is_root && dataset_check_outside(&job->pipeline.dataset, job->output_path, err) < 0)
         return fail_in(err, "output.path");
     if (job->pipeline.dataset.cache &&
-        class_folders_check_outside(job->pipeline.dataset.path, job->pipeline.dataset.cache, err) <
-            0)
+        dataset_check_outside(&job->pipeline.dataset, job->pipeline.dataset.cache, err) < 0)
         return fail_in(err, "dataset.cache");
     if (job->csd.partition &&
-        class_folders_check_outside(job->pipeline.dataset.path, job->csd.partition, err) < 0)
+        dataset_check_outside(&job->pipeline.dataset, job->csd.partition, err) < 0)
         return fail_in(err, "csd.partition");
     return 0;
 }
@@ -172,9 +169,9 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
     if (identity_check_bound_ranks(rank->comm, &run->phases, &rank->dataset, err) < 0 ||
         output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
         return -1;
-    if (job->pipeline.dataset.cache)
-        activity_long("packing into", job->pipeline.dataset.cache);
-    if (job->pipeline.dataset.cache && cache_use(rank, &run->cache_lock_fd, err) < 0)
+    activity_long("packing into",
+                  job->pipeline.dataset.cache ? job->pipeline.dataset.cache : "the cache");
+    if (cache_is_needed(&rank->dataset) && cache_use(rank, err) < 0)
         return fail_in(err, "dataset.cache");
     return stage_and_report(run, err);
 }
@@ -193,8 +190,7 @@ static bool starts_afresh(const struct arguments *arguments, MPI_Comm comm)
 
 int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err)
 {
-    struct run run = {
-        .rank = {.comm = comm, .log = &console}, .cache_lock_fd = -1, .start = clock_now()};
+    struct run run = {.rank = {.comm = comm, .log = &console}, .start = clock_now()};
     run.output.is_fresh = starts_afresh(arguments, comm);
     activity_enable();
     bus_errors_report_to(&console);
@@ -204,8 +200,6 @@ int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_e
         job_warn(job, &console);
     int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);
     peer_heartbeat_stop(&run.heartbeat);
-    if (run.cache_lock_fd >= 0)
-        close(run.cache_lock_fd);
     output_close(&run.output, result, err);
     rank_free(&run.rank);
     watchdog_stop(&run.watchdog);

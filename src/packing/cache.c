@@ -95,10 +95,9 @@ static int cache_source(const struct rank *rank, struct dataset *source, struct 
     return agree(rank->comm, result, err);
 }
 
-int cache_use(struct rank *rank, int *lock_fd, struct prong_error *err)
+int cache_use(struct rank *rank, struct prong_error *err)
 {
     struct dataset *dataset = &rank->dataset;
-    *lock_fd = -1;
     for (int i = 0; i < dataset_source_count(dataset); i++)
         if (cache_source(rank, dataset_source_at(dataset, i), err) < 0)
             return -1;

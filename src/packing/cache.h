@@ -18,6 +18,6 @@ int cache_fill(const struct rank *rank, MPI_Comm group, const char *folder,
 /* Collective. Replaces each source of `rank->dataset` that has a cache folder by its pack there,
  * which it makes in each copy of the folder that lacks it. No other job removes the packs until the
  * dataset is closed. */
-int cache_use(struct rank *rank, int *lock_fd, struct prong_error *err);
+int cache_use(struct rank *rank, struct prong_error *err);
 
 #endif
