@@ -7,7 +7,8 @@
 /* Zeros mean that it is not known. */
 struct label_origin {
     uint16_t kind;         /* LABELS_NUMBERS or LABELS_NAMES: how they are written */
-    uint16_t has_warning;  /* the scan has warned already that the labels may lie elsewhere */
+    uint8_t has_warning;   /* the scan has warned already that the labels may lie elsewhere */
+    uint8_t is_settled;    /* it is a pack that was made with dataset.labels or dataset.classes */
     uint32_t column;       /* of a list, from 1 */
     char field[120];       /* a dataset.label_field that gives these labels, if any does */
     char description[192]; /* completes "labels from ...", as in "column 'Smiling'" */

@@ -208,7 +208,7 @@ MANY = f"{A},1\n" * 100
         (MANY + f'{A},"1\n{A},"2"\n', {}, ":101: a quote opens here and closes .* line 102"),
         (f'{A}\t1\t"Best day\n{A}\t2\tx\n{A}\t3\t12"\n', {}, ":1: a quote .* line 3, around what"),
         (f'{A},"3,0"\n', {}, ":1: the label '3,0' is not one"),
-        (f"label,bild\n1,7,{A}\n", {}, ":1: the header has one cell fewer"),
+        (f"id,label\n{A},7,8\n", {}, ":1: the header has one cell fewer"),
         (f'path\tlabel\n{A}\t"big\n{A}\tcat\n{A}\t12"\n{A}\tcat\n', {}, ":2: a quote .* line 4"),
         (MANY + "\0", {}, ":101: this is not text"),
         (MANY, {"label_field": "y"}, "there is no column of labels 'y'"),

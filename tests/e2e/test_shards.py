@@ -183,7 +183,7 @@ def test_warnings_and_bad_images(prong):
     log = prong.succeed("run", prong.job(dataset)).stderr
     assert "in no sample: 1, such as s.tar#lone.cls" in log
     assert "may be cut short: 1, such as s.tar" in log
-    assert "all labels are -1" in log
+    assert "has no labels, so all are -1" in log
     assert f"{prong.folder}/s.tar#b.jpg: bad image" in log
 
 

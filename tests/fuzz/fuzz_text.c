@@ -1,6 +1,7 @@
-/* The text in datasets: list files, class lists, braces, and WebDataset's keys and labels. */
+/* The text in datasets: list files, JSON, files of labels, class lists, braces, and WebDataset's
+ * keys and labels. */
+#include "io/dataset/source/member_values.h"
 #include "io/dataset/source/pattern.h"
-#include "io/dataset/source/webdataset.h"
 #include "tests/fuzz/source_input.h"
 
 static void read_list(struct source_choices choices, const uint8_t *data, size_t size)
@@ -73,20 +74,79 @@ static void group_keys(struct source_choices choices, char *text)
         size_t key = (size_t)(strchr(slash ? slash : image, '.') - image);
         require(strncmp(image, names_at(&members, list[i].label), key + 1) == 0);
     }
-    buffer_free(&samples.list);
+    webdataset_samples_free(&samples);
     names_free(&members);
+}
+
+static int copy_member(void *input, size_t member, struct buffer *bytes, struct prong_error *err)
+{
+    (void)member;
+    const struct json_view *whole = input;
+    bytes->size = 0;
+    return buffer_append(bytes, whole->text, whole->size, err);
 }
 
 static void read_label(struct source_choices choices, const uint8_t *data, size_t size)
 {
     struct prong_error err = {0};
+    struct dataset_settings settings = settings_of(choices, "");
+    struct names members = {0};
+    require(names_add(&members, choices.first_flag ? "a.json" : "a.cls", &err) == 0);
+    struct member_values values = {
+        .settings = &settings,
+        .path = "a.tar",
+        .members = &members,
+        .read = copy_member,
+        .context = &(struct json_view){.text = (const char *)data, .size = size},
+        .origin = &(struct label_origin){0}};
     char label[MAX_LABEL_BYTES];
-    int result =
-        webdataset_parse_label(label, choices.first_flag ? "a.json" : "a.cls", (const char *)data,
-                               size, settings_of(choices, "").label_field, &err);
-    if (result < 0)
+    if (member_values_label(&values, 0, label, &err) < 0)
         require_message(&err);
-    require(result <= 0 || strlen(label) < sizeof label);
+    else
+        require(strlen(label) < sizeof label);
+    member_values_free(&values);
+    names_free(&members);
+}
+
+/* Visits every value, and returns how many bytes their spellings take. */
+static size_t walk_json(struct json_view value, struct buffer *text)
+{
+    struct prong_error err;
+    struct json_view again, key, *keys = value.kind == VIEW_OBJECT ? &key : NULL;
+    require(json_view_open(&again, value.text, value.size, &err) == 0 && again.kind == value.kind);
+    require(json_view_text(value, text, &err) == 0 && text->size <= value.size);
+    size_t within = 0;
+    for (struct json_view item = {0}; json_view_next(value, keys, &item);) {
+        require(!keys || json_view_text(key, text, &err) == 0);
+        require(!keys || strlen((const char *)text->data) < text->size ||
+                json_view_find(value, (const char *)text->data).kind);
+        within += walk_json(item, text);
+    }
+    require(within < value.size);
+    return value.size;
+}
+
+static void read_json(const uint8_t *data, size_t size)
+{
+    struct prong_error err = {0};
+    struct buffer text = {0};
+    struct json_view value;
+    if (json_view_open(&value, (const char *)data, size, &err) < 0)
+        require_message(&err);
+    else
+        walk_json(value, &text);
+    buffer_free(&text);
+}
+
+static void read_label_file(struct source_choices choices, const uint8_t *data, size_t size)
+{
+    struct dataset_settings settings = {.path = ".",
+                                        .scans = "none",
+                                        .labels = choices.labels,
+                                        .label_field =
+                                            choices.first_flag ? "list" LABEL_FIRST_WORD : "list"};
+    write_file("list", data, size);
+    check_dataset(&settings);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -112,6 +172,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         break;
     case TEXT_KEYS:
         group_keys(choices, text);
+        break;
+    case TEXT_JSON:
+        read_json(data, size);
+        break;
+    case TEXT_LABEL_FILE:
+        read_label_file(choices, data, size);
         break;
     default:
         read_label(choices, data, size);

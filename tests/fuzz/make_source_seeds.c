@@ -48,6 +48,20 @@ static void save_texts(void)
     save_literal("text", "{a,b{c,}}-{08..1..2}.tar{}", TEXT_BRACES);
     save_literal("text", "a.b/c.jpg\nd.1.png\nd.2.png\nd.1.cls\nd.2.cls\na.b/c.seg.png\na.b/c.JSON",
                  TEXT_KEYS);
+    save_literal("text", "path,text,label\r\na.jpg, 'x' ,1\r\nf,\"y\r\n\"\"z\" ,2\r\n", TEXT_LIST,
+                 .fields = 1);
+    save_literal("text", "2\nHat Young\n/a.jpg 1 -1\n/f 0.5 NA\n", TEXT_LIST, .fields = 2,
+                 .labels = LABELS_NONE);
+    save_literal("text",
+                 "{\"file_name\": \"a.jpg\", \"label\": 1, \"text\": [1, 2e3]}\n"
+                 "{\"file_name\": \"d/e.jpg\", \"label\": 2.0, \"text\": [NaN, true]}\n",
+                 TEXT_LIST, .fields = 1);
+    save_literal("text", "{\"f\": \"f\", \"m\": [\"\\ud83d\\u00e9\"], \"txt\": {}}", TEXT_LIST,
+                 .fields = 3);
+    save_literal("text",
+                 "{\"a.b\": [-0.1e+2, null, -Infinity], \"\\n\\ud83d\\udc80\": {\"b\": false}}",
+                 TEXT_JSON);
+    save_literal("text", "cat 1\nCat\n2\n\n", TEXT_LABEL_FILE, .labels = LABELS_NAMES);
     save_literal("text", " 12\n", TEXT_LABEL);
     save_literal("text", "{\"label\": 3.0, \"class\": \"cat\"}", TEXT_LABEL, .first_flag = 1);
 }
@@ -74,6 +88,7 @@ static void save_tar(int format, const char *label_name, const char *label)
     }
     require(archive_write_free(archive) == ARCHIVE_OK);
     save("source", (struct source_choices){.parser = SOURCE_TAR}, bytes, size);
+    save("source", (struct source_choices){.parser = SOURCE_TAR, .fields = 1}, bytes, size);
 }
 
 static void save_scan(enum scan_kind kind, uint32_t file)
@@ -97,7 +112,7 @@ int main(int count, char **words)
     seeds = words[1];
     save_texts();
     save_tar(ARCHIVE_FORMAT_TAR_PAX_INTERCHANGE, "d/a.cls", "3");
-    save_tar(ARCHIVE_FORMAT_TAR_GNUTAR, "d/a.json", "{\"label\": \"cat\"}");
+    save_tar(ARCHIVE_FORMAT_TAR_GNUTAR, "d/a.json", "{\"label\": \"cat\", \"text\": [1]}");
     static const uint8_t record[2 + CIFAR_PIXEL_BYTES] = {3, 7};
     save("source", (struct source_choices){.parser = SOURCE_CIFAR}, record, sizeof record);
     save("source", (struct source_choices){.parser = SOURCE_CIFAR}, record, sizeof record - 1);

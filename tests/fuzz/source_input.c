@@ -2,6 +2,7 @@
 
 #include "io/dataset/sample_file.h"
 #include "io/dataset/source/describe.h"
+#include "src/config/yaml_tree.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -48,12 +49,30 @@ void write_file(const char *name, const void *bytes, size_t size)
     close(fd);
 }
 
+static const struct node *fields_of(struct source_choices choices)
+{
+    static const char *const assignments[] = {NULL, "fields={a: text}", "fields={a: 3, b: [2, 3]}",
+                                              "fields={a: m.0, b: {from: txt, type: text}}"};
+    static struct node *trees[COUNT_OF(assignments)];
+    struct node **tree = &trees[choices.fields];
+    struct prong_error err;
+    if (!assignments[choices.fields])
+        return NULL;
+    if (!*tree) {
+        require((*tree = node_add(NULL, NULL, "the job", 0, &err)));
+        (*tree)->kind = NODE_MAP;
+        require(yaml_tree_set(*tree, assignments[choices.fields], &err) == 0);
+    }
+    return node_find(*tree, "fields");
+}
+
 struct dataset_settings settings_of(struct source_choices choices, const char *path)
 {
     static const char *const label_fields[] = {NULL, "2", "label", LABEL_FIELD_FOLDER};
     static const char *const image_fields[] = {NULL, "1", "jpg", IMAGE_FIELD_ALL};
     return (struct dataset_settings){.path = path,
                                      .scans = "none",
+                                     .fields = fields_of(choices),
                                      .labels = choices.labels,
                                      .label_field = label_fields[choices.label_field],
                                      .image_field = image_fields[choices.image_field]};

@@ -5,11 +5,20 @@
 #include "io/dataset/dataset.h"
 #include "tests/fuzz/fuzz.h"
 
-enum text_parser { TEXT_LIST, TEXT_CLASSES, TEXT_BRACES, TEXT_KEYS, TEXT_LABEL, TEXT_PARSER_COUNT };
+enum text_parser {
+    TEXT_LIST,
+    TEXT_CLASSES,
+    TEXT_BRACES,
+    TEXT_KEYS,
+    TEXT_LABEL,
+    TEXT_JSON,
+    TEXT_LABEL_FILE,
+    TEXT_PARSER_COUNT
+};
 enum source_parser { SOURCE_TAR, SOURCE_CIFAR, SOURCE_IDX, SOURCE_SCAN, SOURCE_PARSER_COUNT };
 
 struct source_choices {
-    uint8_t parser;
+    uint8_t parser : 6, fields : 2;
     uint8_t labels : 2, label_field : 2, image_field : 2, first_flag : 1, second_flag : 1;
 };
 

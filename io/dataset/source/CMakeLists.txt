@@ -7,24 +7,35 @@ prong_library(prong_source
     coco_samples.c
     coco_shape.c
     containment.c
+    dataset_describe.c
     describe.c
+    field_rows.c
     formats.c
     join.c
     join_classes.c
+    json_lines.c
     json_stream.c
     json_text.c
     json_view.c
+    label_checks.c
+    label_file.c
     labeler.c
     list_file.c
     list_layout.c
     list_paths.c
+    list_samples.c
     load.c
     mask_folder.c
+    member_values.c
+    missing_shards.c
     name_index.c
     names.c
+    other_files.c
     pack_fields.c
+    pack_labels.c
     pattern.c
     pixel_files.c
+    refusals.c
     saved_scan.c
     select_list.c
     selection.c

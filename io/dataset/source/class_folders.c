@@ -1,6 +1,7 @@
 #include "io/dataset/source/class_folders.h"
 
 #include "io/dataset/source/labeler.h"
+#include "io/dataset/source/other_files.h"
 #include "src/base/files.h"
 #include "src/base/numbers.h"
 #include "src/base/parallel.h"
@@ -27,6 +28,7 @@ struct folder {
     struct stat status;
     uint64_t content;
     struct entries entries[ENTRY_KIND_COUNT];
+    struct other_files others;
     char path[]; /* from the root, which has an empty one */
 };
 
@@ -38,6 +40,7 @@ struct walk {
 
 struct listing {
     struct names found[ENTRY_KIND_COUNT];
+    struct other_files *others;
     uint64_t content;
     char path[PATH_MAX];
 };
@@ -93,8 +96,9 @@ static int visit_entry(void *context, const char *name, unsigned char type, stru
                        : fail_errno(err, "look at", path);
         type = S_ISDIR(status.st_mode) ? DT_DIR : DT_REG;
     }
-    if ((type == DT_DIR || is_image) &&
-        names_add(&listing->found[type == DT_DIR ? FOLDERS : IMAGES], name, err) < 0)
+    if ((type == DT_DIR || is_image
+             ? names_add(&listing->found[type == DT_DIR ? FOLDERS : IMAGES], name, err)
+             : other_files_add(listing->others, listing->path, name, err)) < 0)
         return -1;
     return stop_check(err);
 }
@@ -121,7 +125,7 @@ static int list_folder(void *context, size_t index, struct prong_error *err)
 {
     const struct walk *walk = context;
     struct folder *folder = folder_at(walk, walk->first + index);
-    struct listing listing = {.path = ""};
+    struct listing listing = {.others = &folder->others};
     if (path_format(listing.path, err, "%s%s%s", walk->root, *folder->path ? "/" : "",
                     folder->path) < 0)
         return -1;
@@ -175,6 +179,7 @@ static void walk_free(struct walk *walk)
         struct folder *folder = folder_at(walk, i);
         for (int kind = 0; kind < ENTRY_KIND_COUNT; kind++)
             free(folder->entries[kind].text);
+        other_files_free(&folder->others);
         free(folder);
     }
     buffer_free(&walk->folders);
@@ -232,8 +237,8 @@ static int start_class(const struct walk *walk, const struct folder *folder,
                      walk->root, folder->path);
 }
 
-static int warn_about_layout(const struct walk *walk, struct scan_builder *builder,
-                             struct prong_error *err)
+static int warn_about_layout(const struct walk *walk, const struct dataset_settings *settings,
+                             struct scan_builder *builder, struct prong_error *err)
 {
     static const char *const splits[] = {"train", "val", "valid", "validation", "test", NULL};
     const struct folder *root = folder_at(walk, 0);
@@ -241,30 +246,70 @@ static int warn_about_layout(const struct walk *walk, struct scan_builder *build
     for (const char *name = root->entries[FOLDERS].text;
          split < classes && name_is_among(name, splits); name = next_name(name))
         split++;
-    if (split == classes &&
-        scan_warn(builder, err, "the classes of %s look like splits; did you mean %s/%s?",
-                  walk->root, walk->root, root->entries[FOLDERS].text) < 0)
-        return -1;
+    if (split == classes && settings->labels == LABELS_AUTO) {
+        builder->header.labels.has_warning = true;
+        if (scan_warn(builder, err,
+                      "the classes of %s look like splits; did you mean %s/%s? Set dataset.path to "
+                      "that, or dataset.labels to names to keep them",
+                      walk->root, walk->root, root->entries[FOLDERS].text) < 0)
+            return -1;
+    }
+    if (settings->format == FORMAT_FOLDERS)
+        return 0;
     if (root->entries[DANGLING].count &&
-        scan_warn(builder, err, "%s/%s is a link to nothing, and so is no class", walk->root,
-                  root->entries[DANGLING].text) < 0)
+        scan_warn(builder, err,
+                  "%s/%s is a link to nothing, and so is no class; fix it, or set dataset.format "
+                  "to folders to leave it out",
+                  walk->root, root->entries[DANGLING].text) < 0)
         return -1;
     return loose ? scan_warn(builder, err,
                              "images beside the class folders are left out: %zu, such as %s/%s; "
-                             "set dataset.labels to none to take all images",
+                             "set dataset.labels to none to take all images, or dataset.format to "
+                             "folders to leave them out",
                              loose, walk->root, root->entries[IMAGES].text)
                  : 0;
 }
 
-static int add_walk_to_scan(struct walk *walk, enum label_kind requested,
+/* ImageFolder refuses these. Here they keep their labels, but often they are no class at all. */
+static int warn_about_empty_class(const struct walk *walk, struct scan_builder *builder,
+                                  struct prong_error *err)
+{
+    const struct catalog_builder *catalog = &builder->catalog;
+    const int64_t *labels = (const int64_t *)catalog->labels.data;
+    const uint64_t *offsets = (const uint64_t *)catalog->class_offsets.data;
+    int64_t label = 0;
+    for (size_t id = 0; id < scan_sample_count(builder) && labels[id] <= label; id++)
+        label = MAX(label, labels[id] + 1);
+    if ((size_t)label >= catalog->class_offsets.size / sizeof *offsets)
+        return 0;
+    return scan_warn(builder, err,
+                     "the class folder %s/%s has no images, and still takes label %lld; remove it, "
+                     "or set dataset.labels to names to keep it",
+                     walk->root, (const char *)catalog->text.data + offsets[label],
+                     (long long)label);
+}
+
+static int warn_about_other_files(const struct walk *walk, const struct dataset_settings *settings,
+                                  struct scan_builder *builder, struct prong_error *err)
+{
+    struct other_files below = {0};
+    for (size_t i = 1; i < folder_count(walk); i++)
+        other_files_merge(&below, &folder_at(walk, i)->others);
+    int result = other_files_warn(&folder_at(walk, 0)->others, &below, settings, builder, err);
+    other_files_free(&below);
+    return result;
+}
+
+static int add_walk_to_scan(struct walk *walk, const struct dataset_settings *settings,
                             struct scan_builder *builder, struct prong_error *err)
 {
+    enum label_kind requested = settings->labels;
     bool has_folders = false;
     for (size_t i = 1; i < folder_count(walk); i++)
         has_folders |= folder_at(walk, i)->entries[IMAGES].count > 0;
     bool has_labels = has_folders && requested != LABELS_NONE;
     qsort(walk->folders.data, folder_count(walk), sizeof(struct folder *), compare_folders);
-    if (has_labels && warn_about_layout(walk, builder, err) < 0)
+    if (has_labels && warn_about_layout(walk, settings, builder, err) < 0)
         return -1;
     int64_t label = NO_LABEL;
     for (size_t i = 0; i < folder_count(walk); i++) {
@@ -275,16 +320,30 @@ static int add_walk_to_scan(struct walk *walk, enum label_kind requested,
             ((folder->parent || !has_labels) && add_images(folder, label, builder, err) < 0))
             return -1;
     }
-    return has_folders;
+    if (has_labels) {
+        label_origin_set(&builder->header.labels, NULL, "the class folders");
+        builder->header.labels.kind = requested == LABELS_NUMBERS ? LABELS_NUMBERS : LABELS_NAMES;
+    }
+    if (requested == LABELS_AUTO && !settings->classes &&
+        warn_about_empty_class(walk, builder, err) < 0)
+        return -1;
+    return warn_about_other_files(walk, settings, builder, err) < 0 ? -1 : has_folders;
+}
+
+int class_folders_scan_dataset(const struct dataset_settings *settings,
+                               struct scan_builder *builder, struct prong_error *err)
+{
+    struct walk walk = {.root = settings->path};
+    int result = walk_all(&walk, err) < 0 ? -1 : add_walk_to_scan(&walk, settings, builder, err);
+    walk_free(&walk);
+    return result;
 }
 
 int class_folders_scan(const char *root, enum label_kind requested, struct scan_builder *builder,
                        struct prong_error *err)
 {
-    struct walk walk = {.root = root};
-    int result = walk_all(&walk, err) < 0 ? -1 : add_walk_to_scan(&walk, requested, builder, err);
-    walk_free(&walk);
-    return result;
+    struct dataset_settings settings = {.path = root, .labels = requested};
+    return class_folders_scan_dataset(&settings, builder, err);
 }
 
 int class_folders_list(const char *root, struct names *classes, struct prong_error *err)

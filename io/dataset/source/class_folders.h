@@ -8,7 +8,11 @@
 #include "io/dataset/source/containment.h"
 #include "io/dataset/source/names.h"
 
-/* Returns 1 if there are images in folders below `root`, 0 if all or none are in it, or -1. */
+/* Returns 1 if there are images in folders below the path, 0 if all or none are in it, or -1. */
+int class_folders_scan_dataset(const struct dataset_settings *settings,
+                               struct scan_builder *builder, struct prong_error *err);
+
+/* The same for a folder with no other keys. */
 int class_folders_scan(const char *root, enum label_kind requested, struct scan_builder *builder,
                        struct prong_error *err);
 

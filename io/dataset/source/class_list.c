@@ -2,6 +2,7 @@
 
 #include "io/dataset/source/class_folders.h"
 #include "io/dataset/source/json_text.h"
+#include "io/dataset/source/json_view.h"
 #include "io/dataset/source/labeler.h"
 #include "io/dataset/source/text_file.h"
 #include "io/pack/index.h"
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_JSON_BYTES = 1 << 30 };
+enum { MAX_JSON_BYTES = 256 << 20 };
 
 static int add_class(struct name_set *classes, const char *name, struct prong_error *err)
 {
@@ -64,42 +65,38 @@ static int read_lines(struct name_set *classes, const char *path, struct prong_e
     return result;
 }
 
-static int add_json_class(struct name_set *classes, const json_t *value, struct prong_error *err)
+/* Jansson reads each name, for the escapes that json_text.h describes. */
+static int add_json_class(struct name_set *classes, struct json_view item, struct prong_error *err)
 {
-    char name[PATH_MAX];
+    char name[PATH_MAX] = "", list[PATH_MAX];
+    int size = item.size < sizeof list - 2
+                   ? snprintf(list, sizeof list, "[%.*s]", (int)item.size, item.text)
+                   : 0;
+    json_t *tree = json_text_parse(list, (size_t)size, NULL);
+    const json_t *value = json_array_get(tree, 0);
     if (json_is_integer(value))
         snprintf(name, sizeof name, "%lld", (long long)json_integer_value(value));
     else
         json_text_get(value, name, sizeof name);
+    json_decref(tree);
     return add_class(classes, name, err);
-}
-
-static json_t *load_json(const char *path, struct prong_error *err)
-{
-    struct buffer text = {0};
-    json_error_t problem;
-    json_t *tree = NULL;
-    if (file_read(path, MAX_JSON_BYTES, &text, err) == 0) {
-        tree = json_text_parse(text.data, text.size, &problem);
-        if (!tree)
-            error_set(err, PRONG_ERROR_OTHER, "%s:%d: this is not JSON: %s", path, problem.line,
-                      problem.text);
-    }
-    buffer_free(&text);
-    return tree;
 }
 
 static int read_json(struct name_set *classes, const char *path, struct prong_error *err)
 {
-    json_t *tree = load_json(path, err);
-    if (!tree)
+    struct buffer text = {0};
+    struct json_view list;
+    if (file_read(path, MAX_JSON_BYTES, &text, err) < 0) {
+        buffer_free(&text);
         return -1;
-    const json_t *list = json_is_array(tree) ? tree : json_object_get(tree, "classes");
-    int result =
-        json_is_array(list) ? 0 : fail_with(err, "it must be a list of names, [\"cat\", ...]");
-    for (size_t i = 0; result == 0 && i < json_array_size(list); i++)
-        result = add_json_class(classes, json_array_get(list, i), err);
-    json_decref(tree);
+    }
+    int result = json_view_open(&list, text.size ? (const char *)text.data : "", text.size, err);
+    if (result == 0 && list.kind != VIEW_ARRAY &&
+        (list = json_view_find(list, "classes")).kind != VIEW_ARRAY)
+        result = fail_with(err, "it must be a list of names, [\"cat\", ...]");
+    for (struct json_view item = {0}; result == 0 && json_view_next(list, NULL, &item);)
+        result = add_json_class(classes, item, err);
+    buffer_free(&text);
     return result < 0 ? fail_in(err, "%s", path) : 0;
 }
 

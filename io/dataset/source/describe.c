@@ -3,19 +3,24 @@
 #include "io/dataset/source/class_folders.h"
 #include "io/dataset/source/class_list.h"
 #include "io/dataset/source/formats.h"
-#include "io/dataset/source/labeler.h"
+#include "io/dataset/source/label_file.h"
 #include "io/dataset/source/list_file.h"
+#include "io/dataset/source/missing_shards.h"
+#include "io/dataset/source/pack_fields.h"
+#include "io/dataset/source/pack_labels.h"
 #include "io/dataset/source/pixel_files.h"
+#include "io/dataset/source/refusals.h"
 #include "io/dataset/source/saved_scan.h"
 #include "io/dataset/source/tar_files.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
+#include "src/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct describer {
-    const struct dataset_settings *settings;
+    struct dataset_settings settings; /* as they apply to this path */
     struct buffer *description;
     const struct logger *log;
     struct file_set files;
@@ -23,31 +28,70 @@ struct describer {
     struct saved_scan saved;
 };
 
-/* A key that does not apply is an error: if it were ignored, the user would think that it had an
- * effect. */
-static int check_keys(const struct dataset_settings *settings, enum dataset_format format,
-                      struct prong_error *err)
+static bool is_file(const char *path)
 {
-    bool is_list = format == FORMAT_LIST;
-    const char *key = NULL;
-    if (settings->label_field && format == FORMAT_FOLDERS)
-        key = "label_field";
-    if (settings->image_field && !is_list && format != FORMAT_TAR)
-        key = "image_field";
-    if (!is_list && (settings->root || settings->suffix))
-        key = settings->root ? "root" : "suffix";
-    if (!is_list && (settings->separator || settings->has_header))
-        key = settings->separator ? "separator" : "header";
-    return key ? fail_with(err,
-                           "%s has the format %s, to which dataset.%s does not apply; remove it",
-                           settings->path, dataset_format_names[format], key)
-               : 0;
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
 }
 
-static bool load_saved(struct describer *describer, const char *folder, const struct names *files,
-                       int folders_up)
+/* The first key that is set but does not apply to the format, or NULL. It clears that key. */
+static const char *take_unused_key(struct dataset_settings *settings, enum dataset_format format)
 {
-    saved_scan_locate(&describer->saved, describer->settings, folder, files);
+    bool is_list = format == FORMAT_LIST;
+    bool has_root = is_list || format == FORMAT_PARQUET || format == FORMAT_ZIP;
+    bool has_parts = has_root || format == FORMAT_TAR;
+    const char *key = NULL;
+    if (!is_list && settings->separator) {
+        key = "separator";
+        settings->separator = SEPARATOR_AUTO;
+    } else if (!is_list && settings->has_header) {
+        key = "header";
+        settings->has_header = false;
+    } else if (!has_root && settings->root) {
+        key = "root";
+        settings->root = NULL;
+    } else if (!is_list && settings->suffix) {
+        key = "suffix";
+        settings->suffix = NULL;
+    } else if (!has_parts && settings->image_field) {
+        key = "image_field";
+        settings->image_field = NULL;
+    } else if (!has_parts && settings->fields) {
+        key = "fields";
+        settings->fields = NULL;
+    } else if (format == FORMAT_FOLDERS && settings->label_field &&
+               !is_file(settings->label_field)) {
+        key = "label_field";
+        settings->label_field = NULL;
+    }
+    return key;
+}
+
+/* A key that does not apply is an error: if it were ignored, the user would think that it had an
+ * effect. Among several paths, it may be meant for another. */
+static int check_keys(struct describer *describer, enum dataset_format format,
+                      struct prong_error *err)
+{
+    struct dataset_settings *settings = &describer->settings;
+    for (const char *key; (key = take_unused_key(settings, format));) {
+        error_set(err, PRONG_ERROR_OTHER,
+                  "%s has the format %s, to which dataset.%s does not apply%s", settings->path,
+                  dataset_format_names[format], key,
+                  strcmp(key, "label_field") == 0 ? " unless it names a file of labels" : "");
+        if (!settings->is_joined) {
+            text_append(err->text, sizeof err->text, "; remove it%s",
+                        strcmp(key, "fields") == 0 ? ", or name a list or shards" : "");
+            return -1;
+        }
+        log_warning(describer->log, "%s", err->text);
+    }
+    return 0;
+}
+
+static bool load_saved(struct describer *describer, const struct dataset_settings *settings,
+                       const char *folder, const struct names *files, int folders_up)
+{
+    saved_scan_locate(&describer->saved, settings, folder, files);
     if (!saved_scan_load(&describer->saved, describer->description))
         return false;
     ((struct scan_header *)describer->description->data)->folders_up = folders_up;
@@ -76,13 +120,15 @@ static int finish_scan(struct describer *describer, struct prong_error *err)
 static int describe_files(struct describer *describer, enum dataset_format format,
                           struct prong_error *err)
 {
-    const struct dataset_settings *settings = describer->settings;
+    const struct dataset_settings *settings = &describer->settings;
     const struct file_set *files = &describer->files;
     struct scan_builder *builder = &describer->builder;
-    if (format_of_files(files, &format, err) < 0 || check_keys(settings, format, err) < 0)
+    if (format_of_files(files, &format, err) < 0 || check_keys(describer, format, err) < 0)
         return -1;
+    if (format != FORMAT_LIST)
+        missing_shards_warn(settings->path, files, describer->log);
     if (format == FORMAT_TAR &&
-        load_saved(describer, files->folder, &files->names, files->folders_up))
+        load_saved(describer, settings, files->folder, &files->names, files->folders_up))
         return 0;
     int result;
     if (format == FORMAT_TAR)
@@ -103,19 +149,43 @@ static int describe_files(struct describer *describer, enum dataset_format forma
     return result < 0 ? -1 : finish_scan(describer, err);
 }
 
+/* The folders are no classes where a file labels the images, or where they have targets. */
+static struct dataset_settings settings_for_folders(const struct dataset_settings *settings)
+{
+    struct dataset_settings own = *settings;
+    bool has_targets = settings->annotations ||
+                       (settings->masks && folder_lies_within(settings->masks, settings->path));
+    if ((settings->label_field && is_file(settings->label_field)) ||
+        (has_targets && settings->labels == LABELS_AUTO))
+        own.labels = LABELS_NONE;
+    own.label_field = NULL;
+    return own;
+}
+
+static int finish_folder(struct describer *describer, struct prong_error *err)
+{
+    const struct dataset_settings *settings = &describer->settings;
+    if (check_keys(describer, FORMAT_FOLDERS, err) < 0 ||
+        (!describer->description->size && finish_scan(describer, err) < 0))
+        return -1;
+    return settings->label_field && settings->labels != LABELS_NONE
+               ? label_file_apply(settings, describer->description, describer->log, err)
+               : 0;
+}
+
 static int describe_folder(struct describer *describer, struct prong_error *err)
 {
-    const struct dataset_settings *settings = describer->settings;
-    const char *path = settings->path;
+    const struct dataset_settings settings = settings_for_folders(&describer->settings);
+    const char *path = settings.path;
     struct scan_builder *builder = &describer->builder;
-    enum dataset_format format = settings->format;
+    enum dataset_format format = settings.format;
     if (format != FORMAT_AUTO && format != FORMAT_FOLDERS && format != FORMAT_TAR)
         return fail_with(err, "%s is a folder; name the files in it, or check dataset.format",
                          path);
-    if (format != FORMAT_TAR && load_saved(describer, path, NULL, 0))
-        return check_keys(settings, FORMAT_FOLDERS, err);
+    if (format != FORMAT_TAR && load_saved(describer, &settings, path, NULL, 0))
+        return finish_folder(describer, err);
     int has_folders =
-        format == FORMAT_TAR ? 0 : class_folders_scan(path, settings->labels, builder, err);
+        format == FORMAT_TAR ? 0 : class_folders_scan_dataset(&settings, builder, err);
     if (has_folders < 0 || (!has_folders && format != FORMAT_FOLDERS &&
                             format_find_tar_files(path, &describer->files, err) < 0))
         return -1;
@@ -125,15 +195,14 @@ static int describe_folder(struct describer *describer, struct prong_error *err)
         return fail_with(err, "%s holds both images and tars; set dataset.format to folders or tar",
                          path);
     if (has_images)
-        return check_keys(settings, FORMAT_FOLDERS, err) < 0 ? -1 : finish_scan(describer, err);
+        return finish_folder(describer, err);
     scan_builder_free(builder);
-    return has_tar_files ? describe_files(describer, FORMAT_TAR, err)
-                         : format_refuse_folder(path, err);
+    return has_tar_files ? describe_files(describer, FORMAT_TAR, err) : refuse_folder(path, err);
 }
 
 static int describe_source(struct describer *describer, struct prong_error *err)
 {
-    const struct dataset_settings *settings = describer->settings;
+    const struct dataset_settings *settings = &describer->settings;
     const char *path = settings->path;
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -152,41 +221,10 @@ static int describe_source(struct describer *describer, struct prong_error *err)
     return describe_folder(describer, err);
 }
 
-static void warn_about_numeric_names(const struct catalog *catalog, const struct logger *log)
-{
-    int64_t number = 0, early = -1;
-    for (int64_t label = 0, before = 0; label < catalog->class_count; label++, before = number) {
-        if (!label_parse_number(catalog_class(catalog, label), &number))
-            return;
-        if (early < 0 && label > 0 && number < before)
-            early = label - 1;
-    }
-    if (early >= 0)
-        log_warning(
-            log,
-            "the class folders' names are numbers but sort as text, as in ImageFolder: "
-            "'%s' has label %lld and '%s' has label %lld; set dataset.labels to numbers to label "
-            "by the names, or to names to keep this",
-            catalog_class(catalog, early), (long long)early, catalog_class(catalog, early + 1),
-            (long long)early + 1);
-}
-
-/* ImageFolder refuses these. Here they keep their labels, but often they are no class at all. */
-static void warn_about_empty_class(const struct catalog *catalog, const char *path,
-                                   const struct logger *log)
-{
-    int64_t label = 0;
-    for (int64_t id = 0; id < catalog->count && catalog->labels[id] <= label; id++)
-        label = MAX(label, catalog->labels[id] + 1);
-    if (label < catalog->class_count)
-        log_warning(log, "the class folder %s/%s has no images, and still takes label %lld", path,
-                    catalog_class(catalog, label), (long long)label);
-}
-
 static int finish_description(const struct describer *describer, const struct name_set *classes,
                               struct prong_error *err)
 {
-    const struct dataset_settings *settings = describer->settings;
+    const struct dataset_settings *settings = &describer->settings;
     struct buffer *block = describer->description;
     struct scan scan;
     if (scan_open(&scan, block->data, block->size, err) < 0)
@@ -194,26 +232,29 @@ static int finish_description(const struct describer *describer, const struct na
     const char *end = scan.warnings + scan.header->section_bytes[SCAN_WARNINGS];
     for (const char *line = scan.warnings; line < end; line += strlen(line) + 1)
         log_warning(describer->log, "%s", line);
+    struct label_origin origin = label_origin_checked(&scan.header->labels);
+    if (settings->label_is_first_word && settings->label_field && *origin.description)
+        label_origin_set(&((struct scan_header *)block->data)->labels, origin.field,
+                         "the first word of %s", origin.description);
     size_t start = (size_t)(scan.catalog.bytes - block->data);
-    if (settings->classes)
-        return class_list_apply(classes, settings->labels, block, start, err) < 0 ? -1 : 0;
-    bool is_folders = scan.header->kind == SCAN_FILES && scan.input_count;
-    if (is_folders)
-        warn_about_empty_class(&scan.catalog, settings->path, describer->log);
-    if (is_folders && settings->labels == LABELS_AUTO)
-        warn_about_numeric_names(&scan.catalog, describer->log);
+    if (settings->classes && class_list_apply(classes, settings->labels, block, start, err) < 0)
+        return -1;
     return 0;
 }
 
-static int relabel_pack(const struct describer *describer, const struct name_set *classes,
-                        struct prong_error *err)
+static int finish_pack(const struct describer *describer, const struct name_set *classes,
+                       struct prong_error *err)
 {
     struct buffer *block = describer->description;
     struct pack_index index;
-    if (pack_index_view(&index, block->data, block->size, err) < 0)
+    const struct dataset_settings *settings = &describer->settings;
+    if (pack_index_view(&index, block->data, block->size, err) < 0 ||
+        pack_labels_check(settings, &index, describer->log, err) < 0)
         return -1;
+    if (!settings->classes)
+        return 0;
     size_t start = (size_t)(index.catalog.bytes - block->data);
-    int changed = class_list_apply(classes, describer->settings->labels, block, start, err);
+    int changed = class_list_apply(classes, settings->labels, block, start, err);
     /* A cache must not take the copy of a pack with other labels for this one. */
     if (changed > 0)
         ((struct pack_header *)block->data)->source_stamp =
@@ -221,20 +262,48 @@ static int relabel_pack(const struct describer *describer, const struct name_set
     return MIN(changed, 0);
 }
 
-int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
-                     const struct logger *log, struct prong_error *err)
+int path_describe(const struct dataset_settings *settings, struct buffer *description,
+                  const struct logger *log, struct prong_error *err)
 {
-    struct describer describer = {.settings = settings, .description = description, .log = log};
+    struct describer describer = {.settings = *settings, .description = description, .log = log};
+    const char *field = settings->label_field;
+    char source[PATH_MAX];
+    if (field && name_ends_with(field, LABEL_FIRST_WORD)) {
+        snprintf(source, sizeof source, "%.*s", (int)(strlen(field) - strlen(LABEL_FIRST_WORD)),
+                 field);
+        describer.settings.label_field = source;
+        describer.settings.label_is_first_word = true;
+    }
     struct name_set classes = {0};
     int result = settings->classes ? class_list_read(&classes, settings->classes, err) : 0;
     if (result == 0)
         result = describe_source(&describer, err);
-    if (result == 0 && !dataset_is_pack(description->data))
-        result = finish_description(&describer, &classes, err);
-    else if (result == 0 && settings->classes)
-        result = relabel_pack(&describer, &classes, err);
+    if (result == 0)
+        result = dataset_is_pack(description->data) ? finish_pack(&describer, &classes, err)
+                                                    : finish_description(&describer, &classes, err);
+    if (result == 0 && settings->fields && dataset_is_pack(description->data))
+        result = pack_fields_pick(settings, description, err);
     name_set_free(&classes);
     names_free(&describer.files.names);
     scan_builder_free(&describer.builder);
     return result;
+}
+
+int description_open(const struct buffer *description, struct catalog *catalog,
+                     struct label_origin *origin, struct prong_error *err)
+{
+    if (dataset_is_pack(description->data)) {
+        struct pack_index index;
+        if (pack_index_view(&index, description->data, description->size, err) < 0)
+            return -1;
+        *catalog = index.catalog;
+        *origin = pack_labels_origin(&index);
+        return 0;
+    }
+    struct scan scan;
+    if (scan_open(&scan, description->data, description->size, err) < 0)
+        return -1;
+    *catalog = scan.catalog;
+    *origin = label_origin_checked(&scan.header->labels);
+    return 0;
 }

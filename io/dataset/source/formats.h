@@ -1,4 +1,4 @@
-/* Detects the format of a dataset's files, and advises on formats that cannot be read. */
+/* Detects the format of a dataset's files. */
 #ifndef PRONG_IO_DATASET_SOURCE_FORMATS_H
 #define PRONG_IO_DATASET_SOURCE_FORMATS_H
 
@@ -11,8 +11,5 @@ int format_of_files(const struct file_set *files, enum dataset_format *format,
 
 /* The tars in a folder, which may be none. Fails if they are of more than one set. */
 int format_find_tar_files(const char *folder, struct file_set *files, struct prong_error *err);
-
-/* Always fails, saying what to name instead of a folder that has neither images nor tar shards. */
-int format_refuse_folder(const char *folder, struct prong_error *err);
 
 #endif

@@ -196,7 +196,7 @@ static size_t write_utf8(char *out, uint32_t code)
 }
 
 /* Moves past one byte or escape of a valid string, and returns how many bytes it has written. */
-static size_t decode_next(struct cursor *cursor, enum view_text form, char *out)
+static size_t decode_next(struct cursor *cursor, char *out)
 {
     int unit = code_unit(cursor->at, cursor->end);
     if (unit < 0) {
@@ -212,7 +212,7 @@ static size_t decode_next(struct cursor *cursor, enum view_text form, char *out)
         cursor->at += UNIT_ESCAPE_BYTES;
         unit = 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00);
     }
-    if (form == VIEW_AS_TEXT || unit < 0xDC80 || unit > 0xDCFF)
+    if (unit < 0xDC80 || unit > 0xDCFF)
         return write_utf8(out, (uint32_t)unit);
     *out = (char)(unit & 0xFF);
     return 1;
@@ -228,7 +228,7 @@ static const char *after_key(struct json_view key, const char *path)
 {
     for (struct cursor cursor = within_quotes(key); cursor.at < cursor.end;) {
         char bytes[MAX_UTF8_BYTES];
-        size_t length = decode_next(&cursor, VIEW_AS_NAME, bytes);
+        size_t length = decode_next(&cursor, bytes);
         for (size_t i = 0; i < length; i++, path++)
             if (!*path || *path != bytes[i])
                 return NULL;
@@ -263,8 +263,7 @@ struct json_view json_view_find(struct json_view parent, const char *path)
     return whole.kind ? whole : nested;
 }
 
-int json_view_text(struct json_view value, enum view_text form, struct buffer *out,
-                   struct prong_error *err)
+int json_view_text(struct json_view value, struct buffer *out, struct prong_error *err)
 {
     /* No escape is shorter than what it stands for. */
     if (buffer_reserve(out, value.size + 1, err) < 0)
@@ -276,7 +275,7 @@ int json_view_text(struct json_view value, enum view_text form, struct buffer *o
             to = mempcpy(to, cursor.at, (size_t)((escape ? escape : cursor.end) - cursor.at));
             cursor.at = escape ? escape : cursor.end;
             if (escape)
-                to += decode_next(&cursor, form, to);
+                to += decode_next(&cursor, to);
         }
     } else if (value.size) {
         to = mempcpy(to, value.text, value.size);

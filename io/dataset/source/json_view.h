@@ -34,13 +34,9 @@ bool json_view_next(struct json_view parent, struct json_view *key, struct json_
 /* The value of a key, or else of a path such as "meta.tags.0". Of repeated keys the last counts. */
 struct json_view json_view_find(struct json_view parent, const char *path);
 
-/* A lone surrogate becomes the three bytes of Python's "surrogatepass". In a file's name, \udc80 to
- * \udcff are single bytes instead, as os.fsdecode has them. */
-enum view_text { VIEW_AS_TEXT, VIEW_AS_NAME };
-
 /* Replaces the contents of `out` by a string's bytes, or any other value's spelling. A NUL follows
- * them, which `out->size` does not count. */
-int json_view_text(struct json_view value, enum view_text form, struct buffer *out,
-                   struct prong_error *err);
+ * them, which `out->size` does not count. \udc80 to \udcff are single bytes, as os.fsdecode has
+ * them, and any other lone surrogate is the three bytes of Python's "surrogatepass". */
+int json_view_text(struct json_view value, struct buffer *out, struct prong_error *err);
 
 #endif

@@ -2,13 +2,13 @@
 
 #include "src/base/files.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
+#define BLANKS " \t\r\n"
 
 static bool looks_numeric(const char *text)
 {
@@ -40,6 +40,12 @@ bool label_parse_number(const char *text, int64_t *number)
 
 int labeler_read(struct labeler *labeler, const char *text, int64_t *label, struct prong_error *err)
 {
+    char word[PATH_MAX];
+    if (labeler->takes_first_word) {
+        text += strspn(text, BLANKS);
+        snprintf(word, sizeof word, "%.*s", (int)strcspn(text, BLANKS), text);
+        text = word;
+    }
     if (!*text)
         return fail_with(err, "the label is missing; add it, or set dataset.labels to none");
     char with_point[32];
@@ -51,10 +57,11 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
     bool is_number = labeler->requested != LABELS_NAMES && label_parse_number(digits, label);
     if (!is_number && labeler->requested != LABELS_NAMES &&
         (labeler->requested == LABELS_NUMBERS || looks_numeric(text)))
-        return fail_with(err,
-                         "the label '%.100s' is not one whole number; fix it, or set "
-                         "dataset.labels to names",
-                         text);
+        return fail_with(
+            err,
+            "the label '%.100s' is not one whole number; fix it, %sname it in "
+            "dataset.fields and set dataset.labels to none, or set that to names",
+            text, strchr(text, ' ') ? "end dataset.label_field in " LABEL_FIRST_WORD ", " : "");
     enum label_kind kind = is_number ? LABELS_NUMBERS : LABELS_NAMES;
     if (labeler->found == LABELS_AUTO) {
         labeler->found = kind;
@@ -71,55 +78,45 @@ int labeler_read(struct labeler *labeler, const char *text, int64_t *label, stru
     return 0;
 }
 
-/* "Cat" and "cat." beside "cat" are usually typos, and each adds a class and shifts the labels. */
-static int warn_about_similar_names(const struct names *classes, struct scan_builder *builder,
-                                    struct prong_error *err)
+int labeler_sort(const struct labeler *labeler, int64_t *labels, size_t count, struct names *sorted,
+                 struct prong_error *err)
 {
-    struct name_set seen = {0};
-    int64_t similar = 0;
-    size_t i = 0;
-    for (; i < names_count(classes); i++) {
-        char normalized[256] = "";
-        size_t used = 0;
-        for (const char *at = names_at(classes, i); *at && used < sizeof normalized - 1; at++)
-            if (!strchr(" ._-#", *at) || isdigit((unsigned char)at[1]))
-                normalized[used++] = (char)tolower((unsigned char)*at);
-        if ((similar = name_set_add(&seen, normalized, err)) != (int64_t)i)
-            break;
-    }
-    name_set_free(&seen);
-    if (similar < 0 || i == names_count(classes))
-        return similar < 0 ? -1 : 0;
-    return scan_warn(
-        builder, err,
-        "the labels '%.200s' and '%.200s' are two classes; if they are one, spell them alike",
-        names_at(classes, (size_t)similar), names_at(classes, i));
+    size_t classes = names_count(&labeler->classes.names);
+    if (classes == 0)
+        return 0;
+    int64_t *final = calloc(classes, sizeof *final);
+    int result = final ? 0 : fail_memory(err);
+    for (size_t i = 0; result == 0 && i < classes; i++)
+        result = names_add(sorted, names_at(&labeler->classes.names, i), err);
+    names_sort(sorted);
+    for (size_t i = 0; result == 0 && i < classes; i++)
+        final[name_set_find(&labeler->classes, names_at(sorted, i))] = (int64_t)i;
+    for (size_t id = 0; result == 0 && id < count; id++)
+        labels[id] = labels[id] < 0 ? labels[id] : final[labels[id]];
+    free(final);
+    return result;
 }
 
 int labeler_finish(struct labeler *labeler, struct scan_builder *scan, struct prong_error *err)
 {
-    struct catalog_builder *builder = &scan->catalog;
-    size_t count = names_count(&labeler->classes.names);
-    if (count == 0)
-        return 0;
     struct names sorted = {0};
-    int64_t *final = calloc(count, sizeof *final);
-    int result = final ? 0 : fail_memory(err);
-    for (size_t i = 0; result == 0 && i < count; i++)
-        result = names_add(&sorted, names_at(&labeler->classes.names, i), err);
-    names_sort(&sorted);
-    for (size_t i = 0; result == 0 && i < count; i++) {
-        final[name_set_find(&labeler->classes, names_at(&sorted, i))] = (int64_t)i;
-        result = catalog_add_class(builder, names_at(&sorted, i), err);
-    }
-    int64_t *labels = (int64_t *)builder->labels.data;
-    for (size_t id = 0; result == 0 && id < builder->labels.size / sizeof *labels; id++)
-        labels[id] = final[labels[id]];
-    if (result == 0)
-        result = warn_about_similar_names(&sorted, scan, err);
+    if (labeler->found != LABELS_AUTO)
+        scan->header.labels.kind = (uint16_t)labeler->found;
+    int result = labeler_sort(labeler, (int64_t *)scan->catalog.labels.data,
+                              scan_sample_count(scan), &sorted, err);
+    for (size_t i = 0; result == 0 && i < names_count(&sorted); i++)
+        result = catalog_add_class(&scan->catalog, names_at(&sorted, i), err);
     names_free(&sorted);
-    free(final);
     return result;
+}
+
+bool label_is_heading(const char *heading)
+{
+    static const char *const headings[] = {"label",      "labels",    "class",      "target",
+                                           "category",   "y",         "cls",        "classid",
+                                           "classindex", "classidx",  "classname",  "labelid",
+                                           "labelindex", "labelname", "categoryid", NULL};
+    return heading_is_among(heading, headings);
 }
 
 void labeler_free(struct labeler *labeler)

@@ -1,58 +1,22 @@
 #include "io/dataset/source/list_file.h"
 
-#include "io/dataset/source/labeler.h"
+#include "io/dataset/source/json_lines.h"
 #include "io/dataset/source/list_layout.h"
-#include "src/base/files.h"
+#include "io/dataset/source/list_samples.h"
 #include "src/base/numbers.h"
 #include "src/base/stop.h"
-#include "src/base/text.h"
 
 #include <string.h>
 
-/* Checking that every file exists would take hours on a large list. These few checks find a wrong
- * root, a wrong encoding or a partial download before the job starts. */
-enum { CHECK_EVERY_ROWS = 1 << 14, MAX_NON_UTF8_CHECKS = 16 };
-
 struct reader {
     const struct dataset_settings *settings;
-    struct scan_builder *builder;
+    struct field_specs specs;
     struct list_layout layout;
+    struct list_samples samples;
     struct table table;
     struct labeler labeler;
-    enum list_match backslashes; /* how the first path that has any is found */
-    int non_utf8_names;
+    struct buffer values; /* of struct field_value */
 };
-
-static bool is_utf8(const char *text)
-{
-    for (int length; *text; text += length)
-        if (!(length = *text & 0x80 ? text_utf8_length(text) : 1))
-            return false;
-    return true;
-}
-
-static int check_path(struct reader *reader, const char *path, struct prong_error *err)
-{
-    const struct list_paths *paths = &reader->layout.paths;
-    size_t id = scan_sample_count(reader->builder);
-    bool is_non_utf8 = !is_utf8(path),
-         is_first_backslash = !reader->backslashes && strchr(path, '\\');
-    if (!*path)
-        return fail_with(err, "the path in column %d is missing", paths->column + 1);
-    if (id >= LIST_SAMPLE_ROWS && id % CHECK_EVERY_ROWS && !is_first_backslash &&
-        (!is_non_utf8 || reader->non_utf8_names++ >= MAX_NON_UTF8_CHECKS) &&
-        (!reader->layout.has_extensions || name_is_image(path)))
-        return 0;
-    enum list_match match = list_paths_match(paths, path);
-    if (is_first_backslash)
-        reader->backslashes = match;
-    if (match)
-        return 0;
-    return fail_with(err, "there is no file '%.500s%s'%s%.1000s; %s", path, paths->suffix,
-                     *path == '/' ? "" : " in ", *path == '/' ? "" : paths->folder,
-                     is_non_utf8 ? "the name is not UTF-8, so save the list as UTF-8"
-                                 : "fix the row or remove it");
-}
 
 /* The words after the path are one name, unless a number among them suggests further columns. */
 static int join_rest(struct reader *reader, struct prong_error *err)
@@ -71,29 +35,64 @@ static int join_rest(struct reader *reader, struct prong_error *err)
     return 0;
 }
 
+static int check_width(const struct reader *reader, struct prong_error *err)
+{
+    const struct list_layout *layout = &reader->layout;
+    int count = reader->table.count, column = layout->label_column;
+    bool has_fields = reader->specs.count > 0;
+    if (has_fields && reader->table.separator == ' ' && count != layout->columns)
+        return fail_with(err,
+                         "this row has %d words and others have %d, so its fields are in doubt; "
+                         "put each text in double quotes, or separate the columns by tabs",
+                         count, layout->columns);
+    int max = INT_MAX;
+    if (has_fields || column >= 0)
+        max = layout->columns;
+    else if (column == LIST_NO_LABELS && reader->settings->labels != LABELS_NONE)
+        max = 1;
+    if (count <= max)
+        return 0;
+    return fail_with(err,
+                     "this row has %d columns, which is more than the first rows have; put a "
+                     "cell that holds the separator in double quotes",
+                     count);
+}
+
 static int read_label(struct reader *reader, const char *name, int64_t *label,
                       struct prong_error *err)
 {
-    const struct table *table = &reader->table;
     int column = reader->layout.label_column;
-    char folder[PATH_MAX];
     *label = NO_LABEL;
-    if (reader->settings->labels == LABELS_NONE)
+    if (column == LIST_NO_LABELS)
         return 0;
     if (column == LIST_LABEL_IS_FOLDER)
-        return label_of_folder(folder, name)
-                   ? labeler_read(&reader->labeler, folder, label, err)
-                   : fail_with(err, "'%.500s' is in no folder to take its label from", name);
-    if (column == LIST_LABEL_IS_REST)
-        return join_rest(reader, err) < 0
-                   ? -1
-                   : labeler_read(&reader->labeler, table_text(table, 1), label, err);
-    if (table->count > reader->layout.columns || (column == LIST_NO_LABELS && table->count > 1))
-        return fail_with(err,
-                         "this row has %d columns, which is more than the first rows have; put a "
-                         "cell that holds the separator in double quotes",
-                         table->count);
-    return column < 0 ? 0 : labeler_read(&reader->labeler, table_text(table, column), label, err);
+        return list_label_by_folder(&reader->labeler, name, label, err);
+    if (column == LIST_LABEL_IS_REST && join_rest(reader, err) < 0)
+        return -1;
+    return labeler_read(&reader->labeler,
+                        table_text(&reader->table, column == LIST_LABEL_IS_REST ? 1 : column),
+                        label, err);
+}
+
+static int read_fields(struct reader *reader, struct prong_error *err)
+{
+    struct field_builder *fields = &reader->samples.builder->catalog.fields;
+    const int *column = (const int *)reader->layout.field_columns.data;
+    for (int f = 0; f < reader->specs.count; f++) {
+        const struct field_spec *spec = &reader->specs.spec[f];
+        size_t count = (size_t)spec->source_count;
+        if (buffer_reserve(&reader->values, count * sizeof(struct field_value), err) < 0)
+            return -1;
+        struct field_value *values = (struct field_value *)reader->values.data;
+        for (size_t i = 0; i < count; i++) {
+            values[i] = (struct field_value){.kind = VALUE_CELL};
+            values[i].text = table_exact(&reader->table, *column++, &values[i].size);
+        }
+        if ((spec->is_list ? field_builder_add_list(fields, f, values, count, err)
+                           : field_builder_add(fields, f, *values, err)) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int read_row(struct reader *reader, struct prong_error *err)
@@ -106,18 +105,14 @@ static int read_row(struct reader *reader, struct prong_error *err)
          !list_paths_match(&layout->paths, path)) ||
         list_is_comment(&layout->paths, &reader->table, path))
         return 0;
-    if (check_path(reader, path, err) < 0)
-        return -1;
+    if (!*path)
+        return fail_with(err, "the path in column %d is missing", layout->paths.column + 1);
     char name[PATH_MAX];
-    if (strlen(path) + strlen(layout->paths.suffix) >= sizeof name)
-        return fail_with(err, "the path is longer than %d bytes", PATH_MAX - 1);
-    stpcpy(stpcpy(name, path), layout->paths.suffix);
-    for (char *at = name; reader->backslashes == LIST_FILE_WITH_SLASHES && (at = strchr(at, '\\'));)
-        *at = '/';
     int64_t label;
-    if (read_label(reader, name, &label, err) < 0)
+    if (list_samples_name(&reader->samples, path, name, err) < 0 || check_width(reader, err) < 0 ||
+        read_label(reader, name, &label, err) < 0 || read_fields(reader, err) < 0)
         return -1;
-    return catalog_add_sample(&reader->builder->catalog, name, label, err);
+    return catalog_add_sample(&reader->samples.builder->catalog, name, label, err);
 }
 
 static int read_rows(struct reader *reader, struct prong_error *err)
@@ -131,34 +126,68 @@ static int read_rows(struct reader *reader, struct prong_error *err)
             return -1;
         }
     }
-    return more < 0 ? -1 : labeler_finish(&reader->labeler, reader->builder, err);
+    return more < 0 ? -1 : labeler_finish(&reader->labeler, reader->samples.builder, err);
+}
+
+static int note_origin(const struct reader *reader, struct prong_error *err)
+{
+    const struct list_layout *layout = &reader->layout;
+    struct label_origin *origin = &reader->samples.builder->header.labels;
+    const char *heading = layout->label_heading;
+    char number[16];
+    if (layout->label_column == LIST_NO_LABELS)
+        return 0;
+    if (layout->label_column == LIST_LABEL_IS_FOLDER) {
+        label_origin_set(origin, LABEL_FIELD_FOLDER, "the images' folders");
+        return 0;
+    }
+    origin->column = layout->label_column < 0 ? 2 : (uint32_t)layout->label_column + 1;
+    snprintf(number, sizeof number, "%u", origin->column);
+    label_origin_set(origin, *heading ? heading : number, *heading ? "column '%s'" : "column %s",
+                     *heading ? heading : number);
+    if (!layout->label_is_guessed)
+        return 0;
+    return scan_warn(reader->samples.builder, err,
+                     "the labels of %s come from its column '%s'; set dataset.label_field to "
+                     "that if it is right, or else dataset.labels to none",
+                     reader->settings->path, heading);
+}
+
+static int read_table(struct reader *reader, struct prong_error *err)
+{
+    const struct list_layout *layout = &reader->layout;
+    struct scan_builder *builder = reader->samples.builder;
+    char separator = layout->paths.separator;
+    reader->labeler.has_decimal_comma = separator == ';' || separator == '\t';
+    /* Between tabs, "1,000" is as likely to be a thousand. */
+    builder->catalog.fields.has_decimal_comma = separator == ';';
+    builder->header.folders_up = layout->paths.folders_up;
+    reader->samples.has_extensions = layout->has_extensions;
+    int result = list_paths_open_table(&layout->paths, reader->settings, &reader->table, err) < 0 ||
+                         read_rows(reader, err) < 0
+                     ? -1
+                     : note_origin(reader, err);
+    table_close(&reader->table);
+    return result;
 }
 
 int list_file_scan(const struct dataset_settings *settings, struct scan_builder *builder,
                    struct prong_error *err)
 {
-    struct reader reader = {
-        .settings = settings, .builder = builder, .labeler.requested = settings->labels};
-    if (list_layout_find(&reader.layout, settings, err) < 0)
+    struct reader reader = {.settings = settings,
+                            .samples = {.paths = &reader.layout.paths, .builder = builder},
+                            .labeler = labeler_of(settings)};
+    if (field_specs_read(&reader.specs, settings->fields, err) < 0 ||
+        field_specs_declare(&reader.specs, &builder->catalog.fields, err) < 0)
         return -1;
-    char separator = reader.layout.paths.separator;
-    reader.labeler.has_decimal_comma = separator == ';' || separator == '\t';
-    builder->header.folders_up = reader.layout.paths.folders_up;
-    int result = table_open(&reader.table, settings->path, reader.layout.paths.separator, err);
-    if (result == 0)
-        result = read_rows(&reader, err);
-    if (result == 0 && reader.layout.label_column == LIST_NO_LABELS &&
-        settings->labels != LABELS_NONE)
-        result = scan_warn(
-            builder, err,
-            "%s has no labels, so all are -1; if that is right, set dataset.labels to none",
-            settings->path);
-    if (result == 0 && *reader.layout.guessed_heading)
-        result = scan_warn(builder, err,
-                           "the labels of %s come from its column '%s'; set dataset.label_field to "
-                           "that if it is right, or else dataset.labels to none",
-                           settings->path, reader.layout.guessed_heading);
-    table_close(&reader.table);
+    int is_json = json_lines_detect(settings->path, err);
+    if (is_json)
+        return is_json < 0 ? -1 : json_lines_scan(settings, &reader.specs, builder, err);
+    int result = list_layout_find(&reader.layout, settings, &reader.specs, err) < 0
+                     ? -1
+                     : read_table(&reader, err);
+    buffer_free(&reader.layout.field_columns);
+    buffer_free(&reader.values);
     labeler_free(&reader.labeler);
     return result;
 }

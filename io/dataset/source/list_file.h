@@ -1,4 +1,5 @@
-/* Scans a list: a text file in which each row has the path of a sample, and usually its label. */
+/* Scans a list: a text file in which each row has the path of a sample, and usually its label.
+ * The rows are cells or JSON lines. */
 #ifndef PRONG_IO_DATASET_SOURCE_LIST_FILE_H
 #define PRONG_IO_DATASET_SOURCE_LIST_FILE_H
 

@@ -3,6 +3,7 @@
 #ifndef PRONG_IO_DATASET_SOURCE_LIST_LAYOUT_H
 #define PRONG_IO_DATASET_SOURCE_LIST_LAYOUT_H
 
+#include "io/dataset/field_specs.h"
 #include "io/dataset/source/list_paths.h"
 
 enum {
@@ -17,12 +18,15 @@ struct list_layout {
     int label_column; /* or one of the above */
     int columns;      /* the maximum for a row */
     bool has_extensions;
-    char path_heading[128];    /* empty with no header */
-    char guessed_heading[128]; /* of a column taken for labels only because it is the one left */
+    char path_heading[128]; /* what a repeated header has in the paths' column */
+    char label_heading[128];
+    bool label_is_guessed;       /* its column was taken only because it is the one left */
+    struct buffer field_columns; /* an int for each source of each field */
 };
 
+/* Free `field_columns` after a failure too. */
 int list_layout_find(struct list_layout *layout, const struct dataset_settings *settings,
-                     struct prong_error *err);
+                     const struct field_specs *specs, struct prong_error *err);
 
 /* Whether the row starts with '#', and names no file. */
 bool list_is_comment(const struct list_paths *paths, const struct table *table, const char *path);

@@ -22,7 +22,7 @@ struct search {
     /* What to show if there are no hits. */
     char guess[256];
     int64_t guess_line;
-    bool guess_is_image;
+    bool guess_is_image, has_several_cells;
     struct prong_error read_error; /* in reading the file */
 };
 
@@ -44,6 +44,7 @@ enum list_match list_paths_match(const struct list_paths *paths, const char *cel
 {
     char path[PATH_MAX];
     struct prong_error ignored;
+    cell = list_paths_name(paths, cell);
     const char *folder = *cell == '/' ? "" : paths->folder;
     if (!*cell || path_format(path, &ignored, "%s/%s%s", folder, cell, paths->suffix) < 0)
         return LIST_NO_FILE;
@@ -52,6 +53,29 @@ enum list_match list_paths_match(const struct list_paths *paths, const char *cel
     for (char *at = path + strlen(folder); (at = strchr(at, '\\'));)
         *at = '/';
     return strchr(cell, '\\') && is_file(path) ? LIST_FILE_WITH_SLASHES : LIST_NO_FILE;
+}
+
+static bool names_file(const void *paths, const char *cell)
+{
+    return list_paths_match(paths, cell) != LIST_NO_FILE;
+}
+
+int list_paths_open_table(const struct list_paths *paths, const struct dataset_settings *settings,
+                          struct table *table, struct prong_error *err)
+{
+    int result = table_open(table, settings->path, paths->separator, err);
+    table->keeps_exact = settings->fields != NULL;
+    table->names_file = names_file;
+    table->context = paths;
+    return result;
+}
+
+bool list_is_path_heading(const char *heading, bool must_be_sure)
+{
+    static const char *const sure[] = {"path", "filepath", "file",      "filename",  "image",
+                                       "img",  "imageid",  "imagepath", "imagename", NULL};
+    static const char *const unsure[] = {"name", "id", NULL};
+    return heading_is_among(heading, sure) || (!must_be_sure && heading_is_among(heading, unsure));
 }
 
 const char *list_paths_cell(const struct list_paths *paths, struct table *table)
@@ -78,7 +102,8 @@ static void consider_guess(struct search *search, const struct table *table, con
 }
 
 struct hit_counts {
-    int wanted; /* the column that dataset.image_field names, or -1 */
+    int wanted;   /* the column that dataset.image_field names, or -1 */
+    int headings; /* in the row where it is a heading, or else 0 */
     int hits[TABLE_MAX_COLUMNS];
     int64_t first_line[TABLE_MAX_COLUMNS];
 };
@@ -87,12 +112,16 @@ static void count_hits(struct search *search, struct list_paths *paths, struct t
                        struct hit_counts *counts)
 {
     const char *field = search->settings->image_field;
+    search->has_several_cells |= table->count > 1;
     for (int c = 0; field && counts->wanted < 0 && c < table->count; c++)
-        if (strcasecmp(table->cell[c].text, field) == 0)
+        if (strcasecmp(table->cell[c].text, field) == 0) {
             counts->wanted = c;
+            counts->headings = table->count;
+        }
+    bool may_be_shifted = counts->headings && table->count > counts->headings;
     /* From the right, since joining words leaves the cells to the left unchanged. */
     for (int c = table->count - 1; c >= 0; c--) {
-        if (field ? c != counts->wanted
+        if (field ? c != counts->wanted && !(may_be_shifted && c == counts->wanted + 1)
                   : !search->wants_extension && c >= MAX_COLUMNS_WITHOUT_EXTENSION)
             continue;
         paths->column = c;
@@ -109,7 +138,7 @@ static int try_separator(struct search *search, struct list_paths paths, struct 
 {
     struct table table;
     struct hit_counts counts = {.wanted = list_column_number(search->settings->image_field)};
-    int result = table_open(&table, search->settings->path, paths.separator, err);
+    int result = list_paths_open_table(&paths, search->settings, &table, err);
     /* Rows that make no sense may just be those of another separator. */
     for (int row = 0;
          result == 0 && row < LIST_SAMPLE_ROWS && table_next(&table, &search->read_error) > 0;
@@ -130,20 +159,51 @@ static int try_separator(struct search *search, struct list_paths paths, struct 
     return result;
 }
 
-static int try_folder(struct search *search, int folders_up, struct prong_error *err)
+static int try_separators(void *context, struct list_paths paths, struct prong_error *err)
 {
-    const struct dataset_settings *settings = search->settings;
-    struct list_paths paths = {.suffix = settings->suffix ? settings->suffix : "",
-                               .folders_up = folders_up};
-    if (scan_folder(paths.folder, settings->path, folders_up, settings->root, err) < 0)
-        return -1;
+    struct search *search = context;
+    enum list_separator wanted = search->settings->separator;
     for (int i = 0; separators[i]; i++) {
         paths.separator = separators[i];
-        if ((settings->separator == SEPARATOR_AUTO || (int)settings->separator == i + 1) &&
+        if ((wanted == SEPARATOR_AUTO || (int)wanted == i + 1) &&
             try_separator(search, paths, err) < 0)
             return -1;
     }
-    return 0;
+    return search->best_hits > 0;
+}
+
+int list_paths_try(const struct dataset_settings *settings, list_attempt *attempt, void *context,
+                   struct prong_error *err)
+{
+    int result = 0;
+    for (int way = 0; result == 0 && way < 4; way++) {
+        struct list_paths paths = {.suffix = settings->suffix ? settings->suffix : "",
+                                   .drops_slash = way >= 2,
+                                   .folders_up = way % 2 ? SCAN_FROM_ROOT : 1};
+        if (settings->root && paths.folders_up != SCAN_FROM_ROOT)
+            continue;
+        result = scan_folder(paths.folder, settings->path, paths.folders_up, settings->root, err);
+        if (result == 0)
+            result = attempt(context, paths, err);
+    }
+    return result;
+}
+
+int list_paths_refuse(const struct dataset_settings *settings, const char *guess, int64_t line,
+                      struct prong_error *err)
+{
+    const char *folder = settings->root ? settings->root : "the list's folder or the current one";
+    if (*guess == '/' || name_is_image(guess))
+        return fail_with(err,
+                         "%s:%lld: there is no file '%.255s' %sin %s, nor any other that the first "
+                         "rows name; set dataset.root to the folder that the paths start from",
+                         settings->path, (long long)line, guess,
+                         *guess == '/' ? "as it is or " : "", folder);
+    return fail_with(err,
+                     "%s is read as a list, but its first rows name no file in %s; set "
+                     "dataset.root to the folder that the paths start from, and dataset.suffix if "
+                     "they lack their extension",
+                     settings->path, folder);
 }
 
 static int explain_no_files(const struct search *search, struct prong_error *err)
@@ -156,21 +216,14 @@ static int explain_no_files(const struct search *search, struct prong_error *err
                          settings->image_field);
     if (!search->guess_line)
         return fail_with(err, "%s is empty; list a path and a label on each line", settings->path);
-    const char *folder = settings->root ? settings->root : "the list's folder or the current one";
-    if (*search->guess == '/')
-        return fail_with(err,
-                         "%s:%lld: there is no file '%s', nor any other that the first rows name",
-                         settings->path, (long long)search->guess_line, search->guess);
-    if (search->guess_is_image)
-        return fail_with(err,
-                         "%s:%lld: there is no file '%s' in %s, nor any other that the first rows "
-                         "name; set dataset.root to the folder that the paths start from",
-                         settings->path, (long long)search->guess_line, search->guess, folder);
+    if (search->has_several_cells || search->guess_is_image || strchr(search->guess, '/') ||
+        settings->separator || settings->suffix)
+        return list_paths_refuse(settings, search->guess, search->guess_line, err);
     return fail_with(err,
-                     "%s is read as a list, but its first rows name no file in %s; set "
-                     "dataset.root to the folder that the paths start from, and dataset.suffix if "
-                     "they lack their extension",
-                     settings->path, folder);
+                     "%s has one word on each line, and they name no file. If they are labels, "
+                     "set dataset.path to the images' folder and dataset.label_field to this "
+                     "file. If they are names, set dataset.root and dataset.suffix",
+                     settings->path);
 }
 
 int list_paths_find(struct list_paths *paths, const struct dataset_settings *settings,
@@ -179,8 +232,7 @@ int list_paths_find(struct list_paths *paths, const struct dataset_settings *set
     struct search search = {.settings = settings};
     for (int pass = settings->suffix ? 1 : 0; pass < 2 && !search.best_hits; pass++) {
         search.wants_extension = pass == 0;
-        if ((!settings->root && try_folder(&search, 1, err) < 0) ||
-            (!search.best_hits && try_folder(&search, SCAN_FROM_ROOT, err) < 0))
+        if (list_paths_try(settings, try_separators, &search, err) < 0)
             return -1;
     }
     if (!search.best_hits)

@@ -7,6 +7,7 @@
 #include "io/dataset/source/table.h"
 
 #include <limits.h>
+#include <string.h>
 
 enum { LIST_SAMPLE_ROWS = 64 };
 
@@ -14,12 +15,36 @@ struct list_paths {
     char separator;
     int column;
     const char *suffix;
-    int folders_up; /* as in a scan */
+    bool drops_slash; /* a path that starts with one is relative too */
+    int folders_up;   /* as in a scan */
     char folder[PATH_MAX];
 };
 
 int list_paths_find(struct list_paths *paths, const struct dataset_settings *settings,
                     struct prong_error *err);
+
+/* Calls `attempt` with each way that paths may be joined to a folder, the likeliest first, until it
+ * returns something other than 0, which is then the result. */
+typedef int list_attempt(void *context, struct list_paths paths, struct prong_error *err);
+int list_paths_try(const struct dataset_settings *settings, list_attempt *attempt, void *context,
+                   struct prong_error *err);
+
+/* Always fails, for a list whose first rows name no file. `guess` is a path from `line`. */
+int list_paths_refuse(const struct dataset_settings *settings, const char *guess, int64_t line,
+                      struct prong_error *err);
+
+/* `paths` must outlive the table. Close it after a failure too. */
+int list_paths_open_table(const struct list_paths *paths, const struct dataset_settings *settings,
+                          struct table *table, struct prong_error *err);
+
+/* A cell without any slashes at its start that are to be dropped. */
+static inline const char *list_paths_name(const struct list_paths *paths, const char *cell)
+{
+    return cell + (paths->drops_slash ? strspn(cell, "/") : 0);
+}
+
+/* Whether a heading or a key is one that paths usually have. "id" and "name" are not sure to. */
+bool list_is_path_heading(const char *heading, bool must_be_sure);
 
 /* The row's path. Where blanks are the separator, it first joins the words up to an image's
  * extension. */

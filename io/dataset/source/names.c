@@ -15,6 +15,25 @@ bool name_is_among(const char *word, const char *const *words)
     return *words != NULL;
 }
 
+bool heading_is_among(const char *heading, const char *const *words)
+{
+    char normalized[32] = "";
+    for (size_t used = 0; *heading && used < sizeof normalized - 1; heading++)
+        if (isalnum((unsigned char)*heading) || *heading & 0x80)
+            normalized[used++] = *heading;
+    return name_is_among(normalized, words);
+}
+
+bool names_differ_only_in_digits(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "0123456789");
+        b += strspn(b, "0123456789");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
 bool name_is_folder_image(const char *name)
 {
     static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm",  ".bmp",

@@ -22,6 +22,11 @@ bool name_is_hidden(const char *path);
 /* Whether `word` is among `words`, which end in NULL, in any case. */
 bool name_is_among(const char *word, const char *const *words);
 
+/* The same without the heading's spaces and punctuation. */
+bool heading_is_among(const char *heading, const char *const *words);
+
+bool names_differ_only_in_digits(const char *a, const char *b);
+
 /* A list that owns its names. Starts as zeros. */
 struct names {
     struct buffer text, offsets;

@@ -52,17 +52,25 @@ static int add_image(struct pixel_file *file, uint64_t index, struct sample_loca
 
 /* A record of CIFAR is its labels, a byte each, and then its planes. */
 struct cifar_labels {
-    const char *field;
+    const char *field, *description;
     unsigned count, chosen;
     int classes;
     const char *names_file;
 };
 
-static const struct cifar_labels cifar10 = {
-    .count = 1, .chosen = 0, .classes = 10, .names_file = "batches.meta.txt"};
-static const struct cifar_labels cifar100_fine = {
-    .field = "fine", .count = 2, .chosen = 1, .classes = 100, .names_file = "fine_label_names.txt"};
+static const struct cifar_labels cifar10 = {.description = "the records",
+                                            .count = 1,
+                                            .chosen = 0,
+                                            .classes = 10,
+                                            .names_file = "batches.meta.txt"};
+static const struct cifar_labels cifar100_fine = {.field = "fine",
+                                                  .description = "the records' fine classes",
+                                                  .count = 2,
+                                                  .chosen = 1,
+                                                  .classes = 100,
+                                                  .names_file = "fine_label_names.txt"};
 static const struct cifar_labels cifar100_coarse = {.field = "coarse",
+                                                    .description = "the records' coarse classes",
                                                     .count = 2,
                                                     .chosen = 0,
                                                     .classes = 20,
@@ -132,6 +140,7 @@ int cifar_scan(const struct file_set *files, enum dataset_format format,
                                            .folders_up = files->folders_up,
                                            .width = CIFAR_SIDE,
                                            .height = CIFAR_SIDE};
+    label_origin_set(&builder->header.labels, labels->field, "%s", labels->description);
     bool wants_labels = settings->labels != LABELS_NONE;
     int result = 0;
     for (size_t i = 0; result == 0 && i < names_count(&files->names); i++) {
@@ -270,6 +279,8 @@ static int read_idx(struct pixel_file *file, const struct dataset_settings *sett
                            label_count, file->path, sizes[0]);
     else
         result = read_idx_images(file, &labels, sizes[0], err);
+    if (result == 0)
+        label_origin_set(&header->labels, path, "%s", path);
     byte_file_close(&labels);
     return result;
 }

@@ -1,6 +1,7 @@
 #include "io/dataset/source/saved_scan.h"
 
 #include "io/dataset/source/containment.h"
+#include "io/dataset/source/webdataset.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
@@ -18,7 +19,7 @@
 
 enum {
     /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
-    SCAN_VERSION = 3,
+    SCAN_VERSION = 4,
     CHECKED_FROM = offsetof(struct scan_header, settings_hash),
     MIN_SAMPLES_WORTH_SAVING = 10000,
     DAY = 86400,
@@ -30,6 +31,17 @@ static const int64_t second = 1000000000;
 static uint64_t extend_text(uint64_t hash, const char *text)
 {
     return text ? hash_extend(hash, text, strlen(text) + 1) : hash + 1;
+}
+
+static uint64_t extend_node(uint64_t hash, const struct node *node)
+{
+    if (!node)
+        return hash + 1;
+    hash = extend_text(hash_extend(hash, &node->kind, sizeof node->kind), node->key);
+    hash = extend_text(hash, node->kind == NODE_SCALAR ? node->text : NULL);
+    for (const struct node *child = node->first; child; child = child->next)
+        hash = extend_node(hash, child);
+    return extend_text(hash, "");
 }
 
 static int choose_folder(char *folder, const struct dataset_settings *settings,
@@ -56,9 +68,17 @@ void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *
     if (!realpath(folder, resolved) || choose_folder(scans, settings, &ignored) < 0 ||
         (!settings->scans && folder_lies_within(scans, folder)))
         return;
-    const int choices[] = {SCAN_VERSION, (int)settings->labels, (int)settings->format};
+    const int choices[] = {SCAN_VERSION,
+                           (int)settings->labels,
+                           (int)settings->format,
+                           settings->label_is_first_word,
+                           settings->classes != NULL,
+                           settings->annotations != NULL,
+                           webdataset_mask_ending(settings) != NULL};
     uint64_t name = extend_text(hash_bytes(choices, sizeof choices), resolved);
     name = extend_text(extend_text(name, settings->image_field), settings->label_field);
+    name = extend_text(extend_text(name, settings->root), settings->masks);
+    name = extend_node(name, settings->fields);
     /* A set that gains a tar shard replaces its scan, and another set in the folder has its own. */
     name = extend_text(name, files ? names_at(files, 0) : NULL);
     saved->settings_hash = name;
@@ -222,7 +242,9 @@ int saved_scan_save(const struct saved_scan *saved, struct buffer *block, struct
         return 0;
     if (scan_open(&scan, block->data, block->size, err) < 0)
         return -1;
-    if (scan.catalog.count < saved->min_samples || !has_reliable_times(saved, &scan))
+    /* With no inputs, nothing would show that it is out of date. */
+    if (scan.catalog.count < saved->min_samples || !scan.input_count ||
+        !has_reliable_times(saved, &scan))
         return 0;
     struct scan_header *header = (struct scan_header *)block->data;
     header->settings_hash = saved->settings_hash;

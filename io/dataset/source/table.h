@@ -10,13 +10,21 @@ enum { TABLE_MAX_COLUMNS = 1024 };
 struct table {
     struct text_file file;
     char separator; /* a space stands for any run of spaces and tabs */
-    struct buffer text;
+    struct buffer text, exact;
+
+    /* Optional, and set after opening. With `names_file`, a quoted cell of several lines is taken
+     * for rows that a stray quote has swallowed only if it names a file. */
+    bool keeps_exact;
+    bool (*names_file)(const void *context, const char *cell);
+    const void *context;
 
     /* The last row read. */
     int64_t line;
     int count;
+    int written; /* with the empty cells at its end */
     struct cell {
         char *text;
+        size_t exact_at, exact_size;
         bool is_quoted;
         char gap; /* the blank that its NUL has replaced */
     } cell[TABLE_MAX_COLUMNS];
@@ -33,6 +41,10 @@ static inline const char *table_text(const struct table *table, int column)
 {
     return column < table->count ? table->cell[column].text : "";
 }
+
+/* A cell as Python's csv module reads it, with its blanks, apostrophes and line ends. It needs
+ * `keeps_exact`, and does not end in NUL. */
+const char *table_exact(const struct table *table, int column, size_t *size);
 
 /* Makes one cell of those from `first` to `last`, with the blanks between them. It does nothing
  * unless blanks are the separator and none of the cells is quoted. */

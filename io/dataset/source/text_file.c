@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define BOM "\xEF\xBB\xBF"
+
 enum { PIECE_BYTES = 1 << 15 };
 
 static int read_piece(struct text_file *file, struct prong_error *err)
@@ -66,21 +68,24 @@ static int refill(struct text_file *file, struct prong_error *err)
 
 int text_file_next(struct text_file *file, char **line, struct prong_error *err)
 {
-    static const char bom[] = "\xEF\xBB\xBF";
+    static const char *const gaps[][2] = {{"\n", "\n" BOM}, {"\r", "\r" BOM}, {"\r\n", "\r\n" BOM}};
+    int line_end = file->follows_cr;
     for (;;) {
         char *start = (char *)file->text.data + file->at;
         if (file->follows_cr && file->at < file->text.size) {
             file->follows_cr = false;
             file->at += *start == '\n';
+            line_end += *start == '\n';
             continue;
         }
         size_t length = strcspn(start, "\r\n");
         bool is_unterminated = file->at + length == file->text.size;
         if (length > TEXT_MAX_LINE_BYTES || (!is_unterminated && !start[length]))
             return fail_with(
-                err, "%s:%lld: this is not text: %s", file->bytes.path, (long long)file->line + 1,
-                length > TEXT_MAX_LINE_BYTES ? "the line is longer than 1 MiB"
-                                             : "it has a NUL byte; save the file as UTF-8 text");
+                err, "%s:%lld: %s", file->bytes.path, (long long)file->line + 1,
+                length > TEXT_MAX_LINE_BYTES
+                    ? "the line is longer than the limit of 1 MiB"
+                    : "this is not text: it has a NUL byte; save the file as UTF-8 text");
         if (is_unterminated && !file->has_ended) {
             if (refill(file, err) < 0)
                 return -1;
@@ -93,7 +98,9 @@ int text_file_next(struct text_file *file, char **line, struct prong_error *err)
         file->at += length + !is_unterminated;
         file->line++;
         /* Concatenated files have a byte-order mark at the start of each. */
-        *line = start + (strncmp(start, bom, strlen(bom)) == 0 ? strlen(bom) : 0);
+        bool has_bom = strncmp(start, BOM, strlen(BOM)) == 0;
+        *line = start + (has_bom ? strlen(BOM) : 0);
+        file->gap = gaps[line_end][has_bom];
         return 1;
     }
 }

@@ -15,6 +15,7 @@ struct text_file {
     struct byte_file bytes;
     int64_t line; /* the number of the last one read, from 1 */
     bool has_ended, is_utf16, follows_cr;
+    const char *gap; /* all that was dropped between the last line and the one before it */
     iconv_t from_utf16;
     struct buffer raw, text;
     size_t at; /* in `text` */

@@ -1,9 +1,8 @@
 #include "io/dataset/source/webdataset.h"
 
+#include "io/dataset/field_specs.h"
 #include "src/base/numbers.h"
 
-#include <ctype.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +12,14 @@ static const char *const label_fields[] = {"cls", "cls2", "class", "label", NULL
 struct member {
     const char *name, *field;
     size_t number;
+    bool is_image; /* and not the mask */
+};
+
+struct grouping {
+    const struct dataset_settings *settings;
+    struct field_specs specs;
+    const char *mask_ending;
+    struct tar_samples *samples;
 };
 
 /* The members with one key, by their fields. */
@@ -62,12 +69,57 @@ static const struct member *find_label(struct group group, const char *stem, siz
     return found ? found : find_field(group, stem, length, "json");
 }
 
+/* The length of what an image's field has before its extension: "1." for a.1.jpg. */
+static size_t stem_length(const struct member *image)
+{
+    const char *dot = strrchr(image->field, '.');
+    return dot ? (size_t)(dot + 1 - image->field) : 0;
+}
+
 /* The label that differs from an image only after the last dot: a.1.cls for a.1.jpg. */
 static const struct member *label_of_image(struct group group, const struct member *image,
                                            const char *label_field)
 {
-    const char *dot = strrchr(image->field, '.');
-    return find_label(group, image->field, dot ? (size_t)(dot + 1 - image->field) : 0, label_field);
+    return find_label(group, image->field, stem_length(image), label_field);
+}
+
+static size_t find_beside(struct group group, const struct member *image, const char *ending)
+{
+    const struct member *found = find_field(group, image->field, stem_length(image), ending);
+    if (!found)
+        found = find_field(group, "", 0, ending);
+    return found ? found->number : NO_MEMBER;
+}
+
+/* "txt" is a member, "age" a key in the member json, and "meta.json.age" one in meta.json. */
+static struct tar_source find_source(struct group group, const struct member *image,
+                                     const char *source)
+{
+    size_t whole = find_beside(group, image, source);
+    if (whole != NO_MEMBER)
+        return (struct tar_source){.member = whole};
+    char ending[PATH_MAX];
+    const char *json = strstr(source, "json.");
+    if (!json || (json != source && json[-1] != '.'))
+        return (struct tar_source){.member = find_beside(group, image, "json"), .key = source};
+    const char *key = json + strlen("json.");
+    snprintf(ending, sizeof ending, "%.*s", (int)(key - 1 - source), source);
+    return (struct tar_source){.member = find_beside(group, image, ending), .key = key};
+}
+
+static int add_sources(const struct grouping *grouping, struct group group,
+                       const struct member *image, struct prong_error *err)
+{
+    const struct field_specs *specs = &grouping->specs;
+    for (const struct field_spec *spec = specs->spec; spec < specs->spec + specs->count; spec++) {
+        const struct node *node = spec->first;
+        for (int i = 0; i < spec->source_count; i++, node = node->next) {
+            struct tar_source source = find_source(group, image, node->text);
+            if (buffer_append(&grouping->samples->sources, &source, sizeof source, err) < 0)
+                return -1;
+        }
+    }
+    return 0;
 }
 
 struct group_summary {
@@ -84,7 +136,7 @@ static struct group_summary summarize_group(struct group group, const char *labe
             summary.classes++;
             summary.class_member = member;
         }
-        if (!name_is_image(member->name))
+        if (!member->is_image)
             continue;
         summary.images++;
         summary.other_image = summary.image;
@@ -98,16 +150,23 @@ static struct group_summary summarize_group(struct group group, const char *labe
     return summary;
 }
 
-static int add_sample(struct tar_samples *samples, struct group group,
+static int add_sample(const struct grouping *grouping, struct group group,
                       const struct group_summary *summary, const struct member *image,
-                      const char *label_field, struct prong_error *err)
+                      struct prong_error *err)
 {
+    struct tar_samples *samples = grouping->samples;
+    const char *label_field = grouping->settings->label_field, *mask = grouping->mask_ending;
     const struct member *label = label_of_image(group, image, label_field);
     if (!label)
         label = find_label(group, "", 0, label_field);
     if (!label_field && summary->classes == 1 && (!label || name_ends_with(label->name, ".json")))
         label = summary->class_member;
-    struct tar_sample sample = {.image = image->number, .label = label ? label->number : NO_MEMBER};
+    struct tar_sample sample = {.image = image->number,
+                                .label = label ? label->number : NO_MEMBER,
+                                .mask = mask ? find_beside(group, image, mask) : NO_MEMBER,
+                                .first_source = samples->sources.size / sizeof(struct tar_source)};
+    if (add_sources(grouping, group, image, err) < 0)
+        return -1;
     return buffer_append(&samples->list, &sample, sizeof sample, err);
 }
 
@@ -117,10 +176,11 @@ static void note_unused(struct tar_samples *samples, const struct member *member
         samples->first_unused = member->number;
 }
 
-static int add_group(struct group group, const struct dataset_settings *settings,
-                     struct tar_samples *samples, struct prong_error *err)
+static int add_group(const struct grouping *grouping, struct group group, struct prong_error *err)
 {
-    const char *wanted = settings->image_field, *label_field = settings->label_field;
+    struct tar_samples *samples = grouping->samples;
+    const char *wanted = grouping->settings->image_field,
+               *label_field = grouping->settings->label_field;
     const struct member *end = group.members + group.count;
     for (const struct member *member = group.members + 1; member < end; member++)
         if (compare_members(member - 1, member) == 0)
@@ -145,11 +205,10 @@ static int add_group(struct group group, const struct dataset_settings *settings
     if (!chosen && (!takes_all || !summary.images) && (summary.image || summary.class_member))
         note_unused(samples, summary.image ? summary.image : summary.class_member);
     for (const struct member *member = group.members; member < end; member++) {
-        bool is_image = name_is_image(member->name);
-        if (takes_all ? is_image : member == chosen) {
-            if (add_sample(samples, group, &summary, member, label_field, err) < 0)
+        if (takes_all ? member->is_image : member == chosen) {
+            if (add_sample(grouping, group, &summary, member, err) < 0)
                 return -1;
-        } else if (is_image && !wanted) {
+        } else if (member->is_image && !wanted) {
             note_unused(samples, member);
         }
     }
@@ -165,6 +224,10 @@ static int compare_samples(const void *left, const void *right)
 int webdataset_group(const struct names *members, const struct dataset_settings *settings,
                      struct tar_samples *samples, struct prong_error *err)
 {
+    const char *mask = webdataset_mask_ending(settings);
+    struct grouping grouping = {.settings = settings, .mask_ending = mask, .samples = samples};
+    if (field_specs_read(&grouping.specs, settings->fields, err) < 0)
+        return -1;
     struct member *sorted = calloc(names_count(members) + 1, sizeof *sorted);
     if (!sorted)
         return fail_memory(err);
@@ -173,15 +236,19 @@ int webdataset_group(const struct names *members, const struct dataset_settings 
         const char *name = names_at(members, i), *slash = strrchr(name, '/');
         const char *dot = strchr(slash ? slash : name, '.');
         if (dot)
-            sorted[count++] = (struct member){.name = name, .field = dot + 1, .number = i};
+            sorted[count++] = (struct member){
+                .name = name,
+                .field = dot + 1,
+                .number = i,
+                .is_image = name_is_image(name) && (!mask || strcasecmp(dot + 1, mask) != 0)};
     }
     qsort(sorted, count, sizeof *sorted, compare_members);
     int result = 0;
     for (size_t first = 0, end = 0; result == 0 && first < count; first = end) {
         while (end < count && compare_keys(&sorted[first], &sorted[end]) == 0)
             end++;
-        result = add_group((struct group){.members = sorted + first, .count = end - first},
-                           settings, samples, err);
+        result = add_group(&grouping,
+                           (struct group){.members = sorted + first, .count = end - first}, err);
     }
     free(sorted);
     if (samples->list.size)
@@ -190,60 +257,17 @@ int webdataset_group(const struct names *members, const struct dataset_settings 
     return result;
 }
 
-static int copy_label(char *label, const char *text, size_t size, struct prong_error *err)
+void webdataset_samples_free(struct tar_samples *samples)
 {
-    for (; size && isspace((unsigned char)*text); size--)
-        text++;
-    while (size && isspace((unsigned char)text[size - 1]))
-        size--;
-    if (size >= MAX_LABEL_BYTES || memchr(text, '\0', size))
-        return fail_with(err, "it is not a number or a name, written as text; set "
-                              "dataset.label_field to another member, or dataset.labels to none");
-    *(char *)mempcpy(label, text, size) = '\0';
-    return 1;
+    buffer_free(&samples->list);
+    buffer_free(&samples->sources);
 }
 
-static int copy_json_label(char *label, const json_t *value, struct prong_error *err)
+const char *webdataset_mask_ending(const struct dataset_settings *settings)
 {
-    if (!value || json_is_null(value))
-        return 0;
-    if (json_is_string(value))
-        return copy_label(label, json_string_value(value), json_string_length(value), err);
-    if (json_is_integer(value))
-        snprintf(label, MAX_LABEL_BYTES, "%lld", (long long)json_integer_value(value));
-    else if (json_is_real(value))
-        snprintf(label, MAX_LABEL_BYTES, "%.17g", json_real_value(value));
-    else
-        return fail_with(err, "its label is not one number or name; set dataset.label_field to "
-                              "another key, or dataset.labels to none");
-    return 1;
-}
-
-int webdataset_parse_label(char label[MAX_LABEL_BYTES], const char *member, const char *bytes,
-                           size_t size, const char *json_key, struct prong_error *err)
-{
-    if (!name_ends_with(member, ".json"))
-        return copy_label(label, bytes, size, err);
-    /* Most JSON members hold captions and sizes, and need no parsing. */
-    const char *const usual[] = {"label", "cls", "class", NULL}, *const named[] = {json_key, NULL};
-    const char *const *keys = json_key ? named : usual;
-    bool may_have_one = json_key || (size && *bytes != '{');
-    for (const char *const *key = keys; !may_have_one && *key; key++) {
-        char quoted[16];
-        snprintf(quoted, sizeof quoted, "\"%s\"", *key);
-        may_have_one = memmem(bytes, size, quoted, strlen(quoted)) != NULL;
-    }
-    if (!may_have_one)
-        return 0;
-    json_error_t problem;
-    json_t *tree = json_loadb(bytes, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
-    if (!tree)
-        return fail_with(err, "it is not JSON: %s; fix it, or set dataset.labels to none",
-                         problem.text);
-    const json_t *value = json_is_integer(tree) ? tree : NULL;
-    for (; !value && *keys; keys++)
-        value = json_object_get(tree, *keys);
-    int result = copy_json_label(label, value, err);
-    json_decref(tree);
-    return result;
+    const char *masks = settings->masks;
+    struct stat status;
+    if (!masks || strchr(masks, '/') || (stat(masks, &status) == 0 && S_ISDIR(status.st_mode)))
+        return NULL;
+    return masks + (*masks == '.');
 }

@@ -9,12 +9,20 @@
 #define NO_MEMBER SIZE_MAX
 
 struct tar_sample {
-    size_t image, label; /* members; `label` may be NO_MEMBER */
+    size_t image, label, mask; /* members; the last two may be NO_MEMBER */
+    size_t first_source;       /* an index into `sources` */
+};
+
+/* Where a sample has one of the sources in dataset.fields. */
+struct tar_source {
+    size_t member;   /* may be NO_MEMBER */
+    const char *key; /* in that member's JSON, or NULL for all of it */
 };
 
 /* Starts as zeros. */
 struct tar_samples {
-    struct buffer list; /* of struct tar_sample, in the order of their images */
+    struct buffer list;    /* of struct tar_sample, in the order of their images */
+    struct buffer sources; /* of struct tar_source: for each sample, all in their order */
     /* Images that are in no sample, and labels that have no image. */
     size_t unused_count, first_unused;
 };
@@ -22,10 +30,9 @@ struct tar_samples {
 int webdataset_group(const struct names *members, const struct dataset_settings *settings,
                      struct tar_samples *samples, struct prong_error *err);
 
-enum { MAX_LABEL_BYTES = 1024 };
+void webdataset_samples_free(struct tar_samples *samples);
 
-/* Reads the label in a member's bytes. Returns 1, or 0 for JSON that has none, or -1. */
-int webdataset_parse_label(char label[MAX_LABEL_BYTES], const char *member, const char *bytes,
-                           size_t size, const char *json_key, struct prong_error *err);
+/* The ending of the masks' members, or NULL if dataset.masks is not set or names a folder. */
+const char *webdataset_mask_ending(const struct dataset_settings *settings);
 
 #endif

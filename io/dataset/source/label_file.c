@@ -1,0 +1,111 @@
+#include "io/dataset/source/label_file.h"
+
+#include "io/dataset/source/labeler.h"
+#include "io/dataset/source/text_file.h"
+#include "src/base/stop.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Returns how many lines there are before any blank ones at the end, or -1. */
+static int64_t read_lines(struct text_file *file, struct labeler *labeler,
+                          const struct catalog *catalog, struct prong_error *err)
+{
+    int64_t *labels = (int64_t *)catalog->labels, count = 0;
+    int more;
+    for (char *line; (more = text_file_next(file, &line, err)) > 0;) {
+        line = text_trim(line);
+        if (stop_check(err) < 0)
+            return -1;
+        if (!*line)
+            continue;
+        int result = 0;
+        if (++count != file->line)
+            result = fail_with(err, "the line above is blank; give each sample a label");
+        else if (text_mentions_image(line))
+            result = fail_with(err, "it names an image, so this is a list; set dataset.path to it, "
+                                    "and dataset.root to the images' folder");
+        else if (count == 1 && label_is_heading(line) && strcasecmp(line, "y") != 0)
+            result = fail_with(err, "'%s' looks like a heading; remove it", line);
+        else if (count <= catalog->count)
+            result = labeler_read(labeler, line, &labels[count - 1], err);
+        if (result < 0)
+            return fail_in(err, "%s:%lld", file->bytes.path, (long long)file->line);
+    }
+    return more < 0 ? -1 : count;
+}
+
+/* Whether `a`, which sorts before `b` as text, has a longer number where they differ. */
+static bool has_longer_number(const char *a, const char *b)
+{
+    size_t at = 0;
+    while (a[at] && a[at] == b[at])
+        at++;
+    while (at > 0 && isdigit((unsigned char)a[at - 1]))
+        at--;
+    size_t digits = strspn(b + at, "0123456789");
+    return digits && strspn(a + at, "0123456789") > digits && names_differ_only_in_digits(a, b);
+}
+
+static void warn_about_order(const struct catalog *catalog, const char *path, enum label_kind kind,
+                             const struct logger *log)
+{
+    for (int64_t id = 1; id < catalog->count; id++) {
+        const char *before = catalog_name(catalog, id - 1), *name = catalog_name(catalog, id);
+        if (!has_longer_number(before, name))
+            continue;
+        log_warning(log,
+                    "the images are in the order of their names as text, so line %lld of %s labels "
+                    "%s and the next labels %s; if the lines go by the numbers, set dataset.path "
+                    "to a list of names and labels, or else set dataset.labels to %s",
+                    (long long)id, path, before, name, kind == LABELS_NAMES ? "names" : "numbers");
+        return;
+    }
+}
+
+static int set_classes(struct buffer *block, const struct catalog *catalog,
+                       const struct labeler *labeler, struct prong_error *err)
+{
+    struct names sorted = {0};
+    struct buffer text = {0};
+    int result =
+        labeler_sort(labeler, (int64_t *)catalog->labels, (size_t)catalog->count, &sorted, err);
+    for (size_t i = 0; result == 0 && i < names_count(&sorted); i++)
+        result = buffer_append(&text, names_at(&sorted, i), strlen(names_at(&sorted, i)) + 1, err);
+    if (result == 0 && text.size)
+        result = catalog_replace_classes(block, (size_t)(catalog->bytes - block->data),
+                                         (const char *)text.data, text.size, err);
+    names_free(&sorted);
+    buffer_free(&text);
+    return result;
+}
+
+int label_file_apply(const struct dataset_settings *settings, struct buffer *block,
+                     const struct logger *log, struct prong_error *err)
+{
+    const char *path = settings->label_field;
+    struct scan scan;
+    if (scan_open(&scan, block->data, block->size, err) < 0)
+        return -1;
+    struct labeler labeler = labeler_of(settings);
+    struct text_file file;
+    int64_t count =
+        text_file_open(&file, path, err) < 0 ? -1 : read_lines(&file, &labeler, &scan.catalog, err);
+    text_file_close(&file);
+    int result = count < 0 ? -1 : 0;
+    if (result == 0 && count != scan.catalog.count)
+        result = fail_with(err,
+                           "%s has %lld labels, and %s has %lld images; give dataset.label_field "
+                           "one line for each image, in the order of their names",
+                           path, (long long)count, settings->path, (long long)scan.catalog.count);
+    if (result == 0) {
+        struct label_origin *origin = &((struct scan_header *)block->data)->labels;
+        label_origin_set(origin, path, "the lines of %s", path);
+        origin->kind = (uint16_t)labeler.found;
+        if (settings->labels == LABELS_AUTO)
+            warn_about_order(&scan.catalog, path, labeler.found, log);
+        result = set_classes(block, &scan.catalog, &labeler, err);
+    }
+    labeler_free(&labeler);
+    return result;
+}
