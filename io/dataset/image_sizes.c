@@ -1,5 +1,6 @@
 #include "io/dataset/image_sizes.h"
 
+#include "io/dataset/object_row.h"
 #include "src/base/numbers.h"
 #include "src/base/parallel.h"
 #include "src/base/stop.h"
@@ -28,6 +29,16 @@ static int open_for_size(struct dataset_reader *reader, int64_t id, struct exten
 static int read_size(const struct size_reader *all, struct dataset_reader *reader, int64_t id,
                      struct extent *size, struct prong_error *err)
 {
+    /* An image of another size than its annotations say is refused when it is read. */
+    if (all->objects) {
+        struct object_row row = {0};
+        size_t bytes;
+        const void *stored = field_row(all->objects, id, &bytes);
+        int result = object_row_open(&row, stored, bytes, err);
+        *size = row.head.size;
+        if (result < 0 || size->width)
+            return result;
+    }
     int orientation;
     int64_t stored_id = id;
     const struct pack *pack = dataset_stored(all->dataset, &stored_id)->pack;
@@ -58,8 +69,11 @@ static int read_some(void *context, size_t task, struct prong_error *err)
 int image_sizes_read(const struct dataset *dataset, int64_t first, int64_t count,
                      struct extent *sizes, struct prong_error *err)
 {
-    struct size_reader all = {
-        .dataset = dataset, .objects = NULL, .first = first, .count = count, .sizes = sizes};
+    struct size_reader all = {.dataset = dataset,
+                              .objects = field_table_find(&dataset->catalog.fields, OBJECTS_FIELD),
+                              .first = first,
+                              .count = count,
+                              .sizes = sizes};
     if (kernels_from_environment(&all.kernels, err) < 0)
         return -1;
     return parallel_for((size_t)DIVIDE_UP(count, IMAGES_IN_A_TASK), read_some, &all, err);
@@ -67,7 +81,8 @@ int image_sizes_read(const struct dataset *dataset, int64_t first, int64_t count
 
 void image_sizes_warn_if_slow(const struct dataset *dataset, const struct logger *log)
 {
-    if (!dataset->pack && dataset->catalog.count >= SLOW_IMAGES && !NULL)
+    if (!dataset->pack && dataset->catalog.count >= SLOW_IMAGES &&
+        !field_table_find(&dataset->catalog.fields, OBJECTS_FIELD))
         log_warning(log,
                     "the job needs the size of every image, so it first reads all %lld; set "
                     "dataset.cache, or use a pack, to do that only once",

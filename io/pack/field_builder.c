@@ -172,7 +172,7 @@ int field_builder_add(struct field_builder *builder, int index, struct field_val
         if (result == 0 && field->keeps_numbers)
             result = add_as_number(builder, field, value, err);
     }
-    field->rows++;
+    field->rows += result == 0;
     return result;
 }
 

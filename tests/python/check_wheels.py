@@ -23,18 +23,20 @@ from PIL import Image
 
 SYSTEM_LIBRARIES = re.compile(
     r"lib(mpi|open-|hdf5|hwloc|jpeg|turbojpeg|png|tiff|webp|sharpyuv|Lerc|jbig|deflate|archive|yaml"
-    r"|jansson|amdhip|cudart)"
+    r"|jansson|gif|snappy|amdhip|cudart)"
 )
 # What the manylinux standard lets a wheel expect.
 EVERY_SYSTEM_HAS = re.compile(r"lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+)\.so\.\d+")
 LICENSES = {
     "libLerc": "lerc",
     "libdeflate": "libdeflate",
+    "libgif": "giflib",
     "libjansson": "jansson",
     "libjpeg": "libjpeg-turbo",
     "liblzma": "liblzma",
     "libpng16": "libpng",
     "libsharpyuv": "libwebp-base",
+    "libsnappy": "snappy",
     "libtiff": "libtiff",
     "libwebp": "libwebp-base",
     "libwebpdemux": "libwebp-base",

@@ -41,6 +41,8 @@ endif()
 
 prong_unit_test(baseline)
 prong_unit_test(core_share prong_sched)
+prong_unit_test(field_table)
 prong_unit_test(job prong_engine)
+prong_unit_test(order prong_engine)
 prong_unit_test(summary prong_run)
 prong_unit_test(work_queue prong_engine)
