@@ -38,7 +38,7 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
         return -1;
     const struct op_list *ops = &job->pipeline.recipe.view[0]->ops;
     int op = find_sizing_op(ops);
-    if (op < 0 || job->pipeline.recipe.has_views)
+    if (op < 0 || job->pipeline.recipe.has_views || job->pipeline.recipe.view_count > 1)
         return fail_at(entry->parent, err,
                        "needs a recipe of one view, whose crop or resize stands directly in it; "
                        "remove the schedule");
