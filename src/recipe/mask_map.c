@@ -89,8 +89,10 @@ static void undo_warp(const struct move *move, int32_t fill, int32_t *x, int32_t
     if (move->kind == MOVE_ELASTIC)
         displacement_fill(&move->step->stage.grid, displacement);
     for (size_t i = 0; i < count; i++) {
-        if (x[i] < 0 || y[i] < 0)
+        if (x[i] < 0 || y[i] < 0) {
+            x[i] = y[i] = MIN(x[i], y[i]);
             continue;
+        }
         float point[2];
         grid_point(move, displacement, x[i], y[i], point);
         x[i] = nearest_on_grid(point[0], move->in.width);

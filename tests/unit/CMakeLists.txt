@@ -30,7 +30,7 @@ add_test(NAME digest_heavy COMMAND test_digest 6c9c9198d67bdf7a heavy)
 
 # These use no more of cmocka than support/without_cmocka.h has, so the core-only build runs them.
 foreach(name catalog claim convolve convolve_files kernels_isas kernels_resize kernels_rows
-        kernels_tiles pack_index plan random stages store text tiled)
+        kernels_tiles pack_index plan random stages store targets text tiled)
   prong_unit_test(${name})
 endforeach()
 prong_unit_test(device_split)
