@@ -126,11 +126,6 @@ void pack_close(struct pack *pack)
     free(pack);
 }
 
-const struct pack_index *pack_get_index(const struct pack *pack)
-{
-    return &pack->index;
-}
-
 /* Where a sample's record is stored. */
 struct place {
     struct pack *pack;

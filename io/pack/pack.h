@@ -27,9 +27,6 @@ void pack_map(struct pack *pack);
 /* Whether `pack_map` has been called, and only the pack's size could stand in its way. */
 bool pack_may_be_mapped(const struct pack *pack);
 
-/* Not for a view. */
-const struct pack_index *pack_get_index(const struct pack *pack);
-
 int64_t pack_sample_count(const struct pack *pack);
 const struct pack_entry *pack_entry_of(const struct pack *pack, int64_t id);
 

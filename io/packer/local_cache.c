@@ -151,9 +151,8 @@ static int cache_source(struct dataset *source, bool has_own_names, const struct
 }
 
 int local_cache_use(struct dataset *dataset, bool has_own_names, const struct kernels *kernels,
-                    const struct logger *log, int *lock_fd, struct prong_error *err)
+                    const struct logger *log, struct prong_error *err)
 {
-    *lock_fd = -1;
     for (int i = 0; i < dataset_source_count(dataset); i++)
         if (cache_source(dataset_source_at(dataset, i), has_own_names, kernels, log, err) < 0)
             return -1;

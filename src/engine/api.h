@@ -12,8 +12,7 @@ struct prong_engine {
     struct phases phases;
     struct dataset dataset;
     uint64_t fingerprint;
-    bool uses_cache;   /* false for a command that only shows samples */
-    int cache_lock_fd; /* may be -1 */
+    bool uses_cache; /* false for a command that only shows samples */
     struct kernels kernels;
     struct prong_view *views; /* `view_count` for each phase */
     char **strings;           /* the job's name and overrides, which it points into; ends in NULL */

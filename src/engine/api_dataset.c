@@ -2,8 +2,9 @@
 #include "src/engine/api.h"
 
 #include "io/dataset/image_sizes.h"
-#include "io/dataset/source/containment.h"
 #include "io/dataset/source/describe.h"
+#include "io/dataset/source/load.h"
+#include "io/packer/cache_folder.h"
 #include "io/packer/local_cache.h"
 #include "src/engine/bind.h"
 
@@ -21,6 +22,21 @@ static int describe_names(const struct prong_options *options, struct buffer *de
     if (result == 0)
         result = scan_finish(&builder, description, err);
     scan_builder_free(&builder);
+    return result;
+}
+
+static int open_names(struct dataset *dataset, const struct dataset_settings *settings,
+                      const struct prong_options *options, struct prong_error *err)
+{
+    if (dataset_has_selection(settings) || settings->annotations || settings->masks)
+        return fail_with(err,
+                         "the caller lists the images, so remove further paths, select, split, "
+                         "limit, annotations and masks from the job");
+    struct buffer description = {0};
+    int result = describe_names(options, &description, err);
+    if (result == 0)
+        result = dataset_open(dataset, settings, &description, err);
+    buffer_free(&description);
     return result;
 }
 
@@ -61,15 +77,12 @@ int api_open_dataset(struct prong_engine *engine, const struct prong_options *op
                      struct prong_error *err)
 {
     const struct dataset_settings *settings = &engine->job->pipeline.dataset;
-    if (engine->uses_cache && may_hold_classes(options) &&
-        class_folders_check_outside(settings->path, settings->cache, err) < 0)
+    if (engine->uses_cache && settings->cache && may_hold_classes(options) &&
+        dataset_check_outside(settings, settings->cache, err) < 0)
         return fail_in_key("dataset.cache", err);
-    struct buffer description = {0};
-    int result = options->image_names ? describe_names(options, &description, err)
-                                      : dataset_describe(settings, &description, &engine->log, err);
-    if (result == 0)
-        result = dataset_open(&engine->dataset, settings, &description, err);
-    buffer_free(&description);
+    int result = options->image_names
+                     ? open_names(&engine->dataset, settings, options, err)
+                     : dataset_load(&engine->dataset, settings, NULL, &engine->log, err);
     if (result < 0)
         return fail_in_key("dataset.path", err);
     /* Filling a cache takes long, so errors in the job come first unless it has the sizes. */
@@ -77,14 +90,14 @@ int api_open_dataset(struct prong_engine *engine, const struct prong_options *op
     if (kernels_from_environment(&engine->kernels, err) < 0 ||
         (!binds_late && bind_job(engine, err) < 0))
         return -1;
-    if (engine->uses_cache &&
+    if (engine->uses_cache && cache_is_needed(&engine->dataset) &&
         local_cache_use(&engine->dataset, options->image_names != NULL, &engine->kernels,
-                        &engine->log, &engine->cache_lock_fd, err) < 0)
+                        &engine->log, err) < 0)
         return fail_in_key("dataset.cache", err);
     if (binds_late && bind_job(engine, err) < 0)
         return -1;
     engine->fingerprint = dataset_fingerprint(&engine->dataset);
-    if (engine->dataset.pack && options->flags & PRONG_MAP_PACK && engine->job->plan.maps_pack)
-        pack_map(engine->dataset.pack);
+    if (options->flags & PRONG_MAP_PACK && engine->job->plan.maps_pack)
+        dataset_map_packs(&engine->dataset);
     return bitset_init(&engine->bad_ids, engine->dataset.catalog.count, err);
 }

@@ -78,7 +78,6 @@ struct prong_engine *api_create(struct job *job, const struct prong_options *opt
         return NULL;
     }
     engine->job = job;
-    engine->cache_lock_fd = -1;
     engine->options = (struct prong_options){.gpu = options->gpu,
                                              .log = options->log,
                                              .log_context = options->log_context,
@@ -172,7 +171,7 @@ static enum prong_status open_engine(struct prong_engine **engine,
         return api_status(-1, PRONG_ERROR_JOB, err);
     if (options->flags & PRONG_JOB_ONLY)
         return PRONG_OK;
-    (*engine)->uses_cache = job->pipeline.dataset.cache != NULL;
+    (*engine)->uses_cache = true;
     return api_status(api_open_dataset(*engine, options, err), PRONG_ERROR_OTHER, err);
 }
 
@@ -204,8 +203,6 @@ void prong_close(struct prong_engine *engine)
     free(engine->working_folder);
     bitset_free(&engine->bad_ids);
     dataset_close(&engine->dataset);
-    if (engine->cache_lock_fd >= 0)
-        close(engine->cache_lock_fd);
     phases_free(&engine->phases);
     job_free(engine->job);
     free_strings(engine->strings);

@@ -36,7 +36,7 @@ static double stage_units(const struct stage *stage)
         return in * (4 + stage->gaussian.x.radius + stage->gaussian.y.radius);
     if (stage->kind != STAGE_WARP)
         return in;
-    bool turns = warp->matrix[1] != 0 && warp->matrix[3] != 0;
+    bool turns = warp->mode == WARP_PERSPECTIVE || (warp->matrix[1] != 0 && warp->matrix[3] != 0);
     static const double weights[2][3] = {{1, 2.5, 4.5}, {1, 5, 16}};
     return area(warp->out) * (warp->mode == WARP_SUMMED ? 12 : weights[turns][warp->filter]);
 }
@@ -86,7 +86,7 @@ static int swap_in_record(struct fit *fit, struct record *record, struct prong_e
 {
     struct sampler *sampler = fit->sampler;
     struct dataset_reader *reader = &sampler->reader;
-    if (dataset_holds_pixels(reader->dataset, &record->entry))
+    if (reader->stored->pack || dataset_holds_pixels(reader->stored, &record->entry))
         return 0;
     if (transcode(&fit->transcoder, reader->bytes.data, reader->bytes.size, &record->entry, err) <
         0)

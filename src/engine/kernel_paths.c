@@ -3,7 +3,7 @@
 enum {
     INPUT_WORD = STAGE_KIND_COUNT,
     STORE_WORD,
-    FILTERS = FILTER_BICUBIC + 1,
+    FILTERS = FILTER_LANCZOS + 1,
 };
 
 _Static_assert((RECORD_KIND_COUNT * INPUT_COUNT) <= 32, "a word has room for 32 variants");

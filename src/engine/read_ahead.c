@@ -46,7 +46,7 @@ static int64_t id_of(const struct sampler *sampler, const struct prefetch *prefe
 static bool find_record(struct sampler *sampler, int64_t id, struct record *record)
 {
     struct prong_error ignored;
-    return pack_record(sampler->reader.dataset->pack, id, record, &ignored) == 0;
+    return dataset_record(sampler->reader.dataset, id, record, &ignored) > 0;
 }
 
 static void fetch_head(struct sampler *sampler, int64_t id)
@@ -116,7 +116,7 @@ static void *read_ahead_main(void *argument)
 struct read_ahead *read_ahead_start(const struct pipeline *pipeline, const struct dataset *dataset,
                                     const struct kernels *kernels)
 {
-    struct read_ahead *ahead = dataset->pack ? malloc(sizeof *ahead) : NULL;
+    struct read_ahead *ahead = dataset_has_packs(dataset) ? malloc(sizeof *ahead) : NULL;
     if (!ahead)
         return NULL;
     *ahead = (struct read_ahead){.lock = PTHREAD_MUTEX_INITIALIZER,

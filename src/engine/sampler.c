@@ -87,7 +87,7 @@ static int try_image(struct sampler *sampler, int64_t id, struct prong_error *er
     sampler->source = dataset_open_image(&sampler->reader, id, err);
     if (sampler->source || error_is_bad_image(err))
         return sampler->source != NULL;
-    return dataset->pack ? sampler_add_path(sampler, err) : -1;
+    return dataset_stored(dataset, &id)->pack ? sampler_add_path(sampler, err) : -1;
 }
 
 static int open_replacement(struct sampler *sampler, int64_t epoch, struct prong_error *err)

@@ -70,11 +70,11 @@ static void plan_probes(struct self_test *test, int64_t id, enum batch_input inp
 /* A pack's index tells each kind of image, such as each subsampling. */
 static void plan_kinds(struct self_test *test, struct id_range ids, enum batch_input input)
 {
-    const struct pack_entry *entries = test->sampler->reader.dataset->index.entries;
+    const struct pack *pack = test->sampler->reader.dataset->pack;
     int64_t step = DIVIDE_UP(ids.end - ids.first, MAX_SCANNED_ENTRIES);
     unsigned kinds = 1U << RECORD_BAD;
     for (int64_t id = ids.first; id < ids.end; id += step) {
-        unsigned kind = 1U << entries[id].kind;
+        unsigned kind = 1U << pack_entry_of(pack, id)->kind;
         if (!(kinds & kind))
             plan_probes(test, id, input);
         kinds |= kind;

@@ -74,10 +74,9 @@ struct device_pack *device_pack_get(const struct device_pack_config *config)
         return copy->config.backend == config->backend && copy->config.device == config->device
                    ? copy
                    : NULL;
-    const struct pack_index *index = pack_get_index(config->pack);
     int64_t tiled_bytes = 0;
-    for (int64_t id = 0; id < index->catalog.count; id++)
-        tiled_bytes += (int64_t)resident_size(&index->entries[id]);
+    for (int64_t id = 0; id < pack_sample_count(config->pack); id++)
+        tiled_bytes += (int64_t)resident_size(pack_entry_of(config->pack, id));
     /* A limit that the job states gets an answer in the log, even if it cannot be used. */
     bool wants_streaming =
         config->limits.pinned > 0 || (config->limits.pinned && pack_may_be_mapped(config->pack));
@@ -85,7 +84,6 @@ struct device_pack *device_pack_get(const struct device_pack_config *config)
         !(copy = calloc(1, sizeof *copy)))
         return NULL;
     copy->config = *config;
-    copy->index = index;
     copy->tiled_bytes = tiled_bytes;
     pack_attach(config->pack, copy, destroy);
     if (thread_run(begin, copy) == 0)

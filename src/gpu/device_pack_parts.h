@@ -25,15 +25,16 @@ struct resident_records {
 /* Whole pages of a part. */
 struct mapped_range {
     size_t offset, bytes;
+    int64_t id; /* of a record within it */
+    bool is_planned;
     void *mapping; /* NULL unless it is registered */
     const uint8_t *_Atomic on_device;
 };
 
 struct streamed_records {
     struct id_range ids; /* that are to be streamed */
-    int64_t first_part, end_part;
     size_t planned_bytes;
-    struct mapped_range parts[PACK_MAX_PARTS];
+    struct mapped_range *parts; /* by `pack_part_of`; NULL if there are none */
     /* A part can take seconds to read and pin, so a few records have a mapping of their own. */
     struct id_range first_ids;
     struct mapped_range first_range;
@@ -43,7 +44,6 @@ struct streamed_records {
 
 struct device_pack {
     struct device_pack_config config;
-    const struct pack_index *index;
     int64_t tiled_bytes;
     struct resident_records resident;
     struct streamed_records streamed;

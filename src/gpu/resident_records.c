@@ -16,14 +16,18 @@ size_t resident_size(const struct pack_entry *entry)
                : 0;
 }
 
+static size_t size_of(const struct device_pack *copy, int64_t id)
+{
+    return resident_size(pack_entry_of(copy->config.pack, id));
+}
+
 /* The end of the ids from `first` to `end` that fit in `max_bytes`, and their bytes. */
 static int64_t fit_records(const struct device_pack *copy, int64_t first, int64_t end,
                            size_t max_bytes, size_t *bytes)
 {
     int64_t id = first;
-    for (*bytes = 0; id < end && *bytes + resident_size(&copy->index->entries[id]) <= max_bytes;
-         id++)
-        *bytes += resident_size(&copy->index->entries[id]);
+    for (*bytes = 0; id < end && *bytes + size_of(copy, id) <= max_bytes; id++)
+        *bytes += size_of(copy, id);
     return id;
 }
 
@@ -81,8 +85,7 @@ static void prefetch_records(const struct device_pack *copy, int64_t first, int6
     struct record record;
     struct prong_error ignored;
     for (int64_t id = first; id < end; id++)
-        if (resident_size(&copy->index->entries[id]) &&
-            pack_record(copy->config.pack, id, &record, &ignored) == 0)
+        if (size_of(copy, id) && pack_record(copy->config.pack, id, &record, &ignored) == 0)
             record_prefetch(&record, 0, record.entry.size);
 }
 
@@ -101,7 +104,6 @@ static bool read_record(const struct device_pack *copy, int64_t id, uint8_t *byt
 /* Uploads as many of the remaining records as fit in the buffer. */
 static int upload_next(struct device_pack *copy, struct prong_error *err)
 {
-    const struct pack_entry *entries = copy->index->entries;
     uint8_t *to = copy->resident.memory + copy->resident.uploaded_bytes;
     struct gpu_copy upload = {.to = to, .from = copy->resident.buffer, .is_upload = true};
     int64_t first = copy->resident.uploaded_end;
@@ -111,13 +113,13 @@ static int upload_next(struct device_pack *copy, struct prong_error *err)
         return fail_memory(err);
     prefetch_records(copy, first, end);
     uint8_t *at = copy->resident.buffer;
-    for (int64_t id = first; id < end && !copy->stopping; at += resident_size(&entries[id++]))
-        is_valid[id - first] = resident_size(&entries[id]) && read_record(copy, id, at);
+    for (int64_t id = first; id < end && !copy->stopping; at += size_of(copy, id++))
+        is_valid[id - first] = size_of(copy, id) && read_record(copy, id, at);
     int result = copy->config.backend->copy(copy->resident.stream, &upload, err);
-    for (int64_t id = first; id < end && result == 0; to += resident_size(&entries[id++])) {
+    for (int64_t id = first; id < end && result == 0; to += size_of(copy, id++)) {
         if (is_valid[id - first]) {
             copy->resident.addresses[id] = to;
-            copy->resident.valid_bytes += (int64_t)resident_size(&entries[id]);
+            copy->resident.valid_bytes += (int64_t)size_of(copy, id);
         }
     }
     free(is_valid);
@@ -129,8 +131,8 @@ static int upload_next(struct device_pack *copy, struct prong_error *err)
 void resident_begin(struct device_pack *copy)
 {
     struct prong_error *why = &copy->resident.why_not;
-    copy->resident.end = fit_records(copy, 0, copy->index->catalog.count, resident_limit(copy),
-                                     &copy->resident.planned_bytes);
+    copy->resident.end = fit_records(copy, 0, pack_sample_count(copy->config.pack),
+                                     resident_limit(copy), &copy->resident.planned_bytes);
     if (!copy->resident.planned_bytes || allocate_resident(copy, why) < 0 ||
         upload_next(copy, why) < 0)
         resident_free(copy);

@@ -4,6 +4,7 @@
 #include "src/gpu/device_pack_parts.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,12 +28,12 @@ static int read_pages(const struct device_pack *copy, uint8_t *mapping, size_t b
 }
 
 /* No core reads this mapping. */
-static int register_range(struct device_pack *copy, int64_t part, struct mapped_range *range,
+static int register_range(struct device_pack *copy, struct mapped_range *range,
                           struct prong_error *err)
 {
     const struct device_pack_config *config = &copy->config;
     struct record record;
-    if (pack_record(config->pack, part * copy->index->part_samples, &record, err) < 0)
+    if (pack_record(config->pack, range->id, &record, err) < 0)
         return -1;
     void *mapping =
         mmap(NULL, range->bytes, PROT_READ, MAP_SHARED, record.fd, (off_t)range->offset);
@@ -61,31 +62,50 @@ static void unregister_range(const struct device_pack *copy, const struct mapped
     munmap(range->mapping, range->bytes);
 }
 
-/* The ids of a part that are not to be resident. */
-static struct id_range streamed_ids(const struct device_pack *copy, int64_t part)
+/* `range` with the pages under one more record of its part. */
+static struct mapped_range widened(const struct pack *pack, const struct mapped_range *range,
+                                   int64_t id)
 {
-    int64_t first = part * copy->index->part_samples;
-    return (struct id_range){MAX(first, copy->resident.end),
-                             first + pack_index_part_count(copy->index, part)};
+    const struct pack_entry *entry = pack_entry_of(pack, id);
+    size_t page = (size_t)getpagesize(), start = entry->offset / page * page;
+    size_t end = ROUND_UP(entry->offset + MAX(entry->size, 1), page);
+    if (range->bytes) {
+        start = MIN(start, range->offset);
+        end = MAX(end, range->offset + range->bytes);
+    }
+    return (struct mapped_range){.offset = start, .bytes = end - start, .id = id};
 }
 
-/* Sets `range` to the pages under the records of `ids`, and cuts `ids` short where those would
- * exceed `max_bytes`. One record always stays. */
-static void cover_records(const struct device_pack *copy, struct id_range *ids, size_t max_bytes,
-                          struct mapped_range *range)
+/* Plans the parts in the order in which the ids from `first` need them. Returns the first id whose
+ * part does not fit. */
+static int64_t plan_parts(struct device_pack *copy, int64_t first, size_t max_bytes, size_t *bytes)
 {
-    size_t page = (size_t)getpagesize(), start = SIZE_MAX, end = 0;
-    for (int64_t id = ids->first; id < ids->end; id++) {
-        const struct pack_entry *entry = &copy->index->entries[id];
-        start = MIN(start, entry->offset / page * page);
-        end = MAX(end, ROUND_UP(entry->offset + MAX(entry->size, 1), page));
-        if (id > ids->first && end - start > max_bytes) {
-            ids->end = id;
-            return;
-        }
-        range->offset = start;
-        range->bytes = end - start;
+    const struct pack *pack = copy->config.pack;
+    int64_t count = pack_sample_count(pack), id = first;
+    for (int64_t i = first; i < count; i++) {
+        struct mapped_range *part = &copy->streamed.parts[pack_part_of(pack, i)];
+        *part = widened(pack, part, i);
     }
+    for (*bytes = 0; id < count; id++) {
+        struct mapped_range *part = &copy->streamed.parts[pack_part_of(pack, id)];
+        if (!part->is_planned && *bytes + part->bytes > max_bytes)
+            break;
+        *bytes += part->is_planned ? 0 : part->bytes;
+        part->is_planned = true;
+    }
+    return id;
+}
+
+/* The ids from `first` that lie in one part and within one step. One record always does. */
+static struct id_range plan_first_range(struct device_pack *copy, int64_t first)
+{
+    const struct pack *pack = copy->config.pack;
+    struct mapped_range *range = &copy->streamed.first_range;
+    int64_t id = first;
+    while (id < pack_sample_count(pack) && pack_part_of(pack, id) == pack_part_of(pack, first) &&
+           (id == first || widened(pack, range, id).bytes <= PACK_STEP_BYTES))
+        *range = widened(pack, range, id++);
+    return (struct id_range){first, id};
 }
 
 void streamed_begin(struct device_pack *copy)
@@ -93,7 +113,7 @@ void streamed_begin(struct device_pack *copy)
     struct streamed_records *streamed = &copy->streamed;
     int64_t first = copy->resident.end, limit = copy->config.limits.pinned;
     streamed->ids = (struct id_range){first, first};
-    if (first == copy->index->catalog.count || !limit)
+    if (first == pack_sample_count(copy->config.pack) || !limit)
         return;
     if (!pack_may_be_mapped(copy->config.pack)) {
         error_set(&streamed->why_not, PRONG_ERROR_OTHER,
@@ -101,29 +121,25 @@ void streamed_begin(struct device_pack *copy)
         return;
     }
     size_t max_bytes = limit == PACK_LIMIT_AUTO ? host_memory_bytes() / HOST_SHARE : (size_t)limit;
-    size_t bytes = 0;
-    int64_t first_part = first / copy->index->part_samples, part = first_part;
-    for (; part < pack_index_parts(copy->index); part++) {
-        struct id_range ids = streamed_ids(copy, part);
-        cover_records(copy, &ids, SIZE_MAX, &streamed->parts[part]);
-        if (bytes + streamed->parts[part].bytes > max_bytes)
-            break;
-        bytes += streamed->parts[part].bytes;
+    const struct pack *pack = copy->config.pack;
+    streamed->parts = calloc((size_t)pack_part_count(pack), sizeof *streamed->parts);
+    if (!streamed->parts) {
+        (void)fail_memory(&streamed->why_not);
+        return;
     }
+    size_t bytes;
+    int64_t end = plan_parts(copy, first, max_bytes, &bytes);
     if (!bytes) {
         error_set(&streamed->why_not, PRONG_ERROR_OTHER,
                   "plan.pinned_mib must be at least %zu, for one part of the pack",
-                  DIVIDE_UP(streamed->parts[part].bytes, 1 << 20));
+                  DIVIDE_UP(streamed->parts[pack_part_of(pack, first)].bytes, 1 << 20));
         return;
     }
-    struct id_range first_ids = streamed_ids(copy, first_part);
-    cover_records(copy, &first_ids, PACK_STEP_BYTES, &streamed->first_range);
-    if (register_range(copy, first_part, &streamed->first_range, &streamed->why_not) < 0)
+    struct id_range first_ids = plan_first_range(copy, first);
+    if (register_range(copy, &streamed->first_range, &streamed->why_not) < 0)
         return;
-    streamed->ids.end = streamed_ids(copy, part - 1).end;
+    streamed->ids.end = end;
     streamed->first_ids = first_ids;
-    streamed->first_part = first_part;
-    streamed->end_part = part;
     streamed->planned_bytes = bytes;
 }
 
@@ -131,8 +147,11 @@ void streamed_continue(struct device_pack *copy)
 {
     struct streamed_records *streamed = &copy->streamed;
     struct prong_error ignored;
-    for (int64_t p = streamed->first_part; p < streamed->end_part && !copy->stopping; p++) {
-        if (register_range(copy, p, &streamed->parts[p], &ignored) < 0)
+    int64_t parts = streamed->planned_bytes ? pack_part_count(copy->config.pack) : 0;
+    for (int64_t p = 0; p < parts && !copy->stopping; p++) {
+        if (!streamed->parts[p].is_planned)
+            continue;
+        if (register_range(copy, &streamed->parts[p], &ignored) < 0)
             return;
         streamed->pinned_bytes += (int64_t)streamed->parts[p].bytes;
     }
@@ -140,20 +159,21 @@ void streamed_continue(struct device_pack *copy)
 
 void streamed_free(struct device_pack *copy)
 {
-    for (int64_t p = copy->streamed.first_part; p < copy->streamed.end_part; p++)
+    for (int64_t p = 0; copy->streamed.parts && p < pack_part_count(copy->config.pack); p++)
         unregister_range(copy, &copy->streamed.parts[p]);
     unregister_range(copy, &copy->streamed.first_range);
+    free(copy->streamed.parts);
 }
 
 const uint8_t *device_pack_streamed(const struct device_pack *copy, const struct record *record)
 {
-    if (!copy || record->pack != copy->config.pack || record->id < copy->resident.end ||
-        record->entry.offset % RECORD_ALIGNMENT)
+    if (!copy || !copy->streamed.planned_bytes || record->pack != copy->config.pack ||
+        record->id < copy->resident.end || record->entry.offset % RECORD_ALIGNMENT)
         return NULL;
     const struct mapped_range *range =
         record->id < copy->streamed.first_ids.end
             ? &copy->streamed.first_range
-            : &copy->streamed.parts[record->id / copy->index->part_samples];
+            : &copy->streamed.parts[pack_part_of(record->pack, record->id)];
     const uint8_t *on_device = range->on_device;
     return on_device ? on_device + (record->entry.offset - range->offset) : NULL;
 }
