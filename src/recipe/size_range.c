@@ -63,8 +63,9 @@ void size_range_add(struct size_range *range, struct extent pixels)
 
 void size_range_truncate(struct size_range *range)
 {
-    double least[2], most[2] = {slack, slack};
+    double least[2], most[2];
     for (int axis = 0; axis < 2; axis++) {
+        most[axis] = MAX(1 / range->min[axis], 1) * slack; /* a side keeps at least one pixel */
         range->min[axis] = MAX(floor(range->min[axis] / slack), 1);
         range->max[axis] = MAX(floor(range->max[axis] * slack), 1);
         least[axis] = range->min[axis] / (range->min[axis] + 1);

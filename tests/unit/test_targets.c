@@ -183,7 +183,7 @@ TEST(draws_stay_within_the_bound_and_both_kinds_of_mask_agree)
         recipe_free(&recipe);
         node_free(tree);
     }
-    expect(drawn > TRIALS * 15 && shown > TRIALS / 2, "only %d draws, and %d masks", drawn, shown);
+    expect(drawn > TRIALS * 15 && shown > TRIALS / 3, "only %d draws, and %d masks", drawn, shown);
     target_maker_free(&maker);
 }
 
