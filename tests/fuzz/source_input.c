@@ -2,6 +2,7 @@
 
 #include "io/dataset/sample_file.h"
 #include "io/dataset/source/describe.h"
+#include "io/dataset/source/summary.h"
 #include "src/config/yaml_tree.h"
 
 #include <fcntl.h>
@@ -101,6 +102,7 @@ void check_dataset(const struct dataset_settings *settings)
     require(dataset_open(&dataset, settings, &description, &err) == 0);
     const struct catalog *catalog = &dataset.catalog;
     check_catalog(catalog);
+    dataset_log_summary(&dataset, NULL);
     for (int64_t id = 0; id < catalog->count; id++) {
         require(*catalog_name(catalog, id));
         require(!catalog->class_count || catalog->labels[id] < catalog->class_count);

@@ -7,7 +7,6 @@ prong_library(prong_source
     coco_samples.c
     coco_shape.c
     containment.c
-    dataset_describe.c
     describe.c
     field_rows.c
     formats.c
@@ -41,6 +40,7 @@ prong_library(prong_source
     selection.c
     split.c
     stratify.c
+    summary.c
     table.c
     tar_files.c
     tar_members.c

@@ -262,8 +262,8 @@ static int finish_pack(const struct describer *describer, const struct name_set 
     return MIN(changed, 0);
 }
 
-int path_describe(const struct dataset_settings *settings, struct buffer *description,
-                  const struct logger *log, struct prong_error *err)
+int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
+                     const struct logger *log, struct prong_error *err)
 {
     struct describer describer = {.settings = *settings, .description = description, .log = log};
     const char *field = settings->label_field;
@@ -287,23 +287,4 @@ int path_describe(const struct dataset_settings *settings, struct buffer *descri
     names_free(&describer.files.names);
     scan_builder_free(&describer.builder);
     return result;
-}
-
-int description_open(const struct buffer *description, struct catalog *catalog,
-                     struct label_origin *origin, struct prong_error *err)
-{
-    if (dataset_is_pack(description->data)) {
-        struct pack_index index;
-        if (pack_index_view(&index, description->data, description->size, err) < 0)
-            return -1;
-        *catalog = index.catalog;
-        *origin = pack_labels_origin(&index);
-        return 0;
-    }
-    struct scan scan;
-    if (scan_open(&scan, description->data, description->size, err) < 0)
-        return -1;
-    *catalog = scan.catalog;
-    *origin = label_origin_checked(&scan.header->labels);
-    return 0;
 }

@@ -10,12 +10,4 @@
 int dataset_describe(const struct dataset_settings *settings, struct buffer *description,
                      const struct logger *log, struct prong_error *err);
 
-/* The same for `settings->path` alone, with no check of its labels and no summary. */
-int path_describe(const struct dataset_settings *settings, struct buffer *description,
-                  const struct logger *log, struct prong_error *err);
-
-/* Views what `path_describe` has made. */
-int description_open(const struct buffer *description, struct catalog *catalog,
-                     struct label_origin *origin, struct prong_error *err);
-
 #endif

@@ -15,11 +15,6 @@ enum { MIN_SAMPLES_TO_JUDGE = 10, MAX_MARKED_RANGE = 1 << 28 };
 
 static const double nearly_all = 0.9;
 
-struct label_range {
-    int64_t min, max;
-    int64_t distinct; /* 0 if memory ran out */
-};
-
 struct checks {
     const struct dataset_settings *settings;
     const struct catalog *catalog;
@@ -49,7 +44,7 @@ static int64_t count_by_sorting(const struct catalog *catalog)
     return distinct;
 }
 
-static struct label_range find_range(const struct catalog *catalog)
+struct label_range label_range_of(const struct catalog *catalog)
 {
     struct label_range range = {.min = catalog->labels[0], .max = catalog->labels[0]};
     for (int64_t id = 1; id < catalog->count; id++) {
@@ -69,22 +64,12 @@ static struct label_range find_range(const struct catalog *catalog)
     return range;
 }
 
-static bool has_labels(struct label_range range)
-{
-    return range.min != NO_LABEL || range.max != NO_LABEL;
-}
-
 static bool has_targets(const struct dataset_settings *settings, const struct catalog *catalog)
 {
     bool has = settings->annotations || settings->masks;
     for (int f = 0; f < catalog->fields.count; f++)
         has |= field_is_internal(&catalog->fields.field[f]);
     return has;
-}
-
-static const char *origin_text(const struct label_origin *origin)
-{
-    return *origin->description ? origin->description : "the dataset";
 }
 
 /* Advice on another place that the labels may come from. */
@@ -109,18 +94,20 @@ static const char *suggest_source(char *text, size_t size, const struct checks *
     return text;
 }
 
-static void warn_about_one_label(const struct checks *checks)
+static int warn_about_no_labels(const struct checks *checks)
+{
+    char advice[700];
+    log_warning(checks->log,
+                "%s has no labels, so all are -1; %s. If it has none, set dataset.labels to none",
+                checks->settings->path, suggest_source(advice, sizeof advice, checks));
+    return CHECK_NO_LABELS;
+}
+
+static int warn_about_one_class(const struct checks *checks)
 {
     const struct catalog *catalog = checks->catalog;
     int64_t label = checks->range.min;
     char advice[700], name[256];
-    if (label == NO_LABEL && !catalog->fields.count)
-        log_warning(
-            checks->log,
-            "%s has no labels, so all are -1; %s. If it has none, set dataset.labels to none",
-            checks->settings->path, suggest_source(advice, sizeof advice, checks));
-    if (label == NO_LABEL || catalog->count == 1)
-        return;
     if (label >= 0 && label < catalog->class_count)
         snprintf(name, sizeof name, "'%.200s'", catalog_class(catalog, label));
     else
@@ -129,8 +116,9 @@ static void warn_about_one_label(const struct checks *checks)
                 "all %lld samples of %s are of one class, %s, from %s; %s. If that is right, set "
                 "dataset.labels to %s",
                 (long long)catalog->count, checks->settings->path, name,
-                origin_text(checks->origin), suggest_source(advice, sizeof advice, checks),
+                checks->origin->description, suggest_source(advice, sizeof advice, checks),
                 checks->kind);
+    return CHECK_ONE_CLASS;
 }
 
 /* 0 if memory runs out. */
@@ -167,15 +155,16 @@ static bool warn_about_first_words(const struct checks *checks)
     return true;
 }
 
-static void warn_about_many_classes(const struct checks *checks)
+static int warn_about_many_classes(const struct checks *checks)
 {
     char advice[700];
     log_warning(checks->log,
                 "%s has a class for nearly every sample: %lld for %lld, from %s; %s. If that is "
                 "right, set dataset.labels to %s",
                 checks->settings->path, (long long)checks->range.distinct,
-                (long long)checks->catalog->count, origin_text(checks->origin),
+                (long long)checks->catalog->count, checks->origin->description,
                 suggest_source(advice, sizeof advice, checks), checks->kind);
+    return CHECK_MANY_CLASSES;
 }
 
 /* The length of the white space at `at`, such as a no-break space, or else 0. */
@@ -217,7 +206,7 @@ static void normalize(char *to, const char *at)
 }
 
 /* "Cat" and "cat." beside "cat" are usually typos, and each adds a class and shifts the labels. */
-static void warn_about_similar_names(const struct checks *checks)
+static int warn_about_similar_names(const struct checks *checks)
 {
     const struct catalog *catalog = checks->catalog;
     struct name_set seen = {0};
@@ -232,104 +221,68 @@ static void warn_about_similar_names(const struct checks *checks)
             break;
     }
     name_set_free(&seen);
-    if (similar >= 0 && label < catalog->class_count)
-        log_warning(checks->log,
-                    "the labels '%.200s' and '%.200s' are two classes; if they are one, spell them "
-                    "alike, and if not, set dataset.labels to %s",
-                    catalog_class(catalog, similar), catalog_class(catalog, label), checks->kind);
+    if (similar < 0 || label == catalog->class_count)
+        return 0;
+    log_warning(checks->log,
+                "the labels '%.200s' and '%.200s' are two classes; if they are one, spell them "
+                "alike, and if not, set dataset.labels to %s",
+                catalog_class(catalog, similar), catalog_class(catalog, label), checks->kind);
+    return CHECK_SIMILAR_NAMES;
 }
 
-static void warn_about_numeric_names(const struct catalog *catalog, const struct logger *log)
+static int warn_about_numeric_names(const struct catalog *catalog, const struct logger *log)
 {
     int64_t number = 0, early = -1;
     for (int64_t label = 0, before = 0; label < catalog->class_count; label++, before = number) {
         if (!label_parse_number(catalog_class(catalog, label), &number))
-            return;
+            return 0;
         if (early < 0 && label > 0 && number < before)
             early = label - 1;
     }
-    if (early >= 0)
-        log_warning(
-            log,
-            "the class folders' names are numbers but sort as text, as in ImageFolder: "
-            "'%s' has label %lld and '%s' has label %lld; set dataset.labels to numbers to label "
-            "by the names, or to names to keep this",
-            catalog_class(catalog, early), (long long)early, catalog_class(catalog, early + 1),
-            (long long)early + 1);
+    if (early < 0)
+        return 0;
+    log_warning(
+        log,
+        "the class folders' names are numbers but sort as text, as in ImageFolder: "
+        "'%s' has label %lld and '%s' has label %lld; set dataset.labels to numbers to label "
+        "by the names, or to names to keep this",
+        catalog_class(catalog, early), (long long)early, catalog_class(catalog, early + 1),
+        (long long)early + 1);
+    return CHECK_NUMERIC_NAMES;
 }
 
-void label_checks_warn(const struct dataset_settings *settings, const struct catalog *catalog,
-                       const struct label_origin *origin, const struct logger *log)
+int label_checks_warn(const struct dataset_settings *settings, const struct catalog *catalog,
+                      const struct label_origin *origin, int wanted, const struct logger *log)
 {
-    if (settings->is_cache || has_targets(settings, catalog))
-        return;
+    if (origin->is_settled || has_targets(settings, catalog))
+        return 0;
     bool are_names = origin->kind ? origin->kind == LABELS_NAMES : catalog->class_count > 0;
     struct checks checks = {.settings = settings,
                             .catalog = catalog,
                             .origin = origin,
                             .log = log,
-                            .range = find_range(catalog),
+                            .range = label_range_of(catalog),
                             .kind = are_names ? "names" : "numbers"};
-    bool has_many = catalog->count >= MIN_SAMPLES_TO_JUDGE &&
+    if (origin->has_warning)
+        wanted &= ~(CHECK_NO_LABELS | CHECK_ONE_CLASS);
+    if (!label_range_has_labels(checks.range))
+        return wanted & CHECK_NO_LABELS && settings->labels != LABELS_NONE && !catalog->fields.count
+                   ? warn_about_no_labels(&checks)
+                   : 0;
+    bool has_many = wanted & CHECK_MANY_CLASSES && catalog->count >= MIN_SAMPLES_TO_JUDGE &&
                     (double)checks.range.distinct >= nearly_all * (double)catalog->count;
-    if (has_many && !settings->classes && !origin->is_settled && warn_about_first_words(&checks))
-        return;
-    /* Names for the classes say nothing of whether there are labels. */
-    if (origin->is_settled ||
-        (has_labels(checks.range) ? settings->labels != LABELS_AUTO || settings->classes
-                                  : settings->labels == LABELS_NONE))
-        return;
+    if (has_many && !settings->classes && warn_about_first_words(&checks))
+        return CHECK_MANY_CLASSES;
+    if (settings->labels != LABELS_AUTO || settings->classes)
+        return 0;
+    int warned = 0;
     if (has_many)
-        warn_about_many_classes(&checks);
-    else if (checks.range.distinct == 1 && !origin->has_warning)
-        warn_about_one_label(&checks);
-    else
-        warn_about_similar_names(&checks);
-    if (origin->kind == LABELS_NAMES)
-        warn_about_numeric_names(catalog, log);
-}
-
-static const char *plural(int64_t count, const char *ending)
-{
-    return count == 1 ? "" : ending;
-}
-
-void dataset_summary_log(const struct dataset_settings *settings, const struct catalog *catalog,
-                         const struct label_origin *origin, const struct logger *log)
-{
-    if (settings->is_cache)
-        return;
-    struct label_range range = find_range(catalog);
-    int64_t classes = catalog->class_count ? catalog->class_count : range.distinct;
-    char line[1024] = "";
-    if (has_labels(range)) {
-        text_append(line, sizeof line, " in %lld class%s", (long long)classes,
-                    plural(classes, "es"));
-        if (!catalog->class_count && classes > 1)
-            text_append(line, sizeof line, " (%lld to %lld)", (long long)range.min,
-                        (long long)range.max);
-        text_append(line, sizeof line, ", with labels from %s", origin_text(origin));
-    } else {
-        text_append(line, sizeof line, ", with no labels");
-    }
-    if (settings->annotations || settings->masks)
-        text_append(line, sizeof line, "; targets from %s%s%s",
-                    settings->annotations ? settings->annotations : "",
-                    settings->annotations && settings->masks ? " and " : "",
-                    settings->masks ? settings->masks : "");
-    static const char *const types[] = {[VALUES_TEXT] = "text",
-                                        [VALUES_INT64] = "int64",
-                                        [VALUES_FLOAT64] = "float64",
-                                        [VALUES_BYTES] = "bytes"};
-    for (int f = 0, shown = 0; f < catalog->fields.count; f++) {
-        const struct sample_field *field = &catalog->fields.field[f];
-        if (field_is_internal(field))
-            continue;
-        text_append(line, sizeof line, "%s%s (", shown++ ? ", " : "; fields: ", field->name);
-        if (field->columns)
-            text_append(line, sizeof line, "%d x ", field->columns);
-        text_append(line, sizeof line, "%s)", types[field->type]);
-    }
-    log_info(log, "dataset: %lld sample%s%s", (long long)catalog->count,
-             plural(catalog->count, "s"), line);
+        warned = warn_about_many_classes(&checks);
+    else if (wanted & CHECK_ONE_CLASS && checks.range.distinct == 1 && catalog->count > 1)
+        warned = warn_about_one_class(&checks);
+    else if (wanted & CHECK_SIMILAR_NAMES)
+        warned = warn_about_similar_names(&checks);
+    if (wanted & CHECK_NUMERIC_NAMES && origin->kind == LABELS_NAMES)
+        warned |= warn_about_numeric_names(catalog, log);
+    return warned;
 }
