@@ -6,6 +6,7 @@ add_executable(prong
   explain.c
   load_job.c
   main.c
+  overlay.c
   pack.c
   picture.c
   plan.c

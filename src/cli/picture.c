@@ -102,10 +102,9 @@ static struct grid grid_of(const struct chain *chain)
     return (struct grid){.maps = maps, .columns = columns, .rows = (maps + columns - 1) / columns};
 }
 
-struct extent picture_size(const struct pipeline *pipeline, int view)
+struct extent picture_size(const struct pipeline *pipeline, int view, struct extent size)
 {
     struct grid grid = grid_of(&pipeline->recipe.view[view]->result);
-    struct extent size = pipeline->store.view[view].size;
     return (struct extent){.width = grid.columns * (size.width + PICTURE_GAP) - PICTURE_GAP,
                            .height = grid.rows * (size.height + PICTURE_GAP) - PICTURE_GAP};
 }
@@ -114,7 +113,10 @@ void picture_draw(struct canvas canvas, const struct sampler *sampler, int view,
                   const uint8_t *sample)
 {
     const struct store *store = &sampler->pipeline->store;
-    const struct view_store *stored = &store->view[view];
+    struct view_store own = store->view[view];
+    const struct view_store *stored = &own;
+    if (store->sizes_vary)
+        own.size = store_size_of(store, sample);
     const struct chain *chain = &sampler->pipeline->recipe.view[view]->result;
     if (!chain->convolution_count) {
         draw_pixels(canvas, store, stored, chain, sample);

@@ -19,7 +19,8 @@ static inline struct canvas canvas_at(struct canvas canvas, int64_t x, int64_t y
     return canvas;
 }
 
-struct extent picture_size(const struct pipeline *pipeline, int view);
+/* For a view whose pixels, or feature maps, have the size `size`. */
+struct extent picture_size(const struct pipeline *pipeline, int view, struct extent size);
 
 /* Draws a view of `sample`, which the sampler has just rendered. Normalisation is undone, and
  * erasing that is left to the reader is applied. The channels of a convolution become a grid of

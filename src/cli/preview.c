@@ -3,7 +3,9 @@
 
 #include "src/base/files.h"
 #include "src/cli/console.h"
+#include "src/cli/overlay.h"
 #include "src/cli/picture.h"
+#include "src/engine/order.h"
 
 #include <math.h>
 #include <png.h>
@@ -26,13 +28,31 @@ struct sheet {
     struct buffer pixels;
 };
 
-static int lay_out(struct sheet *sheet, const struct job *job, struct prong_error *err)
+/* Where sizes vary, a cell fits the largest of the samples that are shown. */
+static int measure_cell(struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
+                        struct prong_error *err)
 {
-    for (int view = 0; view < job->pipeline.store.view_count; view++) {
-        struct extent size = picture_size(&job->pipeline, view);
+    const struct pipeline *pipeline = &phases_at(&engine->phases, epoch)->job->pipeline;
+    const struct store *store = &pipeline->store;
+    struct extent largest = {0};
+    for (int64_t position = 0; store->sizes_vary && position < sheet->count; position++) {
+        const struct sampler *sampler = api_choose(engine, epoch, position, err);
+        if (!sampler)
+            return -1;
+        largest.width = MAX(largest.width, sampler->steps.size.width);
+        largest.height = MAX(largest.height, sampler->steps.size.height);
+    }
+    for (int view = 0; view < store->view_count; view++) {
+        struct extent size =
+            picture_size(pipeline, view, store->sizes_vary ? largest : store->view[view].size);
         sheet->cell_width += size.width + (view ? PICTURE_GAP : SAMPLE_GAP);
         sheet->cell_height = MAX(sheet->cell_height, size.height + SAMPLE_GAP);
     }
+    return 0;
+}
+
+static int lay_out(struct sheet *sheet, struct prong_error *err)
+{
     /* About twice as wide as high, like a screen. */
     if (!sheet->columns)
         sheet->columns = lrint(
@@ -51,6 +71,14 @@ static int lay_out(struct sheet *sheet, const struct job *job, struct prong_erro
     return 0;
 }
 
+static struct canvas cell_at(const struct sheet *sheet, int64_t position)
+{
+    struct canvas canvas = {.origin = sheet->pixels.data,
+                            .stride = (size_t)sheet->width * RGB_CHANNELS};
+    return canvas_at(canvas, position % sheet->columns * sheet->cell_width,
+                     position / sheet->columns * sheet->cell_height);
+}
+
 /* The engine has made the pixels. Choosing the sample again gives its erasures, and the bad image
  * that it replaces, if any. */
 static int draw_sample(const struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
@@ -64,29 +92,37 @@ static int draw_sample(const struct sheet *sheet, struct prong_engine *engine, i
         dataset_file_path(sampler->reader.dataset, sampler->bad_id, path, err) == 0)
         log_warning(&console, "position %lld shows a stand-in for %s: %s", (long long)position,
                     path, sampler->bad_reason.text);
-    struct canvas canvas = {.origin = sheet->pixels.data,
-                            .stride = (size_t)sheet->width * RGB_CHANNELS};
-    int64_t x = position % sheet->columns * sheet->cell_width;
-    int64_t y = position / sheet->columns * sheet->cell_height;
-    for (int view = 0; view < sampler->pipeline->store.view_count; view++) {
-        picture_draw(canvas_at(canvas, x, y), sampler, view, sample);
-        x += picture_size(sampler->pipeline, view).width + PICTURE_GAP;
+    const struct store *store = &sampler->pipeline->store;
+    struct canvas canvas = cell_at(sheet, position);
+    for (int view = 0, x = 0; view < store->view_count; view++) {
+        picture_draw(canvas_at(canvas, x, 0), sampler, view, sample);
+        x += picture_size(sampler->pipeline, view, store->view[view].size).width + PICTURE_GAP;
     }
     return 0;
 }
 
 static int draw_batch(const struct sheet *sheet, struct prong_engine *engine,
-                      const struct prong_batch *batch, size_t sample_bytes, struct prong_error *err)
+                      const struct prong_batch *batch, struct prong_error *err)
 {
+    const struct store *store = &phases_at(&engine->phases, batch->epoch)->job->pipeline.store;
     struct prong_request *request;
+    struct prong_objects *objects;
     if (prong_submit(engine, batch, &request, err) != PRONG_OK ||
-        prong_wait(request, -1, err) != PRONG_OK)
+        prong_wait_objects(request, -1, &objects, err) != PRONG_OK)
         return -1;
     const uint8_t *sample = batch->destination;
-    for (int64_t i = 0; i < batch->count; i++, sample += sample_bytes)
-        if (draw_sample(sheet, engine, batch->epoch, batch->first_position + i, sample, err) < 0)
-            return -1;
-    return 0;
+    int result = 0;
+    for (int64_t i = 0; result == 0 && i < batch->count; i++, sample += store->sample_bytes) {
+        int64_t position = batch->first_position + i;
+        struct extent size = store_size_of(store, sample);
+        result = draw_sample(sheet, engine, batch->epoch, position, sample, err);
+        if (store->mask_bytes)
+            overlay_mask(cell_at(sheet, position), size, sample + store->mask_offset);
+        if (objects)
+            overlay_objects(cell_at(sheet, position), size, objects, i);
+    }
+    prong_free_objects(objects);
+    return result;
 }
 
 static int draw(const struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
@@ -102,7 +138,7 @@ static int draw(const struct sheet *sheet, struct prong_engine *engine, int64_t 
         .epoch = epoch, .destination = samples.data, .destination_bytes = samples.capacity};
     for (; result == 0 && batch.first_position < sheet->count; batch.first_position += batch_size) {
         batch.count = MIN(batch_size, sheet->count - batch.first_position);
-        result = draw_batch(sheet, engine, &batch, info.sample_bytes, err);
+        result = draw_batch(sheet, engine, &batch, err);
     }
     buffer_free(&samples);
     return result;
@@ -132,10 +168,12 @@ static int preview(const struct arguments *arguments, struct prong_engine *engin
     const struct job *job = phases_at(&engine->phases, arguments->epoch)->job;
     const char *path = arguments->output ? arguments->output : "preview.png";
     struct sheet sheet = {.count = MIN(arguments->count ? arguments->count : DEFAULT_COUNT,
-                                       engine->dataset.catalog.count),
+                                       order_samples(&job->pipeline, &engine->dataset)),
                           .columns = arguments->columns};
     engine->is_preview = true;
-    int result = lay_out(&sheet, job, err);
+    int result = measure_cell(&sheet, engine, arguments->epoch, err);
+    if (result == 0)
+        result = lay_out(&sheet, err);
     if (result == 0)
         result = draw(&sheet, engine, arguments->epoch, err);
     if (result == 0)
