@@ -250,7 +250,6 @@ static int check_match(struct file_finder *finder, const char *name, struct name
 static int find_files(struct file_finder *finder, struct buffer *ids, struct prong_error *err)
 {
     const struct catalog *catalog = finder->catalog;
-    const struct node *paths = finder->settings->paths;
     size_t count = sample_count(finder->samples), missing = 0;
     const char *first_missing = NULL;
     for (int64_t id = 0; id < catalog->count; id++)
@@ -273,7 +272,7 @@ static int find_files(struct file_finder *finder, struct buffer *ids, struct pro
         return 0;
     return fail_with(err, "%.300s is not in %.300s (images that are not: %zu of %zu); %s",
                      first_missing, finder->settings->path, missing, count,
-                     paths && node_count(paths) > 1
+                     finder->settings->is_joined
                          ? "name one path that has them all, or pack each with its own annotations "
                            "and name the packs"
                          : "set dataset.path to where they all are, or remove them from the file");
