@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -89,6 +90,8 @@ def same_on_floats(t):
         t.Pad([2, 5], padding_mode="symmetric"),
         t.Pad([2], padding_mode="edge"),
         t.Pad(2, fill=1),
+        t.Pad([-1, 2, 3, -4]),
+        t.Pad([-3, 2], padding_mode="symmetric"),
     ]
 
 
@@ -110,6 +113,11 @@ def fixed_transforms(t):
         t.Resize((17, 50), interpolation=Image.NEAREST),
         t.Resize((17, 17), interpolation=InterpolationMode.NEAREST_EXACT),
         t.Resize(11, antialias=False),
+        t.Resize(13, InterpolationMode.LANCZOS),
+        t.Resize(50, InterpolationMode.BOX),
+        t.Resize(13, Image.HAMMING),
+        t.ElasticTransform(0.0, 1.0, fill=(9, 8, 7)),
+        t.RandomOrder([t.RandomInvert(1), t.CenterCrop(20), t.RandomVerticalFlip(1)]),
         t.RandomResizedCrop((12, 9), scale=(9, 9), ratio=(2, 2), interpolation=BICUBIC),
         t.Pad(2, fill=(1.9, 200, 77)),
         t.RandomRotation((20, 20)),
@@ -204,6 +212,8 @@ def random_transforms(t):
         t.RandomAffine(0, translate=(0.125, 0.25)),
         t.RandomApply([t.RandomInvert(0.8), t.RandomVerticalFlip(0.3)], p=0.7),
         t.RandomChoice([t.RandomInvert(1), torch.nn.Identity(), t.Grayscale(3)], p=[1, 6, 2]),
+        t.RandomCrop((10, 12), padding=(-1, 0, -2, 1), pad_if_needed=True, padding_mode="edge"),
+        t.RandomOrder([t.RandomInvert(1), torch.nn.Identity(), t.RandomSolarize(99, p=0.5)]),
         t.RandAugment(1, 3, 11, InterpolationMode.BILINEAR, fill=[9, 8, 7]),
         t.TrivialAugmentWide(2, BICUBIC, fill=99),
     ]
@@ -352,6 +362,38 @@ UNIT = {"normalize": {"mean": 0, "std": 1}}
             v1.AutoAugment(v1.AutoAugmentPolicy.SVHN, BICUBIC, fill=3),
             "auto_augment: {policy: svhn, interpolation: bicubic, fill: 3}",
         ),
+        (
+            v2.RandomPhotometricDistort((1, 2), (0.5, 1), (0, 3), (-0.1, 0.2), 0.3),
+            "random_photometric_distort: {brightness: [1, 2], contrast: [0.5, 1], "
+            "saturation: [0, 3], hue: [-0.1, 0.2], p: 0.3}",
+        ),
+        (v2.RandomChannelPermutation(), "random_channel_permutation: {}"),
+        (
+            v1.RandomPerspective(0.25, 0.75, fill=3),
+            "random_perspective: {distortion_scale: 0.25, p: 0.75, interpolation: bilinear, "
+            "fill: 3}",
+        ),
+        (
+            v2.ElasticTransform((9, 8), 2, "nearest"),
+            "elastic_transform: {alpha: [9, 8], sigma: 2, interpolation: nearest, fill: 0}",
+        ),
+        (
+            v2.AugMix(4, 2, 5, 0.5, False),
+            "aug_mix: {severity: 4, mixture_width: 2, chain_depth: 5, alpha: 0.5, all_ops: false, "
+            "interpolation: bilinear}",
+        ),
+        (v1.TenCrop((9, 7), True), "ten_crop: {size: [9, 7], vertical_flip: true}"),
+        ([v2.RGB(), v2.FiveCrop(9)], "five_crop: {size: 9}"),
+        (
+            auto_augment.auto_augment_transform("v0r-mstd0.5", {"img_mean": (1, 2, 3)}),
+            "timm_auto_augment: {config: v0r-mstd0.5, translate_pct: 0.45, interpolation: random, "
+            "fill: [1, 2, 3]}",
+        ),
+        (
+            auto_augment.rand_augment_transform("rand-m9-n3-t3aw", {"interpolation": 3}),
+            "timm_auto_augment: {config: rand-t3aw-m9-n3-p0.5-mstd0-mmax10, translate_pct: 0.45, "
+            "interpolation: bicubic, fill: 128}",
+        ),
         (v2.AutoAugment(), "auto_augment: {policy: imagenet, interpolation: nearest}"),
         (
             [v2.ToImage(), v2.GaussianNoise(0.25, 0.5, clip=False)],
@@ -447,8 +489,20 @@ REFUSALS = [
     (v2.RandomApply([v2.ToImage()]), "ToImage in RandomApply must apply to every sample"),
     (v2.RandomChoice([v2.RandomApply([v2.JPEG(5)])]), "JPEG in RandomApply in RandomChoice has no"),
     (v2.Pad(1, fill={tv_tensors.Mask: -1}), "Pad has a mask's fill=-1"),
-    (v1.Pad(-1), "Pad has padding=-1"),
-    (v1.Resize(9, InterpolationMode.LANCZOS), "Resize has interpolation='lanczos'.*bicubic"),
+    ([v1.CenterCrop(4), v1.Pad(-2)], "Pad gives images of 0 x 0"),
+    ([v1.CenterCrop(4), v1.Pad([-4, 0, 9, 0], padding_mode="edge")], "Pad leaves nothing"),
+    (
+        v1.RandomRotation(9, InterpolationMode.LANCZOS),
+        "RandomRotation has interpolation='lanczos'.*bicubic",
+    ),
+    (v2.ElasticTransform(interpolation=BICUBIC), "ElasticTransform has interpolation='bicubic'"),
+    ([v2.CenterCrop(20), v2.ElasticTransform()], "ElasticTransform cannot reflect"),
+    ([*NORMALIZED, v2.RandomChannelPermutation()], "RandomChannelPermutation follows Normalize"),
+    ([*NORMALIZED, v2.RandomOrder([v2.RandomErasing()] * 2)], "RandomOrder follows Normalize"),
+    (v2.RandomOrder([v2.Grayscale(), v2.Pad(1)]), "RandomOrder changes the number of channels"),
+    (v2.RandomApply([v2.FiveCrop(9)]), "FiveCrop in RandomApply must apply to every sample"),
+    ([v2.TenCrop(9), v2.PILToTensor(), v2.Pad(1)], "Pad changes only the first.*ToImage"),
+    (v2.AugMix(mixture_width=16), "AugMix .* beyond 64 steps"),
     (
         changed(v1.RandomResizedCrop(9), scale=(1, 0.5)),
         "RandomResizedCrop has scale=.*minimum first",
@@ -458,7 +512,7 @@ REFUSALS = [
     ([v2.RandomInvert()] * 33, "RandomInvert .* beyond 32"),
     ([v2.ColorJitter(1)] * 17, "ColorJitter .* beyond 64 steps"),
     (nested(10), "RandomApply is too large or too deep"),
-    (v2.RandomPerspective(), "RandomPerspective has no op in Prong"),
+    (v2.UniformTemporalSubsample(2), "UniformTemporalSubsample has no op in Prong"),
     (v2.CutMix(num_classes=2), r"CutMix mixes a batch.*prong\.torch\.CutMix"),
     (v1.Lambda(sharpen), "Lambda is your own code"),
     (sharpen, "sharpen is your own code"),
@@ -468,10 +522,15 @@ REFUSALS = [
     (changed(v2.RandAugment(), _AUGMENTATION_SPACE={}), "RandAugment has a hook or a replaced"),
     (changed(v1.AutoAugment(), policies=[]), "AutoAugment has policies of its own"),
     (v2.Resize.__new__(v2.Resize), "Resize is from a version that Prong does not know"),
-    (timm_training(auto_augment="v0"), "AutoAugment has .* in its policy.*rand-m9"),
-    (timm_training(auto_augment="original-mstd0.5"), "AutoAugment adds noise.*remove -mstd"),
+    (
+        auto_augment.AutoAugment([[auto_augment.AugmentOp("SolarizeAdd")]]),
+        "AutoAugment has .* in its policy.*rand-m9",
+    ),
     (timm_training(auto_augment="augmix-m5"), "AugMixAugment has no op"),
-    (timm_training(auto_augment="rand-m9-t3a"), "RandAugment chooses from other"),
+    (
+        auto_augment.rand_augment_transform("rand-m9", {}, ["Invert"]),
+        "RandAugment chooses from other",
+    ),
     (timm_training(auto_augment="rand-m9", mean=(0.5,)), "RandAugment has img_mean"),
     (timm_training(re_prob=0.2, re_mode="rand"), "RandomErasing has re_mode='rand'"),
     (timm_training(re_prob=0.2, re_count=3), "RandomErasing .* beyond 4"),
@@ -516,6 +575,32 @@ def test_the_rest_continues_from_the_cut(libprong, pictures, before, form):
         assert np.allclose(as_array(v2.Compose(rest)(held)), as_array(expected), atol=1e-5)
 
 
+def test_only_a_job_takes_five_crops():
+    transform = v2.Compose([v2.Resize(12), v2.FiveCrop(9), *NORMALIZED])
+    assert split_transform(transform).reason == "FiveCrop gives several images"
+    assert recipe(transform)[1:] == [{"five_crop": {"size": 9}}, NORMALIZE]
+
+
+def test_the_docs_list_every_transform_of_torchvision():
+    page = (ROOT / "docs/from-torchvision.md").read_text()
+    section = page.split("## Every transform of torchvision")[1].split("\n## ")[0]
+    rows = [line.split(" | ") for line in section.splitlines() if line.startswith("| `")]
+    listed = [(name, ours) for theirs, ours in rows for name in re.findall(r"`(\w+)`", theirs)]
+    classes = {name: value for name, value in vars(v2).items() if isinstance(value, type)}
+    theirs = [name for name, value in classes.items() if issubclass(value, v2.Transform)]
+    assert sorted(name for name, _ in listed) == sorted(set(theirs) - {"Transform"})
+
+    table = (ROOT / "src/recipe/op_table.h").read_text()
+    conversions = (ROOT / "src/recipe/conversion.c").read_text()
+    ops = re.findall(r"^OP_ROW\((\w+)\)", table, re.M) + re.findall(
+        r'{"(\w+)", \w+_fields', conversions
+    )
+    ops_by_class = {op.replace("_", ""): op for op in ops}
+    for name, ours in listed:
+        op = ops_by_class.get(name.lower())
+        assert f"`{op}`" in ours if op else ours.startswith("No op"), name
+
+
 def test_splits_at_either_end():
     whole, nothing = split_transform(v2.Resize(9)), split_transform(sharpen)
     assert (len(whole.recipe), whole.rest, whole.reason, whole.size) == (1, [], None, None)
@@ -528,13 +613,14 @@ def test_the_parser_takes_every_split(libprong, pictures, count):
     """The limits that Python repeats must not be wider than the parser's."""
     pool = [*fixed_transforms(v1), *random_transforms(v2), v2.GaussianBlur((41, 3)), nested(8)]
     pool += [v2.RandAugment(30), v2.Resize(None, max_size=3), v2.CenterCrop((2, 30))]
+    pool += [v2.AugMix(), v2.RandomPhotometricDistort(), v2.ElasticTransform(), v2.Pad(-9)]
     endings = [v2.RandomErasing(value=value) for value in (0, 0.5, "random", (1, 0, 1))]
     endings += [v2.Normalize(MEAN, STD), v2.Normalize([0], [2]), *same_on_floats(v2)[:5]]
 
     def draw(items, depth=0):
         if depth == 2 or random.random() < 0.75:
             return random.choice(items)
-        container = random.choice([v2.RandomApply, v2.RandomChoice, v2.Compose])
+        container = random.choice([v2.RandomApply, v2.RandomChoice, v2.RandomOrder, v2.Compose])
         return container([draw(items, depth + 1) for _ in range(random.randint(1, 3))])
 
     outcomes = Counter()

@@ -4,6 +4,8 @@
 #include "tests/unit/support/harness.h"
 #include "tests/unit/support/images.h"
 
+#include <math.h>
+
 /* Source and scaled lengths. They lie around each change in the number of taps, and around the
  * reduction at which outputs no longer share a load. */
 static const int ratios[][2] = {
@@ -230,6 +232,45 @@ TEST(bilinear_agrees_on_the_extreme_pixels_at_every_scale)
     }
 }
 
+/* The filters as Pillow computes them, with libm. */
+static double libm_weight(enum filter filter, double x)
+{
+    double angle = x * M_PI, third = x / 3 * M_PI;
+    if (x == 0)
+        return 1;
+    if (filter == FILTER_HAMMING)
+        return fabs(x) < 1 ? sin(angle) / angle * (0.54f + 0.46f * cos(angle)) : 0;
+    return x >= -3 && x < 3 ? sin(angle) / angle * (sin(third) / third) : 0;
+}
+
+/* Returns how many there are. */
+static int expect_libm_weights(enum filter filter, int inputs, int outputs, int output)
+{
+    double scale = (double)inputs / outputs, center = (output + 0.5) * scale;
+    double inverse = 1 / MAX(scale, 1), ours = 0, theirs = 0;
+    struct tap_window window = filter_window(center, filter_support(filter, scale), inputs);
+    for (int i = window.start; i < window.end; i++) {
+        ours += filter_weight(filter, i, center, inverse);
+        theirs += libm_weight(filter, (i - center + 0.5) * inverse);
+    }
+    for (int i = window.start; i < window.end; i++)
+        expect(filter_fixed_weight(filter_weight(filter, i, center, inverse), ours) ==
+                   filter_fixed_weight(libm_weight(filter, (i - center + 0.5) * inverse), theirs),
+               "filter %d from %d to %d, input %d of output %d", filter, inputs, outputs, i,
+               output);
+    return window.end - window.start;
+}
+
+TEST(the_weights_that_need_sines_are_those_of_libm)
+{
+    struct rng rng = {.state = 6};
+    for (int weights = 0; weights < 1100000;) {
+        int inputs = rng_int(&rng, 1, 2000), outputs = rng_int(&rng, 1, 1400);
+        enum filter filter = rng_int(&rng, FILTER_HAMMING, FILTER_LANCZOS);
+        weights += expect_libm_weights(filter, inputs, outputs, rng_int(&rng, 0, outputs - 1));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -238,6 +279,7 @@ int main(void)
         cmocka_unit_test(resize_down_agrees_at_every_height),
         cmocka_unit_test(resize_down_agrees_at_every_width),
         cmocka_unit_test(bilinear_agrees_on_the_extreme_pixels_at_every_scale),
+        cmocka_unit_test(the_weights_that_need_sines_are_those_of_libm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

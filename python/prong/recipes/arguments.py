@@ -12,8 +12,11 @@ Form = Literal["pil", "uint8", "float"]
 MAX_SIDE = 16384
 MAX_FACTOR = 1_000_000
 
-# Pillow's constants. Its nearest filter is the one that torchvision calls nearest-exact.
-_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic", "nearest-exact": "nearest"}
+# By Pillow's constants.
+_FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic", 4: "box", 5: "hamming", 1: "lanczos"}
+RESIZE_FILTERS = (*_FILTERS.values(), "nearest-exact")
+WARP_FILTERS = RESIZE_FILTERS[:3]
+GRID_FILTERS = RESIZE_FILTERS[:2]
 
 
 class Unsupported(Exception):
@@ -103,10 +106,12 @@ def word(name: str, value: Any, words: Container[str], allowed: str) -> str:
     return value
 
 
-def interpolation(value: Any) -> str:
+def interpolation(value: Any, names: Sequence[str] = RESIZE_FILTERS) -> str:
     value = getattr(value, "value", value)
-    name = _FILTERS.get(value, value) if isinstance(value, int | str) else value
-    return word("interpolation", name, _FILTERS.values(), "nearest, bilinear or bicubic")
+    name = _FILTERS.get(value, value) if isinstance(value, int) else value
+    if name == "nearest-exact" and names == WARP_FILTERS:
+        name = "nearest"  # Pillow has one filter for both
+    return word("interpolation", name, names, f"{', '.join(names[:-1])} or {names[-1]}")
 
 
 def pixel_values(name: str, value: Any, form: Form) -> Any:

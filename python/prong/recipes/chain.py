@@ -3,6 +3,7 @@
 This repeats the checks of src/recipe, because the reader can be installed without the library.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from .arguments import MAX_SIDE, Op, Unsupported
 
 MAX_OPS = 32
 MAX_STEPS = 64
+MAX_SAMPLE_STEPS = 512
 MAX_ERASURES = 4
 MAX_LIST_NUMBERS = 256
 # A job may hold 10,000 values, nested 32 deep. These leave room for the rest of it.
@@ -28,7 +30,15 @@ OBJECT_OPS = (
     "set_clamping_mode",
 )
 
-_STEPS = {"fixed_size_crop": 2, "random_crop": 2, "color_jitter": 4, "auto_augment": 2}
+_STEPS = {
+    "fixed_size_crop": 2,
+    "random_crop": 2,
+    "color_jitter": 4,
+    "auto_augment": 2,
+    "ten_crop": 2,
+    "random_photometric_distort": 5,
+}
+_CROPS = {"five_crop": 5, "ten_crop": 10}
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Chain:
     normalizes: bool = False
     erasures: int = 0
     """Those after normalize."""
+    views: int = 1
 
 
 def unpack(op: Op) -> tuple[str, dict[str, Any]]:
@@ -54,8 +65,20 @@ def fits(inner: Size, outer: Size) -> bool:
     return inner[0] <= outer[0] and inner[1] <= outer[1]
 
 
-def _padded(size: Size, padding: Any) -> Size:
-    left, top, right, bottom = ((padding if isinstance(padding, list) else [padding]) * 4)[:4]
+def _sides(arguments: dict[str, Any]) -> list[int]:
+    padding = arguments.get("padding", 0)
+    return ((padding if isinstance(padding, list) else [padding]) * 4)[:4]
+
+
+def _crops_first(arguments: dict[str, Any]) -> bool:
+    return "padding_mode" in arguments and min(_sides(arguments)) < 0
+
+
+def _padded(size: Size, arguments: dict[str, Any]) -> Size:
+    left, top, right, bottom = _sides(arguments)
+    kept = size[0] + min(top, 0) + min(bottom, 0), size[1] + min(left, 0) + min(right, 0)
+    if _crops_first(arguments) and min(kept) < 1:
+        raise Unsupported(f"leaves nothing of an image of {size[0]} x {size[1]}", "cut less off")
     return size[0] + top + bottom, size[1] + left + right
 
 
@@ -75,9 +98,17 @@ def _resized(size: Size | None, target: Any, limit: int | None) -> Size | None:
 def _size_after(name: str, arguments: dict[str, Any], size: Size | None) -> Size | None:
     if name == "resize":
         return _resized(size, arguments.get("size"), arguments.get("max_size"))
-    if size and name == "random_crop" and not arguments["pad_if_needed"]:
-        padded = _padded(size, arguments.get("padding", 0))
-        if not fits(pair(arguments["size"]), padded):
+    if size and name in _CROPS and not fits(pair(arguments["size"]), size):
+        raise Unsupported(f"does not fit in an image of {size[0]} x {size[1]}", "resize first")
+    if size and name == "elastic_transform":
+        radius = int(8 * max(pair(arguments["sigma"])) + 1) // 2
+        if radius >= min(size):
+            raise Unsupported(
+                f"cannot reflect within an image of {size[0]} x {size[1]}", "use a smaller sigma"
+            )
+    if size and name == "random_crop":
+        padded = _padded(size, arguments)
+        if not arguments["pad_if_needed"] and not fits(pair(arguments["size"]), padded):
             raise Unsupported(
                 f"does not fit in an image of {padded[0]} x {padded[1]}", "pass pad_if_needed=True"
             )
@@ -89,7 +120,7 @@ def _size_after(name: str, arguments: dict[str, Any], size: Size | None) -> Size
                 "use a smaller kernel_size",
             )
     if size and name == "pad":
-        return _padded(size, arguments["padding"])
+        return _padded(size, arguments)
     if name == "pad_if_smaller":
         height, width = pair(arguments["size"])
         return (max(size[0], height), max(size[1], width)) if size else None
@@ -108,9 +139,46 @@ def _either(first: Chain, second: Chain) -> Chain:
     return replace(second, size=size, steps=max(first.steps, second.steps))
 
 
+def _after_any_order(chain: Chain, ops: list[Op]) -> Chain:
+    if chain.normalizes:
+        raise Unsupported("follows Normalize, after which the order is fixed", "move it before")
+    unsized, resizing = replace(chain, size=None), []
+    for member in ops:
+        unsized = after(replace(unsized, size=None), [member])
+        if unsized.channels != chain.channels:
+            raise Unsupported("changes the number of channels midway", "move Grayscale out of it")
+        if _may_resize(member):
+            resizing.append((member, unsized.size))
+    if len(resizing) < 2:
+        return replace(unsized, size=after(chain, [member for member, _ in resizing]).size)
+    sizes = {size for _, size in resizing}
+    return replace(unsized, size=sizes.pop() if len(sizes) == 1 else None)
+
+
+def _may_resize(op: Op) -> bool:
+    name, arguments = unpack(op)
+    if "transforms" in arguments:
+        return any(map(_may_resize, arguments["transforms"]))
+    is_random = name in (*RANDOM_RESIZES, "random_zoom_out", "random_iou_crop")
+    return is_random or any(arguments.get(k) for k in ("size", "max_size", "padding", "expand"))
+
+
+def _steps(name: str, arguments: dict[str, Any]) -> int:
+    if name == "aug_mix":
+        depth: int = arguments["chain_depth"] if arguments["chain_depth"] > 0 else 3
+        return 1 + int(arguments["mixture_width"]) * (depth + 1)
+    if name == "timm_auto_augment":
+        layers = re.search(r"-n(\d+)", arguments["config"])
+        return int(layers[1]) if layers else 2
+    steps: int = arguments.get("num_ops", arguments.get("num_layers", _STEPS.get(name, 1)))
+    return steps + _crops_first(arguments)
+
+
 def _after_container(chain: Chain, name: str, arguments: dict[str, Any]) -> Chain:
     ops = arguments["transforms"]
     _check_count(ops)
+    if name == "random_order":
+        return _after_any_order(chain, ops)
     if name != "random_choice":
         applied = after(chain, ops)
         return _either(chain, applied) if arguments.get("p", 1) < 1 else applied
@@ -132,16 +200,19 @@ def _after_op(chain: Chain, name: str, arguments: dict[str, Any]) -> Chain:
         raise Unsupported(
             f"gives images of {size[0]} x {size[1]}", f"keep each side from 1 to {MAX_SIDE}"
         )
-    steps = arguments.get("num_ops", arguments.get("num_layers", _STEPS.get(name, 1)))
+    if chain.views > 1 and name in _CROPS:
+        raise Unsupported("follows other crops, and a recipe has one set of views", "remove it")
     chain = Chain(
         size=size,
         channels=arguments.get("num_output_channels", chain.channels),
-        steps=chain.steps + steps,
+        steps=chain.steps + _steps(name, arguments),
+        views=_CROPS.get(name, chain.views),
         normalizes=chain.normalizes or name == "normalize",
         erasures=chain.erasures + (chain.normalizes and name == "random_erasing"),
     )
-    if chain.steps > MAX_STEPS:
-        raise Unsupported(f"takes the recipe beyond {MAX_STEPS} steps", "use fewer transforms")
+    max_steps = min(MAX_STEPS, MAX_SAMPLE_STEPS // chain.views)
+    if chain.steps > max_steps:
+        raise Unsupported(f"takes the recipe beyond {max_steps} steps", "use fewer transforms")
     if chain.erasures > MAX_ERASURES:
         raise Unsupported(
             f"takes the recipe beyond {MAX_ERASURES} erasing ops after Normalize",

@@ -6,6 +6,7 @@ from typing import Any
 
 _PACKAGES = {"torchvision.transforms.": "torchvision", "timm.data.": "timm", "torch.nn.": "torch"}
 _SEQUENCES = {("torchvision", "Compose"), ("torch", "Sequential")}
+RGB = ("torchvision", "RGB")
 PRESET = ("torchvision", "ImageClassification")
 
 

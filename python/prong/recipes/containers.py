@@ -25,6 +25,13 @@ def one_of(choices: list[list[Op]], weights: list[float] | None = None) -> list[
     return [op("random_choice", p=weights, transforms=list(map(_as_one, choices)))]
 
 
+def in_any_order(members: list[list[Op]]) -> list[Op]:
+    members = [ops for ops in members if ops]
+    if len(members) < 2:
+        return members[0] if members else []
+    return [op("random_order", transforms=list(map(_as_one, members)))]
+
+
 def leaves(ops: list[Op]) -> Iterator[Op]:
     for item in ops:
         _, arguments = unpack(item)

@@ -9,13 +9,13 @@ from typing import Any
 from ..log import log
 from .arguments import Form, Op, Unsupported, op, pixel_values
 from .chain import OBJECT_OPS, Chain, Size, check_recipe, fits, pair, unpack
-from .classes import PRESET, flatten, kind_of, name_of, steps_of_preset
+from .classes import PRESET, RGB, flatten, kind_of, name_of, steps_of_preset
 from .containers import leaves
 from .conversions import CONVERSIONS, Held
 from .detection_ops import reference_op
 from .fills import check_tensor_fills
 from .torchvision_ops import normalize
-from .translation import NORMALIZE, blaming, differs_on, translate
+from .translation import CROPS, NORMALIZE, blaming, differs_on, translate
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ def _only_moves(ops: list[Op], size: Size | None) -> bool:
             pads = True
         else:
             pads = bool(arguments.get("padding") or arguments.get("pad_if_needed"))
-        if name == "random_erasing" or (pads and "padding_mode" not in arguments):
+        if name in ("random_erasing", "random_channel_permutation") or (
+            pads and "padding_mode" not in arguments
+        ):
             return False
     return True
 
@@ -119,10 +121,25 @@ def _with_normalize(done: _Progress, transform: Any) -> list[Op]:
     return [*done.ops, normalize(transform)]
 
 
-def _advance(done: _Progress, transform: Any, takes_references: bool = False) -> _Progress:
+def _with_three_channels(done: _Progress) -> _Progress:
+    if done.held.form == "float":
+        raise Unsupported("adds channels to floats", "move it before the conversion to floats")
+    ops = [*done.ops, op("grayscale", num_output_channels=3)]
+    return replace(done, ops=ops, chain=check_recipe(ops))
+
+
+def _advance(done: _Progress, transform: Any, is_for_job: bool = False) -> _Progress:
     kind = kind_of(transform)
+    if kind in CROPS and not is_for_job:
+        raise Unsupported("gives several images", "write its op in a job, where they are views")
     if kind in CONVERSIONS:
         return replace(done, held=CONVERSIONS[kind](transform, done.held))
+    if kind == RGB:
+        return done if done.chain.channels == 3 else _with_three_channels(done)
+    if done.chain.views > 1 and done.held.form != "pil" and not done.held.is_tv_image:
+        raise Unsupported(
+            "changes only the first of several plain tensors", "convert them with ToImage"
+        )
     if kind == PRESET:
         if done.held.form != "pil":
             raise Unsupported("gets a tensor", "remove the conversion to a tensor before it")
@@ -132,7 +149,7 @@ def _advance(done: _Progress, transform: Any, takes_references: bool = False) ->
         ops = _with_normalize(done, transform)
     else:
         place = _after_normalize if done.chain.normalizes else _before_normalize
-        reference = reference_op(transform, done.held.form) if takes_references else None
+        reference = reference_op(transform, done.held.form) if is_for_job else None
         added = [reference] if reference else translate(transform, done.held.form)
         if done.held.form != "pil":
             check_tensor_fills(transform, done.held.is_tv_image)
@@ -152,18 +169,19 @@ def _advance(done: _Progress, transform: Any, takes_references: bool = False) ->
     return _Progress(ops, done.held, check_recipe(ops), warning)
 
 
-def split_transform(transform: Any, takes_references: bool = False) -> Split:
+def split_transform(transform: Any, is_for_job: bool = False) -> Split:
     """Divides a transform into the longest leading part that Prong can do exactly, and the rest.
 
     The transform is one that would get `PIL.Image.open(path).convert("RGB")`. None does nothing.
-    With `takes_references`, the classes of torchvision's reference scripts count too.
+    With `is_for_job`, the classes of torchvision's reference scripts count too, and so do the
+    transforms that give several views.
     """
     transforms = [] if transform is None else list(flatten(transform))
     done, rest, reason, remedy = _Progress(), [], None, None
     for index, item in enumerate(transforms):
         try:
             with blaming(item):
-                done = _advance(done, item, takes_references)
+                done = _advance(done, item, is_for_job)
         except Unsupported as refusal:
             rest, remedy = transforms[index:], refusal.remedy
             reason = f"{' in '.join(refusal.names)} {refusal.problem}"
@@ -188,7 +206,7 @@ def recipe(transform: Any) -> list[Op]:
     Raises ValueError, with the transform's name and what to change, where Prong's result would
     differ from the transform's on a Pillow image.
     """
-    split = split_transform(transform, takes_references=True)
+    split = split_transform(transform, is_for_job=True)
     if split.rest:
         raise ValueError(f"{split.reason}; {split.remedy}")
     if split.warning:

@@ -1,10 +1,14 @@
 """The ops of the transforms that timm's create_transform returns."""
 
 import math
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 from .arguments import (
     MAX_FACTOR,
+    RESIZE_FILTERS,
+    WARP_FILTERS,
     Form,
     Op,
     Unsupported,
@@ -30,15 +34,17 @@ _GRADED = "Posterize Solarize Color Contrast Brightness Sharpness"
 _PLAIN_SET = sorted(_FIXED.split() + _GRADED.split())
 _INCREASING_SET = sorted(_FIXED.split() + [f"{name}Increasing" for name in _GRADED.split()])
 
-_OTHER_POLICY = "use auto_augment='rand-m9-mstd0.5-inc1' or the like, 'original' or '3a'"
+_OTHER_POLICY = "use one of timm's strings as auto_augment, such as 'rand-m9-mstd0.5-inc1' or 'v0'"
 
 
-def _filters(value: Any) -> list[str]:
-    return [interpolation(item) for item in (value if isinstance(value, list | tuple) else [value])]
+def _filters(value: Any, names: Sequence[str] = WARP_FILTERS) -> list[str]:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [interpolation(item, names) for item in items]
 
 
 def _random_resized_crop(transform: Any, form: Form) -> list[Op]:
-    return one_of([[resized_crop(transform, name)] for name in _filters(transform.interpolation)])
+    names = _filters(transform.interpolation, RESIZE_FILTERS)
+    return one_of([[resized_crop(transform, name)] for name in names])
 
 
 def _fill(augment: Any) -> Any:
@@ -73,19 +79,49 @@ def _rand_settings(augment: Any) -> dict[str, Any]:
     }
 
 
+def _as_string(settings: dict[str, Any], name: str, **sections: float) -> list[Op]:
+    for key, value in sections.items():
+        if key in ("m", "mmax"):
+            integer("magnitude", value, 0, 100)
+        name += f"-{key}{value:.10f}".rstrip("0").rstrip(".")
+    warps = {key: settings[key] for key in ("translate_pct", "interpolation", "fill")}
+    return [op("timm_auto_augment", config=name, **warps)]
+
+
+def _name_of_set(transform: Any) -> str:
+    names, weights = [augment.name for augment in transform.ops], transform.choice_weights
+    for name in ("3a", "3aw", "weights"):
+        choices = sys.modules[type(transform).__module__].rand_augment_choices(name)
+        if isinstance(choices, dict) and weights is not None:
+            shares = [weight / sum(choices.values()) for weight in choices.values()]
+            if names == list(choices) and all(map(math.isclose, weights, shares)):
+                integer("num_layers", transform.num_layers, 0, len(names))
+                return name
+        elif names == choices and weights is None:
+            return name
+    raise Unsupported(
+        "chooses from other transforms, or with other weights, than timm's", _OTHER_POLICY
+    )
+
+
 def _rand_augment(transform: Any, form: Form) -> list[Op]:
-    settings = [_rand_settings(augment) for augment in transform.ops]
-    names = sorted(augment.name for augment in transform.ops)
-    if names not in (_PLAIN_SET, _INCREASING_SET) or transform.choice_weights is not None:
-        raise Unsupported(
-            "chooses from other transforms, or with other weights, than timm's default",
-            "remove the section that starts with -t from auto_augment",
-        )
-    if any(other != settings[0] for other in settings):
+    settings, *others = (_rand_settings(augment) for augment in transform.ops)
+    if any(other != settings for other in others):
         raise Unsupported("has transforms with different settings", _OTHER_POLICY)
     layers = integer("num_layers", transform.num_layers, 0, 32)
-    increasing = names == _INCREASING_SET
-    return [op("timm_rand_augment", num_layers=layers, increasing=increasing, **settings[0])]
+    names = sorted(augment.name for augment in transform.ops)
+    if names in (_PLAIN_SET, _INCREASING_SET) and transform.choice_weights is None:
+        increasing = names == _INCREASING_SET
+        return [op("timm_rand_augment", num_layers=layers, increasing=increasing, **settings)]
+    return _as_string(
+        settings,
+        f"rand-t{_name_of_set(transform)}",
+        m=settings["magnitude"],
+        n=layers,
+        p=settings["p"],
+        mstd=settings["magnitude_std"],
+        mmax=settings["magnitude_max"],
+    )
 
 
 def _enhance(name: str, factor: float) -> Op:
@@ -135,17 +171,39 @@ def _outcomes(augment: Any) -> list[Op]:
 def _policy_step(augment: Any) -> list[Op]:
     _check_class(augment)
     if augment.magnitude_std > 0:
-        raise Unsupported("adds noise to its magnitudes", "remove -mstd from auto_augment")
+        raise Unsupported("adds noise to its magnitudes", _OTHER_POLICY)
     if augment.prob == 0:
         return []
     return sometimes(one_of([[item] for item in _outcomes(augment)]), chance(augment.prob))
 
 
+def _named_policy(policy: Any) -> list[Op] | None:
+    def outline(pairs: Any) -> list[Any]:
+        return [[(step.name, step.prob, step.magnitude) for step in pair] for pair in pairs]
+
+    settings = [
+        {**_rand_settings(step), "magnitude": 0, "p": 0} for pair in policy for step in pair
+    ]
+    first = settings[0]
+    if any(other != first for other in settings) or first["magnitude_max"] != _FULL_MAGNITUDE:
+        return None
+    for name in ("original", "originalr", "v0", "v0r", "3a"):
+        known = sys.modules[type(policy[0][0]).__module__].auto_augment_policy(name)
+        if outline(policy) == outline(known) and first["magnitude_std"] <= _UNIFORM_ABOVE:
+            return _as_string(first, name, mstd=first["magnitude_std"])
+    return None
+
+
 def _auto_augment(transform: Any, form: Form) -> list[Op]:
-    """Prong's auto_augment has torchvision's magnitudes, so timm's policy is written out."""
-    return one_of(
-        [[item for step in steps for item in _policy_step(step)] for steps in transform.policy]
-    )
+    """A policy is written out where other ops can do that, which also covers the user's own."""
+    try:
+        return one_of(
+            [[item for step in steps for item in _policy_step(step)] for steps in transform.policy]
+        )
+    except Unsupported:
+        if ops := _named_policy(transform.policy):
+            return ops
+        raise
 
 
 def _aspect_ratios(logarithms: tuple[float, float]) -> list[float]:
@@ -190,7 +248,7 @@ def _resize_keep_ratio(transform: Any, form: Form) -> list[Op]:
 
 
 def _aug_mix(transform: Any, form: Form) -> list[Op]:
-    raise Unsupported("has no op in Prong", _OTHER_POLICY)
+    raise Unsupported("has no op in Prong", "use torchvision's v2.AugMix, or another auto_augment")
 
 
 CONVERTERS: dict[str, Converter] = {

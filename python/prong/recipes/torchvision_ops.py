@@ -7,8 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from .arguments import (
+    GRID_FILTERS,
     MAX_FACTOR,
     MAX_SIDE,
+    WARP_FILTERS,
     Form,
     Op,
     Unsupported,
@@ -33,6 +35,7 @@ Converter = Callable[[Any, Form], list[Op]]
 
 _MAX_ANGLE = 36000
 _MAX_KERNEL = 127
+_MAX_ELASTIC_SIGMA = 64
 
 
 def is_v2(transform: Any) -> bool:
@@ -51,7 +54,7 @@ def _border(transform: Any, form: Form) -> dict[str, Any]:
 
 
 def _padding(value: Any) -> Any:
-    widths = integers("padding", value, 0, MAX_SIDE, 1, 2, 4)
+    widths = integers("padding", value, -MAX_SIDE, MAX_SIDE, 1, 2, 4)
     return shortest(widths[:2] if widths[:2] == widths[2:] else widths)
 
 
@@ -93,9 +96,10 @@ def _random_crop(transform: Any, form: Form) -> list[Op]:
     needed = bool(transform.pad_if_needed)
     border = _border(transform, form) if padding or needed else {}
     pads: list[Op] = []
-    # v1 pads twice, and so reflects its first padding too.
+    # v1 pads twice, and so reflects its first padding too, and does not bring back what it cut off.
+    cuts = padding and min(padding if isinstance(padding, list) else [padding]) < 0
     reflects = border.get("padding_mode") in ("reflect", "symmetric")
-    if padding and needed and reflects and not is_v2(transform):
+    if padding and needed and (reflects or cuts) and not is_v2(transform):
         pads, padding = [op("pad", padding=padding, **border)], None
     size = sides("size", transform.size)
     return [*pads, op("random_crop", size=size, padding=padding, pad_if_needed=needed, **border)]
@@ -115,7 +119,8 @@ def _rotation(transform: Any, form: Form) -> dict[str, Any]:
 
 
 def _resampling(transform: Any, form: Form) -> dict[str, Any]:
-    return {"interpolation": interpolation(transform.interpolation), "fill": _fill(transform, form)}
+    resample = interpolation(transform.interpolation, WARP_FILTERS)
+    return {"interpolation": resample, "fill": _fill(transform, form)}
 
 
 def _random_rotation(transform: Any, form: Form) -> list[Op]:
@@ -132,6 +137,48 @@ def _random_affine(transform: Any, form: Form) -> list[Op]:
             shear=_optional(bounds, transform, "shear", -180, 180, (2, 4)),
         )
     ]
+
+
+def _random_perspective(transform: Any, form: Form) -> list[Op]:
+    scale, p = number("distortion_scale", transform.distortion_scale, 0, 1), chance(transform.p)
+    return [op("random_perspective", distortion_scale=scale, p=p, **_resampling(transform, form))]
+
+
+def _grid_resampling(transform: Any, form: Form) -> dict[str, Any]:
+    """On a tensor, a fill of 0 differs from none, and a fill is not truncated."""
+    if isinstance(transform.fill, dict):
+        fill = _fill(transform, form) or 0
+    else:
+        fill = None if transform.fill is None else colour(transform.fill, "uint8") or 0
+    return {"interpolation": interpolation(transform.interpolation, GRID_FILTERS), "fill": fill}
+
+
+def _elastic_transform(transform: Any, form: Form) -> list[Op]:
+    sigma = numbers("sigma", transform.sigma, 0, _MAX_ELASTIC_SIGMA, 2)
+    if any(sigma) != all(sigma):
+        raise refuse_argument("sigma", sigma, "0 for both axes or for neither")
+    if transform.fill is None:
+        raise refuse_argument("fill", None, "one number or three")
+    alpha = shortest(numbers("alpha", transform.alpha, -1e6, 1e6, 2))
+    resampling = _grid_resampling(transform, form)
+    return [op("elastic_transform", alpha=alpha, sigma=shortest(sigma), **resampling)]
+
+
+def _crops(name: str) -> Converter:
+    def convert(transform: Any, form: Form) -> list[Op]:
+        flips = bool(transform.vertical_flip) if name == "ten_crop" else None
+        return [op(name, size=sides("size", transform.size), vertical_flip=flips)]
+
+    return convert
+
+
+def _photometric_distort(transform: Any, form: Form) -> list[Op]:
+    factors = {
+        name: bounds(name, getattr(transform, name), 0, MAX_FACTOR)
+        for name in ("brightness", "contrast", "saturation")
+    }
+    hue = bounds("hue", transform.hue, -0.5, 0.5)
+    return [op("random_photometric_distort", **factors, hue=hue, p=chance(transform.p))]
 
 
 def _color_jitter(transform: Any, form: Form) -> list[Op]:
@@ -223,6 +270,22 @@ def _auto_augment(transform: Any, form: Form) -> list[Op]:
     return [op("auto_augment", policy=policy, **_resampling(transform, form))]
 
 
+def _aug_mix(transform: Any, form: Form) -> list[Op]:
+    if isinstance(transform.fill, dict):
+        raise refuse_argument("fill", transform.fill, "one number or three, and not a dict")
+    return [
+        op(
+            "aug_mix",
+            severity=integer("severity", transform.severity, 1, 10),
+            mixture_width=integer("mixture_width", transform.mixture_width, 1, 31),
+            chain_depth=integer("chain_depth", max(transform.chain_depth, -1), -1, 32),
+            alpha=number("alpha", transform.alpha, 1e-3, 1e6),
+            all_ops=bool(transform.all_ops),
+            **_grid_resampling(transform, form),
+        )
+    ]
+
+
 def normalize(transform: Any) -> Op:
     mean = numbers("mean", transform.mean, -1e6, 1e6, 1, 3)
     std = numbers("std", transform.std, 1e-6, 1e6, 1, 3)
@@ -240,7 +303,13 @@ CONVERTERS: dict[str, Converter] = {
     "RandomVerticalFlip": _sometimes("random_vertical_flip"),
     "RandomRotation": _random_rotation,
     "RandomAffine": _random_affine,
+    "RandomPerspective": _random_perspective,
+    "ElasticTransform": _elastic_transform,
+    "FiveCrop": _crops("five_crop"),
+    "TenCrop": _crops("ten_crop"),
     "ColorJitter": _color_jitter,
+    "RandomPhotometricDistort": _photometric_distort,
+    "RandomChannelPermutation": lambda transform, _: [op("random_channel_permutation")],
     "Grayscale": _grayscale,
     "RandomGrayscale": _sometimes("random_grayscale"),
     "RandomSolarize": _sometimes("random_solarize", threshold=256),
@@ -255,5 +324,6 @@ CONVERTERS: dict[str, Converter] = {
     "RandAugment": _rand_augment,
     "TrivialAugmentWide": _trivial_augment,
     "AutoAugment": _auto_augment,
+    "AugMix": _aug_mix,
     "Identity": lambda transform, _: [],
 }

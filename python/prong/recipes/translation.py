@@ -13,10 +13,11 @@ from . import detection_ops, timm_ops, torchvision_ops
 from .arguments import Form, Op, Unsupported, chance, numbers, refuse_argument
 from .chain import OBJECT_OPS, RANDOM_RESIZES, unpack
 from .classes import PRESET, flatten, is_patched, kind_of, library_base, name_of
-from .containers import leaves, one_of, sometimes
+from .containers import in_any_order, leaves, one_of, sometimes
 from .conversions import CONVERSIONS
 
 NORMALIZE = ("torchvision", "Normalize")
+CROPS = (("torchvision", "FiveCrop"), ("torchvision", "TenCrop"))
 
 _CONVERTERS = {
     "torchvision": torchvision_ops.CONVERTERS | detection_ops.CONVERTERS,
@@ -30,6 +31,9 @@ _SAME_ON_FLOATS = {
     "random_crop",
     "pad",
     "random_erasing",
+    "random_channel_permutation",
+    "five_crop",
+    "ten_crop",
     "random_zoom_out",
     "random_iou_crop",
     "fixed_size_crop",
@@ -46,6 +50,8 @@ _SAME_ON = {
         "random_equalize",
         "gaussian_blur",
         "gaussian_noise",
+        "elastic_transform",
+        "aug_mix",
     },
 }
 
@@ -86,7 +92,7 @@ def _nested(transforms: Any, form: Form) -> list[Op]:
     ops = []
     for transform in flatten(transforms):
         with blaming(transform):
-            if kind_of(transform) in (NORMALIZE, PRESET, *CONVERSIONS):
+            if kind_of(transform) in (NORMALIZE, PRESET, *CONVERSIONS, *CROPS):
                 raise Unsupported("must apply to every sample", "move it out")
             ops += translate(transform, form)
     return ops
@@ -111,6 +117,8 @@ def translate(transform: Any, form: Form) -> list[Op]:
         return sometimes(_nested(list(transform.transforms), form), chance(transform.p))
     if kind == ("torchvision", "RandomChoice"):
         return _random_choice(transform, form)
+    if kind == ("torchvision", "RandomOrder"):
+        return in_any_order([_nested(member, form) for member in transform.transforms])
     converter = _CONVERTERS.get(package or "", {}).get(name)
     if converter is None:
         raise _unknown(transform)
@@ -136,5 +144,5 @@ def _filters_otherwise(transform: Any, leaf: Op) -> bool:
     name, arguments = unpack(leaf)
     return name in ("resize", "random_resized_crop", *RANDOM_RESIZES) and (
         getattr(transform, "antialias", None) is not True
-        or arguments.get("interpolation") == "nearest"
+        or arguments.get("interpolation") not in ("bilinear", "bicubic")
     )
