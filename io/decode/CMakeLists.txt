@@ -14,6 +14,7 @@ target_sources(prong_decode
     bmp.c
     decoder.c
     exif.c
+    gif.c
     ifd.c
     jpeg.c
     jpeg_markers.c
@@ -30,6 +31,6 @@ target_sources(prong_decode
     tiff_library.c
     webp.c)
 target_link_libraries(prong_decode PUBLIC
-  JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::TIFF PkgConfig::WEBPDEMUX PkgConfig::WEBP)
+  GIF::GIF JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::TIFF PkgConfig::WEBPDEMUX PkgConfig::WEBP)
 
 prong_library(prong_process_setup SOURCES process_setup.c LINK prong_decode)

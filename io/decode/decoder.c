@@ -11,6 +11,8 @@ static format_reader *find_reader(struct bytes file)
         return png_read;
     if (bytes_start_with(file, "RIFF") && bytes_match_at(file, 8, BYTES_OF("WEBPVP8")))
         return webp_read;
+    if (bytes_start_with(file, "GIF87a") || bytes_start_with(file, "GIF89a"))
+        return gif_read;
     if (file.size >= 2 && file.data[0] == 'P' && file.data[1] && strchr("123456f", file.data[1]))
         return pnm_read;
     if (ifd_has_signature(file))

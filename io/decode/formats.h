@@ -9,7 +9,7 @@
  * file. Each sets `decoder->orientation` if the file has one. */
 typedef int format_reader(struct decoder *decoder, struct bytes file, struct raster *raster,
                           struct prong_error *err);
-format_reader bmp_read, png_read, pnm_read, tiff_read, webp_read;
+format_reader bmp_read, gif_read, png_read, pnm_read, tiff_read, webp_read;
 
 /* A BMP may lack its file header. */
 bool bmp_has_signature(struct bytes file);
@@ -20,7 +20,7 @@ int decoder_check_size(const struct decoder *decoder, int64_t width, int64_t hei
 
 #define fail_truncated(err) fail_bad_image(err, "the file is cut short")
 
-/* For what Pillow can read and we cannot. `what` is a literal, such as "a GIF". */
+/* For what Pillow can read and we cannot. `what` is a literal, such as "an AVIF". */
 #define fail_unsupported(err, what) fail_bad_image(err, UNSUPPORTED_REASON, what)
 #define UNSUPPORTED_REASON "it is %s, which Prong does not read; convert it to PNG or JPEG"
 

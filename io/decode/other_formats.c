@@ -16,8 +16,6 @@ struct signature {
 
 /* Pillow opens these, some of them with a plugin. The weakest signatures come last. */
 static const struct signature signatures[] = {
-    SIGNATURE("a GIF", 0, "GIF87a"),
-    SIGNATURE("a GIF", 0, "GIF89a"),
     SIGNATURE("an AVIF", 4, "ftypavi"),
     SIGNATURE("a HEIF", 4, "ftyphe"),
     SIGNATURE("a HEIF or AVIF", 4, "ftypmif1"),

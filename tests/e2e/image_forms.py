@@ -1,4 +1,4 @@
-"""Valid files in every form of PNG, WebP, BMP, PNM and TIFF, and files with an orientation.
+"""Valid files in every form of PNG, WebP, GIF, BMP, PNM and TIFF, and files with an orientation.
 
 Forms that Pillow reads but cannot write are put together here.
 """
@@ -264,6 +264,45 @@ def jpeg_tiff_files():
     return {f"jpeg-tiff/{name}.tif": data for name, data in files.items()}
 
 
+def gif(screen=SIZE, corner=(0, 0), table=None, local=None, before=b""):
+    """A frame of SIZE with indices up to 255, between other tables and blocks than Pillow's."""
+    frame = Image.fromarray(samples(1, 8)[..., 0].astype(np.uint8))
+    data = encode(frame, "GIF", optimize=False, interlace=False)
+    data = data[data.index(b"," + struct.pack("<4H", 0, 0, *SIZE)) + 10 :]
+
+    def flags(colours):
+        return 0x80 | (len(colours) // 3).bit_length() - 2 if colours else 0
+
+    head = b"GIF89a" + struct.pack("<2H3B", *screen, flags(table), 5, 0) + (table or b"")
+    descriptor = b"," + struct.pack("<4HB", *corner, *SIZE, flags(local))
+    return head + before + descriptor + (local or b"") + data
+
+
+def gif_files():
+    """Named as scraped photographs are, since ImageFolder does not list .gif."""
+    image, colours = picture(SIZE), np.random.default_rng(0).bytes(768)
+    ramp, transparent = bytes(i // 3 for i in range(768)), b"!\xf9\4\1\0\0\7\0"
+    files = {
+        "plain": encode(image, "GIF", interlace=False),
+        "interlaced": encode(picture((70, 90), noise=90), "GIF"),
+        "grey": encode(image.convert("L"), "GIF"),
+        "bilevel": encode(image.convert("1"), "GIF"),
+        "few-colours": encode(image.quantize(5), "GIF", transparency=2, comment=b"x" * 300),
+        "animated": encode(image, "GIF", save_all=True, append_images=[picture(SIZE, 1)], loop=0),
+        "no-table": gif(),
+        "local-table": gif(table=colours[::-1], local=colours),
+        "short-table": gif(table=colours[:48]),
+        "short-ramp": gif(table=ramp[:48]),
+        "local-ramp": gif(table=colours, local=ramp),
+        "small-frame": gif((50, 40), (3, 9), colours),
+        "small-transparent-frame": gif((50, 40), (3, 9), colours, before=transparent),
+        "frame-past-the-screen": gif((30, 40), (3, 9), colours),
+        "stray-bytes": gif(table=colours, before=b"\0\0" + transparent + b"\1"),
+        "no-end": gif(table=colours)[:-2],
+    }
+    return {f"gif/{name}.jpg": data for name, data in files.items()}
+
+
 def exif_of(orientation):
     exif = Image.Exif()
     exif[ExifTags.Base.Make] = "A camera maker"
@@ -315,4 +354,5 @@ FORMATS = {
     "bmp": bmp_files,
     "pnm": pnm_files,
     "tiff": tiff_files,
+    "gif": gif_files,
 }

@@ -49,8 +49,9 @@ def test_damaged_files_are_bad_if_pillow_refuses_them(prong, tmp_path, name):
     allowed = "pixels" if name in ("jpeg", "tiff") else None
     wrong = {path.name: kind for path, kind in found.items() if kind != allowed}
     print(name, "bad:", len(output.report["bad_files"]), "differ:", len(wrong))
-    # Versions of libtiff disagree on a few, and only Prong limits the side of a WebP's canvas.
-    assert len(wrong) <= MUTANTS * {"tiff": 0.005, "webp": 0.001}.get(name, 0), wrong
+    # Versions of libtiff disagree on a few, as giflib and Pillow do, and only Prong limits the side
+    # of a WebP's canvas.
+    assert len(wrong) <= MUTANTS * {"tiff": 0.005, "webp": 0.001, "gif": 0.001}.get(name, 0), wrong
 
 
 def test_jpeg_in_tiff_strips_tiles_and_planes(prong, tmp_path):
@@ -117,7 +118,7 @@ def test_valid_files_that_pillow_cannot_read(prong, tmp_path):
 
 def test_formats_that_only_pillow_reads_are_named(prong, tmp_path):
     image = images.picture((32, 32))
-    kinds = ["GIF", "JPEG2000", "QOI", "DDS", "EPS", "ICO", "PCX", "SGI", "TGA", "IM"]
+    kinds = ["JPEG2000", "QOI", "DDS", "EPS", "ICO", "PCX", "SGI", "TGA", "IM"]
     named = {kind.replace("2", " 2"): images.encode(image, kind) for kind in kinds}
     named["AVIF"] = b"\0\0\0\x20ftypavif" + bytes(20)
     named["HEIF"] = b"\0\0\0\x18ftypheic" + bytes(20)

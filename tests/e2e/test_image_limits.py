@@ -82,14 +82,12 @@ def test_a_hundred_megapixels(prong, tmp_path, monkeypatch):
 
 
 def test_a_huge_file_that_is_no_image_is_not_loaded(prong, tmp_path):
-    dataset = images.write_files(
-        tmp_path / "data", images.plain_files(2) | {"x/film.jpg": b"GIF89a"}
-    )
+    dataset = images.write_files(tmp_path / "data", images.plain_files(2) | {"x/film.jpg": b"qoif"})
     os.truncate(dataset / "x/film.jpg", 1_500_000_000)
     limit = {"wrapper": ("prlimit", f"--data={700 << 20}")}
     for source in (dataset, prong.pack(dataset, *NO_BUDGET, "--threads=1", **limit)):
         report = prong.stage(prong.job(source, threads=1), *NO_BUDGET, **limit).report
-        assert [entry["reason"][:11] for entry in report["bad_files"]] == ["it is a GIF"]
+        assert [entry["reason"][:11] for entry in report["bad_files"]] == ["it is a QOI"]
         assert report["host"]["bytes_read"] < 1 << 20
 
 

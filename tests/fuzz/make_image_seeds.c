@@ -119,6 +119,9 @@ int main(int argc, char **argv)
     save_png(PNG_FORMAT_RGB_COLORMAP);
     save_webp(false);
     save_webp(true);
+    save(BYTES_OF("GIF89a\3\0\2\0\x80\0\0\xFF\0\0\0\0\xFF!\xF9\4\1\0\0\1\0"
+                  ",\1\0\1\0\1\0\1\0\x40\2\2\x44\1\0;"),
+         0);
     save_bmp(24, 0);
     save_bmp(16, 0);
     save_bmp(8, 1);
