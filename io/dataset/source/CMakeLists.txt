@@ -1,5 +1,6 @@
 prong_library(prong_source
   SOURCES
+    archive_file.c
     byte_file.c
     class_folders.c
     class_list.c
@@ -32,6 +33,14 @@ prong_library(prong_source
     other_files.c
     pack_fields.c
     pack_labels.c
+    parquet_files.c
+    parquet_footer.c
+    parquet_images.c
+    parquet_layout.c
+    parquet_pages.c
+    parquet_rows.c
+    parquet_schema.c
+    parquet_values.c
     pattern.c
     pixel_files.c
     refusals.c
@@ -46,5 +55,11 @@ prong_library(prong_source
     tar_members.c
     target_scan.c
     text_file.c
+    thrift.c
     webdataset.c
+    zip_directory.c
+    zip_files.c
+    zip_members.c
+    zip_tree.c
+    zip_warnings.c
   LINK prong_dataset PkgConfig::ARCHIVE PkgConfig::JANSSON ZLIB::ZLIB)
