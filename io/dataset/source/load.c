@@ -3,6 +3,7 @@
 #include "io/dataset/source/containment.h"
 #include "io/dataset/source/describe.h"
 #include "io/dataset/source/selection.h"
+#include "io/dataset/source/summary.h"
 #include "io/dataset/source/target_scan.h"
 #include "io/dataset/view.h"
 #include "src/base/files.h"
@@ -168,6 +169,8 @@ int dataset_load(struct dataset *dataset, const struct dataset_settings *setting
     int result = dataset_has_selection(settings)
                      ? load_selection(&loader, dataset, settings, &selection, err)
                      : load_path(&loader, dataset, settings, err);
+    if (result == 0 && loader.is_root)
+        dataset_log_summary(dataset, log);
     selection_free(&selection);
     buffer_free(&loader.description);
     return result;
