@@ -24,6 +24,11 @@ def aligned_empty(
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def clear(array: Array) -> None:
+    """Zeroes a contiguous array as bytes, which is twice as quick as for a wider type."""
+    array.reshape(-1).view(np.uint8).fill(0)
+
+
 class _Owner:
     """The base of one array. Every view, slice or tensor of that array keeps it alive."""
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from . import erasing
 from .batch import Array
+from .buffers import clear
 from .deferred import parse_deferred_steps
 from .normalize import FLOAT32, choose_normalizer
 from .segment import ViewFormat
@@ -17,8 +18,11 @@ class Conversion(Protocol):
     def make_scratch(self) -> Array: ...
 
     def convert(self, stored: Array, draws: Array, into: Array, scratch: Array) -> None:
-        """`stored`, `draws` and `into` hold the same rows. They are contiguous, or else they are
-        one image of a view whose sizes vary."""
+        """`stored`, `draws` and `into` hold the same rows.
+
+        Where sizes vary, an image goes to the top left of a contiguous row, whose rest becomes 0.
+        Otherwise all three are contiguous.
+        """
 
 
 class Bfloat16Widening:
@@ -28,6 +32,9 @@ class Bfloat16Widening:
         return np.empty(0, FLOAT32)
 
     def convert(self, stored: Array, draws: Array, into: Array, scratch: Array) -> None:
+        if into.shape != stored.shape:
+            clear(into)
+            into = into[tuple(map(slice, stored.shape))]
         np.left_shift(stored, 16, out=into.view(np.uint32), dtype=np.uint32)
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from .batch import Array
-from .buffers import aligned_empty
+from .buffers import aligned_empty, clear
 from .deferred import UINT8_TO_UNIT
 from .segment import ViewFormat
 
@@ -19,6 +19,8 @@ FLOAT32 = np.dtype(np.float32)
 # Values that are handled at a time. As floats they fit in a level 2 cache, and they are enough to
 # hide the cost of a call.
 BLOCK_VALUES = 1 << 16
+# The same where there is no scratch to share the cache with.
+IN_PLACE_VALUES = 1 << 17
 # Smaller planes are not worth a call each.
 MIN_PLANE_VALUES = 1 << 13
 # The tables of more channels would not stay in the cache.
@@ -36,12 +38,17 @@ class Normalizer(Protocol):
         """Each thread needs its own."""
 
     def normalize(self, stored: Array, into: Array, scratch: Array) -> None:
-        """Both arrays are contiguous, and hold the same whole samples."""
+        """Both arrays are contiguous, and hold the same whole samples. Where sizes vary, those
+        of `into` may be larger."""
 
 
 def choose_normalizer(view: ViewFormat, steps: Steps) -> Normalizer:
+    # Detectors normalise for themselves, so their jobs only scale. Such a step rounds nothing.
+    steps = [(mean, std) for mean, std in steps if mean.any() or (std != 1).any()]
     if view.varies:
-        return _Strided(view, steps)
+        return _Padding(view, steps)
+    if not steps:
+        return _Scaling()
     channels, plane = _channels_and_plane(view)
     if view.storage == np.uint8 and channels <= MAX_TABLE_CHANNELS and plane % 2 == 0:
         if view.layout == "nhwc":
@@ -154,8 +161,22 @@ class _Arithmetic:
             start = stop
 
 
-class _Strided:
-    """For images of any size, whose rows may have gaps between them."""
+class _Scaling:
+    """It works in the batch itself, since a pass through scratch would cost a fifth more."""
+
+    def make_scratch(self) -> Array:
+        return np.empty(0, FLOAT32)
+
+    def normalize(self, stored: Array, into: Array, scratch: Array) -> None:
+        pixels, into = stored.reshape(-1), into.reshape(-1)
+        for start in range(0, len(pixels), IN_PLACE_VALUES):
+            values = into[start : start + IN_PLACE_VALUES]
+            values[...] = pixels[start : start + IN_PLACE_VALUES]
+            np.multiply(values, _SCALE, values)
+
+
+class _Padding:
+    """For an image that is smaller than its row of the batch, whose rest becomes 0."""
 
     def __init__(self, view: ViewFormat, steps: Steps) -> None:
         self._is_planar, self._steps = view.layout == "nchw", steps
@@ -165,34 +186,35 @@ class _Strided:
         ]
 
     def make_scratch(self) -> Array:
-        return aligned_empty((BLOCK_VALUES,), FLOAT32)
+        return np.empty(0, FLOAT32)
 
     def normalize(self, stored: Array, into: Array, scratch: Array) -> None:
-        for image, result in zip(stored, into, strict=True):
+        for image, padded in zip(stored, into, strict=True):
             if self._is_planar:
-                for plane, target, steps in zip(image, result, self._channel_steps, strict=True):
-                    _normalize_rows(plane, target, steps, scratch)
+                for plane, target, steps in zip(image, padded, self._channel_steps, strict=True):
+                    _normalize_plane(plane, target, steps)
                 continue
-            row = image.shape[1:]
+            row = padded.shape[1:]
             steps = [(_tile(mean, row), _tile(std, row)) for mean, std in self._steps]
-            # Both are views, since the pixels of a row are contiguous.
-            flat = (len(image), -1)
-            _normalize_rows(image.reshape(flat), result.reshape(flat), steps, scratch)
+            _normalize_plane(image.reshape(len(image), -1), padded.reshape(len(padded), -1), steps)
 
 
-def _normalize_rows(pixels: Array, into: Array, steps: Steps, scratch: Array) -> None:
+def _normalize_plane(pixels: Array, into: Array, steps: Steps) -> None:
+    """The arithmetic covers whole rows, padding included: NumPy is slow on rows with gaps."""
     height, width = pixels.shape
-    if width > len(scratch):
-        scratch = np.empty(width, FLOAT32)
-    count = len(scratch) // width
+    count = max(1, IN_PLACE_VALUES // into.shape[1])
     for first in range(0, height, count):
-        block = pixels[first : first + count]
-        values = scratch[: block.size].reshape(block.shape)
-        values[...] = block
+        values = into[first : min(first + count, height)]
+        if width < into.shape[1]:
+            clear(values)
+        values[:, :width] = pixels[first : first + count]
         np.multiply(values, _SCALE, values)
-        for number, (mean, std) in enumerate(steps, 1):
+        for mean, std in steps:
             np.subtract(values, mean, values)
-            np.divide(values, std, into[first : first + count] if number == len(steps) else values)
+            np.divide(values, std, values)
+        if steps:
+            values[:, width:] = 0
+    clear(into[height:])
 
 
 def _cut_into_blocks(view: ViewFormat, steps: Steps) -> list[_Block]:

@@ -37,10 +37,9 @@ def pad_images(
     """The padding is 0 after the conversion, as it is in torchvision's detectors."""
     scratch = conversion.make_scratch() if conversion else None
     for row, (image, padded) in enumerate(zip(images, into, strict=True)):
-        height, width = image.shape[1:] if layout == "nchw" else image.shape[:2]
-        own = top_left(padded, layout, height, width)
         if conversion and scratch is not None:
-            conversion.convert(image[None], draws[row : row + 1], own[None], scratch)
-        else:
-            own[...] = image
+            conversion.convert(image[None], draws[row : row + 1], padded[None], scratch)
+            continue
+        height, width = image.shape[1:] if layout == "nchw" else image.shape[:2]
+        top_left(padded, layout, height, width)[...] = image
         fill_padding(padded if layout == "nchw" else padded.transpose(2, 0, 1), height, width, 0)
