@@ -216,7 +216,7 @@ MANY = f"{A},1\n" * 100
         (MANY, {"separator": "tab"}, "first rows name no file"),
         (MANY.encode("utf-16")[:-1], {}, "starts as UTF-16 but"),
         (gzip.compress(MANY.encode())[:-9], {}, "gzipped, and cut short"),
-        (b"PK\x03\x04....", {}, "a spreadsheet; .*save it as CSV"),
+        (b"PK\x03\x04....", {}, "does not end as a zip archive does"),
     ],
     ids=range(20),
 )

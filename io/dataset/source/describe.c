@@ -8,12 +8,15 @@
 #include "io/dataset/source/missing_shards.h"
 #include "io/dataset/source/pack_fields.h"
 #include "io/dataset/source/pack_labels.h"
+#include "io/dataset/source/parquet_files.h"
 #include "io/dataset/source/pixel_files.h"
 #include "io/dataset/source/refusals.h"
 #include "io/dataset/source/saved_scan.h"
 #include "io/dataset/source/tar_files.h"
+#include "io/dataset/source/zip_files.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
+#include "src/base/numbers.h"
 #include "src/base/text.h"
 
 #include <stdlib.h>
@@ -127,12 +130,16 @@ static int describe_files(struct describer *describer, enum dataset_format forma
         return -1;
     if (format != FORMAT_LIST)
         missing_shards_warn(settings->path, files, describer->log);
-    if (format == FORMAT_TAR &&
+    if (format_is_archive(format) &&
         load_saved(describer, settings, files->folder, &files->names, files->folders_up))
         return 0;
     int result;
     if (format == FORMAT_TAR)
         result = tar_files_scan(files, settings, builder, err);
+    else if (format == FORMAT_PARQUET)
+        result = parquet_files_scan(files, settings, builder, err);
+    else if (format == FORMAT_ZIP)
+        result = zip_files_scan(files, settings, builder, err);
     else if (format == FORMAT_IDX)
         result = idx_scan(files, settings, builder, err);
     else if (format == FORMAT_CIFAR10 || format == FORMAT_CIFAR100)
@@ -140,10 +147,11 @@ static int describe_files(struct describer *describer, enum dataset_format forma
     else if (format == FORMAT_LIST && path_exists(settings->path))
         result = list_file_scan(settings, builder, err);
     else if (format == FORMAT_LIST)
-        result = fail_with(err,
-                           "a pattern names tar shards, CIFAR or IDX files, and %s is none of "
-                           "those; name one list, or a folder",
-                           names_at(&files->names, 0));
+        result = fail_with(
+            err,
+            "a pattern names tar shards, Parquet, zip, CIFAR or IDX files, and %s is none of "
+            "those; name one list, or a folder",
+            names_at(&files->names, 0));
     else
         result = fail_with(err, "%s is not a folder; check dataset.format", settings->path);
     return result < 0 ? -1 : finish_scan(describer, err);
@@ -173,31 +181,49 @@ static int finish_folder(struct describer *describer, struct prong_error *err)
                : 0;
 }
 
+/* Images come first, since an archive often lies beside what was unpacked from it. */
+static int describe_archives(struct describer *describer, struct prong_error *err)
+{
+    static const enum dataset_format formats[] = {FORMAT_TAR, FORMAT_PARQUET, FORMAT_ZIP};
+    const struct dataset_settings *settings = &describer->settings;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        if (settings->format != FORMAT_AUTO && settings->format != formats[i])
+            continue;
+        if (format_find_archives(settings->path, formats[i], &describer->files, err) < 0)
+            return -1;
+        if (names_count(&describer->files.names))
+            return describe_files(describer, formats[i], err);
+    }
+    return refuse_folder(settings->path, err);
+}
+
 static int describe_folder(struct describer *describer, struct prong_error *err)
 {
     const struct dataset_settings settings = settings_for_folders(&describer->settings);
     const char *path = settings.path;
     struct scan_builder *builder = &describer->builder;
     enum dataset_format format = settings.format;
-    if (format != FORMAT_AUTO && format != FORMAT_FOLDERS && format != FORMAT_TAR)
+    if (format_is_archive(format))
+        return describe_archives(describer, err);
+    if (format != FORMAT_AUTO && format != FORMAT_FOLDERS)
         return fail_with(err, "%s is a folder; name the files in it, or check dataset.format",
                          path);
-    if (format != FORMAT_TAR && load_saved(describer, &settings, path, NULL, 0))
+    if (load_saved(describer, &settings, path, NULL, 0))
         return finish_folder(describer, err);
-    int has_folders =
-        format == FORMAT_TAR ? 0 : class_folders_scan_dataset(&settings, builder, err);
-    if (has_folders < 0 || (!has_folders && format != FORMAT_FOLDERS &&
-                            format_find_tar_files(path, &describer->files, err) < 0))
+    int has_folders = class_folders_scan_dataset(&settings, builder, err);
+    if (has_folders < 0)
         return -1;
-    bool has_images = scan_sample_count(builder),
-         has_tar_files = names_count(&describer->files.names);
-    if (has_images && has_tar_files)
+    if (!scan_sample_count(builder)) {
+        scan_builder_free(builder);
+        return describe_archives(describer, err);
+    }
+    if (!has_folders && format != FORMAT_FOLDERS &&
+        format_find_archives(path, FORMAT_TAR, &describer->files, err) < 0)
+        return -1;
+    if (names_count(&describer->files.names))
         return fail_with(err, "%s holds both images and tars; set dataset.format to folders or tar",
                          path);
-    if (has_images)
-        return finish_folder(describer, err);
-    scan_builder_free(builder);
-    return has_tar_files ? describe_files(describer, FORMAT_TAR, err) : refuse_folder(path, err);
+    return finish_folder(describer, err);
 }
 
 static int describe_source(struct describer *describer, struct prong_error *err)
@@ -232,6 +258,7 @@ static int finish_description(const struct describer *describer, const struct na
     const char *end = scan.warnings + scan.header->section_bytes[SCAN_WARNINGS];
     for (const char *line = scan.warnings; line < end; line += strlen(line) + 1)
         log_warning(describer->log, "%s", line);
+    parquet_warn_of_orientation(&scan, settings, describer->log);
     struct label_origin origin = label_origin_checked(&scan.header->labels);
     if (settings->label_is_first_word && settings->label_field && *origin.description)
         label_origin_set(&((struct scan_header *)block->data)->labels, origin.field,

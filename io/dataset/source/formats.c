@@ -23,6 +23,19 @@ static int detect_cifar(const struct byte_file *file, enum dataset_format *forma
                      file->path);
 }
 
+static bool starts_with(const char *head, const char *magic)
+{
+    return strncmp(head, magic, strlen(magic)) == 0;
+}
+
+static enum dataset_format detect_parquet_or_zip(const struct byte_file *file, const char *head)
+{
+    if (starts_with(head, "PAR1") || name_ends_with(file->path, ".parquet"))
+        return FORMAT_PARQUET;
+    return starts_with(head, "PK\x03\x04") || name_ends_with(file->path, ".zip") ? FORMAT_ZIP
+                                                                                 : FORMAT_AUTO;
+}
+
 static int detect_format(const struct byte_file *file, const char *head,
                          enum dataset_format *format, struct prong_error *err)
 {
@@ -39,6 +52,10 @@ static int detect_format(const struct byte_file *file, const char *head,
     if (is_tar || name_ends_with(path, ".tar"))
         *format = FORMAT_TAR;
     else if (*format == FORMAT_AUTO)
+        *format = detect_parquet_or_zip(file, head);
+    if (*format != FORMAT_TAR && format_is_archive(*format) && file->is_compressed)
+        return fail_with(err, "%s is compressed; unpack it with gunzip", path);
+    if (*format == FORMAT_AUTO)
         *format = !head[0] && !head[1] && head[2] ? FORMAT_IDX : FORMAT_LIST;
     return *format == FORMAT_TAR && file->is_compressed ? refuse_compressed_tar(path, head, err)
                                                         : 0;
@@ -57,25 +74,46 @@ int format_of_files(const struct file_set *files, enum dataset_format *format,
     return result;
 }
 
-static int add_if_tar(void *names, const char *name, unsigned char type, struct prong_error *err)
+struct search {
+    char ending[16];
+    struct names *found;
+};
+
+static int add_if_wanted(void *context, const char *name, unsigned char type,
+                         struct prong_error *err)
 {
     (void)type;
-    return name_ends_with(name, ".tar") && !name_is_hidden(name) ? names_add(names, name, err) : 0;
+    const struct search *search = context;
+    return name_ends_with(name, search->ending) && !name_is_hidden(name)
+               ? names_add(search->found, name, err)
+               : 0;
 }
 
-int format_find_tar_files(const char *folder, struct file_set *files, struct prong_error *err)
+/* Hugging Face may end a name with a hash: train-00000-of-00002-a1b2c3.parquet. */
+static bool are_of_one_set(const char *a, const char *b, enum dataset_format format)
+{
+    return format == FORMAT_PARQUET && strstr(a, "-of-")
+               ? strncmp(a, b, strcspn(a, "0123456789")) == 0 &&
+                     strcspn(a, "0123456789") == strcspn(b, "0123456789")
+               : names_differ_only_in_digits(a, b);
+}
+
+int format_find_archives(const char *folder, enum dataset_format format, struct file_set *files,
+                         struct prong_error *err)
 {
     const struct names *names = &files->names;
+    struct search search = {.found = &files->names};
+    snprintf(search.ending, sizeof search.ending, ".%s", dataset_format_names[format]);
     if (path_format(files->folder, err, "%s", folder) < 0 ||
-        folder_visit(folder, add_if_tar, &files->names, err) < 0)
+        folder_visit(folder, add_if_wanted, &search, err) < 0)
         return -1;
     names_sort(&files->names);
     for (size_t i = 1; i < names_count(names); i++)
-        if (!names_differ_only_in_digits(names_at(names, 0), names_at(names, i)))
+        if (!are_of_one_set(names_at(names, 0), names_at(names, i), format))
             return fail_with(
                 err,
                 "%s holds %s and %s, which may be of different splits; name the shards "
-                "by a pattern, such as '%s/*.tar'",
-                folder, names_at(names, 0), names_at(names, i), folder);
+                "by a pattern, such as '%s/*%s'",
+                folder, names_at(names, 0), names_at(names, i), folder, search.ending);
     return 0;
 }

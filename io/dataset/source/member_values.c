@@ -37,6 +37,10 @@ static int check_json(struct member_values *values, struct prong_error *err)
 
 static int copy_label(char *label, const char *text, size_t size, struct prong_error *err)
 {
+    if (size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0) {
+        text += 3;
+        size -= 3;
+    }
     for (; size && isspace((unsigned char)*text); size--)
         text++;
     while (size && isspace((unsigned char)text[size - 1]))

@@ -26,8 +26,6 @@ static const struct advice by_magic[] = {
     {"\x28\xB5\x2F\xFD", "is compressed: " UNPACK " with unzstd"},
     {"7z\xBC\xAF", "is a 7-Zip archive; unpack it"},
     {"Rar!\x1A", "is a RAR archive; unpack it"},
-    {"PK\x03\x04", "is a zip archive or a spreadsheet; unzip it, or save it as CSV"},
-    {"PAR1", "is a Parquet file; write its images as files or tar shards"},
     {"\xD0\xCF\x11\xE0", "is a spreadsheet or another Office file; save it as CSV"},
     {"\x80\x02", PICKLE},
     {"\x80\x03", PICKLE},
