@@ -29,7 +29,7 @@ int planes_allocate_other(struct planes *out, struct buffer pair[2], const struc
 void planes_copy_flipped(const struct kernels *kernels, const struct planes *out,
                          const struct planes *in, bool flips_x, bool flips_y)
 {
-    bool is_one_row = in->stride == in->width && !flips_x && !flips_y;
+    bool is_one_row = in->stride == in->width && out->stride == in->width && !flips_x && !flips_y;
     int rows = is_one_row ? 1 : in->height;
     size_t length = (size_t)in->width * (size_t)(in->height / rows);
     for (int c = 0; c < out->channels; c++)
