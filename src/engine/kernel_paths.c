@@ -17,6 +17,10 @@ static int stage_variant(const struct stage *stage)
 {
     if (stage->kind == STAGE_WARP)
         return (int)stage->warp.mode * FILTERS + (int)stage->warp.filter;
+    if (stage->kind == STAGE_GRID) {
+        const struct sampling_grid *grid = &stage->grid;
+        return (2 * (grid->blur != NULL) + (grid->has_fill != 0)) * FILTERS + (int)grid->filter;
+    }
     if (stage->kind != STAGE_PASS)
         return 0;
     const struct pass *pass = &stage->pass;
