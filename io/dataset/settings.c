@@ -90,7 +90,8 @@ int dataset_expand_home(struct node *tree, struct prong_error *err)
     for (const char *const *key = keys; *key; key++)
         if (node_expand_home(tree, "dataset", *key, err) < 0)
             return -1;
-    return 0;
+    struct node *section = node_find(tree, "dataset");
+    return section ? node_expand_home(section, "select", "ids", err) : 0;
 }
 
 static int add_path(struct node *tree, const char *path, struct prong_error *err)
