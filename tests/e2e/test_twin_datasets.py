@@ -123,7 +123,8 @@ def test_a_finished_pack_is_not_taken_for_its_twins(prong, data):
     before = snapshot(pack)
     twin = write_twin(prong.folder / "twin", [UNSAMPLED])
     assert f"warning: {pack} was made from {data}," in prong.succeed("pack", twin, pack).stderr
-    prong.fail("pack", write_twin(data, range(COUNT)), pack, match="is a pack of other files")
+    other = write_twin(prong.folder / "other", range(COUNT))
+    prong.fail("pack", other, pack, match="is a pack of other files")
     assert snapshot(pack) == before
     (pack / "part-00000.prong").unlink()
     for _ in range(2):

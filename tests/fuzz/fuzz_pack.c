@@ -152,9 +152,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     } else {
         read_names(&index);
         /* A part that is too short is refused by its file's size, before any record is read. */
-        for (int id = 0; index.entries && id < MIN(index.catalog.count, MAX_RECORDS); id++)
-            if (index.entries[id].offset + index.entries[id].size <= part_size)
-                read_record(index.entries[id], part, &choices);
+        for (int id = 0; index.entries && id < MIN(index.catalog.count, MAX_RECORDS); id++) {
+            struct pack_entry entry = *pack_index_entry(&index, id);
+            if (entry.offset + entry.size <= part_size)
+                read_record(entry, part, &choices);
+        }
     }
     free(index_bytes);
     free(part);

@@ -97,6 +97,24 @@ TEST(impossible_headers_are_refused)
     expect_refused_header(entries, 2, "the list of samples has an impossible size");
 }
 
+TEST(a_shared_entry_needs_format_3_and_an_earlier_record)
+{
+    assert_int_equal(make_index(valid_entries, 3)->version, PACK_PLAIN_VERSION);
+    struct pack_entry entries[] = {valid_entries[0], {.kind = PACK_KIND_SHARED}, valid_entries[1]};
+    struct pack_header *header = make_index(entries, 3);
+    assert_int_equal(header->version, 3);
+    expect_success(open_index(bytes.size));
+    assert_true(pack_index_entry(&opened, 1) == &opened.entries[0]);
+    header->version = PACK_PLAIN_VERSION;
+    index_bytes_update_checksum(bytes.data, bytes.size);
+    expect_error(open_index(bytes.size), "entry 1 is impossible");
+    for (uint64_t holder = 1; holder <= 3; holder++) {
+        entries[2] = (struct pack_entry){.kind = PACK_KIND_SHARED, .offset = holder};
+        make_index(entries, 3);
+        expect_error(open_index(bytes.size), "entry 2 is impossible");
+    }
+}
+
 TEST(counts_must_agree)
 {
     make_index(NULL, PACK_MAX_PARTS);
@@ -144,6 +162,7 @@ int main(void)
         cmocka_unit_test(any_changed_or_missing_byte_is_found),
         cmocka_unit_test(a_later_version_is_named_and_not_called_damaged),
         cmocka_unit_test(impossible_headers_are_refused),
+        cmocka_unit_test(a_shared_entry_needs_format_3_and_an_earlier_record),
         cmocka_unit_test(counts_must_agree),
         cmocka_unit_test(impossible_entries_are_refused),
     };

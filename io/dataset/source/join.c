@@ -231,12 +231,12 @@ int join_catalog(const struct join *join, const int64_t *rows, int64_t count,
         if (catalog_add_class(catalog, names_at(&join->classes, label), err) < 0)
             return -1;
     for (int64_t i = 0; i < count; i++) {
-        int64_t row = rows ? rows[i] : i;
+        int64_t row = rows[i];
         if (join_name(join, row, name, err) < 0 ||
             catalog_add_sample(catalog, name, join->labels[row], err) < 0)
             return -1;
     }
-    for (int f = 0; rows && f < join->fields.count; f++)
+    for (int f = 0; f < join->fields.count; f++)
         if (add_field(join, &join->fields.field[f], rows, count, &catalog->fields, err) < 0)
             return -1;
     return 0;

@@ -33,8 +33,7 @@ int join_path(const struct join *join, int64_t row, char *path, struct prong_err
 
 int64_t join_ref(const struct join *join, int64_t row);
 
-/* Adds the classes and `count` rows to an empty catalog. With NULL for `rows`, it adds all of them
- * without their fields. */
+/* Adds the classes, and `count` rows with their fields, to an empty catalog. */
 int join_catalog(const struct join *join, const int64_t *rows, int64_t count,
                  struct catalog_builder *catalog, struct prong_error *err);
 
