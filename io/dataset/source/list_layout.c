@@ -22,6 +22,7 @@ struct layout_search {
     bool header_is_known;
     int width;                           /* of the samples' rows */
     int written_width, written_headings; /* with the empty cells at the end */
+    int min_written_width;
     bool is_field[TABLE_MAX_COLUMNS];
 };
 
@@ -81,8 +82,9 @@ static int read_first_rows(struct layout_search *search, struct prong_error *err
         }
         if (is_sample) {
             search->width = MAX(search->width, table->count);
-            search->written_width =
-                MAX(search->written_width, table->separator == ' ' ? table->count : table->written);
+            int written = table->separator == ' ' ? table->count : table->written;
+            search->written_width = MAX(search->written_width, written);
+            search->min_written_width = MIN(search->min_written_width, written);
         }
         if (!layout->first_line && read_title_row(search, is_comment, err) < 0)
             return -1;
@@ -240,6 +242,9 @@ static int align_header(struct layout_search *search, struct prong_error *err)
         search->layout->paths.separator != ' ' && search->written_headings == search->written_width;
     if (!headings || headings != search->width - 1 || ends_in_empty_heading)
         return 0;
+    /* A few long rows have a separator within a cell, and say nothing of the header. */
+    if (search->min_written_width <= headings)
+        return 0;
     bool fits_right = heads_paths(search, path - 1, false);
     if (!fits_right && heads_paths(search, path, path == 0))
         return 0;
@@ -265,6 +270,19 @@ static int align_header(struct layout_search *search, struct prong_error *err)
     return result;
 }
 
+/* A cell past the header that no key names is usually the rest of a text that lacks its quotes. */
+static void limit_columns(struct layout_search *search)
+{
+    struct list_layout *layout = search->layout;
+    int used = MAX(list_column_number(search->settings->label_field), layout->paths.column) + 1;
+    for (int c = used; c < layout->columns; c++)
+        used = search->is_field[c] ? c + 1 : used;
+    if (names_count(&search->header)) {
+        layout->columns = MIN(layout->columns, MAX(used, (int)names_count(&search->header)));
+        search->width = MIN(search->width, layout->columns);
+    }
+}
+
 static int choose_columns(struct layout_search *search, struct prong_error *err)
 {
     const struct dataset_settings *settings = search->settings;
@@ -285,6 +303,8 @@ static int choose_columns(struct layout_search *search, struct prong_error *err)
              heading(search, layout->paths.column));
     if (align_header(search, err) < 0 || find_fields(search, err) < 0)
         return -1;
+    if (settings->fields && search->header_is_known)
+        limit_columns(search);
     if (settings->labels == LABELS_NONE)
         return 0;
     if ((settings->label_field ? find_named_label(search, err) : find_label(search, err)) < 0)
@@ -302,7 +322,8 @@ int list_layout_find(struct list_layout *layout, const struct dataset_settings *
     *layout = (struct list_layout){.label_column = LIST_NO_LABELS};
     if (list_paths_find(&layout->paths, settings, err) < 0)
         return -1;
-    struct layout_search search = {.settings = settings, .specs = specs, .layout = layout};
+    struct layout_search search = {
+        .settings = settings, .specs = specs, .layout = layout, .min_written_width = INT_MAX};
     int result = list_paths_open_table(&layout->paths, settings, &search.table, err) < 0 ||
                          read_first_rows(&search, err) < 0
                      ? -1

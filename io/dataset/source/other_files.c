@@ -106,9 +106,8 @@ static int warn_of_labels(const struct other_files *all, const char *list,
     bool has_labels = *(const int64_t *)builder->catalog.labels.data != NO_LABEL;
     const char *result =
         has_labels ? "the labels come from the class folders" : "all labels are -1";
-    size_t sidecars = all->of[OTHER_SIDECAR].count + all->of[OTHER_LIST].count;
-    bool has_sidecars = sidecars > 1 && 2 * sidecars >= scan_sample_count(builder) &&
-                        all->of[OTHER_SIDECAR].count > 0;
+    size_t sidecars = all->of[OTHER_SIDECAR].count;
+    bool has_sidecars = sidecars > 1 && 2 * sidecars >= scan_sample_count(builder);
     if (settings->labels != LABELS_AUTO || settings->annotations || settings->masks ||
         (!list && !has_sidecars))
         return 0;
