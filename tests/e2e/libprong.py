@@ -1,6 +1,7 @@
 """prong.h through ctypes, as any language would bind it."""
 
 import ctypes as c
+import itertools
 import json
 import mmap
 import os
@@ -12,7 +13,7 @@ Status = IntEnum(
     "Status", "OK TIMEOUT ARGUMENT JOB DATASET BAD_IMAGE ACCELERATOR MEMORY OTHER", start=0
 )
 INFO, WARNING = 0, 1
-NO_HASHES, GPU_DESTINATIONS = 4, 16
+NO_HASHES, GPU_DESTINATIONS, READS_DETAILS = 4, 16, 32
 LOG = c.CFUNCTYPE(None, c.c_void_p, c.c_int, c.c_char_p)
 METADATA = np.dtype(
     [("image_hashes", "u8"), *((name, "i8") for name in ("labels", "ids", "positions", "valid"))]
@@ -62,6 +63,26 @@ Info = struct(
     seed=c.c_int64,
     repeats=c.c_int64,
     **dict.fromkeys(("shuffle", "is_repeatable", "threads", "accelerator"), c.c_int),
+)
+Details = struct(
+    images=c.c_int64,
+    field_count=c.c_int,
+    sampler_hash=c.c_uint64,
+    buckets_hash=c.c_uint64,
+    bucket_run=c.c_int64,
+    **dict.fromkeys(("sizes_vary", "max_height", "max_width"), c.c_int),
+    **dict.fromkeys(("size_offset", "mask_offset", "mask_bytes"), c.c_size_t),
+    mask_fill=c.c_int,
+    has_objects=c.c_int,
+)
+Objects = struct(
+    count=c.c_int64,
+    offsets=c.POINTER(c.c_int64),
+    labels=c.POINTER(c.c_int64),
+    boxes=c.POINTER(c.c_float),
+    crowds=c.c_void_p,
+    keypoint_count=c.c_int,
+    **dict.fromkeys(("keypoints", "mask_rectangles", "mask_bits", "mask_offsets"), c.c_void_p),
 )
 Batch = struct(
     epoch=c.c_int64,
@@ -133,6 +154,19 @@ class Request:
         assert (self.before == 0xA5).all()
         return self
 
+    def wait_for_boxes(self):
+        """Returns each sample's boxes and labels, or None if the job has no objects."""
+        pointer = c.POINTER(Objects)()
+        call(self.library.prong_wait_objects, self.handle, c.c_double(-1), c.byref(pointer))
+        if not pointer:
+            return None
+        objects = pointer.contents
+        boxes = np.array(objects.boxes[: 4 * objects.count], np.float32).reshape(-1, 4).tolist()
+        edges = itertools.pairwise(objects.offsets[: len(self.samples) + 1])
+        found = [(boxes[a:b], objects.labels[a:b]) for a, b in edges]
+        self.library.prong_free_objects(pointer)
+        return found
+
     def view(self, index=0):
         view = self.info.views[index]
         return self.samples[:, view.offset : view.offset + view.bytes]
@@ -170,6 +204,11 @@ class Engine:
         info = Info()
         call(self.library.prong_describe, self.handle, c.c_int64(epoch), c.byref(info))
         return info
+
+    def details(self, epoch=0):
+        details = Details()
+        call(self.library.prong_describe_details, self.handle, c.c_int64(epoch), c.byref(details))
+        return details
 
     def start(self, epoch=0):
         """Returns whether the epoch's batches may be on the GPU."""

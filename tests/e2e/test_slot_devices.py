@@ -1,0 +1,75 @@
+"""Targets and sizes that vary have the same bytes on the CPU, on the GPU and on the CSD. Both
+devices are emulated."""
+
+import functools
+
+import pytest
+from slot_jobs import JOBS, make_job, write_dataset
+
+KEYS = {"epochs": 2, "threads": 1, "segment_samples": 16}
+SLOW_HOST = {"PRONG_TEST_SLOWDOWN": "200"}
+ONLY = {"partition": "drive", "strategy": "csd_only", "threads": 2}
+# Every job on every route is slow. The first job has all parts, and takes each route by default.
+OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in list(JOBS)[1:]]
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("annotated"))
+
+
+@pytest.fixture(scope="module")
+def on_cpu(module_prong, dataset):
+    @functools.cache
+    def digests(name, **keys):
+        job = make_job(module_prong, dataset, name, **{**KEYS, **keys})
+        return module_prong.stage(job).digests()
+
+    return digests
+
+
+@pytest.mark.parametrize("name", ["all", *OTHERS])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"cache": "cache", "threads": 2},
+        pytest.param({"write": "hdf5"}, marks=pytest.mark.slow),
+        pytest.param({"write": "pwrite", "plan": {"cut": "after_resize"}}, marks=pytest.mark.slow),
+    ],
+    ids=["packed", "hdf5", "resized"],
+)
+def test_gpu(prong, dataset, on_cpu, name, keys):
+    job = make_job(prong, dataset, name, accelerator="emulated", **{**KEYS, **keys})
+    output = prong.stage(job, env=SLOW_HOST)
+    assert "failed" not in output.report["ranks"][0]["accelerator"]
+    assert output.report["samples_by_device"]["gpu"] > 0
+    assert output.digests() == on_cpu(name)
+
+
+@pytest.mark.parametrize("name", ["all", *OTHERS])
+@pytest.mark.parametrize(
+    ("route", "csd", "keys"),
+    [
+        ("direct", {}, {}),
+        ("spliced", {"output_on_drive": "none"}, {}),
+        pytest.param("read", {}, {"write": "hdf5"}, marks=pytest.mark.slow),
+    ],
+    ids=["direct", "spliced", "read"],
+)
+def test_csd(prong, dataset, on_cpu, name, route, csd, keys):
+    output = prong.stage(make_job(prong, dataset, name, csd={**ONLY, **csd}, **KEYS, **keys))
+    found = output.report["ranks"][0]["csd"]
+    assert found["dropped"] is None
+    assert found["delivery"][route] > 0
+    assert output.report["samples_by_device"]["csd"] == output.report["samples"]
+    assert output.digests() == on_cpu(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", JOBS)
+def test_all_devices_share_shards_on_two_ranks(prong, dataset, on_cpu, name):
+    csd = {"partition": "drive", "threads": 1}
+    job = make_job(prong, dataset, name, csd=csd, accelerator="emulated", **{**KEYS, "epochs": 20})
+    output = prong.stage(job, ranks=2, env=SLOW_HOST)
+    assert all(output.report["samples_by_device"][device] for device in ("gpu", "csd"))
+    assert output.digests() == on_cpu(name, epochs=20)
