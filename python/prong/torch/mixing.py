@@ -1,29 +1,39 @@
 """torchvision's MixUp and CutMix, with draws that depend only on the seed and the batch's position.
 
 Each takes a batch and returns a new one, whose labels are probabilities: [batch, num_classes].
+The fields named in `fields`, such as multi-label targets, are mixed by the same weight, as float32.
+By default those are all that hold a vector. With no `num_classes`, only fields are mixed.
 Every sample is mixed with the one before it in the batch, skipping repeats of its own image.
 Erasing comes first, as it does in torchvision's and timm's recipes.
 """
 
+import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 
-from ..batch import Batch
+from ..batch import OBJECT_LISTS, Batch
 from ..errors import check_integer
+from ..log import log
 
 TensorBatch = Batch[torch.Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Mixer:
-    num_classes: int
+    num_classes: int | None = None
+    fields: Sequence[str] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_integer("num_classes", self.num_classes, 1)
+        if self.num_classes is not None:
+            check_integer("num_classes", self.num_classes, 1)
+        if self.fields is not None:
+            names = (self.fields,) if isinstance(self.fields, str) else tuple(self.fields)
+            object.__setattr__(self, "fields", names)
         check_integer("seed", self.seed, 0)
         for name, value in vars(self).items():
             if name.endswith("alpha") and not 0 < value < math.inf:
@@ -36,11 +46,34 @@ class _Mixer:
             raise ValueError("this batch is mixed already; use MixUpOrCutMix to have both")
         if batch.erasures:
             raise ValueError("this batch must be erased before it is mixed; leave out raw=True")
+        if any(getattr(batch, name) is not None for name in (*OBJECT_LISTS, "masks")):
+            raise ValueError("a batch with boxes or masks cannot be mixed; leave those targets out")
+        if batch.sizes is not None and (batch.sizes != batch.sizes[:1]).any():
+            raise ValueError("images of several sizes cannot be mixed; end the recipe with a crop")
+        names = self._choose_fields(batch)
         # No state, so a resumed run makes the same draws. Ranks differ in first_row.
         random = np.random.default_rng([self.seed, batch.epoch, batch.first_row])
         images, weight = self._mix(batch, random)
-        labels = torch.nn.functional.one_hot(batch.labels, self.num_classes).float()
-        return replace(batch, views=(images,), labels=_blend(labels, weight, _shift(batch)))
+        labels, shift = batch.labels, _shift(batch)
+        if self.num_classes is not None:
+            one_hot = torch.nn.functional.one_hot(labels, self.num_classes)
+            labels = _blend(one_hot.float(), weight, shift)
+        mixed = {name: _blend(batch.fields[name].float(), weight, shift) for name in names}
+        return replace(batch, views=(images,), labels=labels, fields={**batch.fields, **mixed})
+
+    def _choose_fields(self, batch: TensorBatch) -> Sequence[str]:
+        numbers = [name for name, rows in batch.fields.items() if not isinstance(rows, list)]
+        names = self.fields
+        if names is None:
+            names = tuple(name for name in numbers if batch.fields[name].ndim > 1)
+            if names:
+                _warn_of_default_fields(type(self).__name__, names)
+        for name in names:
+            if name not in numbers:
+                raise ValueError(f"the batch has no field of numbers called {name!r}: {numbers}")
+        if self.num_classes is None and not names:
+            raise ValueError("there is no target to mix; give num_classes, or name some in fields=")
+        return names
 
     def _mix(self, batch: TensorBatch, random: np.random.Generator) -> tuple[torch.Tensor, float]:
         """Returns the mixed images, and the weight of each row's own image in them."""
@@ -78,6 +111,16 @@ class MixUpOrCutMix(_Mixer):
         if random.random() < 0.5:
             return _mix_up(batch, random, self.mixup_alpha)
         return _cut_mix(batch, random, self.cutmix_alpha)
+
+
+@functools.cache
+def _warn_of_default_fields(mixer: str, names: tuple[str, ...]) -> None:
+    log.warning(
+        "prong: %s takes the fields that hold vectors for targets, and mixes them; give it "
+        "fields=%s to agree, or the list that you want",
+        mixer,
+        list(names),
+    )
 
 
 def _shift(batch: TensorBatch) -> int:
