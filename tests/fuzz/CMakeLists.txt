@@ -43,6 +43,7 @@ prong_seeds(make_object_seeds)
 prong_seeds(make_target_seeds)
 prong_seeds(make_image_seeds seeds/image)
 prong_seeds(make_source_seeds seeds)
+file(COPY archives/ DESTINATION seeds/archive FILES_MATCHING PATTERN *.seed)
 
 # prong_fuzzer(NAME RUNS) builds fuzz_NAME.c. ctest gives it RUNS inputs, starting from seeds/NAME.
 function(prong_fuzzer name runs)
@@ -55,6 +56,7 @@ function(prong_fuzzer name runs)
     COMMAND sh -c "rm -rf $0 && mkdir $0 && exec \"$@\"" found-${name} $<TARGET_FILE:fuzz_${name}>
     found-${name} seeds/${name} -seed=1 -runs=${runs} -verbosity=0 -print_final_stats=1)
 endfunction()
+prong_fuzzer(archive 10000)
 prong_fuzzer(csd 30000)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/seeds/fields/0 "@B1\n\nNA\n2.5\n007\n")
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/seeds/fields/1 "DA\n1;true\n0,5;inf\n")
