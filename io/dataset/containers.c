@@ -140,6 +140,12 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
     return NULL;
 }
 
+void containers_share_descriptors(struct containers *containers, int users)
+{
+    if (containers)
+        containers->cached_count /= (size_t)users;
+}
+
 void containers_close(struct containers *containers)
 {
     if (!containers)

@@ -17,6 +17,10 @@ struct containers *containers_open(const char *folder, const struct scan *scan,
                                    struct prong_error *err);
 void containers_close(struct containers *containers);
 
+/* Keeps fewer files open, for one of `users` datasets that are open at once. Call it before any
+ * read. It accepts NULL. */
+void containers_share_descriptors(struct containers *containers, int users);
+
 enum { MAX_DEFERRED_CHECKS = 8 };
 
 /* One thread's files that have been read and not yet checked. A check takes a tenth of the time of

@@ -57,6 +57,9 @@ int view_open(struct dataset *view, struct buffer *description, void *mapped,
     if (catalog_open(&view->catalog, catalog, size - (size_t)(catalog - view->description.data),
                      err) < 0)
         return -1;
+    for (int m = 0; m < view->member_count; m++)
+        containers_share_descriptors(dataset_stored(&view->members[m], &(int64_t){0})->containers,
+                                     view->member_count);
     return view_find_packs(view, err);
 }
 
