@@ -59,7 +59,7 @@ static const char *take_unused_key(struct dataset_settings *settings, enum datas
     } else if (!has_parts && settings->image_field) {
         key = "image_field";
         settings->image_field = NULL;
-    } else if (!has_parts && settings->fields) {
+    } else if (!has_parts && settings->fields && settings->fields->first) {
         key = "fields";
         settings->fields = NULL;
     } else if (format == FORMAT_FOLDERS && settings->label_field &&

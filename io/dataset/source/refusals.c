@@ -164,8 +164,8 @@ int refuse_folder(const char *folder, struct prong_error *err)
         return fail_with(err, "%s holds CIFAR-100's Python pickles; " CIFAR_BINARY, folder);
     for (size_t i = 0; i < COUNT_OF(by_contents); i++)
         if (contents.count[i])
-            return fail_with(err, "%s has no images, but %s and %zu more like it: %s%s%s", folder,
-                             contents.first[i], contents.count[i] - 1, by_contents[i].text,
+            return fail_with(err, "%s has no images, but %s%s: %s%s%s", folder, contents.first[i],
+                             contents.count[i] > 1 ? " and more like it" : "", by_contents[i].text,
                              *choices ? ". Or add one of these to the path: " : "", choices);
     if (has_parquet_data(folder))
         text_append(choices, sizeof choices, "%sdata/train-*.parquet", *choices ? " or " : "");
