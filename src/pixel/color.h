@@ -25,54 +25,100 @@ ANY_DEVICE int32_t blend_values(int32_t from, int32_t to, float factor)
     return CLAMP(value, 0, 255);
 }
 
-/* Multiplies in double, where the product is exact. In float it could round up to the next pixel
- * value. */
-ANY_DEVICE int32_t value_of_fraction(float fraction)
+/* A hue shift goes through 8-bit HSV, as Pillow's does. It has four parts, each in the narrowest
+ * type that serves, so that a loop over one part fills its vectors. Pillow mixes floats and
+ * doubles; these give the same result for every colour. */
+struct rgb8 {
+    uint8_t red, green, blue;
+};
+
+/* The hue in sixths of a turn is `sixth` plus `offset / range`. */
+struct hue_ratio {
+    uint8_t max, range;
+    int8_t sixth;
+    int16_t offset;
+};
+
+/* One of the two channels that are not the largest is the minimum, and Pillow's ratio for it is
+ * exactly 1. Only the other needs a division. */
+ANY_DEVICE struct hue_ratio hue_ratio_of(struct rgb8 in)
 {
-    return (int32_t)((double)fraction * 255.0);
+    uint8_t max = MAX(in.green, in.blue), min = MIN(in.green, in.blue);
+    max = MAX(max, in.red);
+    min = MIN(min, in.red);
+    uint8_t next = in.green == max ? in.blue : in.red, last = in.green == max ? in.red : in.green;
+    int8_t start = in.green == max ? 2 : 4;
+    next = in.red == max ? in.green : next;
+    last = in.red == max ? in.blue : last;
+    start = in.red == max ? 0 : start;
+    uint8_t middle = MAX(next, last), below = (uint8_t)(max - middle);
+    struct hue_ratio ratio = {.max = max,
+                              .range = (uint8_t)(max - min),
+                              .sixth = (int8_t)(middle == next ? start + 1 : start - 1),
+                              .offset = (int16_t)(middle == next ? -below : below)};
+    return ratio;
 }
 
-/* `condition ? yes : no`, for a condition of 0 or 1. Compilers turn nested conditionals into
- * branches. */
-ANY_DEVICE int32_t select_int(int32_t condition, int32_t yes, int32_t no)
+ANY_DEVICE uint8_t hue_of(struct hue_ratio ratio)
 {
-    return no ^ ((yes ^ no) & -condition);
+    uint8_t divisor = MAX(ratio.range, 1);
+    float sixth = ratio.sixth, turns = (sixth + (float)ratio.offset / divisor) / 6;
+    return (uint8_t)(int32_t)((turns + (sixth < 0 ? 1.0f : 0.0f)) * 255);
 }
 
-ANY_DEVICE int32_t hue_of(struct rgb in, int32_t max, int32_t min)
+ANY_DEVICE uint8_t saturation_of(struct hue_ratio ratio)
 {
-    /* One of the two channels that are not the largest is the minimum, and Pillow's ratio for it is
-     * exactly 1. Only the other needs a division. */
-    int32_t next =
-        select_int(in.red == max, in.green, select_int(in.green == max, in.blue, in.red));
-    int32_t last =
-        select_int(in.red == max, in.blue, select_int(in.green == max, in.red, in.green));
-    int32_t start = select_int(in.red == max, 0, select_int(in.green == max, 2, 4));
-    int32_t direction = select_int(next >= last, 1, -1);
-    float middle = (float)(max - MAX(next, last)) / (float)MAX(max - min, 1);
-    float sixths = (float)(start + direction) - (float)direction * middle;
-    int32_t wrap = select_int(start + direction < 0, 1, 0);
-    return value_of_fraction((float)((double)sixths * (1.0 / 6.0) + (double)wrap));
+    uint8_t divisor = MAX(ratio.max, 1);
+    return (uint8_t)(int32_t)((float)ratio.range / divisor * 255);
 }
 
-/* Through 8-bit HSV, as Pillow goes. `shift` is added to the hue, modulo 256. */
+/* The two lower channels, and the sixth of the hue circle that puts the three in order. */
+struct hue_levels {
+    uint8_t low, middle, sector;
+};
+
+ANY_DEVICE uint16_t divide_by_255(uint32_t value)
+{
+    return (uint16_t)value / 255;
+}
+
+ANY_DEVICE struct hue_levels hue_levels_of(uint8_t hue, uint8_t saturation, uint8_t max)
+{
+    uint16_t sixths = (uint16_t)(6 * hue), sector = divide_by_255(sixths);
+    uint16_t along = (uint16_t)(sixths - 255 * sector), rest = (uint16_t)(255 - along);
+    uint16_t drop = (uint16_t)(saturation * (sector & 1 ? along : rest));
+    /* max * drop / 255^2, rounded, by the two digits of `drop` in base 255. */
+    uint16_t high = divide_by_255(drop), low = (uint16_t)(drop - 255 * high);
+    uint16_t fall = divide_by_255(max * high + 127u + divide_by_255(max * low + 127u));
+    struct hue_levels levels = {.low = (uint8_t)(max - divide_by_255(max * saturation + 127u)),
+                                .middle = (uint8_t)(max - fall),
+                                .sector = (uint8_t)sector};
+    return levels;
+}
+
+/* Each third of the hue circle uses the same three values, rotated by one channel. */
+ANY_DEVICE struct rgb8 rgb_of_levels(struct hue_levels levels, uint8_t max)
+{
+    uint8_t is_odd = levels.sector & 1, third = levels.sector & 6, low = levels.low;
+    uint8_t falling = is_odd ? levels.middle : max, rising = is_odd ? max : levels.middle;
+    struct rgb8 out = {.red = third == 4 ? rising : falling,
+                       .green = third == 4 ? low : rising,
+                       .blue = third == 4 ? falling : low};
+    out.red = third == 2 ? low : out.red;
+    out.green = third == 2 ? falling : out.green;
+    out.blue = third == 2 ? rising : out.blue;
+    return out;
+}
+
+/* `shift` is added to the hue, modulo 256. */
 ANY_DEVICE struct rgb shift_hue_of(struct rgb in, int32_t shift)
 {
-    int32_t max = MAX(in.red, MAX(in.green, in.blue));
-    int32_t min = MIN(in.red, MIN(in.green, in.blue));
-    int32_t saturation = value_of_fraction((float)(max - min) / (float)MAX(max, 1));
-    int32_t sixths = 6 * ((hue_of(in, max, min) + shift) & 255);
-    int32_t sector = (sixths * 257 + 257) >> 16, along = sixths - 255 * sector;
-    int32_t drop = saturation * (sector & 1 ? along : 255 - along);
-    int32_t low = (int32_t)((float)(max * (255 - saturation)) * (1.0f / 255) + 0.5f);
-    int32_t middle = (int32_t)((double)(max * (65025 - drop)) * (1.0 / 65025) + 0.5);
-    /* Each third of the hue circle uses the same three values, rotated by one channel. */
-    int32_t falling = select_int(sector & 1, middle, max),
-            rising = select_int(sector & 1, max, middle);
-    int32_t is_second = sector >> 1 == 1, is_third = sector >> 1 == 2;
-    struct rgb out = {.red = select_int(is_second, low, select_int(is_third, rising, falling)),
-                      .green = select_int(is_second, falling, select_int(is_third, low, rising)),
-                      .blue = select_int(is_second, rising, select_int(is_third, falling, low))};
+    struct rgb8 bytes = {
+        .red = (uint8_t)in.red, .green = (uint8_t)in.green, .blue = (uint8_t)in.blue};
+    struct hue_ratio ratio = hue_ratio_of(bytes);
+    uint8_t hue = (uint8_t)(hue_of(ratio) + shift);
+    bytes = rgb_of_levels(hue_levels_of(hue, saturation_of(ratio), ratio.max), ratio.max);
+    struct rgb out = {.red = bytes.red, .green = bytes.green, .blue = bytes.blue};
     return out;
 }
 

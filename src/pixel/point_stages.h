@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+enum { HUE_RUN = 1024 };
+
 static void apply_table(const struct stage_work *work)
 {
     for (int c = 0; c < work->in.channels; c++)
@@ -37,17 +39,49 @@ static void saturate(const struct stage_work *work)
     }
 }
 
+/* `shift_hue_of` for `count` pixels from `first`, with a loop for each of its parts. */
+static void shift_hue_run(struct planes out, struct planes in, size_t first, size_t count,
+                          uint8_t shift)
+{
+    _Alignas(64) uint8_t max[HUE_RUN], range[HUE_RUN], hue[HUE_RUN], saturation[HUE_RUN],
+        low[HUE_RUN], middle[HUE_RUN], sector[HUE_RUN];
+    _Alignas(64) int8_t sixth[HUE_RUN];
+    _Alignas(64) int16_t offset[HUE_RUN];
+    for (size_t i = 0; i < count; i++) {
+        struct hue_ratio ratio = hue_ratio_of(
+            (struct rgb8){in.plane[0][first + i], in.plane[1][first + i], in.plane[2][first + i]});
+        max[i] = ratio.max;
+        range[i] = ratio.range;
+        sixth[i] = ratio.sixth;
+        offset[i] = ratio.offset;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct hue_ratio ratio = {max[i], range[i], sixth[i], offset[i]};
+        hue[i] = (uint8_t)(hue_of(ratio) + shift);
+        saturation[i] = saturation_of(ratio);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct hue_levels levels = hue_levels_of(hue[i], saturation[i], max[i]);
+        low[i] = levels.low;
+        middle[i] = levels.middle;
+        sector[i] = levels.sector;
+    }
+    NO_OVERLAP
+    for (size_t i = 0; i < count; i++) {
+        struct rgb8 pixel =
+            rgb_of_levels((struct hue_levels){low[i], middle[i], sector[i]}, max[i]);
+        out.plane[0][first + i] = pixel.red;
+        out.plane[1][first + i] = pixel.green;
+        out.plane[2][first + i] = pixel.blue;
+    }
+}
+
 static void shift_hue(const struct stage_work *work)
 {
-    const struct planes in = work->in, out = work->out;
-    int32_t shift = work->stage->hue_shift;
-    NO_OVERLAP
-    for (size_t i = 0; i < pixels_of(&in); i++) {
-        struct rgb pixel = shift_hue_of(pixel_at(in, i), shift);
-        out.plane[0][i] = (uint8_t)pixel.red;
-        out.plane[1][i] = (uint8_t)pixel.green;
-        out.plane[2][i] = (uint8_t)pixel.blue;
-    }
+    size_t pixels = pixels_of(&work->in);
+    for (size_t first = 0; first < pixels; first += HUE_RUN)
+        shift_hue_run(work->out, work->in, first, MIN(pixels - first, HUE_RUN),
+                      (uint8_t)work->stage->hue_shift);
 }
 
 static void patch_row(float *out, const struct patch *patch, int channel, int x, int y, int count)
