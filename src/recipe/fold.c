@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+/* Rounding leaves each weight up to half a unit off. With no more taps than this, a window of one
+ * pixel value still gives that value. */
+enum { MAX_EXACT_TAPS = (1 << WEIGHT_BITS) / 256 };
+
 struct interval {
     int start, length;
 };
@@ -114,6 +118,29 @@ bool fold_resize(struct pass *pass, struct extent size, enum filter filter)
     axis_resize(&pass->y, size.height);
     pass->filter = filter;
     return true;
+}
+
+/* Keeps the outputs whose windows may reach what `before` keeps, and at least one. */
+static void keep_reaching(struct pass_axis *axis, enum filter filter,
+                          const struct pass_axis *before)
+{
+    int first, count = axis_kept_outputs(before, &first);
+    double scale = axis_scale(axis), reach = filter_support(filter, scale) + 1;
+    double start = (first - reach) / scale - 1, end = (first + count + reach) / scale + 1;
+    axis->keep_start = (int)CLAMP(start, 0, axis->length - 1);
+    axis->keep_end = (int)CLAMP(end, axis->keep_start + 1, axis->length);
+}
+
+void fold_padding_through(struct pass *pass, const struct pass *before)
+{
+    double support = filter_support(pass->filter, MAX(axis_scale(&pass->x), axis_scale(&pass->y)));
+    if (before->padding_mode != PADDING_CONSTANT || 2 * support + 1 > MAX_EXACT_TAPS ||
+        !(axis_pads(&before->x) || axis_pads(&before->y)))
+        return;
+    keep_reaching(&pass->x, pass->filter, &before->x);
+    keep_reaching(&pass->y, pass->filter, &before->y);
+    pass->padding_mode = PADDING_CONSTANT;
+    memcpy(pass->fill, before->fill, sizeof pass->fill);
 }
 
 struct region fold_narrow(struct pass *pass, struct region wanted)

@@ -18,6 +18,10 @@ bool fold_crop(struct pass *pass, struct region region, enum padding_mode mode,
                const uint8_t *fill);
 bool fold_resize(struct pass *pass, struct extent size, enum filter filter);
 
+/* For a pass that only resizes the result of `before`. Where that has constant padding, the outputs
+ * that would read nothing else become padding too. */
+void fold_padding_through(struct pass *pass, const struct pass *before);
+
 /* Makes the pass give only the `wanted` part of its result. Returns the part of its input that it
  * then reads. The pass's input coordinates become relative to that part. */
 struct region fold_narrow(struct pass *pass, struct region wanted);

@@ -86,8 +86,12 @@ static void add_resize(struct compiler *compiler, struct extent size, enum filte
     if (size.width == compiler->size.width && size.height == compiler->size.height)
         return;
     filter = filter == FILTER_NEAREST_EXACT ? FILTER_NEAREST : filter;
-    if (!fold_resize(current_pass(compiler), size, filter))
-        fold_resize(add_pass(compiler), size, filter);
+    struct pass *pass = current_pass(compiler);
+    if (!fold_resize(pass, size, filter)) {
+        struct pass *next = add_pass(compiler);
+        fold_resize(next, size, filter);
+        fold_padding_through(next, pass);
+    }
     record_step(compiler, last_stage(compiler), RULE_ONE_PASS);
     compiler->size = size;
 }

@@ -51,6 +51,49 @@ static int resize_across(struct renderer *renderer, struct image_source *source,
     return 0;
 }
 
+static int resize(struct renderer *renderer, struct image_source *source, int rows,
+                  const struct pass *pass, const struct planes *out, struct prong_error *err)
+{
+    struct tap_table table;
+    struct planes intermediate;
+    if (taps_build(&table, &renderer->down_taps, renderer->kernels, pass, &pass->y, err) < 0 ||
+        resize_across(renderer, source, rows, pass, table.taps, &intermediate, err) < 0)
+        return -1;
+    renderer->kernels->resize_down(out, &intermediate, &table);
+    return 0;
+}
+
+static int axis_first_input(const struct pass_axis *axis)
+{
+    return axis->source_start + axis->origin - (axis->direction < 0 ? axis->length - 1 : 0);
+}
+
+/* For a pass that only crops and flips. */
+static int copy(struct renderer *renderer, struct image_source *source, int rows,
+                const struct pass *pass, const struct planes *out, struct prong_error *err)
+{
+    struct region crop = {axis_first_input(&pass->x), axis_first_input(&pass->y), out->width,
+                          out->height};
+    bool flips_y = pass->y.direction < 0;
+    struct planes strip;
+    for (int top = 0; top < rows; top += strip.height) {
+        renderer_add_time(renderer, STAGE_PASS);
+        if (source->next_strip(source, &strip, err) < 0)
+            return -1;
+        renderer_add_time(renderer, WORK_DECODE);
+        int first = MAX(top, crop.top),
+            count = MIN(top + strip.height, crop.top + crop.height) - first;
+        if (count <= 0)
+            continue;
+        int row = flips_y ? crop.top + crop.height - first - count : first - crop.top;
+        struct planes from =
+            planes_crop(strip, (struct region){crop.left, first - top, crop.width, count});
+        struct planes to = planes_crop(*out, (struct region){0, row, crop.width, count});
+        planes_copy_flipped(renderer->kernels, &to, &from, pass->x.direction < 0, flips_y);
+    }
+    return 0;
+}
+
 int render_pass(struct renderer *renderer, struct image_source *source, int rows,
                 const struct stage *stage, struct planes *result, struct prong_error *err)
 {
@@ -62,15 +105,12 @@ int render_pass(struct renderer *renderer, struct image_source *source, int rows
         kept.left = drop_padding(&pass.x, &kept.width);
         kept.top = drop_padding(&pass.y, &kept.height);
     }
-    struct tap_table table;
-    struct planes intermediate;
-    if (taps_build(&table, &renderer->down_taps, renderer->kernels, &pass, &pass.y, err) < 0 ||
-        resize_across(renderer, source, rows, &pass, table.taps, &intermediate, err) < 0)
-        return -1;
-    result->channels = intermediate.channels;
+    result->channels = source->channels;
     struct planes inner =
         planes_crop(*result, (struct region){kept.left, kept.top, pass.x.length, pass.y.length});
-    renderer->kernels->resize_down(&inner, &intermediate, &table);
+    if ((pass_only_crops_and_flips(&pass) ? copy : resize)(renderer, source, rows, &pass, &inner,
+                                                           err) < 0)
+        return -1;
     if (stage_adds_color(stage))
         planes_add_color(result);
     if (fills)

@@ -46,6 +46,7 @@ static const char *const ops[] = {
     "trivial_augment_wide",
     "auto_augment policy=svhn interpolation=bicubic",
     "resize size=50,21 interpolation=lanczos",
+    "pad padding=90,70,3,60 fill=255,0,77 random_resized_crop size=30,50 interpolation=lanczos",
     "pad padding=2,-1,3,0 padding_mode=symmetric",
     "random_photometric_distort p=0.7",
     "random_perspective p=1 distortion_scale=1 interpolation=nearest",
@@ -183,6 +184,10 @@ TEST(each_rule_saves_its_work)
 
     plan = compile("sharpness sharpness_factor=2 center_crop size=20");
     assert_true(plan->region.width == 22 && plan->stage_count == 1);
+
+    plan = compile("color_jitter hue=0.1 pad padding=500,0,1000,400 resize size=80,200");
+    assert_true(plan->stage_count == 3 && plan->stage[0].in.width == 500);
+    assert_true(plan->stage[2].in.width < 600 && plan->stage[2].in.height < 450);
 
     plan = compile("autocontrast center_crop size=20");
     assert_true(plan->region.width == 500 && plan->stage_count == 1);
