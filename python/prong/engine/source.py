@@ -78,7 +78,10 @@ def _fit_dtype(job: Job, outline: Engine, delivery: Delivery[Any], needs_pixels:
                 view.format.deferred for view in Engine.without_dataset(as_pixels).layout(0).views
             ):
                 return as_pixels
-    if delivery.raw or not all(view.deferred for view in views):
+    # Padding copies each image, which is then the cheapest time to normalise it.
+    if delivery.raw or outline.details.sizes_vary or outline.details.bucket_run:
+        return job
+    if not all(view.deferred for view in views):
         return job
     # The engine's noise differs from the reader's in the last bits.
     has_noise = any(step["args"].get("v") == "random" for view in views for step in view.deferred)
