@@ -42,6 +42,8 @@ def go_wrong(message, order, piece):
         flip_bit(path, (2 * piece + 1) * PAGE + 100)
     elif fault == "bad_label":
         flip_bit(path, 2 * piece * PAGE + 16)
+    elif fault == "bad_objects":
+        flip_bit(path, path.stat().st_size - 1)
     elif fault == "loses_file":
         path.unlink()
     elif fault == "mount_hangs":
@@ -51,6 +53,8 @@ def go_wrong(message, order, piece):
         return b"\xff" * len(message)
     elif fault == "bad_summary":
         return message[:60] + bytes([message[60] ^ 1]) + message[61:]
+    elif fault == "bad_size":
+        return message[:-5] + bytes([message[-5] ^ 1]) + message[-4:]
     elif fault == "closes_early":
         return MESSAGE.pack(CLOSED, 0, order, 0, 0, 0)
     elif fault == "repeats":

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from slot_jobs import make_job, write_dataset
 
 CHAIN = [
     {"random_resized_crop": {"size": 96}},
@@ -101,3 +102,13 @@ def test_the_choice_of_a_run_changes_no_byte(prong, small):
 def test_energy_needs_watts(prong, small):
     job = prong.job(small, CHAIN, plan={"goal": "energy"})
     prong.fail("plan", job, match=r"plan\.goal: .*set watts\.node")
+
+
+def test_plan_and_doctor_count_the_bytes_that_samples_use(prong, tmp_path):
+    job = make_job(prong, write_dataset(tmp_path), "all")
+    text = prong.succeed("plan", job).stdout
+    used, room = (
+        float(re.search(rf"{name} +([\d.]+) kB", text)[1]) for name in ("a sample", "its room")
+    )
+    assert used < room and "its objects" in text and re.search(r"targets +\d", text)
+    assert f"samples/s of {used:g} kB" in prong.succeed("doctor", job).stdout

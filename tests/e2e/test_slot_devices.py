@@ -2,11 +2,14 @@
 devices are emulated."""
 
 import functools
+import shlex
+import sys
 
 import pytest
+from harness import ROOT
 from slot_jobs import JOBS, make_job, write_dataset
 
-KEYS = {"epochs": 2, "threads": 1, "segment_samples": 16}
+KEYS = {"epochs": 2, "threads": 1, "segment_samples": 16, "bad_budget": 1}
 SLOW_HOST = {"PRONG_TEST_SLOWDOWN": "200"}
 ONLY = {"partition": "drive", "strategy": "csd_only", "threads": 2}
 # Every job on every route is slow. The first job has all parts, and takes each route by default.
@@ -15,7 +18,10 @@ OTHERS = [pytest.param(name, marks=pytest.mark.slow) for name in list(JOBS)[1:]]
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
-    return write_dataset(tmp_path_factory.mktemp("annotated"))
+    """One image is bad, so that its position has the targets of another."""
+    dataset = write_dataset(tmp_path_factory.mktemp("annotated"))
+    (dataset.images / "0004.jpg").write_bytes(b"no image")
+    return dataset
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +69,19 @@ def test_csd(prong, dataset, on_cpu, name, route, csd, keys):
     assert found["delivery"][route] > 0
     assert output.report["samples_by_device"]["csd"] == output.report["samples"]
     assert output.digests() == on_cpu(name)
+
+
+@pytest.mark.parametrize(
+    ("fault", "keys"), [("bad_objects", {"output_on_drive": "none"}), ("bad_size", {})]
+)
+def test_a_csd_that_damages_targets_is_dropped(prong, dataset, on_cpu, fault, keys):
+    (drive := prong.folder / "drive").mkdir()
+    script, agent = ROOT / "tests/csd/faulty_drive.py", prong.binary.with_name("prong-csd")
+    launch = shlex.join(map(str, [sys.executable, "-S", script, fault, drive, agent]))
+    csd = {**ONLY, "threads": 1, "launch": launch, **keys}
+    output = prong.stage(make_job(prong, dataset, "all", csd=csd, **KEYS))
+    assert "does not match its checksum" in output.report["ranks"][0]["csd"]["dropped"]
+    assert output.digests() == on_cpu("all")
 
 
 @pytest.mark.slow
