@@ -10,6 +10,8 @@
 #define MISSING_REMEDY \
     "add it, or leave such images out with dataset.select or dataset.empty_images: drop"
 
+enum { STAMPED_MASKS = 64 };
+
 static const struct sample_field *mask_field(const struct dataset *dataset)
 {
     return field_table_find(&dataset->catalog.fields, MASK_FIELD);
@@ -203,12 +205,11 @@ int masks_check_present(const struct dataset *dataset, struct prong_error *err)
 static int check_size_for_pack(const struct mask_reader *mask, const struct dataset_reader *reader,
                                int64_t id, const struct pack_entry *image, struct prong_error *err)
 {
-    struct extent stored = {(int)image->width, (int)image->height};
-    bool is_turned = image->orientation >= 5 && mask->size.width == stored.height &&
-                     mask->size.height == stored.width;
-    return image->kind == RECORD_BAD || is_turned
-               ? 0
-               : mask_reader_check_size(mask, reader, id, stored, err);
+    struct extent upright = packed_image_size(image, true);
+    if (image->kind == RECORD_BAD ||
+        (mask->size.width == upright.width && mask->size.height == upright.height))
+        return 0;
+    return mask_reader_check_size(mask, reader, id, packed_image_size(image, false), err);
 }
 
 static int make_record(struct mask_reader *mask, struct dataset_reader *reader, int64_t id,
@@ -256,4 +257,20 @@ int mask_stamp(const struct dataset *dataset, int64_t id, uint64_t *stamp, struc
     int64_t metadata[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
     *stamp = hash_bytes(metadata, sizeof metadata);
     return 0;
+}
+
+int masks_extend_content_stamp(const struct dataset *dataset, uint64_t *stamp,
+                               struct prong_error *err)
+{
+    int64_t count = MIN(dataset->catalog.count, STAMPED_MASKS);
+    struct buffer file = {0};
+    int result = 0;
+    for (int64_t i = 0; result >= 0 && i < count; i++) {
+        char path[PATH_MAX];
+        result = find_file(dataset, i * dataset->catalog.count / count, path, err);
+        if (result > 0 && (result = read_file(path, &file, err)) == 0)
+            *stamp = hash_extend(*stamp, file.data, file.size);
+    }
+    buffer_free(&file);
+    return MIN(result, 0);
 }

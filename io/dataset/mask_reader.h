@@ -45,6 +45,19 @@ int mask_make_record(struct dataset_reader *reader, int64_t id, struct buffer *o
 /* Hashes the size and time of a mask's file. It is 0 for a mask that has no file of its own. */
 int mask_stamp(const struct dataset *dataset, int64_t id, uint64_t *stamp, struct prong_error *err);
 
+/* Hashes the files of up to 64 masks, evenly spaced, into a stamp. Two sets of masks for the same
+ * images often have the same names. */
+int masks_extend_content_stamp(const struct dataset *dataset, uint64_t *stamp,
+                               struct prong_error *err);
+
+/* A packed image's size, as stored or turned upright. EXIF's orientations from 5 on transpose. */
+static inline struct extent packed_image_size(const struct pack_entry *entry, bool is_upright)
+{
+    int width = (int)entry->width, height = (int)entry->height;
+    return is_upright && entry->orientation >= 5 ? (struct extent){height, width}
+                                                 : (struct extent){width, height};
+}
+
 /* For the end of a message: how EXIF orientation may explain why `stated` is not the size that the
  * job sees. It may be empty. */
 const char *orientation_advice(const struct dataset *dataset, struct extent stated,

@@ -29,6 +29,27 @@ static int find_object_kinds(const struct dataset *dataset, const struct sample_
     return 0;
 }
 
+/* A pack knows its images' sizes, so a wrong one need not stop a job that is well under way. */
+static int check_packed_sizes(const struct dataset *dataset, const struct sample_field *field,
+                              struct prong_error *err)
+{
+    for (int64_t id = 0; id < dataset->catalog.count; id++) {
+        int64_t stored_id = id;
+        const struct pack *pack = dataset_stored(dataset, &stored_id)->pack;
+        const struct pack_entry *entry = pack ? pack_entry_of(pack, stored_id) : NULL;
+        if (!entry || entry->kind == RECORD_BAD)
+            continue;
+        struct extent image = packed_image_size(entry, dataset->settings.exif_orientation);
+        struct object_row row;
+        size_t size;
+        const void *bytes = field_row(field, id, &size);
+        if (object_row_open(&row, bytes, size, err) < 0 ||
+            objects_check_size(dataset, row.head.size, image, err) < 0)
+            return fail_in(err, "%s", catalog_name(&dataset->catalog, id));
+    }
+    return 0;
+}
+
 static int keep_wanted(const struct node *list, struct target_kinds *kinds, struct prong_error *err)
 {
     static const struct field choice = {.type = FIELD_CHOICE, .choices = target_names};
@@ -92,5 +113,7 @@ int dataset_target_kinds(const struct dataset *dataset, struct target_kinds *kin
     if (differ && !settings->targets)
         return fail_with(err, "the parts of the dataset differ in their keypoints or instance "
                               "masks; set dataset.targets to those that all have");
+    if (kinds->boxes && check_packed_sizes(dataset, objects, err) < 0)
+        return -1;
     return kinds->mask ? masks_check_present(dataset, err) : 0;
 }

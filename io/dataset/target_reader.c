@@ -51,6 +51,18 @@ static void add_object(struct target_reader *targets, const struct stored_object
     ((struct shape *)targets->shapes.data)[index] = object->shape;
 }
 
+int objects_check_size(const struct dataset *dataset, struct extent stated, struct extent image,
+                       struct prong_error *err)
+{
+    if (stated.width == image.width && stated.height == image.height)
+        return 0;
+    return fail_with(
+        err,
+        "it is %d x %d pixels, but the annotation file says %d x %d; correct its entry there%s",
+        image.width, image.height, stated.width, stated.height,
+        orientation_advice(dataset, stated, image));
+}
+
 static int read_objects(struct target_reader *targets, const struct dataset *dataset, int64_t id,
                         struct prong_error *err)
 {
@@ -60,14 +72,8 @@ static int read_objects(struct target_reader *targets, const struct dataset *dat
         field_row(field_table_find(&dataset->catalog.fields, OBJECTS_FIELD), id, &size);
     if (object_row_open(&row, bytes, size, err) < 0)
         return -1;
-    struct extent stated = row.head.size, image = targets->image;
-    if (stated.width != image.width || stated.height != image.height)
-        return fail_with(err,
-                         "it is %d x %d pixels, but the annotation file says %d x %d; correct "
-                         "its entry there%s",
-                         image.width, image.height, stated.width, stated.height,
-                         orientation_advice(dataset, stated, image));
-    if (reserve_objects(targets, (size_t)row.head.count, err) < 0)
+    if (objects_check_size(dataset, row.head.size, targets->image, err) < 0 ||
+        reserve_objects(targets, (size_t)row.head.count, err) < 0)
         return -1;
     for (int i = 0; i < row.head.count; i++) {
         struct stored_object object;

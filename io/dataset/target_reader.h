@@ -14,6 +14,10 @@
 int dataset_target_kinds(const struct dataset *dataset, struct target_kinds *kinds,
                          struct prong_error *err);
 
+/* Fails unless the size in an image's annotations is the one that the job sees. */
+int objects_check_size(const struct dataset *dataset, struct extent stated, struct extent image,
+                       struct prong_error *err);
+
 /* One thread's state. Starts as zeros. */
 struct target_reader {
     struct source_targets source;
