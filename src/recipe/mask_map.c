@@ -34,12 +34,6 @@ static void undo_crop(const struct move *move, int axis, int32_t fill, int32_t *
     struct pass_axis pass = {
         .keep_end = side_of(move->in, axis), .origin = move->crop.origin[axis], .direction = 1};
     enum padding_mode mode = move->step->padding_mode;
-    if (mode != PADDING_CONSTANT) {
-        /* Negative padding crops first, so only what is left is repeated. */
-        pass.keep_start = CLAMP(pass.origin, 0, pass.keep_end - 1);
-        pass.keep_end =
-            CLAMP(pass.origin + side_of(move->out, axis), pass.keep_start + 1, pass.keep_end);
-    }
     for (size_t i = 0; i < count; i++)
         if (index[i] >= 0)
             index[i] = mode == PADDING_CONSTANT && axis_is_padding(&pass, index[i])
