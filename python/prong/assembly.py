@@ -119,7 +119,8 @@ class Assembler:
         # Shapes differ from batch to batch, and pages that are never touched cost nothing.
         size = math.prod(shape) * dtype.itemsize
         memory = self._pool.allocate((1 << max(size - 1, 0).bit_length(),), np.dtype(np.uint8))
-        return memory[:size].view(dtype).reshape(shape)
+        array: Array = memory[:size].view(dtype).reshape(shape)
+        return array
 
     def _copy(self, values: Array, kind: Any = None) -> Array:
         allocate = np.empty if self._delivery.is_on_cpu else self._delivery.allocate

@@ -1,7 +1,7 @@
 """Fills batches from rows of segments: where the images go, and which thread puts them there."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -107,7 +107,7 @@ class BatchBuilder:
 
     def fill(self, host: HostBatch, at: int, segment: Segment, rows: range) -> None:
         """Puts these rows of the epoch into the batch, from its row `at`."""
-        if segment.formats != host.formats:
+        if _without_capacity(segment.formats) != _without_capacity(host.formats):
             raise DamagedOutputError(
                 f"the images of {segment.location.path} differ in shape or type from those of the "
                 "segment before it; remove the one that is another job's, and run the job again"
@@ -219,3 +219,8 @@ class BatchBuilder:
             for number, conversion, scratch in conversions:
                 draws = segment.erasures[number][first + start : first + stop]
                 conversion.convert(stored[number], draws, targets[number][start:stop], scratch)
+
+
+def _without_capacity(formats: list[ViewFormat]) -> list[ViewFormat]:
+    """Slots may grow when a job resumes, as after a large image has been repaired."""
+    return [replace(view, shape=(0,)) if view.varies else view for view in formats]
