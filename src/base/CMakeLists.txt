@@ -1,6 +1,7 @@
 prong_library(prong_base
   SOURCES
     activity.c
+    array.c
     buffer.c
     bulk.c
     cgroup.c
