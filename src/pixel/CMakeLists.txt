@@ -6,6 +6,7 @@ prong_library(prong_pixel
     plain_stages.c
     stage.c
     tensor_stages.c
+    array/plain.c
     convolve/convolution.c
     convolve/panels.c
     convolve/plain.c
@@ -32,9 +33,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   foreach(name avx2 avx512 avx512icl)
     prong_instruction_set(${name} x86/${name}.c FLAGS ${${name}_flags} CONVOLVE_FLAGS -mfma)
   endforeach()
+  # The float path has no use for what Ice Lake adds.
+  foreach(name avx2 avx512)
+    target_sources(prong_pixel PRIVATE array/${name}.c)
+    set_source_files_properties(array/${name}.c PROPERTIES COMPILE_OPTIONS "${${name}_flags};-mf16c")
+  endforeach()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Every aarch64 processor has NEON. Only the in-order ones depend on the order of instructions.
   # GCC's first scheduling pass loads all weights early, and then runs out of registers.
   prong_instruction_set(neon arm/neon.c FLAGS -mtune=cortex-a53
     CONVOLVE_FLAGS $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  target_sources(prong_pixel PRIVATE array/neon.c)
 endif()

@@ -2,6 +2,14 @@ file(GLOB ops CONFIGURE_DEPENDS ops/*.c)
 prong_library(prong_recipe
   SOURCES
     adjust.c
+    array/crop_ops.c
+    array/foreground.c
+    array/move_ops.c
+    array/op.c
+    array/plan.c
+    array/recipe.c
+    array/step.c
+    array/value_ops.c
     augmentation.c
     conversion.c
     convolution_settings.c

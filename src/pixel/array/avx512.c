@@ -1,0 +1,3 @@
+#include "src/pixel/array/x86.h"
+
+const struct array_kernels array_kernels_avx512 = {X86_KERNELS};
