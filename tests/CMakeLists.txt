@@ -22,3 +22,8 @@ target_link_libraries(odd_system PRIVATE MPI::MPI_C)
 # The end-to-end tests run this in each sanitizer's build.
 add_executable(api_stress e2e/api_stress.c)
 target_link_libraries(api_stress PRIVATE prong_engine test_inputs)
+
+if(PRONG_BUILDS_LIBRARY)
+  add_executable(hdf5_probe e2e/hdf5_probe.c)
+  target_link_libraries(hdf5_probe PRIVATE prong_array)
+endif()

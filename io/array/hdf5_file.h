@@ -21,6 +21,8 @@ struct hdf5_file {
     const char *path;
     uint64_t base, size; /* addresses count from `base`, and are below `size` */
     uint64_t root;
+    uint64_t
+        serial; /* differs with each opening, so that nothing cached is taken for this file's */
     int address_bytes, length_bytes;
     bool ignores_checksums; /* so that a fuzzer gets past them */
 

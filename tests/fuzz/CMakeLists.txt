@@ -14,14 +14,14 @@ add_library(prong_fuzzed STATIC
   ${PROJECT_SOURCE_DIR}/src/pixel/stage.c
   ${PROJECT_SOURCE_DIR}/src/pixel/convolve/convolution.c
   ${PROJECT_SOURCE_DIR}/src/pixel/convolve/panels.c)
-foreach(library base config recipe decode pack dataset source render)
+foreach(library base config recipe decode array pack dataset source render)
   get_target_property(sources prong_${library} SOURCES)
   get_target_property(folder prong_${library} SOURCE_DIR)
   list(TRANSFORM sources PREPEND ${folder}/ REGEX "^[^/]")
   target_sources(prong_fuzzed PRIVATE ${sources})
 endforeach()
 target_compile_options(prong_fuzzed PUBLIC -fsanitize=fuzzer-no-link)
-target_link_libraries(prong_fuzzed PUBLIC prong_engine prong_source)
+target_link_libraries(prong_fuzzed PUBLIC prong_engine prong_source prong_array)
 
 # prong_seeds(NAME [ARGUMENT...]) builds and runs NAME.c, which fills folders in seeds/.
 add_custom_target(fuzz_seeds)
@@ -61,6 +61,8 @@ prong_fuzzer(csd 30000)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/seeds/fields/0 "@B1\n\nNA\n2.5\n007\n")
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/seeds/fields/1 "DA\n1;true\n0,5;inf\n")
 prong_fuzzer(fields 30000)
+file(COPY hdf5/ DESTINATION seeds/hdf5 FILES_MATCHING PATTERN *.seed)
+prong_fuzzer(hdf5 5000)
 prong_fuzzer(image 20000)
 prong_fuzzer(job 30000)
 prong_fuzzer(npy 30000)
