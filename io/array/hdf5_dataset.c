@@ -5,6 +5,7 @@
 #include "src/base/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { MAX_GROUP_DEPTH = 16 };
 
@@ -193,4 +194,31 @@ int hdf5_number_attribute(struct hdf5_file *file, const struct hdf5_dataset *dat
     }
     hdf5_object_free(&object);
     return found;
+}
+
+int hdf5_packing_read(struct hdf5_file *file, const struct hdf5_dataset *dataset,
+                      struct hdf5_packing *packing, struct prong_error *err)
+{
+    *packing = (struct hdf5_packing){.scale = 1};
+    if (hdf5_number_attribute(file, dataset, "scale_factor", &packing->scale, err) < 0 ||
+        hdf5_number_attribute(file, dataset, "add_offset", &packing->offset, err) < 0)
+        return -1;
+    if (!isnormal(packing->scale) || !isfinite(packing->offset))
+        *packing = (struct hdf5_packing){.scale = 1};
+    return 0;
+}
+
+int hdf5_packing_check(struct hdf5_file *file, const struct hdf5_dataset *dataset,
+                       struct hdf5_packing first, struct prong_error *err)
+{
+    struct hdf5_packing own;
+    if (hdf5_packing_read(file, dataset, &own, err) < 0)
+        return -1;
+    if (own.scale == first.scale && own.offset == first.offset)
+        return 0;
+    return fail_with(err,
+                     "%s has the scale_factor %.17g and the add_offset %.17g, but the first file "
+                     "has %.17g and %.17g, so their stored numbers do not compare: unpack the "
+                     "files to floats, for example with `ncpdq -U`",
+                     file->path, own.scale, own.offset, first.scale, first.offset);
 }

@@ -71,4 +71,17 @@ const char *hdf5_datasets_text(struct hdf5_file *file, char *text, size_t size);
 int hdf5_number_attribute(struct hdf5_file *file, const struct hdf5_dataset *dataset,
                           const char *name, double *value, struct prong_error *err);
 
+/* NetCDF's scale_factor and add_offset, which are 1 and 0 where they are absent. */
+struct hdf5_packing {
+    double scale, offset;
+};
+
+int hdf5_packing_read(struct hdf5_file *file, const struct hdf5_dataset *dataset,
+                      struct hdf5_packing *packing, struct prong_error *err);
+
+/* Fails unless it is that of the first file. Stored numbers would otherwise change their meaning
+ * from one file to the next. */
+int hdf5_packing_check(struct hdf5_file *file, const struct hdf5_dataset *dataset,
+                       struct hdf5_packing first, struct prong_error *err);
+
 #endif

@@ -11,6 +11,7 @@ prong_library(prong_source
     describe.c
     field_rows.c
     formats.c
+    hdf5_choices.c
     join.c
     join_classes.c
     json_lines.c
@@ -62,4 +63,4 @@ prong_library(prong_source
     zip_members.c
     zip_tree.c
     zip_warnings.c
-  LINK prong_dataset PkgConfig::ARCHIVE PkgConfig::JANSSON ZLIB::ZLIB)
+  LINK prong_array prong_dataset PkgConfig::ARCHIVE PkgConfig::JANSSON ZLIB::ZLIB)
