@@ -15,6 +15,19 @@ struct array_piece array_dense_piece(const void *data, struct array_box box, int
     return piece;
 }
 
+/* A turn reads down the columns, and rows whose length is a large power of two would all fall in
+ * the same few cache sets. So a gap follows each. */
+static size_t row_gap(const struct array_box *box, enum element_type type)
+{
+    return box->size[AXIS_WIDTH] * element_bytes(type) % 512 == 0 ? BUFFER_ALIGNMENT : 0;
+}
+
+size_t array_copy_bytes(const struct array_box *box, enum element_type type)
+{
+    size_t width = (size_t)box->size[AXIS_WIDTH], rows = (size_t)array_elements(box->size) / width;
+    return rows * (width * (size_t)element_bytes(type) + row_gap(box, type));
+}
+
 /* Copies in runs of the innermost axes that have no gaps on either side. */
 static void copy_piece(uint8_t *to, const ptrdiff_t to_stride[ARRAY_AXES],
                        const struct array_piece *from, size_t element_size, bool channels_last)
@@ -47,6 +60,10 @@ int array_copy_pieces(struct array_source *source, const struct array_box *box,
     int size = element_bytes(source->format.type), result = 1;
     bool channels_last = piece->box.size[AXIS_CHANNEL] > 1 && piece->stride[AXIS_CHANNEL] == size;
     struct array_piece whole = array_dense_piece(to, *box, size, channels_last);
+    ptrdiff_t row = whole.stride[AXIS_HEIGHT];
+    for (int axis = channels_last ? AXIS_DEPTH : AXIS_CHANNEL; axis < AXIS_WIDTH; axis++)
+        whole.stride[axis] +=
+            whole.stride[axis] / row * (ptrdiff_t)row_gap(box, source->format.type);
     for (; result > 0; result = source->next_piece(source, piece, err)) {
         struct array_piece part = whole;
         if (array_piece_clip(piece, box) && array_piece_clip(&part, &piece->box))

@@ -8,9 +8,11 @@
 struct array_piece array_dense_piece(const void *data, struct array_box box, int element_size,
                                      bool channels_last);
 
-/* `piece` is the first that the source has given of `box`. Copies it and the rest to `to`, which
- * has room for the box, and makes `piece` the whole copy. Channels that no piece has stay
- * undefined. */
+/* The room that `array_copy_pieces` needs. */
+size_t array_copy_bytes(const struct array_box *box, enum element_type type);
+
+/* `piece` is the first that the source has given of `box`. Copies it and the rest to `to`, and
+ * makes `piece` the whole copy. Channels that no piece has stay undefined. */
 int array_copy_pieces(struct array_source *source, const struct array_box *box,
                       struct array_piece *piece, uint8_t *to, struct prong_error *err);
 

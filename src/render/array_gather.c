@@ -27,6 +27,7 @@ struct gather {
     const struct array_kernels *kernels;
     const struct array_pass *pass;
     const union array_word *words, *map[ARRAY_AXES];
+    int step[ARRAY_AXES]; /* of `find_step` */
     struct element_format format;
     uint8_t *out;
     bool streams, fits;
@@ -71,10 +72,12 @@ static void store_values(struct gather *gather, int64_t index, const float *valu
     uint8_t *out = gather->out + index * stored_bytes(type);
     if (!gather->streams) {
         gather->fits &= gather->kernels->store(out, values, count, type);
-        return;
+    } else if (type == STORED_FLOAT32) {
+        gather->kernels->stream_floats((float *)out, values, count, NULL);
+    } else {
+        gather->fits &= gather->kernels->store(gather->picked, values, count, type);
+        gather->kernels->stream(out, gather->picked, count * (size_t)stored_bytes(type));
     }
-    gather->fits &= gather->kernels->store(gather->picked, values, count, type);
-    gather->kernels->stream(out, gather->picked, count * (size_t)stored_bytes(type));
 }
 
 /* Takes one channel of a run through the ops from `first_op`. `values` must not be `lines[0]`. */
@@ -83,10 +86,18 @@ static void finish_line(struct gather *gather, const float *values, int first_op
 {
     const struct array_pass *pass = gather->pass;
     size_t count = (size_t)run.count;
+    int64_t index = pass_output_index(pass, channel, z, y, run.start);
+    bool streams_floats =
+        gather->streams && pass->stored_type == STORED_FLOAT32 && !pass->channels_last;
     for (int i = first_op; i < pass->op_count; i++) {
+        const struct value_op *op = &pass->op[i];
+        const union array_word *parameters = gather->words + op->parameters + 2 * (size_t)channel;
+        if (streams_floats && op->kind == VALUE_NORMALIZE && i == pass->op_count - 1) {
+            gather->kernels->stream_floats((float *)gather->out + index, values, count, parameters);
+            return;
+        }
         float *result = gather->lines[(i - first_op) % 2];
-        gather->kernels->apply(result, values, count, &pass->op[i],
-                               gather->words + pass->op[i].parameters + 2 * (size_t)channel,
+        gather->kernels->apply(result, values, count, op, parameters,
                                pass_noise_index(pass, channel, z, y, run.start));
         values = result;
     }
@@ -94,7 +105,7 @@ static void finish_line(struct gather *gather, const float *values, int first_op
         memcpy(gather->results + (size_t)channel * (size_t)(gather->line + LINE_GAP), values,
                count * sizeof *values);
     else
-        store_values(gather, pass_output_index(pass, channel, z, y, run.start), values, count);
+        store_values(gather, index, values, count);
 }
 
 /* After `finish_line` for every channel. */
@@ -192,10 +203,39 @@ static bool shows(const struct gather *gather, const struct array_piece *piece, 
            (unsigned)piece->box.size[source_axis];
 }
 
+/* The step of the whole map of an axis, if that is 1 or -1, or else 0. */
+static int find_step(const struct gather *gather, int axis)
+{
+    const union array_word *map = gather->map[axis] + gather->pass->out.start[axis];
+    int count = gather->pass->out.size[axis];
+    int step = count > 1 && map[1].index < map[0].index ? -1 : 1;
+    for (int i = 0; i < count; i++)
+        if (map[i].index == MAP_PADDING || map[i].index != map[0].index + step * i)
+            return 0;
+    return step;
+}
+
+/* Sets the outputs among which are all that show the piece. With a step, all of them do. */
+static void bound_outputs(const struct gather *gather, const struct array_piece *piece, int axis,
+                          int *start, int *end)
+{
+    int source_axis = gather->pass->source_axis[axis], step = gather->step[axis];
+    *start = gather->pass->out.start[axis];
+    *end = *start + gather->pass->out.size[axis];
+    if (!step)
+        return;
+    int size = piece->box.size[source_axis];
+    int nearest = piece->box.start[source_axis] + (step < 0 ? size - 1 : 0);
+    int first = *start + step * (nearest - gather->map[axis][*start].index);
+    *start = MAX(*start, first);
+    *end = MIN(*end, first + size);
+}
+
 static int list_outputs(struct gather *gather, const struct array_piece *piece, int axis)
 {
-    int start = gather->pass->out.start[axis], count = 0;
-    for (int i = start; i < start + gather->pass->out.size[axis]; i++)
+    int start, end, count = 0;
+    bound_outputs(gather, piece, axis, &start, &end);
+    for (int i = start; i < end; i++)
         if (shows(gather, piece, axis, i))
             gather->outputs[axis][count++] = i;
     return gather->count[axis] = count;
@@ -207,9 +247,11 @@ static void list_runs(struct gather *gather, const struct array_piece *piece)
     const union array_word *map = gather->map[AXIS_WIDTH];
     bool has_no_gaps = piece->stride[pass->source_axis[AXIS_WIDTH]] ==
                        (ptrdiff_t)element_bytes(gather->format.type) * gather->interleaved;
-    int x = pass->out.start[AXIS_WIDTH], end = x + pass->out.size[AXIS_WIDTH], count = 0;
+    int x, end, count = 0;
+    bound_outputs(gather, piece, AXIS_WIDTH, &x, &end);
     while (x < end) {
-        int shown = 0, regular = 1, limit = MIN(end - x, gather->line);
+        int limit = MIN(end - x, gather->line);
+        int shown = gather->step[AXIS_WIDTH] ? limit : 0, regular = MAX(shown, 1);
         while (shown < limit && shows(gather, piece, AXIS_WIDTH, x + shown))
             shown++;
         if (shown == 0) {
@@ -324,8 +366,7 @@ static int gather_pieces(struct gather *gather, struct array_renderer *renderer,
     if (array_first_piece(source, &piece, err) < 0)
         return -1;
     if (needs_whole_input(gather, &piece)) {
-        size_t bytes =
-            (size_t)array_elements(in->size) * (size_t)element_bytes(source->format.type);
+        size_t bytes = array_copy_bytes(in, source->format.type);
         if (buffer_reserve(&renderer->copy, bytes, err) < 0 ||
             array_copy_pieces(source, in, &piece, renderer->copy.data, err) < 0)
             return -1;
@@ -357,8 +398,10 @@ int array_gather(struct array_renderer *renderer, const struct array_pass *pass,
                        err) < 0)
         return -1;
     int *list = (int *)renderer->runs.data;
-    for (int axis = 0; axis < ARRAY_AXES; axis++)
+    for (int axis = 0; axis < ARRAY_AXES; axis++) {
         gather.map[axis] = gather.words + pass->map[axis];
+        gather.step[axis] = find_step(&gather, axis);
+    }
     for (int axis = 0; axis < AXIS_WIDTH; list += size[axis++])
         gather.outputs[axis] = list;
     gather.runs = (struct run *)list;

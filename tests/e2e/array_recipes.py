@@ -39,7 +39,8 @@ def random_op(rng, axes, channels, may_round):
         {"random_apply": {"transforms": ["random_vertical_flip", {"gain": {"factor": -1}}]}},
     ]
     rounding = [
-        {"resize": {"size": size, "antialias": bool(rng.integers(2))}},
+        # torch's antialiased resize to a width of 1 is wrong: it repeats the first row.
+        {"resize": {"size": size, "antialias": bool(rng.integers(2)) and size[-1] > 1}},
         {"gaussian_noise": {"mean": 1, "sigma": [0, 3]}},
         {"compose": {"transforms": [{"clip": {"min": 0}}, "log1p"]}},
     ]

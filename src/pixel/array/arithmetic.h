@@ -19,19 +19,39 @@ ANY_DEVICE float float_of_float16(uint16_t bits)
                          (magnitude < 0x400 ? subnormal : normal));
 }
 
-/* Writes 1 + x as 2^k (1 + f) without ever rounding 1 + x into f. Then log(1 + f) is twice the
- * inverse tanh of s = f / (2 + f), whose series is arranged so that f itself leads it. */
-ANY_DEVICE float log1p_of_float(float x)
+/* log1p writes 1 + x as 2^k (1 + f), without ever rounding 1 + x into f. Then log(1 + f) is twice
+ * the inverse tanh of s = f / (2 + f), whose series is arranged so that f itself leads it. */
+struct log1p_terms {
+    float k_log2, f, s;
+};
+
+ANY_DEVICE struct log1p_terms log1p_reduce(float x)
 {
     uint32_t exponent = (bits_of_float(x + 1.0f) - 0x3F3504F3u) & 0xFF800000u;
     /* 2^-k itself would not be a normal number for the largest x. */
     float four_times_scale = float_of_bits(bits_of_float(4.0f) - exponent);
     float f = float_of_bits(bits_of_float(x) - exponent) + (four_times_scale * 0.25f - 1.0f);
-    float s = f / (2.0f + f), ss = s * s;
+    struct log1p_terms terms = {(float)(int32_t)exponent * (0.69314718f / 8388608), f,
+                                f / (2.0f + f)};
+    return terms;
+}
+
+ANY_DEVICE float log1p_sum(struct log1p_terms terms)
+{
+    float ss = terms.s * terms.s;
     float series = ss * (0.66666776f + ss * (0.39977542f + ss * 0.29871727f));
-    float result = (f - s * (f - series)) + (float)(int32_t)exponent * (0.69314718f / 8388608);
+    return (terms.f - terms.s * (terms.f - series)) + terms.k_log2;
+}
+
+ANY_DEVICE int log1p_is_finite(float x)
+{
+    return (x > -1.0f) & (x < INFINITY);
+}
+
+ANY_DEVICE float log1p_of_float(float x)
+{
     float special = x == -1.0f ? -INFINITY : x > 0 ? x : float_of_bits(STORED_NAN);
-    return (x > -1.0f) & (x < INFINITY) ? result : special;
+    return log1p_is_finite(x) ? log1p_sum(log1p_reduce(x)) : special;
 }
 
 ANY_DEVICE float apply_value_op(enum value_op_kind kind, float value, float a, float b,

@@ -28,6 +28,10 @@ struct array_kernels {
 
     /* memcpy past the caches, or NULL. Other threads may read the copy after `end_streaming`. */
     void (*stream)(void *out, const void *in, size_t bytes);
+    /* The same with a store as float32 and, unless they are NULL, the parameters of a
+     * VALUE_NORMALIZE before it. The divisions then take no time beside the writes. */
+    void (*stream_floats)(float *out, const float *in, size_t count,
+                          const union array_word *normalize);
     void (*end_streaming)(void);
 };
 

@@ -88,10 +88,10 @@ static void transpose(float *restrict out, size_t out_stride, const float *restr
 {
 #ifdef BLOCK_ROWS
     if (rows >= BLOCK_ROWS && columns >= BLOCK_COLUMNS) {
-        for (size_t c = 0; c < columns; c += BLOCK_COLUMNS) {
-            size_t column = MIN(c, columns - BLOCK_COLUMNS);
-            for (size_t r = 0; r < rows; r += BLOCK_ROWS) {
-                size_t row = MIN(r, rows - BLOCK_ROWS);
+        for (size_t r = 0; r < rows; r += BLOCK_ROWS) {
+            size_t row = MIN(r, rows - BLOCK_ROWS);
+            for (size_t c = 0; c < columns; c += BLOCK_COLUMNS) {
+                size_t column = MIN(c, columns - BLOCK_COLUMNS);
                 transpose_block(out + column * out_stride + row, out_stride,
                                 in + row * in_stride + column, in_stride);
             }
@@ -115,12 +115,36 @@ static void transpose(float *restrict out, size_t out_stride, const float *restr
     transpose_each(out, out_stride, in, in_stride, rows, columns);
 }
 
+/* In one loop, the chain of dependent operations is so long that few values are in flight. Returns
+ * false if some result is not finite, and so wrong. */
+static bool try_log1p(float *restrict out, const float *restrict in, size_t count)
+{
+    enum { AT_ONCE = 256 };
+    float k_log2[AT_ONCE], f[AT_ONCE], s[AT_ONCE];
+    int are_finite = 1;
+    for (size_t at = 0; at < count; at += AT_ONCE) {
+        size_t length = MIN(count - at, AT_ONCE);
+        for (size_t i = 0; i < length; i++) {
+            struct log1p_terms terms = log1p_reduce(in[at + i]);
+            k_log2[i] = terms.k_log2;
+            f[i] = terms.f;
+            s[i] = terms.s;
+            are_finite &= log1p_is_finite(in[at + i]);
+        }
+        for (size_t i = 0; i < length; i++)
+            out[at + i] = log1p_sum((struct log1p_terms){k_log2[i], f[i], s[i]});
+    }
+    return are_finite;
+}
+
 static void apply(float *restrict out, const float *restrict in, size_t count,
                   const struct value_op *op, const union array_word *parameters,
                   uint32_t noise_index)
 {
     float a = parameters[0].value, b = parameters[1].value;
     uint32_t seed = op->seed;
+    if (op->kind == VALUE_LOG1P && try_log1p(out, in, count))
+        return;
 #define APPLY(kind)                                                          \
     case kind:                                                               \
         for (size_t i = 0; i < count; i++)                                   \
