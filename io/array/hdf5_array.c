@@ -82,7 +82,8 @@ static bool next_cell(struct grid_walk *walk, int rank)
 static void start_region(struct hdf5_array *array, const struct region *region)
 {
     array->chunks = (struct grid_walk){.region = *region, .state = WALK_READY};
-    memcpy(array->chunks.step, array->dataset.chunk_size, sizeof array->chunks.step);
+    for (int axis = 0; axis < array->dataset.rank; axis++)
+        array->chunks.step[axis] = array->dataset.chunk_size[axis];
     array->pieces.state = WALK_ENDED;
     array->chunks_seen = 0;
 }

@@ -71,7 +71,7 @@ static inline uint64_t hdf5_number(struct hdf5_cursor *cursor, int size)
 static inline uint64_t hdf5_optional(struct hdf5_cursor *cursor, int size)
 {
     uint64_t number = hdf5_number(cursor, size);
-    return number == UINT64_MAX >> (64 - 8 * size) ? UINT64_MAX : number;
+    return size < 8 && number == (UINT64_C(1) << 8 * size) - 1 ? UINT64_MAX : number;
 }
 
 static inline uint64_t hdf5_address(struct hdf5_cursor *cursor)

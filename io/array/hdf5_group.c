@@ -175,7 +175,7 @@ static int follow(struct hdf5_file *file, const char *path, int *soft_links, uin
                   struct prong_error *err)
 {
     struct hdf5_object group = {0};
-    struct link_search search;
+    struct link_search search = {0};
     int found = 1;
     if (*path == '/')
         *address = file->root;

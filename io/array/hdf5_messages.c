@@ -127,7 +127,7 @@ static void refuse_filter(struct hdf5_dataset *dataset, uint64_t id, struct byte
     text_replace_controls(name);
     refuse(dataset,
            "uses the filter %s%s(number %" PRIu64 "), and Prong reads only gzip, shuffle and "
-           "fletcher32: rewrite it with `h5repack -f GZIP=1`, or `-f NONE` for the fastest reads",
+           "fletcher32: run `h5repack -f GZIP=1` with the filter's plugin, or " REWRITE,
            name, *name ? " " : "", id);
 }
 

@@ -1,5 +1,6 @@
 """Prong's HDF5 reader against h5py and netCDF4, through hdf5_probe."""
 
+import ctypes
 import os
 import resource
 import subprocess
@@ -139,6 +140,44 @@ def test_narrow_addresses(tmp_path, version):
     assert_rows(path, "g/x", data)
 
 
+@pytest.mark.parametrize("libver", ["v108", "v110", "v112"])
+def test_paged_files_and_creation_order(tmp_path, libver):
+    path, data = tmp_path / "a.h5", values((5, 4))
+    with h5py.File(path, "w", libver=(libver, "latest"), fs_strategy="page") as file:
+        group = file.create_group("g", track_order=True)
+        for number in range(12):
+            group.create_dataset(str(number), data=data + number, shuffle=True, track_times=True)
+    assert_rows(path, "g/11", data + 11)
+
+
+def call_library(function, properties, *arguments):
+    """For what h5py does not wrap."""
+    library = ctypes.CDLL(h5py.h5p.__file__)
+    assert getattr(library, function)(ctypes.c_int64(properties.id), *arguments) == 0
+
+
+def test_edge_chunks_that_are_not_filtered(tmp_path):
+    path, data = tmp_path / "a.h5", values((5, 7))
+
+    def change(properties):
+        properties.set_chunk((2, 3))
+        properties.set_deflate(1)
+        call_library("H5Pset_chunk_opts", properties, 2)
+
+    with h5py.File(path, "w", libver="latest") as file:
+        hdf5_forms.create_with(file, "x", data, change)
+    assert_rows(path, "x", data)
+
+
+def test_shared_messages_are_refused(tmp_path):
+    path, creation = tmp_path / "a.h5", h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    call_library("H5Pset_shared_mesg_nindexes", creation, 1)
+    call_library("H5Pset_shared_mesg_index", creation, 0, 2 | 8, 0)  # shapes and types
+    with h5py.File(h5py.h5f.create(bytes(path), fcpl=creation)) as file:
+        file["x"], file["y"] = values((2, 3)), values((2, 3))
+    assert "shared messages" in refusal(path, "rows", "y", 0, 1)
+
+
 def test_netcdf(tmp_path):
     path, data = tmp_path / "a.nc", values((5, 20, 30), "i2")
     with netCDF4.Dataset(path, "w") as file:
@@ -202,6 +241,11 @@ def test_what_cannot_be_read_is_refused_by_name(tmp_path, libver):
         file.create_dataset(
             "held whole", (1 << 20, 256), "f4", chunks=(1 << 19, 256), compression=1
         )
+        brain = h5py.h5t.IEEE_F32LE.copy()
+        brain.set_fields(15, 7, 8, 0, 7)
+        brain.set_precision(16)
+        brain.set_size(2)
+        h5py.h5d.create(file.id, b"bfloat16", brain, h5py.h5s.create_simple((2, 2)))
         names = list(file)
     for name in names:
         assert name in refusal(path, "rows", name, 0, 1).replace(f"'{name}'", "")
