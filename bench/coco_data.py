@@ -64,10 +64,12 @@ def _objects(size: tuple[int, int], rng: np.random.Generator) -> list[Json]:
     return objects
 
 
-def _write_json(path: Path, sizes: list[tuple[int, int]], objects: Iterator[list[str]]) -> None:
+def _write_json(
+    path: Path, suffix: str, sizes: list[tuple[int, int]], objects: Iterator[list[str]]
+) -> None:
     """`objects` gives those of each image in turn, as JSON without ids."""
     listed = [
-        {"file_name": f"{number:012}.jpg", "height": height, "width": width, "id": number}
+        {"file_name": f"{number:012}{suffix}", "height": height, "width": width, "id": number}
         for number, (width, height) in enumerate(sizes)
     ]
     categories = [{"id": number + 1, "name": f"thing {number}"} for number in range(CATEGORIES)]
@@ -120,22 +122,23 @@ def write_photos(folder: Path, source: Path, samples: int) -> None:
         objects = _objects(sizes[-1], rng)
         _write_mask(folder / f"masks/{number:012}.png", sizes[-1], objects)
         texts.append(_as_text(objects))
-    _write_json(folder / "objects.json", sizes, iter(texts))
+    _write_json(folder / "objects.json", ".jpg", sizes, iter(texts))
 
 
 def write_large(folder: Path) -> None:
-    """Each image is a link to a blank one. Objects repeat, which saves the parser nothing."""
+    """Each image is a link to a blank one, which is quick to pack. Objects repeat, which saves the
+    parser nothing."""
     size, rng = (LONG_SIDE, 480), np.random.default_rng(0)
     for number in range(IMAGES):
-        path = folder / f"images/{number:012}.jpg"
+        path = folder / f"images/{number:012}.png"
         if number % LINKS_PER_FILE:
-            os.link(folder / f"images/{number - number % LINKS_PER_FILE:012}.jpg", path)
+            os.link(folder / f"images/{number - number % LINKS_PER_FILE:012}.png", path)
         else:
-            Image.new("L", size).save(path)
+            Image.new("1", size).save(path)
     pool = _as_text([_object(size, rng) for _ in range(10_000)])
     counts = 1 + rng.multinomial(OBJECTS - IMAGES, rng.dirichlet(np.ones(IMAGES)))
     objects = ([pool[i] for i in rng.integers(len(pool), size=count)] for count in counts)
-    _write_json(folder / "objects.json", [size] * IMAGES, objects)
+    _write_json(folder / "objects.json", ".png", [size] * IMAGES, objects)
 
 
 if __name__ == "__main__":
