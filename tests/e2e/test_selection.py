@@ -56,7 +56,7 @@ def write_list(path, rows, header="path,label"):
 
 
 def write_classes(root, **counts):
-    seed = sum(map(ord, root.name)) * 100
+    seed = sum(map(ord, root.name)) % 16 * 32
     files = {
         f"{name}/{i}.jpg": jpeg(seed + 10 * c + i)
         for c, (name, count) in enumerate(counts.items())

@@ -212,8 +212,9 @@ static int match_end(struct matcher *matcher, int64_t row, const char *path, con
 static int match_ends(struct matcher *matcher, int64_t row, const char *path, const char *text,
                       struct prong_error *err)
 {
-    for (const char *end = text; end; end = strpbrk(end, "/#"), end += end != NULL)
-        if (match_end(matcher, row, path, end, err) < 0)
+    for (const char *end = text; *end; end++)
+        if ((end == text || end[-1] == '/' || end[-1] == '#') &&
+            match_end(matcher, row, path, end, err) < 0)
             return -1;
     return 0;
 }
