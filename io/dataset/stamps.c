@@ -161,7 +161,8 @@ static int stamp_view_content(const struct dataset *view, uint64_t *stamp, struc
             return -1;
         *stamp = member ? hash_extend(*stamp, &member, sizeof member) : 0;
     }
-    return 0;
+    bool has_own_masks = !view->is_selection && view->settings.masks;
+    return has_own_masks && *stamp ? masks_extend_content_stamp(view, stamp, err) : 0;
 }
 
 int dataset_content_stamp(const struct dataset *dataset, uint64_t *stamp, struct prong_error *err)
