@@ -3,6 +3,7 @@
 import random
 
 INTERPOLATIONS = ["nearest", "bilinear", "bicubic"]
+RESIZE_FILTERS = [*INTERPOLATIONS, "box", "hamming", "lanczos", "nearest-exact", "random"]
 PADDING_MODES = ["constant", "edge", "reflect", "symmetric"]
 CONTAINERS = ["random_apply", "random_choice", "compose"]
 
@@ -20,7 +21,7 @@ def _random_resized_crop(rng):
         "size": _size(rng),
         "scale": sorted(rng.uniform(0.01, 1.3) for _ in range(2)),
         "ratio": sorted(2 ** rng.uniform(-2, 2) for _ in range(2)),
-        "interpolation": rng.choice(INTERPOLATIONS),
+        "interpolation": rng.choice([*INTERPOLATIONS, *RESIZE_FILTERS]),
     }
     return {"random_resized_crop": arguments}
 
@@ -98,6 +99,15 @@ def _pixel_op(rng, channels):
             {"random_rotation": {**_turn(rng, channels), "expand": rng.random() < 0.3}},
             {"random_affine": {**_turn(rng, channels), **affine}},
             *[{"color_jitter": {name: rng.uniform(0, 0.5) for name in jitters}}] * 2,
+            {
+                "random_perspective": {
+                    "distortion_scale": rng.random(),
+                    "p": 0.9,
+                    **_warp_arguments(rng, channels),
+                }
+            },
+            rng.choice(["random_photometric_distort", "random_channel_permutation"]),
+            {"timm_auto_augment": {"config": rng.choice(["v0-mstd1", "rand-m8-t3aw"])}},
             {"random_grayscale": {"p": 0.5}},
             {"random_solarize": {"threshold": rng.randint(0, 255)}},
             {"random_posterize": {"bits": rng.randint(2, 8)}},
@@ -116,11 +126,19 @@ def _pixel_ops(rng, channels, most, depth=0):
     ops = []
     for _ in range(rng.randint(min(depth, 1), most)):
         if depth < 2 and rng.random() < 0.15:
-            container = rng.choice(CONTAINERS)
+            container = rng.choice([*CONTAINERS, "random_order"])
             ops.append({container: {"transforms": _pixel_ops(rng, channels, 2, depth + 1)}})
         else:
             ops.append(_pixel_op(rng, channels))
     return ops
+
+
+def _tensor_op(rng, channels):
+    """For an image of at least 8 x 8 pixels."""
+    shared = {"interpolation": rng.choice(INTERPOLATIONS[:2]), "fill": _colour(rng, channels)}
+    elastic = {"alpha": rng.uniform(1, 60), "sigma": rng.uniform(0.1, 1.8), **shared}
+    mix = {"severity": 10, "mixture_width": 2, "chain_depth": 2, **rng.choice([shared, {}])}
+    return rng.choice([{"elastic_transform": elastic}, {"aug_mix": mix}])
 
 
 def _heavy_view(rng, blurs):
@@ -131,6 +149,8 @@ def _heavy_view(rng, blurs):
         ops.append({"random_resized_crop": {"size": size, "scale": [0.02, 1]}})
         if blurs and rng.random() < 0.5:
             ops.append({"gaussian_blur": {"kernel_size": [rng.choice([1, 5, 15]), 9]}})
+        if blurs and rng.random() < 0.4:
+            ops.append(_tensor_op(rng, channels))
     ops += _pixel_ops(rng, channels, 4)
     ops.append(rng.choice([_random_resized_crop, _resize_to_shape, _center_crop])(rng))
     ops += rng.choices(
@@ -147,7 +167,8 @@ def _heavy_view(rng, blurs):
 
 
 def heavy_recipe(seed, views=8, blurs=True):
-    """Chains of all kinds of op. Only without `blurs` do they replay to the byte."""
+    """Chains of all kinds of op. Only without `blurs`, which also lets in the other ops that
+    torchvision computes in floats, do they replay to the byte."""
     rng = random.Random(seed)
     if views == 1:
         return _heavy_view(rng, blurs)

@@ -159,6 +159,14 @@ static void save_jobs(void)
              "  timm_rand_augment: {p: 1, magnitude_std: 9, magnitude_max: 20}, auto_augment,\n"
              "  trivial_augment_wide: {num_magnitude_bins: 2}, solarize: {threshold: 9},\n"
              "  posterize: {bits: 0}, sharpness: {sharpness_factor: 9}, cutout: {value: 7}]\n");
+    SAVE_JOB(
+        PATHS
+        "recipe: [resize: {size: [14, 19], interpolation: lanczos}, random_order: {transforms: [\n"
+        "  pad: {padding: [-2, 1, 3, -1], padding_mode: edge}, random_photometric_distort,\n"
+        "  random_perspective: {distortion_scale: 1, p: 1}]}, ten_crop: {size: 9},\n"
+        "  elastic_transform: {alpha: 90, sigma: [1, 2]}, aug_mix: {severity: 10, alpha: 0.1}]\n");
+    SAVE_JOB(PATHS "recipe: [center_crop: {size: 9}, timm_auto_augment: {config: v0r-mstd0.5},\n"
+                   "  timm_auto_augment: {config: rand-m9-n3-p0.9-mstd0.5-mmax12-inc1-t3aw}]\n");
     SAVE_JOB(PATHS "recipe: [ToImage, center_crop: {size: 9}, ToDtype: {dtype: half, scale: yes},\n"
                    "  pad: {padding: 1}, cutout, to_tensor, normalize: {mean: 128, std: 64}]\n");
     SAVE_JOB(PATHS "recipe: [pad: {padding: (1, 1, 1, 1), fill: (0, 9, 0)}, MixUp]\n");

@@ -360,6 +360,13 @@ static int make_store(struct fixture *fixture, const struct trial *trial, int nu
     int format = trial->any_store ? number / 2 : 0;
     enum dtype dtype = (enum dtype)(format % DTYPE_COUNT);
     enum layout layout = (enum layout)(format / DTYPE_COUNT % 2);
+    /* Random recipes need not overflow, so the first is one that does. */
+    if (trial->tight_memory && number == 0) {
+        text_recipe_free(&fixture->recipe);
+        snprintf(fixture->words, sizeof fixture->words,
+                 "resize size=150,150 equalize center_crop size=9");
+        return text_recipe_read(&fixture->recipe, fixture->words, dtype, layout, err);
+    }
     if (trial->kind == RECIPE)
         return make_recipe(fixture, trial, dtype, layout, err);
     struct extent size = random_extent(MAX_SIDE / 2);
