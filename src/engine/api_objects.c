@@ -59,7 +59,7 @@ static void add_sample(const struct arrays *arrays, size_t sample, const struct 
     memcpy(arrays->crowds + first, objects->crowd, count);
     if (arrays->keypoints)
         memcpy(arrays->keypoints + first * each, objects->keypoints, count * each * sizeof(float));
-    if (arrays->rectangles)
+    if (arrays->mask_offsets)
         add_masks(arrays, sample, objects);
 }
 

@@ -5,18 +5,20 @@
 int main(void)
 {
     struct prong_error err;
-    struct target target = {.offset = {4096}, .path = "/out/epoch-00000/segment-00000.h5.partial"};
+    struct target target = {.offsets.view = {4096},
+                            .path = "/out/epoch-00000/segment-00000.h5.partial"};
     struct {
-        uint64_t checksum;
+        uint8_t head[sizeof(struct piece)];
         struct sample_info info[2];
         char end;
-    } summary = {.info = {{.bad_reason = "cut short"}, {.metadata = {.position = 1, .valid = 1}}}};
+    } summary = {.info = {{.bad_reason = "cut short", .size = {2, 2}},
+                          {.metadata = {.position = 1, .valid = 1}, .size = {2, 2}}}};
     const struct {
         struct message message;
         const void *text;
     } seeds[] = {
         {{.type = MESSAGE_ORDER, .text_bytes = target_message_bytes(&target)}, &target},
-        {{.type = MESSAGE_PIECE, .text_bytes = sizeof summary.checksum + sizeof summary.info + 1},
+        {{.type = MESSAGE_PIECE, .text_bytes = sizeof summary.head + sizeof summary.info + 1},
          &summary},
         {{.type = MESSAGE_FAILED, .text_bytes = sizeof "full"}, "full"},
         {{.type = MESSAGE_CLOSED}, ""},

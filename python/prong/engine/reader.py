@@ -91,7 +91,7 @@ class EngineReader:
     def _finish(self, global_step: GlobalStep, pending: PendingBatch) -> HostBatch:
         formats = [view.format for view in pending.layout.views]
         views, erasures = ((), ()) if formats[0].varies else self._views(pending, formats)
-        columns = {}
+        columns: dict[str, Any] = {}
         for name in COLUMNS:
             dtype = np.dtype(np.bool_ if name == "valid" else np.int64)
             columns[name] = self._memory.allocate(pending.metadata.shape, dtype)
