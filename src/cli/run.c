@@ -148,6 +148,15 @@ static int check_folders(const struct job *job, bool is_root, struct prong_error
     return 0;
 }
 
+static int use_cache(struct rank *rank, struct prong_error *err)
+{
+    const char *folder = rank->job->pipeline.dataset.cache;
+    activity_long("packing into", folder ? folder : "the cache");
+    if (cache_is_needed(&rank->dataset) && cache_use(rank, err) < 0)
+        return fail_in(err, "dataset.cache");
+    return 0;
+}
+
 static int run_job(struct run *run, struct job *job, struct prong_error *err)
 {
     struct rank *rank = &run->rank;
@@ -162,17 +171,18 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
               err) < 0)
         return -1;
     rank->job = run->phases.phase[0].job;
+    /* Filling a cache takes long, so other errors come first unless it saves reading every size. */
+    bool caches_first = phases_need_image_sizes(&run->phases);
     if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || lock_output(run, err) < 0 ||
-        open_inputs(run, err) < 0 || bind_dataset(run, err) < 0)
+        open_inputs(run, err) < 0 || (caches_first && use_cache(rank, err) < 0) ||
+        bind_dataset(run, err) < 0)
         return -1;
     activity_long("preparing", job->output_path);
     if (identity_check_bound_ranks(rank->comm, &run->phases, &rank->dataset, err) < 0 ||
         output_open(&run->output, rank->comm, &run->phases, &rank->dataset, err) < 0)
         return -1;
-    activity_long("packing into",
-                  job->pipeline.dataset.cache ? job->pipeline.dataset.cache : "the cache");
-    if (cache_is_needed(&rank->dataset) && cache_use(rank, err) < 0)
-        return fail_in(err, "dataset.cache");
+    if (!caches_first && use_cache(rank, err) < 0)
+        return -1;
     return stage_and_report(run, err);
 }
 
