@@ -140,9 +140,9 @@ static int check_identity(const struct output *output, const struct phases *phas
 
 /* An existing output that has segments or readers must be this job's, and its schedule is adopted.
  * One with neither, such as that of a job which failed at once, starts afresh. Returns 1 if the
- * schedule is adopted, 0 if not, or -1. */
+ * schedule is adopted, 0 if not, or -1. After 1, `*recipe` is a reference to the saved recipe. */
 static int adopt_schedule(struct output *output, const struct phases *phases,
-                          const struct dataset *dataset, struct prong_error *err)
+                          const struct dataset *dataset, json_t **recipe, struct prong_error *err)
 {
     const struct job *job = phases->base;
     struct schedule earlier;
@@ -166,6 +166,8 @@ static int adopt_schedule(struct output *output, const struct phases *phases,
             output->schedule.epochs =
                 segment_list_first_missing(&list, job->epochs * per_epoch) / per_epoch;
     }
+    if (result > 0)
+        *recipe = json_incref(json_object_get(json_object_get(theirs, "job"), "recipe"));
     segment_list_free(&list);
     json_decref(theirs);
     return result;
@@ -262,8 +264,9 @@ static int prepare_folder(struct output *output, int ranks, const struct phases 
 {
     const struct job *job = phases->base;
     const char *folder = job->output_path;
+    json_t *recipe = NULL;
     int adopted = !output->is_fresh && folder_contains(folder, MANIFEST_FILE)
-                      ? adopt_schedule(output, phases, dataset, err)
+                      ? adopt_schedule(output, phases, dataset, &recipe, err)
                       : 0;
     if (adopted < 0) {
         heartbeat_cancel(output->heartbeat);
@@ -271,9 +274,15 @@ static int prepare_folder(struct output *output, int ranks, const struct phases 
         return -1;
     }
     if (fit_window(&output->schedule, phases, err) < 0 ||
-        clean_folder(output, folder, adopted, err) < 0)
+        clean_folder(output, folder, adopted, err) < 0) {
+        json_decref(recipe);
         return -1;
+    }
     output->manifest = manifest_make(phases, dataset, output->content, &output->schedule);
+    /* A running reader takes any change of the recipe for another job, even a newer release's
+     * default for an argument that the earlier one lacked. */
+    if (recipe)
+        json_object_set_new(json_object_get(output->manifest, "job"), "recipe", recipe);
     output->catalog = &dataset->catalog;
     int result = json_save(output->manifest, folder, MANIFEST_FILE, err);
     output->folder = folder;
