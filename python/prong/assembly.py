@@ -4,14 +4,13 @@ The staged and the in-process loader both end here, so their batches are equal.
 """
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .batch import Array
-from .buffers import BufferPool
+from .buffers import GrowingPool
 from .conversion import Conversion
 from .delivery import Delivery, HostBatch
 from .extras import Extras
@@ -23,21 +22,19 @@ from .threads import ThreadPool
 
 __all__ = ["Assembler", "Extras"]
 
-# Images, masks and instance masks, each in two sizes.
-POOLED_ARRAYS = 6
-
 
 class Assembler:
     """Used by the reading thread only. At most `batches` of its batches are alive at once."""
 
     def __init__(self, delivery: Delivery[Any], threads: ThreadPool, batches: int) -> None:
         self._delivery, self._threads = delivery, threads
-        self._pool = BufferPool(POOLED_ARRAYS * batches)
+        self._pools = {name: GrowingPool(batches) for name in ("images", "masks", "instance_masks")}
         self._view: ViewFormat | None = None
         self._conversion: Conversion | None = None
 
     def close(self) -> None:
-        self._pool.clear()
+        for pool in self._pools.values():
+            pool.clear()
 
     def finish(self, host: HostBatch, extras: Extras) -> None:
         """Copies what it keeps of `extras`."""
@@ -74,7 +71,7 @@ class Assembler:
             for slot, own in zip(extras.images, sizes, strict=True)
         ]
         dtype = FLOAT32 if conversion else view.storage
-        padded = self._allocate((len(images), *shape(view.channels, *size)), dtype)
+        padded = self._allocate("images", (len(images), *shape(view.channels, *size)), dtype)
 
         def pad(rows: range) -> None:
             part = slice(rows.start, rows.stop)
@@ -89,7 +86,7 @@ class Assembler:
     ) -> Array:
         # A GPU gets a quarter of the bytes, and widens them itself.
         widens = self._delivery.is_on_cpu and not self._delivery.raw
-        masks = self._allocate((len(sizes), *size), np.int64 if widens else np.uint16)
+        masks = self._allocate("masks", (len(sizes), *size), np.int64 if widens else np.uint16)
 
         def pad(rows: range) -> None:
             for row in rows:
@@ -107,20 +104,17 @@ class Assembler:
         if objects.crowds is not None:
             arrays["crowds"] = self._copy(objects.crowds, np.bool_)
         if objects.mask_rects is not None:
-            masks = arrays["instance_masks"] = self._allocate((len(objects.boxes), *size), np.uint8)
+            masks = self._allocate("instance_masks", (len(objects.boxes), *size), np.uint8)
+            arrays["instance_masks"] = masks
             expand = functools.partial(objects.expand_masks, into=masks)
             self._threads.share(expand, len(objects.offsets) - 1, masks.nbytes)
         return arrays
 
-    def _allocate(self, shape: tuple[int, ...], kind: Any) -> Array:
-        dtype = np.dtype(kind)
-        if not self._delivery.is_on_cpu:
-            return self._delivery.allocate(shape, dtype)
-        # Shapes differ from batch to batch, and pages that are never touched cost nothing.
-        size = math.prod(shape) * dtype.itemsize
-        memory = self._pool.allocate((1 << max(size - 1, 0).bit_length(),), np.dtype(np.uint8))
-        array: Array = memory[:size].view(dtype).reshape(shape)
-        return array
+    def _allocate(self, pool: str, shape: tuple[int, ...], kind: Any) -> Array:
+        allocate = (
+            self._pools[pool].allocate if self._delivery.is_on_cpu else self._delivery.allocate
+        )
+        return allocate(shape, np.dtype(kind))
 
     def _copy(self, values: Array, kind: Any = None) -> Array:
         allocate = np.empty if self._delivery.is_on_cpu else self._delivery.allocate

@@ -68,3 +68,21 @@ class BufferPool:
                 del self._buffers[index]
                 return buffer
         return None
+
+
+class GrowingPool(BufferPool):
+    """For arrays whose size differs from batch to batch. All buffers have room for the largest."""
+
+    _size = 0
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        if size < MIN_POOLED_BYTES:
+            return np.empty(shape, dtype)
+        # Pages that are never touched cost nothing, so the room to grow is free.
+        if size > self._size:
+            self._size = 2 * size
+            self.clear()
+        memory = super().allocate((self._size,), np.dtype(np.uint8))
+        array: Array = memory[:size].view(dtype).reshape(shape)
+        return array
