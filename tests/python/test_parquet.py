@@ -173,6 +173,18 @@ def test_every_way_of_running_gives_the_samples_of_loose_files(runtime, tmp_path
     assert_same_every_way(runtime, {"path": tmp_path / "data"}, expected)
 
 
+def test_of_several_paths_only_the_compressed_one_is_packed(tmp_path, home):
+    table = hub_table(caption=[f"row {row}" for row in range(ROWS)])
+    paths = [
+        write(tmp_path / "a.parquet", table[:30], **PLAIN),
+        write(tmp_path / "b.parquet", table[30:]),
+    ]
+    batch = read(paths, fields=["caption"], select=[4, 29, 30, 59])
+    assert_images(batch, [IMAGES[row] for row in (4, 29, 30, 59)])
+    assert batch.fields["caption"] == ["row 4", "row 29", "row 30", "row 59"]
+    assert len(list(home.glob("pack-*"))) == 1
+
+
 @pytest.mark.parametrize("use_dictionary", [True, False])
 def test_compressed_pages_are_packed_and_each_is_read_once(tmp_path, home, caplog, use_dictionary):
     noise = np.random.default_rng(0)

@@ -201,6 +201,25 @@ def test_members_beside_an_image_give_fields_and_labels(tmp_path):
     refused(path, r"#v1\.0\.png: no member beside it ends in 'age'", label_field="age")
 
 
+def test_annotations_find_their_images_in_an_archive(tmp_path):
+    path = write(tmp_path / "a.zip", under("train/", TWO))
+    coco = {
+        "images": [
+            {"id": row, "file_name": name, "width": 16, "height": 16}
+            for row, name in enumerate(TWO)
+        ],
+        "annotations": [
+            {"id": row, "image_id": row, "category_id": 3, "bbox": [row, 2, 5, 6]} for row in (0, 1)
+        ],
+        "categories": [{"id": 3, "name": "animal"}],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(coco))
+    batch = read(path, annotations=tmp_path / "coco.json")
+    assert_images(batch, TWO.values())
+    assert [boxes.tolist() for boxes in batch.boxes] == [[[0, 2, 5, 8]], [[1, 2, 6, 8]]]
+    assert batch.labels.tolist() == [-1, -1]
+
+
 def test_every_way_of_running_gives_the_samples_of_loose_files(runtime, tmp_path):
     files = sorted(images.plain_files(24).items())
     write(tmp_path / "0.zip", dict(files[:9]))

@@ -35,7 +35,9 @@ static int choose_labels(struct scanner *scanner, struct prong_error *err)
     const struct names *classes = &scanner->tree.classes.names;
     const char *field = settings->label_field, *top = scanner->tree.top;
     struct label_origin *origin = &scanner->builder->header.labels;
-    if (settings->labels == LABELS_NONE)
+    /* As on disk, the folders are no classes where the images have annotations. */
+    if (settings->labels == LABELS_NONE ||
+        (settings->annotations && settings->labels == LABELS_AUTO && !field))
         return 0;
     if (field && strcmp(field, LABEL_FIELD_FOLDER) == 0) {
         scanner->source = FROM_OWN_FOLDER;

@@ -113,8 +113,8 @@ static int warn(const struct survey *survey, const struct zip_tree *tree,
         return -1;
     if (uses_classes && warn_of_classes(survey, tree, settings->path, builder, err) < 0)
         return -1;
-    if (!survey->lists.count || settings->label_field || settings->labels != LABELS_AUTO ||
-        origin->has_warning)
+    if (!survey->lists.count || settings->label_field || settings->annotations ||
+        settings->labels != LABELS_AUTO || origin->has_warning)
         return 0;
     origin->has_warning = true;
     return scan_warn(builder, err,
