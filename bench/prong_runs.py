@@ -44,6 +44,7 @@ class Prong:
     output: Path
     settings: Sequence[str]
     consumer: str = ""  # for a live run, "read" or "follow": see consumer.py
+    python: str = ""  # for "read"; by default, the one of `bench/install reader`
 
     def version(self) -> str:
         if not os.access(self.program, os.X_OK):
@@ -83,7 +84,7 @@ class Prong:
         cpus = machine.all_cpus()[:-cores] or machine.all_cpus()
         python = sys.executable
         if self.consumer == "read":
-            python = str(machine.cache_folder() / "bench-reader/bin/python")
+            python = self.python or str(machine.cache_folder() / "bench-reader/bin/python")
         command = [python, str(REPOSITORY / "bench/consumer.py"), self.consumer, str(out)]
         with subprocess.Popen(
             command,
