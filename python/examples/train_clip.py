@@ -55,7 +55,7 @@ for epoch in range(EPOCHS):
             nn.functional.cross_entropy(logits, own) + nn.functional.cross_entropy(logits.T, own)
         ) / 2
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimizer.step()
         total += loss.detach()
     print(f"epoch {epoch}: loss {total / len(loader):.4f}", flush=True)

@@ -217,12 +217,12 @@ static int compare_offsets(const void *left, const void *right)
 static int measure_spans(struct zip_directory *zip, uint64_t end, struct prong_error *err)
 {
     size_t count = names_count(&zip->names);
-    struct zip_entry **sorted = (struct zip_entry **)calloc(count + 1, sizeof *sorted);
+    struct zip_entry **sorted = (struct zip_entry **)calloc(count + 1, sizeof(struct zip_entry *));
     if (!sorted)
         return fail_memory(err);
     for (size_t i = 0; i < count; i++)
         sorted[i] = (struct zip_entry *)zip->entries.data + i;
-    qsort((void *)sorted, count, sizeof *sorted, compare_offsets);
+    qsort((void *)sorted, count, sizeof(struct zip_entry *), compare_offsets);
     bool overlap = false;
     while (count-- && !overlap) {
         struct zip_entry *entry = sorted[count];
