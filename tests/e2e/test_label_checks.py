@@ -3,7 +3,10 @@
 import gzip
 import pickle
 import re
+import zipfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import ROOT
 from opened import Opener
@@ -162,6 +165,29 @@ def test_no_false_alarm(read, case):
     for name, content in contents.items():
         read.write(name, content)
     assert read(**keys).warnings == []
+
+
+def test_parquet_and_zip_are_checked_too(read):
+    columns = {"image": [IMAGE] * 12, "label": range(12), "one": [5] * 12}
+    columns["boxes"] = [f"n{i % 3} {i}" for i in range(12)]
+    pq.write_table(pa.table(columns), "d.parquet", compression="none", use_dictionary=False)
+    with zipfile.ZipFile("d.zip", "w") as archive:
+        for name in (*TWO, "A/1.jpg"):
+            archive.writestr(name, IMAGE)
+    for path, keys, message, remedy in [
+        ("d.parquet", {}, "nearly every sample: 12 for 12, from column 'label'", NUMBERED),
+        ("d.parquet", {"label_field": "one"}, "one class, 5", NUMBERED),
+        (
+            "d.parquet",
+            {"label_field": "boxes"},
+            "boxes:first_word",
+            {"label_field": "boxes:first_word"},
+        ),
+        ("d.zip", {}, "'A' and 'a' are two classes", NAMED),
+    ]:
+        (warning,) = read(path, **keys).warnings
+        assert message in warning
+        assert read(path, **keys | remedy).warnings == []
 
 
 def test_joined_paths_are_judged_together(read):

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* In a smaller dataset, a class for each sample is no sign of anything. */
-enum { MIN_SAMPLES_TO_JUDGE = 10, MAX_MARKED_RANGE = 1 << 28 };
+enum { MIN_SAMPLES_TO_JUDGE = 10 };
 
 static const double nearly_all = 0.9;
 
@@ -33,7 +33,7 @@ static int compare_labels(const void *left, const void *right)
 static int64_t count_by_sorting(const struct catalog *catalog)
 {
     size_t count = (size_t)catalog->count;
-    int64_t *sorted = malloc(count * sizeof *sorted), distinct = 0;
+    int64_t *sorted = calloc(count + 1, sizeof *sorted), distinct = 0;
     if (!sorted)
         return 0;
     qsort(memcpy(sorted, catalog->labels, count * sizeof *sorted), count, sizeof *sorted,
@@ -52,7 +52,8 @@ struct label_range label_range_of(const struct catalog *catalog)
         range.max = MAX(range.max, catalog->labels[id]);
     }
     uint64_t span = (uint64_t)range.max - (uint64_t)range.min;
-    uint8_t *marks = span < MAX_MARKED_RANGE ? calloc(span / 8 + 1, 1) : NULL;
+    /* A bit for each value, unless that takes more memory than a sorted copy. */
+    uint8_t *marks = span / 64 < (uint64_t)catalog->count ? calloc(span / 8 + 1, 1) : NULL;
     if (!marks)
         range.distinct = count_by_sorting(catalog);
     for (int64_t id = 0; marks && id < catalog->count; id++) {
