@@ -73,7 +73,7 @@ int view_find_packs(struct dataset *view, struct prong_error *err)
     for (int m = 0; m < view->member_count; m++)
         if (!view->members[m].pack)
             return 0;
-    struct pack **packs = (struct pack **)calloc(count, sizeof *packs);
+    struct pack **packs = (struct pack **)calloc(count, sizeof(struct pack *));
     if (!packs)
         return fail_memory(err);
     for (int m = 0; m < view->member_count; m++)

@@ -90,6 +90,8 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b)
 int stratify(struct candidate *candidates, size_t count, struct share share, bool *is_picked,
              int64_t *whole_label, struct prong_error *err)
 {
+    if (share.numerator <= 0 || share.denominator <= 0)
+        return fail_with(err, "a share must be above 0");
     int64_t divisor = greatest_common_divisor(share.numerator, share.denominator);
     int64_t step = share.numerator / divisor, period = share.denominator / divisor;
     int64_t counter = period / 2;
