@@ -18,7 +18,7 @@ def test_help(prong):
     text = prong.succeed("--help").stdout
     assert all(f"prong {command} " in text for command in ("run", "explain", "pack", "verify"))
     text = prong.succeed("pack", "--help").stdout
-    assert "prong pack SOURCE PACK" in text
+    assert "prong pack SOURCE... PACK" in text
     assert "prong verify" not in text
 
 
