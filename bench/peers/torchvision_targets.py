@@ -81,12 +81,11 @@ class _Segmentation:
     def __getitem__(self, index: int) -> Any:
         path = self.paths[index]
         mask = tv_tensors.Mask(PIL.Image.open(self.masks / f"{path.stem}.png"))
-        return self.steps(torchvision_pillow.decode(path), mask)
+        return self.steps(torchvision_pillow.decode(str(path)), mask)
 
 
 def batches(task: Task) -> Iterator[object]:
     torch.set_num_threads(1)
-    torch.manual_seed(0)
     is_detection = task.job != "segmentation"
     dataset = _detection(task) if is_detection else _Segmentation(task)
     epoch = torch.utils.data.RandomSampler(dataset)

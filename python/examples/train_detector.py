@@ -15,7 +15,7 @@ from torchvision.models.detection.transform import GeneralizedRCNNTransform
 Target = dict[str, torch.Tensor]
 
 
-class NoResize(GeneralizedRCNNTransform):
+class NoResize(GeneralizedRCNNTransform):  # type: ignore[misc]
     """The job has chosen each image's size, so the model need only normalise and pad."""
 
     def resize(self, image: torch.Tensor, target: Target) -> tuple[torch.Tensor, Target]:

@@ -177,3 +177,11 @@ def test_images_with_no_mask_can_be_left_out(tmp_path):
         masks_of(path=tmp_path / "jpg", masks=tmp_path)
     with pytest.raises(prong.ProngError, match="gone is not a folder"):
         masks_of(path=tmp_path / "jpg", masks=tmp_path / "gone")
+
+
+def test_an_output_does_not_go_on_with_other_masks(runtime, tmp_path):
+    files = {"jpg/a.jpg": PHOTO, "one/a.png": png(classes(1)), "two/a.png": png(classes(2))}
+    images.write_files(tmp_path, files)
+    job = runtime.job({"path": "jpg", "masks": "one"}, AS_IT_IS)
+    runtime.stage(job)
+    runtime.fail("run", job, "--set", "dataset.masks=two", match="content|differ|changed")
