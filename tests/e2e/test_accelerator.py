@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from harness import NORMALIZE, ROOT, SMALL_RECIPE, Rank
 from outputs import Output
+from shipped import IMAGE_JOBS
 
 PADDED = {"size": [30, 41], "padding": [9, 4], "pad_if_needed": True}
 RECIPES = {
@@ -105,7 +106,7 @@ def assert_all_on_the_device(output, reference):
     assert output.report["samples_by_device"] == {"cpu": 0, "gpu": samples, "csd": 0}
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in ROOT.glob("jobs/*.yaml")))
+@pytest.mark.parametrize("name", [path.stem for path in IMAGE_JOBS])
 def test_a_shipped_job_runs_wholly_on_the_device(prong, few, name):
     reference = stage_shipped(prong, name, few["pack"], "accelerator=none")
     output = stage_shipped(prong, name, few["pack"], "accelerator=emulated")

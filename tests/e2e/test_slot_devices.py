@@ -5,8 +5,11 @@ import functools
 import shlex
 import sys
 
+import annotated
 import pytest
 from harness import ROOT
+from outputs import Output
+from shipped import TARGET_JOBS
 from slot_jobs import JOBS, make_job, write_dataset
 
 KEYS = {"epochs": 2, "threads": 1, "segment_samples": 16, "bad_budget": 1}
@@ -92,3 +95,23 @@ def test_all_devices_share_shards_on_two_ranks(prong, dataset, on_cpu, name):
     output = prong.stage(job, ranks=2, env=SLOW_HOST)
     assert all(output.report["samples_by_device"][device] for device in ("gpu", "csd"))
     assert output.digests() == on_cpu(name, epochs=20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", TARGET_JOBS, ids=lambda path: path.stem)
+def test_a_shipped_job_on_each_device(prong, tmp_path, job):
+    dataset = annotated.write(tmp_path, [(160, 120), (90, 130), (111, 75)])
+    key = "masks" if job.stem == "segmentation" else "annotations"
+    common = [f"dataset.path={dataset.images}", f"dataset.{key}={getattr(dataset, key)}"]
+    common += ["dataset.cache=cache", "threads=1"]
+    devices = {
+        "cpu": ["accelerator=none"],
+        "gpu": ["accelerator=emulated"],
+        "csd": ["csd={partition: drive, strategy: csd_only}"],
+    }
+    for device, own in devices.items():
+        settings = [*common, *own, f"output.path={tmp_path / device}"]
+        prong.succeed("run", job, *(f"--set={setting}" for setting in settings))
+        output = Output(tmp_path / device)
+        assert output.report["samples_by_device"][device] > 0
+        assert output.digests() == Output(tmp_path / "cpu").digests()

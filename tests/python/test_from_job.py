@@ -17,6 +17,7 @@ import torch
 from harness import NORMALIZE, ROOT, SMALL_RECIPE, wait_until
 from prong import threads
 from prong.engine import library
+from shipped import IMAGE_JOBS
 from streams import (
     EPOCHS,
     SAMPLES,
@@ -37,7 +38,7 @@ def ranks_from_job(job, batch_size, world_size, **options):
     ]
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("jobs/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", IMAGE_JOBS, ids=lambda path: path.stem)
 def test_shipped_jobs_give_the_staged_bytes(runtime, dataset, tmp_path, path):
     few = tmp_path / "few"
     for image in sorted(dataset.glob("*/*"))[::5]:
