@@ -148,9 +148,6 @@ int dataset_record(const struct dataset *dataset, int64_t id, struct record *rec
 int dataset_mask_record(const struct dataset *dataset, int64_t id, struct record *record,
                         struct prong_error *err)
 {
-    dataset = dataset_source_of(dataset, &id);
-    if (dataset->members && dataset->settings.masks)
-        return 0;
     dataset = dataset_stored(dataset, &id);
     if (!dataset->pack || !field_table_find(&dataset->catalog.fields, PACK_MASK_FIELD))
         return 0;

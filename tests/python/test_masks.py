@@ -92,6 +92,10 @@ def test_members_of_a_shard(forms, tmp_path):
                 tar.add(folder / f"{number:02}.{suffix}", f"{number:02}.{ending}")
     assert_all_forms(path=tmp_path / "a.tar", masks="seg.png")
     assert_all_forms(path=tmp_path / "a.tar", masks="seg.png", cache=tmp_path / "cache")
+    (pack,) = (index.parent for index in tmp_path.glob("cache/**/index.prong"))
+    assert_all_forms(path=pack, masks=".seg.png")
+    with pytest.raises(prong.ProngError, match="remove the key to use the pack's own masks"):
+        masks_of(path=pack, masks="other.png")
 
 
 def test_a_damaged_pack_is_noticed_only_under_the_crop(pack, tmp_path):

@@ -37,14 +37,16 @@ static int check_keys(const struct dataset_settings *settings, struct prong_erro
     return 0;
 }
 
-/* Otherwise dataset.masks names a member of shards, which their scan has found. */
+/* Otherwise dataset.masks names a member of shards, which their scan has found, or which a pack
+ * was made with. */
 static int find_mask_folder(struct target_scan *scan, struct prong_error *err)
 {
     const char *path = scan->settings->masks;
     const struct sample_field *own = field_table_find(&scan->base->catalog.fields, MASK_FIELD);
     struct stat status;
     scan->has_mask_folder = path && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    if (!path || scan->has_mask_folder || (own && own->type == VALUES_BYTES))
+    if (!path || scan->has_mask_folder ||
+        (own && own->type == VALUES_BYTES && strcasecmp(own->source, path + (*path == '.')) == 0))
         return 0;
     return fail_with(err, "dataset.masks: %s is not a folder; %s", path,
                      own ? "remove the key to use the pack's own masks"
