@@ -29,7 +29,7 @@ static const struct row {
     {"shear x, bicubic", "random_affine degrees=0 shear=15,15 interpolation=bicubic", STAGE_WARP},
     {"shear y, bicubic", "random_affine degrees=0 shear=0,0,15,15 interpolation=bicubic",
      STAGE_WARP},
-    {"perspective, bilinear", "random_perspective p=1", STAGE_WARP},
+    {"perspective", "random_perspective p=1", STAGE_WARP},
     {"elastic, sigma 5", "elastic_transform", STAGE_GRID},
 };
 

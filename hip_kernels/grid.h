@@ -41,7 +41,7 @@ struct grid {
 /* Without the second bound, nvcc spills registers to fit more blocks on a multiprocessor. A
  * LARGE_KERNEL is a KERNEL that needs it too. */
 #define BLOCK_KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS, 2) void
-#define LARGE_KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS, 4) void
+#define LARGE_KERNEL static __global__ __launch_bounds__(GPU_BLOCK_THREADS, 3) void
 #else
 #define BLOCK_KERNEL KERNEL
 #define LARGE_KERNEL KERNEL

@@ -23,7 +23,7 @@ DEVICE struct warp_point next_point(const struct warp *warp, struct warp_point b
     return point;
 }
 
-KERNEL warp_image(struct grid grid)
+LARGE_KERNEL warp_image(struct grid grid)
 {
     uint32_t thread;
     const struct gpu_task *found = find_task(grid, &thread);
