@@ -25,6 +25,7 @@ from harness import NORMALIZE, SMALL_RECIPE, TIMEOUT, Prong
 from images import cjpeg, encode, picture, write_files
 from PIL import ExifTags, Image
 from releases import CORRUPT_SIZE, NON_UTF8_CLASS, RELEASED, WRITTEN_IN
+from shipped import IMAGE_JOBS
 
 ERASING = [{"random_erasing": {"p": 0.7, "value": "random"}}, {"cutout": {"size": 5}}]
 VIEWS = [
@@ -194,7 +195,7 @@ def main(tree, name):
     WRITTEN_IN.mkdir()
     prong = Prong(Path(tree, "build/prong").resolve(), WRITTEN_IN)
     build_wheel(tree)
-    jobs = sorted(Path(tree).glob("jobs/*.yaml"))
+    jobs = [Path(tree, "jobs", job.name) for job in IMAGE_JOBS]
     write_files(WRITTEN_IN, {f"jobs/{job.name}": job.read_bytes() for job in jobs})
     for file, keys in JOBS.items():
         job = {"dataset": {"path": "images"}, "seed": 1, "batch_size": 4, **keys}
