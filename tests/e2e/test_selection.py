@@ -106,6 +106,12 @@ def test_select_gives_the_listed_samples_in_their_order(load, request, source, t
     assert load(path, select=[2, 2]).names == [whole.names[2]] * 2
 
 
+def test_two_forms_of_one_name_count_once(load, tmp_path):
+    found = load(empty_classes(tmp_path / "data", [2, 2]), select=["c00/0-1.jpg", "1-0", "0-1"])
+    assert found.names == ["c00/0-1.jpg", "c01/1-0.jpg"]
+    assert "repeats names, first in item 3" in found.warnings
+
+
 def test_a_name_may_be_written_in_several_ways(load, tmp_path):
     root = write_classes(tmp_path / "data", cat=2, dog=3)
     images.write_files(root, {"dog/rex.jpg": jpeg(1), "dog/é b.jpg": jpeg(2)})

@@ -169,6 +169,8 @@ struct matcher {
     struct name_state *states;
     size_t unmatched;
     struct buffer matches;
+    bool *is_taken;      /* by row */
+    int64_t repeat_line; /* of the first name that is an earlier one in another form, or 0 */
 };
 
 static int add_match(struct matcher *matcher, int64_t item, int64_t row, bool is_exact,
@@ -280,9 +282,15 @@ static int apply_names(struct matcher *matcher, struct buffer *rows, struct pron
     size_t count = matcher->matches.size / sizeof *matches;
     if (count)
         qsort(matches, count, sizeof *matches, compare_matches);
-    for (size_t i = 0; i < count; i++)
-        if (bulk_append(rows, &matches[i].row, sizeof matches[i].row, err) < 0)
-            return -1;
+    for (const struct match *match = matches; count--; match++) {
+        if (!matcher->is_taken[match->row]) {
+            if (bulk_append(rows, &match->row, sizeof match->row, err) < 0)
+                return -1;
+        } else if (!matcher->repeat_line) {
+            matcher->repeat_line = item_at(matcher->list, (size_t)match->item)->line;
+        }
+        matcher->is_taken[match->row] = true;
+    }
     return 0;
 }
 
@@ -295,14 +303,20 @@ int select_list_apply(const struct select_list *list, const struct join *join, s
     struct matcher matcher = {.list = list,
                               .join = join,
                               .states = calloc(names, sizeof *matcher.states),
+                              .is_taken = calloc((size_t)join->rows, sizeof(bool)),
                               .unmatched = names};
-    int result = matcher.states ? apply_names(&matcher, rows, err) : fail_memory(err);
-    if (result == 0 && rows->size / sizeof(int64_t) < names + (size_t)list->repeated_names)
-        log_warning(log,
-                    "dataset.select repeats names, first in %s %lld, and each counts once; to take "
-                    "a sample twice, select by ids",
-                    list->file ? "line" : "item", (long long)list->first_repeat_line);
+    int result =
+        matcher.states && matcher.is_taken ? apply_names(&matcher, rows, err) : fail_memory(err);
+    if (result == 0 && (matcher.repeat_line ||
+                        rows->size / sizeof(int64_t) < names + (size_t)list->repeated_names))
+        log_warning(
+            log,
+            "dataset.select repeats names, first in %s %lld, and each counts once; to take "
+            "a sample twice, select by ids",
+            list->file ? "line" : "item",
+            (long long)(matcher.repeat_line ? matcher.repeat_line : list->first_repeat_line));
     free(matcher.states);
+    free(matcher.is_taken);
     buffer_free(&matcher.matches);
     return result;
 }
