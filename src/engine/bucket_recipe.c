@@ -3,6 +3,7 @@
 #include "src/base/text.h"
 #include "src/engine/job.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,13 +15,14 @@ struct rewrite {
     struct extent size;
 };
 
-/* NULL if the op has no such argument. */
+/* It has no numbers if the op has no such argument. */
 static const struct numbers *argument_of(const struct op *op, const char *name)
 {
+    static const struct numbers none;
     for (const struct field *field = op->type->fields; field->name; field++)
         if (strcmp(field->name, name) == 0 && field->counts)
             return (const struct numbers *)((const char *)op->arguments + field->offset);
-    return NULL;
+    return &none;
 }
 
 static bool resizes_by_one_side(const struct op *op)
@@ -30,8 +32,8 @@ static bool resizes_by_one_side(const struct op *op)
 
 static bool sets_size(const struct op *op)
 {
-    return op->type->classes == CLASS_GEOMETRY && op->size.width && argument_of(op, "size") &&
-           !resizes_by_one_side(op);
+    return op->type->classes == CLASS_GEOMETRY && op->size.width &&
+           argument_of(op, "size")->count && !resizes_by_one_side(op);
 }
 
 static bool changes_size(const struct op *op)
@@ -128,6 +130,24 @@ static int cover_crop(const struct rewrite *rewrite, const struct op *resize, co
                     rint(rewrite->size.width * margin), err);
 }
 
+/* An op that made `to` from `from` must now give `size`. Its input changes in proportion, so that a
+ * crop is not padded and a resize stretches no more. That of a resize never grows, since it may be
+ * a crop that must fit the image. */
+static struct extent size_before(struct extent size, struct extent from, struct extent to,
+                                 bool crops)
+{
+    double across = (double)size.width / to.width, down = (double)size.height / to.height;
+    double divisor = crops ? 1 : MAX(across, down);
+    return (struct extent){(int)CLAMP(rint(from.width * across / divisor), 1.0, (double)INT_MAX),
+                           (int)CLAMP(rint(from.height * down / divisor), 1.0, (double)INT_MAX)};
+}
+
+static bool crops_or_resizes(const struct op *op)
+{
+    return sets_size(op) || (op->type != &op_pad && changes_size(op));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each op at most */
 static int replace_size(const struct rewrite *rewrite, const struct op *op, struct prong_error *err)
 {
     struct node *arguments = item_of(rewrite, op)->first;
@@ -140,10 +160,15 @@ static int replace_size(const struct rewrite *rewrite, const struct op *op, stru
                         ((double)rewrite->size.height * op->size.width);
         return set_pair(arguments, "ratio", ratio[0] * factor, ratio[1] * factor, err);
     }
-    const struct op *before = find_last(rewrite->ops, op, changes_size);
+    const struct op *before = find_last(rewrite->ops, op, crops_or_resizes);
     bool crops = op->type == &op_center_crop || op->type == &op_random_crop;
-    return crops && before && resizes_by_one_side(before) ? cover_crop(rewrite, before, op, err)
-                                                          : 0;
+    if (before && crops && resizes_by_one_side(before))
+        return cover_crop(rewrite, before, op, err);
+    if (!before || !sets_size(before))
+        return 0;
+    struct rewrite earlier = *rewrite;
+    earlier.size = size_before(rewrite->size, before->size, op->size, crops);
+    return replace_size(&earlier, before, err);
 }
 
 static int rewrite_ops(const struct rewrite *rewrite, const struct job *job,

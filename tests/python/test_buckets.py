@@ -36,6 +36,11 @@ def nearest(path):
         ([{"resize": {"size": 28}}, {"random_crop": {"size": 24}}], ["resize", "crop"]),
         ([{"Resize": {"size": 9, "max_size": 99}}, {"CenterCrop": {"size": 9}}], None),
         ([{"resize": {"size": [9, 9]}}, FLIP], None),
+        (
+            [{"resize": {"size": [20, 20]}}, {"center_crop": {"size": 18}}],
+            ["resize", "center_crop"],
+        ),
+        ([{"resize": {"size": 9}}, {"pad": {"padding": 1}}, {"random_crop": {"size": 9}}], None),
         ([{"resize": {"size": 15}}, FLIP], None),
     ],
 )
@@ -56,6 +61,30 @@ def test_each_image_has_its_nearest_size_and_torchvisions_pixels(runtime, shaped
         assert steps is None or [step["fn"] for step in sample["steps"]] == steps
         resized = [step["args"]["size"] for step in sample["steps"] if step["fn"] == "resize"]
         assert is_padded or all(h >= height and w >= width for h, w in resized)
+
+
+def test_a_crop_before_a_resize_takes_the_buckets_shape(runtime, shaped):
+    recipe = [{"center_crop": {"size": 12}}, {"resize": {"size": [9, 9]}}]
+    crops = {(16, 32): [6, 12], (24, 24): [12, 12], (32, 16): [12, 6]}
+    for sample in runtime.explain(runtime.job(shaped, recipe, buckets=BUCKETS)):
+        crop, resize = (step["args"] for step in sample["steps"])
+        assert crop["output_size"] == crops[tuple(resize["size"])]
+
+
+def test_sampled_buckets_of_a_selection_are_the_same_on_every_host(runtime, shaped, tmp_path):
+    rows = [f"{path},{i % 2},{i % 5}\n" for i, path in enumerate(sorted(shaped.glob("*/*")))]
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for path, own in zip(paths, (rows[:9] * 2, rows[9:]), strict=True):
+        path.write_text("path,label,weight\n" + "".join(own))
+    dataset = {"path": paths, "fields": ["weight"], "split": {"held_out": 0.2}}
+    keys = {"buckets": BUCKETS, "sampler": {"weights": "weight", "samples": 40}, "batch_size": 4}
+    job = runtime.job(dataset, [FLIP], accelerator="none", **keys)
+    csd = {"partition": "drive", "strategy": "csd_only"}
+    output = runtime.stage(runtime.job(dataset, [FLIP], cache="cache", csd=csd, **keys), ranks=2)
+    for staged, direct in zip(prong.Loader(output, 4), prong.Loader.from_job(job, 4), strict=True):
+        assert np.array_equal(staged.images, direct.images)
+        assert staged.fields["weight"].tolist() == direct.fields["weight"].tolist()
+        assert min(staged.fields["weight"].tolist()) > 0
 
 
 def test_ranks_see_one_shape_from_files_and_from_a_pack(runtime, shaped, tmp_path):
@@ -92,7 +121,10 @@ def test_ranks_see_one_shape_from_files_and_from_a_pack(runtime, shaped, tmp_pat
         (
             {
                 "buckets": BUCKETS,
-                "recipe": [{"resize": {"size": [20, 20]}}, {"random_crop": {"size": 8}}],
+                "recipe": [
+                    {"random_apply": {"p": 1, "transforms": [{"resize": {"size": [20, 20]}}]}},
+                    {"random_crop": {"size": 8}},
+                ],
             },
             r"for the bucket \[32, 16\]: .*does not fit",
         ),
