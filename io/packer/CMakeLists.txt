@@ -2,6 +2,7 @@ prong_library(prong_packer
   SOURCES
     attempt.c
     cache_folder.c
+    dropped_images.c
     lease.c
     local_cache.c
     old_parts.c

@@ -1,6 +1,7 @@
 #include "io/packer/attempt.h"
 
 #include "io/pack/part.h"
+#include "io/packer/dropped_images.h"
 #include "io/packer/old_parts.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
@@ -87,7 +88,7 @@ int pack_attempt_begin(struct pack_attempt *attempt, struct prong_error *err)
         remove_other_generations(planner);
         return 0;
     }
-    if (take_stamp_at_start(attempt, err) < 0 ||
+    if (pack_check_none_dropped(planner, err) < 0 || take_stamp_at_start(attempt, err) < 0 ||
         lease_check(attempt->planner.folder, attempt->lease_token, err) < 0)
         return -1;
     if (pack_planner_begin(planner, err) < 0)
@@ -130,7 +131,7 @@ int pack_attempt_collect(struct pack_attempt *attempt, struct prong_error *err)
     /* An earlier attempt may have left more parts. */
     pack_remove_parts(attempt->planner.parts_folder, pack_index_parts(&planner->index));
     planner->index.entries = entries;
-    return 0;
+    return pack_check_none_dropped(planner, err);
 }
 
 int pack_attempt_publish(const struct pack_attempt *attempt, struct prong_error *err)

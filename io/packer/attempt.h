@@ -24,8 +24,9 @@ struct pack_attempt {
  * unfinished. For a cache it first takes the lease, and waits for another run that has it. */
 int pack_attempt_begin(struct pack_attempt *attempt, struct prong_error *err);
 
-/* Once the missing parts are written. The first checks that the source is unchanged, and gives the
- * planner's index its entries. The second saves that index, which completes the pack. */
+/* Once the missing parts are written. The first gives the planner's index its entries, and checks
+ * that the source is unchanged and that no image is dropped unasked. The second saves that index,
+ * which completes the pack. */
 int pack_attempt_collect(struct pack_attempt *attempt, struct prong_error *err);
 int pack_attempt_publish(const struct pack_attempt *attempt, struct prong_error *err);
 

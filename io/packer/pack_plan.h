@@ -22,6 +22,7 @@ struct pack_planner {
     const char *folder;
     int ranks;
     bool is_cached;              /* the folder's name stands for the source and its stamps */
+    bool may_drop_images;        /* in an update */
     struct earlier_pack earlier; /* for a cache; an update finds its own */
     const struct logger *log;
 

@@ -16,7 +16,7 @@ struct arguments {
     int64_t epoch;
     const char *output;              /* may be NULL */
     int64_t threads, count, columns; /* 0 for auto */
-    bool is_fresh;
+    bool is_fresh, drops_missing;
 };
 
 /* Collective, and they fail on all ranks or on none. */

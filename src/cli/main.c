@@ -61,10 +61,11 @@ static const struct command commands[] = {
      .options = "soenc",
      .run = command_preview},
     {.name = "pack",
-     .usage = "SOURCE... PACK [--threads N] [--set KEY=VALUE]...",
-     .summary = "Makes a pack: the same pixels, decoded several times faster.",
+     .usage = "SOURCE... PACK [--threads N] [--drop-missing] [--set KEY=VALUE]...",
+     .summary = "Makes a pack: the same pixels, decoded several times faster. Run again, it adds\n"
+                "      new images; --drop-missing lets it drop those that have gone or changed.",
      .operands = 2,
-     .options = "ts",
+     .options = "tsd",
      .flags = USES_MPI | HANDLES_STOP | WRITES_TOGETHER | FIRST_OPERAND_REPEATS,
      .run = command_pack},
     {.name = "status",
@@ -104,6 +105,7 @@ static const struct option options[] = {
     {.name = "count", .has_arg = required_argument, .val = 'n'},
     {.name = "columns", .has_arg = required_argument, .val = 'c'},
     {.name = "fresh", .has_arg = no_argument, .val = 'f'},
+    {.name = "drop-missing", .has_arg = no_argument, .val = 'd'},
     {0},
 };
 
@@ -143,6 +145,9 @@ static int read_option(const struct option *option, struct arguments *arguments,
         return 0;
     case 'f':
         arguments->is_fresh = true;
+        return 0;
+    case 'd':
+        arguments->drops_missing = true;
         return 0;
     case 'o':
         arguments->output = optarg;

@@ -133,7 +133,8 @@ static int pack(struct pack_command *command, const struct arguments *arguments,
         agree(rank->comm, is_root ? examine_source(&rank->dataset, &stamps, err) : 0, err) < 0)
         return -1;
     activity_long("packing into", command->folder);
-    int result = packer_run(rank, rank->comm, command->folder, command->lease, stamps, err);
+    int result = packer_run(rank, rank->comm, command->folder, command->lease, stamps,
+                            arguments->drops_missing, err);
     if (result == 1 && is_root)
         log_info(&console, "%s is already complete and up to date", command->folder);
     return MIN(result, 0);

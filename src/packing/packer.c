@@ -176,11 +176,13 @@ static void packer_init(struct packer *packer, const struct rank *rank, MPI_Comm
 }
 
 int packer_run(const struct rank *rank, MPI_Comm comm, const char *folder,
-               const struct lease *lease, struct dataset_stamps stamps, struct prong_error *err)
+               const struct lease *lease, struct dataset_stamps stamps, bool may_drop_images,
+               struct prong_error *err)
 {
     struct packer packer;
     packer_init(&packer, rank, comm, folder, stamps);
     packer.attempt.lease_token = lease ? lease_token(lease) : 0;
+    packer.attempt.planner.may_drop_images = may_drop_images;
     int result = pack(&packer, err);
     pack_attempt_end(&packer.attempt);
     return result;

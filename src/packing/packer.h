@@ -10,7 +10,8 @@
  * -1. The lease and the stamps are needed on rank 0 of `comm`, and the stamps are those that rank 0
  * of the job took. */
 int packer_run(const struct rank *rank, MPI_Comm comm, const char *folder,
-               const struct lease *lease, struct dataset_stamps stamps, struct prong_error *err);
+               const struct lease *lease, struct dataset_stamps stamps, bool may_drop_images,
+               struct prong_error *err);
 
 /* For a cache. It only reads a complete pack. Otherwise it takes the lease itself, waits for
  * another run that has it, and rebuilds a damaged index. */

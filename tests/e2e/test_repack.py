@@ -83,14 +83,15 @@ def test_an_update_reuses_only_the_records_of_unchanged_bytes(prong, data, pixel
     (data / "class2/0002.jpg").rename(data / "class0/moved.jpg")
     part = pack / "part-00001.prong"
     flip_bit(part, part.stat().st_size - 70)
-    log = prong.succeed("pack", data, pack, ranks=2).stderr
+    log = prong.succeed("pack", data, pack, "--drop-missing", ranks=2).stderr
     # Four are new, one has changed, and the record of one is damaged.
     assert "reused 68 of the 74 images" in log and "warning" not in log
     assert np.array_equal(pixels_of(pack), pixels_of(data))
     assert parts_of(pack) == ["update-1/part-00000.prong", "update-1/part-00001.prong"]
 
     shutil.rmtree(data / "class2")
-    assert re.search(r"had 74 samples and now has \d+", prong.succeed("pack", data, pack).stderr)
+    log = prong.succeed("pack", data, pack, "--drop-missing").stderr
+    assert re.search(r"had 74 samples and now has \d+", log)
     assert parts_of(pack) == ["update-2/part-00000.prong"]
     (pack / parts_of(pack)[0]).unlink()
     prong.succeed("pack", data, pack)
@@ -125,8 +126,26 @@ def test_masks_go_with_updated_copied_and_cached_records(prong, tmp_path):
 def test_only_a_pack_of_the_same_source_is_updated(prong, data):
     pack = prong.pack(data)
     before = snapshot(pack)
-    prong.fail("pack", data, pack, "--set", "dataset.limit=9", match="with other dataset keys")
+    keys = ["--set", "dataset.limit=9", "--drop-missing"]
+    prong.fail("pack", data, pack, *keys, match="with other dataset keys")
     assert snapshot(pack) == before
+
+
+def test_an_update_drops_no_image_unless_asked(prong, tmp_path, pixels_of):
+    data = images.write_files(tmp_path / "data", images.plain_files(6))
+    (data / "class0/bad.jpg").write_bytes(b"no image")
+    pack = prong.pack(data)
+    before, expected = snapshot(pack), pixels_of(pack)
+    # Other datasets come to lie at the same path: a larger one, and one with the same names.
+    shutil.rmtree(data)
+    add_images(data, 9)
+    prong.fail("pack", data, pack, match="lacks the files of 6 samples .*--drop-missing")
+    assert snapshot(pack) == before
+    images.write_files(data, images.plain_files(6, seed=5))
+    prong.fail("pack", data, pack, ranks=2, match="other images for 6 samples .*--drop-missing")
+    assert np.array_equal(pixels_of(pack), expected)
+    assert "going on with" in prong.succeed("pack", data, pack, "--drop-missing").stderr
+    assert np.array_equal(pixels_of(pack), pixels_of(data))
 
 
 def test_a_job_keeps_the_parts_that_it_started_with(prong, data, engine_of, pixels_of):
