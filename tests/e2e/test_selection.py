@@ -56,7 +56,7 @@ def write_list(path, rows, header="path,label"):
 
 
 def write_classes(root, **counts):
-    seed = sum(map(ord, root.name)) * 100
+    seed = sum(map(ord, root.name)) % 16 * 32
     files = {
         f"{name}/{i}.jpg": jpeg(seed + 10 * c + i)
         for c, (name, count) in enumerate(counts.items())
@@ -104,6 +104,12 @@ def test_select_gives_the_listed_samples_in_their_order(load, request, source, t
         assert part.labels == [whole.labels[i] for i in ids] and part.classes == whole.classes
         assert np.array_equal(part.images, whole.images[ids])
     assert load(path, select=[2, 2]).names == [whole.names[2]] * 2
+
+
+def test_two_forms_of_one_name_count_once(load, tmp_path):
+    found = load(empty_classes(tmp_path / "data", [2, 2]), select=["c00/0-1.jpg", "1-0", "0-1"])
+    assert found.names == ["c00/0-1.jpg", "c01/1-0.jpg"]
+    assert "repeats names, first in item 3" in found.warnings
 
 
 def test_a_name_may_be_written_in_several_ways(load, tmp_path):

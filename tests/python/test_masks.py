@@ -92,6 +92,10 @@ def test_members_of_a_shard(forms, tmp_path):
                 tar.add(folder / f"{number:02}.{suffix}", f"{number:02}.{ending}")
     assert_all_forms(path=tmp_path / "a.tar", masks="seg.png")
     assert_all_forms(path=tmp_path / "a.tar", masks="seg.png", cache=tmp_path / "cache")
+    (pack,) = (index.parent for index in tmp_path.glob("cache/**/index.prong"))
+    assert_all_forms(path=pack, masks=".seg.png")
+    with pytest.raises(prong.ProngError, match="remove the key to use the pack's own masks"):
+        masks_of(path=pack, masks="other.png")
 
 
 def test_a_damaged_pack_is_noticed_only_under_the_crop(pack, tmp_path):
@@ -177,3 +181,11 @@ def test_images_with_no_mask_can_be_left_out(tmp_path):
         masks_of(path=tmp_path / "jpg", masks=tmp_path)
     with pytest.raises(prong.ProngError, match="gone is not a folder"):
         masks_of(path=tmp_path / "jpg", masks=tmp_path / "gone")
+
+
+def test_an_output_does_not_go_on_with_other_masks(runtime, tmp_path):
+    files = {"jpg/a.jpg": PHOTO, "one/a.png": png(classes(1)), "two/a.png": png(classes(2))}
+    images.write_files(tmp_path, files)
+    job = runtime.job({"path": "jpg", "masks": "one"}, AS_IT_IS)
+    runtime.stage(job)
+    runtime.fail("run", job, "--set", "dataset.masks=two", match="content|differ|changed")
