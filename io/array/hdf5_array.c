@@ -23,6 +23,7 @@ struct region {
 
 /* Goes through a region in cells that start at `origin` and have the size `step`. */
 struct grid_walk {
+    int rank;
     struct region region, cell;
     uint64_t origin[HDF5_MAX_RANK], step[HDF5_MAX_RANK];
     enum { WALK_ENDED, WALK_READY, WALK_RUNNING } state;
@@ -55,14 +56,15 @@ struct hdf5_array {
 
 static void set_cell(struct grid_walk *walk, int axis, uint64_t start)
 {
-    uint64_t step = walk->step[axis];
+    uint64_t step = MAX(walk->step[axis], 1);
     walk->cell.start[axis] = start;
     walk->cell.end[axis] =
         MIN(start + step - (start - walk->origin[axis]) % step, walk->region.end[axis]);
 }
 
-static bool next_cell(struct grid_walk *walk, int rank)
+static bool next_cell(struct grid_walk *walk)
 {
+    int rank = walk->rank;
     if (walk->state == WALK_READY) {
         for (int axis = 0; axis < rank; axis++)
             set_cell(walk, axis, walk->region.start[axis]);
@@ -81,7 +83,8 @@ static bool next_cell(struct grid_walk *walk, int rank)
 
 static void start_region(struct hdf5_array *array, const struct region *region)
 {
-    array->chunks = (struct grid_walk){.region = *region, .state = WALK_READY};
+    array->chunks =
+        (struct grid_walk){.rank = array->dataset.rank, .region = *region, .state = WALK_READY};
     for (int axis = 0; axis < array->dataset.rank; axis++)
         array->chunks.step[axis] = array->dataset.chunk_size[axis];
     array->pieces.state = WALK_ENDED;
@@ -125,7 +128,8 @@ static void plan_pieces(struct hdf5_array *array)
     int last = array->dataset.rank - 1;
     uint64_t span = array->stride[last];
     bool is_full = false;
-    *pieces = (struct grid_walk){.region = array->chunks.cell, .state = WALK_READY};
+    *pieces =
+        (struct grid_walk){.rank = last + 1, .region = array->chunks.cell, .state = WALK_READY};
     for (int axis = last; axis >= 0; axis--) {
         uint64_t size = pieces->region.end[axis] - pieces->region.start[axis], step = size;
         uint64_t stride = array->stride[axis];
@@ -173,10 +177,10 @@ static int next_data(struct hdf5_array *array, const uint8_t **data, struct pron
 {
     const struct region *cell = &array->pieces.cell;
     int rank = array->dataset.rank;
-    for (bool has_cell; !(has_cell = next_cell(&array->pieces, rank)) || !is_wanted(array, cell);) {
+    for (bool has_cell; !(has_cell = next_cell(&array->pieces)) || !is_wanted(array, cell);) {
         if (has_cell)
             continue;
-        if (!next_cell(&array->chunks, rank))
+        if (!next_cell(&array->chunks))
             return 0;
         if (is_wanted(array, &array->chunks.cell) && open_chunk(array, err) < 0)
             return -1;
@@ -337,10 +341,10 @@ static void copy_piece(const struct hdf5_array *array, const uint8_t *data, uint
 {
     int last = array->dataset.rank - 1;
     uint64_t element = array->stride[last];
-    struct grid_walk lines = {.region = array->pieces.cell, .state = WALK_READY};
+    struct grid_walk lines = {.rank = last + 1, .region = array->pieces.cell, .state = WALK_READY};
     for (int axis = 0; axis <= last; axis++)
         lines.step[axis] = axis < last ? 1 : array->dataset.size[axis];
-    while (next_cell(&lines, last + 1)) {
+    while (next_cell(&lines)) {
         uint64_t from = 0, to = 0;
         for (int axis = 0; axis <= last; axis++) {
             uint64_t at = lines.cell.start[axis];
