@@ -1,5 +1,6 @@
 # Seeded inputs, for the tests and the fuzzers.
 add_library(test_inputs STATIC
+  support/random_array.c
   support/rng.c support/index_bytes.c support/recipe_words.c support/synthetic_jpeg.c)
 target_link_libraries(test_inputs PUBLIC prong_pack prong_render)
 
@@ -33,6 +34,7 @@ foreach(name catalog claim convolve convolve_files kernels_isas kernels_resize k
         kernels_tiles pack_index plan random stages store targets text tiled)
   prong_unit_test(${name})
 endforeach()
+prong_unit_test(array_ops)
 prong_unit_test(device_split)
 target_sources(test_device_split PRIVATE ${PROJECT_SOURCE_DIR}/src/engine/device_split.c)
 if(PRONG_CORE_ONLY)
