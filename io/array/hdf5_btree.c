@@ -35,7 +35,7 @@ static int open_tree(struct hdf5_file *file, uint64_t address, struct btree *tre
     tree->root.address = hdf5_address(&cursor);
     tree->root.records = hdf5_number(&cursor, 2);
     if (room > UINT32_MAX || !tree->record_bytes || tree->root.depth > MAX_DEPTH)
-        return fail_damaged(file, err, "a B-tree's header is invalid");
+        return fail_hdf5(file, err, "a B-tree's header is invalid");
 
     /* A pointer counts its child's records, and above depth 1 also all those below it. Each count
      * is as wide as its largest possible value. */
@@ -125,7 +125,7 @@ int hdf5_btree_find(struct hdf5_file *file, uint64_t address, const uint64_t *ke
     if (open_tree(file, address, &tree, err) < 0)
         return -1;
     if (tree.record_bytes < key_bytes)
-        return fail_damaged(file, err, "a B-tree's records are too short");
+        return fail_hdf5(file, err, "a B-tree's records are too short");
     for (struct node node = tree.root; node.address != HDF5_NO_ADDRESS;) {
         struct hdf5_cursor cursor;
         if (load_node(file, &tree, node, &cursor, err) < 0)

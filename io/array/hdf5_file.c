@@ -54,7 +54,7 @@ void hdf5_begin_search(struct hdf5_file *file)
 int hdf5_count_work(struct hdf5_file *file, uint64_t bytes, struct prong_error *err)
 {
     if (bytes > file->work_left)
-        return fail_damaged(file, err, "its metadata forms a loop");
+        return fail_hdf5(file, err, "its metadata forms a loop");
     file->work_left -= bytes;
     return 0;
 }
@@ -62,7 +62,7 @@ int hdf5_count_work(struct hdf5_file *file, uint64_t bytes, struct prong_error *
 int hdf5_check_range(const struct hdf5_file *file, struct hdf5_range range, struct prong_error *err)
 {
     if (range.address > file->size || range.size > file->size - range.address)
-        return fail_damaged(file, err, "it refers to bytes past its end");
+        return fail_hdf5(file, err, "it refers to bytes past its end");
     return 0;
 }
 
@@ -90,7 +90,7 @@ static uint8_t *cached_bytes(struct hdf5_file *file, struct hdf5_range range,
             oldest = block;
     }
     if (range.size > MAX_BLOCK_BYTES) {
-        (void)fail_damaged(file, err, "a block of its metadata claims more than 64 MB");
+        (void)fail_hdf5(file, err, "a block of its metadata claims more than 64 MB");
         return NULL;
     }
     struct hdf5_range wider = {range.address,
@@ -129,7 +129,7 @@ static int check_sum(struct hdf5_file *file, struct hdf5_range range, uint64_t c
     if (!data)
         return -1;
     if (range.size < sizeof stored || offset > range.size - sizeof stored)
-        return fail_damaged(file, err, "a block of its metadata is too short");
+        return fail_hdf5(file, err, "a block of its metadata is too short");
     struct hdf5_range *checked = &file->checked[range.address % HDF5_CHECKED_RANGES];
     if (file->ignores_checksums ||
         (checked->address == range.address && checked->size == range.size))
@@ -203,7 +203,7 @@ static int read_superblock(struct hdf5_file *file, struct prong_error *err)
     file->address_bytes = (int)hdf5_number(&cursor, 1);
     file->length_bytes = (int)hdf5_number(&cursor, 1);
     if (!is_field_size(file->address_bytes) || !is_field_size(file->length_bytes))
-        return fail_damaged(file, err, "its superblock is cut short or invalid");
+        return fail_hdf5(file, err, "its superblock is cut short or invalid");
     uint64_t flags = hdf5_number(&cursor, 1);
     hdf5_take(&cursor, version == 0 ? 8 : version == 1 ? 12 : 0);
     uint64_t stored_base = hdf5_address(&cursor);
@@ -215,7 +215,7 @@ static int read_superblock(struct hdf5_file *file, struct prong_error *err)
     file->root = hdf5_address(&cursor);
     range.size -= cursor.rest.size;
     if (cursor.is_short || end < stored_base)
-        return fail_damaged(file, err, "its superblock is cut short or invalid");
+        return fail_hdf5(file, err, "its superblock is cut short or invalid");
     if (version >= 2 && hdf5_load_checked(file, range, NULL, &cursor, err) < 0)
         return -1;
     if (driver != HDF5_NO_ADDRESS)

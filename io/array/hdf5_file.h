@@ -41,7 +41,7 @@ void hdf5_file_free(struct hdf5_file *file);
 
 /* The rest is for the other parts of the reader. */
 
-#define fail_damaged(file, err, what) \
+#define fail_hdf5(file, err, what) \
     fail_bad_image(err, "%s is damaged: %s; copy or write it again", (file)->path, what)
 
 /* Reads fields in turn. Past the end it gives zeros, and sets `is_short`. */

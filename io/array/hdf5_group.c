@@ -40,7 +40,7 @@ static int visit_message(const struct link_walk *walk, struct hdf5_range range,
         fits &= copy_text(link.target, bytes_after(hdf5_take(&cursor, hdf5_number(&cursor, 2)),
                                                    link.kind == HDF5_EXTERNAL_LINK));
     if (version != 1 || cursor.is_short)
-        return fail_damaged(walk->file, err, "a link is invalid");
+        return fail_hdf5(walk->file, err, "a link is invalid");
     return fits ? walk->visit(walk->context, &link, err) : 0;
 }
 
@@ -50,7 +50,7 @@ static int read_name(const struct link_walk *walk, uint64_t offset, char text[HD
 {
     struct hdf5_cursor cursor;
     if (offset >= walk->names.size)
-        return fail_damaged(walk->file, err, "a name lies outside its group's heap");
+        return fail_hdf5(walk->file, err, "a name lies outside its group's heap");
     struct hdf5_range range = {walk->names.address + offset,
                                MIN(walk->names.size - offset, HDF5_PATH_BYTES)};
     if (hdf5_load(walk->file, range, NULL, &cursor, err) < 0)
@@ -103,7 +103,7 @@ static int visit_tree(const struct link_walk *walk, uint64_t address, uint64_t p
         return -1;
     uint64_t type = hdf5_number(&cursor, 1), level = hdf5_number(&cursor, 1);
     if (type != 0 || level >= parent_level)
-        return fail_damaged(file, err, "a group's B-tree is invalid");
+        return fail_hdf5(file, err, "a group's B-tree is invalid");
     /* After the addresses of the node's siblings, keys and children take turns. */
     struct hdf5_range entry = {address + 8 + 2 * (uint64_t)file->address_bytes,
                                (uint64_t)(file->length_bytes + file->address_bytes)};

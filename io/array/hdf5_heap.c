@@ -31,7 +31,7 @@ int hdf5_heap_open(struct hdf5_file *file, uint64_t address, struct hdf5_heap *h
         return -1;
     if (heap_bits > 64 || heap->first_bits > heap->direct_bits ||
         heap->first_bits + heap->width_bits + heap->root_rows > MAX_HEAP_BITS)
-        return fail_damaged(file, err, "a heap's header is invalid");
+        return fail_hdf5(file, err, "a heap's header is invalid");
     return 0;
 }
 
@@ -57,7 +57,7 @@ int hdf5_heap_locate(struct hdf5_file *file, const struct hdf5_heap *heap,
         int row = offset >> row_bits ? hdf5_log2(offset) - row_bits + 1 : 0;
         int block_bits = heap->first_bits + MAX(row - 1, 0);
         if (row >= rows || (block_bits > heap->direct_bits && block_bits < row_bits))
-            return fail_damaged(file, err, "an object lies outside its heap");
+            return fail_hdf5(file, err, "an object lies outside its heap");
         offset -= row ? UINT64_C(1) << (row_bits + row - 1) : 0;
         uint64_t entry = ((uint64_t)row << heap->width_bits) + (offset >> block_bits);
         struct hdf5_cursor cursor;
@@ -70,7 +70,7 @@ int hdf5_heap_locate(struct hdf5_file *file, const struct hdf5_heap *heap,
         rows = block_bits > heap->direct_bits ? block_bits - row_bits + 1 : 0;
     }
     if (offset > block.size || object->size > block.size - offset)
-        return fail_damaged(file, err, "an object lies outside its heap");
+        return fail_hdf5(file, err, "an object lies outside its heap");
     object->address = block.address + offset;
     return heap->has_checksums ? hdf5_check_block(file, block, prefix, err) : 0;
 }

@@ -18,7 +18,7 @@ struct lookup {
 
 static int fail_index(const struct lookup *lookup)
 {
-    return fail_damaged(lookup->file, lookup->err, "an index of chunks is invalid");
+    return fail_hdf5(lookup->file, lookup->err, "an index of chunks is invalid");
 }
 
 /* The width of a filtered chunk's size depends on the layout's version, and is what is left. */

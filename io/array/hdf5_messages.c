@@ -269,17 +269,17 @@ static int check_storage(const struct hdf5_file *file, struct hdf5_dataset *data
         overflows |= __builtin_mul_overflow(bytes, dataset->chunk_size[axis], &bytes) ||
                      __builtin_mul_overflow(total, dataset->size[axis], &total);
         if (dataset->index == HDF5_SINGLE_CHUNK && dataset->chunk_size[axis] < dataset->size[axis])
-            return fail_damaged(file, err, "a dataset is larger than its only chunk");
+            return fail_hdf5(file, err, "a dataset is larger than its only chunk");
     }
     dataset->chunk_bytes = (uint64_t)bytes;
     if (overflows)
-        return fail_damaged(file, err, "a dataset or its chunks claim exabytes");
+        return fail_hdf5(file, err, "a dataset or its chunks claim exabytes");
     if (dataset->filter_count && (is_contiguous || dataset->index == HDF5_IMPLICIT))
-        return fail_damaged(file, err, "a dataset has filters that its layout cannot have");
+        return fail_hdf5(file, err, "a dataset has filters that its layout cannot have");
     if (!is_contiguous || stored->address == HDF5_NO_ADDRESS || !total)
         return 0;
     if (stored->size != (uint64_t)total && stored->size != UINT64_MAX)
-        return fail_damaged(file, err, "a dataset's shape does not match its storage");
+        return fail_hdf5(file, err, "a dataset's shape does not match its storage");
     stored->size = (uint64_t)total;
     return hdf5_check_range(file, *stored, err);
 }
@@ -311,14 +311,14 @@ int hdf5_dataset_describe(struct hdf5_file *file, const struct hdf5_object *obje
         if (!message && i >= 2)
             continue;
         if (!message || (message == layout && message->is_shared))
-            return fail_damaged(file, err, parts[i].fault);
+            return fail_hdf5(file, err, parts[i].fault);
         int loaded = load_body(file, message, &cursor, err);
         if (loaded < 0)
             return -1;
         if (!loaded)
             refuse(dataset, "is described in a table of shared messages: " REWRITE);
         else if (!parts[i].parse(&cursor, dataset) || cursor.is_short)
-            return fail_damaged(file, err, parts[i].fault);
+            return fail_hdf5(file, err, parts[i].fault);
     }
     return !dataset->refusal[0] && check_storage(file, dataset, err) < 0 ? -1 : 1;
 }

@@ -29,7 +29,7 @@ static int add_message(struct hdf5_file *file, struct hdf5_object *object,
                        struct hdf5_message message, struct prong_error *err)
 {
     if (message_count(object) == MAX_MESSAGES)
-        return fail_damaged(file, err, "an object has millions of messages");
+        return fail_hdf5(file, err, "an object has millions of messages");
     return buffer_append(&object->messages, &message, sizeof message, err);
 }
 
@@ -54,7 +54,7 @@ static int read_block(struct hdf5_file *file, struct header_form form, struct hd
         message.range.address = range.address + range.size - cursor.rest.size;
         hdf5_take(&cursor, message.range.size);
         if (cursor.is_short)
-            return fail_damaged(file, err, "a message passes the end of its header");
+            return fail_hdf5(file, err, "a message passes the end of its header");
         if (message.type && add_message(file, object, message, err) < 0)
             return -1;
     }
@@ -81,7 +81,7 @@ static int read_first_block(struct hdf5_file *file, uint64_t address, struct hea
         size = hdf5_number(&cursor, 1 << (form->flags & SIZE_BITS));
     }
     if (cursor.is_short || version != (form->is_old ? 1 : 2) || size > file->size)
-        return fail_damaged(file, err, "an object's header is invalid");
+        return fail_hdf5(file, err, "an object's header is invalid");
     uint64_t prefix = range.size - cursor.rest.size;
     range.size = prefix + size;
     return read_block(file, *form, range, "OHDR", prefix, object, err);
