@@ -167,15 +167,19 @@ static void bound_choice(const void *arguments, struct size_range *range)
     }
 }
 
-/* For an op that was read with no known size. */
+static bool may_change(const struct op *op, int side)
+{
+    struct size_range range = size_range_exact((struct extent){side, side});
+    op_bound(op, &range);
+    return range.min[0] != side || range.min[1] != side || range.max[0] != side ||
+           range.max[1] != side;
+}
+
+/* For an op that was read with no known size. Some change only a small image, and some only a large
+ * one. A range of sizes would not do as the input, since it hides any result within it. */
 static bool may_resize(const struct op *op)
 {
-    const double longest = 1 << 20;
-    struct size_range range = {.min = {1, 1}, .max = {longest, longest}};
-    size_range_any_shape(&range);
-    op_bound(op, &range);
-    return range.min[0] != 1 || range.min[1] != 1 || range.max[0] != longest ||
-           range.max[1] != longest;
+    return may_change(op, 1) || may_change(op, 1 << 20);
 }
 
 /* In each round, any of the ops that may resize could be the next. */
