@@ -148,6 +148,15 @@ static int read_arguments(struct op *op, const struct node *item, struct prong_e
     return own ? read_fills(op, own, fill, err) : 0;
 }
 
+static bool has_random_filter(const struct op *op)
+{
+    for (const struct field *field = op->type->fields; field->name; field++)
+        if (field->choices == filter_names)
+            return *(const enum filter *)((const char *)op->arguments + field->offset) ==
+                   FILTER_RANDOM;
+    return false;
+}
+
 int op_list_add(struct op_list *list, const struct node *item, struct chain *chain,
                 struct prong_error *err)
 {
@@ -176,6 +185,7 @@ int op_list_add(struct op_list *list, const struct node *item, struct chain *cha
         chain->has_mask_fill = true;
         chain->mask_fill = op->mask_fill;
     }
+    chain->is_random |= has_random_filter(op);
     chain->classes |= op->type->classes;
     chain->max_steps += !op->type->nests;
     if (op->type->prepare && op->type->prepare(op->arguments, chain, err) < 0) {
