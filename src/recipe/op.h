@@ -68,7 +68,7 @@ struct op_type {
 
     /* Optional. Reads the arguments that `fields` leaves as nodes. Its errors name their line. */
     int (*read)(void *arguments, struct prong_error *err);
-    /* Optional. Checks the arguments against the dataset's targets. Its errors name their line. */
+    /* Optional. Checks the arguments against the dataset's targets. */
     int (*check_targets)(const void *arguments, struct target_kinds kinds, struct prong_error *err);
     /* Optional. Checks the arguments together, and records in `chain` what the op changes: the
      * shape, whether it is random, and any steps beyond its first. */

@@ -39,8 +39,10 @@ static int check_op(const struct op *op, struct target_kinds kinds, struct prong
     if (type->needs_keypoints && !kinds.keypoint_count)
         return fail_at(op->node, err, "%s needs keypoints, and the dataset has none; remove it",
                        type->name);
-    if (type->check_targets && type->check_targets(op->arguments, kinds, err) < 0)
+    if (type->check_targets && type->check_targets(op->arguments, kinds, err) < 0) {
+        node_add_location(op->node, err);
         return -1;
+    }
     if (!has_targets(kinds))
         return 0;
     const char *name = kinds.boxes ? "boxes" : "masks";

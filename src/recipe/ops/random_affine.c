@@ -82,6 +82,16 @@ static int prepare(void *arguments, struct chain *chain, struct prong_error *err
     return check_channels(chain, "fill", &args->fill, err);
 }
 
+static int check_rotation_targets(const void *arguments, struct target_kinds kinds,
+                                  struct prong_error *err)
+{
+    const struct arguments *args = arguments;
+    if (!kinds.boxes || !args->expand || !args->center.count)
+        return 0;
+    return fail_with(err, "with both expand and center, torchvision moves boxes away from their "
+                          "objects; remove center");
+}
+
 /* An expanded image is no longer than the diagonal, rounded outwards at both ends. */
 static void bound_rotation(const void *arguments, struct size_range *range)
 {
@@ -134,7 +144,7 @@ static int draw_affine(const void *arguments, struct random *random, struct step
 
 const struct op_type op_random_rotation = {
     OP("random_rotation", CLASS_GEOMETRY, rotation_fields, defaults), .prepare = prepare,
-    .bound = bound_rotation, .draw = draw_rotation};
+    .check_targets = check_rotation_targets, .bound = bound_rotation, .draw = draw_rotation};
 const struct op_type op_random_affine = {
     OP("random_affine", CLASS_GEOMETRY, affine_fields, defaults), .prepare = prepare,
     .draw = draw_affine};

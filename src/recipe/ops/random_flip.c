@@ -57,10 +57,10 @@ static int check_targets(const void *arguments, struct target_kinds kinds, struc
     for (int i = 0; i < args->pairs.count; i++) {
         int last = MAX(args->pairs.pair[i][0], args->pairs.pair[i][1]);
         if (last >= kinds.keypoint_count)
-            return fail_at(args->swap_keypoints, err,
-                           "names the keypoint %d, and the dataset's objects have %d keypoints, "
-                           "which count from 0; correct or remove it",
-                           last, kinds.keypoint_count);
+            return fail_with(err,
+                             "swap_keypoints names the keypoint %d, and the dataset's objects have "
+                             "%d keypoints, which count from 0; correct or remove it",
+                             last, kinds.keypoint_count);
     }
     return 0;
 }
