@@ -61,7 +61,15 @@ def test_random_zoom_out(draw, arguments):
     "arguments",
     [
         {"trials": 3},
-        {"min_scale": 0.1, "max_scale": 0.7, "max_aspect_ratio": 1, "sampler_options": [0, 0.1]},
+        pytest.param(
+            {
+                "min_scale": 0.1,
+                "max_scale": 0.7,
+                "max_aspect_ratio": 1,
+                "sampler_options": [0, 0.1],
+            },
+            marks=pytest.mark.slow,
+        ),
         pytest.param({}, marks=pytest.mark.slow),
     ],
     ids=str,

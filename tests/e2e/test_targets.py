@@ -45,7 +45,11 @@ def assert_batches_replay(batches, dataset, samples):
     rows = [(batch, row) for batch in batches for row in range(len(batch.images))]
     for (batch, row), sample in zip(rows, samples, strict=True):
         height, width = sample["sizes"]
-        assert np.array_equal(batch.images[row][:, :height, :width], replay(sample)), sample
+        error = batch.images[row][:, :height, :width].astype(int) - replay(sample).numpy()
+        if any(step["fn"] == "elastic" for step in sample["steps"]):
+            assert np.abs(error).max() <= 1 and np.mean(error != 0) < 0.01, sample
+        else:
+            assert not error.any(), sample
         shown = explained_targets(sample)
         ours = {
             k: np.asarray(getattr(batch, k)[row]) for k in KINDS if getattr(batch, k) is not None
@@ -104,6 +108,9 @@ def random_op(rng, has_boxes):
         {"pad_if_smaller": {"size": size(), **fill}},
         {"color_jitter": {"brightness": 0.5, "hue": 0.2}},
     ]
+    if rng.random() < 0.15:
+        container = rng.choice(["random_apply", "random_choice", "random_order"])
+        return {container: {"transforms": [random_op(rng, has_boxes) for _ in range(2)]}}
     if has_boxes:
         return rng.choice(
             [
@@ -185,6 +192,7 @@ def test_a_crop_that_no_box_can_meet_leaves_the_image_whole(prong, libprong, dat
         ("boxes", "aug_mix", "aug_mix cannot carry"),
         ("boxes", "random_apply: {transforms: [auto_augment]}", "auto_augment cannot carry"),
         ("boxes", "pad: {padding: 2, padding_mode: reflect}", "reflect repeats objects"),
+        ("boxes", "random_rotation: {degrees: 9, expand: true, center: [0, 0]}", "remove center"),
         ("masks", "pad: {padding: 2, fill: 114}", r"fill: \{image: 114, mask: 255\}"),
         ("masks", "random_rotation: {degrees: 9, fill: {image: 9}}", "no class for the dataset's"),
         ("masks", "pad: {padding: 2, fill: {masks: 9}}", "unknown key 'masks'.*mask"),
@@ -218,3 +226,33 @@ def test_an_op_that_cannot_carry_a_target_is_refused_with_its_line(
 def test_an_op_that_needs_boxes_is_refused_on_plain_images(prong, small):
     job = prong.job(small, ["random_iou_crop", CROP])
     prong.fail("run", job, match="random_iou_crop needs boxes.*dataset.annotations", ranks=2)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        {"random_apply": {"transforms": [{"resize": {"size": [70, 90]}}]}},
+        {"random_choice": {"transforms": ["invert", {"center_crop": {"size": 7}}]}},
+        {"random_apply": {"transforms": [{"shrink_to_fit": {"size": 9}}]}},
+        {"random_apply": {"transforms": [{"pad_if_smaller": {"size": 33}}]}},
+        {"random_iou_crop": {"sampler_options": [0]}},
+    ],
+    ids=["resize", "crop", "shrink", "pad", "iou"],
+)
+def test_random_order_knows_of_an_op_that_only_sometimes_resizes(prong, libprong, dataset, op):
+    order = {"random_order": {"transforms": [op, "random_horizontal_flip"]}}
+    job = prong.job(dataset.section(), [CROP, order], dtype="uint8")
+    samples = explain(libprong, job)
+    assert len({tuple(sample["sizes"]) for sample in samples}) > 1
+    assert_batches_replay(package.Loader.from_job(job.path, 4, raw=True), dataset, samples)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("resize", "size"), ("random_shortest_size", "min_size"), ("resize_to_cover", "size")],
+)
+def test_a_random_interpolation_makes_epochs_differ(prong, libprong, dataset, name, key):
+    for interpolation in ("bicubic", "random"):
+        op = {name: {key: 30, "interpolation": interpolation}}
+        with Engine(libprong, prong.job(dataset.images, [op, CROP], shuffle=False)) as engine:
+            assert engine.describe().is_repeatable == (interpolation != "random")

@@ -96,7 +96,15 @@ def test_the_replay_is_what_aug_mix_does(prong, pictures):  # noqa: F811
 
 
 @pytest.mark.parametrize(
-    "arguments", [{}, {"severity": 10, "mixture_width": 2, "alpha": 0.3, "all_ops": False}], ids=str
+    "arguments",
+    [
+        {},
+        pytest.param(
+            {"severity": 10, "mixture_width": 2, "alpha": 0.3, "all_ops": False},
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=str,
 )
 def test_the_draws_of_aug_mix(draw, arguments):  # noqa: F811
     torch.manual_seed(0)

@@ -50,13 +50,13 @@ def timm_draws(config, count):
     [
         "rand-m7-mstd1-inc0",
         "rand-m14-mmax12-mstd3-n3-p0.8-t3aw",
-        "rand-n4-mstd101-tweights",
-        "rand-m6-t3a",
-        "v0",
         "v0r-mstd0.5",
         "original",
-        "originalr-mstd2",
         "3a-mstd3",
+        *(
+            pytest.param(config, marks=pytest.mark.slow)
+            for config in ("rand-n4-mstd101-tweights", "rand-m6-t3a", "v0", "originalr-mstd2")
+        ),
     ],
 )
 def test_the_draws_are_timms(draw, config):  # noqa: F811
