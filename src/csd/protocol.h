@@ -43,8 +43,10 @@ enum {
 
 struct setup {
     uint64_t dataset_stamp;
-    int64_t sample_bytes, piece_samples;
-    int64_t threads; /* 0 for one on each CPU */
+    uint64_t buckets_hash; /* of `order_identity` */
+    int64_t sample_bytes;
+    int32_t piece_samples;
+    int32_t threads; /* 0 for one on each CPU */
 };
 
 struct shard_order {

@@ -2,13 +2,17 @@
 devices are emulated."""
 
 import functools
+import io
+import os
 import shlex
 import sys
 
 import annotated
+import images
 import pytest
 from harness import ROOT
 from outputs import Output
+from PIL import Image
 from shipped import TARGET_JOBS
 from slot_jobs import JOBS, make_job, write_dataset
 
@@ -85,6 +89,26 @@ def test_a_csd_that_damages_targets_is_dropped(prong, dataset, on_cpu, fault, ke
     output = prong.stage(make_job(prong, dataset, "all", csd=csd, **KEYS))
     assert "does not match its checksum" in output.report["ranks"][0]["csd"]["dropped"]
     assert output.digests() == on_cpu("all")
+
+
+def png_of_one_length(size):
+    Image.new("RGB", size).save(file := io.BytesIO(), "PNG")
+    return file.getvalue().ljust(200, b"\0")
+
+
+def test_a_csd_whose_pack_gives_another_order_is_dropped(prong):
+    """One image of another shape moves many others, which would then come twice or never."""
+    wide, tall = png_of_one_length((8, 4)), png_of_one_length((4, 8))
+    files = {f"class/{number:03}.png": tall if number % 2 else wide for number in range(256)}
+    folder = images.write_files(prong.folder / "data", files)
+    keys = {"buckets": {"sizes": [[4, 8], [8, 4]]}, "csd": ONLY}
+    prong.stage(prong.job(folder, **keys))
+    before = (path := folder / "class/001.png").stat()
+    path.write_bytes(wide)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    output = prong.stage(prong.job(folder, **keys))
+    assert "other sizes than the dataset's" in str(output.report["ranks"][0]["csd"]["dropped"])
+    assert sorted(output.epoch().ids) == list(range(256))
 
 
 @pytest.mark.slow

@@ -129,13 +129,19 @@ static int set_up(struct agent *agent, const struct message *message, const char
     if (cpus < 0 || open_pack(agent, strings[SETUP_PACK], setup->dataset_stamp, err) < 0 ||
         job_bind(agent->job, &agent->dataset, err) < 0)
         return -1;
-    if (setup->sample_bytes != (int64_t)agent->job->pipeline.store.sample_bytes ||
-        setup->piece_samples < 1 ||
+    const struct pipeline *pipeline = &agent->job->pipeline;
+    bool is_same_slot = setup->sample_bytes == (int64_t)pipeline->store.sample_bytes;
+    /* The stamp can miss a changed image, and one in another bucket moves many others. */
+    if (setup->buckets_hash != order_identity(pipeline).buckets ||
+        (pipeline->store.sizes_vary && !is_same_slot))
+        return fail_with(err, "the images in %s have other sizes than the dataset's; remove it",
+                         strings[SETUP_PACK]);
+    if (!is_same_slot || setup->piece_samples < 1 ||
         setup->piece_samples > MIN(agent->job->batch_size, MAX_PIECE_SAMPLES) ||
         setup->threads < 0 || setup->threads > MAX_THREADS)
         return fail_with(err, "the rank reads the job otherwise; build both from the same source");
 
-    int threads = setup->threads ? (int)setup->threads : cpus;
+    int threads = setup->threads ? setup->threads : cpus;
     struct agent_pool_config config = {.job = agent->job,
                                        .dataset = &agent->dataset,
                                        .kernels = &agent->kernels,

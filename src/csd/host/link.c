@@ -2,6 +2,7 @@
 
 #include "src/base/clock.h"
 #include "src/base/files.h"
+#include "src/engine/order.h"
 #include "src/gpu/program.h"
 
 #include <string.h>
@@ -60,9 +61,11 @@ static int send_setup(struct link *link, const struct job *job, const struct par
             &text, i < SETUP_STRINGS ? strings[i] : job->assignments[i - SETUP_STRINGS], err);
     bool shares_host_cores = !csd->launch && !csd->cpus;
     struct setup setup = {.dataset_stamp = partition->stamp,
+                          .buckets_hash = order_identity(&job->pipeline).buckets,
                           .sample_bytes = spool->sample_bytes,
-                          .piece_samples = spool->piece_samples,
-                          .threads = !csd->threads && shares_host_cores ? 1 : csd->threads};
+                          .piece_samples = (int32_t)spool->piece_samples,
+                          .threads =
+                              !csd->threads && shares_host_cores ? 1 : (int32_t)csd->threads};
     if (result == 0)
         result = channel_send(&link->channel,
                               (struct message){.type = MESSAGE_SETUP,
