@@ -100,9 +100,10 @@ class SegmentExtras:
             raise ValueError("its images vary in size, and it has no sizes")
         if self.masks:
             pixels = min(pixels, math.prod(self.masks.shape))
+        # A slot has room for the whole of any bucket.
         padded = self.sizes if self.padded_sizes is None else self.padded_sizes
         fit = (self.sizes > 0) & (self.sizes <= padded)
-        if not fit.all() or (self.sizes.prod(1, dtype=np.int64) > pixels).any():
+        if not fit.all() or (padded.prod(1, dtype=np.int64) > pixels).any():
             raise ValueError("sizes does not fit its images")
 
     def read(self, read_bytes: ReadBytes, first: int, count: int, size: Any) -> Extras:

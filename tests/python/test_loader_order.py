@@ -1,8 +1,12 @@
 """What a sampler and buckets mean for lengths, steps and checkpoints."""
 
+import shutil
+
+import captioned
 import images
 import prong
 import pytest
+from outputs import Output, flip_bit
 from prong.steps import GlobalSteps, Place
 from prong.world import World
 from streams import SAMPLES, in_lockstep, joined, loaders, stream
@@ -73,3 +77,16 @@ def test_no_step_crosses_a_run(drop_last):
 def test_a_step_that_does_not_divide_the_run_is_refused(bucketed):
     with pytest.raises(ValueError, match=r"buckets\.run is 12.*multiple of 8"):
         next(in_lockstep(loaders(bucketed, 4, 2)))
+
+
+def test_a_damaged_size_of_a_bucket_is_not_allocated(bucketed, tmp_path):
+    output = Output(shutil.copytree(bucketed, tmp_path / "copy"))
+    flip_bit(path := output.segments()[0], captioned.offset_of(path, "padded_sizes") + 1)
+    with pytest.raises(prong.DamagedOutputError, match="sizes does not fit"):
+        list(prong.Loader(output, 4))
+
+
+def test_a_csds_strategy_does_not_limit_the_batch_size_in_process(runtime, dataset):
+    keys = {"buckets": {"sizes": SIZES}, "csd": {"partition": "drive", "strategy": "wrr"}}
+    loader = prong.Loader.from_job(runtime.job(dataset, **keys).path, 2)
+    assert sorted(joined(list(loader))) == list(range(SAMPLES))

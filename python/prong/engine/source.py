@@ -109,7 +109,8 @@ class JobSource:
         )
         if run := outline.details.bucket_run:  # which would otherwise follow batch_size
             fitted = fitted.override({"buckets.run": run})
-        self._job = fitted.override({"threads": threads, "batch_size": batch_size})
+        # No CSD is used here, and its keys need not suit this batch size.
+        self._job = fitted.override({"threads": threads, "batch_size": batch_size, "csd": None})
         self.name = self._job.name
         self._engine: Engine | None = Engine(self._job)
         self._stream = JobStream.of(self.name, self._engine)
