@@ -8,6 +8,7 @@
 #include "src/recipe/objects.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -179,10 +180,10 @@ static int make_columns(struct writer *writer, struct prong_error *err)
 
 /* HDF5 cannot close a file that it has failed to extend, or to write its own structures to. So the
  * file gets its length, and the room for those, before HDF5 opens it. */
-static int reserve_room(const struct writer *writer, size_t metadata_bytes, struct prong_error *err)
+static int extend_file(const struct writer *writer, int fd, size_t metadata_bytes,
+                       struct prong_error *err)
 {
     const struct segment *segment = writer->segment;
-    int fd = segment->file->fd;
     struct stat status;
     /* A recycled file ends in the annotations of an earlier segment. */
     if ((segment_is_recycled(segment) &&
@@ -205,6 +206,18 @@ static int reserve_room(const struct writer *writer, size_t metadata_bytes, stru
         (ftruncate(fd, (off_t)end) < 0 || (segment->spec->striping.is_remote && fdatasync(fd) < 0)))
         return fail_to_write(segment->path, err);
     return result;
+}
+
+/* Opening the file again makes NFS drop this node's copy of its last page. Other nodes have written
+ * rows there, and Linux's client would round a write up to that whole, outdated page. */
+static int reserve_room(const struct writer *writer, size_t metadata_bytes, struct prong_error *err)
+{
+    const char *path = writer->segment->path;
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(err, "open", path);
+    int result = extend_file(writer, fd, metadata_bytes, err);
+    return close(fd) < 0 && result == 0 ? fail_to_write(path, err) : result;
 }
 
 /* The fields keep the job's order. */
