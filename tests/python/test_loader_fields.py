@@ -93,6 +93,7 @@ def test_damage(output, tmp_path, name, at, verify, reason):
         list(prong.Loader(tmp_path / "copy", 4, verify=verify))
 
 
+@pytest.mark.slow
 def test_lightning_moves_a_batch_with_its_fields(output):
     from lightning_fabric.utilities import move_data_to_device
     from pytorch_lightning.utilities.data import extract_batch_size
