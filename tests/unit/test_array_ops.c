@@ -73,7 +73,7 @@ TEST(random_recipes_give_the_same_bytes_everywhere)
         digest = digest * 31 + compare_with_plain(&rng);
     }
     /* It changes only when the draws or the values do, and then old outputs no longer match. */
-    expect(digest == 0x552c359684a01cb3, "the digest is %#llx", (unsigned long long)digest);
+    expect(digest == 0x63cc1ee2643a97e2, "the digest is %#llx", (unsigned long long)digest);
 }
 
 TEST(large_results_are_streamed_with_the_same_bytes)

@@ -152,7 +152,8 @@ static int add_rot90(struct compiler *compiler, const struct array_step *step)
 /* The taps of torch's interpolate, without align_corners, and with its roundings. */
 static void fill_linear_taps(union array_word *taps, int at, float scale, int length)
 {
-    float position = MAX(scale * ((float)at + 0.5f) - 0.5f, 0.0f);
+    /* Rounded once, as by the fused multiply-add that torch's kernels are compiled to. */
+    float position = (float)MAX(scale * (at + 0.5) - 0.5, 0.0);
     taps[0].index = MIN((int)position, length - 1);
     taps[1].index = MIN(2, length - taps[0].index);
     taps[3].value = taps[1].index == 2 ? position - (float)taps[0].index : 0;
