@@ -5,6 +5,7 @@ prong_library(prong_dataset
     containers.c
     dataset.c
     default_cache.c
+    depth_loss.c
     field_specs.c
     image_sizes.c
     instance_mask.c

@@ -1,5 +1,6 @@
 #include "io/dataset/dataset.h"
 
+#include "io/dataset/depth_loss.h"
 #include "io/dataset/sample_file.h"
 #include "io/pack/mask_record.h"
 #include "src/base/clock.h"
@@ -210,6 +211,7 @@ bool dataset_holds_pixels(const struct dataset *dataset, struct pack_entry *entr
 
 void dataset_warn_of_change(const struct dataset *dataset, const struct logger *log)
 {
+    depth_loss_warn(dataset, log);
     for (int m = 0; m < dataset->member_count; m++)
         dataset_warn_of_change(&dataset->members[m], log);
     int64_t id = dataset->changes ? change_tracker_take(dataset->changes) : -1;
@@ -294,8 +296,8 @@ int dataset_read_file(struct dataset_reader *reader, int64_t id, struct prong_er
     return result;
 }
 
-struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
-                                        struct prong_error *err)
+static struct image_source *open_image(struct dataset_reader *reader, int64_t id,
+                                       struct prong_error *err)
 {
     struct record record;
     int is_packed = dataset_record(reader->dataset, id, &record, err);
@@ -311,6 +313,16 @@ struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t i
     /* An image must not be listed as bad because its container has changed. */
     if (!source)
         confirm_reads(reader, err);
+    return source;
+}
+
+struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
+                                        struct prong_error *err)
+{
+    reader->decoder.losses = 0;
+    struct image_source *source = open_image(reader, id, err);
+    if (source)
+        depth_loss_note(reader->dataset, id, reader->decoder.losses);
     return source;
 }
 

@@ -30,6 +30,8 @@ struct dataset {
     const int64_t *refs; /* each sample's `sample_ref` */
     bool is_selection;   /* its members are the job's paths, and not the images of annotations */
 
+    int64_t first_loss; /* for depth_loss.h */
+
     char *folder;
     struct buffer description;
     bool is_mapped;
@@ -91,7 +93,8 @@ uint64_t dataset_fingerprint(const struct dataset *dataset);
 int dataset_file_path(const struct dataset *dataset, int64_t id, char *path,
                       struct prong_error *err);
 
-/* Warns, once, if a loose file has been read twice and differed. */
+/* Warns once if a loose file has been read twice and differed, and once if an image has lost its
+ * range, bands or pages. */
 void dataset_warn_of_change(const struct dataset *dataset, const struct logger *log);
 
 /* One thread's state. Set `dataset` and `decoder.kernels`, and zero the rest. */

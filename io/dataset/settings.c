@@ -14,6 +14,7 @@ const char *const dataset_format_names[] = {"auto",     "folders", "list",    "t
 
 static const char *const on_error_names[] = {"replace", "fail", NULL};
 static const char *const keep_names[] = {"auto", "drop", "keep", NULL};
+static const char *const depth_names[] = {"auto", "8", NULL};
 static const char *const label_names[] = {"auto", "numbers", "names", "none", NULL};
 static const char *const separator_names[] = {"auto", "tab", "comma", "semicolon", "space", NULL};
 
@@ -24,6 +25,7 @@ const struct field dataset_fields[] = {
     {.name = "on_error", .type = FIELD_CHOICE, .offset = AT(on_error), .choices = on_error_names},
     {.name = "bad_budget", .type = FIELD_NUMBER, .offset = AT(bad_budget), .max = 1},
     {.name = "exif_orientation", .type = FIELD_BOOLEAN, .offset = AT(exif_orientation)},
+    {.name = "depth", .type = FIELD_CHOICE, .offset = AT(depth), .choices = depth_names},
     {.name = "cache", .type = FIELD_TEXT, .offset = AT(cache)},
     {.name = "scans", .type = FIELD_TEXT, .offset = AT(scans)},
     {.name = "format", .type = FIELD_CHOICE, .offset = AT(format), .choices = dataset_format_names},
@@ -78,6 +80,7 @@ struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *
     packed.bad_budget = settings->bad_budget;
     packed.exif_orientation = settings->exif_orientation;
     packed.has_exif_orientation = settings->has_exif_orientation;
+    packed.depth = settings->depth;
     packed.crowds = settings->crowds;
     packed.targets = settings->targets;
     return packed;

@@ -20,6 +20,7 @@ enum dataset_format {
 
 enum label_kind { LABELS_AUTO, LABELS_NUMBERS, LABELS_NAMES, LABELS_NONE };
 enum keep_choice { CHOICE_AUTO, CHOICE_DROP, CHOICE_KEEP };
+enum image_depth { DEPTH_AUTO, DEPTH_8, DEPTH_FULL };
 enum list_separator {
     SEPARATOR_AUTO,
     SEPARATOR_TAB,
@@ -42,6 +43,8 @@ struct dataset_settings {
     enum on_error on_error;
     double bad_budget;                           /* the share of the files that may be bad */
     bool exif_orientation, has_exif_orientation; /* the second: whether the job gives the key */
+
+    enum image_depth depth;
 
     enum dataset_format format;
     enum label_kind labels;

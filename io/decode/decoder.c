@@ -34,6 +34,7 @@ struct image_source *decoder_open(struct decoder *decoder, const uint8_t *bytes,
 {
     struct bytes file = {.data = bytes, .size = size};
     decoder->orientation = ORIENTATION_UPRIGHT;
+    decoder->losses = 0;
     if (bytes_start_with(file, JPEG_SIGNATURE))
         return jpeg_source_open(decoder, file, err);
     format_reader *read = find_reader(file);

@@ -12,12 +12,16 @@
 #define IMAGE_MAX_SIDE 1000000
 #define IMAGE_MAX_BYTES ((size_t)1 << 31)
 
+/* What a PNG or TIFF holds besides 8-bit colours and alpha. */
+enum image_loss { LOSES_RANGE = 1, LOSES_BANDS = 2, LOSES_PAGES = 4 };
+
 /* One thread's state. Zero-initialise it, and set `kernels`. */
 struct decoder {
     const struct kernels *kernels;
     bool libjpeg_only;   /* for checking our own JPEG kernels against it */
     uint64_t max_pixels; /* 0 for IMAGE_MAX_PIXELS; fuzzers set a lower limit */
     int orientation;     /* of the last image opened */
+    int losses;          /* its `image_loss` flags */
 
     struct jpeg_source *jpeg;
     struct raster_source raster; /* for every other format */

@@ -60,6 +60,21 @@ static bool read_entry(const struct ifd *ifd, size_t index, int *tag, struct ifd
     return true;
 }
 
+/* `pointer` is where the file has the directory's offset. */
+static void read_directory(struct ifd *ifd, size_t pointer)
+{
+    uint64_t at = number_at(ifd->file.data + pointer, ifd->word, ifd->big_endian);
+    int count_size = ifd->word == 8 ? 8 : 2, tag;
+    ifd->entries = 0;
+    if (!bytes_in_bounds(ifd->file, at, (size_t)count_size))
+        return;
+    ifd->first = at + (size_t)count_size;
+    uint64_t claimed = number_at(ifd->file.data + at, count_size, ifd->big_endian);
+    struct ifd_field field;
+    while (ifd->entries < claimed && read_entry(ifd, ifd->entries, &tag, &field))
+        ifd->entries++;
+}
+
 bool ifd_open(struct ifd *ifd, struct bytes file)
 {
     if (!ifd_has_signature(file))
@@ -68,16 +83,18 @@ bool ifd_open(struct ifd *ifd, struct bytes file)
     *ifd = (struct ifd){.file = file, .big_endian = file.data[0] == 'M', .word = is_big ? 8 : 4};
     if (file.size < 2 * (size_t)ifd->word)
         return false;
-    uint64_t at = number_at(file.data + ifd->word, ifd->word, ifd->big_endian);
-    int count_size = is_big ? 8 : 2, tag;
-    if (!bytes_in_bounds(file, at, (size_t)count_size))
-        return true;
-    ifd->first = at + (size_t)count_size;
-    uint64_t claimed = number_at(file.data + at, count_size, ifd->big_endian);
-    struct ifd_field field;
-    while (ifd->entries < claimed && read_entry(ifd, ifd->entries, &tag, &field))
-        ifd->entries++;
+    read_directory(ifd, (size_t)ifd->word);
     return true;
+}
+
+bool ifd_next(struct ifd *ifd)
+{
+    size_t pointer = ifd->first + ifd->entries * entry_size(ifd);
+    if (!bytes_in_bounds(ifd->file, pointer, (size_t)ifd->word) ||
+        !number_at(ifd->file.data + pointer, ifd->word, ifd->big_endian))
+        return false;
+    read_directory(ifd, pointer);
+    return ifd->entries > 0;
 }
 
 /* The last entry for a tag is the one that counts. */

@@ -25,6 +25,9 @@ bool ifd_has_signature(struct bytes file);
 /* Returns false if the header is missing or truncated. */
 bool ifd_open(struct ifd *ifd, struct bytes file);
 
+/* Moves to the next directory. Returns false if there is none. */
+bool ifd_next(struct ifd *ifd);
+
 struct ifd_field ifd_find(const struct ifd *ifd, int tag);
 
 /* -1 if there is no such value, or if it is not a whole number. */

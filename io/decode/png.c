@@ -182,5 +182,6 @@ int png_read(struct decoder *decoder, struct bytes file, struct raster *raster,
     if (orientation < 0)
         return -1;
     decoder->orientation = orientation;
+    decoder->losses = raster->bits > 8 ? LOSES_RANGE : 0;
     return 0;
 }

@@ -7,7 +7,7 @@
 
 #include <tiff.h>
 
-enum { MAX_SAMPLES = 6, COREL_ALPHA = 999, TAG_JPEG_XR_FORMAT = 0xBC01 };
+enum { MAX_SAMPLES = 6, COREL_ALPHA = 999, TAG_JPEG_XR_FORMAT = 0xBC01, MAX_OVERVIEWS = 32 };
 
 /* Any of these may be -1, for a tag that holds no number. */
 struct pixel_format {
@@ -151,7 +151,8 @@ static int set_format(const struct ifd *ifd, const struct pixel_format *pixel,
     if (!is_known(pixel))
         return fail_bad_image(err,
                               "it is a TIFF of an unknown form: photometric interpretation %lld, "
-                              "%lld samples of %lld bits, sample format %lld",
+                              "%lld samples of %lld bits, sample format %lld; to read such bands "
+                              "as they are, set dataset.depth: full",
                               (long long)pixel->photometric, (long long)pixel->samples,
                               (long long)pixel->bits, (long long)pixel->format);
     raster->samples = (int)pixel->samples;
@@ -163,6 +164,24 @@ static int set_format(const struct ifd *ifd, const struct pixel_format *pixel,
     else if (pixel->bits == 32 || (pixel->bits == 16 && pixel->format == SAMPLEFORMAT_INT))
         raster->type = SAMPLE_SIGNED;
     return raster->colours == COLOURS_PALETTE ? read_palette(ifd, raster, err) : 0;
+}
+
+/* A smaller copy or a transparency mask is no page. */
+static bool has_more_pages(struct ifd ifd)
+{
+    for (int i = 0; i < MAX_OVERVIEWS && ifd_next(&ifd); i++)
+        if (!(ifd_value(&ifd, TIFFTAG_SUBFILETYPE, 0) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)))
+            return true;
+    return false;
+}
+
+static int find_losses(const struct ifd *ifd, const struct pixel_format *pixel)
+{
+    struct ifd_field extras = ifd_find(ifd, TIFFTAG_EXTRASAMPLES);
+    bool has_bands =
+        extras.count > 1 || (extras.count && ifd_field_value(extras, 0) == EXTRASAMPLE_UNSPECIFIED);
+    return (pixel->bits > 8 || pixel->format == SAMPLEFORMAT_INT ? LOSES_RANGE : 0) |
+           (has_bands ? LOSES_BANDS : 0) | (has_more_pages(*ifd) ? LOSES_PAGES : 0);
 }
 
 int tiff_read(struct decoder *decoder, struct bytes file, struct raster *raster,
@@ -177,6 +196,7 @@ int tiff_read(struct decoder *decoder, struct bytes file, struct raster *raster,
                            ifd_value(&ifd, TIFFTAG_IMAGELENGTH, 0), &raster->size, err) < 0 ||
         set_format(&ifd, &pixel, raster, err) < 0)
         return -1;
+    decoder->losses = find_losses(&ifd, &pixel);
     decoder->orientation = exif_orientation(file, ifd_find(&ifd, TIFFTAG_XMLPACKET).data);
     bool is_ycbcr = pixel.photometric == PHOTOMETRIC_YCBCR && pixel.samples > 1;
     return compression == COMPRESSION_NONE && !is_ycbcr

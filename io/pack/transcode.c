@@ -126,7 +126,8 @@ static int make_record(struct transcoder *transcoder, const uint8_t *bytes, size
     if (!source) {
         kind = RECORD_BAD;
         result = buffer_append(out, err->text, strlen(err->text), err);
-    } else if (raw_bytes <= MAX(size, MAX_RAW_BYTES)) {
+    } else if (raw_bytes <= MAX(size, MAX_RAW_BYTES) &&
+               !(transcoder->keeps_losses && transcoder->decoder.losses)) {
         kind = image.channels == 1 ? RECORD_RAW_GREY : RECORD_RAW_RGB;
         result = append_pixels(out, &image, err);
     } else {

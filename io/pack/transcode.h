@@ -8,6 +8,7 @@
 /* One thread's state. Zero-initialise it, and set `decoder.kernels`. */
 struct transcoder {
     struct decoder decoder;
+    bool keeps_losses; /* an image that has any stays as it is, so that its readers can warn */
     struct tiled_source tiled;
     struct buffer expected;
     struct buffer record;

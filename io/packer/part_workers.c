@@ -1,5 +1,6 @@
 #include "io/packer/part_workers.h"
 
+#include "io/dataset/depth_loss.h"
 #include "io/dataset/mask_reader.h"
 #include "io/pack/mask_record.h"
 #include "io/pack/part.h"
@@ -121,8 +122,11 @@ static int pack_image(struct part_workers *workers, struct worker *worker, int64
     if (dataset_file_path(worker->reader.dataset, id, path, err) < 0)
         return -1;
     activity_short("packing", path);
+    worker->transcoder.decoder.losses = 0;
     if (make_record(worker, id, err) < 0)
         return -1;
+    depth_loss_note(worker->reader.dataset, id, worker->transcoder.decoder.losses);
+    depth_loss_warn(worker->reader.dataset, workers->config.bad_image_log);
     record->size = worker->entry.size;
     if (worker->entry.kind == RECORD_BAD)
         log_warning(workers->config.bad_image_log, "%s: bad image: %.*s; the pack marks it so",
@@ -141,7 +145,8 @@ static void *worker_main(void *argument)
     struct worker worker = {
         .config = config,
         .reader = {.dataset = config->dataset, .decoder.kernels = config->kernels},
-        .transcoder.decoder.kernels = config->kernels};
+        .transcoder = {.decoder.kernels = config->kernels,
+                       .keeps_losses = config->dataset->settings.depth == DEPTH_AUTO}};
     struct prong_error err;
     for (int64_t index; !workers->stopping && (index = workers->claimed++) < workers->count;) {
         if (pack_image(workers, &worker, index, &err) == 0)

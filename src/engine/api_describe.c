@@ -131,6 +131,7 @@ static int explain(struct prong_engine *engine, int64_t epoch, int64_t position,
     struct sampler *sampler = api_choose(engine, epoch, position, err);
     if (!sampler)
         return -1;
+    dataset_warn_of_change(&engine->dataset, &engine->log);
     size_t size;
     FILE *stream = open_memstream(&engine->explanation, &size);
     if (!stream)
