@@ -13,6 +13,7 @@ prong_library(prong_base
     host.c
     image.c
     log.c
+    npy_header.c
     parallel.c
     periodic_file.c
     retry.c

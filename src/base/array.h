@@ -37,10 +37,19 @@ ANY_DEVICE bool element_is_float(enum element_type type)
     return type >= ELEMENT_FLOAT16;
 }
 
+ANY_DEVICE bool element_is_signed(enum element_type type)
+{
+    return type < ELEMENT_FLOAT16 && (int)type % 2;
+}
+
 struct element_format {
     enum element_type type;
     bool big_endian; /* false for a type of one byte */
 };
+
+/* One stored element. The first is for whole numbers only. */
+int64_t element_integer(const uint8_t *bytes, struct element_format format);
+double element_value(const uint8_t *bytes, struct element_format format);
 
 /* Indices of sizes, positions and strides, whatever the order in the file. */
 enum array_axis { AXIS_CHANNEL, AXIS_DEPTH, AXIS_HEIGHT, AXIS_WIDTH, ARRAY_AXES };
@@ -73,6 +82,9 @@ bool array_shapes_equal(struct array_shape a, struct array_shape b);
 enum { ARRAY_SHAPE_TEXT = 64 };
 const char *array_shape_text(struct array_shape shape, char text[ARRAY_SHAPE_TEXT]);
 
+/* Writes any sizes in square brackets, and returns `text`. */
+const char *sizes_text(const int64_t *sizes, int count, char *text, size_t size);
+
 /* A part of an array in memory. It needs no alignment, and nothing past its elements is read. Any
  * strides work, and the fast ones leave no gap along the width: either its stride is one element,
  * or the channels' is and its own is that of all the piece's channels. */
@@ -84,6 +96,12 @@ struct array_piece {
 
 /* The part of a piece that lies in `box`. Returns false if none does. */
 bool array_piece_clip(struct array_piece *piece, const struct array_box *box);
+
+/* The first element of a row. The indices count from the piece's start. */
+const uint8_t *array_piece_row(const struct array_piece *piece, int channel, int z, int y);
+
+/* Copies the elements that both boxes hold. The memory of `to` must be writable. */
+void array_piece_copy(struct array_piece to, struct array_piece from, enum element_type type);
 
 /* A size of piece that stays in cache. A chunk that had to be inflated whole may be larger. */
 enum { ARRAY_PIECE_BYTES = 128 << 10 };

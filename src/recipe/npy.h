@@ -2,12 +2,7 @@
 #ifndef PRONG_RECIPE_NPY_H
 #define PRONG_RECIPE_NPY_H
 
-#include "src/base/error.h"
-
-#include <stddef.h>
-#include <stdint.h>
-
-enum { NPY_MAX_DIMENSIONS = 8 };
+#include "src/base/npy_header.h"
 
 struct npy_array {
     int dimensions;
