@@ -1,5 +1,6 @@
 prong_library(prong_array
   SOURCES
+    array_file.c
     hdf5_array.c
     hdf5_btree.c
     hdf5_dataset.c
@@ -10,4 +11,7 @@ prong_library(prong_array
     hdf5_index.c
     hdf5_messages.c
     hdf5_object.c
-  LINK prong_base PkgConfig::DEFLATE)
+    npy_array.c
+    stored_array.c
+    tiff_array.c
+  LINK prong_decode PkgConfig::DEFLATE)

@@ -1,5 +1,8 @@
 prong_library(prong_dataset
   SOURCES
+    array_image.c
+    array_origin.c
+    arrays.c
     change_tracker.c
     coding.c
     containers.c
@@ -27,8 +30,9 @@ prong_library(prong_dataset
 
 # The CSD's agent reads only packs, and so needs none of the libraries that scanning does.
 if(PRONG_BUILDS_LIBRARY)
-  target_sources(prong_dataset PRIVATE codecs.c)
-  target_link_libraries(prong_dataset PUBLIC PkgConfig::DEFLATE PkgConfig::ZSTD ${SNAPPY_LIBRARY})
+  target_sources(prong_dataset PRIVATE codecs.c scanned_array.c)
+  target_link_libraries(prong_dataset PUBLIC
+    prong_array PkgConfig::DEFLATE PkgConfig::ZSTD ${SNAPPY_LIBRARY})
   target_include_directories(prong_dataset SYSTEM PUBLIC ${SNAPPY_INCLUDE_DIR})
   add_subdirectory(source)
 else()

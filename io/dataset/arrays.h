@@ -21,10 +21,30 @@ bool arrays_are_images(const struct array_kinds *kinds);
  * `dataset_refuse_array_size`. No error, here or from the source, is a bad image, so nothing is
  * replaced, and each names its file. */
 struct array_source *dataset_open_array(struct dataset_reader *reader, int64_t id,
-                                        enum array_role role, struct prong_error *err);
+                                        enum sample_role role, struct prong_error *err);
 
 /* Returns -1, with a message that names the sample and both shapes. */
 int dataset_refuse_array_size(const struct dataset *dataset, int64_t id, struct array_shape shape,
                               struct prong_error *err);
+
+/* Makes the record of a sample's arrays, for a pack of the reader's dataset. */
+int dataset_pack_arrays(struct dataset_reader *reader, int64_t id, struct buffer *record,
+                        struct pack_entry *entry, struct prong_error *err);
+
+/* The rest is for the other parts of the dataset layer. */
+
+/* Sets `arrays` and `array_rows` from the catalog. */
+int dataset_find_arrays(struct dataset *dataset, struct prong_error *err);
+
+struct image_source *dataset_open_array_image(struct dataset_reader *reader, int64_t id,
+                                              struct prong_error *err);
+
+/* The caller adds the file's name to an error of these two. */
+int array_kind_check(struct array_kind first, enum element_type type, struct array_shape shape,
+                     bool needs_size, struct prong_error *err);
+int array_target_check(struct array_shape input, struct array_shape target,
+                       struct prong_error *err);
+
+void array_reader_free(struct array_reader *arrays);
 
 #endif

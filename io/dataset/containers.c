@@ -52,6 +52,12 @@ static bool stat_input(const char *path, struct scan_input *input)
     return true;
 }
 
+static int input_path(char *path, const char *folder, const char *name, struct prong_error *err)
+{
+    return *name == '/' ? path_format(path, err, "%s", name)
+                        : path_format(path, err, "%s/%s", folder, name);
+}
+
 struct scan_check {
     const char *folder;
     const struct scan *scan;
@@ -62,7 +68,7 @@ static int check_scanned(void *context, size_t index, struct prong_error *err)
     const struct scan_check *check = context;
     struct scan_input scanned = check->scan->inputs[index], now;
     char path[PATH_MAX];
-    if (path_format(path, err, "%s/%s", check->folder, check->scan->names + scanned.name) < 0)
+    if (input_path(path, check->folder, check->scan->names + scanned.name, err) < 0)
         return -1;
     if (stat_input(path, &now) && (now.size != scanned.size || now.modified != scanned.modified))
         return fail_with(err,
@@ -106,7 +112,7 @@ static int describe_files(struct containers *containers, const char *folder,
     for (size_t i = 0; i < scan->input_count; i++) {
         struct container *file = &containers->files[i];
         char path[PATH_MAX];
-        if (path_format(path, err, "%s/%s", folder, scan->names + scan->inputs[i].name) < 0)
+        if (input_path(path, folder, scan->names + scan->inputs[i].name, err) < 0)
             return -1;
         file->modified = scan->inputs[i].modified;
         atomic_init(&file->identity, identity_of(&scan->inputs[i]));
@@ -185,6 +191,19 @@ static int check_unchanged(struct container *file, const struct scan_input *scan
         "is sound, so put the file back unless it was only touched, and run the same command again",
         file->path);
     return CHANGED;
+}
+
+const char *containers_path(const struct containers *containers, uint32_t input)
+{
+    return containers->files[input].path;
+}
+
+int containers_check_fd(struct containers *containers, uint32_t input, int fd,
+                        struct prong_error *err)
+{
+    return check_unchanged(&containers->files[input], &containers->scan.inputs[input], fd, err) < 0
+               ? -1
+               : 0;
 }
 
 /* A descriptor that has failed may be stale for good. Other threads may be using it, so a fresh one

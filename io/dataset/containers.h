@@ -21,6 +21,11 @@ void containers_close(struct containers *containers);
  * read. It accepts NULL. */
 void containers_share_descriptors(struct containers *containers, int users);
 
+/* For a reader that opens an input itself. The second is the check that must follow its reads. */
+const char *containers_path(const struct containers *containers, uint32_t input);
+int containers_check_fd(struct containers *containers, uint32_t input, int fd,
+                        struct prong_error *err);
+
 enum { MAX_DEFERRED_CHECKS = 8 };
 
 /* One thread's files that have been read and not yet checked. A check takes a tenth of the time of

@@ -1,5 +1,6 @@
 #include "io/dataset/dataset.h"
 
+#include "io/dataset/arrays.h"
 #include "io/dataset/depth_loss.h"
 #include "io/dataset/sample_file.h"
 #include "io/pack/mask_record.h"
@@ -57,7 +58,7 @@ static int open_scan(struct dataset *dataset, struct prong_error *err)
         dataset->changes = change_tracker_create(scan->catalog.count, err);
     else
         dataset->containers = containers_open(dataset->folder, scan, err);
-    return dataset->changes || dataset->containers ? 0 : -1;
+    return dataset->changes || dataset->containers ? dataset_find_arrays(dataset, err) : -1;
 }
 
 static int open_description(struct dataset *dataset, struct prong_error *err)
@@ -76,7 +77,7 @@ static int open_description(struct dataset *dataset, struct prong_error *err)
     dataset->source = dataset->index.source;
     dataset->catalog = dataset->index.catalog;
     dataset->pack = pack_open(dataset->path, &dataset->index, err);
-    return dataset->pack ? 0 : -1;
+    return dataset->pack ? dataset_find_arrays(dataset, err) : -1;
 }
 
 int dataset_open(struct dataset *dataset, const struct dataset_settings *settings,
@@ -319,6 +320,8 @@ static struct image_source *open_image(struct dataset_reader *reader, int64_t id
 struct image_source *dataset_open_image(struct dataset_reader *reader, int64_t id,
                                         struct prong_error *err)
 {
+    if (dataset_arrays(reader->dataset))
+        return dataset_open_array_image(reader, id, err);
     reader->decoder.losses = 0;
     struct image_source *source = open_image(reader, id, err);
     if (source)
@@ -339,6 +342,8 @@ int dataset_end_reads(struct dataset_reader *reader, struct prong_error *err)
 
 void dataset_reader_free(struct dataset_reader *reader)
 {
+    array_reader_free(reader->arrays);
+    reader->arrays = NULL;
     decoder_free(&reader->decoder);
     tiled_source_free(&reader->tiled);
     buffer_free(&reader->bytes);

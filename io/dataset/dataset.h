@@ -16,6 +16,8 @@ struct dataset {
     char *path;
     const char *source; /* the folder that names are relative to: for a pack, the one packed */
     struct catalog catalog;
+    struct array_kinds arrays; /* see arrays.h */
+    const int64_t *array_rows; /* of ARRAY_FIELD, or NULL for images */
 
     struct pack *pack; /* NULL unless every sample lies in a pack */
 
@@ -104,6 +106,7 @@ struct dataset_reader {
     struct decoder decoder;
     struct tiled_source tiled;
     struct memory_source raw;
+    struct array_reader *arrays;
     struct buffer bytes;
     struct deferred_checks deferred;
     double decode_seconds; /* total time spent in opening, which decodes some formats whole */

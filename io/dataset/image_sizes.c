@@ -1,5 +1,6 @@
 #include "io/dataset/image_sizes.h"
 
+#include "io/dataset/arrays.h"
 #include "io/dataset/object_row.h"
 #include "src/base/numbers.h"
 #include "src/base/parallel.h"
@@ -20,6 +21,14 @@ struct size_reader {
 static int open_for_size(struct dataset_reader *reader, int64_t id, struct extent *size,
                          int *orientation, struct prong_error *err)
 {
+    if (dataset_arrays(reader->dataset)) {
+        const struct array_source *array = dataset_open_array(reader, id, ROLE_INPUT, err);
+        if (!array)
+            return -1;
+        *size = (struct extent){array->shape.size[AXIS_WIDTH], array->shape.size[AXIS_HEIGHT]};
+        *orientation = ORIENTATION_UPRIGHT;
+        return stop_check(err);
+    }
     const struct image_source *source = dataset_open_image(reader, id, err);
     *size = source ? source->size : (struct extent){0};
     *orientation = reader->decoder.orientation;

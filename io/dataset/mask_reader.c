@@ -1,5 +1,7 @@
 #include "io/dataset/mask_reader.h"
 
+#include "io/dataset/array_image.h"
+#include "io/dataset/arrays.h"
 #include "src/base/files.h"
 #include "src/base/hash.h"
 #include "src/base/retry.h"
@@ -100,6 +102,15 @@ int mask_reader_open(struct mask_reader *mask, struct dataset_reader *reader, in
                      struct prong_error *err)
 {
     const struct dataset *dataset = reader->dataset;
+    mask->array = NULL;
+    if (dataset_arrays(dataset)) {
+        mask->array = dataset_open_array(reader, id, ROLE_MASK, err);
+        if (!mask->array)
+            return -1;
+        mask->size = (struct extent){mask->array->shape.size[AXIS_WIDTH],
+                                     mask->array->shape.size[AXIS_HEIGHT]};
+        return 0;
+    }
     char path[PATH_MAX];
     size_t row_size;
     field_row(mask_field(dataset), id, &row_size);
@@ -166,6 +177,8 @@ static void copy_classes(const struct raster *raster, int left, int y, int width
 int mask_reader_decode(struct mask_reader *mask, struct region region, uint16_t *out,
                        struct prong_error *err)
 {
+    if (mask->array)
+        return array_read_classes(mask->array, region, out, err);
     if (mask->is_packed)
         return mask_record_decode(&mask->record, region, mask->decoder.kernels, &mask->scratch, out,
                                   err);

@@ -13,6 +13,7 @@
 struct mask_reader {
     struct extent size; /* of the open mask */
 
+    struct array_source *array; /* NULL unless the dataset holds arrays */
     bool is_packed;
     struct record record;
     struct mask_record_scratch scratch;

@@ -80,6 +80,13 @@ static int hash_file(struct sample_file *file, struct prong_error *err)
 {
     if (file->coding)
         return hash_coded(file, err);
+    const struct scan *scan = &file->dataset->scan;
+    if (scan->header->kind == SCAN_STACKS) {
+        file->hash = scan->inputs[scan->locations[file->id].file].content;
+        return 0;
+    }
+    if (scan->array_origins && file->path)
+        return scan_probe_file(file->fd, file->path, file->size, &file->hash, err);
     if (file->size <= LARGE_BYTES) {
         if (read_whole(file, err) < 0)
             return -1;
@@ -105,7 +112,7 @@ static int use_open_file(struct sample_file *file, file_user *use, struct prong_
     if (!S_ISREG(status.st_mode))
         return fail_with(err, "cannot read %s: it is not an ordinary file", file->path);
     file->size = (size_t)status.st_size;
-    if (file->size > IMAGE_MAX_BYTES)
+    if (file->size > IMAGE_MAX_BYTES && !file->dataset->scan.array_origins)
         return fail_bad_image(err, "it is larger than the limit of %zu bytes", IMAGE_MAX_BYTES);
     return use(file, err);
 }

@@ -79,7 +79,11 @@ int scan_open(struct scan *scan, const uint8_t *bytes, size_t size, struct prong
                           .warnings = start[SCAN_WARNINGS],
                           .locations = start[SCAN_LOCATIONS],
                           .inline_pixels = start[SCAN_INLINE_PIXELS],
-                          .codings = sizes[SCAN_CODINGS] ? start[SCAN_CODINGS] : NULL};
+                          .codings = sizes[SCAN_CODINGS] ? start[SCAN_CODINGS] : NULL,
+                          .array_origins =
+                              sizes[SCAN_ARRAY_ORIGINS] == ROLE_COUNT * sizeof(struct array_origin)
+                                  ? start[SCAN_ARRAY_ORIGINS]
+                                  : NULL};
     if (catalog_open(&scan->catalog, bytes + at, size - at, err) < 0)
         return -1;
     bool is_valid = is_text(scan->names, sizes[SCAN_NAMES]) &&

@@ -3,16 +3,26 @@
 #ifndef PRONG_IO_DATASET_SCAN_H
 #define PRONG_IO_DATASET_SCAN_H
 
+#include "io/dataset/array_origin.h"
 #include "io/dataset/coding.h"
 #include "io/dataset/label_origin.h"
+#include "io/pack/array_kinds.h"
 #include "io/pack/catalog.h"
 
 #include <sys/stat.h>
 
 #define SCAN_MAGIC "PRONGSCN"
 
-/* What a sample is: a file, an image file within a larger one, or planes of pixels within one. */
-enum scan_kind { SCAN_FILES, SCAN_MEMBERS, SCAN_GREY_PIXELS, SCAN_RGB_PIXELS, SCAN_KIND_COUNT };
+/* What a sample is: a file, an image file within a larger one, a step along the first axis of an
+ * array, or planes of pixels. */
+enum scan_kind {
+    SCAN_FILES,
+    SCAN_MEMBERS,
+    SCAN_STACKS,
+    SCAN_GREY_PIXELS,
+    SCAN_RGB_PIXELS,
+    SCAN_KIND_COUNT
+};
 
 enum scan_section {
     SCAN_INPUTS,        /* of struct scan_input */
@@ -21,6 +31,7 @@ enum scan_section {
     SCAN_LOCATIONS,     /* a struct sample_location for each sample, unless they are files */
     SCAN_INLINE_PIXELS, /* the pixels of compressed files, which cannot be read in place */
     SCAN_CODINGS, /* none, or a struct coding for each sample, which says what its location holds */
+    SCAN_ARRAY_ORIGINS, /* none, or a struct array_origin for each role */
     SCAN_SECTION_COUNT,
 };
 
@@ -30,6 +41,7 @@ enum { SCAN_FROM_ROOT = -1 };
 enum scan_flag {
     SCAN_NEEDS_PACK = 1,    /* reading one sample means unpacking many */
     SCAN_FROM_DATASETS = 2, /* Hugging Face's `datasets` wrote it, and turns its images upright */
+    SCAN_OF_ARRAYS = 4,     /* its files hold arrays, whatever their names */
 };
 
 struct scan_header {
@@ -71,7 +83,8 @@ struct scan {
     const char *names, *warnings;
     const struct sample_location *locations;
     const uint8_t *inline_pixels;
-    const struct coding *codings; /* NULL if all are plain */
+    const struct coding *codings;             /* NULL if all are plain */
+    const struct array_origin *array_origins; /* NULL for images */
     struct catalog catalog;
 };
 

@@ -1,5 +1,6 @@
 #include "io/dataset/settings.h"
 
+#include "io/array/stored_array.h"
 #include "io/dataset/field_specs.h"
 #include "src/config/yaml_tree.h"
 
@@ -9,12 +10,12 @@
 
 #define AT(member) offsetof(struct dataset_settings, member)
 
-const char *const dataset_format_names[] = {"auto",     "folders", "list",    "tar", "cifar10",
-                                            "cifar100", "idx",     "parquet", "zip", NULL};
+const char *const dataset_format_names[] = {"auto", "folders", "list", "tar", "cifar10", "cifar100",
+                                            "idx",  "parquet", "zip",  "npy", "hdf5",    NULL};
 
 static const char *const on_error_names[] = {"replace", "fail", NULL};
 static const char *const keep_names[] = {"auto", "drop", "keep", NULL};
-static const char *const depth_names[] = {"auto", "8", NULL};
+static const char *const depth_names[] = {"auto", "8", "full", NULL};
 static const char *const label_names[] = {"auto", "numbers", "names", "none", NULL};
 static const char *const separator_names[] = {"auto", "tab", "comma", "semicolon", "space", NULL};
 
@@ -26,6 +27,8 @@ const struct field dataset_fields[] = {
     {.name = "bad_budget", .type = FIELD_NUMBER, .offset = AT(bad_budget), .max = 1},
     {.name = "exif_orientation", .type = FIELD_BOOLEAN, .offset = AT(exif_orientation)},
     {.name = "depth", .type = FIELD_CHOICE, .offset = AT(depth), .choices = depth_names},
+    {.name = "axes", .type = FIELD_TEXT, .offset = AT(axes)},
+    {.name = "steps_ahead", .type = FIELD_INTEGER, .offset = AT(steps_ahead), .min = 1, .max = 1e9},
     {.name = "cache", .type = FIELD_TEXT, .offset = AT(cache)},
     {.name = "scans", .type = FIELD_TEXT, .offset = AT(scans)},
     {.name = "format", .type = FIELD_CHOICE, .offset = AT(format), .choices = dataset_format_names},
@@ -66,6 +69,11 @@ int dataset_settings_complete(struct dataset_settings *settings, struct prong_er
     settings->path = first->text;
     const struct node *orientation = node_find(paths->parent, "exif_orientation");
     settings->has_exif_orientation = orientation && orientation->kind != NODE_NULL;
+    if (settings->axes && !axis_letters_are_valid(settings->axes))
+        return fail_at(node_find(paths->parent, "axes"), err,
+                       "must be the axes of one sample, such as hw, chw, hwc, dhw, cdhw or dhwc, "
+                       "not '%s'; leave out the axis that counts samples",
+                       settings->axes);
     struct field_specs specs;
     return field_specs_read(&specs, settings->fields, err);
 }

@@ -16,7 +16,14 @@ enum dataset_format {
     FORMAT_IDX,
     FORMAT_PARQUET,
     FORMAT_ZIP,
+    FORMAT_NPY,
+    FORMAT_HDF5,
 };
+
+static inline bool format_is_array(enum dataset_format format)
+{
+    return format == FORMAT_NPY || format == FORMAT_HDF5;
+}
 
 enum label_kind { LABELS_AUTO, LABELS_NUMBERS, LABELS_NAMES, LABELS_NONE };
 enum keep_choice { CHOICE_AUTO, CHOICE_DROP, CHOICE_KEEP };
@@ -44,7 +51,10 @@ struct dataset_settings {
     double bad_budget;                           /* the share of the files that may be bad */
     bool exif_orientation, has_exif_orientation; /* the second: whether the job gives the key */
 
+    /* docs/arrays.md explains these. */
     enum image_depth depth;
+    const char *axes;
+    int64_t steps_ahead; /* 0 for none */
 
     enum dataset_format format;
     enum label_kind labels;

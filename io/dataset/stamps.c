@@ -49,7 +49,8 @@ static int stat_sample(void *context, size_t index, struct prong_error *err)
     probe->metadata[index] = (struct file_metadata){.size = status.st_size,
                                                     .seconds = status.st_mtim.tv_sec,
                                                     .nanoseconds = status.st_mtim.tv_nsec};
-    return 0;
+    return array_origins_extend_stamp(dataset, id_at(probe, index),
+                                      &probe->metadata[index].nanoseconds, err);
 }
 
 static int hash_sample(void *context, size_t index, struct prong_error *err)

@@ -105,7 +105,8 @@ int dataset_target_kinds(const struct dataset *dataset, struct target_kinds *kin
     const struct sample_field *objects = field_table_find(&dataset->catalog.fields, OBJECTS_FIELD);
     const struct sample_field *masks = field_table_find(&dataset->catalog.fields, MASK_FIELD);
     bool differ = false;
-    *kinds = (struct target_kinds){.boxes = objects != NULL, .mask = masks != NULL};
+    *kinds = (struct target_kinds){.boxes = objects != NULL,
+                                   .mask = masks || dataset->arrays.role[ROLE_MASK].is_present};
     if (check_keys(settings, objects, masks, err) < 0 ||
         (objects && find_object_kinds(dataset, objects, kinds, &differ, err) < 0) ||
         (settings->targets && keep_wanted(settings->targets, kinds, err) < 0))
@@ -115,5 +116,5 @@ int dataset_target_kinds(const struct dataset *dataset, struct target_kinds *kin
                               "masks; set dataset.targets to those that all have");
     if (kinds->boxes && check_packed_sizes(dataset, objects, err) < 0)
         return -1;
-    return kinds->mask ? masks_check_present(dataset, err) : 0;
+    return kinds->mask && masks ? masks_check_present(dataset, err) : 0;
 }

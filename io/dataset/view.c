@@ -1,5 +1,6 @@
 #include "io/dataset/view.h"
 
+#include "io/dataset/arrays.h"
 #include "src/base/bulk.h"
 
 #include <stdlib.h>
@@ -60,7 +61,7 @@ int view_open(struct dataset *view, struct buffer *description, void *mapped,
     for (int m = 0; m < view->member_count; m++)
         containers_share_descriptors(dataset_stored(&view->members[m], &(int64_t){0})->containers,
                                      view->member_count);
-    return view_find_packs(view, err);
+    return dataset_find_arrays(view, err) < 0 ? -1 : view_find_packs(view, err);
 }
 
 int view_find_packs(struct dataset *view, struct prong_error *err)

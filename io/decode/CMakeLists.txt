@@ -29,6 +29,7 @@ target_sources(prong_decode
     tiff_blocks.c
     tiff_jpeg.c
     tiff_library.c
+    tiff_stream.c
     webp.c)
 target_link_libraries(prong_decode PUBLIC
   GIF::GIF JPEG::JPEG PNG::PNG ZLIB::ZLIB PkgConfig::TIFF PkgConfig::WEBPDEMUX PkgConfig::WEBP)

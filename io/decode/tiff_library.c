@@ -3,142 +3,13 @@
 
 #include "io/decode/formats.h"
 #include "io/decode/tiff_jpeg.h"
+#include "io/decode/tiff_stream.h"
 #include "src/base/numbers.h"
 
 #include <stdlib.h>
-#include <tiffio.h>
 
 /* Neither LZW, Deflate nor PackBits can compress by more than this. */
 enum { MAX_RATIO = 4096 };
-
-/* libtiff 4.5.0 added message handlers for each file. */
-#define HAS_FILE_HANDLERS (TIFFLIB_VERSION >= 20221213)
-
-/* Thread-local, because the global handler of an older libtiff gets no pointer of ours. */
-static _Thread_local char first_error[160];
-
-__attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
-                                                           va_list arguments)
-{
-    (void)module;
-    if (!*first_error)
-        vsnprintf(first_error, sizeof first_error, format, arguments);
-    first_error[strcspn(first_error, "\n")] = '\0';
-}
-
-void tiff_install_global_handlers(void)
-{
-#if !HAS_FILE_HANDLERS
-    TIFFSetErrorHandler(on_error);
-    TIFFSetWarningHandler(NULL);
-#endif
-}
-
-static int fail_in_libtiff(struct prong_error *err)
-{
-    return fail_bad_image(err, "its TIFF data cannot be read%s%s", *first_error ? ": " : "",
-                          first_error);
-}
-
-struct stream {
-    struct bytes file;
-    uint64_t at;
-};
-
-static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size)
-{
-    struct stream *stream = handle;
-    struct bytes rest = bytes_after(stream->file, stream->at);
-    size_t count = MIN((size_t)size, rest.size);
-    memcpy(out, rest.data, count);
-    stream->at += count;
-    return (tmsize_t)count;
-}
-
-static toff_t on_seek(thandle_t handle, toff_t offset, int from)
-{
-    struct stream *stream = handle;
-    stream->at = offset + (from == SEEK_CUR   ? stream->at
-                           : from == SEEK_END ? stream->file.size
-                                              : 0);
-    return stream->at;
-}
-
-static int on_close(thandle_t handle)
-{
-    (void)handle;
-    return 0;
-}
-
-static toff_t on_size(thandle_t handle)
-{
-    return ((struct stream *)handle)->file.size;
-}
-
-static int on_map(thandle_t handle, void **base, toff_t *size)
-{
-    struct stream *stream = handle;
-    *base = (void *)stream->file.data;
-    *size = stream->file.size;
-    return 1;
-}
-
-#if HAS_FILE_HANDLERS
-/* Both return 1, which keeps the message from the global handlers. */
-__attribute__((format(printf, 4, 0))) static int
-on_file_error(TIFF *tiff, void *context, const char *module, const char *format, va_list arguments)
-{
-    (void)tiff;
-    (void)context;
-    on_error(module, format, arguments);
-    return 1;
-}
-
-static int on_file_warning(TIFF *tiff, void *context, const char *module, const char *format,
-                           va_list arguments)
-{
-    (void)tiff;
-    (void)context;
-    (void)module;
-    (void)format;
-    (void)arguments;
-    return 1;
-}
-#endif
-
-/* A file that is opened for reading is never written, so on_read also serves as the write hook. */
-static int open_stream(struct stream *stream, TIFF **tiff, struct prong_error *err)
-{
-    *first_error = '\0';
-#if HAS_FILE_HANDLERS
-    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
-    if (!options)
-        return fail_memory(err);
-    TIFFOpenOptionsSetErrorHandlerExtR(options, on_file_error, NULL);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, on_file_warning, NULL);
-    *tiff = TIFFClientOpenExt("TIFF", "rC", stream, on_read, on_read, on_seek, on_close, on_size,
-                              on_map, NULL, options);
-    TIFFOpenOptionsFree(options);
-#else
-    *tiff = TIFFClientOpen("TIFF", "rC", stream, on_read, on_read, on_seek, on_close, on_size,
-                           on_map, NULL);
-#endif
-    return *tiff ? 0 : fail_in_libtiff(err);
-}
-
-static uint16_t short_field(TIFF *tiff, uint32_t tag)
-{
-    uint16_t value = 0;
-    TIFFGetFieldDefaulted(tiff, tag, &value);
-    return value;
-}
-
-static uint32_t long_field(TIFF *tiff, uint32_t tag)
-{
-    uint32_t value = 0;
-    TIFFGetFieldDefaulted(tiff, tag, &value);
-    return value;
-}
 
 static bool jpeg_simd_is_off;
 
@@ -151,8 +22,8 @@ void tiff_assume_no_jpeg_simd(void)
  * samples. */
 static bool needs_second_decode(TIFF *tiff)
 {
-    return !jpeg_simd_is_off && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
-           short_field(tiff, TIFFTAG_BITSPERSAMPLE) == 8;
+    return !jpeg_simd_is_off && tiff_short(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
+           tiff_short(tiff, TIFFTAG_BITSPERSAMPLE) == 8;
 }
 
 /* Reads a strip or tile. Returns 1, 0 if libtiff refuses it, or -1. */
@@ -187,7 +58,7 @@ static int read_jpeg_planes(TIFFRGBAImage *image, struct tiff_jpeg *jpeg, struct
                                                : TIFFComputeStrip(tiff, y, c);
             result = read_block(tiff, jpeg, index, blocks + c * size, size, err);
             if (result == 0 && i == 0 && c == 0)
-                result = fail_in_libtiff(err);
+                result = tiff_fail(err);
         }
         image->put.separate(image, pixels + (size_t)y * image->width + x, x, y,
                             (uint32_t)region.width, (uint32_t)region.height,
@@ -214,7 +85,7 @@ static int read_ycbcr(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpe
     if (pixels && !image.isContig && needs_second_decode(tiff))
         result = read_jpeg_planes(&image, jpeg, grid, raster, pixels, err);
     else if (pixels && !TIFFRGBAImageGet(&image, pixels, image.width, image.height))
-        result = fail_in_libtiff(err);
+        result = tiff_fail(err);
     TIFFRGBAImageEnd(&image);
     return result;
 }
@@ -233,10 +104,10 @@ static int read_blocks(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jp
     uint8_t *block = calloc(size, 1);
     int result = block ? 0 : fail_memory(err);
     for (uint32_t i = 0; result >= 0 && i < block_grid_count(grid, raster); i++) {
-        *first_error = '\0';
+        tiff_forget_error();
         result = read_block(tiff, jpeg, i, block, size, err);
         if (result == 0)
-            result = fail_in_libtiff(err);
+            result = tiff_fail(err);
         if (result > 0)
             block_grid_paste(grid, raster, pixels, block_grid_locate(grid, raster, i), block);
     }
@@ -255,16 +126,16 @@ static int read_image(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpe
                       struct raster *raster, struct prong_error *err)
 {
     uint32_t width = (uint32_t)raster->size.width, height = (uint32_t)raster->size.height;
-    if (long_field(tiff, TIFFTAG_IMAGEWIDTH) != width ||
-        long_field(tiff, TIFFTAG_IMAGELENGTH) != height)
+    if (tiff_long(tiff, TIFFTAG_IMAGEWIDTH) != width ||
+        tiff_long(tiff, TIFFTAG_IMAGELENGTH) != height)
         return fail_bad_image(err, "its TIFF tags disagree on its size");
-    bool is_planar = short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    bool is_planar = tiff_short(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
     struct block_grid grid = {.width = width,
-                              .height = MIN(long_field(tiff, TIFFTAG_ROWSPERSTRIP), height),
+                              .height = MIN(tiff_long(tiff, TIFFTAG_ROWSPERSTRIP), height),
                               .planes = is_planar ? raster->samples : 1};
     if (TIFFIsTiled(tiff)) {
-        grid.width = long_field(tiff, TIFFTAG_TILEWIDTH);
-        grid.height = long_field(tiff, TIFFTAG_TILELENGTH);
+        grid.width = tiff_long(tiff, TIFFTAG_TILEWIDTH);
+        grid.height = tiff_long(tiff, TIFFTAG_TILELENGTH);
     }
     struct extent block;
     if (decoder_check_size(decoder, (int64_t)grid.width, (int64_t)grid.height, &block, err) < 0)
@@ -273,11 +144,11 @@ static int read_image(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpe
     if (block_grid_count(grid, raster) / (uint64_t)grid.planes * grid.width * grid.height >
         4 * (uint64_t)IMAGE_MAX_PIXELS)
         return fail_bad_image(err, "its tiles hold far more pixels than the limit");
-    int compression = short_field(tiff, TIFFTAG_COMPRESSION);
+    int compression = tiff_short(tiff, TIFFTAG_COMPRESSION);
     if (has_bounded_ratio(compression) &&
         (TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff)) / MAX_RATIO > file_size)
         return fail_truncated(err);
-    if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
+    if (tiff_short(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR) {
         if (compression != COMPRESSION_JPEG || is_planar)
             return read_ycbcr(decoder, tiff, jpeg, grid, raster, err);
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
@@ -288,9 +159,9 @@ static int read_image(struct decoder *decoder, TIFF *tiff, struct tiff_jpeg *jpe
 int tiff_read_with_libtiff(struct decoder *decoder, struct bytes file, struct raster *raster,
                            struct prong_error *err)
 {
-    struct stream stream = {.file = file};
+    struct tiff_stream stream = {.file = file};
     TIFF *tiff;
-    if (open_stream(&stream, &tiff, err) < 0)
+    if (tiff_stream_open(&stream, &tiff, err) < 0)
         return -1;
     struct tiff_jpeg jpeg = {.tiff = tiff, .file = file};
     int result = read_image(decoder, tiff, &jpeg, file.size, raster, err);

@@ -1,5 +1,7 @@
 prong_library(prong_pack
   SOURCES
+    array_kinds.c
+    array_record.c
     catalog.c
     cell_number.c
     field_builder.c

@@ -5,19 +5,20 @@
 
 #include "src/base/array.h"
 
-/* Its rows are int64: a sample's place along the first axis of its file, or 0. */
+/* Its rows are int64: the place of a sample along the first axis of its file, or 0. With
+ * `steps_ahead` they are the id of its target instead, or -1 if that is not in the catalog. */
 #define ARRAY_FIELD ".array"
 
 /* The arrays of one sample. The mask has one channel, and the target is the second view. Both have
  * the input's depth, height and width. */
-enum array_role { ARRAY_INPUT, ARRAY_MASK, ARRAY_TARGET, ARRAY_ROLES };
+enum sample_role { ROLE_INPUT, ROLE_MASK, ROLE_TARGET, ROLE_COUNT };
 
 struct array_kinds {
     struct array_kind {
         bool is_present;
         enum element_type type;
         struct array_shape shape; /* of the first sample */
-    } role[ARRAY_ROLES];
+    } role[ROLE_COUNT];
     int64_t steps_ahead; /* if not 0, the target is the input of a later sample */
     uint64_t origin;     /* a hash of the names and axes within the files */
 };

@@ -171,12 +171,17 @@ void pack_attempt_summarize(const struct pack_attempt *attempt, int64_t reused, 
         bytes += entry->size;
     }
     int64_t raw = kinds[RECORD_RAW_GREY] + kinds[RECORD_RAW_RGB];
-    log_info(planner->log,
-             "packed %lld images into %s in %.1f s: %.1f MB (tiled: %lld, raw: %lld, as they were: "
-             "%lld, bad: %lld)",
-             (long long)count, planner->folder, seconds, bytes / 1e6,
-             (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
-             (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
+    if (planner->dataset->array_rows)
+        log_info(planner->log, "packed the arrays of %lld samples into %s in %.1f s: %.1f MB",
+                 (long long)count, planner->folder, seconds, bytes / 1e6);
+    else
+        log_info(
+            planner->log,
+            "packed %lld images into %s in %.1f s: %.1f MB (tiled: %lld, raw: %lld, as they were: "
+            "%lld, bad: %lld)",
+            (long long)count, planner->folder, seconds, bytes / 1e6,
+            (long long)(count - raw - kinds[RECORD_ORIGINAL] - kinds[RECORD_BAD]), (long long)raw,
+            (long long)kinds[RECORD_ORIGINAL], (long long)kinds[RECORD_BAD]);
     report_reuse(planner, reused, count);
     if (count < rows)
         log_info(planner->log, "%lld more rows repeat an image, which is stored once",

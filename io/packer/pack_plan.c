@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 enum { MIN_PART_SAMPLES = 64, DEFAULT_PART_SAMPLES = 8192, PARTS_PER_RANK = 4 };
+#define LARGE_PART_BYTES 4e9
 
 /* What an earlier index says of its parts. One of format 1, or an unfinished one of an earlier
  * version, has no content stamp. */
@@ -33,8 +34,10 @@ static bool differs_from_source_pack(const struct pack_planner *planner, int64_t
 {
     const struct pack_entry *copies = (const struct pack_entry *)planner->entries.data;
     int64_t first = part * planner->index.part_samples;
-    int64_t count =
-        dataset_has_packs(planner->dataset) ? pack_index_part_count(&planner->index, part) : 0;
+    /* With steps_ahead, a selection's record holds its target if no other record does. */
+    bool has_copies = dataset_has_packs(planner->dataset) &&
+                      !(planner->dataset->members && planner->dataset->arrays.steps_ahead);
+    int64_t count = has_copies ? pack_index_part_count(&planner->index, part) : 0;
     for (int64_t id = first; id < first + count; id++) {
         int64_t stored_id = id;
         const struct dataset *stored = dataset_stored(planner->dataset, &stored_id);
@@ -73,6 +76,16 @@ static bool list_missing(struct pack_planner *planner)
     return any_differs;
 }
 
+/* Ranks share a pack by its parts, and an interrupted one is lost, so large arrays get more. */
+static int64_t samples_in_a_large_part(const struct dataset *dataset)
+{
+    const struct array_kind *input = &dataset->arrays.role[ROLE_INPUT];
+    double bytes = element_bytes(input->type);
+    for (int axis = 0; input->is_present && axis < ARRAY_AXES; axis++)
+        bytes *= input->shape.size[axis];
+    return (int64_t)(LARGE_PART_BYTES / bytes) + 1;
+}
+
 static int start_index(struct pack_planner *planner, struct prong_error *err)
 {
     int64_t count = planner->dataset->catalog.count;
@@ -81,7 +94,8 @@ static int start_index(struct pack_planner *planner, struct prong_error *err)
     if (source_write_notes(planner->dataset, &planner->notes, err) < 0)
         return -1;
     planner->index = (struct pack_index){
-        .part_samples = MAX(CLAMP(for_balance, MIN_PART_SAMPLES, DEFAULT_PART_SAMPLES),
+        .part_samples = MAX(MIN(CLAMP(for_balance, MIN_PART_SAMPLES, DEFAULT_PART_SAMPLES),
+                                samples_in_a_large_part(planner->dataset)),
                             DIVIDE_UP(count, PACK_MAX_PARTS)),
         .source_stamp = planner->stamps.source,
         .content_stamp = planner->stamps.content,

@@ -1,5 +1,6 @@
 #include "io/packer/part_workers.h"
 
+#include "io/dataset/arrays.h"
 #include "io/dataset/depth_loss.h"
 #include "io/dataset/mask_reader.h"
 #include "io/pack/mask_record.h"
@@ -73,6 +74,8 @@ static int make_record(struct worker *worker, int64_t id, struct prong_error *er
     struct record packed;
     record->size = 0;
     worker->digest = (struct file_digest){0};
+    if (dataset_arrays(reader->dataset))
+        return dataset_pack_arrays(reader, id, record, entry, err);
     int is_packed = dataset_record(reader->dataset, id, &packed, err);
     if (is_packed)
         return is_packed < 0 ? -1 : copy_record(worker, &packed, err);

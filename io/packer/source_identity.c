@@ -40,7 +40,9 @@ static uint64_t hash_node(uint64_t hash, const struct node *node)
 static uint64_t hash_view(const struct dataset *view)
 {
     const struct dataset_settings *settings = &view->settings;
-    uint64_t hash = view->is_selection ? (uint64_t)settings->limit : settings->empty_images;
+    uint64_t hash = view->is_selection
+                        ? (uint64_t)settings->limit + ((uint64_t)settings->steps_ahead << 50)
+                        : settings->empty_images;
     for (int m = 0; m < view->member_count; m++) {
         uint64_t member = source_identity(&view->members[m]);
         hash = hash_extend(hash, &member, sizeof member);
@@ -73,7 +75,9 @@ uint64_t source_hash_keys(const struct dataset *dataset)
                            settings->image_field,
                            settings->label_field,
                            settings->classes ? "classes" : NULL,
-                           dataset->containers ? settings->root : NULL};
+                           dataset->containers ? settings->root : NULL,
+                           settings->axes,
+                           settings->depth == DEPTH_FULL ? "full" : NULL};
     return hash_node(hash_texts(settings->labels, texts, COUNT_OF(texts)), settings->fields);
 }
 
@@ -120,6 +124,7 @@ static int add_label_notes(const struct dataset *dataset, const struct label_ori
     const struct note list[] = {
         {"path", real_path(dataset->path, path)},
         {"image_field", settings->image_field},
+        {"axes", settings->axes},
         {"label_field", settings->label_field},
         {"labels", kinds[settings->labels]},
         {"labelled_by", origin->description},
@@ -134,8 +139,9 @@ static int add_label_notes(const struct dataset *dataset, const struct label_ori
 static int copy_label_notes(const struct dataset *pack, struct buffer *notes,
                             struct prong_error *err)
 {
-    static const char *const keys[] = {"path",        "image_field", "label_field",  "labels",
-                                       "labelled_by", "label_name",  "label_column", "label_kind"};
+    static const char *const keys[] = {"path",         "image_field", "label_field",
+                                       "labels",       "labelled_by", "label_name",
+                                       "label_column", "label_kind",  "axes"};
     struct note list[COUNT_OF(keys) + 1] = {
         {"classes", pack->settings.classes ? "set" : pack_index_note(&pack->index, "classes")}};
     for (size_t i = 0; i < COUNT_OF(keys); i++)

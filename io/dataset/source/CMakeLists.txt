@@ -1,6 +1,12 @@
 prong_library(prong_source
   SOURCES
     archive_file.c
+    array_axes.c
+    array_join.c
+    array_layout.c
+    array_pairing.c
+    array_scan.c
+    array_survey.c
     byte_file.c
     class_folders.c
     class_list.c

@@ -34,6 +34,7 @@ struct folder {
 
 struct walk {
     const char *root;
+    bool takes_arrays;     /* in place of images */
     struct buffer folders; /* of pointers, by depth */
     size_t first;          /* the first folder of the depth that is being listed */
 };
@@ -41,6 +42,7 @@ struct walk {
 struct listing {
     struct names found[ENTRY_KIND_COUNT];
     struct other_files *others;
+    bool takes_arrays;
     uint64_t content;
     char path[PATH_MAX];
 };
@@ -81,7 +83,7 @@ static int add_folder(struct walk *walk, const struct folder *parent, size_t cla
 static int visit_entry(void *context, const char *name, unsigned char type, struct prong_error *err)
 {
     struct listing *listing = context;
-    bool is_image = name_is_folder_image(name);
+    bool is_image = listing->takes_arrays ? name_is_array(name) : name_is_folder_image(name);
     listing->content += scan_hash_entry(name);
     if (name_is_hidden(name))
         return stop_check(err);
@@ -125,7 +127,7 @@ static int list_folder(void *context, size_t index, struct prong_error *err)
 {
     const struct walk *walk = context;
     struct folder *folder = folder_at(walk, walk->first + index);
-    struct listing listing = {.others = &folder->others};
+    struct listing listing = {.others = &folder->others, .takes_arrays = walk->takes_arrays};
     if (path_format(listing.path, err, "%s%s%s", walk->root, *folder->path ? "/" : "",
                     folder->path) < 0)
         return -1;
@@ -333,7 +335,7 @@ static int add_walk_to_scan(struct walk *walk, const struct dataset_settings *se
 int class_folders_scan_dataset(const struct dataset_settings *settings,
                                struct scan_builder *builder, struct prong_error *err)
 {
-    struct walk walk = {.root = settings->path};
+    struct walk walk = {.root = settings->path, .takes_arrays = format_is_array(settings->format)};
     int result = walk_all(&walk, err) < 0 ? -1 : add_walk_to_scan(&walk, settings, builder, err);
     walk_free(&walk);
     return result;

@@ -1,5 +1,6 @@
 #include "io/dataset/source/describe.h"
 
+#include "io/dataset/source/array_scan.h"
 #include "io/dataset/source/class_folders.h"
 #include "io/dataset/source/class_list.h"
 #include "io/dataset/source/formats.h"
@@ -29,6 +30,7 @@ struct describer {
     struct file_set files;
     struct scan_builder builder;
     struct saved_scan saved;
+    bool has_plain_files; /* no list or archive has used the keys that name parts of a sample */
 };
 
 static bool is_file(const char *path)
@@ -44,6 +46,7 @@ static const char *take_unused_key(struct dataset_settings *settings, enum datas
     bool has_root = is_list || format == FORMAT_PARQUET || format == FORMAT_ZIP;
     bool has_parts = has_root || format == FORMAT_TAR;
     const char *key = NULL;
+    has_parts |= format_is_array(format);
     if (!is_list && settings->separator) {
         key = "separator";
         settings->separator = SEPARATOR_AUTO;
@@ -120,12 +123,55 @@ static int finish_scan(struct describer *describer, struct prong_error *err)
     return 0;
 }
 
+static bool is_scan_of_arrays(const struct describer *describer)
+{
+    struct scan scan;
+    struct prong_error ignored;
+    const struct buffer *block = describer->description;
+    return scan_open(&scan, block->data, block->size, &ignored) == 0 &&
+           array_scan_applies(&scan, &describer->settings);
+}
+
+/* A text file of labels goes by the samples, which are known only afterwards. */
+static int finish_arrays(const struct describer *describer, struct prong_error *err)
+{
+    struct dataset_settings own = describer->settings;
+    const char *field = own.label_field;
+    bool has_lines = describer->has_plain_files && field && is_file(field) &&
+                     !name_is_sample(field) && own.labels != LABELS_NONE;
+    if (has_lines || !describer->has_plain_files) {
+        own.label_field = NULL;
+        own.labels = has_lines || field ? LABELS_NONE : own.labels;
+    }
+    if (!describer->has_plain_files) {
+        own.image_field = NULL;
+        own.fields = NULL;
+    }
+    if (array_scan_apply(&own, describer->description, err) < 0)
+        return -1;
+    return has_lines
+               ? label_file_apply(&describer->settings, describer->description, describer->log, err)
+               : 0;
+}
+
+static int describe_array_files(struct describer *describer, struct prong_error *err)
+{
+    bool is_npy = name_ends_with(names_at(&describer->files.names, 0), ".npy");
+    describer->has_plain_files = true;
+    if (check_keys(describer, is_npy ? FORMAT_NPY : FORMAT_HDF5, err) < 0 ||
+        array_files_scan(&describer->files, &describer->builder, err) < 0)
+        return -1;
+    return scan_finish(&describer->builder, describer->description, err);
+}
+
 static int describe_files(struct describer *describer, enum dataset_format format,
                           struct prong_error *err)
 {
     const struct dataset_settings *settings = &describer->settings;
     const struct file_set *files = &describer->files;
     struct scan_builder *builder = &describer->builder;
+    if (format == settings->format && array_files_match(files, settings))
+        return describe_array_files(describer, err);
     if (format_of_files(files, &format, err) < 0 || check_keys(describer, format, err) < 0)
         return -1;
     if (format != FORMAT_LIST)
@@ -161,11 +207,15 @@ static int describe_files(struct describer *describer, enum dataset_format forma
 static struct dataset_settings settings_for_folders(const struct dataset_settings *settings)
 {
     struct dataset_settings own = *settings;
-    bool has_targets = settings->annotations ||
-                       (settings->masks && folder_lies_within(settings->masks, settings->path));
+    bool has_targets =
+        settings->annotations ||
+        (settings->masks && folder_lies_within(settings->masks, settings->path)) ||
+        (settings->label_field && folder_lies_within(settings->label_field, settings->path));
     if ((settings->label_field && is_file(settings->label_field)) ||
         (has_targets && settings->labels == LABELS_AUTO))
         own.labels = LABELS_NONE;
+    if (own.format == FORMAT_AUTO && own.axes && own.depth != DEPTH_FULL)
+        own.format = FORMAT_NPY;
     own.label_field = NULL;
     return own;
 }
@@ -173,12 +223,28 @@ static struct dataset_settings settings_for_folders(const struct dataset_setting
 static int finish_folder(struct describer *describer, struct prong_error *err)
 {
     const struct dataset_settings *settings = &describer->settings;
-    if (check_keys(describer, FORMAT_FOLDERS, err) < 0 ||
-        (!describer->description->size && finish_scan(describer, err) < 0))
+    describer->has_plain_files = true;
+    if (!describer->description->size && finish_scan(describer, err) < 0)
+        return -1;
+    if (is_scan_of_arrays(describer))
+        return check_keys(describer, FORMAT_NPY, err);
+    if (check_keys(describer, FORMAT_FOLDERS, err) < 0)
         return -1;
     return settings->label_field && settings->labels != LABELS_NONE
                ? label_file_apply(settings, describer->description, describer->log, err)
                : 0;
+}
+
+/* For a folder with no images or archives. */
+static int describe_array_folder(struct describer *describer, struct prong_error *err)
+{
+    struct dataset_settings settings = settings_for_folders(&describer->settings);
+    settings.format = FORMAT_NPY;
+    settings.label_field = describer->settings.label_field;
+    if (class_folders_scan_dataset(&settings, &describer->builder, err) < 0)
+        return -1;
+    return scan_sample_count(&describer->builder) ? finish_folder(describer, err)
+                                                  : refuse_folder(settings.path, err);
 }
 
 /* Images come first, since an archive often lies beside what was unpacked from it. */
@@ -194,7 +260,8 @@ static int describe_archives(struct describer *describer, struct prong_error *er
         if (names_count(&describer->files.names))
             return describe_files(describer, formats[i], err);
     }
-    return refuse_folder(settings->path, err);
+    return format_is_archive(settings->format) ? refuse_folder(settings->path, err)
+                                               : describe_array_folder(describer, err);
 }
 
 static int describe_folder(struct describer *describer, struct prong_error *err)
@@ -205,7 +272,7 @@ static int describe_folder(struct describer *describer, struct prong_error *err)
     enum dataset_format format = settings.format;
     if (format_is_archive(format))
         return describe_archives(describer, err);
-    if (format != FORMAT_AUTO && format != FORMAT_FOLDERS)
+    if (format != FORMAT_AUTO && format != FORMAT_FOLDERS && !format_is_array(format))
         return fail_with(err, "%s is a folder; name the files in it, or check dataset.format",
                          path);
     if (load_saved(describer, &settings, path, NULL, 0))
@@ -213,11 +280,17 @@ static int describe_folder(struct describer *describer, struct prong_error *err)
     int has_folders = class_folders_scan_dataset(&settings, builder, err);
     if (has_folders < 0)
         return -1;
+    if (!scan_sample_count(builder) && format == FORMAT_NPY &&
+        describer->settings.format == FORMAT_AUTO)
+        return fail_with(err,
+                         "%s has no .npy or HDF5 files, so dataset.axes does not apply; remove it, "
+                         "or set dataset.depth: full for TIFF files",
+                         path);
     if (!scan_sample_count(builder)) {
         scan_builder_free(builder);
         return describe_archives(describer, err);
     }
-    if (!has_folders && format != FORMAT_FOLDERS &&
+    if (!has_folders && format == FORMAT_AUTO &&
         format_find_archives(path, FORMAT_TAR, &describer->files, err) < 0)
         return -1;
     if (names_count(&describer->files.names))
@@ -253,7 +326,9 @@ static int finish_description(const struct describer *describer, const struct na
     const struct dataset_settings *settings = &describer->settings;
     struct buffer *block = describer->description;
     struct scan scan;
-    if (scan_open(&scan, block->data, block->size, err) < 0)
+    if ((is_scan_of_arrays(describer) && finish_arrays(describer, err) < 0) ||
+        scan_open(&scan, block->data, block->size, err) < 0 ||
+        array_keys_check(settings, &scan.catalog, NULL, err) < 0)
         return -1;
     const char *end = scan.warnings + scan.header->section_bytes[SCAN_WARNINGS];
     for (const char *line = scan.warnings; line < end; line += strlen(line) + 1)
@@ -276,6 +351,7 @@ static int finish_pack(const struct describer *describer, const struct name_set 
     struct pack_index index;
     const struct dataset_settings *settings = &describer->settings;
     if (pack_index_view(&index, block->data, block->size, err) < 0 ||
+        array_keys_check(settings, &index.catalog, &index, err) < 0 ||
         pack_labels_check(settings, &index, describer->log, err) < 0)
         return -1;
     if (!settings->classes)

@@ -1,6 +1,7 @@
 #include "io/dataset/source/join.h"
 
 #include "io/dataset/repeats.h"
+#include "io/dataset/source/array_join.h"
 #include "io/dataset/source/join_classes.h"
 #include "src/base/files.h"
 
@@ -151,7 +152,8 @@ int join_open(struct join *join, const struct dataset *members, int count, const
     join->labels = malloc((size_t)MAX(join->rows, 1) * sizeof *join->labels);
     if (!join->labels)
         return fail_memory(err);
-    if (find_prefixes(join, err) < 0 || merge_fields(join, log, err) < 0 ||
+    if (array_join_check(members, count, err) < 0 || find_prefixes(join, err) < 0 ||
+        merge_fields(join, log, err) < 0 ||
         join_classes(members, count, &join->classes, join->labels, log, err) < 0)
         return -1;
     return count > 1 ? warn_of_overlap(join, log, err) : 0;
@@ -237,7 +239,8 @@ int join_catalog(const struct join *join, const int64_t *rows, int64_t count,
             return -1;
     }
     for (int f = 0; f < join->fields.count; f++)
-        if (add_field(join, &join->fields.field[f], rows, count, &catalog->fields, err) < 0)
+        if (strcmp(join->fields.field[f].name, ARRAY_FIELD) != 0 &&
+            add_field(join, &join->fields.field[f], rows, count, &catalog->fields, err) < 0)
             return -1;
     return 0;
 }

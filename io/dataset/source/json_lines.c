@@ -148,7 +148,7 @@ static int rank_path(struct path_search *search, const struct list_paths *paths,
     if (!path)
         return -1;
     int rank = strcmp(key, "file_name") == 0 ? 3 : list_is_path_heading(key, true) ? 2 : 1;
-    if (name_is_image(path) ? !name_is_image(search->guess) : rank > 1 && !*search->guess)
+    if (name_is_sample(path) ? !name_is_sample(search->guess) : rank > 1 && !*search->guess)
         snprintf(search->guess, sizeof search->guess, "%s", path);
     return list_paths_match(paths, path) ? rank : 0;
 }
@@ -272,7 +272,7 @@ static int read_row(struct reader *reader, struct json_view row, struct prong_er
         return fail_with(err, "'%s' is not a path in this row; fix the row or remove it",
                          reader->path_key);
     if (scan_sample_count(reader->samples.builder) == 0)
-        reader->samples.has_extensions = name_is_image(path);
+        reader->samples.has_extensions = name_is_sample(path);
     char name[PATH_MAX];
     int64_t label;
     if (list_samples_name(&reader->samples, path, name, err) < 0 ||

@@ -75,10 +75,10 @@ static int read_first_rows(struct layout_search *search, struct prong_error *err
         const char *path = list_paths_cell(&layout->paths, table);
         bool is_comment = list_is_comment(&layout->paths, table, path);
         bool is_sample = !is_comment && (!search->settings->has_header || row > 0) &&
-                         (name_is_image(path) || list_paths_match(&layout->paths, path));
+                         (name_is_sample(path) || list_paths_match(&layout->paths, path));
         if (is_sample && !layout->first_line) {
             layout->first_line = table->line;
-            layout->has_extensions = name_is_image(path);
+            layout->has_extensions = name_is_sample(path);
         }
         if (is_sample) {
             search->width = MAX(search->width, table->count);

@@ -81,7 +81,8 @@ bool list_is_path_heading(const char *heading, bool must_be_sure)
 const char *list_paths_cell(const struct list_paths *paths, struct table *table)
 {
     int last = paths->column;
-    while (table->separator == ' ' && last < table->count && !name_is_image(table->cell[last].text))
+    while (table->separator == ' ' && last < table->count &&
+           !name_is_sample(table->cell[last].text))
         last++;
     if (last < table->count)
         table_join(table, paths->column, last);
@@ -90,7 +91,7 @@ const char *list_paths_cell(const struct list_paths *paths, struct table *table)
 
 static void consider_guess(struct search *search, const struct table *table, const char *cell)
 {
-    bool is_image = name_is_image(cell);
+    bool is_image = name_is_sample(cell);
     if (is_image == search->guess_is_image
             ? search->guess_line &&
                   (table->line != search->guess_line || strlen(cell) >= strlen(search->guess))
@@ -126,9 +127,9 @@ static void count_hits(struct search *search, struct list_paths *paths, struct t
             continue;
         paths->column = c;
         const char *cell = list_paths_cell(paths, table);
-        if (c == 0 || field || (table->separator != ' ' && name_is_image(cell)))
+        if (c == 0 || field || (table->separator != ' ' && name_is_sample(cell)))
             consider_guess(search, table, cell);
-        if ((!search->wants_extension || name_is_image(cell)) && list_paths_match(paths, cell) &&
+        if ((!search->wants_extension || name_is_sample(cell)) && list_paths_match(paths, cell) &&
             counts->hits[c]++ == 0)
             counts->first_line[c] = table->line;
     }
@@ -193,7 +194,7 @@ int list_paths_refuse(const struct dataset_settings *settings, const char *guess
                       struct prong_error *err)
 {
     const char *folder = settings->root ? settings->root : "the list's folder or the current one";
-    if (*guess == '/' || name_is_image(guess))
+    if (*guess == '/' || name_is_sample(guess))
         return fail_with(err,
                          "%s:%lld: there is no file '%.255s' %sin %s, nor any other that the first "
                          "rows name; set dataset.root to the folder that the paths start from",

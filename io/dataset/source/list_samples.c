@@ -22,7 +22,7 @@ static int check_path(struct list_samples *samples, const char *path, struct pro
          is_first_backslash = !samples->backslashes && strchr(path, '\\');
     if (*path && id >= LIST_SAMPLE_ROWS && id % CHECK_EVERY_ROWS && !is_first_backslash &&
         (!is_non_utf8 || samples->non_utf8_names++ >= MAX_NON_UTF8_CHECKS) &&
-        (!samples->has_extensions || name_is_image(path)))
+        (!samples->has_extensions || name_is_sample(path)))
         return 0;
     enum list_match match = list_paths_match(paths, path);
     if (is_first_backslash)

@@ -34,7 +34,7 @@ static const char *path_at(const struct dataset_settings *settings, int index)
 bool dataset_has_selection(const struct dataset_settings *settings)
 {
     return dataset_path_count(settings) > 1 || settings->select || settings->split ||
-           settings->limit;
+           settings->limit || settings->steps_ahead;
 }
 
 int dataset_check_outside(const struct dataset_settings *settings, const char *folder,
@@ -126,7 +126,7 @@ static struct dataset_settings settings_of_path(const struct dataset_settings *s
     own.path = path_at(settings, index);
     own.is_joined = dataset_path_count(settings) > 1;
     own.paths = own.select = own.split = NULL;
-    own.limit = 0;
+    own.limit = own.steps_ahead = 0;
     return own;
 }
 

@@ -50,13 +50,26 @@ bool name_is_image(const char *name)
     return dot && (name_is_folder_image(dot) || name_is_among(dot, rarer));
 }
 
+bool name_is_array(const char *name)
+{
+    static const char *const extensions[] = {".npy", ".h5", ".hdf5", ".hdf",
+                                             ".he5", ".nc", ".nc4",  NULL};
+    const char *dot = strrchr(name, '.');
+    return dot && name_is_among(dot, extensions);
+}
+
+bool name_is_sample(const char *name)
+{
+    return name_is_image(name) || name_is_array(name);
+}
+
 bool text_mentions_image(const char *text)
 {
     for (const char *dot = text; (dot = strchr(dot, '.')); dot++) {
         char extension[8] = ".";
         for (size_t i = 1; i < sizeof extension - 1 && isalnum((unsigned char)dot[i]); i++)
             extension[i] = dot[i];
-        if (dot > text && isalnum((unsigned char)dot[-1]) && name_is_image(extension))
+        if (dot > text && isalnum((unsigned char)dot[-1]) && name_is_sample(extension))
             return true;
     }
     return false;

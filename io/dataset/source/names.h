@@ -10,6 +10,12 @@ bool name_is_folder_image(const char *name);
 /* Those and the rarer ones. In a list or a tar shard, skipping an image would lose a sample. */
 bool name_is_image(const char *name);
 
+/* Those of .npy, HDF5 and NetCDF files. */
+bool name_is_array(const char *name);
+
+/* Either of the last two, as a list may name them. */
+bool name_is_sample(const char *name);
+
 /* Whether such a name occurs anywhere in the text. */
 bool text_mentions_image(const char *text);
 

@@ -46,6 +46,8 @@ static enum other_kind classify(const char *folder, const char *name)
     size_t length = stem_length(name, archives);
     if (length)
         return is_unpacked(folder, name, length) ? OTHER_KIND_COUNT : OTHER_ARCHIVE;
+    if (name_is_array(name))
+        return OTHER_ARRAY;
     if (name_is_image(name) || stem_length(name, images))
         return OTHER_IMAGE;
     if (stem_length(name, sidecars))
@@ -109,7 +111,7 @@ static int warn_of_labels(const struct other_files *all, const char *list,
     size_t sidecars = all->of[OTHER_SIDECAR].count;
     bool has_sidecars = sidecars > 1 && 2 * sidecars >= scan_sample_count(builder);
     if (settings->labels != LABELS_AUTO || settings->annotations || settings->masks ||
-        (!list && !has_sidecars))
+        (settings->label_field && format_is_array(settings->format)) || (!list && !has_sidecars))
         return 0;
     builder->header.labels.has_warning = true;
     if (list)
@@ -141,8 +143,14 @@ int other_files_warn(struct other_files *top, struct other_files *below,
     other_files_merge(top, below);
     if (warn_of_labels(top, *list ? list : NULL, settings, builder, err) < 0)
         return -1;
-    if (settings->format == FORMAT_FOLDERS)
+    if (settings->format == FORMAT_FOLDERS || format_is_array(settings->format))
         return 0;
+    if (top->of[OTHER_ARRAY].count > scan_sample_count(builder) &&
+        scan_warn(builder, err,
+                  "the images are read, and files of arrays are left out: %zu, such as %s; set "
+                  "dataset.format to npy or hdf5 to read those, or to folders to leave them out",
+                  top->of[OTHER_ARRAY].count, top->of[OTHER_ARRAY].first) < 0)
+        return -1;
     if (top->of[OTHER_IMAGE].count &&
         scan_warn(builder, err,
                   "images whose extension ImageFolder does not take are left out: %zu, such as %s; "

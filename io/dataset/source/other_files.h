@@ -7,6 +7,7 @@
 
 enum other_kind {
     OTHER_IMAGE,   /* of an extension that ImageFolder does not take */
+    OTHER_ARRAY,   /* in a folder that is scanned for images */
     OTHER_ARCHIVE, /* that has not been unpacked */
     OTHER_LIST,    /* whose name suggests labels */
     OTHER_SIDECAR, /* of a kind that often holds one image's labels */

@@ -1,6 +1,7 @@
 #include "io/dataset/source/pack_fields.h"
 
 #include "io/dataset/field_specs.h"
+#include "io/pack/array_kinds.h"
 #include "io/pack/index.h"
 #include "src/base/bulk.h"
 #include "src/base/hash.h"
@@ -64,8 +65,11 @@ static int pick(const struct dataset_settings *settings, const struct field_tabl
         picked->field[picked->count] = *field;
         picked->field[picked->count++].name = spec->name;
     }
+    /* The field "label" of arrays is their target, which dataset.label_field gave. */
+    bool keeps_label = field_table_find(table, ARRAY_FIELD) && !field_table_find(picked, "label");
     for (int f = 0; f < table->count && picked->count < MAX_SAMPLE_FIELDS; f++)
-        if (field_is_internal(&table->field[f]))
+        if (field_is_internal(&table->field[f]) ||
+            (keeps_label && strcmp(table->field[f].name, "label") == 0))
             picked->field[picked->count++] = table->field[f];
     bool is_same = picked->count == table->count;
     for (int f = 0; is_same && f < table->count; f++)

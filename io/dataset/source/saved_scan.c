@@ -19,7 +19,7 @@
 
 enum {
     /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
-    SCAN_VERSION = 4,
+    SCAN_VERSION = 5,
     CHECKED_FROM = offsetof(struct scan_header, settings_hash),
     MIN_SAMPLES_WORTH_SAVING = 10000,
     DAY = 86400,
@@ -73,6 +73,7 @@ void saved_scan_locate(struct saved_scan *saved, const struct dataset_settings *
                            (int)settings->format,
                            settings->label_is_first_word,
                            settings->classes != NULL,
+                           settings->axes && settings->depth != DEPTH_FULL,
                            settings->annotations != NULL,
                            webdataset_mask_ending(settings) != NULL};
     uint64_t name = extend_text(hash_bytes(choices, sizeof choices), resolved);
@@ -149,6 +150,7 @@ bool saved_scan_load(const struct saved_scan *saved, struct buffer *block)
     struct prong_error ignored;
     if (*saved->path && file_read(saved->path, SIZE_MAX / 4, block, &ignored) == 0 &&
         scan_open(&check.scan, block->data, block->size, &ignored) == 0 &&
+        !check.scan.array_origins && check.scan.header->kind != SCAN_STACKS &&
         check.scan.header->settings_hash == saved->settings_hash &&
         check.scan.header->checksum == checksum_of(block) &&
         parallel_for(check.scan.input_count, check_input, &check, &ignored) == 0) {

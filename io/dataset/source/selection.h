@@ -9,7 +9,7 @@
 struct selection {
     struct select_list list;
     struct split split;
-    int64_t limit;
+    int64_t limit, steps_ahead;
 };
 
 /* Free the selection after a failure too. */

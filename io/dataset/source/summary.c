@@ -1,5 +1,6 @@
 #include "io/dataset/source/summary.h"
 
+#include "io/dataset/arrays.h"
 #include "io/dataset/source/label_checks.h"
 #include "io/dataset/source/pack_labels.h"
 #include "src/base/text.h"
@@ -50,12 +51,17 @@ static const char *plural(int64_t count, const char *ending)
     return count == 1 ? "" : ending;
 }
 
-static void log_summary(const struct dataset_settings *settings, const struct catalog *catalog,
-                        const struct label_origin *origin, const struct logger *log)
+static void log_summary(const struct dataset *dataset, const struct label_origin *origin,
+                        const struct logger *log)
 {
+    const struct dataset_settings *settings = &dataset->settings;
+    const struct catalog *catalog = &dataset->catalog;
+    const struct array_kinds *arrays = dataset_arrays(dataset);
     struct label_range range = label_range_of(catalog);
     int64_t classes = catalog->class_count ? catalog->class_count : range.distinct;
-    char line[1024] = "";
+    char line[1024] = "", kinds[ARRAY_KINDS_TEXT];
+    if (arrays)
+        text_append(line, sizeof line, " (%s)", array_kinds_text(arrays, kinds));
     if (label_range_has_labels(range)) {
         text_append(line, sizeof line, " in %lld class%s", (long long)classes,
                     plural(classes, "es"));
@@ -63,7 +69,9 @@ static void log_summary(const struct dataset_settings *settings, const struct ca
             text_append(line, sizeof line, " (%lld to %lld)", (long long)range.min,
                         (long long)range.max);
         text_append(line, sizeof line, ", with labels from %s", origin->description);
-    } else {
+    } else if (!arrays ||
+               !(arrays->role[ROLE_MASK].is_present || arrays->role[ROLE_TARGET].is_present ||
+                 field_table_find(&catalog->fields, "label"))) {
         text_append(line, sizeof line, ", with no labels");
     }
     if (settings->annotations || settings->masks)
@@ -97,5 +105,5 @@ void dataset_log_summary(const struct dataset *dataset, const struct logger *log
     else
         check(dataset, CHECK_ALL, log);
     struct label_origin origin = origin_of(dataset);
-    log_summary(&dataset->settings, &dataset->catalog, &origin, log);
+    log_summary(dataset, &origin, log);
 }

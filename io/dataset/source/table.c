@@ -50,7 +50,7 @@ static bool opens_quote(const struct table *table, char *at)
     if (!table->keeps_exact || table->separator == ' ')
         return true;
     *closing = '\0';
-    bool is_quote = !strchr(at, table->separator) || name_is_image(at);
+    bool is_quote = !strchr(at, table->separator) || name_is_sample(at);
     *closing = '\'';
     return is_quote;
 }

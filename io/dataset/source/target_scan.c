@@ -1,5 +1,6 @@
 #include "io/dataset/source/target_scan.h"
 
+#include "io/dataset/arrays.h"
 #include "io/dataset/source/coco_samples.h"
 #include "io/dataset/source/mask_folder.h"
 #include "io/dataset/target_reader.h"
@@ -44,6 +45,12 @@ static int find_mask_folder(struct target_scan *scan, struct prong_error *err)
     const char *path = scan->settings->masks;
     const struct sample_field *own = field_table_find(&scan->base->catalog.fields, MASK_FIELD);
     struct stat status;
+    if (dataset_arrays(scan->base))
+        return scan->base->arrays.role[ROLE_MASK].is_present
+                   ? 0
+                   : fail_with(err,
+                               "the pack %s has no masks; make a new one with dataset.masks set",
+                               scan->base->path);
     scan->has_mask_folder = path && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     if (!path || scan->has_mask_folder ||
         (own && own->type == VALUES_BYTES && strcasecmp(own->source, path + (*path == '.')) == 0))

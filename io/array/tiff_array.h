@@ -1,0 +1,53 @@
+/* A TIFF at its exact values, with all its bands and pages. Only the strips or tiles under a box
+ * are decoded. Messages do not name the file. */
+#ifndef PRONG_IO_ARRAY_TIFF_ARRAY_H
+#define PRONG_IO_ARRAY_TIFF_ARRAY_H
+
+#include "io/array/stored_array.h"
+#include "io/decode/tiff_stream.h"
+
+enum tiff_axis { TIFF_PAGE, TIFF_BAND, TIFF_ROW, TIFF_COLUMN, TIFF_AXES };
+
+/* What all pages have in common. */
+struct tiff_layout {
+    uint32_t width, height, bands, bits, sample_format, is_planar;
+    uint32_t block_width, block_height;
+};
+
+/* Starts as zeros. */
+struct tiff_source {
+    struct array_source source;
+    struct tiff_stream stream;
+    TIFF *tiff;
+    struct tiff_layout layout;
+    struct buffer pages; /* the offset of each one's directory, as uint64_t */
+    int current_page;
+
+    int rank;
+    enum tiff_axis stored_axis[TIFF_AXES];
+    int axis[TIFF_AXES]; /* an `array_axis`, or -1 */
+
+    const bool *wanted;
+    int first[TIFF_AXES], end[TIFF_AXES], step[TIFF_AXES], next[TIFF_AXES];
+    bool is_done;
+    struct buffer block, widened;
+};
+
+/* `stored` has the axes that tifffile gives: any pages, any planes, the rows, the columns, and any
+ * interleaved bands. Smaller copies of the image are no pages. */
+int tiff_array_open(struct tiff_source *tiff, struct tiff_stream stream,
+                    struct stored_array *stored, struct prong_error *err);
+
+/* Fills in axes with no letters, and checks that those given take the bands as channels. */
+int tiff_array_complete_axes(const struct tiff_source *tiff, struct array_axes *axes,
+                             struct prong_error *err);
+
+/* `shape` is that of `stored_sample_shape`. */
+struct array_source *tiff_array_source(struct tiff_source *tiff, struct array_axes axes,
+                                       struct array_shape shape);
+
+/* The first keeps the buffers. */
+void tiff_array_close(struct tiff_source *tiff);
+void tiff_array_free(struct tiff_source *tiff);
+
+#endif

@@ -1,0 +1,140 @@
+#include "io/decode/tiff_stream.h"
+
+#include "io/decode/formats.h"
+#include "src/base/numbers.h"
+
+#include <unistd.h>
+
+/* libtiff 4.5.0 added message handlers for each file. */
+#define HAS_FILE_HANDLERS (TIFFLIB_VERSION >= 20221213)
+
+/* Thread-local, because the global handler of an older libtiff gets no pointer of ours. */
+static _Thread_local char first_error[160];
+
+__attribute__((format(printf, 2, 0))) static void on_error(const char *module, const char *format,
+                                                           va_list arguments)
+{
+    (void)module;
+    if (!*first_error)
+        vsnprintf(first_error, sizeof first_error, format, arguments);
+    first_error[strcspn(first_error, "\n")] = '\0';
+}
+
+void tiff_install_global_handlers(void)
+{
+#if !HAS_FILE_HANDLERS
+    TIFFSetErrorHandler(on_error);
+    TIFFSetWarningHandler(NULL);
+#endif
+}
+
+int tiff_fail(struct prong_error *err)
+{
+    return fail_bad_image(err, "its TIFF data cannot be read%s%s", *first_error ? ": " : "",
+                          first_error);
+}
+
+void tiff_forget_error(void)
+{
+    *first_error = '\0';
+}
+
+static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size)
+{
+    struct tiff_stream *stream = handle;
+    if (!stream->file.data) {
+        ssize_t got = pread(stream->fd, out, (size_t)size, (off_t)stream->at);
+        stream->at += (uint64_t)MAX(got, 0);
+        return MAX(got, 0);
+    }
+    struct bytes rest = bytes_after(stream->file, stream->at);
+    size_t count = MIN((size_t)size, rest.size);
+    memcpy(out, rest.data, count);
+    stream->at += count;
+    return (tmsize_t)count;
+}
+
+static toff_t on_seek(thandle_t handle, toff_t offset, int from)
+{
+    struct tiff_stream *stream = handle;
+    stream->at = offset + (from == SEEK_CUR   ? stream->at
+                           : from == SEEK_END ? stream->file.size
+                                              : 0);
+    return stream->at;
+}
+
+static int on_close(thandle_t handle)
+{
+    (void)handle;
+    return 0;
+}
+
+static toff_t on_size(thandle_t handle)
+{
+    return ((struct tiff_stream *)handle)->file.size;
+}
+
+static int on_map(thandle_t handle, void **base, toff_t *size)
+{
+    struct tiff_stream *stream = handle;
+    *base = (void *)stream->file.data;
+    *size = stream->file.size;
+    return *base != NULL;
+}
+
+#if HAS_FILE_HANDLERS
+/* Both return 1, which keeps the message from the global handlers. */
+__attribute__((format(printf, 4, 0))) static int
+on_file_error(TIFF *tiff, void *context, const char *module, const char *format, va_list arguments)
+{
+    (void)tiff;
+    (void)context;
+    on_error(module, format, arguments);
+    return 1;
+}
+
+static int on_file_warning(TIFF *tiff, void *context, const char *module, const char *format,
+                           va_list arguments)
+{
+    (void)tiff;
+    (void)context;
+    (void)module;
+    (void)format;
+    (void)arguments;
+    return 1;
+}
+#endif
+
+/* A file that is opened for reading is never written, so on_read also serves as the write hook. */
+int tiff_stream_open(struct tiff_stream *stream, TIFF **tiff, struct prong_error *err)
+{
+    *first_error = '\0';
+#if HAS_FILE_HANDLERS
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options)
+        return fail_memory(err);
+    TIFFOpenOptionsSetErrorHandlerExtR(options, on_file_error, NULL);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, on_file_warning, NULL);
+    *tiff = TIFFClientOpenExt("TIFF", "rC", stream, on_read, on_read, on_seek, on_close, on_size,
+                              on_map, NULL, options);
+    TIFFOpenOptionsFree(options);
+#else
+    *tiff = TIFFClientOpen("TIFF", "rC", stream, on_read, on_read, on_seek, on_close, on_size,
+                           on_map, NULL);
+#endif
+    return *tiff ? 0 : tiff_fail(err);
+}
+
+uint16_t tiff_short(TIFF *tiff, uint32_t tag)
+{
+    uint16_t value = 0;
+    TIFFGetFieldDefaulted(tiff, tag, &value);
+    return value;
+}
+
+uint32_t tiff_long(TIFF *tiff, uint32_t tag)
+{
+    uint32_t value = 0;
+    TIFFGetFieldDefaulted(tiff, tag, &value);
+    return value;
+}
