@@ -223,7 +223,7 @@ int array_file_read_table(struct array_file *file, uint8_t *out, struct prong_er
     if (file->format == FILE_NPY)
         result = npy_read_table(&file->npy, out, err);
     else if (file->format == FILE_HDF5)
-        result = hdf5_read_rows(file->hdf5_array, &file->hdf5, &file->dataset, 0,
+        result = hdf5_copy_rows(file->hdf5_array, &file->hdf5, &file->dataset, 0,
                                 file->dataset.rank ? file->dataset.size[0] : 1, out, err);
     else
         result = fail_with(

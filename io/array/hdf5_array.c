@@ -356,7 +356,7 @@ static void copy_piece(const struct hdf5_array *array, const uint8_t *data, uint
     }
 }
 
-int hdf5_read_rows(struct hdf5_array *array, struct hdf5_file *file,
+int hdf5_copy_rows(struct hdf5_array *array, struct hdf5_file *file,
                    const struct hdf5_dataset *dataset, uint64_t first, uint64_t count, void *out,
                    struct prong_error *err)
 {

@@ -24,7 +24,7 @@ struct array_source *hdf5_array_open(struct hdf5_array *array, struct hdf5_file 
 
 /* Copies `count` steps along the first axis to `out`, in C order and the stored format. A dataset
  * with no axis has one row. */
-int hdf5_read_rows(struct hdf5_array *array, struct hdf5_file *file,
+int hdf5_copy_rows(struct hdf5_array *array, struct hdf5_file *file,
                    const struct hdf5_dataset *dataset, uint64_t first, uint64_t count, void *out,
                    struct prong_error *err);
 

@@ -91,7 +91,7 @@ static void write_rows(struct hdf5_array *array, uint64_t first, uint64_t count)
     for (int axis = 1; axis < dataset.rank; axis++)
         size *= dataset.size[axis];
     uint8_t *out = malloc(size + 1);
-    check(out && hdf5_read_rows(array, &file, &dataset, first, count, out, &err) == 0);
+    check(out && hdf5_copy_rows(array, &file, &dataset, first, count, out, &err) == 0);
     fwrite(out, 1, size, stdout);
     free(out);
 }

@@ -68,7 +68,7 @@ static void read_dataset(const struct hdf5_dataset *dataset)
         read_corner(dataset, axes[MIN(dataset->rank, 5)], (dataset->size[0] - 1) * half / 2);
     for (int axis = 1; axis < dataset->rank; axis++)
         elements *= (double)dataset->size[axis];
-    if (elements <= MAX_ROW && hdf5_read_rows(array, &file, dataset, 0, 1, row, &err) < 0)
+    if (elements <= MAX_ROW && hdf5_copy_rows(array, &file, dataset, 0, 1, row, &err) < 0)
         require_message(&err);
 }
 
