@@ -24,6 +24,6 @@ add_executable(api_stress e2e/api_stress.c)
 target_link_libraries(api_stress PRIVATE prong_engine test_inputs)
 
 if(PRONG_BUILDS_LIBRARY)
-  add_executable(hdf5_probe e2e/hdf5_probe.c)
-  target_link_libraries(hdf5_probe PRIVATE prong_array)
+  add_executable(array_probe e2e/array_probe.c)
+  target_link_libraries(array_probe PRIVATE prong_array prong_pack)
 endif()

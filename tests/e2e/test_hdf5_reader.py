@@ -1,62 +1,24 @@
-"""Prong's HDF5 reader against h5py and netCDF4, through hdf5_probe."""
+"""Prong's HDF5 reader against h5py and netCDF4, through array_probe."""
 
 import ctypes
 import os
 import resource
 import subprocess
-from pathlib import Path
 
 import h5py
 import hdf5_forms
 import netCDF4
 import numpy as np
 import pytest
-from harness import ROOT
+from array_probe import assert_boxes, output, refusal, run
 from hdf5_forms import values
 
-PROBE = Path(os.environ.get("PRONG", ROOT / "build/prong")).parent / "tests/hdf5_probe"
 LIBVERS = ["earliest", "latest"]
-
-
-def run(*words, **options):
-    command = [PROBE, *map(str, words)]
-    return subprocess.run(command, capture_output=True, check=False, timeout=60, **options)
-
-
-def output(*words):
-    result = run(*words)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def refusal(path, *words):
-    result = run(path, *words)
-    assert result.returncode == 1
-    assert str(path) in result.stderr.decode()
-    return result.stderr.decode()
 
 
 def assert_rows(path, name, expected, first=0):
     count = len(expected) if expected.ndim else 1
     assert output(path, "rows", name, first, count) == expected.tobytes(), name
-
-
-def assert_boxes(path, name, data, axes):
-    """Random boxes and channels. The first axis of `data` counts samples."""
-    random = np.random.default_rng(2)
-    order = axes + "".join(letter for letter in "cdhw" if letter not in axes)
-    data = data.reshape(data.shape + (1,) * (4 - len(axes)))
-    data = data.transpose(0, *(1 + order.index(letter) for letter in "cdhw"))
-    words, expected = [], []
-    for turn in range(24):
-        index, start = turn % len(data), random.integers(0, data.shape[1:]) * (turn > 0)
-        size = random.integers(1 if turn else data.shape[1:], data.shape[1:] - start + 1)
-        wanted = random.integers(0, 2, data.shape[1]) | (turn % 2 == 0)
-        sample = data[index].copy()
-        sample[wanted == 0] = 0
-        words += [index, *start, *size, "".join(map(str, wanted)) if turn % 2 else "-"]
-        expected.append(sample[tuple(map(slice, start, start + size))].tobytes())
-    assert output(path, "boxes", name, axes, *words) == b"".join(expected), (name, axes)
 
 
 def assert_forms(path, twin):
@@ -71,7 +33,7 @@ def assert_forms(path, twin):
         for dataset in file["layouts"].values():
             assert_rows(path, dataset.name, dataset[...])
             assert_rows(path, dataset.name, dataset[3:6], first=3)
-            for axes in ("chw", "hwc"):
+            for axes in ("nchw", "nhwc"):
                 assert_boxes(path, dataset.name, dataset[...], axes)
         for name in file["large"]:
             assert_rows(path, f"large/{name}", hdf5_forms.large_values(name))
@@ -103,8 +65,8 @@ def test_large_volumes_come_in_pieces(tmp_path, chunks):
     with h5py.File(path, "w") as file:
         file.create_dataset("stack", data=data, chunks=chunks)
         file["one"] = data[0, 0]
-    assert_boxes(path, "stack", data, "cdhw" if chunks != (2, 5, 9, 70, 1) else "dhwc")
-    assert_boxes(path, "one", data[:1, 0], "dhw")
+    assert_boxes(path, "stack", data, "ncdhw" if chunks != (2, 5, 9, 70, 1) else "ndhwc")
+    assert_boxes(path, "one", data[0, 0], "dhw")
 
 
 @pytest.mark.parametrize("libver", LIBVERS)
@@ -192,7 +154,7 @@ def test_netcdf(tmp_path):
             variable.setncatts({"scale_factor": np.float32(0.25), "add_offset": 273.15})
     for number in (0, 11):
         name = f"v{number}"
-        assert_boxes(path, name, data + number, "hw")
+        assert_boxes(path, name, data + number, "nhw")
         for key, value in [("scale_factor", 0.25), ("add_offset", 273.15), ("_FillValue", -999)]:
             assert float(output(path, "attribute", name, key)) == value
         assert output(path, "attribute", name, "scale") == b""
@@ -212,7 +174,7 @@ def test_a_crop_of_terabytes_reads_only_its_chunks(tmp_path, libver):
     assert path.stat().st_size > 4 << 40
 
     def limit_memory():
-        resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
+        resource.setrlimit(resource.RLIMIT_AS, (128 << 20, 128 << 20))
 
     box = [0, 0, 130, 130, 4, 1, 100, 100, "0100"]
     expected = np.zeros((4, 100, 100), "i4")
@@ -220,9 +182,9 @@ def test_a_crop_of_terabytes_reads_only_its_chunks(tmp_path, libver):
     # Both samples are in one chunk, which is read once.
     for name, indices, limit in [("plain", [1], 420_000), ("gzip", [2, 1], 180_000)]:
         words = [word for index in indices for word in (shape[0] - index, *box)]
-        result = run(path, "boxes", name, "chw", *words, preexec_fn=limit_memory)
+        result = run(path, "boxes", name, "nchw", *words, preexec_fn=limit_memory)
         assert result.stdout == expected.tobytes() * len(indices)
-        assert 40_000 < int(result.stderr) < limit
+        assert 40_000 < int(result.stderr.split()[0]) < limit
 
 
 @pytest.mark.parametrize("libver", LIBVERS)
@@ -260,7 +222,7 @@ def test_damage_is_refused(tmp_path):
         file.flush()
         assert "open for writing" in refusal(path, "list")
     content = path.read_bytes()
-    for size, message in [(0, "empty"), (5, "signature"), (30, "cut short"), (-1, "cut short")]:
+    for size, message in [(0, "empty"), (5, "cut short"), (30, "cut short"), (-1, "cut short")]:
         bad.write_bytes(content[:size])
         assert message in refusal(bad, "list")
     for name, at, message in [

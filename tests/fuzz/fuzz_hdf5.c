@@ -1,12 +1,12 @@
 /* An HDF5 file: its list of datasets, an attribute, and both ends of each dataset. Checksums of
  * metadata are ignored in a file of even length. */
 #include "io/array/hdf5_array.h"
-#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/array_corner.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_DATASETS = 3, MAX_SIDE = 5, MAX_ROW = 256 };
+enum { MAX_DATASETS = 3, MAX_ROW = 256 };
 
 struct found {
     int count;
@@ -26,37 +26,6 @@ static int note(void *context, const char *name, const struct hdf5_dataset *data
     return found->count == MAX_DATASETS;
 }
 
-static void read_corner(const struct hdf5_dataset *dataset, const char *axes, uint64_t index)
-{
-    struct prong_error err = {0};
-    struct array_source *source = hdf5_array_open(array, &file, dataset, axes, index, &err);
-    if (!source) {
-        require_message(&err);
-        return;
-    }
-    struct array_box box;
-    for (int axis = 0; axis < ARRAY_AXES; axis++) {
-        box.size[axis] = MIN(source->shape.size[axis], MAX_SIDE);
-        box.start[axis] = index ? source->shape.size[axis] - box.size[axis] : 0;
-    }
-    require(source->select(source, &box, NULL, &err) == 0);
-    struct array_piece piece;
-    int64_t covered = 0;
-    int result;
-    while ((result = source->next_piece(source, &piece, &err)) > 0) {
-        require(array_piece_clip(&piece, &box));
-        covered += array_elements(piece.box.size);
-        const volatile uint8_t *last = piece.data + element_bytes(source->format.type) - 1;
-        for (int axis = 0; axis < ARRAY_AXES; axis++)
-            last += (piece.box.size[axis] - 1) * piece.stride[axis];
-        (void)*last;
-    }
-    if (result < 0)
-        require_message(&err);
-    else
-        require(covered == array_elements(box.size));
-}
-
 static void read_dataset(const struct hdf5_dataset *dataset)
 {
     static const char *const axes[] = {"hw", "hw", "w", "hw", "hwc", "cdhw"};
@@ -65,7 +34,9 @@ static void read_dataset(const struct hdf5_dataset *dataset)
     if (hdf5_number_attribute(&file, dataset, "scale_factor", &value, &err) < 0)
         require_message(&err);
     for (uint64_t half = 0; half <= 2 && dataset->size[0]; half++)
-        read_corner(dataset, axes[MIN(dataset->rank, 5)], (dataset->size[0] - 1) * half / 2);
+        read_corner(hdf5_array_open(array, &file, dataset, axes[MIN(dataset->rank, 5)],
+                                    (dataset->size[0] - 1) * half / 2, &err),
+                    half, &err);
     for (int axis = 1; axis < dataset->rank; axis++)
         elements *= (double)dataset->size[axis];
     if (elements <= MAX_ROW && hdf5_copy_rows(array, &file, dataset, 0, 1, row, &err) < 0)
