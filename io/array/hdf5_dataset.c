@@ -138,22 +138,6 @@ const char *hdf5_datasets_text(struct hdf5_file *file, char *text, size_t size)
     return text;
 }
 
-static double number_of(const uint8_t *data, struct element_format format)
-{
-    int bytes = element_bytes(format.type), spare = 64 - 8 * bytes;
-    union {
-        uint64_t bits;
-        double real;
-    } wide = {number_at(data, bytes, format.big_endian)};
-    union {
-        uint32_t bits;
-        float real;
-    } narrow = {(uint32_t)wide.bits};
-    if (element_is_float(format.type))
-        return bytes == 8 ? wide.real : narrow.real;
-    return format.type % 2 ? (double)((int64_t)(wide.bits << spare) >> spare) : (double)wide.bits;
-}
-
 static int read_attribute(struct hdf5_cursor cursor, const char *name, double *value)
 {
     uint64_t unit = hdf5_number(&cursor, 1), flags = hdf5_number(&cursor, 1), sizes[3];
@@ -170,9 +154,9 @@ static int read_attribute(struct hdf5_cursor cursor, const char *name, double *v
         flags & 1 /* a shared type */ || hdf5_parse_type(type, &format))
         return 0;
     struct bytes element = hdf5_take(&cursor, (uint64_t)element_bytes(format.type));
-    if (cursor.is_short || format.type == ELEMENT_FLOAT16) /* which NetCDF lacks */
+    if (cursor.is_short)
         return 0;
-    *value = number_of(element.data, format);
+    *value = element_value(element.data, format);
     return 1;
 }
 

@@ -1,14 +1,26 @@
 #include "io/array/tiff_array.h"
 
 #include "io/array/narrow_samples.h"
+#include "src/base/files.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { MAX_BLOCK_BYTES = 1 << 30, MAX_DIRECTORIES = 1 << 16 };
+enum { MAX_BLOCK_BYTES = 1 << 30, MAX_DIRECTORIES = 1 << 16, PLAIN_BLOCK_BYTES = 32 << 10 };
 
 static int page_count(const struct tiff_source *tiff)
 {
     return (int)(tiff->pages.size / sizeof(uint64_t));
+}
+
+static size_t block_row_samples(const struct tiff_layout *layout)
+{
+    return (size_t)layout->block_width * (layout->is_planar ? 1 : layout->bands);
+}
+
+static size_t block_row_bytes(const struct tiff_layout *layout)
+{
+    return DIVIDE_UP(block_row_samples(layout) * layout->bits, 8);
 }
 
 static struct tiff_layout layout_of(TIFF *tiff)
@@ -23,17 +35,16 @@ static struct tiff_layout layout_of(TIFF *tiff)
     layout.block_width = is_tiled ? tiff_long(tiff, TIFFTAG_TILEWIDTH) : layout.width;
     layout.block_height = is_tiled ? tiff_long(tiff, TIFFTAG_TILELENGTH)
                                    : MIN(tiff_long(tiff, TIFFTAG_ROWSPERSTRIP), layout.height);
+    /* libtiff would read a whole plane for any crop of it. */
+    size_t row_bytes = block_row_bytes(&layout),
+           rows = MAX(PLAIN_BLOCK_BYTES / MAX(row_bytes, 1), 1);
+    if (!is_tiled && rows < layout.block_height &&
+        tiff_short(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+        tiff_short(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB) {
+        layout.plain_rows = layout.block_height;
+        layout.block_height = (uint32_t)rows;
+    }
     return layout;
-}
-
-static size_t block_row_samples(const struct tiff_layout *layout)
-{
-    return (size_t)layout->block_width * (layout->is_planar ? 1 : layout->bands);
-}
-
-static size_t block_row_bytes(const struct tiff_layout *layout)
-{
-    return DIVIDE_UP(block_row_samples(layout) * layout->bits, 8);
 }
 
 /* Checks the directory that libtiff has just read against the first page's, and sets it up. */
@@ -47,7 +58,8 @@ static int prepare_page(struct tiff_source *source, struct prong_error *err)
     if (tiff_short(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG && !layout.is_planar &&
         tiff_short(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR)
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-    uint64_t size = TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff);
+    uint64_t size =
+        TIFFIsTiled(tiff) ? TIFFTileSize64(tiff) : TIFFVStripSize64(tiff, layout.block_height);
     if (size > MAX_BLOCK_BYTES || layout.block_width > MAX_ARRAY_SIDE ||
         layout.block_height > MAX_ARRAY_SIDE)
         return fail_with(err,
@@ -78,6 +90,21 @@ static int add_page(struct tiff_source *source, struct prong_error *err)
     return buffer_append(&source->pages, &page, sizeof page, err);
 }
 
+/* ImageJ beyond 4 GB, and tifffile if asked, write the directory of only the first page. */
+static int check_page_count(struct tiff_source *source, struct prong_error *err)
+{
+    const char *text = NULL;
+    if (page_count(source) > 1 || source->current_page < 0 ||
+        !TIFFGetField(source->tiff, TIFFTAG_IMAGEDESCRIPTION, &text) || !text)
+        return 0;
+    const char *images = strstr(text, "ImageJ=") == text ? strstr(text, "\nimages=") : NULL;
+    if ((images && strtol(images + strlen("\nimages="), NULL, 10) > 1) ||
+        strstr(text, "\"truncated\": true"))
+        return fail_with(err, "it lists only the first of its pages; read it with tifffile, and "
+                              "save it as .npy or with bigtiff=True");
+    return 0;
+}
+
 static int find_pages(struct tiff_source *source, struct prong_error *err)
 {
     TIFF *tiff = source->tiff;
@@ -89,7 +116,7 @@ static int find_pages(struct tiff_source *source, struct prong_error *err)
         if ((i == 0 || !is_copy) && add_page(source, err) < 0)
             return -1;
         if (TIFFLastDirectory(tiff))
-            return 0;
+            return check_page_count(source, err);
         source->current_page = -1;
         if (!TIFFReadDirectory(tiff))
             return tiff_fail(err);
@@ -177,6 +204,42 @@ static int select_box(struct array_source *source, const struct array_box *box, 
     return 0;
 }
 
+/* The rows may lie in two strips. */
+static int read_plain_rows(struct tiff_source *source, uint32_t y, uint32_t rows, uint16_t plane,
+                           struct prong_error *err)
+{
+    TIFF *tiff = source->tiff;
+    const struct tiff_layout *layout = &source->layout;
+    const struct tiff_stream *stream = &source->stream;
+    size_t row_bytes = block_row_bytes(layout);
+    for (uint32_t done = 0, count; done < rows; done += count) {
+        uint32_t strip = TIFFComputeStrip(tiff, y + done, plane),
+                 first = (y + done) % layout->plain_rows;
+        count = MIN(rows - done, layout->plain_rows - first);
+        uint64_t stored = TIFFGetStrileByteCount(tiff, strip), size = count * row_bytes;
+        uint64_t offset = TIFFGetStrileOffset(tiff, strip) + first * row_bytes;
+        uint8_t *out = source->block.data + done * row_bytes;
+        if (!stored)
+            memset(out, 0, size);
+        else if (stored < first * row_bytes + size || !bytes_in_bounds(stream->file, offset, size))
+            return fail_with(err, "it is cut short; copy it again");
+        else if (stream->file.data)
+            memcpy(out, stream->file.data + offset, size);
+        else if (file_read_at(stream->fd, "it", out, size, offset, err) < 0)
+            return -1;
+    }
+    void *block = source->block.data;
+    tmsize_t samples = (tmsize_t)(rows * block_row_samples(layout));
+    uint32_t swapped_bits = TIFFIsByteSwapped(tiff) ? layout->bits : 0;
+    if (swapped_bits == 16)
+        TIFFSwabArrayOfShort(block, samples);
+    else if (swapped_bits == 32)
+        TIFFSwabArrayOfLong(block, samples);
+    else if (swapped_bits == 64)
+        TIFFSwabArrayOfLong8(block, samples);
+    return 0;
+}
+
 static int read_block(struct tiff_source *source, const int *at, int rows, struct prong_error *err)
 {
     TIFF *tiff = source->tiff;
@@ -198,6 +261,8 @@ static int read_block(struct tiff_source *source, const int *at, int rows, struc
         block_row_bytes(&source->layout) * (is_tiled ? source->layout.block_height : (size_t)rows);
     if (buffer_reserve(&source->block, size, err) < 0)
         return -1;
+    if (source->layout.plain_rows)
+        return read_plain_rows(source, y, (uint32_t)rows, plane, err);
     uint8_t *block = source->block.data;
     /* GDAL leaves out blocks of zeros, and some codecs leave part of a damaged one unwritten. */
     memset(block, 0, size);

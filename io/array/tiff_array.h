@@ -12,6 +12,7 @@ enum tiff_axis { TIFF_PAGE, TIFF_BAND, TIFF_ROW, TIFF_COLUMN, TIFF_AXES };
 struct tiff_layout {
     uint32_t width, height, bands, bits, sample_format, is_planar;
     uint32_t block_width, block_height;
+    uint32_t plain_rows; /* of an uncompressed strip that is read in smaller blocks, or 0 */
 };
 
 /* Starts as zeros. */

@@ -64,12 +64,12 @@ static struct array_source *through_record(struct array_source *source)
     static struct kernels kernels;
     static struct buffer bytes;
     static struct array_record_source reader;
-    struct array_source *sources[ARRAY_ROLES] = {source};
+    struct array_source *sources[ROLE_COUNT] = {source};
     struct record record = {.path = "record"};
     kernels_select(&kernels, 0);
     check(array_record_encode(sources, &kernels, &bytes, &record.entry, &err) == 0);
     record.memory = bytes.data;
-    return array_record_open(&reader, &record, ARRAY_INPUT, &kernels, &err);
+    return array_record_open(&reader, &record, ROLE_INPUT, &kernels, &err);
 }
 
 static void write_box(struct array_source *source, char **words)

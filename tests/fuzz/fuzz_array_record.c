@@ -3,7 +3,7 @@
 #include "io/pack/array_record.h"
 #include "tests/fuzz/array_corner.h"
 
-enum { ROLE_BYTES = 1 + ARRAY_AXES, CHOICE_BYTES = ARRAY_ROLES * ROLE_BYTES, MAX_ELEMENTS = 40000 };
+enum { ROLE_BYTES = 1 + ARRAY_AXES, CHOICE_BYTES = ROLE_COUNT * ROLE_BYTES, MAX_ELEMENTS = 40000 };
 
 static void read_kinds(const uint8_t *data, size_t size)
 {
@@ -38,14 +38,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct array_record_source reader;
     static struct buffer bytes;
     struct prong_error err = {0};
-    struct memory_array memory[ARRAY_ROLES];
-    struct array_source *sources[ARRAY_ROLES];
+    struct memory_array memory[ROLE_COUNT];
+    struct array_source *sources[ROLE_COUNT];
     struct record record = {.path = "part"};
     struct kernels kernels;
     read_kinds(data, size);
-    for (size_t role = 0; role < ARRAY_ROLES && size >= CHOICE_BYTES; role++)
+    for (size_t role = 0; role < ROLE_COUNT && size >= CHOICE_BYTES; role++)
         sources[role] = choose_source(data + role * ROLE_BYTES, &memory[role]);
-    if (size < CHOICE_BYTES || !sources[ARRAY_INPUT])
+    if (size < CHOICE_BYTES || !sources[ROLE_INPUT])
         return 0;
     kernels_select(&kernels, 0);
     require(array_record_encode(sources, &kernels, &bytes, &record.entry, &err) == 0);
@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         copy[data[i] % sizeof(struct array_record_head)] = data[i + 1];
     bool is_intact = memcmp(copy, bytes.data, sizeof(struct array_record_head)) == 0;
     record.entry.checksum = kernels.hash(copy, sizeof(struct array_record_head));
-    for (int role = 0; role < ARRAY_ROLES; role++) {
+    for (int role = 0; role < ROLE_COUNT; role++) {
         *err.text = '\0';
         read_corner(array_record_open(&reader, &record, role, &kernels, &err), size % 2, &err);
         require(!is_intact || !*err.text == !!sources[role]);
