@@ -68,10 +68,11 @@ static void convert(float *restrict out, const void *restrict in, size_t count,
 #undef CONVERT
 }
 
+/* The input may come from memory, whose prefetching needs it read forwards. */
 static void reverse(float *restrict out, const float *restrict in, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        out[i] = in[count - 1 - i];
+        out[count - 1 - i] = in[i];
 }
 
 ALWAYS_INLINE void transpose_each(float *restrict out, size_t out_stride, const float *restrict in,
