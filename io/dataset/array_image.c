@@ -55,12 +55,17 @@ static int next_strip(struct image_source *source, struct planes *strip, struct 
     return 0;
 }
 
+bool array_fits_image(struct array_shape shape)
+{
+    int64_t width = shape.size[AXIS_WIDTH], height = shape.size[AXIS_HEIGHT];
+    return MAX(width, height) <= IMAGE_MAX_SIDE && width * height <= IMAGE_MAX_PIXELS;
+}
+
 struct image_source *array_image_open(struct array_image *image, struct array_source *array,
                                       const struct kernels *kernels, struct prong_error *err)
 {
     struct extent size = {array->shape.size[AXIS_WIDTH], array->shape.size[AXIS_HEIGHT]};
-    if (MAX(size.width, size.height) > IMAGE_MAX_SIDE ||
-        (int64_t)size.width * size.height > IMAGE_MAX_PIXELS) {
+    if (!array_fits_image(array->shape)) {
         error_set(err, PRONG_ERROR_OTHER,
                   "its %d x %d pixels are more than an 8-bit image may have: %d, and %d along a "
                   "side; split it into tiles",

@@ -14,6 +14,8 @@ struct array_image {
     struct buffer pixels;
 };
 
+bool array_fits_image(struct array_shape shape);
+
 /* For uint8 of one or three channels. Fails if it is beyond the limits of an image. */
 struct image_source *array_image_open(struct array_image *image, struct array_source *array,
                                       const struct kernels *kernels, struct prong_error *err);

@@ -24,8 +24,9 @@ bool arrays_are_images(const struct array_kinds *kinds)
 {
     const struct array_kind *input = &kinds->role[ROLE_INPUT];
     int channels = input->shape.size[AXIS_CHANNEL];
-    return input->type == ELEMENT_UINT8 && !input->shape.has_depth &&
-           (channels == 1 || channels == RGB_CHANNELS) && !kinds->role[ROLE_TARGET].is_present;
+    return array_fits_image(input->shape) && input->type == ELEMENT_UINT8 &&
+           !input->shape.has_depth && (channels == 1 || channels == RGB_CHANNELS) &&
+           !kinds->role[ROLE_TARGET].is_present;
 }
 
 int dataset_find_arrays(struct dataset *dataset, struct prong_error *err)

@@ -9,8 +9,8 @@
  * labels and its field "label". */
 const struct array_kinds *dataset_arrays(const struct dataset *dataset);
 
-/* Whether they are 2-D uint8 with one or three channels, and have no second view. Then
- * `dataset_open_image` and target_reader.h serve them too. */
+/* Whether they are 2-D uint8 with one or three channels, within the limits of an image, and have no
+ * second view. Then `dataset_open_image` and target_reader.h serve them too. */
 bool arrays_are_images(const struct array_kinds *kinds);
 
 /* Opens an array that the samples have. A role's source lasts until that role is opened again, so

@@ -25,8 +25,8 @@ static int find_file(const struct dataset *dataset, int64_t id, char *path, stru
     const struct dataset *source = dataset_source_of(dataset, &id);
     const struct sample_field *field = mask_field(source);
     const char *folder = source->settings.masks, *base = source->settings.working_folder;
-    size_t size;
-    const char *name = field_row(field, id, &size);
+    size_t size = 0;
+    const char *name = field ? field_row(field, id, &size) : NULL; /* arrays have none */
     if (!folder || !size || field->type != VALUES_TEXT)
         return 0;
     bool is_joined = base && *folder != '/';

@@ -39,7 +39,11 @@ struct earlier_pack earlier_pack_of(const struct pack_origin *origin, const char
 /* Two members of a shard may have one name, so only loose files are known by theirs. */
 static int write_image_key(const void *context, int64_t id, char *key, struct prong_error *err)
 {
-    const struct dataset *stored = dataset_stored(context, &id);
+    const struct dataset *dataset = context;
+    /* A record that holds a later sample as its target stands for no other. */
+    if (dataset->arrays.steps_ahead && dataset->array_rows[id] < 0)
+        return path_format(key, err, "%c%lld", '\2', (long long)id);
+    const struct dataset *stored = dataset_stored(dataset, &id);
     if (!stored->changes)
         return path_format(key, err, "%c%p %lld", '\1', (const void *)stored,
                            (long long)(stored->pack ? pack_index_holder(&stored->index, id) : id));

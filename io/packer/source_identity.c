@@ -125,6 +125,7 @@ static int add_label_notes(const struct dataset *dataset, const struct label_ori
         {"path", real_path(dataset->path, path)},
         {"image_field", settings->image_field},
         {"axes", settings->axes},
+        {"masks", dataset->array_rows ? settings->masks : NULL},
         {"label_field", settings->label_field},
         {"labels", kinds[settings->labels]},
         {"labelled_by", origin->description},
@@ -139,9 +140,9 @@ static int add_label_notes(const struct dataset *dataset, const struct label_ori
 static int copy_label_notes(const struct dataset *pack, struct buffer *notes,
                             struct prong_error *err)
 {
-    static const char *const keys[] = {"path",         "image_field", "label_field",
-                                       "labels",       "labelled_by", "label_name",
-                                       "label_column", "label_kind",  "axes"};
+    static const char *const keys[] = {"path",        "image_field", "label_field",  "labels",
+                                       "labelled_by", "label_name",  "label_column", "label_kind",
+                                       "axes",        "masks"};
     struct note list[COUNT_OF(keys) + 1] = {
         {"classes", pack->settings.classes ? "set" : pack_index_note(&pack->index, "classes")}};
     for (size_t i = 0; i < COUNT_OF(keys); i++)

@@ -128,6 +128,7 @@ def test_masks_by_stack_folder_and_pattern(tmp_path):
         (loose, {"masks": folder}),
         (loose, {"masks": tmp_path / "png"}),
         (loose.parent, {"masks": folder}),
+        (loose.parent, {"masks": "masks"}),
         (cases, {}),
         (cases, {"masks": "*_y.npy"}),
         (cases / "case_*_x.npy", {}),
@@ -135,6 +136,7 @@ def test_masks_by_stack_folder_and_pattern(tmp_path):
     ]:
         batch = read(path, **keys)
         assert np.array_equal(batch.images, X) and np.array_equal(batch.masks, MASKS), keys
+        assert not batch.classes
     save(folder / "3.npy", MASKS[0, 1:].astype("f4"))
     refused(loose, "3.npy.*give them one size", masks=folder)
     refused(stack, "has the value -", masks=save(tmp_path / "negative.npy", -MASKS))
@@ -169,6 +171,9 @@ def test_selections_packs_and_the_cache(tmp_path, runtime):
         assert np.array_equal(batch.masks, MASKS[[1, 4, 5]])
         assert np.array_equal(batch.fields["label"], VECTORS[[1, 4, 5]])
     refused([stack, save(tmp_path / "f.npy", X.astype("f4"))], "holds uint8.*holds float32")
+    assert np.array_equal(read(pack, **keys).masks, MASKS)
+    refused(pack, "has no masks from", masks=stack)
+    refused(pack, "has its labels from", label_field=stack)
 
     save(keys["masks"], MASKS + 1)
     assert np.array_equal(read(stack, cache=tmp_path / "cache", **keys).masks, MASKS + 1)

@@ -18,6 +18,7 @@ struct array_scan {
     int field[MAX_SAMPLE_FIELDS + 2]; /* of each target, or -1 */
     int array_field;
     const struct array_target *labels;
+    bool has_file_labels; /* those of the base count */
     struct buffer row;
 };
 
@@ -207,8 +208,9 @@ static int add_sample(struct array_scan *scan, size_t file, int64_t sample, stru
     struct field_builder *fields = &scan->builder.catalog.fields;
     int64_t id = array_layout_id(&scan->layout, file),
             index = sample - scan->survey.first_sample[file];
-    int64_t label =
-        scan->labels ? ((const int64_t *)scan->labels->values.data)[sample] : base->labels[id];
+    int64_t label = scan->labels            ? ((const int64_t *)scan->labels->values.data)[sample]
+                    : scan->has_file_labels ? base->labels[id]
+                                            : NO_LABEL;
     for (int f = 0; f < base->fields.count; f++)
         if (field_builder_add_row(fields, f, &base->fields.field[f], id, err) < 0)
             return -1;
@@ -227,6 +229,17 @@ static int add_sample(struct array_scan *scan, size_t file, int64_t sample, stru
                          (struct sample_location){.file = (uint32_t)file}, label, err);
 }
 
+/* A folder of inputs beside one of targets is no class. */
+static bool are_file_labels_meant(const struct array_scan *scan)
+{
+    const struct array_layout *layout = &scan->layout;
+    const struct catalog *base = &scan->base.catalog;
+    size_t files = array_layout_files(layout);
+    return !scan->base.scan.input_count || (int64_t)files == base->count ||
+           base->labels[array_layout_id(layout, 0)] !=
+               base->labels[array_layout_id(layout, files - 1)];
+}
+
 static int build(struct array_scan *scan, const struct dataset_settings *settings,
                  struct prong_error *err)
 {
@@ -236,7 +249,8 @@ static int build(struct array_scan *scan, const struct dataset_settings *setting
         array_survey_run(&scan->survey, &scan->layout, err) < 0 || copy_sections(scan, err) < 0 ||
         add_origins(scan, err) < 0 || declare_fields(scan, err) < 0)
         return -1;
-    for (int64_t label = 0; !scan->labels && label < base->class_count; label++)
+    scan->has_file_labels = !scan->labels && are_file_labels_meant(scan);
+    for (int64_t label = 0; scan->has_file_labels && label < base->class_count; label++)
         if (catalog_add_class(&scan->builder.catalog, catalog_class(base, label), err) < 0)
             return -1;
     const int64_t *first = scan->survey.first_sample;

@@ -1,6 +1,7 @@
 #include "io/dataset/source/pack_labels.h"
 
 #include "io/dataset/source/names.h"
+#include "io/pack/array_kinds.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,7 +81,7 @@ static int check_label_field(const struct dataset_settings *settings,
         return 0;
     char reason[400] = "does not record where its labels came from";
     bool is_sure = true;
-    if (!has_labels(&index->catalog))
+    if (!has_labels(&index->catalog) && !*by)
         snprintf(reason, sizeof reason, "has no labels");
     else if (*by)
         snprintf(reason, sizeof reason, "has its labels from %.200s, not '%.100s%s'", by,
@@ -105,11 +106,26 @@ static int check_image_field(const struct dataset_settings *settings,
     return report(settings, *given, "image_field", reason, log, err);
 }
 
+/* The masks of arrays lie in their records, so the key can only repeat what was packed. */
+static int check_array_masks(const struct dataset_settings *settings,
+                             const struct pack_index *index, const struct logger *log,
+                             struct prong_error *err)
+{
+    const char *given = note_of(index, *note_of(index, "masks") ? "masks" : "label_field");
+    if (!settings->masks || !field_table_find(&index->catalog.fields, ARRAY_FIELD) ||
+        is_same_source(settings->masks, given))
+        return 0;
+    char reason[300];
+    snprintf(reason, sizeof reason, "has no masks from '%.200s'", settings->masks);
+    return report(settings, true, "masks", reason, log, err);
+}
+
 int pack_labels_check(const struct dataset_settings *settings, const struct pack_index *index,
                       const struct logger *log, struct prong_error *err)
 {
     if (check_label_field(settings, index, log, err) < 0 ||
-        check_image_field(settings, index, log, err) < 0)
+        check_image_field(settings, index, log, err) < 0 ||
+        check_array_masks(settings, index, log, err) < 0)
         return -1;
     enum label_kind kind = pack_labels_origin(index).kind, wanted = settings->labels;
     if (wanted == LABELS_NONE)
