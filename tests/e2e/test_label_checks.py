@@ -344,7 +344,7 @@ def test_refusals_say_what_it_is(read):
         (read.write("i.json", coco), "COCO annotations.*dataset.annotations"),
         (read.write("i.txt", coco.replace(", ", ",\n").encode("utf-16")), "COCO annotations"),
         (read.write("a.json", '[{"file_name": "k0/00.jpg"}]'), "one JSON array.*JSON lines"),
-        (read.write("a.h5", b"\x89HDF\r\n"), "is an HDF5 file"),
+        (read.write("a.h5", b"\x89HDF\r\n"), "a.h5: it is empty or cut short"),
         (read.write("t/a.tfrecord-1-of-2", b"\1\0"), "is a TFRecord file"),
         ("t", "TFRecord files"),
         (read.write("g/a.gif", b"GIF89a").parent, "GIFs, which ImageFolder does not take"),
