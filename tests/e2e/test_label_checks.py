@@ -109,6 +109,11 @@ DOUBTS = {
     ),
     "sidecars": (*folder("1.jpg", "2.jpg", "1.txt", "2.txt"), "2 files beside.*to none", [NONE]),
     "case": (*folder(*TWO, "A/1.jpg"), "'A' and 'a' are two classes.*labels to names", [NAMED]),
+    "two classes in one label": (
+        *folder(*TWO, "a|b/1.jpg"),
+        r"'a\|b' joins two classes.*dataset.fields.*labels to names",
+        [NAMED],
+    ),
     "accents": (*folder("Été/1.jpg", "été/1.jpg"), "'Été' and 'été'", [NAMED]),
     "a space": (*folder(*TWO, "b /1.jpg"), "'b' and 'b '", [NAMED]),
     "a no-break space": (*folder("a b/1.jpg", "a\xa0b/1.jpg"), "are two classes", [NAMED]),
@@ -151,6 +156,7 @@ ORDINARY = {
     "clutter": folder(*TWO, "README.txt", "a/a_boxes.csv", "download.zip", "a/Thumbs.db"),
     "unpacked archives": folder(*TWO, "a.tar", "b/b.tar"),
     "symbols": folder("-/1.jpg", "_/1.jpg", "1.5/1.jpg", "15/1.jpg"),
+    "synonyms": folder("crane/1.jpg", "crane, bird/1.jpg"),
     "captions": listing("{name},a cat {i}", "file,text\n", fields=["text"]),
     "labels of -1 and 1": (
         {"l.txt": "".join(f"{name} {i % 2 * 2 - 1}\n" for i, name in enumerate(NAMES))},
@@ -233,6 +239,19 @@ def test_short_header_is_matched_from_the_right(read, separator, end):
     path = read.write("l.txt", text)
     opened = read(path, root="images", label_field="Smiling", fields=["Hat", "Young"])
     assert (opened.labels, opened.fields) == (CLASSES, {"Hat": [9] * 12, "Young": [8] * 12})
+
+
+def test_one_short_row_does_not_move_a_short_header(read):
+    text = rows("{name} 9 {k} 8", "Hat Smiling Young\n").replace(" 8\n", "\n", 1)
+    assert read(read.write("l.txt", text), root="images", label_field="Smiling").labels == CLASSES
+
+
+def test_members_that_cannot_be_decoded_are_counted(read):
+    names = ["0.jpg", "1.jpg", "1.exr", "2.heic", "2.txt", "more.tar"]
+    write_tar(read.prong.folder / "d.tar", [(name, IMAGE) for name in names])
+    (warning,) = read("d.tar", **NONE).warnings
+    assert "in no sample: 2, such as d.tar#2.heic" in warning
+    assert read("d.tar", format="tar", **NONE).warnings == []
 
 
 def test_short_header_and_the_heading_of_the_paths(read):

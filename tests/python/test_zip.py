@@ -159,6 +159,18 @@ def test_several_archives_are_one_tree(tmp_path, caplog):
             {"image_field": "all"},
             [0, 1, 1],
         ),
+        (
+            {**TWO, "emu.zip": b"", "dog/1.HEIC": b""},
+            "cannot decode, are left out: 2",
+            {"format": "zip"},
+            [0, 1],
+        ),
+        (
+            {**TWO, "cat/0.txt": b"7", "dog/0.txt": b"5"},
+            "2 members beside the images",
+            {"label_field": "txt"},
+            [7, 5],
+        ),
         ({**TWO, "docs/": b""}, "#docs has no images", {"label_field": "folder"}, [0, 1]),
         (
             {**TWO, "cat/0.cls": b"7", "dog/0.cls": b"5"},

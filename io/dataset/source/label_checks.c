@@ -231,6 +231,37 @@ static int warn_about_similar_names(const struct checks *checks)
     return CHECK_SIMILAR_NAMES;
 }
 
+/* "Edema|Mass" beside "Edema" and "Mass" is a multi-label target. */
+static int warn_about_joined_names(const struct checks *checks)
+{
+    const struct catalog *catalog = checks->catalog;
+    struct name_set classes = {0};
+    struct prong_error ignored;
+    const char *joined = NULL;
+    for (int64_t label = 0; label < catalog->class_count; label++)
+        if (name_set_add(&classes, catalog_class(catalog, label), &ignored) < 0)
+            break;
+    for (int64_t label = 0; !joined && label < catalog->class_count; label++) {
+        const char *name = catalog_class(catalog, label), *mark = strpbrk(name, "|;,");
+        char first[256];
+        if (!mark)
+            continue;
+        snprintf(first, sizeof first, "%.*s", (int)(mark - name), name);
+        if (name_set_find(&classes, first) >= 0 &&
+            name_set_find(&classes, mark + 1 + strspn(mark + 1, " ")) >= 0)
+            joined = name;
+    }
+    name_set_free(&classes);
+    if (!joined)
+        return 0;
+    log_warning(checks->log,
+                "the label '%.200s' joins two classes, and counts as a third; for a multi-label "
+                "target, name a column of 0 and 1 for each class in dataset.fields. If it is a "
+                "class of its own, set dataset.labels to %s",
+                joined, checks->kind);
+    return CHECK_SIMILAR_NAMES;
+}
+
 static int warn_about_numeric_names(const struct catalog *catalog, const struct logger *log)
 {
     int64_t number = 0, early = -1;
@@ -283,6 +314,8 @@ int label_checks_warn(const struct dataset_settings *settings, const struct cata
         warned = warn_about_one_class(&checks);
     else if (wanted & CHECK_SIMILAR_NAMES)
         warned = warn_about_similar_names(&checks);
+    if (!warned && wanted & CHECK_SIMILAR_NAMES)
+        warned = warn_about_joined_names(&checks);
     if (wanted & CHECK_NUMERIC_NAMES && origin->kind == LABELS_NAMES)
         warned |= warn_about_numeric_names(catalog, log);
     return warned;

@@ -22,7 +22,7 @@ struct layout_search {
     bool header_is_known;
     int width;                           /* of the samples' rows */
     int written_width, written_headings; /* with the empty cells at the end */
-    int min_written_width;
+    int rows, long_rows; /* of the samples; a long one has more cells than the header */
     bool is_field[TABLE_MAX_COLUMNS];
 };
 
@@ -84,7 +84,8 @@ static int read_first_rows(struct layout_search *search, struct prong_error *err
             search->width = MAX(search->width, table->count);
             int written = table->separator == ' ' ? table->count : table->written;
             search->written_width = MAX(search->written_width, written);
-            search->min_written_width = MIN(search->min_written_width, written);
+            search->rows++;
+            search->long_rows += written > (int)names_count(&search->header);
         }
         if (!layout->first_line && read_title_row(search, is_comment, err) < 0)
             return -1;
@@ -243,7 +244,7 @@ static int align_header(struct layout_search *search, struct prong_error *err)
     if (!headings || headings != search->width - 1 || ends_in_empty_heading)
         return 0;
     /* A few long rows have a separator within a cell, and say nothing of the header. */
-    if (search->min_written_width <= headings)
+    if (10 * search->long_rows < 9 * search->rows)
         return 0;
     bool fits_right = heads_paths(search, path - 1, false);
     if (!fits_right && heads_paths(search, path, path == 0))
@@ -322,8 +323,7 @@ int list_layout_find(struct list_layout *layout, const struct dataset_settings *
     *layout = (struct list_layout){.label_column = LIST_NO_LABELS};
     if (list_paths_find(&layout->paths, settings, err) < 0)
         return -1;
-    struct layout_search search = {
-        .settings = settings, .specs = specs, .layout = layout, .min_written_width = INT_MAX};
+    struct layout_search search = {.settings = settings, .specs = specs, .layout = layout};
     int result = list_paths_open_table(&layout->paths, settings, &search.table, err) < 0 ||
                          read_first_rows(&search, err) < 0
                      ? -1

@@ -35,18 +35,24 @@ static bool is_unpacked(const char *folder, const char *name, size_t length)
     return name_ends_with(folder, stem) || folder_contains(folder, stem + 1);
 }
 
+static const char *const unread_images[] = {".heic", ".heif", ".jxl", ".jp2", ".j2k",
+                                            ".dcm",  ".tga",  ".exr", NULL};
+static const char *const archives[] = {".tar",     ".tar.gz", ".tgz",     ".tar.xz", ".tar.bz2",
+                                       ".tar.zst", ".zip",    ".parquet", NULL};
+
+bool other_files_hides_images(const char *name)
+{
+    return stem_length(name, unread_images) || stem_length(name, archives);
+}
+
 static enum other_kind classify(const char *folder, const char *name)
 {
-    static const char *const images[] = {".heic", ".heif", ".jxl", ".jp2", ".j2k",
-                                         ".dcm",  ".tga",  ".exr", NULL};
-    static const char *const archives[] = {".tar",     ".tar.gz", ".tgz",     ".tar.xz", ".tar.bz2",
-                                           ".tar.zst", ".zip",    ".parquet", NULL};
     static const char *const sidecars[] = {".txt", ".json",    ".xml", ".cls",
                                            ".mat", ".caption", NULL};
     size_t length = stem_length(name, archives);
     if (length)
         return is_unpacked(folder, name, length) ? OTHER_KIND_COUNT : OTHER_ARCHIVE;
-    if (name_is_image(name) || stem_length(name, images))
+    if (name_is_image(name) || stem_length(name, unread_images))
         return OTHER_IMAGE;
     if (stem_length(name, sidecars))
         return suggests_labels(name) ? OTHER_LIST : OTHER_SIDECAR;

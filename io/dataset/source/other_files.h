@@ -21,6 +21,9 @@ struct other_files {
     } of[OTHER_KIND_COUNT];
 };
 
+/* Whether a member is an image of a kind that Prong cannot decode, or is an archive itself. */
+bool other_files_hides_images(const char *name);
+
 /* Counts the file `name` of a folder, if it is of one of those kinds. */
 int other_files_add(struct other_files *files, const char *folder, const char *name,
                     struct prong_error *err);

@@ -19,7 +19,7 @@
 
 enum {
     /* Raise it when the layout of a scan changes, or what a scan of the same files finds. */
-    SCAN_VERSION = 4,
+    SCAN_VERSION = 5,
     CHECKED_FROM = offsetof(struct scan_header, settings_hash),
     MIN_SAMPLES_WORTH_SAVING = 10000,
     DAY = 86400,

@@ -1,6 +1,7 @@
 #include "io/dataset/source/webdataset.h"
 
 #include "io/dataset/field_specs.h"
+#include "io/dataset/source/other_files.h"
 #include "src/base/numbers.h"
 
 #include <limits.h>
@@ -125,6 +126,7 @@ static int add_sources(const struct grouping *grouping, struct group group,
 struct group_summary {
     size_t images, plain_images, labelled_images, classes;
     const struct member *image, *other_image, *plain_image, *class_member;
+    const struct member *unread; /* may hold the image of a group that has none */
 };
 
 static struct group_summary summarize_group(struct group group, const char *label_field)
@@ -136,6 +138,8 @@ static struct group_summary summarize_group(struct group group, const char *labe
             summary.classes++;
             summary.class_member = member;
         }
+        if (other_files_hides_images(member->name))
+            summary.unread = member;
         if (!member->is_image)
             continue;
         summary.images++;
@@ -202,8 +206,11 @@ static int add_group(const struct grouping *grouping, struct group group, struct
     const struct member *chosen = takes_all ? NULL
                                   : wanted  ? find_field(group, "", 0, wanted)
                                             : summary.plain_image;
-    if (!chosen && (!takes_all || !summary.images) && (summary.image || summary.class_member))
-        note_unused(samples, summary.image ? summary.image : summary.class_member);
+    const struct member *left_out = summary.image    ? summary.image
+                                    : summary.unread ? summary.unread
+                                                     : summary.class_member;
+    if (!chosen && (!takes_all || !summary.images) && left_out)
+        note_unused(samples, left_out);
     for (const struct member *member = group.members; member < end; member++) {
         if (takes_all ? member->is_image : member == chosen) {
             if (add_sample(grouping, group, &summary, member, err) < 0)

@@ -1,5 +1,7 @@
 #include "io/dataset/source/zip_warnings.h"
 
+#include "io/dataset/source/other_files.h"
+
 #include <stdlib.h>
 
 struct found {
@@ -8,7 +10,8 @@ struct found {
 };
 
 struct survey {
-    struct found rare_images, loose_images, label_files, lists;
+    struct found rare_images, loose_images, unread, label_files, sidecars, lists;
+    size_t images;
     bool *has_images;        /* for each class */
     bool all_lie_deeper;     /* no image is in its class's own folder */
     bool all_have_one_class; /* of the archives */
@@ -24,6 +27,7 @@ static void survey_members(struct survey *survey, const struct zip_tree *tree,
                            const struct names *names)
 {
     static const char *const lists[] = {".csv", ".tsv", ".jsonl", NULL};
+    static const char *const sidecars[] = {".txt", ".json", ".xml", NULL};
     for (size_t i = 0; i < names_count(names); i++) {
         const char *name = names_at(names, i), *dot = strrchr(name, '.');
         if (!dot || name_is_hidden(name))
@@ -34,6 +38,10 @@ static void survey_members(struct survey *survey, const struct zip_tree *tree,
             note(&survey->label_files, name);
         else if (zip_tree_within(tree, name) && name_is_image(name) && !name_is_folder_image(name))
             note(&survey->rare_images, name);
+        else if (zip_tree_within(tree, name) && other_files_hides_images(name))
+            note(&survey->unread, name);
+        else if (zip_tree_within(tree, name) && name_is_among(dot, sidecars))
+            note(&survey->sidecars, name);
     }
 }
 
@@ -105,6 +113,13 @@ static int warn(const struct survey *survey, const struct zip_tree *tree,
                   "dataset.image_field to " IMAGE_FIELD_ALL " to take them",
                   settings->path, survey->rare_images.count, survey->rare_images.first) < 0)
         return -1;
+    if (survey->unread.count && settings->format != FORMAT_ZIP &&
+        scan_warn(builder, err,
+                  "members of %s that are archives, or images that Prong cannot decode, are left "
+                  "out: %zu, such as %s; unpack or convert them, or set dataset.format to zip to "
+                  "leave them out",
+                  settings->path, survey->unread.count, survey->unread.first) < 0)
+        return -1;
     if (uses_classes && survey->loose_images.count &&
         scan_warn(builder, err,
                   "images beside the class folders of %s are left out: %zu, such as %s; set "
@@ -113,10 +128,18 @@ static int warn(const struct survey *survey, const struct zip_tree *tree,
         return -1;
     if (uses_classes && warn_of_classes(survey, tree, settings->path, builder, err) < 0)
         return -1;
-    if (!survey->lists.count || settings->label_field || settings->annotations ||
+    bool has_sidecars = uses_classes && !settings->fields && survey->sidecars.count > 1 &&
+                        2 * survey->sidecars.count >= survey->images;
+    if ((!survey->lists.count && !has_sidecars) || settings->label_field || settings->annotations ||
         settings->labels != LABELS_AUTO || origin->has_warning)
         return 0;
     origin->has_warning = true;
+    if (!survey->lists.count)
+        return scan_warn(builder, err,
+                         "%zu members beside the images of %s, such as %s, are not used, so the "
+                         "labels come from the class folders; set dataset.label_field or "
+                         "dataset.fields to their ending, or else dataset.labels to names",
+                         survey->sidecars.count, settings->path, survey->sidecars.first);
     return scan_warn(builder, err,
                      "%s holds %s, which is not read; if that has the labels, unpack the archive "
                      "and name it in dataset.path, or else set dataset.labels to %s",
@@ -134,6 +157,7 @@ int zip_warn(const struct zip_tree *tree, const struct dataset_settings *setting
         return fail_memory(err);
     for (const struct zip_part *part = tree->parts; part < tree->parts + tree->count; part++) {
         survey_members(&survey, tree, &part->directory.names);
+        survey.images += zip_image_count(part);
         if (uses_classes)
             survey_images(&survey, tree, part);
     }
