@@ -31,6 +31,7 @@ struct cache {
         bool is_stale;
         time_t made;
     } best;
+    uint64_t own_bytes, other_bytes; /* of the packs that are not stale */
 };
 
 static bool needs_pack(const struct dataset *source)
@@ -70,6 +71,22 @@ bool cache_is_needed(const struct dataset *dataset)
     for (int i = 0; !is_needed && i < dataset_source_count(dataset); i++)
         is_needed = needs_pack(dataset_source_at(dataset, i));
     return is_needed;
+}
+
+bool cache_is_skipped(const struct dataset *dataset, const struct logger *log)
+{
+    enum { MAX_SAMPLES = 10000, MIN_RATIO = 10 };
+    int64_t count = dataset->catalog.count, all = 0;
+    for (int i = 0; i < dataset_source_count(dataset); i++)
+        all += dataset_source_at(dataset, i)->catalog.count;
+    if (dataset->settings.cache || !dataset->settings.limit || count > MAX_SAMPLES ||
+        count * MIN_RATIO > all)
+        return false;
+    log_warning(log,
+                "the dataset has compressed pages, which are slow to read at random, but it is not "
+                "packed for %lld of its %lld samples; set dataset.cache to pack all of it",
+                (long long)count, (long long)all);
+    return true;
 }
 
 static void format_name(char *text, uint64_t source, uint64_t stamp)
@@ -183,17 +200,24 @@ static int consider_for_reuse(void *context, const char *name, unsigned char typ
     return 0;
 }
 
-/* Whether the disk has room for a second pack a tenth larger than the one in `folder`. */
-static bool has_room_beside(const char *folder)
+static uint64_t bytes_of_parts(const char *folder)
 {
     char path[PATH_MAX];
     struct prong_error ignored;
-    struct statvfs disk;
     struct stat status;
     uint64_t bytes = 0;
-    for (int64_t part = 0;
-         pack_part_path(path, folder, part, &ignored) == 0 && stat(path, &status) == 0; part++)
-        bytes += (uint64_t)status.st_size;
+    /* An unfinished pack may lack any of them. */
+    for (int64_t part = 0; part < PACK_MAX_PARTS; part++)
+        if (pack_part_path(path, folder, part, &ignored) == 0 && stat(path, &status) == 0)
+            bytes += (uint64_t)status.st_size;
+    return bytes;
+}
+
+/* Whether the disk has room for a second pack a tenth larger than the one in `folder`. */
+static bool has_room_beside(const char *folder)
+{
+    struct statvfs disk;
+    uint64_t bytes = bytes_of_parts(folder);
     return statvfs(folder, &disk) < 0 || disk.f_bavail * disk.f_frsize >= bytes + bytes / 10;
 }
 
@@ -251,6 +275,33 @@ static int lock_pack(const struct cache *cache, struct prong_error *err)
     return 0;
 }
 
+static int count_bytes(void *context, const char *name, unsigned char type, struct prong_error *err)
+{
+    (void)type;
+    struct cache *cache = context;
+    char path[PATH_MAX];
+    if (strlen(name) == NAME_LENGTH && !is_stale(cache, name) &&
+        path_format(path, err, "%s/%s", cache->folder, name) == 0)
+        *(strcmp(name, cache->pack->name) == 0 ? &cache->own_bytes : &cache->other_bytes) +=
+            bytes_of_parts(path);
+    return 0;
+}
+
+/* Nobody has agreed to a large pack in the home folder. */
+static int check_default_room(struct cache *cache, struct prong_error *err)
+{
+    const struct dataset *dataset = cache->dataset;
+    char folder[PATH_MAX];
+    if (dataset->settings.cache || !needs_pack(dataset) || is_finished(cache) ||
+        default_cache_folder(folder, dataset->path, err) < 0 || strcmp(folder, cache->folder) != 0)
+        return 0;
+    if (folder_visit(folder, count_bytes, cache, err) < 0)
+        return -1;
+    return default_cache_check_room(folder, dataset->path,
+                                    &dataset_stored(dataset, &(int64_t){0})->scan, cache->own_bytes,
+                                    cache->other_bytes, err);
+}
+
 int cache_folder_prepare(const char *folder, const struct dataset *dataset,
                          const struct pack_name *name, const struct logger *log,
                          struct cached_pack *pack, struct prong_error *err)
@@ -259,7 +310,8 @@ int cache_folder_prepare(const char *folder, const struct dataset *dataset,
         .folder = folder, .name = name, .dataset = dataset, .log = log, .pack = pack};
     *pack = (struct cached_pack){.lock_fd = -1, .earlier_lock_fd = -1};
     memcpy(pack->name, choose_name(&cache), PACK_NAME_BYTES);
-    if (folder_make(folder, err) < 0 || lock_pack(&cache, err) < 0)
+    if (folder_make(folder, err) < 0 || check_default_room(&cache, err) < 0 ||
+        lock_pack(&cache, err) < 0)
         return -1;
     if (!dataset->pack && !is_finished(&cache))
         choose_earlier(&cache);

@@ -14,6 +14,10 @@ int cache_folder_of(const struct dataset *source, char *folder, const struct log
 /* Whether any of its sources has one. */
 bool cache_is_needed(const struct dataset *dataset);
 
+/* For a dataset that needs a cache. Whether the job names none, and its `limit` takes too little to
+ * be worth a pack of all. It warns of that. */
+bool cache_is_skipped(const struct dataset *dataset, const struct logger *log);
+
 /* A pack is called pack-SOURCE-STAMP. SOURCE identifies the dataset, and STAMP changes whenever its
  * files do. */
 struct pack_name {

@@ -153,6 +153,8 @@ static int cache_source(struct dataset *source, bool has_own_names, const struct
 int local_cache_use(struct dataset *dataset, bool has_own_names, const struct kernels *kernels,
                     const struct logger *log, struct prong_error *err)
 {
+    if (cache_is_skipped(dataset, log))
+        return 0;
     for (int i = 0; i < dataset_source_count(dataset); i++)
         if (cache_source(dataset_source_at(dataset, i), has_own_names, kernels, log, err) < 0)
             return -1;

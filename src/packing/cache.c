@@ -98,6 +98,8 @@ static int cache_source(const struct rank *rank, struct dataset *source, struct 
 int cache_use(struct rank *rank, struct prong_error *err)
 {
     struct dataset *dataset = &rank->dataset;
+    if (cache_is_skipped(dataset, comm_rank(rank->comm) ? NULL : rank->log))
+        return 0;
     for (int i = 0; i < dataset_source_count(dataset); i++)
         if (cache_source(rank, dataset_source_at(dataset, i), err) < 0)
             return -1;

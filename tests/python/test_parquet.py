@@ -158,7 +158,9 @@ def test_what_datasets_writes_gives_what_it_reads(tmp_path, home, caplog):
     assert "set dataset.exif_orientation to true" in caplog.text
 
 
-@pytest.mark.parametrize("options", [OLD_LAYOUT, PLAIN], ids=["old", "plain"])
+@pytest.mark.parametrize(
+    "options", [OLD_LAYOUT, pytest.param(PLAIN, marks=pytest.mark.slow)], ids=["old", "plain"]
+)
 def test_every_way_of_running_gives_the_samples_of_loose_files(runtime, tmp_path, options):
     files = {
         f"{row % 3}/{row:02}.jpg": images.encode(images.picture((40, 30), row)) for row in range(24)
@@ -185,7 +187,7 @@ def test_of_several_paths_only_the_compressed_one_is_packed(tmp_path, home):
     assert len(list(home.glob("pack-*"))) == 1
 
 
-@pytest.mark.parametrize("use_dictionary", [True, False])
+@pytest.mark.parametrize("use_dictionary", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_compressed_pages_are_packed_and_each_is_read_once(tmp_path, home, caplog, use_dictionary):
     noise = np.random.default_rng(0)
     files = [png(row % 5) + noise.bytes(50000) for row in range(300)]
@@ -208,6 +210,81 @@ def test_compressed_pages_are_packed_and_each_is_read_once(tmp_path, home, caplo
     assert_images(read(path), files[::-1])
     read(path, cache=tmp_path / "own")
     assert len(list(tmp_path.glob("own/pack-*"))) == 1 and not index.exists()
+
+
+def test_a_pack_that_does_not_fit_at_home_is_refused_at_once(runtime, tmp_path, home):
+    # A dictionary holds each image once, and a pack would hold it for each row.
+    files = [png(seed) + np.random.default_rng(seed).bytes(250_000) for seed in range(4)]
+    column = pa.DictionaryArray.from_arrays(np.arange(40_000, dtype=np.int32) % 4, files)
+    path = write(tmp_path / "large.parquet", pa.table({"image": column}))
+    message = r"large\.parquet would take about 13\.\d GB.* may hold 10 GB.*set dataset\.cache"
+    refused(path, message)
+    runtime.fail("run", runtime.job(path), ranks=2, match=message)
+    assert not list(home.glob("*pack-*"))
+
+
+def test_the_other_packs_at_home_count_too(tmp_path, home):
+    first, second = (write(tmp_path / f"{name}.parquet", hub_table()) for name in "ab")
+    read(first)
+    other = home / f"pack-{'0' * 16}-{'0' * 16}/part-00007.prong"
+    other.parent.mkdir()
+    other.touch()
+    os.truncate(other, 10**10)
+    refused(second, "of which other packs take 10 GB; set dataset.cache")
+    assert_images(read(first), IMAGES)
+    assert_images(read(second, cache=home), IMAGES)
+
+
+def test_a_small_limit_and_explain_make_no_pack(runtime, tmp_path, home, caplog):
+    path = write(tmp_path / "a.parquet", hub_table())
+    batch = read(path, limit=6)
+    assert_images(batch, [IMAGES[int(name.split("#")[1])] for name in batch.paths])
+    assert "not packed for 6 of its 60 samples" in caplog.text
+    job = runtime.job({"path": path, "limit": 6})
+    assert runtime.succeed("run", job, ranks=2).stderr.count("not packed for 6") == 1
+    assert len(runtime.explain(runtime.job(path))) == ROWS
+    assert not home.exists()
+    read(path, limit=7)
+    assert len(list(home.glob("pack-*"))) == 1
+
+
+def test_lists_of_classes_give_a_flag_for_each(tmp_path, caplog):
+    import datasets
+
+    def write_lists(name, lists, classes=CLASSES):
+        feature = datasets.List(datasets.ClassLabel(names=classes))
+        features = datasets.Features({"image": datasets.Image(), "labels": feature})
+        rows = {"image": [{"bytes": file} for file in IMAGES[: len(lists)]], "labels": lists}
+        datasets.Dataset.from_dict(rows, features).to_parquet(tmp_path / name)
+        return tmp_path / name
+
+    path = write_lists("0.parquet", [None, [2, 0], [], [1, 1], [-1]])
+    got = read(path, fields=["labels"]).fields["labels"]
+    unknown = [np.nan] * 3
+    assert np.array_equal(got, [unknown, [1, 0, 1], [0, 0, 0], [0, 1, 0], unknown], equal_nan=True)
+    assert "several classes" not in caplog.text
+    read(path)
+    assert "name it in dataset.fields" in caplog.text and "has no labels" not in caplog.text
+    write_lists("1.parquet", [[0]], CLASSES[::-1])
+    refused(tmp_path, r"1\.parquet: the classes of its column 'labels'", fields=["labels"])
+
+
+@pytest.mark.parametrize("form", ["Sequence", "list"])
+def test_lists_of_classes_as_earlier_datasets_wrote_them(tmp_path, form):
+    element = {"names": CLASSES, "_type": "ClassLabel"}
+    feature = [element] if form == "list" else {"feature": element, "_type": form}
+    metadata = {"huggingface": json.dumps({"info": {"features": {"tags": feature}}})}
+    table = pa.table({"image": IMAGES[:3], "tags": [[1], [2], [3]]}, metadata=metadata)
+    got = read(write(tmp_path / "a.parquet", table[:2], **PLAIN), fields=["tags"]).fields["tags"]
+    assert got.tolist() == [[0, 1, 0], [0, 0, 1]] and got.dtype == np.int64
+    path = write(tmp_path / "b.parquet", table, **PLAIN)
+    refused(path, "row 2: .* holds 3, and has only 3 classes", fields=["tags"])
+
+
+def test_a_regression_target_is_no_label(tmp_path):
+    table = pa.table({"image": IMAGES[:2], "target": [0.5, 2.0]})
+    batch = read(write(tmp_path / "a.parquet", table, **PLAIN), fields=["target"])
+    assert batch.fields["target"].tolist() == [0.5, 2] and batch.labels.tolist() == [-1, -1]
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ static int open_shard(void *context, size_t index, struct prong_error *err)
     if (file_set_path(scanner->files, shard->number, path, err) < 0)
         return -1;
     if (parquet_file_open(&shard->file, path, err) < 0 ||
-        parquet_layout_find(&shard->layout, &shard->file, scanner->settings,
-                            scanner->settings->label_field, err) < 0 ||
+        parquet_layout_find(&shard->layout, &shard->file, scanner->settings, &scanner->rows.specs,
+                            err) < 0 ||
         (shard->layout.bytes &&
          parquet_images_locate(&shard->file, shard->layout.bytes, &shard->images, err) < 0))
         return fail_in(err, "%s", path);
@@ -58,16 +58,38 @@ static int read_classes(struct json_view names, struct catalog_builder *catalog,
     return result;
 }
 
-static int follow_first_file(struct scanner *scanner, const struct parquet_layout *layout,
+/* For a dataset with no labels. */
+static int warn_of_class_lists(const struct scanner *scanner, const struct parquet_shard *shard,
+                               struct prong_error *err)
+{
+    if (scanner->settings->labels == LABELS_NONE || scanner->rows.specs.count)
+        return 0;
+    for (size_t i = 0; i < shard->file.column_count; i++) {
+        const struct parquet_column *column = parquet_column_at(&shard->file, i);
+        if (!parquet_layout_list_classes(&shard->layout, column).kind)
+            continue;
+        scanner->rows.builder->header.labels.has_warning = true;
+        return scan_warn(
+            scanner->rows.builder, err,
+            "the column '%s' of %s holds several classes for each image, so all labels "
+            "are -1; name it in dataset.fields to get a 0 or a 1 for each class, or "
+            "set dataset.labels to none",
+            column->name, scanner->settings->path);
+    }
+    return 0;
+}
+
+static int follow_first_file(struct scanner *scanner, const struct parquet_shard *shard,
                              struct prong_error *err)
 {
+    const struct parquet_layout *layout = &shard->layout;
     struct scan_builder *builder = scanner->rows.builder;
     struct label_origin *origin = &builder->header.labels;
     memcpy(scanner->image_name, layout->image_name, sizeof scanner->image_name);
     if (layout->is_from_datasets)
         builder->header.flags |= SCAN_FROM_DATASETS;
     if (!layout->label)
-        return 0;
+        return warn_of_class_lists(scanner, shard, err);
     memcpy(scanner->label_name, layout->label->name, sizeof scanner->label_name);
     if (layout->label_is_folder)
         label_origin_set(origin, LABEL_FIELD_FOLDER, "the folders in column '%.150s'",
@@ -124,7 +146,7 @@ static int add_shard(struct scanner *scanner, struct parquet_shard *shard, struc
     struct scan_builder *builder = scanner->rows.builder;
     if (scan_sample_count(builder) == 0)
         choose_kind(scanner, shard);
-    if ((shard->number == 0 ? follow_first_file(scanner, &shard->layout, err)
+    if ((shard->number == 0 ? follow_first_file(scanner, shard, err)
                             : check_like_first(scanner, &shard->layout, err)) < 0 ||
         parquet_rows_add(&scanner->rows, shard, err) < 0)
         return fail_in(err, "%s/%s", scanner->files->folder, shard->name);

@@ -1,5 +1,6 @@
 #include "io/dataset/source/parquet_layout.h"
 
+#include "io/dataset/source/field_rows.h"
 #include "io/dataset/source/names.h"
 #include "src/base/text.h"
 
@@ -42,6 +43,24 @@ static bool has_feature_type(struct json_view feature, const char *type)
     struct json_view found = json_view_find(feature, "_type");
     return found.kind == VIEW_STRING && found.size == strlen(type) + 2 &&
            memcmp(found.text + 1, type, strlen(type)) == 0;
+}
+
+static struct json_view names_of_classes(struct json_view feature)
+{
+    struct json_view names = json_view_find(feature, "names");
+    return has_feature_type(feature, "ClassLabel") && names.kind == VIEW_ARRAY
+               ? names
+               : (struct json_view){0};
+}
+
+struct json_view parquet_layout_list_classes(const struct parquet_layout *layout,
+                                             const struct parquet_column *column)
+{
+    if (!column->max_repetition || column->unreadable)
+        return (struct json_view){0};
+    /* A List or a Sequence names its feature, and a Python list of one feature is written so. */
+    struct json_view list = json_view_find(layout->features, column->name);
+    return names_of_classes(json_view_find(list, list.kind == VIEW_ARRAY ? "0" : "feature"));
 }
 
 static const struct parquet_column *if_byte_arrays(const struct parquet_column *column)
@@ -113,10 +132,14 @@ static int find_image(struct parquet_layout *layout, const struct parquet_file *
 }
 
 static int choose_label(struct choice *choice, const struct parquet_file *file,
-                        struct json_view features, struct prong_error *err)
+                        struct json_view features, const struct field_specs *specs,
+                        struct prong_error *err)
 {
+    static const char *const sure_names[] = {"label", NULL};
     for (size_t i = 0; i < file->column_count; i++) {
         const struct parquet_column *column = parquet_column_at(file, i);
+        if (fields_use_source(specs, column->name) && !name_is_among(column->name, sure_names))
+            continue;
         bool is_class = has_feature_type(json_view_find(features, column->name), "ClassLabel");
         if (!column->unreadable && !column->max_repetition &&
             (column->is_text || column->type != PARQUET_BYTE_ARRAY))
@@ -130,10 +153,10 @@ static int choose_label(struct choice *choice, const struct parquet_file *file,
 }
 
 static int find_label(struct parquet_layout *layout, const struct parquet_file *file,
-                      struct json_view features, const char *wanted, struct prong_error *err)
+                      const struct field_specs *specs, const char *wanted, struct prong_error *err)
 {
     struct choice choice = {0};
-    if (!wanted && choose_label(&choice, file, features, err) < 0)
+    if (!wanted && choose_label(&choice, file, layout->features, specs, err) < 0)
         return -1;
     if (!wanted && !choice.rank)
         return 0;
@@ -149,15 +172,12 @@ static int find_label(struct parquet_layout *layout, const struct parquet_file *
                          "the column '%s' holds lists, and a label is one value; name it in "
                          "dataset.fields instead of dataset.label_field",
                          name);
-    struct json_view feature = json_view_find(features, name);
-    if (has_feature_type(feature, "ClassLabel") &&
-        json_view_find(feature, "names").kind == VIEW_ARRAY)
-        layout->class_names = json_view_find(feature, "names");
+    layout->class_names = names_of_classes(json_view_find(layout->features, name));
     return 0;
 }
 
 int parquet_layout_find(struct parquet_layout *layout, const struct parquet_file *file,
-                        const struct dataset_settings *settings, const char *label_field,
+                        const struct dataset_settings *settings, const struct field_specs *specs,
                         struct prong_error *err)
 {
     struct json_view metadata = {0};
@@ -166,6 +186,7 @@ int parquet_layout_find(struct parquet_layout *layout, const struct parquet_file
                                                  file->huggingface.size, err) < 0)
         return fail_in(err, "its 'huggingface' metadata is damaged");
     struct json_view features = json_view_find(metadata, "info.features");
+    layout->features = features;
     /* Each column is looked up in them. */
     if (features.size / 1024 * file->column_count > 1 << 20)
         return fail_with(err, "it has too many columns and features; write it again with fewer");
@@ -173,6 +194,7 @@ int parquet_layout_find(struct parquet_layout *layout, const struct parquet_file
         return -1;
     layout->is_from_datasets =
         has_feature_type(json_view_find(features, layout->image_name), "Image");
-    return settings->labels == LABELS_NONE ? 0
-                                           : find_label(layout, file, features, label_field, err);
+    return settings->labels == LABELS_NONE
+               ? 0
+               : find_label(layout, file, specs, settings->label_field, err);
 }

@@ -3,6 +3,7 @@
 #include "io/dataset/source/parquet_images.h"
 #include "io/dataset/source/parquet_values.h"
 #include "src/base/files.h"
+#include "src/base/hash.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@ enum { PATH_READER, LABEL_READER, FIRST_FIELD_READER };
 struct column_reader {
     const struct parquet_column *column; /* NULL for one that is not used */
     struct parquet_values values;
+    size_t class_count; /* if it holds lists of a ClassLabel */
 };
 
 struct row_reader {
@@ -20,7 +22,7 @@ struct row_reader {
     size_t row; /* within the file */
     size_t column_count;
     struct column_reader *columns;
-    struct buffer values; /* of struct field_value */
+    struct buffer values, flags; /* of struct field_value */
 };
 
 static const struct parquet_image *image_at(const struct parquet_shard *shard, size_t row)
@@ -35,6 +37,28 @@ static bool lacks_any_image(const struct parquet_shard *shard)
         if (!image_at(shard, row)->location.size)
             return true;
     return !shard->layout.bytes;
+}
+
+static int count_classes(struct row_reader *reader, int field, struct column_reader *column,
+                         struct prong_error *err)
+{
+    struct json_view names = parquet_layout_list_classes(&reader->shard->layout, column->column);
+    uint64_t hash = 0, *first = &reader->rows->class_hashes[field];
+    for (struct json_view name = {0}; json_view_next(names, NULL, &name); column->class_count++) {
+        if (json_view_text(name, &reader->values, err) < 0)
+            return -1;
+        hash = hash_extend(hash, reader->values.data, reader->values.size + 1);
+    }
+    if (column->class_count > MAX_FIELD_COLUMNS)
+        return fail_with(err, "the column '%s' has over %d classes; remove it from dataset.fields",
+                         column->column->name, MAX_FIELD_COLUMNS);
+    if (reader->shard->number == 0)
+        *first = hash;
+    return hash == *first ? 0
+                          : fail_with(err,
+                                      "the classes of its column '%s' are not those of the first "
+                                      "file; name the files of one dataset",
+                                      column->column->name);
 }
 
 static int choose_columns(struct row_reader *reader, struct prong_error *err)
@@ -54,7 +78,7 @@ static int choose_columns(struct row_reader *reader, struct prong_error *err)
         const struct node *source = spec->first;
         for (int i = 0; i < spec->source_count; i++, source = source->next, next++) {
             next->column = parquet_layout_column(&shard->file, source->text, "fields", err);
-            if (!next->column)
+            if (!next->column || count_classes(reader, (int)(spec - specs->spec), next, err) < 0)
                 return -1;
             if (next->column->max_repetition && spec->source_count > 1)
                 return fail_with(err,
@@ -173,6 +197,33 @@ static int pay_for_missing_lists(struct row_reader *reader, int field, size_t co
     return archive_file_spend(&reader->shard->file.archive, missing, *width * sizeof(double), err);
 }
 
+/* Replaces the list of classes that was just read by a 0 or a 1 for each class, or by nothing if it
+ * is unknown. `datasets` writes -1 for an unknown class. */
+static int flag_classes(struct row_reader *reader, const struct column_reader *column,
+                        struct prong_error *err)
+{
+    size_t count = column->class_count, bytes = count * sizeof(struct field_value);
+    if (archive_file_spend(&reader->shard->file.archive, count, sizeof(int64_t), err) < 0 ||
+        buffer_reserve(&reader->flags, bytes, err) < 0)
+        return -1;
+    struct field_value *flags = (struct field_value *)reader->flags.data;
+    const struct field_value *classes = (const struct field_value *)reader->values.data;
+    bool is_known = !column->values.list_is_null;
+    for (size_t i = 0; i < count; i++)
+        flags[i] = (struct field_value){.kind = VALUE_INTEGER};
+    for (size_t i = 0; i < reader->values.size / sizeof *classes; i++) {
+        if (classes[i].kind != VALUE_INTEGER || classes[i].integer == NO_LABEL)
+            is_known = false;
+        else if ((uint64_t)classes[i].integer < count)
+            flags[classes[i].integer].integer = 1;
+        else
+            return fail_with(err, "the column '%s' holds %lld, and has only %zu classes; fix it",
+                             column->column->name, (long long)classes[i].integer, count);
+    }
+    reader->values.size = 0;
+    return is_known ? buffer_append(&reader->values, flags, bytes, err) : 0;
+}
+
 static int add_fields(struct row_reader *reader, struct prong_error *err)
 {
     const struct field_specs *specs = &reader->rows->specs;
@@ -184,6 +235,9 @@ static int add_fields(struct row_reader *reader, struct prong_error *err)
         for (int i = 0; i < specs->spec[field].source_count; i++)
             if (read_column(reader, next++, err) < 0)
                 return -1;
+        const struct column_reader *last = &reader->columns[next - 1];
+        if (last->class_count && flag_classes(reader, last, err) < 0)
+            return -1;
         const struct field_value *values = (const struct field_value *)reader->values.data;
         size_t count = reader->values.size / sizeof *values;
         if (is_list ? pay_for_missing_lists(reader, field, count, err) < 0 ||
@@ -221,5 +275,6 @@ int parquet_rows_add(struct parquet_rows *rows, struct parquet_shard *shard,
         parquet_values_free(&reader.columns[i].values);
     free(reader.columns);
     buffer_free(&reader.values);
+    buffer_free(&reader.flags);
     return result;
 }

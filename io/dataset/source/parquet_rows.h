@@ -19,9 +19,10 @@ struct parquet_rows {
     struct scan_builder *builder; /* its kind is set */
     struct field_specs specs;     /* declared in the builder */
     struct labeler labeler;
-    int64_t class_count;              /* of a ClassLabel, or else 0 */
-    bool has_root;                    /* paths start from dataset.root */
-    size_t widths[MAX_SAMPLE_FIELDS]; /* of each field's lists */
+    int64_t class_count;                      /* of a ClassLabel, or else 0 */
+    bool has_root;                            /* paths start from dataset.root */
+    size_t widths[MAX_SAMPLE_FIELDS];         /* of each field's lists */
+    uint64_t class_hashes[MAX_SAMPLE_FIELDS]; /* of the classes that its lists name, or 0 */
 };
 
 /* The caller adds the file's name to an error. */

@@ -143,6 +143,7 @@ static int read_entry(struct parquet_values *values, struct buffer *row, struct 
         return fail_short_page(err);
     if (level > column->max_definition || (level < column->element_level && values->repetition))
         return fail_damaged_file(err, "a page has an impossible level");
+    values->list_is_null = level + 1 < column->element_level;
     if (level < column->element_level)
         return 0;
     if (level == column->max_definition && read_value(values, &value, err) < 0)

@@ -14,6 +14,7 @@ struct parquet_values {
     uint32_t left;                     /* in the page, after the next entry */
     uint64_t bit;                      /* of the next plain boolean */
     bool has_next;                     /* its repetition level has been read */
+    bool list_is_null;                 /* and not just empty, if the last row had no element */
     uint32_t repetition;               /* of the next entry */
     struct buffer dictionary, entries; /* a struct bytes for each entry */
     char digits[24];                   /* of a number that int64_t cannot hold */
