@@ -43,7 +43,10 @@ static int read_entry(struct phase *phase, const struct job *job, const struct n
                        "needs a recipe of one view, whose crop or resize stands directly in it; "
                        "remove the schedule");
     struct extent size = size_argument(&parsed.size);
-    snprintf(phase->size_assignment, sizeof phase->size_assignment, "recipe.%d.%.64s.size=[%d, %d]",
+    /* Where sizes vary, one number must stay one: to resize, it is the short side. */
+    bool is_one = parsed.size.count == 1 && recipe_size_varies(&job->pipeline.recipe);
+    snprintf(phase->size_assignment, sizeof phase->size_assignment,
+             is_one ? "recipe.%d.%.64s.size=%d" : "recipe.%d.%.64s.size=[%d, %d]",
              item_number(job->recipe_node, &ops->op[op]), ops->op[op].node->key, size.height,
              size.width);
     return 0;

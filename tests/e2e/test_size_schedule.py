@@ -28,6 +28,15 @@ def test_an_epoch_is_that_of_the_job_with_its_size(prong, small):
     assert scheduled.epoch(0).images.shape[2:] == (8, 8)
 
 
+def test_a_resize_by_the_short_side_keeps_each_shape(prong, small):
+    def sizes(side, epoch=0, **keys):
+        job = prong.job(small, [{"resize": {"size": side}}], epochs=2, shuffle=False, **keys)
+        prong.stage(job)
+        return [tuple(s["steps"][0]["args"]["size"]) for s in prong.explain(job, epoch=epoch)]
+
+    assert sizes(24, epoch=1, size_schedule={"1": 16}) == sizes(16)
+
+
 def test_another_schedule_is_another_job(prong, small):
     job = prong.job(small, epochs=2, size_schedule={"1": 16})
     prong.stage(job)
