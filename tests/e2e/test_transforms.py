@@ -581,6 +581,15 @@ def test_only_a_job_takes_five_crops():
     assert recipe(transform)[1:] == [{"five_crop": {"size": 9}}, NORMALIZE]
 
 
+@pytest.mark.parametrize(
+    ("member", "size"),
+    [(v2.RandomVerticalFlip(), (20, 20)), (v2.Resize((9, 7)), (9, 7)), (v2.Resize(10), None)],
+)
+def test_a_random_order_has_a_size_only_where_the_library_knows_it(member, size):
+    order = v2.RandomOrder([member, v2.RandomInvert()])
+    assert split_transform([v2.CenterCrop(20), order]).size == size
+
+
 def test_the_docs_list_every_transform_of_torchvision():
     page = (ROOT / "docs/from-torchvision.md").read_text()
     section = page.split("## Every transform of torchvision")[1].split("\n## ")[0]

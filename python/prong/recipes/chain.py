@@ -142,16 +142,15 @@ def _either(first: Chain, second: Chain) -> Chain:
 def _after_any_order(chain: Chain, ops: list[Op]) -> Chain:
     if chain.normalizes:
         raise Unsupported("follows Normalize, after which the order is fixed", "move it before")
-    unsized, resizing = replace(chain, size=None), []
+    # As in the library, a member sets the size only if it does so whatever its input.
+    unsized, sizes = chain, set()
     for member in ops:
         unsized = after(replace(unsized, size=None), [member])
         if unsized.channels != chain.channels:
             raise Unsupported("changes the number of channels midway", "move Grayscale out of it")
         if _may_resize(member):
-            resizing.append((member, unsized.size))
-    if len(resizing) < 2:
-        return replace(unsized, size=after(chain, [member for member, _ in resizing]).size)
-    sizes = {size for _, size in resizing}
+            sizes.add(unsized.size)
+    sizes = sizes or {chain.size}
     return replace(unsized, size=sizes.pop() if len(sizes) == 1 else None)
 
 
