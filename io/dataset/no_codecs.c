@@ -16,11 +16,11 @@ uint32_t codec_crc32(struct bytes bytes)
     return 0;
 }
 
-struct array_source *scanned_array_open(struct scanned_array **array, struct dataset_reader *reader,
+struct array_source *scanned_array_open(struct scanned_array **state, struct dataset_reader *reader,
                                         const struct dataset *scan, int64_t id,
                                         enum sample_role role, struct prong_error *err)
 {
-    (void)array, (void)reader, (void)scan, (void)id, (void)role;
+    (void)state, (void)reader, (void)scan, (void)id, (void)role;
     error_set(err, PRONG_ERROR_OTHER, "this build reads only packs");
     return NULL;
 }

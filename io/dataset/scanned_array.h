@@ -9,8 +9,8 @@ struct array_file;
 /* One thread's state for one role. */
 struct scanned_array;
 
-/* `*array` starts as NULL. `id` is that of `scan`, which `reader` reads or is a view of. */
-struct array_source *scanned_array_open(struct scanned_array **array, struct dataset_reader *reader,
+/* `*state` starts as NULL. `id` is that of `scan`, which `reader` reads or is a view of. */
+struct array_source *scanned_array_open(struct scanned_array **state, struct dataset_reader *reader,
                                         const struct dataset *scan, int64_t id,
                                         enum sample_role role, struct prong_error *err);
 void scanned_array_free(struct scanned_array *array);

@@ -35,10 +35,8 @@ static int fail_unclear(const struct array_file *file, struct prong_error *err)
 {
     static const char *const choices[] = {
         [2] = "hw if the file is one sample",
-        [3] =
-            "chw, hwc or dhw if the file is one sample, or to hw if its first axis counts samples",
-        [4] = "chw, hwc or dhw if the first axis counts samples, or to cdhw or dhwc if the file is "
-              "one sample",
+        [3] = "chw, hwc or dhw if the file is one sample, or to hw if it is a stack of them",
+        [4] = "chw, hwc or dhw if the file is a stack of samples, or to cdhw or dhwc if it is one",
         [5] = "cdhw or dhwc, which follow the axis that counts samples"};
     char text[STORED_ARRAY_TEXT];
     int rank = file->stored.rank;
