@@ -2,6 +2,7 @@
  * the emulation on the host needs only a C compiler and runs the same code. */
 #include "hip_kernels/backend.h"
 
+#include "hip_kernels/arrays.h"
 #include "hip_kernels/convolve.h"
 #include "hip_kernels/decode.h"
 #include "hip_kernels/devices.h"

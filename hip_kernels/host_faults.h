@@ -47,6 +47,8 @@ static const struct gpu_target *host_target_of(enum gpu_kernel kernel, const str
         return &task->stencil.out;
     case GPU_ERASE:
         return &task->erase.out;
+    case GPU_ARRAY:
+        return &task->array.out;
     default:
         return kernel >= GPU_WIDE_FLOATS ? &task->convolve.out : NULL;
     }

@@ -7,6 +7,7 @@
 #ifndef PRONG_HIP_KERNELS_TASKS_H
 #define PRONG_HIP_KERNELS_TASKS_H
 
+#include "src/pixel/array/pass.h"
 #include "src/pixel/convolve/arithmetic.h"
 #include "src/pixel/stage.h"
 #include "src/pixel/tile.h"
@@ -33,6 +34,7 @@
     ROW(GPU_BOX, blur_box)                         \
     ROW(GPU_ERASE, erase_values)                   \
     ROW(GPU_COPY, copy_bytes)                      \
+    ROW(GPU_ARRAY, make_array)                     \
     ROW(GPU_WIDE_FLOATS, convolve_wide_floats)     \
     ROW(GPU_WIDE_INT8, convolve_wide_int8)         \
     ROW(GPU_NARROW_FLOATS, convolve_narrow_floats) \
@@ -286,6 +288,15 @@ struct gpu_copy_task {
     uint32_t to; /* in the finished samples */
 };
 
+/* A thread for each point of a pass's result. The pass says how that is laid out, and `out` only
+ * where it is and how large. */
+struct gpu_array_task {
+    uint32_t pass, words;
+    uint32_t in, stride[ARRAY_AXES]; /* the pass's input box, with strides in bytes */
+    struct element_format format;
+    struct gpu_target out;
+};
+
 /* The input pixel of one term of a convolution, relative to that of the first term. */
 struct __attribute__((aligned(16))) gpu_term {
     int32_t offset, x, y;
@@ -328,6 +339,7 @@ struct gpu_task {
         struct gpu_stencil_task stencil;
         struct gpu_erase_task erase;
         struct gpu_copy_task copy;
+        struct gpu_array_task array;
         struct gpu_convolve_task convolve;
     };
 };

@@ -1,6 +1,7 @@
 prong_library(prong_gpu
   SOURCES
     accelerator.c
+    batch_arrays.c
     batch_builder.c
     batch_decode.c
     batch_view.c

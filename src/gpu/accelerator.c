@@ -7,7 +7,7 @@ enum {
      * room for ordinary photographs. */
     AMPLE_STREAM_BYTES = 16 << 20,
     MAX_STREAM_BYTES = 1 << 30,
-    /* The upload may use 1 / UPLOAD_SHARE of a stream's memory. */
+    /* An upload of images may use 1 / UPLOAD_SHARE of a stream's memory. */
     UPLOAD_SHARE = 4,
     /* The fixed cost of a view, for its tables, histograms and tasks. */
     VIEW_UPLOAD_BYTES = 2 << 10,
@@ -59,7 +59,12 @@ static size_t typical_sample_bytes(const struct accelerator_config *config,
 static struct context_sizes divide_memory(struct accelerator *accelerator,
                                           const struct accelerator_config *config)
 {
-    size_t typical = typical_sample_bytes(config, &accelerator->constants);
+    /* The margin is for tasks, and for crops whose sizes vary. */
+    const struct array_usage *arrays = &config->arrays;
+    size_t upload = arrays->upload + arrays->upload / 8 + VIEW_UPLOAD_BYTES * arrays->tasks;
+    size_t typical = arrays->tasks ? upload + arrays->scratch + arrays->scratch / 8 +
+                                         config->store->sample_bytes + BATCH_ALIGNMENT
+                                   : typical_sample_bytes(config, &accelerator->constants);
     size_t bytes = config->max_device_bytes - accelerator->constants.bytes;
     size_t contexts = bytes / CONTEXT_STREAMS / MAX(typical, AMPLE_STREAM_BYTES);
     int wanted =
@@ -71,8 +76,10 @@ static struct context_sizes divide_memory(struct accelerator *accelerator,
     int64_t batches = DIVIDE_UP(config->shard_samples, (int64_t)MAX(stream / typical, 1));
     accelerator->batch_samples = (int)DIVIDE_UP(config->shard_samples, batches);
     accelerator->context_count = (int)contexts;
-    return (struct context_sizes){
-        .stream = stream, .upload = stream / UPLOAD_SHARE / BATCH_ALIGNMENT * BATCH_ALIGNMENT};
+    upload = arrays->tasks ? (size_t)((double)stream * (double)upload / (double)typical)
+                           : stream / UPLOAD_SHARE;
+    return (struct context_sizes){.stream = stream,
+                                  .upload = upload / BATCH_ALIGNMENT * BATCH_ALIGNMENT};
 }
 
 int accelerator_pin_downloads(const struct accelerator *accelerator, struct gpu_context *context,

@@ -4,7 +4,7 @@
 #ifndef PRONG_GPU_ACCELERATOR_H
 #define PRONG_GPU_ACCELERATOR_H
 
-#include "src/gpu/batch_builder.h"
+#include "src/gpu/batch_arrays.h"
 #include "src/gpu/destination.h"
 #include "src/gpu/discover.h"
 
@@ -41,6 +41,7 @@ struct accelerator_config {
     /* Decides which host memory is pinned at the start. Pinning may wait for the whole device, so
      * the first batch of the other kind may too. */
     bool expects_gpu_destinations;
+    struct array_usage arrays;      /* of a typical array sample, or zeros for images */
     struct pack_limits pack_limits; /* for `accelerator_use_pack` */
 };
 

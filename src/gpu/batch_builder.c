@@ -161,12 +161,14 @@ static bool suits_device(const struct plan *plan)
     return true;
 }
 
-/* Reserves room for all the tasks of a plan, so that `batch_add_task` cannot fail. */
-static int reserve_tasks(struct batch_builder *builder, const struct plan *plan,
-                         struct prong_error *err)
+bool batch_takes_sample(const struct batch_builder *builder)
 {
-    size_t tasks = MAX_DECODE_TASKS + (size_t)plan->stage_count * MAX_STAGE_TASKS +
-                   (size_t)plan->view_count * MAX_STORE_TASKS;
+    bool has_offsets = ((size_t)builder->samples + 1) * builder->store->sample_bytes <= INT32_MAX;
+    return builder->samples < builder->max_samples && has_offsets;
+}
+
+int batch_reserve_tasks(struct batch_builder *builder, size_t tasks, struct prong_error *err)
+{
     size_t bytes = tasks * sizeof(struct listed_task);
     builder->tasks.size = builder->used.tasks * sizeof(struct listed_task);
     if (builder->tasks.size + bytes <= builder->tasks.capacity)
@@ -177,10 +179,11 @@ static int reserve_tasks(struct batch_builder *builder, const struct plan *plan,
 int batch_add(struct batch_builder *builder, struct image_source *source,
               struct tiled_source *tiled, const struct plan *plan, struct prong_error *err)
 {
-    bool has_offsets = ((size_t)builder->samples + 1) * builder->store->sample_bytes <= INT32_MAX;
-    if (builder->samples == builder->max_samples || !has_offsets || !suits_device(plan))
+    if (!batch_takes_sample(builder) || !suits_device(plan))
         return 0;
-    if (reserve_tasks(builder, plan, err) < 0)
+    size_t tasks = MAX_DECODE_TASKS + (size_t)plan->stage_count * MAX_STAGE_TASKS +
+                   (size_t)plan->view_count * MAX_STORE_TASKS;
+    if (batch_reserve_tasks(builder, tasks, err) < 0)
         return -1;
     struct batch_usage before = builder->used;
     enum batch_input input = INPUT_PIXELS;
@@ -191,6 +194,12 @@ int batch_add(struct batch_builder *builder, struct image_source *source,
         result = add_after_decode(builder, source, plan, err);
     else
         result = add_before_decode(builder, tiled, plan, &input, err);
+    return batch_end_sample(builder, result, &before, input, err);
+}
+
+int batch_end_sample(struct batch_builder *builder, int result, const struct batch_usage *before,
+                     enum batch_input input, struct prong_error *err)
+{
     /* `batch_finish` lists the launches twice: by launch index, and in the order they run. */
     size_t launch_bytes = 2 * (size_t)builder->used.launch_indices * sizeof(struct gpu_launch);
     if (result > 0 && buffer_reserve(&builder->launches, launch_bytes, err) < 0)
@@ -200,7 +209,7 @@ int batch_add(struct batch_builder *builder, struct image_source *source,
         builder->last_input = input;
         builder->used.inputs[input]++;
     } else {
-        builder->used = before;
+        builder->used = *before;
     }
     return result;
 }
@@ -271,6 +280,7 @@ void batch_free(struct batch_builder *builder)
     if (builder->cpu_resize)
         renderer_free(&builder->cpu_resize->renderer);
     free(builder->cpu_resize);
+    array_plan_free(&builder->array_plan);
     buffer_free(&builder->tasks);
     buffer_free(&builder->launches);
 }

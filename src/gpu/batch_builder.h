@@ -11,6 +11,7 @@
 #include "src/gpu/constants.h"
 #include "src/gpu/cut.h"
 #include "src/gpu/device_pack.h"
+#include "src/recipe/array/plan.h"
 #include "src/recipe/plan.h"
 
 /* How a sample's image gets to the device. */
@@ -45,6 +46,7 @@ struct batch_builder {
     } used;
     struct buffer tasks, launches;
     struct cpu_resize *cpu_resize;
+    struct array_plan array_plan;
 };
 
 enum { BATCH_ALIGNMENT = 128 };

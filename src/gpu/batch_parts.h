@@ -1,9 +1,19 @@
-/* Private to the batch builder: what batch_builder.c, batch_decode.c and batch_view.c share. */
+/* Private to the batch builder: what the files named batch_* share. */
 #ifndef PRONG_GPU_BATCH_PARTS_H
 #define PRONG_GPU_BATCH_PARTS_H
 
 #include "src/gpu/batch_builder.h"
 #include "src/gpu/launch_order.h"
+
+/* Whether the batch has a slot for another sample. */
+bool batch_takes_sample(const struct batch_builder *builder);
+
+/* Makes room for a sample's tasks, so that `batch_add_task` cannot fail. */
+int batch_reserve_tasks(struct batch_builder *builder, size_t tasks, struct prong_error *err);
+
+/* Counts the sample if `result` is 1, and otherwise undoes it. Returns as `batch_add` does. */
+int batch_end_sample(struct batch_builder *builder, int result, const struct batch_usage *before,
+                     enum batch_input input, struct prong_error *err);
 
 /* Offsets are allocated with no check of the capacity, and are valid only if this is true
  * afterwards. */

@@ -2,9 +2,9 @@
 
 /* A resize, colour jitter and a blur fit in one cycle, and so does any one op of RandAugment. */
 static const enum gpu_kernel kernel_cycle[] = {
-    GPU_ACROSS, GPU_DOWN,  GPU_WARP,   GPU_FIELD,  GPU_GRID,   GPU_SHARPEN,
-    GPU_POINTS, GPU_COUNT, GPU_TABLES, GPU_POINTS, GPU_BRANCH, GPU_GAUSSIAN,
-    GPU_BOX,    GPU_BOX,   GPU_BOX,    GPU_BOX,    GPU_BOX,    GPU_BOX};
+    GPU_ACROSS, GPU_DOWN,   GPU_WARP,   GPU_FIELD,  GPU_GRID,     GPU_SHARPEN, GPU_POINTS,
+    GPU_COUNT,  GPU_TABLES, GPU_POINTS, GPU_BRANCH, GPU_GAUSSIAN, GPU_BOX,     GPU_BOX,
+    GPU_BOX,    GPU_BOX,    GPU_BOX,    GPU_BOX,    GPU_ARRAY};
 
 int launch_index_after(int launch_index, enum gpu_kernel kernel)
 {

@@ -6,7 +6,7 @@ target_include_directories(prong-emulated PRIVATE
 target_link_libraries(prong-emulated PRIVATE Threads::Threads)
 
 # scripts/gpu-test runs this on a real device.
-add_executable(gpu_check check.c random_recipe.c temporary_pack.c text_recipe.c)
+add_executable(gpu_check check.c check_arrays.c random_recipe.c temporary_pack.c text_recipe.c)
 target_link_libraries(gpu_check PRIVATE prong_program test_inputs)
 set_target_properties(gpu_check PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_custom_target(gpu_test DEPENDS gpu_check prong-emulated prong_backends)

@@ -6,6 +6,7 @@
 #include "src/gpu/accelerator.h"
 #include "src/gpu/program.h"
 #include "src/render/render.h"
+#include "tests/gpu/check_arrays.h"
 #include "tests/gpu/random_recipe.h"
 #include "tests/gpu/temporary_pack.h"
 
@@ -593,6 +594,13 @@ int main(int argc, char **argv)
         else
             printf("  %-32s FAILED: %s\n", trial->name, err.text);
     }
+    long arrays = check_arrays(&fixture.found, batches, &err);
+    failures += arrays < 0;
+    fixture.kernels_run |= arrays > 0 ? BIT(GPU_ARRAY) : 0;
+    if (arrays < 0)
+        printf("  %-32s FAILED: %s\n", "arrays", err.text);
+    else
+        printf("  %-32s %ld samples identical\n", "arrays", arrays);
     /* A real driver may refuse the mapping. */
     if (fixture.streams_nothing && !emulated)
         fixture.kernels_run |= BIT(GPU_FETCH) | BIT(GPU_CHECK);
