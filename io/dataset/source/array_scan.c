@@ -297,7 +297,7 @@ int array_keys_check(const struct dataset_settings *settings, const struct catal
                          "the pack %s was made with dataset.axes: %s; remove the key, or make a "
                          "new pack with it",
                          settings->path, axes);
-    if (!arrays && pack && settings->depth == DEPTH_FULL)
+    if (!arrays && pack && !settings->is_cache && settings->depth == DEPTH_FULL)
         return fail_with(err,
                          "the pack %s holds 8-bit images; make a new one with --set "
                          "dataset.depth=full, or remove that key",
