@@ -92,7 +92,8 @@ static int time_ways(struct bench *bench, struct prong_error *err)
     struct prong_engine *engine = bench->engine;
     struct gpu_device_list found;
     if (gpu_discover_emulated(&found, err) < 0 ||
-        !(bench->accelerator = job_open_gpu(engine->job, &found, 0, &engine->kernels, 1, err)))
+        !(bench->accelerator =
+              job_open_gpu(engine->job, &engine->dataset, &found, 0, &engine->kernels, 1, err)))
         return -1;
     bench->sampler = sampler_create(&engine->job->pipeline, &engine->dataset, &engine->kernels);
     if (!bench->sampler)

@@ -56,7 +56,8 @@ struct prong_request;
 enum prong_log_level { PRONG_LOG_INFO, PRONG_LOG_WARNING, PRONG_LOG_ERROR };
 
 enum prong_flag {
-    /* Reads the job and not its dataset. The engine can only be described, and has no samples. */
+    /* Reads the job and not its dataset. The engine can only be described, and has no samples.
+     * It cannot tell the shape of arrays. */
     PRONG_JOB_ONLY = 1,
     /* Lets `plan.map_pack` apply, which is faster. A pack that is cut short while it is mapped
      * raises SIGBUS. */
@@ -69,8 +70,8 @@ enum prong_flag {
      * the buffers for such batches at the start. Either kind of batch works with or without it. */
     PRONG_GPU_DESTINATIONS = 16,
     /* Says that the caller reads `struct prong_details`. Without it, `prong_open` refuses a job
-     * that `struct prong_info` alone would misdescribe: one whose samples vary in size, or that
-     * has sampler.samples. */
+     * that `struct prong_info` alone would misdescribe: one whose samples vary in size or are
+     * volumes, or that has sampler.samples. */
     PRONG_READS_DETAILS = 32,
 };
 
@@ -143,7 +144,8 @@ struct prong_info {
     enum prong_accelerator accelerator;
 };
 
-/* What a job with fields, targets, a sampler or sizes that vary adds to `struct prong_info`. */
+/* What a job with fields, targets, a sampler, arrays or sizes that vary adds to `struct
+ * prong_info`. */
 struct prong_details {
     int64_t images; /* in the dataset: the number of ids, labels and rows of a field */
     int field_count;
@@ -164,6 +166,11 @@ struct prong_details {
     int mask_fill; /* to pad masks with */
 
     int has_objects; /* which `prong_wait_objects` gives */
+
+    /* The samples are arrays, of any number of channels. A second view is the first one's target.
+     */
+    int is_array;
+    int depth; /* of volumes, or 0. In each view and in the mask, this axis is before the height. */
 };
 
 enum prong_field_type { PRONG_FIELD_TEXT, PRONG_FIELD_INT64, PRONG_FIELD_FLOAT64 };
@@ -230,6 +237,13 @@ struct prong_batch {
     void *gpu_stream;
 };
 
+/* Host memory for each part of a batch of arrays. Each has room for `count` times the part's bytes,
+ * and the alignment of its type; 64 bytes is faster. Those that the job lacks are ignored. */
+struct prong_parts {
+    void *views[2];
+    void *masks;
+};
+
 /* Since `prong_open`. The samples are those of the batches that `prong_wait` has returned. */
 struct prong_stats {
     int64_t cpu_samples, gpu_samples;
@@ -281,6 +295,15 @@ PRONG_API enum prong_status prong_start(struct prong_engine *engine, int64_t epo
 PRONG_API enum prong_status prong_submit(struct prong_engine *engine,
                                          const struct prong_batch *batch,
                                          struct prong_request **request, struct prong_error *err);
+
+/* The same for a job that `is_array`, with each part of the samples going to an array of its own,
+ * as a trainer wants them. `parts` takes the place of the batch's destination, unless it is NULL.
+ */
+PRONG_API enum prong_status prong_submit_parts(struct prong_engine *engine,
+                                               const struct prong_batch *batch,
+                                               const struct prong_parts *parts,
+                                               struct prong_request **request,
+                                               struct prong_error *err);
 
 /* Waits up to `seconds` for the batch, or without limit if that is negative. Any result but
  * PRONG_TIMEOUT frees the request. After an error the destination's contents are undefined, and the

@@ -75,7 +75,7 @@ int rank_open_accelerator(struct rank *rank, struct prong_error *err)
     if (choose_device(rank, &found, &device, &users, err) < 0)
         return -1;
     if (found.count && !rank->accelerator)
-        rank->accelerator = job_open_gpu(job, &found, device, &rank->kernels,
+        rank->accelerator = job_open_gpu(job, &rank->dataset, &found, device, &rank->kernels,
                                          placement_threads(rank->placement), &why);
     if (rank->accelerator)
         rank->accelerator->config.pack_limits.other_users = users - 1;

@@ -9,9 +9,12 @@ int shared_phases_bind(struct phases *phases, const struct dataset *dataset, MPI
                        const struct logger *log, struct prong_error *err)
 {
     struct extent *sizes = NULL;
-    if (phases_need_image_sizes(phases) && !(sizes = shared_image_sizes(dataset, comm, log, err)))
+    if (phases_need_image_sizes(phases, dataset) &&
+        !(sizes = shared_image_sizes(dataset, comm, log, err)))
         return -1;
     int result = phases_bind(phases, dataset, sizes, err);
     free(sizes);
+    if (result == 0 && comm_rank(comm) == 0)
+        job_warn(phases->base, log);
     return agree(comm, result, err);
 }

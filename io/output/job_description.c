@@ -1,10 +1,14 @@
 #include "io/output/job_description.h"
 
 #include "io/output/json.h"
+#include "src/base/hash.h"
 #include "src/engine/order.h"
 #include "src/pixel/convolve/convolution.h"
+#include "src/recipe/array/op.h"
 
-static json_t *describe_recipe(const struct recipe *recipe);
+#include <string.h>
+
+static json_t *describe_job_recipe(const struct job *job);
 
 static json_t *describe_numbers(const struct numbers *numbers, bool whole)
 {
@@ -63,7 +67,7 @@ static json_t *describe_fields(const struct field *fields, const void *source)
             break;
         case FIELD_NODE:
             value = fields == job_fields && field->offset == offsetof(struct job, recipe_node)
-                        ? describe_recipe(&((const struct job *)source)->pipeline.recipe)
+                        ? describe_job_recipe(source)
                         : describe_node(*(const struct node *const *)at);
             break;
         }
@@ -118,15 +122,48 @@ static json_t *describe_recipe(const struct recipe *recipe)
     return list;
 }
 
+/* As with weights, the values of a file are identified by their hash. */
+static void describe_values(json_t *arguments, const struct values_argument *argument)
+{
+    const struct node *node = argument->node;
+    const char *ending = node && node->kind == NODE_SCALAR ? strrchr(node->text, '.') : NULL;
+    if (!ending || strcasecmp(ending, ".npy") != 0)
+        return;
+    struct channel_values values = argument->values;
+    uint64_t hash = hash_bytes(values.value, (size_t)values.count * sizeof *values.value);
+    json_object_set_new(arguments, node->key,
+                        json_sprintf("xxh3:%016llx", (unsigned long long)hash));
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the job file */
+static json_t *describe_array_ops(const struct array_op *op, int count)
+{
+    json_t *list = json_array();
+    for (const struct array_op *end = op + count; op < end; op += 1 + op->nested) {
+        json_t *arguments = describe_fields(op->type->fields, op->arguments);
+        describe_values(arguments, &op->arguments->first);
+        describe_values(arguments, &op->arguments->second);
+        if (!op->type->draw)
+            json_object_set_new(arguments, "transforms", describe_array_ops(op + 1, op->nested));
+        json_array_append_new(list, json_pack("{so}", op->name, arguments));
+    }
+    return list;
+}
+
+static json_t *describe_job_recipe(const struct job *job)
+{
+    const struct array_recipe *arrays = &job->pipeline.array_recipe;
+    return job_has_array_recipe(job) ? describe_array_ops(arrays->op, arrays->count)
+                                     : describe_recipe(&job->pipeline.recipe);
+}
+
 static json_t *describe_shape(const struct store *store, int index)
 {
-    const struct view_store *view = &store->view[index];
-    int height = view->size.height, width = view->size.width;
-    if (store->sizes_vary)
-        return store->layout == LAYOUT_NCHW ? json_pack("[inn]", view->channels)
-                                            : json_pack("[nni]", view->channels);
-    return store->layout == LAYOUT_NCHW ? json_pack("[iii]", view->channels, height, width)
-                                        : json_pack("[iii]", height, width, view->channels);
+    int sizes[ARRAY_AXES], count = store_shape(store, index, sizes);
+    json_t *shape = json_array();
+    for (int i = 0; i < count; i++)
+        json_array_append_new(shape, sizes[i] ? json_integer(sizes[i]) : json_null());
+    return shape;
 }
 
 static json_t *describe_further_views(const struct store *store)
@@ -193,6 +230,11 @@ int describe_additions(json_t *manifest, const struct pipeline *pipeline,
         return -1;
     if (has_targets(pipeline->store.targets) &&
         json_object_set_new(manifest, "targets", describe_targets(pipeline)) < 0)
+        return -1;
+    if (pipeline->store.is_array &&
+        json_object_set_new(manifest, "arrays",
+                            json_pack("{sb sb}", "volumes", pipeline->store.depth > 0,
+                                      "target_view", store_has_target_view(&pipeline->store))) < 0)
         return -1;
     struct order_identity order = order_identity(pipeline);
     if (!order.sampler && !order.buckets)

@@ -33,13 +33,17 @@ struct output_file *segment_kept_file(const struct segment *segment);
 void segment_prepare_images(struct segment *segment, int64_t first, int64_t count,
                             struct task_queue *thread);
 
-/* Sets `*out` to where samples can be made in place, or to NULL if they must be written. */
-int segment_place_images(struct segment *segment, int64_t first, int64_t count, uint8_t **out,
-                         struct prong_error *err);
+/* Sets `*out` to where samples can be made in place, or to zeros if they must be written. */
+int segment_place_images(struct segment *segment, int64_t first, int64_t count,
+                         struct sample_places *out, struct prong_error *err);
 
 /* Takes whole samples, laid out as the store says. */
 int segment_write_images(struct segment *segment, int64_t first, int64_t count, const void *images,
                          struct prong_error *err);
+
+/* For samples that are in the file. Large ones leave the rank's resident memory at once, and not
+ * when their shard is complete. */
+void segment_release_images(const struct segment *segment, int64_t first, int64_t count);
 
 /* For a writer that puts images into the file by itself, unless the method is WRITE_HDF5. The
  * descriptor's position is shared with other ranks, so it must not be used. */

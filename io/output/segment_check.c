@@ -156,12 +156,17 @@ static int add_part(struct check *check, const char *stem, int view, int64_t sam
 static int find_parts(struct check *check, int64_t samples, struct prong_error *err)
 {
     int views = 0, found = 0;
-    while (views < MAX_VIEWS && (found = add_part(check, IMAGES_DATASET, views, samples, err)) > 0)
+    bool has_target = H5Aexists_by_name(check->file, view_dataset_name(IMAGES_DATASET, 1).text,
+                                        ARRAY_ATTRIBUTE, H5P_DEFAULT) > 0;
+    while (views < (has_target ? 1 : MAX_VIEWS) &&
+           (found = add_part(check, IMAGES_DATASET, views, samples, err)) > 0)
         views++;
     check->end_of[PART_VIEWS] = check->part_count;
     if (found < 0 || add_part(check, MASKS_DATASET, 0, samples, err) < 0)
         return -1;
     check->end_of[PART_MASK] = check->part_count;
+    if (has_target)
+        found = add_part(check, IMAGES_DATASET, 1, samples, err);
     for (int view = 0; found >= 0 && view < views; view++)
         found = add_part(check, ERASURES_DATASET, view, samples, err);
     if (found < 0 || (found = add_part(check, SIZES_DATASET, 0, samples, err)) < 0)
@@ -170,7 +175,7 @@ static int find_parts(struct check *check, int64_t samples, struct prong_error *
     if (add_part(check, PADDED_SIZES_DATASET, 0, samples, err) < 0)
         return -1;
     check->end_of[PART_TAIL] = check->part_count;
-    check->is_plain = check->size_part < 0 && check->end_of[PART_MASK] == views &&
+    check->is_plain = !has_target && check->size_part < 0 && check->end_of[PART_MASK] == views &&
                       H5Lexists(check->file, BOXES_DATASET, H5P_DEFAULT) <= 0;
     for (int i = 0; check->size_part >= 0 && i < check->end_of[PART_MASK]; i++) {
         struct part *part = &check->part[i];

@@ -26,7 +26,8 @@ bool output_is_annotated(const struct pipeline *pipeline, const struct field_tab
 int output_version(const struct pipeline *pipeline, const struct field_table *fields)
 {
     const struct store *store = &pipeline->store;
-    if (output_is_annotated(pipeline, fields) || !store_is_plain(store) || pipeline->sampling.node)
+    if (output_is_annotated(pipeline, fields) || !store_is_plain(store) || store->is_array ||
+        pipeline->sampling.node)
         return 3;
     return store->view_count > 1 || store->view->erasure_count ? 2 : 1;
 }

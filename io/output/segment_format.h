@@ -22,6 +22,7 @@ bool output_is_annotated(const struct pipeline *pipeline, const struct field_tab
 /* The datasets of a view: "images", "images_1" and so on. */
 #define IMAGES_DATASET "images"
 #define ERASURES_DATASET "erasures"
+#define ARRAY_ATTRIBUTE "is_array" /* of each view of the float path */
 #define MASKS_DATASET "masks"
 #define SIZES_DATASET "sizes"
 #define PADDED_SIZES_DATASET "padded_sizes"

@@ -77,6 +77,22 @@ static bool add_text(hid_t owner, const char *name, const char *text)
     return written;
 }
 
+/* Returns the rank of the dataset of a view, or of the masks. */
+static int find_shape(const struct store *store, int view, hsize_t samples,
+                      hsize_t shape[1 + ARRAY_AXES])
+{
+    shape[0] = samples;
+    if (store->sizes_vary) {
+        shape[1] = view == MASK_PART ? store->mask_bytes / sizeof(uint16_t)
+                                     : store->view[view].bytes / store->value_bytes;
+        return 2;
+    }
+    int sizes[ARRAY_AXES], count = store_shape(store, view, sizes);
+    for (int i = 0; i < count; i++)
+        shape[1 + i] = (hsize_t)sizes[i];
+    return 1 + count;
+}
+
 static bool add_view(struct hdf5_segment *segment, const struct store *store, int index,
                      hsize_t samples)
 {
@@ -85,18 +101,16 @@ static bool add_view(struct hdf5_segment *segment, const struct store *store, in
     bool made = !view->erasure_count || add_dataset(segment, DATASET_ERASURES + index,
                                                     view_dataset_name(ERASURES_DATASET, index).text,
                                                     H5Tcopy(H5T_STD_U32LE), 3, draws);
-    hsize_t height = (hsize_t)view->size.height, width = (hsize_t)view->size.width;
-    hsize_t planar[] = {samples, (hsize_t)view->channels, height, width};
-    hsize_t interleaved[] = {samples, height, width, (hsize_t)view->channels};
-    hsize_t slots[] = {samples, view->bytes / store->value_bytes};
-    const hsize_t *shape = store->layout == LAYOUT_NCHW ? planar : interleaved;
+    hsize_t shape[1 + ARRAY_AXES];
+    int rank = find_shape(store, index, samples, shape);
     made &=
         add_dataset(segment, DATASET_IMAGES + index, view_dataset_name(IMAGES_DATASET, index).text,
-                    make_image_type(store->dtype), store->sizes_vary ? 2 : 4,
-                    store->sizes_vary ? slots : shape);
+                    make_image_type(store->dtype), rank, shape);
     hid_t images = segment->dataset[DATASET_IMAGES + index];
     if (store->sizes_vary)
         made &= add_number(images, "channels", view->channels);
+    if (store->is_array)
+        made &= add_number(images, ARRAY_ATTRIBUTE, 1);
     made &= add_text(images, "dtype", dtype_names[store->dtype]);
     made &= add_text(images, "layout", layout_names[store->layout]);
     made &= add_text(images, "deferred", view->deferred);
@@ -105,12 +119,10 @@ static bool add_view(struct hdf5_segment *segment, const struct store *store, in
 
 static bool add_masks(struct hdf5_segment *segment, const struct store *store, hsize_t samples)
 {
-    struct extent size = store->view->size;
-    hsize_t shape[] = {samples, (hsize_t)size.height, (hsize_t)size.width};
-    if (store->sizes_vary)
-        shape[1] = store->mask_bytes / sizeof(uint16_t);
-    bool made = add_dataset(segment, DATASET_MASKS, MASKS_DATASET, H5Tcopy(H5T_STD_U16LE),
-                            store->sizes_vary ? 2 : 3, shape);
+    hsize_t shape[1 + ARRAY_AXES];
+    int rank = find_shape(store, MASK_PART, samples, shape);
+    bool made =
+        add_dataset(segment, DATASET_MASKS, MASKS_DATASET, H5Tcopy(H5T_STD_U16LE), rank, shape);
     made &= add_number(segment->dataset[DATASET_MASKS], "fill", store->mask_fill);
     return made;
 }

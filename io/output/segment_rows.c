@@ -14,6 +14,8 @@ enum {
     MAX_GATHERED_BYTES = 128 << 10,
     COLUMN_ROWS_PER_WRITE = 2048,
     PREPARED_BYTES_AT_ONCE = 1 << 20,
+    /* A whole shard of larger samples is never mapped at once. */
+    MAX_HELD_SAMPLE_BYTES = 8 << 20,
 };
 
 static void gather(uint8_t *to, const uint8_t *from, size_t bytes, size_t stride, int64_t count)
@@ -114,10 +116,10 @@ static void run_preparation(void *argument)
 void segment_prepare_images(struct segment *segment, int64_t first, int64_t count,
                             struct task_queue *thread)
 {
-    struct preparation *rows =
-        segment->file->mapping && !segment_is_recycled(segment) && !segment->spec->store->sizes_vary
-            ? malloc(sizeof *rows)
-            : NULL;
+    const struct store *store = segment->spec->store;
+    bool prepares = segment->file->mapping && !segment_is_recycled(segment) && !store->sizes_vary &&
+                    store->sample_bytes <= MAX_HELD_SAMPLE_BYTES;
+    struct preparation *rows = prepares ? malloc(sizeof *rows) : NULL;
     if (!rows)
         return;
     *rows = (struct preparation){.segment = segment, .first = first, .end = first + count};
@@ -125,20 +127,37 @@ void segment_prepare_images(struct segment *segment, int64_t first, int64_t coun
     task_queue_add(thread, run_preparation, rows);
 }
 
-int segment_place_images(struct segment *segment, int64_t first, int64_t count, uint8_t **out,
-                         struct prong_error *err)
+/* Sets `*out` unless the rows are unaligned, as HDF5 leaves a small dataset. */
+static int place_rows(struct segment *segment, int dataset, int64_t first, int64_t count,
+                      size_t alignment, uint8_t **out, struct prong_error *err)
+{
+    struct byte_range range = rows_of(segment, dataset, first, count);
+    if (range.offset % alignment)
+        return 0;
+    *out = output_file_reserve(segment->file, range, segment->path, err);
+    return *out ? 1 : -1;
+}
+
+int segment_place_images(struct segment *segment, int64_t first, int64_t count,
+                         struct sample_places *out, struct prong_error *err)
 {
     const struct store *store = segment->spec->store;
-    struct byte_range range = rows_of(segment, DATASET_IMAGES, first, count);
-    *out = NULL;
+    struct sample_places places = *out = (struct sample_places){0};
     segment->reached_row = first + count;
-    /* Several views go to several datasets, and HDF5 does not align a small one. */
-    if (!segment->file->mapping || store->view->bytes != store->sample_bytes ||
-        range.offset % store->value_bytes)
+    /* Only an array can be rendered into several datasets. */
+    if (!segment->file->mapping || (store->view->bytes != store->sample_bytes && !store->is_array))
         return 0;
     activity_short("writing to", segment->path);
-    *out = output_file_reserve(segment->file, range, segment->path, err);
-    return *out ? 0 : -1;
+    int placed = 1;
+    for (int v = 0; placed > 0 && v < store->view_count; v++)
+        placed = place_rows(segment, DATASET_IMAGES + v, first, count, store->value_bytes,
+                            &places.view[v], err);
+    if (placed > 0 && store->mask_bytes)
+        placed =
+            place_rows(segment, DATASET_MASKS, first, count, sizeof(uint16_t), &places.mask, err);
+    if (placed > 0)
+        *out = places;
+    return MIN(placed, 0);
 }
 
 static void name_activity(const struct segment *segment)
@@ -291,6 +310,21 @@ static void flush_rows(const struct segment *segment, int dataset, int64_t first
     sync_file_range(segment->file->fd, (off_t)rows.offset, (off_t)rows.size, SYNC_FILE_RANGE_WRITE);
 }
 
+static void flush_slots(const struct segment *segment, int64_t first, int64_t count)
+{
+    const struct store *store = segment->spec->store;
+    for (int v = 0; v < store->view_count; v++)
+        flush_rows(segment, DATASET_IMAGES + v, first, count);
+    if (store->mask_bytes)
+        flush_rows(segment, DATASET_MASKS, first, count);
+}
+
+void segment_release_images(const struct segment *segment, int64_t first, int64_t count)
+{
+    if (segment->spec->store->typical_bytes > MAX_HELD_SAMPLE_BYTES)
+        flush_slots(segment, first, count);
+}
+
 /* Writes the part of the kept tails that lies at `offset` in a slot. */
 static int write_tails(struct segment *segment, int dataset, size_t offset, int64_t first,
                        int64_t count, struct prong_error *err)
@@ -305,15 +339,13 @@ static int finish_slots(struct segment *segment, int64_t first, int64_t count,
                         struct prong_error *err)
 {
     const struct store *store = segment->spec->store;
+    flush_slots(segment, first, count);
     for (int v = 0; v < store->view_count; v++) {
         const struct view_store *view = &store->view[v];
-        flush_rows(segment, DATASET_IMAGES + v, first, count);
         if (view->erasure_count &&
             write_tails(segment, DATASET_ERASURES + v, view->erasure_offset, first, count, err) < 0)
             return -1;
     }
-    if (store->mask_bytes)
-        flush_rows(segment, DATASET_MASKS, first, count);
     if (store->sizes_vary &&
         write_tails(segment, DATASET_SIZES, store->size_offset, first, count, err) < 0)
         return -1;

@@ -43,6 +43,7 @@ class Assembler:
             name: values if isinstance(values, list) else self._copy(values)
             for name, values in extras.fields.items()
         }
+        size: tuple[int, ...]
         if extras.sizes is not None:
             batch.sizes = self._copy(extras.sizes, np.int64)
             sizes = batch.sizes.tolist()
@@ -59,7 +60,7 @@ class Assembler:
             host.object_offsets = extras.objects.offsets.tolist()
 
     def _pad_images(
-        self, host: HostBatch, extras: Extras, sizes: list[Any], size: tuple[int, int]
+        self, host: HostBatch, extras: Extras, sizes: list[Any], size: tuple[int, ...]
     ) -> None:
         view, draws = host.formats[0], extras.draws
         assert extras.images is not None and draws is not None
@@ -82,7 +83,7 @@ class Assembler:
         host.batch.erasures = (draws.astype(np.int64),) if draws.size and not conversion else ()
 
     def _pad_masks(
-        self, slots: Sequence[Array], fill: int, sizes: list[Any], size: tuple[int, int]
+        self, slots: Sequence[Array], fill: int, sizes: list[Any], size: tuple[int, ...]
     ) -> Array:
         # A GPU gets a quarter of the bytes, and widens them itself.
         widens = self._delivery.is_on_cpu and not self._delivery.raw
@@ -90,6 +91,9 @@ class Assembler:
 
         def pad(rows: range) -> None:
             for row in rows:
+                if tuple(sizes[row]) == size:
+                    masks[row] = used_part(slots[row], size)
+                    continue
                 height, width = sizes[row]
                 masks[row, :height, :width] = used_part(slots[row], (height, width))
                 fill_padding(masks[row], height, width, fill)
@@ -97,7 +101,7 @@ class Assembler:
         self._threads.share(pad, len(sizes), masks.nbytes)
         return masks
 
-    def _copy_objects(self, objects: Objects, size: tuple[int, int]) -> dict[str, Array]:
+    def _copy_objects(self, objects: Objects, size: tuple[int, ...]) -> dict[str, Array]:
         arrays = {"boxes": self._copy(objects.boxes), "box_labels": self._copy(objects.labels)}
         if objects.keypoints is not None:
             arrays["keypoints"] = self._copy(objects.keypoints)

@@ -26,7 +26,7 @@ class Batch(Generic[ArrayT]):
     """One rank's rows of one global step. The trainer may keep or change its arrays."""
 
     views: tuple[ArrayT, ...]
-    """Every view of the samples. Most recipes make one."""
+    """Every view of the samples. Most recipes make one. An array's second is its target."""
     labels: ArrayT
     ids: ArrayT
     """Each sample's number in the dataset, which indexes `loader.paths`."""
@@ -59,24 +59,38 @@ class Batch(Generic[ArrayT]):
     crowds: list[ArrayT] | None = None
     """For each row, booleans [n]: COCO's `iscrowd`."""
     masks: ArrayT | None = None
-    """Class numbers: int64 [rows, height, width], or uint16 with `raw=True`."""
+    """Class numbers: int64 [rows, height, width], or uint16 with `raw=True`. Those of volumes have
+    a depth before the height."""
     sizes: ArrayT | None = None
     """Where sizes vary, each image's own height and width: [rows, 2]. The rest is padding."""
+    target_name: str = "labels"
+    """The member that `targets` gives: "labels", "views", "masks" or "fields"."""
 
     @property
     def images(self) -> ArrayT:
         return self.views[0]
 
+    @property
+    def targets(self) -> Any:
+        """The labels, unless an array's target is its second view. A dataset with no labels gives
+        its masks, or else its field "label", if it has them."""
+        if self.target_name == "views":
+            return self.views[1]
+        if self.target_name == "fields":
+            return self.fields["label"]
+        return getattr(self, self.target_name)
+
     def __len__(self) -> int:
         return len(self.labels)  # type: ignore[arg-type]
 
     def __iter__(self) -> Iterator[Any]:
-        """For `images, labels = batch`. With several views, `images` is a list of them."""
+        """For `images, targets = batch`. With several views of images, the first is a list."""
         # Lightning iterates over a batch to find its size.
         if self.padding and sys._getframe(1).f_code.co_name != "_extract_batch_size":
             warn_of_padding("`images, labels = batch`")
-        yield self.images if len(self.views) == 1 else list(self.views)
-        yield self.labels
+        is_single = len(self.views) == 1 or self.target_name == "views"
+        yield self.images if is_single else list(self.views)
+        yield self.targets
 
     def to(self, device: Any, non_blocking: bool = False) -> "Batch[Any]":
         """The batch on a device of PyTorch or JAX. On "cpu", NumPy arrays stay as they are."""

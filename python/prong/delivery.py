@@ -28,6 +28,15 @@ class HostBatch:
     extras: list[Extras] = field(default_factory=list)
     """Those of each run of rows, while a staged batch is filled."""
 
+    def choose_target(self, has_labels: bool) -> None:
+        batch = self.batch
+        if self.formats[-1].is_array and len(self.formats) > 1:
+            batch.target_name = "views"
+        elif not has_labels and batch.masks is not None:
+            batch.target_name = "masks"
+        elif not has_labels and "label" in batch.fields:
+            batch.target_name = "fields"
+
     def send_extras(self, send: Callable[[Array], Any]) -> dict[str, Any]:
         """The batch's fields, sizes and objects, with `send` applied to their arrays."""
         batch, edges = self.batch, list(itertools.pairwise(self.object_offsets))

@@ -8,8 +8,8 @@ from .batch import Array
 from .conversion import Conversion
 
 
-def image_shape(layout: str, channels: int, height: int, width: int) -> tuple[int, ...]:
-    return (channels, height, width) if layout == "nchw" else (height, width, channels)
+def image_shape(layout: str, channels: int, *size: int) -> tuple[int, ...]:
+    return (channels, *size) if layout == "nchw" else (*size, channels)
 
 
 def used_part(slot: Array, shape: tuple[int, ...]) -> Array:

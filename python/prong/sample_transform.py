@@ -55,13 +55,16 @@ class SampleTransform:
     def apply(self, host: HostBatch, seed: int, epoch: int) -> None:
         """Then does what the reading thread would have done."""
         batch = host.batch
-        if host.formats[0].dtype != "uint8":
+        view = host.formats[0]
+        if view.is_array and view.dtype == "bfloat16":
+            raise ProngError("transform= cannot take bfloat16; set output.dtype to float32")
+        if not view.is_array and view.dtype != "uint8":
             raise ProngError(
-                f"transform= needs pixels, and the job stores {host.formats[0].dtype}; set "
-                "output.dtype to uint8"
+                f"transform= needs pixels, and the job stores {view.dtype}; set output.dtype to "
+                "uint8"
             )
         with _keeping_random_state():
-            for number, images in enumerate(batch.views):
+            for number, images in enumerate(batch.views[:1] if view.is_array else batch.views):
                 own = _without_padding(images, batch)
                 for image, position in zip(own, batch.positions.tolist(), strict=True):
                     _seed(f"{seed} {epoch} {position} {number}")
@@ -80,8 +83,8 @@ def _checked(result: Any, image: Array) -> Array:
     array = np.asarray(result)
     if (array.shape, array.dtype) != (image.shape, image.dtype):
         raise ValueError(
-            f"transform= must return what it is given, uint8 of shape {image.shape}, and not "
-            f"{array.dtype} of shape {array.shape}; crop, resize and normalise in the recipe"
+            f"transform= must return what it is given, {image.dtype} of shape {image.shape}, and "
+            f"not {array.dtype} of shape {array.shape}; crop, resize and normalise in the recipe"
         )
     return array
 

@@ -52,16 +52,17 @@ class ViewFormat:
     deferred: list[dict[str, Any]]
     channels: int = 0
     """Given only where sizes vary."""
+    is_array: bool = False
+    """Whether the float path made it. A second such view is the first one's target."""
 
     @property
     def varies(self) -> bool:
         return len(self.shape) == 1
 
     @property
-    def size(self) -> tuple[int, int]:
-        """The height and width, unless they vary."""
-        height, width = self.shape[1:] if self.layout == "nchw" else self.shape[:2]
-        return height, width
+    def size(self) -> tuple[int, ...]:
+        """Any depth, the height and the width, unless they vary."""
+        return self.shape[1:] if self.layout == "nchw" else self.shape[:-1]
 
     @property
     def row_bytes(self) -> int:
@@ -164,7 +165,9 @@ class Segment:
         xxh3, erasures = import_xxh3(), [draws[first:] for draws in self.erasures if draws.size]
         for row, parts in enumerate(zip(*views.values(), *erasures, strict=False), first):
             data: Any = parts[0]
-            if self.extras and not self.extras.is_plain:
+            if self.formats[0].is_array and len(parts) > 1:
+                data = self._hash_parts(row, parts[0], target=parts[1])
+            elif self.extras and not self.extras.is_plain:
                 data = self._hash_parts(row, parts[0])
             elif len(parts) > 1:
                 data = b"".join(parts)
@@ -205,8 +208,8 @@ class Segment:
         height, width = self.extras.sizes[row].tolist()
         return slot[: height * width * pixel_values]
 
-    def _hash_parts(self, row: int, image: Array) -> bytes:
-        """The hashes of a sample's image, its mask, and its draws and sizes."""
+    def _hash_parts(self, row: int, image: Array, target: Array | None = None) -> bytes:
+        """The hashes of a sample's image, its mask, and its target or its draws and sizes."""
         extras, xxh3 = self.extras, import_xxh3()
         assert extras is not None
         mask: Any = b""
@@ -217,7 +220,7 @@ class Segment:
         columns = (*self.erasures, extras.sizes, extras.padded_sizes)
         tail = b"".join(column[row].tobytes() for column in columns if column is not None)
         used = self._used(image, row, self.formats[0].channels)
-        return struct.pack("<3Q", xxh3(used), xxh3(mask), xxh3(tail))
+        return struct.pack("<3Q", xxh3(used), xxh3(mask), xxh3(tail if target is None else target))
 
     def _read_metadata(self, views: int, verify: bool) -> None:
         try:
@@ -259,8 +262,9 @@ class Segment:
             bytes(_attribute(images, key)).decode() for key in ("dtype", "layout", "deferred")
         )
         channels = int(_attribute(images, "channels")) if len(images.shape) == 2 else 0
+        is_array = h5py.h5a.exists(images, b"is_array")
         view = ViewFormat(
-            images.shape[1:], images.dtype, dtype, layout, json.loads(deferred), channels
+            images.shape[1:], images.dtype, dtype, layout, json.loads(deferred), channels, is_array
         )
         if view.varies:
             if not self.extras or channels < 1:
@@ -275,7 +279,7 @@ class Segment:
         if view.erasing_steps:
             draws = _read(h5py.h5d.open(file, name.encode()))
         sizes = self.extras.sizes if self.extras else None
-        limits = view.size if sizes is None else sizes[:, None]
+        limits = view.size[-2:] if sizes is None else sizes[:, None]
         # Checked even without `verify`: on a GPU, a box outside the image is a fatal error.
         if draws.shape != shape or not boxes_fit(draws.astype(np.int64), limits):
             raise self._damaged(f"{name} does not fit its images")

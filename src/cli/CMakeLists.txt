@@ -12,6 +12,7 @@ add_executable(prong
   plan.c
   preview.c
   run.c
+  show_passes.c
   show_stages.c
   status.c
   storage_cost.c

@@ -53,8 +53,6 @@ int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct pron
     struct job *job = has_job ? command_load_job(arguments, comm, err) : doctor_probe_job(err);
     if (has_job && !job)
         return -1;
-    if (has_job && comm_rank(comm) == 0)
-        job_warn(job, &console);
     struct phases phases = {0};
     result = agree(comm, job ? command_make_phases(&phases, job, err) : -1, err);
     if (result == 0) {

@@ -1,10 +1,12 @@
 /* prong plan JOB */
 #include "src/cli/commands.h"
 
+#include "io/dataset/arrays.h"
 #include "src/base/files.h"
 #include "src/base/text.h"
 #include "src/base/thread.h"
 #include "src/cli/console.h"
+#include "src/cli/show_passes.h"
 #include "src/cli/show_stages.h"
 #include "src/cli/storage_cost.h"
 #include "src/engine/cost_model.h"
@@ -26,6 +28,11 @@ struct estimate {
     double write_seconds; /* of a core, for a sample */
 };
 
+static bool would_be_transcoded(const struct dataset *dataset)
+{
+    return !dataset->pack && !dataset_arrays(dataset);
+}
+
 static int measure(struct estimate *estimate, struct prong_error *err)
 {
     struct job *job = &estimate->job;
@@ -40,7 +47,7 @@ static int measure(struct estimate *estimate, struct prong_error *err)
                        false, seconds_to_measure, err) < 0)
         return -1;
     estimate->packed = estimate->model;
-    if (!estimate->dataset->pack &&
+    if (would_be_transcoded(estimate->dataset) &&
         cost_model_fit(&estimate->packed, &job->pipeline, estimate->dataset, &estimate->kernels,
                        true, seconds_to_measure, err) < 0)
         return -1;
@@ -55,15 +62,22 @@ static void show_times(const struct estimate *estimate)
         [WORK_READ] = "read",          [WORK_DECODE] = "decode",
         [WORK_PLAN] = "draw and plan", [WORK_STORE] = "store and hash",
         [WORK_CONVOLVE] = "convolve",  [WORK_TARGETS] = "targets"};
+    static const char *const array_names[WORK_COUNT] = {[WORK_READ] = "open",
+                                                        [STAGE_PASS] = "read and passes",
+                                                        [WORK_STORE] = "hash",
+                                                        [WORK_TARGETS] = "mask"};
     printf("\nMicroseconds of a core for the average sample (%s kernels, fitted to %d samples%s)\n",
            estimate->kernels.isa, estimate->model.measured,
            estimate->job.pipeline.dataset.cache ? " as dataset.cache packs them" : "");
+    bool is_array = estimate->job.pipeline.store.is_array;
     for (int i = 0; i < WORK_COUNT; i++) {
         /* In the order in which the work is done. */
         int work = i < WORK_STORE ? (i + WORK_READ) % WORK_STORE : i;
         if (estimate->model.seconds[work] > 0)
             printf("  %-16s %9.1f\n",
-                   work < STAGE_KIND_COUNT ? stage_traits[work].name : other_names[work],
+                   is_array && array_names[work] ? array_names[work]
+                   : work < STAGE_KIND_COUNT     ? stage_traits[work].name
+                                                 : other_names[work],
                    estimate->model.seconds[work] * 1e6);
     }
     const struct write_mode *mode = &estimate->storage.mode;
@@ -97,7 +111,8 @@ static int estimate_gpu(const struct estimate *estimate, struct device_costs *co
     struct accelerator *accelerator =
         job_find_gpus(job, &search, &found, err) < 0
             ? NULL
-            : job_open_gpu(job, &found, 0, &estimate->kernels, estimate->threads, err);
+            : job_open_gpu(job, estimate->dataset, &found, 0, &estimate->kernels, estimate->threads,
+                           err);
     if (!accelerator &&
         (job->accelerator == ACCELERATOR_AUTO || job->accelerator == ACCELERATOR_NONE)) {
         console_printf("\nNo GPU, as %s.\n", err->text);
@@ -157,7 +172,7 @@ static int estimate_rate(const struct estimate *estimate, double *rate, struct p
            *rate < made ? "  which is all that this file system was seen to take" : "");
     if (split.joules > 0)
         printf("A sample takes %.3g J on the host, modelled from the job's watts.\n", split.joules);
-    if (!estimate->dataset->pack && !job->pipeline.dataset.cache)
+    if (would_be_transcoded(estimate->dataset) && !job->pipeline.dataset.cache)
         printf("From a pack the CPU would make about %.0f: see prong pack, or dataset.cache.\n",
                estimate->threads / seconds_with_writing(estimate, &estimate->packed));
     return 0;
@@ -217,7 +232,10 @@ static int plan(const struct arguments *arguments, struct prong_engine *engine,
         return -1;
     struct sampler *sampler =
         sampler_create(&estimate.job.pipeline, estimate.dataset, &estimate.kernels);
-    int result = sampler ? show_stages(stdout, sampler, arguments->epoch, err) : fail_memory(err);
+    int result = !sampler ? fail_memory(err)
+                 : job->pipeline.store.is_array
+                     ? show_passes(stdout, sampler, arguments->epoch, err)
+                     : show_stages(stdout, sampler, arguments->epoch, err);
     sampler_destroy(sampler);
     if (result < 0)
         return -1;

@@ -63,7 +63,7 @@ static int bind_dataset(struct run *run, struct prong_error *err)
     activity_long("measuring the images of", rank->job->pipeline.dataset.path);
     if (shared_phases_bind(&run->phases, &rank->dataset, rank->comm, rank->log, err) < 0)
         return -1;
-    if (store_is_plain(&rank->job->pipeline.store))
+    if (store_is_plain(&rank->job->pipeline.store) && !rank->job->pipeline.store.is_array)
         return 0;
     accelerator_close(rank->accelerator);
     rank->accelerator = NULL;
@@ -171,11 +171,12 @@ static int run_job(struct run *run, struct job *job, struct prong_error *err)
               err) < 0)
         return -1;
     rank->job = run->phases.phase[0].job;
-    /* Filling a cache takes long, so other errors come first unless it saves reading every size. */
-    bool caches_first = phases_need_image_sizes(&run->phases);
     if (identity_check_ranks(rank->comm, &run->phases, err) < 0 || lock_output(run, err) < 0 ||
-        open_inputs(run, err) < 0 || (caches_first && use_cache(rank, err) < 0) ||
-        bind_dataset(run, err) < 0)
+        open_inputs(run, err) < 0)
+        return -1;
+    /* Filling a cache takes long, so other errors come first unless it saves reading every size. */
+    bool caches_first = phases_need_image_sizes(&run->phases, &rank->dataset);
+    if ((caches_first && use_cache(rank, err) < 0) || bind_dataset(run, err) < 0)
         return -1;
     activity_long("preparing", job->output_path);
     if (identity_check_bound_ranks(rank->comm, &run->phases, &rank->dataset, err) < 0 ||
@@ -206,8 +207,6 @@ int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_e
     bus_errors_report_to(&console);
     shared_stop_begin(comm);
     struct job *job = command_load_job(arguments, comm, err);
-    if (job && comm_rank(comm) == 0)
-        job_warn(job, &console);
     int result = shared_stop_end(job ? run_job(&run, job, err) : -1, err);
     peer_heartbeat_stop(&run.heartbeat);
     output_close(&run.output, result, err);

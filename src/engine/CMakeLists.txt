@@ -1,5 +1,7 @@
 prong_library(prong_engine
   SOURCES
+    array_job.c
+    array_sample.c
     bad_budget.c
     batch_check.c
     bind.c
@@ -11,6 +13,7 @@ prong_library(prong_engine
     engine.c
     feeder.c
     gpu_cost.c
+    gpu_sample.c
     job.c
     job_accelerator.c
     kernel_paths.c

@@ -12,7 +12,8 @@ struct prong_engine {
     struct phases phases;
     struct dataset dataset;
     uint64_t fingerprint;
-    bool uses_cache; /* false for a command that only shows samples */
+    bool uses_cache;      /* false for a command that only shows samples */
+    bool checks_readable; /* false for all commands */
     struct kernels kernels;
     struct prong_view *views; /* `view_count` for each phase */
     char **strings;           /* the job's name and overrides, which it points into; ends in NULL */
@@ -61,7 +62,7 @@ int api_open_dataset(struct prong_engine *engine, const struct prong_options *op
 int api_check_readable(const struct prong_engine *engine, struct prong_error *err);
 
 /* Fills in `views`, which binding the job changes. */
-void api_describe_views(struct prong_engine *engine);
+int api_describe_views(struct prong_engine *engine, struct prong_error *err);
 
 /* Returns a sampler that has chosen this sample, until the next call. */
 struct sampler *api_choose(struct prong_engine *engine, int64_t epoch, int64_t position,

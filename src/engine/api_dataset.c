@@ -63,14 +63,14 @@ static int fail_in_key(const char *key, struct prong_error *err)
 
 static int bind_job(struct prong_engine *engine, struct prong_error *err)
 {
-    if (phases_need_image_sizes(&engine->phases))
+    if (phases_need_image_sizes(&engine->phases, &engine->dataset))
         image_sizes_warn_if_slow(&engine->dataset, &engine->log);
     if (phases_bind(&engine->phases, &engine->dataset, NULL, err) < 0) {
         api_status(-1, PRONG_ERROR_JOB, err);
         return -1;
     }
-    api_describe_views(engine);
-    return 0;
+    job_warn(engine->job, &engine->log);
+    return api_describe_views(engine, err);
 }
 
 int api_open_dataset(struct prong_engine *engine, const struct prong_options *options,
@@ -85,8 +85,12 @@ int api_open_dataset(struct prong_engine *engine, const struct prong_options *op
                      : dataset_load(&engine->dataset, settings, NULL, &engine->log, err);
     if (result < 0)
         return fail_in_key("dataset.path", err);
+    if (engine->checks_readable && api_check_readable(engine, err) < 0) {
+        api_status(-1, PRONG_ERROR_JOB, err);
+        return -1;
+    }
     /* Filling a cache takes long, so errors in the job come first unless it has the sizes. */
-    bool binds_late = phases_need_image_sizes(&engine->phases);
+    bool binds_late = phases_need_image_sizes(&engine->phases, &engine->dataset);
     if (kernels_from_environment(&engine->kernels, err) < 0 ||
         (!binds_late && bind_job(engine, err) < 0))
         return -1;

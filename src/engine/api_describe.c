@@ -79,6 +79,15 @@ struct sampler *api_choose(struct prong_engine *engine, int64_t epoch, int64_t p
     return result < 0 ? NULL : engine->sampler;
 }
 
+static int write_array_steps(FILE *stream, const struct array_steps *steps, struct prong_error *err)
+{
+    char shape[ARRAY_SHAPE_TEXT];
+    fputs("\"steps\": ", stream);
+    array_steps_write_json(stream, steps);
+    fprintf(stream, ", \"shape\": %s}", array_shape_text(steps->shape, shape));
+    return ferror(stream) ? fail_memory(err) : 0;
+}
+
 static int write_explanation(FILE *stream, struct sampler *sampler, struct prong_error *err)
 {
     const struct prong_sample_metadata *metadata = &sampler->metadata;
@@ -95,6 +104,8 @@ static int write_explanation(FILE *stream, struct sampler *sampler, struct prong
         field_table_write_json(stream, fields, metadata->id);
         fputs(", ", stream);
     }
+    if (sampler->pipeline->store.is_array)
+        return write_array_steps(stream, &sampler->array.steps, err);
     if (!metadata->valid)
         fprintf(stream, "\"valid\": false, \"replaces\": %lld, ", (long long)sampler->bad_id);
     if (sampler->pipeline->dataset.exif_orientation &&

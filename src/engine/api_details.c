@@ -1,6 +1,8 @@
 /* prong.h: fields, and the rest of what `struct prong_info` does not tell. */
 #include "src/engine/api.h"
 
+#include "io/dataset/arrays.h"
+#include "src/engine/array_job.h"
 #include "src/engine/order.h"
 
 /* Returns the user's field of this index, or NULL. */
@@ -42,7 +44,9 @@ enum prong_status prong_describe_details(const struct prong_engine *engine, int6
                                       .mask_offset = store->mask_offset,
                                       .mask_bytes = store->mask_bytes,
                                       .mask_fill = store->mask_fill,
-                                      .has_objects = store->has_objects};
+                                      .has_objects = store->has_objects,
+                                      .is_array = store->is_array,
+                                      .depth = store->depth};
     return PRONG_OK;
 }
 
@@ -79,7 +83,13 @@ int api_check_readable(const struct prong_engine *engine, struct prong_error *er
         return fail_at(node_find(pipeline->sampling.node, "samples"), err,
                        "this program takes an epoch to be as long as the dataset; remove the key, "
                        "or have the program set PRONG_READS_DETAILS");
-    for (int i = 0; i < engine->phases.count; i++)
+    if (engine->dataset.catalog.count && job_takes_float_path(job, &engine->dataset))
+        return dataset_arrays(&engine->dataset)->role[ROLE_INPUT].shape.has_depth
+                   ? fail_at(node_find(job->tree, "dataset"), err,
+                             "holds volumes, and this program takes samples to have no depth; have "
+                             "it set PRONG_READS_DETAILS")
+                   : 0;
+    for (int i = 0; job->suits_images && i < engine->phases.count; i++)
         if (recipe_size_varies(&engine->phases.phase[i].job->pipeline.recipe))
             return fail_at(job->recipe_node, err,
                            "gives no fixed output size, and this program's batches need one; add "

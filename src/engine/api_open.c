@@ -39,11 +39,15 @@ static void write_log(void *context, enum prong_log_level level, const char *mes
     pthread_mutex_unlock(&engine->log_lock);
 }
 
-void api_describe_views(struct prong_engine *engine)
+int api_describe_views(struct prong_engine *engine, struct prong_error *err)
 {
     const struct phases *phases = &engine->phases;
     int count = engine->job->pipeline.store.view_count;
-    struct prong_view *view = engine->views;
+    free(engine->views);
+    struct prong_view *view = engine->views =
+        calloc((size_t)phases->count * (size_t)count, sizeof *view);
+    if (!view)
+        return fail_memory(err);
     for (int i = 0; i < phases->count; i++) {
         const struct view_store *views = phases->phase[i].job->pipeline.store.view;
         for (const struct view_store *stored = views; stored < views + count; stored++)
@@ -56,15 +60,6 @@ void api_describe_views(struct prong_engine *engine)
                                           .erasure_count = stored->erasure_count,
                                           .erasure_offset = stored->erasure_offset};
     }
-}
-
-static int allocate_views(struct prong_engine *engine, struct prong_error *err)
-{
-    size_t count = (size_t)engine->phases.count * (size_t)engine->job->pipeline.store.view_count;
-    engine->views = calloc(count, sizeof *engine->views);
-    if (!engine->views)
-        return fail_memory(err);
-    api_describe_views(engine);
     return 0;
 }
 
@@ -87,8 +82,7 @@ struct prong_engine *api_create(struct job *job, const struct prong_options *opt
     pthread_mutex_init(&engine->log_lock, NULL);
     pthread_mutex_init(&engine->bad_lock, NULL);
     work_queue_init(&engine->queue);
-    job_warn(job, &engine->log);
-    if (phases_make(&engine->phases, job, err) == 0 && allocate_views(engine, err) == 0)
+    if (phases_make(&engine->phases, job, err) == 0 && api_describe_views(engine, err) == 0)
         return engine;
     prong_close(engine);
     return NULL;
@@ -167,11 +161,11 @@ static enum prong_status open_engine(struct prong_engine **engine,
     (*engine)->strings = strings;
     /* Files are opened as they are needed, by when the caller may have changed directory. */
     job->pipeline.dataset.working_folder = (*engine)->working_folder = getcwd(NULL, 0);
-    if (api_check_readable(*engine, err) < 0)
-        return api_status(-1, PRONG_ERROR_JOB, err);
-    if (options->flags & PRONG_JOB_ONLY)
-        return PRONG_OK;
-    (*engine)->uses_cache = true;
+    if (options->flags & PRONG_JOB_ONLY) {
+        job_warn(job, &(*engine)->log);
+        return api_status(api_check_readable(*engine, err), PRONG_ERROR_JOB, err);
+    }
+    (*engine)->uses_cache = (*engine)->checks_readable = true;
     return api_status(api_open_dataset(*engine, options, err), PRONG_ERROR_OTHER, err);
 }
 

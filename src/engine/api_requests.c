@@ -16,6 +16,7 @@ struct prong_request {
     struct prong_engine *engine;
     const struct store *store;
     struct work_item item;
+    struct sample_places places;
     struct buffer ids, metadata; /* the second only if the caller has no use for it */
     struct prong_request *next;
 };
@@ -85,6 +86,27 @@ static int check_destination(const struct prong_batch *batch, const struct store
     return 0;
 }
 
+static int check_part(const char *name, const void *part, size_t alignment, struct prong_error *err)
+{
+    return part && (uintptr_t)part % alignment == 0
+               ? 0
+               : fail_argument(err,
+                               "the job has parts->%s, so it must be memory aligned to %zu bytes",
+                               name, alignment);
+}
+
+static int check_parts(const struct prong_batch *batch, const struct prong_parts *parts,
+                       const struct store *store, struct prong_error *err)
+{
+    if (!store->is_array || batch->is_on_gpu)
+        return fail_argument(err,
+                             "prong_submit_parts is for arrays in host memory; use prong_submit");
+    for (int v = 0; v < store->view_count; v++)
+        if (check_part(v ? "views[1]" : "views[0]", parts->views[v], store->value_bytes, err) < 0)
+            return -1;
+    return store->mask_bytes ? check_part("masks", parts->masks, sizeof(uint16_t), err) : 0;
+}
+
 /* For a queue that has stopped. */
 static int fail_as_workers_did(struct prong_engine *engine, struct prong_error *err)
 {
@@ -144,39 +166,56 @@ static int fill_request(struct prong_request *request, const struct prong_batch 
     return batch->is_on_gpu ? api_take_fence(request->engine, batch, &request->item, err) : 0;
 }
 
+/* `parts` may be NULL. */
 static int submit(struct prong_engine *engine, const struct prong_batch *batch,
-                  struct prong_request **submitted, struct prong_error *err)
+                  const struct prong_parts *parts, struct prong_request **submitted,
+                  struct prong_error *err)
 {
     if (api_check_epoch(batch->epoch, err) < 0 || api_check_dataset(engine, err) < 0)
         return -1;
     const struct phase *phase = phases_at(&engine->phases, batch->epoch);
+    const struct store *store = &phase->job->pipeline.store;
     if (check_positions(engine, batch, err) < 0 ||
-        check_destination(batch, &phase->job->pipeline.store, err) < 0 ||
+        (parts ? check_parts(batch, parts, store, err) : check_destination(batch, store, err)) <
+            0 ||
         enter_phase(engine, phase, err) < 0)
         return -1;
     struct prong_request *request = malloc(sizeof *request);
     if (!request)
         return fail_memory(err);
-    *request = (struct prong_request){
-        .engine = engine, .store = &phase->job->pipeline.store, .next = engine->requests};
+    *request = (struct prong_request){.engine = engine, .store = store, .next = engine->requests};
     engine->requests = request;
     if (fill_request(request, batch, err) < 0) {
         free_request(request);
         return -1;
+    }
+    if (parts) {
+        request->places = (struct sample_places){
+            {parts->views[0], store->view_count > 1 ? parts->views[1] : NULL},
+            store->mask_bytes ? parts->masks : NULL};
+        request->item.places = &request->places;
+        request->item.destination = parts->views[0];
     }
     engine_submit(engine->workers, &request->item);
     *submitted = request;
     return 0;
 }
 
-enum prong_status prong_submit(struct prong_engine *engine, const struct prong_batch *batch,
-                               struct prong_request **request, struct prong_error *err)
+enum prong_status prong_submit_parts(struct prong_engine *engine, const struct prong_batch *batch,
+                                     const struct prong_parts *parts,
+                                     struct prong_request **request, struct prong_error *err)
 {
     struct thread_modes modes = thread_reset_modes();
     *request = NULL;
-    int result = submit(engine, batch, request, err);
+    int result = submit(engine, batch, parts, request, err);
     thread_restore_modes(&modes);
     return api_status(result, PRONG_ERROR_OTHER, err);
+}
+
+enum prong_status prong_submit(struct prong_engine *engine, const struct prong_batch *batch,
+                               struct prong_request **request, struct prong_error *err)
+{
+    return prong_submit_parts(engine, batch, NULL, request, err);
 }
 
 /* `objects` may be NULL. */

@@ -38,7 +38,8 @@ static int open_accelerator(struct prong_engine *engine, const struct job *job, 
                       engine->options.gpu, found.count);
             return -1;
         }
-        struct accelerator_config config = job_gpu_config(job, &engine->kernels, threads);
+        struct accelerator_config config =
+            job_gpu_config(job, &engine->dataset, &engine->kernels, threads);
         config.expects_gpu_destinations =
             engine->options.flags & PRONG_GPU_DESTINATIONS && store_uses_whole_slot(config.store);
         engine->accelerator = accelerator_open(&found, engine->options.gpu, &config, &why);

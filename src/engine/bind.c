@@ -2,6 +2,7 @@
 
 #include "io/dataset/image_sizes.h"
 #include "io/dataset/target_reader.h"
+#include "src/engine/array_job.h"
 #include "src/engine/order.h"
 
 #include <stdlib.h>
@@ -23,8 +24,10 @@ static bool needs_image_sizes(const struct pipeline *pipeline)
            (recipe_size_varies(&pipeline->recipe) && !recipe_own_bound(&pipeline->recipe, &bound));
 }
 
-bool phases_need_image_sizes(const struct phases *phases)
+bool phases_need_image_sizes(const struct phases *phases, const struct dataset *dataset)
 {
+    if (!phases->base->suits_images || job_takes_float_path(phases->base, dataset))
+        return false;
     bool needs = needs_image_sizes(&phases->base->pipeline);
     for (int i = 0; i < phases->count; i++)
         needs |= needs_image_sizes(&phases->phase[i].job->pipeline);
@@ -73,17 +76,9 @@ static int64_t estimate_pixels(const struct pipeline *pipeline, const struct bin
     return pixels / MAX(drawn, 1);
 }
 
-static int bind_one(struct job *job, struct binding *binding, struct prong_error *err)
+static void settle_images(struct pipeline *pipeline, const struct binding *binding)
 {
-    struct pipeline *pipeline = &job->pipeline;
     const struct recipe *recipe = &pipeline->recipe;
-    if (recipe_check_targets(recipe, binding->targets, err) < 0)
-        return -1;
-    if (binding->first)
-        order_share(pipeline, binding->first);
-    else if (order_bind(pipeline, binding->dataset, binding->sizes, &job->attachments, err) < 0)
-        return -1;
-    binding->first = pipeline;
     struct store_contents contents = {.targets = binding->targets,
                                       .mask_fill = recipe_mask_fill(recipe),
                                       .has_buckets = pipeline->buckets.node != NULL};
@@ -92,6 +87,24 @@ static int bind_one(struct job *job, struct binding *binding, struct prong_error
         contents.typical_pixels = estimate_pixels(pipeline, binding);
     }
     store_settle(&pipeline->store, recipe, contents);
+}
+
+static int bind_one(struct job *job, struct binding *binding, struct prong_error *err)
+{
+    struct pipeline *pipeline = &job->pipeline;
+    const struct recipe *recipe = &pipeline->recipe;
+    bool is_array = job_takes_float_path(job, binding->dataset);
+    if (is_array ? job_bind_arrays(job, binding->dataset, binding->targets, err) < 0
+                 : job_check_image_recipe(job, binding->dataset, err) < 0 ||
+                       recipe_check_targets(recipe, binding->targets, err) < 0)
+        return -1;
+    if (binding->first)
+        order_share(pipeline, binding->first);
+    else if (order_bind(pipeline, binding->dataset, binding->sizes, &job->attachments, err) < 0)
+        return -1;
+    binding->first = pipeline;
+    if (!is_array)
+        settle_images(pipeline, binding);
     if (pipeline->store.sample_bytes > MAX_SAMPLE_BYTES)
         return fail_at(job->recipe_node, err,
                        "gives samples of up to %zu MiB; keep them within %zu, as with a resize",
@@ -116,7 +129,7 @@ int phases_bind(struct phases *phases, const struct dataset *dataset, const stru
     struct binding binding = {.dataset = dataset, .sizes = sizes};
     if (dataset_target_kinds(dataset, &binding.targets, err) < 0)
         return -1;
-    if (sizes || !phases_need_image_sizes(phases))
+    if (sizes || !phases_need_image_sizes(phases, dataset))
         return bind_all(phases, &binding, err);
     struct extent *own = calloc((size_t)dataset->catalog.count, sizeof *own);
     binding.sizes = own;

@@ -1,5 +1,6 @@
 /* Completes a job for its open dataset. Only the dataset tells whether samples have masks or
- * objects, and how large they can be, so `sample_bytes` is not final before this. */
+ * objects, how large they can be, and whether they take the float path. So the store, and the
+ * defaults of `dtype` and `batch_size`, are not final before this. */
 #ifndef PRONG_ENGINE_BIND_H
 #define PRONG_ENGINE_BIND_H
 
@@ -8,7 +9,7 @@
 
 /* Whether binding needs the size of every image: for buckets, or for a recipe that does not bound
  * the size by itself. Opening a cache first then saves opening every image. */
-bool phases_need_image_sizes(const struct phases *phases);
+bool phases_need_image_sizes(const struct phases *phases, const struct dataset *dataset);
 
 /* Every host calls one of these before it makes or stores a sample. Each gives the same result on
  * all ranks, with no collective call. Neither keeps a pointer to the dataset. `sizes` are the

@@ -1,5 +1,6 @@
 #include "src/engine/cost_model.h"
 
+#include "io/dataset/arrays.h"
 #include "io/pack/transcode.h"
 #include "src/base/clock.h"
 #include "src/base/files.h"
@@ -119,9 +120,12 @@ static int measure_sample(struct fit *fit, int64_t number, bool counts, struct p
     remove_waits(sampler->renderer.seconds, clock_thread_seconds() - fit->cpu_start);
     for (int work = 0; work < WORK_COUNT; work++)
         fit->seconds[work] += sampler->renderer.seconds[work];
-    add_units(fit->units, fit, sampler->source->size);
+    if (sampler->source) {
+        add_units(fit->units, fit, sampler->source->size);
+        fit->sizes[fit->count] = sampler->source->size;
+    }
     fit->objects_bytes += (double)sampler->objects.size;
-    fit->sizes[fit->count++] = sampler->source->size;
+    fit->count++;
     return 0;
 }
 
@@ -154,8 +158,10 @@ static void predict(struct fit *fit, struct cost_model *model)
     double units[WORK_COUNT] = {0};
     struct prong_error ignored;
     int drawn = 0;
-    /* Draws may depend on the boxes, which a size does not give. */
-    for (int i = 0; i < DRAWN_SAMPLES && !fit->sampler->pipeline->store.has_objects; i++) {
+    /* Draws may depend on the boxes, which a size does not give. Those of arrays hardly change
+     * their cost. */
+    const struct store *store = &fit->sampler->pipeline->store;
+    for (int i = 0; i < DRAWN_SAMPLES && !store->has_objects && !store->is_array; i++) {
         struct extent image = fit->sizes[i % fit->count];
         if (sampler_plan(fit->sampler, (struct sample_key){.position = i}, image, &ignored) < 0)
             continue;
@@ -178,7 +184,7 @@ int cost_model_fit(struct cost_model *model, const struct pipeline *pipeline,
     *model = (struct cost_model){.total = 0};
     struct fit fit = {.sampler = sampler_create(pipeline, dataset, kernels),
                       .transcoder = {.decoder.kernels = kernels},
-                      .as_packed = as_packed && !dataset->pack};
+                      .as_packed = as_packed && !dataset->pack && !dataset_arrays(dataset)};
     int result = fit.sampler ? buffer_reserve(&fit.sample, pipeline->store.sample_bytes, err)
                              : fail_memory(err);
     if (result == 0)

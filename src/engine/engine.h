@@ -17,15 +17,18 @@ struct engine_hooks {
      * that a failed GPU leaves to the CPU comes twice. */
     int (*sample_chosen)(void *context, struct work_item *item, int64_t index,
                          const struct sampler *sampler, struct prong_error *err);
-    /* For items with no destination, unless chunks are delivered. The first may point `*out` to
-     * where the CPU is to render a range. Otherwise the second gets the samples in a buffer. */
-    int (*place_range)(void *context, struct sample_range range, uint8_t **out,
+    /* For items with no destination, unless chunks are delivered. The first may set where the
+     * CPU is to render a range: `view[0]` alone for whole slots, or each part of arrays. Otherwise
+     * the second gets the samples in a buffer. */
+    int (*place_range)(void *context, struct sample_range range, struct sample_places *out,
                        struct prong_error *err);
     int (*write_chunk)(void *context, const struct chunk *chunk, struct prong_error *err);
     /* Likewise for a batch of the GPU's, but only to memory that is registered with its driver.
      * Nothing writes there once the range is done, or the engine has stopped. */
     int (*place_download)(void *context, struct sample_range range, uint8_t **out,
                           struct prong_error *err);
+    /* The samples are where they belong, and are about to count as done. */
+    void (*release_range)(void *context, struct sample_range range);
     /* The item is about to get samples from the GPU that were not compared with the CPU's. The lock
      * of the `cross_check` is held. */
     int (*unchecked_batch)(void *context, struct work_item *item, struct prong_error *err);

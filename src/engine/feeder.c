@@ -3,6 +3,7 @@
 #include "src/base/clock.h"
 #include "src/engine/batch_check.h"
 #include "src/engine/downloads.h"
+#include "src/engine/gpu_sample.h"
 #include "src/engine/item_samples.h"
 #include "src/engine/trace.h"
 
@@ -115,10 +116,12 @@ static int add_sample(struct sampler *sampler, struct batch_builder *builder,
     struct renderer *renderer = &sampler->renderer;
     struct tiled_source *tiled = &sampler->reader.tiled;
     double resized = batch_resize_seconds(builder);
-    int added = batch_add(builder, sampler->source, tiled, &sampler->plan, err);
-    if (added < 0 || tiled_crop_confirm(&tiled->crop, renderer->kernels, err) < 0)
+    int added = gpu_sample_add(sampler, builder, err);
+    if (added < 0)
+        return -1;
+    if (tiled_crop_confirm(&tiled->crop, renderer->kernels, err) < 0)
         return sampler_add_path(sampler, err);
-    bool decodes = added && builder->last_input == INPUT_PIXELS;
+    bool decodes = added && sampler->source && builder->last_input == INPUT_PIXELS;
     renderer_add_time(renderer, decodes ? WORK_DECODE : WORK_READ);
     resized = batch_resize_seconds(builder) - resized;
     renderer->seconds[WORK_DECODE] -= resized;

@@ -2,7 +2,7 @@
 
 #include "src/base/activity.h"
 #include "src/base/clock.h"
-#include "src/engine/sampler.h"
+#include "src/engine/gpu_sample.h"
 
 /* Each batch is this many times the last, up to a whole one. */
 enum { GROWTH = 4, MAX_TOO_LARGE = 32 };
@@ -46,10 +46,9 @@ static int fill_batch(struct trial *trial, struct batch_builder *builder, int sa
     for (int too_large = 0; builder->samples < samples; trial->position++) {
         if (choose_sample(trial, err) < 0)
             return -1;
-        int added =
-            batch_add(builder, sampler->source, &sampler->reader.tiled, &sampler->plan, err);
+        int added = gpu_sample_add(sampler, builder, err);
         if (added < 0)
-            return sampler_add_path(sampler, err);
+            return -1;
         if (!added && builder->samples)
             break;
         if (!added && ++too_large == MAX_TOO_LARGE)

@@ -50,11 +50,17 @@ static inline int item_finish_chunk(const struct engine_config *config, struct c
     }
     const struct engine_hooks *hooks = &config->hooks;
     struct work_item *item = chunk->range.item;
-    if (!is_in_place && item->destination)
-        store_copy(&config->pipeline->store, item_destination(config, chunk->range), chunk->images,
+    const struct store *store = &config->pipeline->store;
+    if (!is_in_place && item->places)
+        store_copy_to_places(store, store_places_after(store, *item->places, chunk->range.first),
+                             chunk->images, chunk->range.count);
+    else if (!is_in_place && item->destination)
+        store_copy(store, item_destination(config, chunk->range), chunk->images,
                    chunk->range.count);
     else if (!is_in_place && hooks->write_chunk(hooks->context, chunk, err) < 0)
         return -1;
+    if (hooks->release_range)
+        hooks->release_range(hooks->context, chunk->range);
     bool is_done = work_count_done(config->queue, chunk->range, chunk->device);
     work_return_chunk(config->queue, chunk);
     return is_done && hooks->item_done ? hooks->item_done(hooks->context, item, err) : 0;

@@ -1,6 +1,7 @@
 #include "src/engine/job.h"
 
 #include "src/config/yaml_tree.h"
+#include "src/engine/array_job.h"
 #include "src/engine/order.h"
 #include "src/recipe/conversion.h"
 
@@ -238,6 +239,15 @@ static int complete_plan_settings(struct job *job, struct prong_error *err)
     return 0;
 }
 
+static int read_recipe(struct job *job, struct prong_error *err)
+{
+    struct prong_error why;
+    job->names_dtype = job->dtype != dtype_left_out;
+    int result = recipe_read(&job->pipeline.recipe, job->recipe_node, job->dtype == DTYPE_UINT8,
+                             &job->attachments, &why);
+    return job_read_array_recipe(job, result < 0 ? &why : NULL, err);
+}
+
 static int read_job(struct job *job, const char *const *assignments, int assignment_count,
                     struct prong_error *err)
 {
@@ -250,13 +260,12 @@ static int read_job(struct job *job, const char *const *assignments, int assignm
         fields_read(job_fields, job->tree, job, err) < 0 ||
         dataset_settings_complete(&job->pipeline.dataset, err) < 0 ||
         complete_plan_settings(job, err) < 0 || window_settings_read(&job->window, err) < 0 ||
-        recipe_read(&job->pipeline.recipe, job->recipe_node, job->dtype == DTYPE_UINT8,
-                    &job->attachments, err) < 0)
+        read_recipe(job, err) < 0)
         return -1;
     if (job->pipeline.repeats > 1 && !job->pipeline.shuffle)
         return fail_at(node_find(job->tree, "repeats"), err,
                        "needs shuffle, or most images would never be seen; remove one of them");
-    if (job->dtype == dtype_left_out)
+    if (!job->names_dtype)
         job->dtype = default_dtype(&job->pipeline.recipe);
     if (store_prepare(&job->pipeline.store, &job->pipeline.recipe, job->dtype, job->layout, err) <
         0)
@@ -315,6 +324,10 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
 
 void job_warn(const struct job *job, const struct logger *log)
 {
+    if (job->pipeline.store.is_array) {
+        job_warn_of_rounding(job, log);
+        return;
+    }
     struct prong_error doubt;
     if (recipe_check_normalize(&job->pipeline.recipe, &doubt) < 0)
         log_warning(log, "%s", doubt.text);
@@ -327,6 +340,8 @@ void job_warn(const struct job *job, const struct logger *log)
 
 bool job_is_random(const struct job *job)
 {
+    if (job_has_array_recipe(job))
+        return job->pipeline.array_recipe.is_random;
     for (int v = 0; v < job->pipeline.recipe.view_count; v++)
         if (job->pipeline.recipe.view[v]->result.is_random)
             return true;
@@ -340,6 +355,7 @@ void job_free(struct job *job)
     order_release(job->pipeline.order);
     order_settings_free(job);
     recipe_free(&job->pipeline.recipe);
+    array_recipe_free(&job->pipeline.array_recipe);
     attachments_free(&job->attachments);
     node_free(job->tree);
     free(job->text);

@@ -70,6 +70,11 @@ struct job {
     struct node *tree; /* owns the text above */
     const struct node *recipe_node;
 
+    /* For array_job.h. `unsuited` is the recipe's error on the path that it does not suit. */
+    bool names_dtype, suits_images, suits_arrays;
+    struct prong_error unsuited;
+    enum element_type element_type; /* of the samples, on the float path */
+
     /* What it was parsed from, so that a CSD or a phase can parse it again. */
     const char *name;
     char *text;
@@ -87,8 +92,15 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
                                struct attachments attachments, struct prong_error *err);
 void job_free(struct job *job);
 
-/* Logs a warning for what is valid in the job, but is unlikely to be what its author meant. */
+/* Logs a warning for what is valid in the job, but is unlikely to be what its author meant.
+ * That depends on its path, so call it once the job is bound. */
 void job_warn(const struct job *job, const struct logger *log);
+
+/* Whether `array_recipe` is the one to go by. Until the job is bound, that is if no other is. */
+static inline bool job_has_array_recipe(const struct job *job)
+{
+    return job->pipeline.store.is_array || !job->suits_images;
+}
 
 /* Whether any op has random parameters. */
 bool job_is_random(const struct job *job);

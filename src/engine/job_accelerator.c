@@ -1,5 +1,7 @@
 #include "src/engine/job_accelerator.h"
 
+#include "src/engine/gpu_sample.h"
+
 int job_find_gpus(const struct job *job, const struct gpu_search *search,
                   struct gpu_device_list *found, struct prong_error *err)
 {
@@ -14,10 +16,10 @@ static int64_t pack_limit(int64_t mib)
     return mib == MIB_AUTO ? PACK_LIMIT_AUTO : mib << 20;
 }
 
-struct accelerator_config job_gpu_config(const struct job *job, const struct kernels *kernels,
-                                         int threads)
+struct accelerator_config job_gpu_config(const struct job *job, const struct dataset *dataset,
+                                         const struct kernels *kernels, int threads)
 {
-    return (struct accelerator_config){
+    struct accelerator_config config = {
         .store = &job->pipeline.store,
         .threads = threads,
         .max_contexts = MIN(threads, 2),
@@ -28,13 +30,20 @@ struct accelerator_config job_gpu_config(const struct job *job, const struct ker
         .is_unfused = !job->pipeline.fuses,
         .pack_limits = {.resident = pack_limit(job->plan.resident_mib),
                         .pinned = pack_limit(job->plan.pinned_mib)}};
+    if (job->pipeline.store.is_array) {
+        config.arrays = gpu_sample_usage(&job->pipeline, dataset, kernels);
+        /* The device reads only tiles from a pack. */
+        config.pack_limits = (struct pack_limits){0};
+    }
+    return config;
 }
 
-struct accelerator *job_open_gpu(const struct job *job, const struct gpu_device_list *found,
-                                 int device, const struct kernels *kernels, int threads,
+struct accelerator *job_open_gpu(const struct job *job, const struct dataset *dataset,
+                                 const struct gpu_device_list *found, int device,
+                                 const struct kernels *kernels, int threads,
                                  struct prong_error *err)
 {
-    struct accelerator_config config = job_gpu_config(job, kernels, threads);
+    struct accelerator_config config = job_gpu_config(job, dataset, kernels, threads);
     /* A run of one epoch reads no record twice. The library's callers may submit any epoch. */
     if (job->epochs == 1 && job->plan.resident_mib == MIB_AUTO)
         config.pack_limits.resident = 0;

@@ -39,8 +39,24 @@ static int store_variant(const struct plan *plan, const struct view_plan *view, 
            erases << 4;
 }
 
+/* The type and byte order of the input, and each kind of step. The rest is the same in all samples.
+ */
+static struct kernel_paths paths_of_array(const struct array_sample *sample)
+{
+    struct kernel_paths paths = {0};
+    struct element_format format = sample->input->format;
+    add_path(&paths, INPUT_WORD, (int)format.type, format.big_endian);
+    for (const struct array_step *step = sample->steps.step;
+         step < sample->steps.step + sample->steps.count; step++)
+        add_path(&paths, STAGE_PASS, (int)step->kind,
+                 step->kind == ARRAY_STEP_ROT90 && step->rot90.turns % 2);
+    return paths;
+}
+
 struct kernel_paths kernel_paths_of(const struct sampler *sampler, enum batch_input input)
 {
+    if (sampler->pipeline->store.is_array)
+        return paths_of_array(&sampler->array);
     const struct plan *plan = &sampler->plan;
     const struct tiled_source *tiled = &sampler->reader.tiled;
     struct kernel_paths paths = {0};

@@ -110,6 +110,8 @@ static int complete_buckets(struct job *job, struct prong_error *err)
                        "multiple of buckets.run, or use another strategy");
     if (read_sizes(buckets, err) < 0)
         return -1;
+    if (!job->suits_images) /* binding it says why */
+        return 0;
     for (struct bucket *bucket = buckets->bucket; bucket < buckets->bucket + buckets->count;
          bucket++)
         if (!(bucket->recipe = bucket_recipe_create(job, bucket->size, err)))

@@ -76,7 +76,7 @@ int phases_make(struct phases *phases, struct job *job, struct prong_error *err)
 {
     const struct node *schedule = job->size_schedule;
     *phases = (struct phases){.base = job, .count = 1, .phase = {{.job = job}}};
-    if (!schedule)
+    if (!schedule || !job->suits_images) /* binding it refuses the schedule */
         return 0;
     if (schedule->kind != NODE_MAP || node_count(schedule) >= MAX_PHASES)
         return fail_at(schedule, err,

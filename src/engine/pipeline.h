@@ -4,6 +4,7 @@
 
 #include "io/dataset/settings.h"
 #include "src/engine/order_settings.h"
+#include "src/recipe/array/recipe.h"
 #include "src/recipe/store.h"
 
 struct pipeline {
@@ -15,6 +16,7 @@ struct pipeline {
     struct buckets buckets;
     struct order *order;  /* for order.h; NULL without either */
     struct recipe recipe; /* as the job has it; `order_recipe_at` is the one to draw from */
+    struct array_recipe array_recipe; /* in its place, where the store `is_array` */
     struct store store;
 
     /* How the recipe is carried out. None changes a byte. */

@@ -17,8 +17,11 @@ int plan_measure_cuts(struct device_costs *costs, struct accelerator *accelerato
     if (accelerator_measure(accelerator, &job->pipeline, dataset, kernels, CUT_BEFORE_DECODE,
                             seconds, &cost, err) < 0)
         return -1;
+    /* All cuts are the same for arrays. */
+    enum cut only = job->plan.cut == CUT_AUTO && job->pipeline.store.is_array ? CUT_BEFORE_DECODE
+                                                                              : job->plan.cut;
     for (enum cut cut = CUT_BEFORE_DECODE; cut < CUT_COUNT; cut++) {
-        if (job->plan.cut != CUT_AUTO && job->plan.cut != cut)
+        if (only != CUT_AUTO && only != cut)
             continue;
         if (accelerator_measure(accelerator, &job->pipeline, dataset, kernels, cut, seconds, &cost,
                                 err) < 0)

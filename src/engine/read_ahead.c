@@ -116,7 +116,9 @@ static void *read_ahead_main(void *argument)
 struct read_ahead *read_ahead_start(const struct pipeline *pipeline, const struct dataset *dataset,
                                     const struct kernels *kernels)
 {
-    struct read_ahead *ahead = dataset_has_packs(dataset) ? malloc(sizeof *ahead) : NULL;
+    /* An array's record may be far larger than its crop, and is read in long runs anyway. */
+    bool is_useful = dataset_has_packs(dataset) && !pipeline->store.is_array;
+    struct read_ahead *ahead = is_useful ? malloc(sizeof *ahead) : NULL;
     if (!ahead)
         return NULL;
     *ahead = (struct read_ahead){.lock = PTHREAD_MUTEX_INITIALIZER,

@@ -1,6 +1,7 @@
 #include "src/engine/sampler.h"
 
 #include "src/base/clock.h"
+#include "src/engine/array_sample.h"
 #include "src/engine/order.h"
 
 #include <limits.h>
@@ -17,6 +18,7 @@ struct sampler *sampler_create(const struct pipeline *pipeline, const struct dat
     sampler->pipeline = pipeline;
     sampler->reader.dataset = dataset;
     sampler->reader.decoder.kernels = sampler->renderer.kernels = kernels;
+    sampler->array.renderer.kernels = kernels;
     sampler->renderer.strip_bytes = pipeline->strip_bytes;
     return sampler;
 }
@@ -27,6 +29,7 @@ void sampler_destroy(struct sampler *sampler)
         return;
     dataset_reader_free(&sampler->reader);
     renderer_free(&sampler->renderer);
+    array_renderer_free(&sampler->array.renderer);
     target_reader_free(&sampler->target_reader);
     target_maker_free(&sampler->target_maker);
     buffer_free(&sampler->objects);
@@ -173,10 +176,26 @@ static int check_fit(const struct sampler *sampler, struct prong_error *err)
                      size.width, size.height);
 }
 
+/* No array counts as a bad image, so none is replaced. */
+static int choose_array(struct sampler *sampler, int64_t epoch, int64_t position, int64_t id,
+                        struct prong_error *err)
+{
+    sampler->metadata =
+        (struct prong_sample_metadata){.label = sampler->reader.dataset->catalog.labels[id],
+                                       .id = id,
+                                       .position = position,
+                                       .valid = true};
+    sampler->key =
+        (struct sample_key){.seed = sampler->pipeline->seed, .epoch = epoch, .position = position};
+    return array_sample_choose(sampler, err);
+}
+
 int sampler_choose_image(struct sampler *sampler, int64_t epoch, int64_t position, int64_t id,
                          struct prong_error *err)
 {
     const struct pipeline *pipeline = sampler->pipeline;
+    if (pipeline->store.is_array)
+        return choose_array(sampler, epoch, position, id, err);
     double *seconds = sampler->renderer.seconds;
     sampler->renderer.mark = clock_now();
     sampler->reader.decode_seconds = 0;
@@ -219,6 +238,8 @@ struct sample_seconds sampler_seconds(const struct sampler *sampler)
 int sampler_render_images(struct sampler *sampler, void *out, struct prong_error *err)
 {
     const struct store *store = &sampler->pipeline->store;
+    if (store->is_array)
+        return array_sample_render_views(sampler, store_places_in_slot(store, out), err);
     if (render_sample(&sampler->renderer, sampler->source, &sampler->plan, store, out, err) < 0 ||
         tiled_crop_confirm(&sampler->reader.tiled.crop, sampler->renderer.kernels, err) < 0)
         return sampler_add_path(sampler, err);
@@ -229,6 +250,8 @@ int sampler_render_images(struct sampler *sampler, void *out, struct prong_error
 static int finish(struct sampler *sampler, uint8_t *out, struct prong_error *err)
 {
     const struct store *store = &sampler->pipeline->store;
+    if (store->is_array)
+        return array_sample_finish(sampler, store_places_in_slot(store, out), err);
     const struct steps *steps = &sampler->steps;
     struct target_maker *maker = &sampler->target_maker;
     sampler->objects.size = 0;
@@ -252,6 +275,14 @@ int sampler_render(struct sampler *sampler, void *out, struct prong_error *err)
     return sampler_render_images(sampler, out, err) < 0 ? -1 : finish(sampler, out, err);
 }
 
+int sampler_render_places(struct sampler *sampler, struct sample_places places,
+                          struct prong_error *err)
+{
+    return array_sample_render_views(sampler, places, err) < 0
+               ? -1
+               : array_sample_finish(sampler, places, err);
+}
+
 int sampler_finish_other(struct sampler *sampler, int64_t epoch,
                          const struct prong_sample_metadata *metadata, struct extent image,
                          void *out, struct prong_error *err)
@@ -261,6 +292,11 @@ int sampler_finish_other(struct sampler *sampler, int64_t epoch,
     sampler->metadata = *metadata;
     sampler->key = (struct sample_key){
         .seed = sampler->pipeline->seed, .epoch = epoch, .position = metadata->position};
+    const struct store *store = &sampler->pipeline->store;
+    if (store->is_array)
+        return store->mask_bytes && array_sample_choose(sampler, err) < 0
+                   ? -1
+                   : finish(sampler, out, err);
     if (open_targets(sampler, image, err) < 0 || sampler_draw(sampler, 0, err) < 0)
         return sampler_add_path(sampler, err);
     return finish(sampler, out, err);

@@ -8,6 +8,7 @@
 #include "prong.h"
 #include "src/engine/pipeline.h"
 #include "src/recipe/targets.h"
+#include "src/render/array.h"
 #include "src/render/render.h"
 
 struct sample_seconds {
@@ -33,6 +34,13 @@ struct sampler {
      * with it. */
     int64_t bad_id;
     struct prong_error bad_reason;
+
+    /* On the float path, in place of `source`, `steps` and `plan`. Only `steps.size` is set. */
+    struct array_sample {
+        struct array_source *input;
+        struct array_steps steps;
+        struct array_renderer renderer;
+    } array;
 
     struct buffer objects; /* the blob of the sample that was finished last */
 };
@@ -64,6 +72,10 @@ int sampler_draw(struct sampler *sampler, int view, struct prong_error *err);
 
 /* Writes the chosen sample to the slot `out`, and completes `metadata` and `objects`. */
 int sampler_render(struct sampler *sampler, void *out, struct prong_error *err);
+
+/* The same for an array whose parts lie apart. */
+int sampler_render_places(struct sampler *sampler, struct sample_places places,
+                          struct prong_error *err);
 
 /* Writes only what a GPU does: the views, and the draws of their erasing. */
 int sampler_render_images(struct sampler *sampler, void *out, struct prong_error *err);

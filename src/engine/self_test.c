@@ -1,6 +1,7 @@
 #include "src/engine/self_test.h"
 
 #include "src/base/activity.h"
+#include "src/engine/gpu_sample.h"
 
 #include <stdlib.h>
 
@@ -9,6 +10,8 @@ enum {
      * other when a sample first takes it. */
     DRAWS = 4096,
     MAX_PROBES = 64,
+    /* Arrays have few paths, and a draw may have to search a whole mask. */
+    ARRAY_DRAWS = 8,
     MAX_SCANNED_ENTRIES = 1 << 21,
 };
 
@@ -81,11 +84,25 @@ static void plan_kinds(struct self_test *test, struct id_range ids, enum batch_i
     }
 }
 
+static void plan_array_probes(struct self_test *test)
+{
+    struct probe probe = {.id = sampler_id_at(test->sampler, 0, 0)};
+    for (; probe.position < ARRAY_DRAWS && choose(test, probe); probe.position++) {
+        struct kernel_paths paths = kernel_paths_of(test->sampler, probe.input);
+        if (kernel_paths_add(&test->planned, &paths))
+            test->probes[test->count++] = probe;
+    }
+}
+
 /* A loose file's kind shows only once it is opened, and it reaches the device as pixels. */
 static void plan_all_probes(struct self_test *test)
 {
     const struct dataset *dataset = test->sampler->reader.dataset;
     struct device_pack_usage usage = device_pack_usage(test->accelerator->pack);
+    if (test->sampler->pipeline->store.is_array) {
+        plan_array_probes(test);
+        return;
+    }
     if (!dataset->pack) {
         plan_probes(test, sampler_id_at(test->sampler, 0, 0), INPUT_PIXELS);
         return;
@@ -104,8 +121,7 @@ static int add_probe(struct self_test *test, struct batch_builder *builder, stru
         return -1;
     if (probe.input == INPUT_COPIED_TILES)
         builder->pack = NULL;
-    int added =
-        batch_add(builder, sampler->source, &sampler->reader.tiled, &sampler->plan, &ignored);
+    int added = gpu_sample_add(sampler, builder, &ignored);
     builder->pack = test->accelerator->pack;
     return added;
 }

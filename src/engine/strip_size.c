@@ -65,7 +65,8 @@ static int time_sample(struct sampler *sampler, int number, const size_t *candid
 size_t strips_choose(const struct job *job, const struct dataset *dataset,
                      const struct kernels *kernels)
 {
-    if (!job->pipeline.fuses || !has_stencils(&job->pipeline.recipe))
+    if (!job->pipeline.fuses || job->pipeline.store.is_array ||
+        !has_stencils(&job->pipeline.recipe))
         return 0;
     if (job->plan.strip_kib != STRIP_AUTO)
         return (size_t)job->plan.strip_kib << 10;

@@ -21,6 +21,8 @@ struct work_item {
     int64_t epoch, first_position, count;
     const int64_t *ids;   /* NULL for the epoch's own order */
     uint8_t *destination; /* NULL if hooks or the caller store the samples */
+    /* Not NULL if each part of the samples has its own array, of which that is the first. */
+    const struct sample_places *places;
     /* Not NULL if the destination is on the GPU. Nothing may write there before this fence. */
     const struct gpu_fence *gpu_fence;
     struct prong_sample_metadata *metadata;

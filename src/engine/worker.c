@@ -36,20 +36,26 @@ static int allocate_chunks(struct worker *worker, struct prong_error *err)
     return 0;
 }
 
+/* Renders into the slots at `out` or, if that is NULL, into `places`. */
 static int render_range(struct worker *worker, struct sample_range range, uint8_t *out,
-                        struct prong_error *err)
+                        struct sample_places places, struct prong_error *err)
 {
     const struct engine_config *config = &worker->context->config;
+    const struct store *store = &config->pipeline->store;
     struct sampler *sampler = worker->sampler;
     long sleeps = clock_thread_sleeps();
     dataset_begin_reads(&sampler->reader);
     for (int64_t i = range.first; i < range.first + range.count; i++) {
         if (item_choose(sampler, range.item, i, err) < 0 ||
             item_report_choice(config, range.item, i, sampler, err) < 0 ||
-            sampler_render(sampler, out, err) < 0 ||
+            (out ? sampler_render(sampler, out, err)
+                 : sampler_render_places(sampler, places, err)) < 0 ||
             item_keep_sample(range.item, i, sampler, err) < 0)
             return -1;
-        out += config->pipeline->store.sample_bytes;
+        if (out)
+            out += store->sample_bytes;
+        else
+            places = store_places_after(store, places, 1);
     }
     read_ahead_notice_waits(worker->context->read_ahead, sleeps);
     return dataset_end_reads(&sampler->reader, err);
@@ -66,7 +72,7 @@ static int render_and_upload(struct worker *worker, struct sample_range range,
         return job_fail_with_gpu(err);
     while (range.count) {
         struct sample_range part = sample_range_split(&range, destinations->buffer_samples);
-        if (render_range(worker, part, buffer, err) < 0)
+        if (render_range(worker, part, buffer, (struct sample_places){0}, err) < 0)
             return -1;
         if (destinations_upload(destinations, worker->index, item_destination(config, part),
                                 part.count, part.item->gpu_fence, err) < 0)
@@ -96,16 +102,22 @@ static int make_chunk(struct worker *worker, struct chunk *chunk, double *time,
     const struct engine_config *config = &worker->context->config;
     const struct engine_hooks *hooks = &config->hooks;
     struct sample_seconds before = sampler_seconds(worker->sampler);
-    uint8_t *in_place =
-        chunk->range.item->destination ? item_destination(config, chunk->range) : NULL;
+    const struct work_item *item = chunk->range.item;
+    struct sample_places places = {0};
     if (hooks->place_range) {
-        if (hooks->place_range(hooks->context, chunk->range, &in_place, err) < 0)
+        if (hooks->place_range(hooks->context, chunk->range, &places, err) < 0)
             return -1;
         worker->seconds.writing += lap(time);
+    } else if (item->places) {
+        places = store_places_after(&config->pipeline->store, *item->places, chunk->range.first);
+    } else if (item->destination) {
+        places.view[0] = item_destination(config, chunk->range);
     }
-    int made = chunk->range.item->gpu_fence
+    uint8_t *in_place = places.view[0], *slots = in_place ? in_place : chunk->images;
+    int made = item->gpu_fence
                    ? render_and_upload(worker, chunk->range, err)
-                   : render_range(worker, chunk->range, in_place ? in_place : chunk->images, err);
+                   : render_range(worker, chunk->range,
+                                  places.view[1] || places.mask ? NULL : slots, places, err);
     if (made < 0)
         return -1;
     if (config->slowdown > 1)

@@ -28,7 +28,8 @@ static void begin(struct store *store, enum dtype dtype, enum layout layout)
     store->dtype = dtype;
     store->layout = layout;
     store->value_bytes = dtype_bytes[dtype];
-    store->view_count = 0;
+    store->view_count = store->depth = 0;
+    store->is_array = false;
 }
 
 static struct view_store *add_view(struct store *store, const struct chain *chain)
@@ -45,10 +46,15 @@ static size_t pixels_in(struct extent size)
     return (size_t)size.width * (size_t)size.height;
 }
 
+static size_t voxels_in(const struct store *store, struct extent size)
+{
+    return pixels_in(size) * (size_t)MAX(store->depth, 1);
+}
+
 static size_t room_for(const struct store *store, struct extent size, size_t pixel_bytes)
 {
     if (!store->sizes_vary)
-        return pixels_in(size) * pixel_bytes;
+        return voxels_in(store, size) * pixel_bytes;
     return ROUND_UP((size_t)store->bound.pixels * pixel_bytes, PART_ALIGNMENT);
 }
 
@@ -117,6 +123,67 @@ void store_settle(struct store *store, const struct recipe *recipe, struct store
     lay_out(store, contents);
 }
 
+void store_prepare_arrays(struct store *store, struct array_store_contents contents,
+                          enum dtype dtype, enum layout layout)
+{
+    const int *size = contents.shape.size;
+    struct chain view = {.size = {size[AXIS_WIDTH], size[AXIS_HEIGHT]},
+                         .channels = size[AXIS_CHANNEL]};
+    begin(store, dtype, layout);
+    store->is_array = true;
+    store->depth = contents.shape.has_depth ? size[AXIS_DEPTH] : 0;
+    add_view(store, &view);
+    view.channels = contents.target_channels;
+    if (view.channels)
+        add_view(store, &view);
+    lay_out(store, (struct store_contents){.targets.mask = contents.has_mask});
+}
+
+int store_shape(const struct store *store, int view, int shape[ARRAY_AXES])
+{
+    struct extent size = store->view[MAX(view, 0)].size;
+    int count = 0;
+    if (view != MASK_PART && store->layout == LAYOUT_NCHW)
+        shape[count++] = store->view[view].channels;
+    if (store->depth)
+        shape[count++] = store->depth;
+    shape[count++] = size.height;
+    shape[count++] = size.width;
+    if (view != MASK_PART && store->layout == LAYOUT_NHWC)
+        shape[count++] = store->view[view].channels;
+    return count;
+}
+
+struct sample_places store_places_in_slot(const struct store *store, uint8_t *slot)
+{
+    struct sample_places places = {.mask = store->mask_bytes ? slot + store->mask_offset : NULL};
+    for (int v = 0; v < store->view_count; v++)
+        places.view[v] = slot + store->view[v].offset;
+    return places;
+}
+
+struct sample_places store_places_after(const struct store *store, struct sample_places places,
+                                        int64_t count)
+{
+    for (int v = 0; v < store->view_count; v++)
+        places.view[v] += (size_t)count * store->view[v].bytes;
+    if (store->mask_bytes)
+        places.mask += (size_t)count * store->mask_bytes;
+    return places;
+}
+
+void store_copy_to_places(const struct store *store, struct sample_places to, const uint8_t *from,
+                          int64_t count)
+{
+    for (int64_t i = 0; i < count; i++, from += store->sample_bytes) {
+        struct sample_places places = store_places_after(store, to, i);
+        for (int v = 0; v < store->view_count; v++)
+            memcpy(places.view[v], from + store->view[v].offset, store->view[v].bytes);
+        if (store->mask_bytes)
+            memcpy(places.mask, from + store->mask_offset, store->mask_bytes);
+    }
+}
+
 void store_prepare_plain(struct store *store, struct extent size, enum dtype dtype,
                          enum layout layout)
 {
@@ -173,9 +240,9 @@ bool store_fits(const struct store *store, struct extent size)
 
 struct used_bytes store_used(const struct store *store, struct extent size)
 {
-    return (struct used_bytes){.view = pixels_in(size) * (size_t)store->view->channels *
-                                       store->value_bytes,
-                               .mask = store->mask_bytes ? pixels_in(size) * sizeof(uint16_t) : 0};
+    size_t voxels = voxels_in(store, size);
+    return (struct used_bytes){.view = voxels * (size_t)store->view->channels * store->value_bytes,
+                               .mask = store->mask_bytes ? voxels * sizeof(uint16_t) : 0};
 }
 
 struct slot_parts store_parts(const struct store *store, struct extent size)
@@ -214,9 +281,22 @@ uint64_t store_hash(const struct store *store, uint64_t (*hash)(const void *, si
 {
     if (store_is_plain(store))
         return hash(sample, store->sample_bytes);
+    if (store->is_array)
+        return store_hash_places(store, hash, store_places_in_slot(store, (uint8_t *)sample));
     struct slot_parts parts = store_parts(store, store_size_of(store, sample));
     uint64_t hashes[SLOT_PARTS];
     for (int i = 0; i < SLOT_PARTS; i++)
         hashes[i] = hash(sample + parts.part[i].offset, parts.part[i].bytes);
     return hash(hashes, sizeof hashes);
+}
+
+uint64_t store_hash_places(const struct store *store, uint64_t (*hash)(const void *, size_t),
+                           struct sample_places places)
+{
+    uint64_t empty = hash("", 0);
+    uint64_t hashes[SLOT_PARTS] = {
+        hash(places.view[0], store->view[0].bytes),
+        store->mask_bytes ? hash(places.mask, store->mask_bytes) : empty,
+        store->view_count > 1 ? hash(places.view[1], store->view[1].bytes) : empty};
+    return store_is_plain(store) ? hashes[0] : hash(hashes, sizeof hashes);
 }

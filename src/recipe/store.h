@@ -5,10 +5,14 @@
  *
  * Where sizes vary there is one view. It and the mask lie compact at the start of their parts,
  * which have room for the largest sample. The bytes that a sample does not use are undefined, and
- * nothing may write, hash or copy them. */
+ * nothing may write, hash or copy them.
+ *
+ * A sample of the float path has one view, or two if its target is an array. They and the mask have
+ * one depth, height and width, and there is no tail. */
 #ifndef PRONG_RECIPE_STORE_H
 #define PRONG_RECIPE_STORE_H
 
+#include "src/base/array.h"
 #include "src/recipe/dtype.h"
 #include "src/recipe/recipe.h"
 
@@ -31,7 +35,7 @@ enum { PART_ALIGNMENT = 4096 };
 
 struct view_store {
     struct extent size;   /* zeros where sizes vary */
-    int channels;         /* 1 or 3, or any number after a convolution */
+    int channels;         /* 1 or 3, or any number in an array or after a convolution */
     size_t offset, bytes; /* within the sample */
     /* Of `struct stored_erasure`, which may be unaligned: one for each erase in `deferred`. */
     int erasure_count;
@@ -51,6 +55,8 @@ struct store {
     size_t value_bytes, sample_bytes;
     int view_count;
     struct view_store view[MAX_VIEWS];
+    bool is_array; /* the float path makes it */
+    int depth;     /* of a volume, or else 0 */
 
     /* The rest is known only after `store_settle`, except `sizes_vary` and the tail. */
     bool sizes_vary, has_buckets, has_objects;
@@ -71,6 +77,20 @@ struct store_contents {
     /* These two are needed only where sizes vary. The second may be left as 0. */
     struct size_bound bound;
     int64_t typical_pixels;
+};
+
+struct array_store_contents {
+    struct array_shape shape; /* after the recipe */
+    int target_channels;      /* 0 for no second view */
+    bool has_mask;
+};
+
+/* Where the parts of an array sample go: into a slot, or each into an array of its own, which saves
+ * the reader from copying them apart. */
+enum { MAX_ARRAY_VIEWS = 2 };
+
+struct sample_places {
+    uint8_t *view[MAX_ARRAY_VIEWS], *mask;
 };
 
 /* The bytes that one sample uses of its first view, and of its mask. */
@@ -94,11 +114,31 @@ static inline bool store_uses_whole_slot(const struct store *store)
     return !store->sizes_vary && !store->mask_bytes;
 }
 
-/* Whether every sample uses all of its slot, and has nothing else. */
+/* Whether the second view is the first one's target. */
+static inline bool store_has_target_view(const struct store *store)
+{
+    return store->is_array && store->view_count > 1;
+}
+
+/* Whether every sample uses all of its slot for its input, and has nothing else. */
 static inline bool store_is_plain(const struct store *store)
 {
-    return store_uses_whole_slot(store) && !store->has_objects;
+    return store_uses_whole_slot(store) && !store->has_objects && !store_has_target_view(store);
 }
+
+/* The axes of a view in the store's layout, or of the mask. Returns how many there are. */
+enum { MASK_PART = -1 };
+int store_shape(const struct store *store, int view, int shape[ARRAY_AXES]);
+
+struct sample_places store_places_in_slot(const struct store *store, uint8_t *slot);
+
+/* For parts in arrays of their own: the places `count` samples further on. */
+struct sample_places store_places_after(const struct store *store, struct sample_places places,
+                                        int64_t count);
+
+/* Copies consecutive slots to such arrays. */
+void store_copy_to_places(const struct store *store, struct sample_places to, const uint8_t *from,
+                          int64_t count);
 
 /* The size of the first view, from a sample's tail. */
 struct extent store_size_in_tail(const struct store *store, const uint8_t *tail);
@@ -139,9 +179,12 @@ bool store_images_match(const struct store *store, struct extent size, const uin
                         const uint8_t *b);
 
 /* A sample's `image_hash`. That of a plain store is the hash of its slot. Any other is the hash of
- * three uint64: the hashes of the used parts, even of empty ones. Objects have their own. */
+ * three uint64: the hashes of the used parts, even of empty ones. A view that is a target takes the
+ * tail's place among them. Objects have their own. */
 uint64_t store_hash(const struct store *store, uint64_t (*hash)(const void *, size_t),
                     const uint8_t *sample);
+uint64_t store_hash_places(const struct store *store, uint64_t (*hash)(const void *, size_t),
+                           struct sample_places places);
 
 /* The recipe must outlive the store. It must have been read with `stores_uint8` if, and only if,
  * `dtype` is uint8. */
@@ -150,6 +193,10 @@ int store_prepare(struct store *store, const struct recipe *recipe, enum dtype d
 
 /* Lays the slot out again for a dataset. Until then, a view whose size varies has no room. */
 void store_settle(struct store *store, const struct recipe *recipe, struct store_contents contents);
+
+/* Instead of those two, for the float path. */
+void store_prepare_arrays(struct store *store, struct array_store_contents contents,
+                          enum dtype dtype, enum layout layout);
 
 /* For one view of three channels, with no normalisation. */
 void store_prepare_plain(struct store *store, struct extent size, enum dtype dtype,

@@ -38,12 +38,12 @@ int array_render(struct array_renderer *renderer, struct array_source *source,
 }
 
 struct rendered_mask {
-    struct mask_reader reader;
+    struct array_mask_reader reader;
     struct array_renderer *renderer;
     struct array_source *source;
 };
 
-static const uint16_t *read_mask(struct mask_reader *reader, const struct array_steps *steps,
+static const uint16_t *read_mask(struct array_mask_reader *reader, const struct array_steps *steps,
                                  struct prong_error *err)
 {
     struct rendered_mask *mask = (struct rendered_mask *)reader;

@@ -21,7 +21,7 @@ static int note_sample(void *context, struct work_item *item, int64_t index,
     return file_notes_add_sample(devices->notes, sampler, err);
 }
 
-static int place_range(void *context, struct sample_range range, uint8_t **out,
+static int place_range(void *context, struct sample_range range, struct sample_places *out,
                        struct prong_error *err)
 {
     const struct devices *devices = context;
@@ -33,12 +33,22 @@ static int place_download(void *context, struct sample_range range, uint8_t **ou
 {
     struct devices *devices = context;
     struct output_file *file = segment_kept_file(shard_of(range.item)->segment);
-    *out = NULL;
-    if (file && shard_writer_place(devices->claims->writer, range, out, err) < 0)
+    const struct store *store = devices->claims->writer->spec->store;
+    struct sample_places places = {0};
+    /* The device downloads whole slots. */
+    if (file && store->view->bytes == store->sample_bytes &&
+        shard_writer_place(devices->claims->writer, range, &places, err) < 0)
         return -1;
+    *out = places.view[0];
     if (*out && !registered_files_ensure(&devices->registered, file, devices->rank->accelerator))
         *out = NULL;
     return 0;
+}
+
+static void release_range(void *context, struct sample_range range)
+{
+    const struct devices *devices = context;
+    shard_writer_release(devices->claims->writer, range);
 }
 
 static int note_unchecked(void *context, struct work_item *item, struct prong_error *err)
@@ -93,6 +103,7 @@ static struct engine *start_engine(struct devices *devices, struct prong_error *
     shard_writer_configure(devices->claims->writer, &config);
     if (!config.delivers_chunks) {
         config.hooks.place_range = place_range;
+        config.hooks.release_range = release_range;
         config.hooks.place_download = place_download;
         config.hooks.write_chunk = write_chunk;
         config.hooks.item_done = finish_shard;

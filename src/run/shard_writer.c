@@ -46,17 +46,17 @@ void shard_writer_end(struct shard_writer *writer)
     task_queue_finish(&writer->preparer);
 }
 
-int shard_writer_place(const struct shard_writer *writer, struct sample_range range, uint8_t **out,
-                       struct prong_error *err)
+int shard_writer_place(const struct shard_writer *writer, struct sample_range range,
+                       struct sample_places *out, struct prong_error *err)
 {
     /* Where the two meet, the agent's bytes could land on a sample that is half rendered. */
-    *out = NULL;
+    *out = (struct sample_places){0};
     if (shard_of(range.item)->is_granted)
         return 0;
     double start = clock_now();
     int result = segment_place_images(shard_of(range.item)->segment, first_row(writer, range),
                                       range.count, out, err);
-    if (*out)
+    if (out->view[0])
         trace_note(TRACE_WRITE_CPU, start, range.count, NULL);
     return result;
 }
@@ -70,6 +70,11 @@ int shard_writer_write(const struct shard_writer *writer, const struct chunk *ch
                                       range.count, chunk->images, err);
     trace_note(TRACE_WRITE_CPU + chunk->device, start, range.count, NULL);
     return result;
+}
+
+void shard_writer_release(const struct shard_writer *writer, struct sample_range range)
+{
+    segment_release_images(shard_of(range.item)->segment, first_row(writer, range), range.count);
 }
 
 int shard_writer_finish(const struct shard_writer *writer, struct work_item *item,

@@ -32,11 +32,12 @@ void shard_writer_prepare(struct shard_writer *writer, const struct shard *shard
 /* Once the workers have ended. */
 void shard_writer_end(struct shard_writer *writer);
 
-/* These three are as in `struct engine_hooks`. The last hands the shard back. */
-int shard_writer_place(const struct shard_writer *writer, struct sample_range range, uint8_t **out,
-                       struct prong_error *err);
+/* These four are as in `struct engine_hooks`. The last hands the shard back. */
+int shard_writer_place(const struct shard_writer *writer, struct sample_range range,
+                       struct sample_places *out, struct prong_error *err);
 int shard_writer_write(const struct shard_writer *writer, const struct chunk *chunk,
                        struct prong_error *err);
+void shard_writer_release(const struct shard_writer *writer, struct sample_range range);
 int shard_writer_finish(const struct shard_writer *writer, struct work_item *item,
                         struct prong_error *err);
 

@@ -73,7 +73,7 @@ Details = struct(
     **dict.fromkeys(("sizes_vary", "max_height", "max_width"), c.c_int),
     **dict.fromkeys(("size_offset", "mask_offset", "mask_bytes"), c.c_size_t),
     mask_fill=c.c_int,
-    has_objects=c.c_int,
+    **dict.fromkeys(("has_objects", "is_array", "depth"), c.c_int),
 )
 Objects = struct(
     count=c.c_int64,

@@ -71,6 +71,8 @@ class Destination:
     address: int
     gpu_stream: int | None = None
     """Not None for memory on the GPU, which is written only after this stream's earlier work."""
+    parts: Any = None
+    """In place of `address`, for arrays: a `library.Parts`."""
 
 
 class Request:
@@ -166,7 +168,8 @@ class Engine:
         )
         self._handle.requests.add(request)
         try:
-            self._call(self._library.prong_submit, c.byref(batch), c.byref(handle))
+            parts = to.parts and c.byref(to.parts)
+            self._call(self._library.prong_submit_parts, c.byref(batch), parts, c.byref(handle))
         except RefusedError:
             self._handle.requests.discard(request)
             raise
@@ -281,25 +284,27 @@ def _sample_layout(info: Any, details: Any) -> SampleLayout:
     mask = slice(details.mask_offset, details.mask_offset + details.mask_bytes)
     return SampleLayout(
         info.sample_bytes,
-        [_stored_view(info, view) for view in info.views[: info.view_count]],
+        [_stored_view(info, details, view) for view in info.views[: info.view_count]],
         mask if details.mask_bytes else None,
         details.mask_fill,
         slice(details.size_offset, info.sample_bytes) if details.sizes_vary else None,
     )
 
 
-def _stored_view(info: Any, view: Any) -> StoredView:
+def _stored_view(info: Any, details: Any, view: Any) -> StoredView:
     dtype, layout = library.DTYPES[info.dtype], library.LAYOUTS[info.layout]
     storage, varies = np.dtype("uint16" if dtype == "bfloat16" else dtype), not view.width
+    depth = (details.depth,) if details.depth else ()
     view_format = ViewFormat(
         (view.bytes // storage.itemsize,)
         if varies
-        else image_shape(layout, view.channels, view.height, view.width),
+        else image_shape(layout, view.channels, *depth, view.height, view.width),
         storage,
         dtype,
         layout,
         json.loads(view.deferred),
         view.channels if varies else 0,
+        bool(details.is_array),
     )
     erasure_bytes = view.erasure_count * ERASURE_FIELDS * np.dtype(np.uint32).itemsize
     return StoredView(

@@ -100,7 +100,10 @@ Details = _struct(
     mask_bytes=c.c_size_t,
     mask_fill=c.c_int,
     has_objects=c.c_int,
+    is_array=c.c_int,
+    depth=c.c_int,
 )
+Parts = _struct("Parts", views=c.c_void_p * 2, masks=c.c_void_p)
 Field = _struct(
     "Field",
     name=c.c_char_p,

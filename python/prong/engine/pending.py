@@ -13,8 +13,9 @@ from ..erasing import ERASURE_FIELDS
 from ..extras import Extras
 from ..log import log
 from ..objects import Objects
+from ..segment import ViewFormat
 from .engine import Destination, Engine, RefusedError, Request
-from .library import METADATA
+from .library import METADATA, Parts
 
 BYTE = np.dtype(np.uint8)
 
@@ -62,24 +63,35 @@ class PendingBatch:
 
     def _submit(self, epoch: int, runs: Sequence[Run], gpu: GpuMemory | None) -> None:
         layout, rows, self._gpu = self.layout, self._rows, gpu
-        self._samples: Any
+        self._samples: Any = None
+        self._views: list[Array] = []
+        self._masks: Array | None = None
+        first, address = layout.views[0].format, 0
         if gpu:
             self._samples, address = gpu.allocate(rows, layout.size)
+        elif first.is_array or layout.is_one_array:
+            self._views = [self._allocate_view(view.format) for view in layout.views]
+            address = self._views[0].ctypes.data
+            if layout.mask:
+                self._masks = self._memory.pool.allocate((rows, *first.size), np.dtype(np.uint16))
         else:
-            first = layout.views[0].format
-            if layout.is_one_array:
-                self._samples = self._memory.allocate((rows, *first.shape), first.storage)
-            else:
-                self._samples = self._memory.pool.allocate((rows, layout.size), BYTE)
+            self._samples = self._memory.pool.allocate((rows, layout.size), BYTE)
             address = self._samples.ctypes.data
-        row = 0
+        row, owner = 0, (self._samples, self._views, self._masks)
         for engine, positions, ids in runs:
-            to = Destination(
-                self._samples, address + row * layout.size, gpu.stream if gpu else None
-            )
+            parts = self._parts(row) if first.is_array and not gpu else None
+            to = Destination(owner, address + row * layout.size, gpu.stream if gpu else None, parts)
             request = engine.submit(epoch, positions, ids, to, self.metadata[row:])
             self._requests.append((engine, request))
             row += len(positions)
+
+    def _allocate_view(self, view: ViewFormat) -> Array:
+        return self._memory.allocate((self._rows, *view.shape), view.storage)
+
+    def _parts(self, row: int) -> Any:
+        """The engine puts each part of an array where the trainer gets it."""
+        masks = None if self._masks is None else self._masks[row:].ctypes.data
+        return Parts(tuple(view[row:].ctypes.data for view in self._views), masks)
 
     def wait(self, stop: threading.Event | None = None) -> bool:
         """Returns false if `stop` is set first."""
@@ -103,9 +115,9 @@ class PendingBatch:
         view = self.layout.views[number]
         if self._gpu:
             return self._gpu.images(self._samples, view.images, view.format)
-        if self.layout.is_one_array:
-            return self._samples
-        images = self._memory.allocate((self._rows, *view.format.shape), view.format.storage)
+        if self._views:
+            return self._views[number]
+        images = self._allocate_view(view.format)
         images.reshape(self._rows, -1).view(BYTE)[:] = self._samples[:, view.images]
         return images
 
@@ -122,7 +134,9 @@ class PendingBatch:
         layout, extras = self.layout, Extras(mask_fill=self.layout.mask_fill)
         if self._objects:
             extras.objects = Objects.join(self._objects)
-        if layout.mask:
+        if self._masks is not None:
+            extras.masks = self._masks
+        elif layout.mask:
             extras.masks = self._samples[:, layout.mask].view(np.uint16)
         if layout.sizes:
             sizes = self._samples[:, layout.sizes].copy().view(np.uint32)

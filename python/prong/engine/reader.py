@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import threading
 from collections import deque
 from typing import Any
@@ -22,9 +23,6 @@ from ..threads import ThreadPool
 from .engine import Engine
 from .pending import Memory, PendingBatch, Run
 
-# With a second batch queued, the workers never wait for this thread.
-BATCHES_IN_FLIGHT = 2
-
 
 class EngineReader:
     def __init__(
@@ -44,9 +42,11 @@ class EngineReader:
         self._delivery, self._threads = delivery, ThreadPool(threads)
         self._next = global_steps.starting_at(place)
         self._pending: deque[tuple[GlobalStep, PendingBatch]] = deque()
+        # Enough to give each worker a sample, and one more so that none waits for this thread.
+        self._in_flight = 1 + math.ceil(engine.info.threads / engine.info.batch_size)
         # Each view may need an array as stored, and another once it is converted.
         arrays = 1 + 2 * engine.info.view_count
-        batches = BATCHES_IN_FLIGHT + prefetch + TRAINER_BATCHES
+        batches = self._in_flight + prefetch + TRAINER_BATCHES
         self._memory = Memory(delivery, gpu, arrays * batches)
         self._assembler = Assembler(delivery, self._threads, prefetch + TRAINER_BATCHES)
         self._formats: list[ViewFormat] = []
@@ -57,7 +57,7 @@ class EngineReader:
         return bool(self._pending) or self._stream.has_epoch(self._next.epoch)
 
     def read(self) -> HostBatch:
-        while len(self._pending) < BATCHES_IN_FLIGHT and self._stream.has_epoch(self._next.epoch):
+        while len(self._pending) < self._in_flight and self._stream.has_epoch(self._next.epoch):
             try:
                 self._submit()
             except ProngError:

@@ -88,6 +88,17 @@ def _fit_dtype(job: Job, outline: Engine, delivery: Delivery[Any], needs_pixels:
     return job if has_noise and delivery.is_on_cpu else job.override({"output.dtype": "float32"})
 
 
+def _open_fitted(job: Job, fitted: Job) -> tuple[Job, Engine]:
+    """Another dtype gives the same batches only for images, and only the dataset tells that."""
+    if fitted is not job:
+        with contextlib.suppress(JobError):
+            engine = Engine(fitted)
+            if not engine.details.is_array:
+                return fitted, engine
+            engine.close()
+    return job, Engine(job)
+
+
 class JobSource:
     def __init__(
         self,
@@ -104,15 +115,16 @@ class JobSource:
         given = replace(given, flags=given.flags | Flag.READS_DETAILS)
         outline = Engine.without_dataset(given)
         threads = threads or outline.info.threads or engine_threads(world_size)
-        fitted = _fit_dtype(
-            fit_to_devices(given, outline, delivery), outline, delivery, needs_pixels
-        )
+        job = fit_to_devices(given, outline, delivery)
         if run := outline.details.bucket_run:  # which would otherwise follow batch_size
-            fitted = fitted.override({"buckets.run": run})
+            job = job.override({"buckets.run": run})
         # No CSD is used here, and its keys need not suit this batch size.
-        self._job = fitted.override({"threads": threads, "batch_size": batch_size, "csd": None})
+        job = job.override({"threads": threads, "batch_size": batch_size, "csd": None})
+        self._engine: Engine | None
+        self._job, self._engine = _open_fitted(
+            job, _fit_dtype(job, outline, delivery, needs_pixels)
+        )
         self.name = self._job.name
-        self._engine: Engine | None = Engine(self._job)
         self._stream = JobStream.of(self.name, self._engine)
 
     def stream(self, reload: bool = False) -> JobStream:

@@ -37,7 +37,7 @@ struct array_arguments {
 struct array_draw {
     struct random random;
     struct array_steps *steps;
-    struct mask_reader *mask;
+    struct array_mask_reader *mask;
     /* A trial finds the shapes that an op can give: every chance comes out as `choice`. */
     bool is_trial, choice;
 };

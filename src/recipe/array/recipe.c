@@ -271,8 +271,8 @@ int array_recipe_check(const struct array_recipe *recipe, struct array_contents 
 
 /* As for images, each op of the list has its own stream, which the ops inside it share. */
 int array_recipe_draw(const struct array_recipe *recipe, struct sample_key key,
-                      struct array_shape shape, struct mask_reader *mask, struct array_steps *steps,
-                      struct prong_error *err)
+                      struct array_shape shape, struct array_mask_reader *mask,
+                      struct array_steps *steps, struct prong_error *err)
 {
     struct array_draw draw = {.steps = steps, .mask = mask};
     steps->input = shape;

@@ -52,15 +52,15 @@ int array_recipe_check(const struct array_recipe *recipe, struct array_contents 
                        struct array_shape *result, struct prong_error *err);
 
 /* How a draw sees the mask. `array_draw` in src/render/array.h provides one. */
-struct mask_reader {
+struct array_mask_reader {
     /* Gives the mask after `steps`, in C order, until the next call. NULL on an error. */
-    const uint16_t *(*read)(struct mask_reader *reader, const struct array_steps *steps,
+    const uint16_t *(*read)(struct array_mask_reader *reader, const struct array_steps *steps,
                             struct prong_error *err);
 };
 
 /* `mask` may be NULL unless the recipe draws from it. The steps point into the recipe. */
 int array_recipe_draw(const struct array_recipe *recipe, struct sample_key key,
-                      struct array_shape shape, struct mask_reader *mask, struct array_steps *steps,
-                      struct prong_error *err);
+                      struct array_shape shape, struct array_mask_reader *mask,
+                      struct array_steps *steps, struct prong_error *err);
 
 #endif
