@@ -1,6 +1,8 @@
 add_subdirectory(doctor)
+add_subdirectory(stats)
 
 add_executable(prong
+  array_picture.c
   console.c
   doctor.c
   explain.c
@@ -14,10 +16,11 @@ add_executable(prong
   run.c
   show_passes.c
   show_stages.c
+  stats.c
   status.c
   storage_cost.c
   verify.c)
-target_link_libraries(prong PRIVATE prong_doctor prong_process_setup prong_run)
+target_link_libraries(prong PRIVATE prong_doctor prong_process_setup prong_run prong_stats)
 
 # A job finds the emulated CSD and the GPU back ends beside the program.
 add_dependencies(prong prong-csd prong_backends)

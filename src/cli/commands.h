@@ -16,6 +16,8 @@ struct arguments {
     int64_t epoch;
     const char *output;              /* may be NULL */
     int64_t threads, count, columns; /* 0 for auto */
+    const char *channels;            /* may be NULL */
+    int64_t slice;                   /* -1 if not given */
     bool is_fresh, drops_missing;
 };
 
@@ -23,6 +25,7 @@ struct arguments {
 int command_run(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_pack(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_verify(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
+int command_stats(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 int command_doctor(const struct arguments *arguments, MPI_Comm comm, struct prong_error *err);
 
 /* These run without MPI: `comm` is MPI_COMM_NULL. */

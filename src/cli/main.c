@@ -55,11 +55,20 @@ static const struct command commands[] = {
      .options = "se",
      .run = command_plan},
     {.name = "preview",
-     .usage = "JOB [-o FILE.png] [--epoch E] [--count N] [--columns N] [--set KEY=VALUE]...",
+     .usage = "JOB [-o FILE.png] [--epoch E] [--count N] [--columns N] "
+              "[--channels C,C...] [--slice N] [--set KEY=VALUE]...",
      .summary = "Draws a sheet of an epoch's first samples, and stages nothing.",
      .operands = 1,
-     .options = "soenc",
+     .options = "soencCz",
      .run = command_preview},
+    {.name = "stats",
+     .usage = "JOB [-o FOLDER] [--set KEY=VALUE]...",
+     .summary =
+         "Prints each channel's mean, deviation and range, for normalize; -o saves .npy files.",
+     .operands = 1,
+     .options = "so",
+     .flags = USES_MPI | WRITES_TOGETHER,
+     .run = command_stats},
     {.name = "pack",
      .usage = "SOURCE... PACK [--threads N] [--drop-missing] [--set KEY=VALUE]...",
      .summary = "Makes a pack: the same pixels, decoded several times faster. Run again, it adds\n"
@@ -104,6 +113,8 @@ static const struct option options[] = {
     {.name = "output", .has_arg = required_argument, .val = 'o'},
     {.name = "count", .has_arg = required_argument, .val = 'n'},
     {.name = "columns", .has_arg = required_argument, .val = 'c'},
+    {.name = "channels", .has_arg = required_argument, .val = 'C'},
+    {.name = "slice", .has_arg = required_argument, .val = 'z'},
     {.name = "fresh", .has_arg = no_argument, .val = 'f'},
     {.name = "drop-missing", .has_arg = no_argument, .val = 'd'},
     {0},
@@ -152,6 +163,11 @@ static int read_option(const struct option *option, struct arguments *arguments,
     case 'o':
         arguments->output = optarg;
         return 0;
+    case 'C':
+        arguments->channels = optarg;
+        return 0;
+    case 'z':
+        return read_count(option->name, 0, MAX_ARRAY_SIDE - 1, &arguments->slice, err);
     case 'e':
         return read_count(option->name, 0, MAX_EPOCHS - 1, &arguments->epoch, err);
     case 'n':
@@ -290,7 +306,7 @@ int main(int argc, char **argv)
     /* Exceeding a file size limit should make write fail, and not kill the process. */
     signal(SIGXFSZ, SIG_IGN);
     const char **assignments = calloc((size_t)argc, sizeof *assignments);
-    struct arguments arguments = {.assignments = assignments};
+    struct arguments arguments = {.assignments = assignments, .slice = -1};
     int status = EXIT_SUCCESS;
     if (!command ||
         (arguments.assignments ? read_arguments(command, argc - 1, argv + 1, &arguments, &err)

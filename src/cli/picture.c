@@ -4,29 +4,21 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_MAPS = 64 };
-
-static float float16_value(uint16_t bits)
-{
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float size =
-        exponent ? ldexpf((float)(1024 + fraction), exponent - 25) : ldexpf((float)fraction, -24);
-    return bits >> 15 ? -size : size;
-}
-
+/* In a volume, `y` counts the rows of all slices. */
 static float stored_value(const struct store *store, const struct view_store *view,
-                          const uint8_t *sample, int channel, int x, int y)
+                          const uint8_t *sample, int channel, int x, int64_t y)
 {
     size_t width = (size_t)view->size.width, pixel = (size_t)y * width + (size_t)x;
-    size_t index = store->layout == LAYOUT_NCHW
-                       ? (size_t)channel * width * (size_t)view->size.height + pixel
-                       : pixel * (size_t)view->channels + (size_t)channel;
+    size_t rows = (size_t)view->size.height * (size_t)MAX(store->depth, 1);
+    size_t index = store->layout == LAYOUT_NCHW ? (size_t)channel * width * rows + pixel
+                                                : pixel * (size_t)view->channels + (size_t)channel;
     uint32_t bits = 0;
     memcpy(&bits, sample + view->offset + index * store->value_bytes, store->value_bytes);
     if (store->dtype == DTYPE_UINT8)
         return (float)bits;
     if (store->dtype == DTYPE_FLOAT16)
-        return float16_value((uint16_t)bits);
+        return (float)element_value((const uint8_t *)&bits,
+                                    (struct element_format){.type = ELEMENT_FLOAT16});
     bits <<= store->dtype == DTYPE_BFLOAT16 ? 16 : 0;
     float value;
     memcpy(&value, &bits, sizeof value);
@@ -72,41 +64,59 @@ static void draw_erasure(struct canvas canvas, const struct chain *chain, const 
             }
 }
 
-static void draw_map(struct canvas canvas, const struct store *store, const struct view_store *view,
-                     const uint8_t *sample, int channel)
+void picture_draw_map(struct canvas canvas, const struct store *store,
+                      const struct view_store *view, const uint8_t *sample, int channel, int slice)
 {
+    static const uint8_t magenta[RGB_CHANNELS] = {255, 0, 255};
+    int64_t top = (int64_t)slice * view->size.height;
     double min = DBL_MAX, max = -DBL_MAX;
     for (int y = 0; y < view->size.height; y++)
         for (int x = 0; x < view->size.width; x++) {
-            double value = stored_value(store, view, sample, channel, x, y);
-            min = MIN(min, value);
-            max = MAX(max, value);
+            double value = stored_value(store, view, sample, channel, x, top + y);
+            if (isfinite(value)) {
+                min = MIN(min, value);
+                max = MAX(max, value);
+            }
         }
     double range = max > min ? max - min : 1;
     for (int y = 0; y < view->size.height; y++)
         for (int x = 0; x < view->size.width; x++) {
-            double value = stored_value(store, view, sample, channel, x, y);
-            memset(canvas_at(canvas, x, y).origin, byte_of_unit((value - min) / range),
-                   RGB_CHANNELS);
+            double value = stored_value(store, view, sample, channel, x, top + y);
+            uint8_t *pixel = canvas_at(canvas, x, y).origin;
+            if (isfinite(value))
+                memset(pixel, byte_of_unit((value - min) / range), RGB_CHANNELS);
+            else
+                memcpy(pixel, magenta, RGB_CHANNELS);
         }
 }
 
-struct grid {
-    int maps, columns, rows;
-};
-
-static struct grid grid_of(const struct chain *chain)
+static int grid_columns(int maps)
 {
-    int maps = chain->convolution_count ? MIN(chain->channels, MAX_MAPS) : 1;
-    int columns = (int)ceil(sqrt(maps));
-    return (struct grid){.maps = maps, .columns = columns, .rows = (maps + columns - 1) / columns};
+    return (int)ceil(sqrt(maps));
+}
+
+struct extent grid_size(int maps, struct extent size)
+{
+    int columns = grid_columns(maps), rows = DIVIDE_UP(maps, columns);
+    return (struct extent){.width = columns * (size.width + PICTURE_GAP) - PICTURE_GAP,
+                           .height = rows * (size.height + PICTURE_GAP) - PICTURE_GAP};
+}
+
+struct canvas grid_cell(struct canvas canvas, int maps, struct extent size, int map)
+{
+    int64_t column = map % grid_columns(maps), row = map / grid_columns(maps);
+    return canvas_at(canvas, column * (size.width + PICTURE_GAP),
+                     row * (size.height + PICTURE_GAP));
+}
+
+static int count_maps(const struct chain *chain)
+{
+    return chain->convolution_count ? MIN(chain->channels, MAX_MAPS) : 1;
 }
 
 struct extent picture_size(const struct pipeline *pipeline, int view, struct extent size)
 {
-    struct grid grid = grid_of(&pipeline->recipe.view[view]->result);
-    return (struct extent){.width = grid.columns * (size.width + PICTURE_GAP) - PICTURE_GAP,
-                           .height = grid.rows * (size.height + PICTURE_GAP) - PICTURE_GAP};
+    return grid_size(count_maps(&pipeline->recipe.view[view]->result), size);
 }
 
 void picture_draw(struct canvas canvas, const struct sampler *sampler, int view,
@@ -124,11 +134,6 @@ void picture_draw(struct canvas canvas, const struct sampler *sampler, int view,
             draw_erasure(canvas, chain, &sampler->plan.view[view].erasure[i]);
         return;
     }
-    struct grid grid = grid_of(chain);
-    for (int map = 0; map < grid.maps; map++) {
-        int64_t column = map % grid.columns, row = map / grid.columns;
-        draw_map(canvas_at(canvas, column * (stored->size.width + PICTURE_GAP),
-                           row * (stored->size.height + PICTURE_GAP)),
-                 store, stored, sample, map);
-    }
+    for (int map = 0, maps = count_maps(chain); map < maps; map++)
+        picture_draw_map(grid_cell(canvas, maps, stored->size, map), store, stored, sample, map, 0);
 }

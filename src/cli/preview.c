@@ -2,6 +2,7 @@
 #include "src/cli/commands.h"
 
 #include "src/base/files.h"
+#include "src/cli/array_picture.h"
 #include "src/cli/console.h"
 #include "src/cli/overlay.h"
 #include "src/cli/picture.h"
@@ -14,6 +15,7 @@
 
 enum {
     DEFAULT_COUNT = 32,
+    DEFAULT_ARRAY_COUNT = 4,
     BATCH_BYTES = 32 << 20,
     SAMPLE_GAP = 8,
     WHITE = 255,
@@ -25,8 +27,16 @@ enum {
 struct sheet {
     int64_t count, columns;
     int64_t cell_width, cell_height, width, height;
+    struct array_choice choice;
     struct buffer pixels;
 };
+
+static struct extent view_size(const struct sheet *sheet, const struct pipeline *pipeline, int view,
+                               struct extent size)
+{
+    return pipeline->store.is_array ? array_picture_size(&pipeline->store, &sheet->choice, view)
+                                    : picture_size(pipeline, view, size);
+}
 
 /* Where sizes vary, a cell fits the largest of the samples that are shown. */
 static int measure_cell(struct sheet *sheet, struct prong_engine *engine, int64_t epoch,
@@ -44,7 +54,7 @@ static int measure_cell(struct sheet *sheet, struct prong_engine *engine, int64_
     }
     for (int view = 0; view < store->view_count; view++) {
         struct extent size =
-            picture_size(pipeline, view, store->sizes_vary ? largest : store->view[view].size);
+            view_size(sheet, pipeline, view, store->sizes_vary ? largest : store->view[view].size);
         sheet->cell_width += size.width + (view ? PICTURE_GAP : SAMPLE_GAP);
         sheet->cell_height = MAX(sheet->cell_height, size.height + SAMPLE_GAP);
     }
@@ -95,8 +105,11 @@ static int draw_sample(const struct sheet *sheet, struct prong_engine *engine, i
     const struct store *store = &sampler->pipeline->store;
     struct canvas canvas = cell_at(sheet, position);
     for (int view = 0, x = 0; view < store->view_count; view++) {
-        picture_draw(canvas_at(canvas, x, 0), sampler, view, sample);
-        x += picture_size(sampler->pipeline, view, store->view[view].size).width + PICTURE_GAP;
+        if (store->is_array)
+            array_picture_draw(canvas_at(canvas, x, 0), store, &sheet->choice, view, sample);
+        else
+            picture_draw(canvas_at(canvas, x, 0), sampler, view, sample);
+        x += view_size(sheet, sampler->pipeline, view, store->view[view].size).width + PICTURE_GAP;
     }
     return 0;
 }
@@ -116,7 +129,7 @@ static int draw_batch(const struct sheet *sheet, struct prong_engine *engine,
         int64_t position = batch->first_position + i;
         struct extent size = store_size_of(store, sample);
         result = draw_sample(sheet, engine, batch->epoch, position, sample, err);
-        if (store->mask_bytes)
+        if (store->mask_bytes && !store->is_array)
             overlay_mask(cell_at(sheet, position), size, sample + store->mask_offset);
         if (objects)
             overlay_objects(cell_at(sheet, position), size, objects, i);
@@ -167,11 +180,16 @@ static int preview(const struct arguments *arguments, struct prong_engine *engin
 {
     const struct job *job = phases_at(&engine->phases, arguments->epoch)->job;
     const char *path = arguments->output ? arguments->output : "preview.png";
-    struct sheet sheet = {.count = MIN(arguments->count ? arguments->count : DEFAULT_COUNT,
+    const struct store *store = &job->pipeline.store;
+    int64_t count = store->is_array ? DEFAULT_ARRAY_COUNT : DEFAULT_COUNT;
+    struct sheet sheet = {.count = MIN(arguments->count ? arguments->count : count,
                                        order_samples(&job->pipeline, &engine->dataset)),
                           .columns = arguments->columns};
     engine->is_preview = true;
-    int result = measure_cell(&sheet, engine, arguments->epoch, err);
+    int result =
+        array_choice_read(&sheet.choice, store, arguments->channels, arguments->slice, err);
+    if (result == 0)
+        result = measure_cell(&sheet, engine, arguments->epoch, err);
     if (result == 0)
         result = lay_out(&sheet, err);
     if (result == 0)

@@ -1,5 +1,6 @@
 #include "src/recipe/array/op.h"
 
+#include "src/base/text.h"
 #include "src/config/tuple.h"
 #include "src/recipe/npy.h"
 
@@ -22,8 +23,12 @@ static int read_file(const struct node *node, struct attachments *files,
 {
     struct attachment file;
     struct npy_array array;
-    if (attachments_get(files, node->text, &file, err) < 0)
+    if (attachments_get(files, node->text, &file, err) < 0) {
+        if (op_is_named(node->parent->parent, "normalize"))
+            text_append(err->text, sizeof err->text,
+                        "; 'prong stats JOB -o FOLDER' writes such files");
         return -1;
+    }
     if (npy_parse(file.bytes, file.size, &array, err) < 0)
         return fail_in(err, "%s", node->text);
     values->value = array.values;
