@@ -4,7 +4,11 @@ from pathlib import Path
 
 _JOBS = sorted((Path(__file__).resolve().parents[2] / "jobs").glob("*.yaml"))
 
-TARGET_JOBS = [
-    path for path in _JOBS if any(k in path.read_text() for k in ("annotations:", "masks:"))
-]
-IMAGE_JOBS = [path for path in _JOBS if path not in TARGET_JOBS]
+
+def _with_keys(*keys):
+    return [path for path in _JOBS if any(key in path.read_text() for key in keys)]
+
+
+ARRAY_JOBS = _with_keys("axes:")
+TARGET_JOBS = [path for path in _with_keys("annotations:", "masks:") if path not in ARRAY_JOBS]
+IMAGE_JOBS = [path for path in _JOBS if path not in ARRAY_JOBS + TARGET_JOBS]
