@@ -55,6 +55,21 @@ def batch_rows(batch):
     ]
 
 
+def batch_digests(loader):
+    """For each batch of one pass, a digest of each part that it has."""
+
+    def digests(batch):
+        lists = ("views", "boxes", "box_labels", "keypoints", "instance_masks")
+        parts = {name: getattr(batch, name) for name in (*lists, "ids", "masks", "sizes")}
+        return {
+            name: array_digest(*(part if name in lists else [part]))
+            for name, part in (parts | batch.fields).items()
+            if part is not None
+        }
+
+    return [digests(batch) for batch in loader]
+
+
 def shipped_job_digests(prong, job, dataset):
     """Three epochs, so that a few images meet most of a recipe's random branches."""
     output = Output(prong.fresh_path("out"))

@@ -1,0 +1,1 @@
+{"dataset": {"path": "targets.pack"}, "recipe": [{"random_resize": {"min_size": 12, "max_size": 20}}, "random_horizontal_flip"], "sampler": {"weights": "weight", "samples": 10}, "buckets": {"sizes": [[16, 24], [24, 16]], "run": 2}, "seed": 1, "batch_size": 4, "output": {"path": "targets-out"}}
