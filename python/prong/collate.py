@@ -16,7 +16,7 @@ FIELD_PREFIX = "fields."
 def check_collate(collate: Collate | None) -> Collate | None:
     if collate is None or callable(collate):
         return collate
-    names = ["images", "targets", *(field.name for field in fields(Batch))]
+    names = ["images", *(field.name for field in fields(Batch)), "targets"]
     if not isinstance(collate, Mapping) or not all(
         name in names or str(name).startswith(FIELD_PREFIX) for name in collate.values()
     ):

@@ -5,6 +5,7 @@
 #include "src/base/stop.h"
 #include "src/base/thread.h"
 #include "src/config/yaml_tree.h"
+#include "src/engine/array_job.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -161,6 +162,8 @@ static enum prong_status open_engine(struct prong_engine **engine,
     (*engine)->strings = strings;
     /* Files are opened as they are needed, by when the caller may have changed directory. */
     job->pipeline.dataset.working_folder = (*engine)->working_folder = getcwd(NULL, 0);
+    if (options->image_names && job_check_image_recipe(job, err) < 0)
+        return api_status(-1, PRONG_ERROR_JOB, err);
     if (options->flags & PRONG_JOB_ONLY) {
         job_warn(job, &(*engine)->log);
         return api_status(api_check_readable(*engine, err), PRONG_ERROR_JOB, err);

@@ -10,17 +10,26 @@ enum { MAX_DEFAULT_SHARD_BYTES = 128 << 20 };
 /* Only decides which of two errors is shown. */
 static bool names_arrays(const struct job *job)
 {
-    static const char *const keys[] = {"axes", "steps_ahead"};
     static const char *const endings[] = {".h5", ".hdf5", ".nc", ".npy"};
-    const struct node *section = node_find(job->tree, "dataset");
-    const struct node *depth = node_find(section, "depth");
-    const char *ending = strrchr(job->pipeline.dataset.path, '.');
-    bool names = depth && depth->text && strcmp(depth->text, "full") == 0;
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        names |= node_find(section, keys[i]) != NULL;
+    const struct dataset_settings *dataset = &job->pipeline.dataset;
+    const char *ending = strrchr(dataset->path, '.');
+    bool names = dataset->axes || dataset->steps_ahead || dataset->depth == DEPTH_FULL ||
+                 format_is_array(dataset->format);
     for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
         names |= strcasecmp(ending, endings[i]) == 0;
     return names || array_recipe_own_item(job->recipe_node);
+}
+
+static int read_recipe(struct job *job, struct prong_error *err)
+{
+    struct array_recipe *recipe = &job->pipeline.array_recipe;
+    if (array_recipe_read(recipe, job->recipe_node, &job->attachments, err) < 0)
+        return -1;
+    if (job->dtype == DTYPE_UINT8 && recipe->computes)
+        return fail_at(recipe->computes->node, err,
+                       "on the float path its results do not fit in uint8; set output.dtype to "
+                       "float32, float16 or bfloat16");
+    return 0;
 }
 
 int job_read_array_recipe(struct job *job, const struct prong_error *image_error,
@@ -29,8 +38,7 @@ int job_read_array_recipe(struct job *job, const struct prong_error *image_error
     static const struct node no_ops = {.kind = NODE_LIST};
     struct pipeline *pipeline = &job->pipeline;
     job->suits_images = !image_error;
-    job->suits_arrays = array_recipe_read(&pipeline->array_recipe, job->recipe_node,
-                                          &job->attachments, &job->unsuited) == 0;
+    job->suits_arrays = read_recipe(job, &job->unsuited) == 0;
     if (job->suits_images)
         return 0;
     if (!job->suits_arrays) {
@@ -48,11 +56,10 @@ bool job_takes_float_path(const struct job *job, const struct dataset *dataset)
     return kinds && (!arrays_are_images(kinds) || array_recipe_own_item(job->recipe_node));
 }
 
-int job_check_image_recipe(const struct job *job, const struct dataset *dataset,
-                           struct prong_error *err)
+int job_check_image_recipe(const struct job *job, struct prong_error *err)
 {
     const struct node *item = array_recipe_own_item(job->recipe_node);
-    if (item && !dataset_arrays(dataset))
+    if (item)
         return fail_at(item, err,
                        "%s is an op for arrays, and the dataset holds 8-bit images; remove it, or "
                        "for TIFF and PNG files set dataset.depth to full",

@@ -14,8 +14,7 @@ int job_read_array_recipe(struct job *job, const struct prong_error *image_error
 bool job_takes_float_path(const struct job *job, const struct dataset *dataset);
 
 /* For a job that does not take it. Fails unless its recipe suits images. */
-int job_check_image_recipe(const struct job *job, const struct dataset *dataset,
-                           struct prong_error *err);
+int job_check_image_recipe(const struct job *job, struct prong_error *err);
 
 /* For one that does. Checks the job against the dataset, and lays out its store. */
 int job_bind_arrays(struct job *job, const struct dataset *dataset, struct target_kinds targets,

@@ -95,7 +95,7 @@ static int bind_one(struct job *job, struct binding *binding, struct prong_error
     const struct recipe *recipe = &pipeline->recipe;
     bool is_array = job_takes_float_path(job, binding->dataset);
     if (is_array ? job_bind_arrays(job, binding->dataset, binding->targets, err) < 0
-                 : job_check_image_recipe(job, binding->dataset, err) < 0 ||
+                 : job_check_image_recipe(job, err) < 0 ||
                        recipe_check_targets(recipe, binding->targets, err) < 0)
         return -1;
     if (binding->first)

@@ -1,5 +1,7 @@
 #include "src/engine/phases.h"
 
+#include "src/engine/array_job.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,8 +65,9 @@ static int make_job(struct phase *phase, const struct job *job, struct prong_err
     phase->assignments[count] = phase->size_assignment;
     phase->job =
         job_parse(job->name, job->text, strlen(job->text), phase->assignments, count + 1, err);
-    return phase->job ? 0
-                      : fail_in(err, "size_schedule, at epoch %lld", (long long)phase->first_epoch);
+    return phase->job && job_check_image_recipe(phase->job, err) == 0
+               ? 0
+               : fail_in(err, "size_schedule, at epoch %lld", (long long)phase->first_epoch);
 }
 
 static int compare_epochs(const void *a, const void *b)
@@ -76,7 +79,7 @@ int phases_make(struct phases *phases, struct job *job, struct prong_error *err)
 {
     const struct node *schedule = job->size_schedule;
     *phases = (struct phases){.base = job, .count = 1, .phase = {{.job = job}}};
-    if (!schedule || !job->suits_images) /* binding it refuses the schedule */
+    if (!schedule || !job->suits_images) /* binding it says what is wrong */
         return 0;
     if (schedule->kind != NODE_MAP || node_count(schedule) >= MAX_PHASES)
         return fail_at(schedule, err,

@@ -237,6 +237,16 @@ def test_images_refuse_the_ops_of_arrays(prong):
     prong.fail("explain", prong.job(folder, ["log1p"]), match="log1p is an op for arrays.*depth")
 
 
+def test_labels_come_first_among_targets(prong):
+    np.save(prong.folder / "x.npy", np.zeros((3, 2, 4, 4), np.float32))
+    np.save(prong.folder / "y.npy", np.array([2, 0, 5]))
+    np.save(prong.folder / "m.npy", np.ones((3, 4, 4), np.uint8))
+    section = {"path": "x.npy", "label_field": "y.npy", "masks": "m.npy"}
+    section = {key: prong.folder / name for key, name in section.items()} | {"axes": "chw"}
+    job = prong.job(section, [], shuffle=False)
+    assert unpacked(reader.Loader.from_job(job.path, 3))[1].tolist() == [2, 0, 5]
+
+
 def test_a_sample_that_ends_at_another_shape_is_named(prong):
     (folder := prong.folder / "data").mkdir()
     for name, width in [("a", 8), ("b", 9)]:

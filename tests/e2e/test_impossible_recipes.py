@@ -30,7 +30,6 @@ REFUSALS = [
     (["random_posterize: {bits: 9}"], "bits"),
     (["random_invert: {p: 1.5}"], r"\bp\b"),
     (["grayscale: {num_output_channels: 2}"], "must be 1 or 3"),
-    (["pad: {padding: [1, 2, 3]}"], "padding"),
     (["rand_augment: {magnitude: 31}"], "less than num_magnitude_bins"),
     (["auto_augment: {policy: mnist}"], "imagenet"),
     (["random_erasing: {scale: [0.3, 0.1]}"], r"scale must be \[least, most\]"),
@@ -46,7 +45,6 @@ REFUSALS = [
     ([NORMALIZE, *["cutout"] * 5], "only 4 ops may erase"),
     ([f"random_apply: {{transforms: [{{{NORMALIZE}}}]}}"], "must apply to every sample"),
     (["random_apply: {transforms: [grayscale]}"], "one channel or three"),
-    (["random_apply: {transforms: []}"], "one or more ops"),
     (["random_choice: {transforms: [invert, equalize], p: [1]}"], "list of 2 weights"),
     (["random_choice: {transforms: [invert], p: [0]}"], "weight above 0"),
     (["convolve: {weights: w.npy}"], "do not fit in uint8"),
@@ -56,7 +54,6 @@ REFUSALS = [
     (["ToTensor", "random_erasing: {value: random}"], "counts value from 0 to 1"),
     (["ToTensor"], r"output.dtype is uint8.*normalize: \{mean: 0, std: 1\}"),
     (["ToTensor: {scale: true}"], "unknown key 'scale'; remove it"),
-    (["ToDtype: {dtype: torch.float32}"], "0 to 255.*add scale: true"),
     (["ToDtype: {dtype: torch.float64, scale: true}"], "use one of: float32"),
     (["ToTensor", "ToDtype: {dtype: uint8, scale: true}"], "back into uint8"),
     (["random_apply: {transforms: [ToTensor]}"], "ToTensor must apply to every sample"),
@@ -66,6 +63,12 @@ REFUSALS = [
     ([f"views: [{VIEW}]", f"views: [{VIEW}]"], "only once"),
     ([f"views:\n      - {VIEW}\n      - recipe: [resize: {{size: 9}}, rotate]"], "unknown op"),
     (["views: [recipe: [random_rotation: {degrees: 9, expand: true}]]"], "no fixed output size"),
+]
+# Arrays could take these, so the dataset is opened first.
+REFUSALS_FOR_IMAGES = [
+    (["pad: {padding: [1, 2, 3]}"], "padding"),
+    (["random_apply: {transforms: []}"], "one or more ops"),
+    (["ToDtype: {dtype: torch.float32}"], "0 to 255.*add scale: true"),
 ]
 
 
@@ -79,6 +82,13 @@ def assert_refused(prong, ops, message, dtype="uint8", **options):
 @pytest.mark.parametrize(("ops", "message"), REFUSALS, ids=lambda value: repr(value)[-40:])
 def test_refusal(prong, ops, message):
     assert_refused(prong, ops, message)
+
+
+@pytest.mark.parametrize(("ops", "message"), REFUSALS_FOR_IMAGES)
+def test_refusal_for_images(prong, small, ops, message):
+    (prong.folder / "job.yaml").write_text(JOB.format(dtype="uint8") + f"  - {ops[0]}\n")
+    prong.fail("run", "job.yaml", "--set", f"dataset.path={small}", match=rf"yaml:5\b.*{message}")
+    assert not list(prong.folder.glob("out/epoch-*"))
 
 
 def test_blur_after_a_normalize_that_is_not_deferred(prong):

@@ -1,6 +1,6 @@
 /* Job files and --set: what they give, and which error names which place. */
 #include "src/config/yaml_tree.h"
-#include "src/engine/job.h"
+#include "src/engine/array_job.h"
 #include "tests/unit/support/harness.h"
 
 #define PATHS "dataset: {path: in}\noutput: {path: out}\n"
@@ -14,7 +14,7 @@
 static struct job *job;
 static struct prong_error err;
 
-/* `sets` ends with NULL. */
+/* For a dataset of images. `sets` ends with NULL. */
 static int parse(const char *text, const char *const *sets)
 {
     int count = 0;
@@ -22,7 +22,7 @@ static int parse(const char *text, const char *const *sets)
         count++;
     job_free(job);
     job = job_parse("job.yaml", text, strlen(text), sets, count, &err);
-    return job ? 0 : -1;
+    return job ? job_check_image_recipe(job, &err) : -1;
 }
 
 #define SETS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -168,8 +168,11 @@ class Engine:
         )
         self._handle.requests.add(request)
         try:
-            parts = to.parts and c.byref(to.parts)
-            self._call(self._library.prong_submit_parts, c.byref(batch), parts, c.byref(handle))
+            if to.parts:
+                arguments = c.byref(batch), c.byref(to.parts), c.byref(handle)
+                self._call(self._library.prong_submit_parts, *arguments)
+            else:
+                self._call(self._library.prong_submit, c.byref(batch), c.byref(handle))
         except RefusedError:
             self._handle.requests.discard(request)
             raise

@@ -115,14 +115,14 @@ class JobSource:
         given = replace(given, flags=given.flags | Flag.READS_DETAILS)
         outline = Engine.without_dataset(given)
         threads = threads or outline.info.threads or engine_threads(world_size)
-        job = fit_to_devices(given, outline, delivery)
+        placed = fit_to_devices(given, outline, delivery)
         if run := outline.details.bucket_run:  # which would otherwise follow batch_size
-            job = job.override({"buckets.run": run})
+            placed = placed.override({"buckets.run": run})
         # No CSD is used here, and its keys need not suit this batch size.
-        job = job.override({"threads": threads, "batch_size": batch_size, "csd": None})
+        placed = placed.override({"threads": threads, "batch_size": batch_size, "csd": None})
         self._engine: Engine | None
         self._job, self._engine = _open_fitted(
-            job, _fit_dtype(job, outline, delivery, needs_pixels)
+            placed, _fit_dtype(placed, outline, delivery, needs_pixels)
         )
         self.name = self._job.name
         self._stream = JobStream.of(self.name, self._engine)
