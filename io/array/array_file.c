@@ -53,21 +53,22 @@ static int open_png(struct array_file *file, struct bytes bytes, struct prong_er
     return 0;
 }
 
-static int read_png(struct array_file *file, size_t size, struct prong_error *err)
+static int read_png(struct array_file *file, const struct opened_file *opened,
+                    struct prong_error *err)
 {
+    size_t size = (size_t)opened->status.st_size;
     if (size > IMAGE_MAX_BYTES)
         return fail_with(err, "it is larger than the limit of %zu bytes", IMAGE_MAX_BYTES);
     if (buffer_reserve(&file->png_file, size, err) < 0 ||
-        file_read_at(file->fd, file->path, file->png_file.data, size, 0, err) < 0)
+        retry_read_at(opened, file->png_file.data, size, 0, err) < 0)
         return -1;
     return open_png(file, (struct bytes){file->png_file.data, size}, err);
 }
 
-static int open_tiff(struct array_file *file, struct bytes bytes, struct prong_error *err)
+static int open_tiff(struct array_file *file, struct tiff_stream stream, struct prong_error *err)
 {
     file->format = FILE_TIFF;
-    return tiff_array_open(&file->tiff, (struct tiff_stream){.file = bytes, .fd = file->fd},
-                           &file->stored, err);
+    return tiff_array_open(&file->tiff, stream, &file->stored, err);
 }
 
 static int fail_unknown(struct bytes start, struct prong_error *err)
@@ -84,15 +85,18 @@ static int fail_unknown(struct bytes start, struct prong_error *err)
                           "arrays or under dataset.depth: full; convert it, or leave it out");
 }
 
-/* HDF5's signature may follow a user block, whose size is a power of two. */
-static bool has_later_hdf5_magic(const struct array_file *file)
+/* HDF5's signature may follow a user block, whose size is a power of two. Returns 1 if it does. */
+static int find_later_hdf5_magic(const struct opened_file *file, struct prong_error *err)
 {
     char magic[MAGIC_BYTES];
-    for (off_t at = MIN_USER_BLOCK; pread(file->fd, magic, sizeof magic, at) == sizeof magic;
-         at *= 2)
+    for (uint64_t at = MIN_USER_BLOCK; at + sizeof magic <= (uint64_t)file->status.st_size;
+         at *= 2) {
+        if (retry_read_at(file, magic, sizeof magic, at, err) < 0)
+            return -1;
         if (memcmp(magic, HDF5_MAGIC, sizeof magic) == 0)
-            return true;
-    return false;
+            return 1;
+    }
+    return 0;
 }
 
 static int open_content(struct array_file *file, struct prong_error *err)
@@ -111,18 +115,21 @@ static int open_content(struct array_file *file, struct prong_error *err)
     size_t size = (size_t)file->status.st_size;
     uint8_t magic[MAGIC_BYTES];
     struct bytes start = {magic, MIN(size, sizeof magic)};
-    if (file_read_at(file->fd, file->path, magic, start.size, 0, err) < 0)
+    struct opened_file opened = {file->fd, file->path, file->status};
+    if (retry_read_at(&opened, magic, start.size, 0, err) < 0)
         return -1;
     if (bytes_start_with(start, PNG_MAGIC))
-        return read_png(file, size, err);
+        return read_png(file, &opened, err);
     if (ifd_has_signature(start))
-        return open_tiff(file, (struct bytes){.size = size}, err);
+        return open_tiff(file, (struct tiff_stream){.file.size = size, .opened = opened}, err);
     file->format = bytes_start_with(start, NPY_MAGIC) ? FILE_NPY : FILE_HDF5;
     if (file->format == FILE_NPY)
-        return npy_open(&file->npy, file->fd, file->path, size, &file->stored, err);
-    return bytes_start_with(start, HDF5_MAGIC) || has_later_hdf5_magic(file)
-               ? hdf5_file_open(&file->hdf5, file->fd, file->path, err)
-               : fail_unknown(start, err);
+        return npy_open(&file->npy, &opened, &file->stored, err);
+    int is_hdf5 = bytes_start_with(start, HDF5_MAGIC) ? 1 : find_later_hdf5_magic(&opened, err);
+    if (is_hdf5 < 0)
+        return -1;
+    return is_hdf5 ? hdf5_file_open(&file->hdf5, file->fd, file->path, err)
+                   : fail_unknown(start, err);
 }
 
 int array_file_open(struct array_file *file, const char *path, struct prong_error *err)
@@ -140,7 +147,7 @@ int array_file_open_image(struct array_file *file, const char *path, struct byte
     snprintf(file->path, sizeof file->path, "%s", path);
     int result = bytes_start_with(bytes, PNG_MAGIC) ? open_png(file, bytes, err)
                  : ifd_has_signature(bytes)
-                     ? open_tiff(file, bytes, err)
+                     ? open_tiff(file, (struct tiff_stream){.file = bytes}, err)
                      : fail_with(err, "it is no TIFF or PNG, and only those are read under "
                                       "dataset.depth: full; convert it, or remove that key");
     return result < 0 ? array_file_fail(file, err) : 0;

@@ -71,7 +71,7 @@ int hdf5_read(const struct hdf5_file *file, struct hdf5_range range, void *bytes
 {
     if (hdf5_check_range(file, range, err) < 0)
         return -1;
-    return file_read_at(file->fd, file->path, bytes, range.size, file->base + range.address, err);
+    return retry_read_at(&file->opened, bytes, range.size, file->base + range.address, err);
 }
 
 static uint8_t *cached_bytes(struct hdf5_file *file, struct hdf5_range range,
@@ -252,7 +252,7 @@ int hdf5_file_open(struct hdf5_file *file, int fd, const char *path, struct pron
     uint64_t base;
     if (fstat(fd, &status) < 0)
         return fail_errno(err, "read", path);
-    file->fd = fd;
+    file->opened = (struct opened_file){fd, path, status};
     file->path = path;
     file->serial = ++openings;
     set_extent(file, 0, (uint64_t)status.st_size);

@@ -6,6 +6,7 @@
 
 #include "io/decode/bytes.h"
 #include "src/base/buffer.h"
+#include "src/base/retry.h"
 
 #define HDF5_NO_ADDRESS UINT64_MAX
 
@@ -17,7 +18,7 @@ struct hdf5_range {
 
 /* Starts as zeros. */
 struct hdf5_file {
-    int fd;
+    struct opened_file opened;
     const char *path;
     uint64_t base, size; /* addresses count from `base`, and are below `size` */
     uint64_t root;

@@ -1,8 +1,5 @@
 #include "io/array/npy_array.h"
 
-#include "src/base/files.h"
-#include "src/base/retry.h"
-
 #include <string.h>
 
 enum {
@@ -16,28 +13,27 @@ static int read_bytes(struct npy_source *npy, uint64_t offset, size_t size, stru
 {
     if (buffer_reserve(&npy->bytes, size, err) < 0)
         return -1;
-    for (int failures = 0;
-         file_read_at(npy->fd, npy->path, npy->bytes.data, size, offset, err) < 0;)
-        if (!retry_after_pause(&failures, err))
-            return -1;
-    return 0;
+    return retry_read_at(&npy->file, npy->bytes.data, size, offset, err);
 }
 
-static int parse_start(struct npy_source *npy, size_t most, uint64_t size, struct prong_error *err)
+static int read_header(struct npy_source *npy, struct prong_error *err)
 {
-    size_t count = MIN(size, most);
-    return read_bytes(npy, 0, count, err) < 0
+    uint64_t size = (uint64_t)npy->file.status.st_size;
+    size_t usual = MIN(size, USUAL_HEADER_BYTES), most = MIN(size, MAX_HEADER_BYTES);
+    if (read_bytes(npy, 0, usual, err) < 0)
+        return -1;
+    if (npy_header_parse(npy->bytes.data, usual, size, &npy->header, err) == 0)
+        return 0;
+    return read_bytes(npy, 0, most, err) < 0
                ? -1
-               : npy_header_parse(npy->bytes.data, count, size, &npy->header, err);
+               : npy_header_parse(npy->bytes.data, most, size, &npy->header, err);
 }
 
-int npy_open(struct npy_source *npy, int fd, const char *path, uint64_t size,
-             struct stored_array *stored, struct prong_error *err)
+int npy_open(struct npy_source *npy, const struct opened_file *file, struct stored_array *stored,
+             struct prong_error *err)
 {
-    npy->fd = fd;
-    npy->path = path;
-    if (parse_start(npy, USUAL_HEADER_BYTES, size, err) < 0 &&
-        parse_start(npy, MAX_HEADER_BYTES, size, err) < 0)
+    npy->file = *file;
+    if (read_header(npy, err) < 0)
         return -1;
     *stored = (struct stored_array){.rank = npy->header.dimensions, .format = npy->header.format};
     memcpy(stored->size, npy->header.shape, sizeof stored->size);
@@ -159,6 +155,8 @@ int npy_read_table(struct npy_source *npy, uint8_t *out, struct prong_error *err
     size_t bytes = (size_t)element_bytes(header->format.type);
     size_t rows = header->is_fortran && header->dimensions ? (size_t)header->shape[0] : 1;
     size_t columns = header->count / rows;
+    if (rows == 1 || columns == 1)
+        return retry_read_at(&npy->file, out, header->count * bytes, header->offset, err);
     if (read_bytes(npy, header->offset, header->count * bytes, err) < 0)
         return -1;
     for (size_t i = 0; i < header->count; i++)

@@ -4,12 +4,12 @@
 
 #include "io/array/stored_array.h"
 #include "src/base/npy_header.h"
+#include "src/base/retry.h"
 
 /* Starts as zeros. Messages do not name the file, unless reading it fails. */
 struct npy_source {
     struct array_source source;
-    int fd;
-    const char *path;
+    struct opened_file file;
     struct npy_header header;
 
     uint64_t offset; /* of the open sample */
@@ -23,9 +23,9 @@ struct npy_source {
     struct buffer bytes;
 };
 
-/* `fd` and `path` stay the caller's. */
-int npy_open(struct npy_source *npy, int fd, const char *path, uint64_t size,
-             struct stored_array *stored, struct prong_error *err);
+/* The file stays the caller's. */
+int npy_open(struct npy_source *npy, const struct opened_file *file, struct stored_array *stored,
+             struct prong_error *err);
 
 /* `shape` is that of `stored_sample_shape`, and `index` lies within the stack. */
 struct array_source *npy_open_sample(struct npy_source *npy, struct array_axes axes,

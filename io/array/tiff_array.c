@@ -1,7 +1,6 @@
 #include "io/array/tiff_array.h"
 
 #include "io/array/narrow_samples.h"
-#include "src/base/files.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +20,15 @@ static size_t block_row_samples(const struct tiff_layout *layout)
 static size_t block_row_bytes(const struct tiff_layout *layout)
 {
     return DIVIDE_UP(block_row_samples(layout) * layout->bits, 8);
+}
+
+/* A read that failed overrules what libtiff made of it. */
+static int check_reads(const struct tiff_source *tiff, int result, struct prong_error *err)
+{
+    if (!tiff->stream.has_failed)
+        return result;
+    *err = tiff->read_failure;
+    return -1;
 }
 
 static struct tiff_layout layout_of(TIFF *tiff)
@@ -148,8 +156,9 @@ int tiff_array_open(struct tiff_source *tiff, struct tiff_stream stream,
     tiff_array_close(tiff);
     tiff->stream = stream;
     *stored = (struct stored_array){0};
-    if (tiff_stream_open(&tiff->stream, &tiff->tiff, err) < 0 || find_pages(tiff, err) < 0 ||
-        find_type(layout, &stored->format.type, err) < 0)
+    tiff->stream.failure = &tiff->read_failure;
+    int result = tiff_stream_open(&tiff->stream, &tiff->tiff, err) < 0 ? -1 : find_pages(tiff, err);
+    if (check_reads(tiff, result, err) < 0 || find_type(layout, &stored->format.type, err) < 0)
         return -1;
     const int64_t sizes[TIFF_AXES] = {page_count(tiff), layout->bands, layout->height,
                                       layout->width};
@@ -225,7 +234,7 @@ static int read_plain_rows(struct tiff_source *source, uint32_t y, uint32_t rows
             return fail_with(err, "it is cut short; copy it again");
         else if (stream->file.data)
             memcpy(out, stream->file.data + offset, size);
-        else if (file_read_at(stream->fd, "it", out, size, offset, err) < 0)
+        else if (retry_read_at(&stream->opened, out, size, offset, err) < 0)
             return -1;
     }
     void *block = source->block.data;
@@ -313,7 +322,7 @@ static int next_piece(struct array_source *source, struct array_piece *piece,
                                      (size_t)box->size[AXIS_CHANNEL]));
     int rows = box->size[tiff->axis[TIFF_ROW]];
     bool is_narrow = layout->bits % 8;
-    if (read_block(tiff, at, rows, err) < 0 ||
+    if (check_reads(tiff, read_block(tiff, at, rows, err), err) < 0 ||
         (is_narrow &&
          narrow_samples_widen(tiff->block.data, (size_t)rows, block_row_samples(layout),
                               layout->bits, &tiff->widened, err) < 0))

@@ -19,6 +19,7 @@ struct tiff_layout {
 struct tiff_source {
     struct array_source source;
     struct tiff_stream stream;
+    struct prong_error read_failure;
     TIFF *tiff;
     struct tiff_layout layout;
     struct buffer pages; /* the offset of each one's directory, as uint64_t */

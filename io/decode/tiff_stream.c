@@ -3,8 +3,6 @@
 #include "io/decode/formats.h"
 #include "src/base/numbers.h"
 
-#include <unistd.h>
-
 /* libtiff 4.5.0 added message handlers for each file. */
 #define HAS_FILE_HANDLERS (TIFFLIB_VERSION >= 20221213)
 
@@ -43,9 +41,11 @@ static tmsize_t on_read(thandle_t handle, void *out, tmsize_t size)
 {
     struct tiff_stream *stream = handle;
     if (!stream->file.data) {
-        ssize_t got = pread(stream->fd, out, (size_t)size, (off_t)stream->at);
-        stream->at += (uint64_t)MAX(got, 0);
-        return MAX(got, 0);
+        size_t count = MIN((size_t)size, stream->file.size - MIN(stream->at, stream->file.size));
+        stream->has_failed = stream->has_failed || retry_read_at(&stream->opened, out, count,
+                                                                 stream->at, stream->failure) < 0;
+        stream->at += count;
+        return stream->has_failed ? 0 : (tmsize_t)count;
     }
     struct bytes rest = bytes_after(stream->file, stream->at);
     size_t count = MIN((size_t)size, rest.size);

@@ -3,13 +3,16 @@
 #define PRONG_IO_DECODE_TIFF_STREAM_H
 
 #include "io/decode/bytes.h"
-#include "src/base/error.h"
+#include "src/base/retry.h"
 
 #include <tiffio.h>
 
 struct tiff_stream {
-    struct bytes file; /* with no `data`, it is read from `fd` */
-    int fd;
+    struct bytes file; /* with no `data`, it is read from `opened` */
+    struct opened_file opened;
+    /* libtiff drops a tag that it cannot read, and goes on, so the caller must look at these. */
+    bool has_failed;
+    struct prong_error *failure;
     uint64_t at;
 };
 
