@@ -8,6 +8,72 @@
 #include <math.h>
 
 enum { MAX_GROUP_DEPTH = 16 };
+enum { CLASS_STRING = 3, CLASS_VARYING = 9 };
+
+struct attribute {
+    struct hdf5_cursor type, value;
+};
+
+static bool parse_attribute(struct hdf5_cursor cursor, const char *name,
+                            struct attribute *attribute)
+{
+    uint64_t unit = hdf5_number(&cursor, 1), flags = hdf5_number(&cursor, 1), sizes[3];
+    bool has_encoding = unit == 3;
+    unit = unit == 1 ? 8 : 1; /* version 1 pads its parts */
+    for (int i = 0; i < 3; i++)
+        sizes[i] = hdf5_number(&cursor, 2);
+    hdf5_take(&cursor, has_encoding);
+    struct bytes stored_name = hdf5_take(&cursor, ROUND_UP(sizes[0], unit));
+    attribute->type =
+        (struct hdf5_cursor){cursor.file, hdf5_take(&cursor, ROUND_UP(sizes[1], unit)), false};
+    hdf5_take(&cursor, ROUND_UP(sizes[2], unit));
+    attribute->value = cursor;
+    return bytes_match_at(stored_name, 0,
+                          (struct bytes){(const uint8_t *)name, strlen(name) + 1}) &&
+           !(flags & 1) /* a shared type */;
+}
+
+/* Returns 1, with cursors that last until the next load, or 0 if there is none. */
+static int find_attribute(struct hdf5_file *file, const struct hdf5_dataset *dataset,
+                          const char *name, struct attribute *attribute, struct prong_error *err)
+{
+    struct hdf5_object object = {0};
+    const struct hdf5_message *message = NULL;
+    hdf5_begin_search(file);
+    int found = hdf5_object_read(file, dataset->header, &object, err) < 0
+                    ? -1
+                    : hdf5_object_add_dense(file, &object, HDF5_ATTRIBUTE, err);
+    while (!found && (message = hdf5_next_message(&object, HDF5_ATTRIBUTE, message))) {
+        struct hdf5_cursor cursor;
+        if (!message->is_shared)
+            found = hdf5_load(file, message->range, NULL, &cursor, err) < 0
+                        ? -1
+                        : parse_attribute(cursor, name, attribute);
+    }
+    hdf5_object_free(&object);
+    return found;
+}
+
+/* Classic NetCDF has no unsigned types, so files with roots in it say `_Unsigned = "true"`. */
+static int apply_unsigned(struct hdf5_file *file, struct hdf5_dataset *dataset,
+                          struct prong_error *err)
+{
+    struct attribute attribute;
+    int found = element_is_signed(dataset->format.type)
+                    ? find_attribute(file, dataset, "_Unsigned", &attribute, err)
+                    : 0;
+    if (found <= 0)
+        return found;
+    uint64_t class = hdf5_number(&attribute.type, 1) & 15;
+    struct bytes text = attribute.value.rest;
+    /* A text of varying length lies in another heap, but its length tells "true" from "false". */
+    dataset->is_marked_unsigned = class == CLASS_VARYING
+                                      ? hdf5_number(&attribute.value, 4) == strlen("true")
+                                      : class == CLASS_STRING && (bytes_start_with(text, "true") ||
+                                                                  bytes_start_with(text, "True"));
+    dataset->format.type -= dataset->is_marked_unsigned;
+    return 0;
+}
 
 int hdf5_dataset_find(struct hdf5_file *file, const char *name, struct hdf5_dataset *dataset,
                       struct prong_error *err)
@@ -26,7 +92,7 @@ int hdf5_dataset_find(struct hdf5_file *file, const char *name, struct hdf5_data
     dataset->header = header;
     if (dataset->refusal[0])
         return fail_with(err, "%s: the dataset '%s' %s", file->path, name, dataset->refusal);
-    return 1;
+    return apply_unsigned(file, dataset, err) < 0 ? -1 : 1;
 }
 
 int hdf5_dataset_open(struct hdf5_file *file, const char *name, struct hdf5_dataset *dataset,
@@ -138,46 +204,24 @@ const char *hdf5_datasets_text(struct hdf5_file *file, char *text, size_t size)
     return text;
 }
 
-static int read_attribute(struct hdf5_cursor cursor, const char *name, double *value)
-{
-    uint64_t unit = hdf5_number(&cursor, 1), flags = hdf5_number(&cursor, 1), sizes[3];
-    bool has_encoding = unit == 3;
-    unit = unit == 1 ? 8 : 1; /* version 1 pads its parts */
-    for (int i = 0; i < 3; i++)
-        sizes[i] = hdf5_number(&cursor, 2);
-    hdf5_take(&cursor, has_encoding);
-    struct bytes stored_name = hdf5_take(&cursor, ROUND_UP(sizes[0], unit));
-    struct hdf5_cursor type = {cursor.file, hdf5_take(&cursor, ROUND_UP(sizes[1], unit)), false};
-    hdf5_take(&cursor, ROUND_UP(sizes[2], unit));
-    struct element_format format;
-    if (!bytes_match_at(stored_name, 0, (struct bytes){(const uint8_t *)name, strlen(name) + 1}) ||
-        flags & 1 /* a shared type */ || hdf5_parse_type(type, &format))
-        return 0;
-    struct bytes element = hdf5_take(&cursor, (uint64_t)element_bytes(format.type));
-    if (cursor.is_short)
-        return 0;
-    *value = element_value(element.data, format);
-    return 1;
-}
-
 int hdf5_number_attribute(struct hdf5_file *file, const struct hdf5_dataset *dataset,
                           const char *name, double *value, struct prong_error *err)
 {
-    struct hdf5_object object = {0};
-    const struct hdf5_message *message = NULL;
-    hdf5_begin_search(file);
-    int found = hdf5_object_read(file, dataset->header, &object, err) < 0
-                    ? -1
-                    : hdf5_object_add_dense(file, &object, HDF5_ATTRIBUTE, err);
-    while (!found && (message = hdf5_next_message(&object, HDF5_ATTRIBUTE, message))) {
-        struct hdf5_cursor cursor;
-        if (!message->is_shared)
-            found = hdf5_load(file, message->range, NULL, &cursor, err) < 0
-                        ? -1
-                        : read_attribute(cursor, name, value);
-    }
-    hdf5_object_free(&object);
-    return found;
+    struct attribute attribute;
+    struct element_format format;
+    int found = find_attribute(file, dataset, name, &attribute, err);
+    if (found <= 0)
+        return found;
+    if (hdf5_parse_type(attribute.type, &format))
+        return 0;
+    bool is_element = strcmp(name, "_FillValue") == 0 || strcmp(name, "missing_value") == 0;
+    if (dataset->is_marked_unsigned && format.type == dataset->format.type + 1 && is_element)
+        format.type = dataset->format.type;
+    struct bytes element = hdf5_take(&attribute.value, (uint64_t)element_bytes(format.type));
+    if (attribute.value.is_short)
+        return 0;
+    *value = element_value(element.data, format);
+    return 1;
 }
 
 int hdf5_packing_read(struct hdf5_file *file, const struct hdf5_dataset *dataset,

@@ -31,6 +31,7 @@ struct hdf5_dataset {
     int rank;
     uint64_t size[HDF5_MAX_RANK], max_size[HDF5_MAX_RANK], chunk_size[HDF5_MAX_RANK];
     struct element_format format;
+    bool is_marked_unsigned; /* by NetCDF's _Unsigned, which `format` follows */
     uint8_t fill[8];
 
     enum hdf5_index index;

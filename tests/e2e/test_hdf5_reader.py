@@ -162,6 +162,23 @@ def test_netcdf(tmp_path):
     assert "classic NetCDF" in refusal(path, "list")
 
 
+@pytest.mark.parametrize("setter", ["setncattr", "setncattr_string"])
+def test_netcdf_marks_signed_types_as_unsigned(tmp_path, setter):
+    path, cases = tmp_path / "a.nc", [("i1", "true"), ("i2", "True"), ("i4", "false")]
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("side", 9)
+        for kind, word in cases:
+            variable = file.createVariable(kind, kind, ("side", "side"), fill_value=-1)
+            variable[:] = values((9, 9), kind)
+            getattr(variable, setter)("_Unsigned", word)
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_mask(False)
+        for kind, _ in cases:
+            assert_boxes(path, kind, file[kind][:], "hw")
+    fills = [float(output(path, "attribute", kind, "_FillValue")) for kind, _ in cases]
+    assert fills == [255, 65535, -1]
+
+
 @pytest.mark.parametrize("libver", LIBVERS)
 def test_a_crop_of_terabytes_reads_only_its_chunks(tmp_path, libver):
     path, shape = tmp_path / "a.h5", (300_000, 4, 1024, 1024)
