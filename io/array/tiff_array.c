@@ -1,11 +1,14 @@
 #include "io/array/tiff_array.h"
 
 #include "io/array/narrow_samples.h"
+#include "src/pixel/floats.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_BLOCK_BYTES = 1 << 30, MAX_DIRECTORIES = 1 << 16, PLAIN_BLOCK_BYTES = 32 << 10 };
+enum { TAG_GDAL_NODATA = 42113, FLOAT16_NAN = 0x7E00 };
 
 static int page_count(const struct tiff_source *tiff)
 {
@@ -90,11 +93,18 @@ static int add_page(struct tiff_source *source, struct prong_error *err)
     /* So that a cut file is refused whatever the crop. */
     uint64_t size = source->stream.file.size, page = TIFFCurrentDirOffset(tiff);
     uint32_t blocks = TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
+    bool has_empty = false, has_unplaced = false;
     for (uint32_t i = 0; i < blocks; i++) {
-        uint64_t offset = TIFFGetStrileOffset(tiff, i);
-        if (blocks > size || offset > size || TIFFGetStrileByteCount(tiff, i) > size - offset)
+        uint64_t offset = TIFFGetStrileOffset(tiff, i), bytes = TIFFGetStrileByteCount(tiff, i);
+        if (blocks > size || offset > size || bytes > size - offset)
             return fail_with(err, "it is cut short; copy it again");
+        has_empty |= !bytes;
+        has_unplaced |= bytes && !offset;
     }
+    if (has_unplaced || (has_empty && tiff_listed_blocks(tiff) < blocks))
+        return fail_with(
+            err, "it lacks strips or tiles that its size of %u x %u needs; copy or save it again",
+            source->layout.width, source->layout.height);
     return buffer_append(&source->pages, &page, sizeof page, err);
 }
 
@@ -213,6 +223,56 @@ static int select_box(struct array_source *source, const struct array_box *box, 
     return 0;
 }
 
+static double nodata_value(TIFF *tiff)
+{
+    const TIFFField *field = TIFFFindField(tiff, TAG_GDAL_NODATA, TIFF_ASCII);
+    const char *stored = NULL;
+    char text[64] = "";
+    uint32_t length = sizeof text;
+    /* A libtiff that does not know the tag gives its length first. */
+    if (field && TIFFFieldPassCount(field) && TIFFFieldReadCount(field) == TIFF_VARIABLE2)
+        TIFFGetField(tiff, TAG_GDAL_NODATA, &length, &stored);
+    else if (field && !TIFFFieldPassCount(field))
+        TIFFGetField(tiff, TAG_GDAL_NODATA, &stored);
+    if (stored)
+        memcpy(text, stored, strnlen(stored, MIN(length, sizeof text - 1)));
+    return strtod(text, NULL);
+}
+
+/* GDAL leaves out a block that has only its value for no data, or else only zeros. */
+static void fill_absent(const struct tiff_source *source, uint8_t *out, size_t size)
+{
+    enum element_type type = source->source.format.type;
+    double value = source->layout.bits % 8 ? 0 : nodata_value(source->tiff);
+    uint64_t bits = 0;
+    if (type == ELEMENT_FLOAT64)
+        memcpy(&bits, &value, sizeof bits);
+    else if (type == ELEMENT_FLOAT32)
+        bits = bits_of_float((float)value);
+    else if (type == ELEMENT_FLOAT16)
+        bits = isnan(value) ? FLOAT16_NAN : float16_bits((float)value);
+    else if (value >= -0x1p63 && value < 0x1p63)
+        bits = (uint64_t)(int64_t)value;
+    if (!element_is_float(type) &&
+        element_value((const uint8_t *)&bits, source->source.format) != value)
+        bits = 0;
+    size_t bytes = (size_t)element_bytes(type);
+    for (size_t i = 0; i < size; i++)
+        out[i] = (uint8_t)(bits >> 8 * (i & (bytes - 1)));
+}
+
+static void swap_bytes(TIFF *tiff, void *samples, size_t size, uint32_t bits)
+{
+    if (!TIFFIsByteSwapped(tiff))
+        return;
+    if (bits == 16)
+        TIFFSwabArrayOfShort(samples, (tmsize_t)size / 2);
+    else if (bits == 32)
+        TIFFSwabArrayOfLong(samples, (tmsize_t)size / 4);
+    else if (bits == 64)
+        TIFFSwabArrayOfLong8(samples, (tmsize_t)size / 8);
+}
+
 /* The rows may lie in two strips. */
 static int read_plain_rows(struct tiff_source *source, uint32_t y, uint32_t rows, uint16_t plane,
                            struct prong_error *err)
@@ -228,24 +288,18 @@ static int read_plain_rows(struct tiff_source *source, uint32_t y, uint32_t rows
         uint64_t stored = TIFFGetStrileByteCount(tiff, strip), size = count * row_bytes;
         uint64_t offset = TIFFGetStrileOffset(tiff, strip) + first * row_bytes;
         uint8_t *out = source->block.data + done * row_bytes;
-        if (!stored)
-            memset(out, 0, size);
-        else if (stored < first * row_bytes + size || !bytes_in_bounds(stream->file, offset, size))
+        if (!stored) {
+            fill_absent(source, out, size);
+            continue;
+        }
+        if (stored < first * row_bytes + size || !bytes_in_bounds(stream->file, offset, size))
             return fail_with(err, "it is cut short; copy it again");
-        else if (stream->file.data)
+        if (stream->file.data)
             memcpy(out, stream->file.data + offset, size);
         else if (retry_read_at(&stream->opened, out, size, offset, err) < 0)
             return -1;
+        swap_bytes(tiff, out, size, layout->bits);
     }
-    void *block = source->block.data;
-    tmsize_t samples = (tmsize_t)(rows * block_row_samples(layout));
-    uint32_t swapped_bits = TIFFIsByteSwapped(tiff) ? layout->bits : 0;
-    if (swapped_bits == 16)
-        TIFFSwabArrayOfShort(block, samples);
-    else if (swapped_bits == 32)
-        TIFFSwabArrayOfLong(block, samples);
-    else if (swapped_bits == 64)
-        TIFFSwabArrayOfLong8(block, samples);
     return 0;
 }
 
@@ -273,10 +327,11 @@ static int read_block(struct tiff_source *source, const int *at, int rows, struc
     if (source->layout.plain_rows)
         return read_plain_rows(source, y, (uint32_t)rows, plane, err);
     uint8_t *block = source->block.data;
-    /* GDAL leaves out blocks of zeros, and some codecs leave part of a damaged one unwritten. */
-    memset(block, 0, size);
-    if (!TIFFGetStrileByteCount(tiff, index))
+    if (!TIFFGetStrileByteCount(tiff, index)) {
+        fill_absent(source, block, size);
         return 0;
+    }
+    memset(block, 0, size); /* some codecs leave part of a damaged block unwritten */
     tmsize_t got = is_tiled ? TIFFReadEncodedTile(tiff, index, block, (tmsize_t)size)
                             : TIFFReadEncodedStrip(tiff, index, block, (tmsize_t)size);
     return got == (tmsize_t)size ? 0 : tiff_fail(err);

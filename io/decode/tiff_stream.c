@@ -138,3 +138,29 @@ uint32_t tiff_long(TIFF *tiff, uint32_t tag)
     TIFFGetFieldDefaulted(tiff, tag, &value);
     return value;
 }
+
+static uint64_t read_number(TIFF *tiff, uint64_t offset, int size)
+{
+    struct tiff_stream *stream = TIFFClientdata(tiff);
+    uint8_t bytes[sizeof(uint64_t)];
+    stream->at = offset;
+    return on_read(stream, bytes, size) == size ? number_at(bytes, size, TIFFIsBigEndian(tiff)) : 0;
+}
+
+uint64_t tiff_listed_blocks(TIFF *tiff)
+{
+    bool is_big = read_number(tiff, 2, 2) == TIFF_VERSION_BIG;
+    int word = is_big ? 8 : 4, count_bytes = is_big ? 8 : 2;
+    uint64_t directory = TIFFCurrentDirOffset(tiff), listed = UINT64_MAX;
+    uint64_t entries = read_number(tiff, directory, count_bytes);
+    for (uint64_t i = 0; i < MIN(entries, UINT16_MAX); i++) {
+        uint64_t entry = directory + (uint64_t)count_bytes + i * (uint64_t)(4 + 2 * word);
+        uint64_t tag = read_number(tiff, entry, 2);
+        if (tag != TIFFTAG_STRIPOFFSETS && tag != TIFFTAG_STRIPBYTECOUNTS &&
+            tag != TIFFTAG_TILEOFFSETS && tag != TIFFTAG_TILEBYTECOUNTS)
+            continue;
+        uint64_t count = read_number(tiff, entry + 4, word);
+        listed = MIN(listed, count);
+    }
+    return listed;
+}

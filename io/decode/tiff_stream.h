@@ -27,4 +27,7 @@ void tiff_forget_error(void);
 uint16_t tiff_short(TIFF *tiff, uint32_t tag);
 uint32_t tiff_long(TIFF *tiff, uint32_t tag);
 
+/* How many strips or tiles the current directory lists. libtiff makes up any others, as empty. */
+uint64_t tiff_listed_blocks(TIFF *tiff);
+
 #endif

@@ -92,9 +92,7 @@ def test_tiff_of_narrow_samples(tmp_path, bits):
     path, data = tmp_path / "a.tif", noise("hw", "u2") >> (16 - bits)
     digits = (data[..., None] >> np.arange(bits)[::-1] & 1).reshape(len(data), -1)
     tifffile.imwrite(path, np.packbits(digits, axis=1), rowsperstrip=8, metadata=None)
-    with tifffile.TiffFile(path, mode="r+") as file:
-        file.pages[0].tags["BitsPerSample"].overwrite(bits)
-        file.pages[0].tags["ImageWidth"].overwrite(data.shape[1])
+    overwrite_tags(path, BitsPerSample=bits, ImageWidth=data.shape[1])
     assert_boxes(path, "", data.astype("u2" if bits > 8 else "u1"), "hw", given="")
 
 
@@ -130,6 +128,54 @@ def test_a_stack_with_one_directory_loses_no_pages(tmp_path):
         assert "only the first of its pages" in refusal(path, "boxes", "", "")
     tifffile.imwrite(path, noise("dhw", "u2"), imagej=True)
     assert_boxes(path, "", noise("dhw", "u2"), "dhw")
+
+
+def overwrite_tags(path, **values):
+    with tifffile.TiffFile(path, mode="r+") as file:
+        for name, value in values.items():
+            file.pages[0].tags[name].overwrite(value)
+
+
+@pytest.mark.parametrize(
+    ("options", "tags"),
+    [
+        ({}, {"ImageLength": 400}),
+        ({}, {"StripOffsets": 0}),
+        ({"rowsperstrip": 8, "compression": "zlib", "byteorder": ">"}, {"ImageLength": 41}),
+        ({"tile": (16, 16), "bigtiff": True}, {"ImageWidth": 49}),
+    ],
+)
+def test_a_tiff_that_claims_more_than_it_has_is_refused(tmp_path, options, tags):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise("hw", "i2"), **options)
+    overwrite_tags(path, **tags)
+    assert "lacks strips or tiles" in refusal(path, "boxes", "", "")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "nodata"),
+    [
+        ("<i2", None),
+        (">i2", "-9999"),
+        ("u1", "255"),
+        ("f2", "-2.5"),
+        (">f4", "nan"),
+        ("f8", "1e20"),
+    ],
+)
+@pytest.mark.parametrize("blocks", [{"tile": (64, 64), "bigtiff": True}, {"rowsperstrip": 50}])
+def test_a_block_that_gdal_left_out_has_its_value_for_no_data(tmp_path, dtype, nodata, blocks):
+    path, data = tmp_path / "a.tif", np.ones((130, 700), dtype)
+    tags = [(42113, "s", 0, nodata)] if nodata else []
+    tifffile.imwrite(path, data, byteorder=data.dtype.byteorder, extratags=tags, **blocks)
+    with tifffile.TiffFile(path) as file:
+        offsets, counts = list(file.pages[0].dataoffsets), list(file.pages[0].databytecounts)
+    offsets[0] = counts[0] = 0
+    kind = "Tile" if "tile" in blocks else "Strip"
+    overwrite_tags(path, **{f"{kind}Offsets": offsets, f"{kind}ByteCounts": counts})
+    data[tuple(map(slice, blocks.get("tile", [50])))] = float(nodata or 0)
+    assert np.array_equal(tifffile.imread(path), data, equal_nan=True)
+    assert_boxes(path, "", data, "hw", given="")
 
 
 def test_a_cut_tiff_is_refused_whatever_the_crop(tmp_path):
