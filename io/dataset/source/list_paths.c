@@ -13,9 +13,12 @@ enum { MAX_COLUMNS_WITHOUT_EXTENSION = 16 };
 /* In the order of `enum list_separator`. A list that fits several has the first. */
 static const char separators[] = "\t,; ";
 
+/* The passes of a search. Images come first, since their list may name an embedding for each. */
+enum wanted_cell { WANTS_IMAGE, WANTS_ARRAY, WANTS_ANY, WANTED_CELL_COUNT };
+
 struct search {
     const struct dataset_settings *settings;
-    bool wants_extension;
+    enum wanted_cell wants;
     struct list_paths best;
     int best_hits, tied_column;
     int64_t best_line;
@@ -123,14 +126,15 @@ static void count_hits(struct search *search, struct list_paths *paths, struct t
     /* From the right, since joining words leaves the cells to the left unchanged. */
     for (int c = table->count - 1; c >= 0; c--) {
         if (field ? c != counts->wanted && !(may_be_shifted && c == counts->wanted + 1)
-                  : !search->wants_extension && c >= MAX_COLUMNS_WITHOUT_EXTENSION)
+                  : search->wants == WANTS_ANY && c >= MAX_COLUMNS_WITHOUT_EXTENSION)
             continue;
         paths->column = c;
         const char *cell = list_paths_cell(paths, table);
         if (c == 0 || field || (table->separator != ' ' && name_is_sample(cell)))
             consider_guess(search, table, cell);
-        if ((!search->wants_extension || name_is_sample(cell)) && list_paths_match(paths, cell) &&
-            counts->hits[c]++ == 0)
+        bool is_wanted = search->wants == WANTS_ANY ||
+                         (search->wants == WANTS_IMAGE ? name_is_image(cell) : name_is_array(cell));
+        if (is_wanted && list_paths_match(paths, cell) && counts->hits[c]++ == 0)
             counts->first_line[c] = table->line;
     }
 }
@@ -231,11 +235,10 @@ int list_paths_find(struct list_paths *paths, const struct dataset_settings *set
                     struct prong_error *err)
 {
     struct search search = {.settings = settings};
-    for (int pass = settings->suffix ? 1 : 0; pass < 2 && !search.best_hits; pass++) {
-        search.wants_extension = pass == 0;
+    for (search.wants = settings->suffix ? WANTS_ANY : WANTS_IMAGE;
+         search.wants < WANTED_CELL_COUNT && !search.best_hits; search.wants++)
         if (list_paths_try(settings, try_separators, &search, err) < 0)
             return -1;
-    }
     if (!search.best_hits)
         return explain_no_files(&search, err);
     if (search.tied_column >= 0)
