@@ -35,4 +35,8 @@ int array_origin_path(const struct array_origin *origin, const struct dataset *d
 int array_origins_extend_stamp(const struct dataset *dataset, int64_t id, int64_t *stamp,
                                struct prong_error *err);
 
+/* Hashes some bytes of each file of the sample's targets, loose or a stack, into `hash`. */
+int array_origins_extend_content(const struct dataset *dataset, int64_t id, uint64_t *hash,
+                                 struct prong_error *err);
+
 #endif

@@ -58,7 +58,10 @@ static int hash_sample(void *context, size_t index, struct prong_error *err)
     struct probe *probe = context;
     int result =
         sample_file_hash(probe->dataset, id_at(probe, index), &probe->contents[index], err);
-    return result < 0 && !error_is_bad_image(err) ? -1 : 0;
+    return result < 0 && !error_is_bad_image(err)
+               ? -1
+               : array_origins_extend_content(probe->dataset, id_at(probe, index),
+                                              &probe->contents[index], err);
 }
 
 static int stat_mask(void *context, size_t index, struct prong_error *err)
