@@ -142,6 +142,83 @@ def test_masks_by_stack_folder_and_pattern(tmp_path):
     refused(stack, "has the value -", masks=save(tmp_path / "negative.npy", -MASKS))
 
 
+def test_a_star_that_cuts_a_number_pairs_by_all_of_it(tmp_path):
+    for i, number in enumerate([0, 1, 2, 10, 20, 110]):
+        for form in "x/{}.npy", "x/img{}.npy":
+            save(tmp_path / form.format(number), X[i])
+        for form in "m/{}.npy", "m/mask{}.npy":
+            save(tmp_path / form.format(number), MASKS[i])
+    for path, masks, rows in [
+        ("x/1*0.npy", "m", [3, 5]),
+        ("x/1*0.npy", "m/*.npy", [3, 5]),
+        ("x/img11*.npy", "m/mask*.npy", [5]),
+        ("x/img2*0.npy", "m/mask2*0.npy", [4]),
+    ]:
+        batch = read(tmp_path / path, masks=tmp_path / masks, axes="chw")
+        assert np.array_equal(batch.images, X[rows]) and np.array_equal(batch.masks, MASKS[rows])
+
+
+def test_rows_that_may_be_those_of_other_samples_get_a_warning(tmp_path, caplog):
+    folder = save_each(tmp_path / "x", "{}.npy", [*X, *X])
+    labels = save(tmp_path / "y.npy", np.arange(12))
+    assert np.array_equal(read(folder / "{0..11}.npy", label_field=labels).images, [*X, *X])
+    assert "go to" not in caplog.text and "same targets" not in caplog.text
+    read(folder, label_field=labels)
+    assert "go to 11.npy and then to 2.npy" in caplog.text
+    read([save(tmp_path / f"{name}.npy", [*X, *X]) for name in "ab"], label_field=labels)
+    assert "gives every path the same targets" in caplog.text
+
+
+def test_a_list_of_images_may_name_arrays_too(tmp_path):
+    save_each(tmp_path, "{}.npy", X[:2])
+    for i in range(2):
+        Image.fromarray(X[2 + i].transpose(1, 2, 0)).save(tmp_path / f"{i}.png")
+    table = tmp_path / "list.csv"
+    table.write_text("embedding,photo,label\n0.npy,0.png,0\n1.npy,1.png,1\n")
+    assert np.array_equal(read(table, label_field="label").images, X[2:4])
+    assert np.array_equal(read(table, label_field="label", image_field="embedding").images, X[:2])
+
+
+@pytest.mark.parametrize(("ending", "steps"), [("nc", 3), ("h5", None)])
+def test_a_few_time_steps_are_not_taken_for_channels(tmp_path, ending, steps):
+    for day in range(2):
+        with h5py.File(tmp_path / f"{day}.{ending}", "w") as file:
+            file.create_dataset("t2m", data=X[day], maxshape=(steps, SIDE, SIDE))
+    refused(tmp_path, "set dataset.axes")
+    assert len(read(tmp_path, axes="hw").images) == 6
+
+
+def test_a_files_own_label_beside_fields_and_class_folders(tmp_path, caplog):
+    for i, name in enumerate("ab"):
+        (tmp_path / name).mkdir()
+        with h5py.File(tmp_path / name / "0.h5", "w") as file:
+            file["image"], file["label"], file["age"] = X[i], i + 0.5, i
+    assert list(read(tmp_path).labels) == [0, 1]
+    assert "also has 'label', but the labels come from the class folders" in caplog.text
+    assert list(read(tmp_path / "*/0.h5", fields=["label"]).fields["label"]) == [0.5, 1.5]
+    refused(tmp_path / "*/0.h5", "has one of that name", fields={"label": "age"})
+
+
+@pytest.mark.parametrize("is_stack", [True, False])
+def test_the_content_stamp_covers_the_files_of_masks(tmp_path, runtime, is_stack):
+    """It is what tells a run that resumes that the data is not the same."""
+
+    def write(name, values):
+        path = tmp_path / name
+        return (
+            save(path.with_suffix(".npy"), values)
+            if is_stack
+            else save_each(path, "{}.npy", values)
+        )
+
+    def stamp(masks):
+        pack = runtime.pack(inputs, f"--set=dataset.masks={write('m', masks)}")
+        return (pack / "index.prong").read_bytes()[48:56]
+
+    inputs = write("x", X)
+    assert stamp(MASKS) == stamp(MASKS) != stamp(MASKS + 1)
+
+
 def test_two_inputs_may_not_share_a_target(tmp_path):
     for name in "x/a/0.npy", "x/b/0.npy":
         save(tmp_path / name, X[0])

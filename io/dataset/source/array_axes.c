@@ -1,6 +1,7 @@
 #include "io/dataset/source/array_axes.h"
 
 #include "io/dataset/arrays.h"
+#include "io/dataset/source/names.h"
 
 #include <string.h>
 
@@ -29,6 +30,15 @@ static bool fits(const struct stored_array *stored, const char *lengths)
         if (lengths[d] != 'n' && (lengths[d] == 'c') != (stored->size[d] <= MAX_GUESSED_CHANNELS))
             return false;
     return true;
+}
+
+/* A short first axis is often the few time steps of a day, in NetCDF or where it can grow. One
+ * step of a plane reads the same either way. */
+static bool may_start_with_time(const struct array_file *file)
+{
+    return file->format == FILE_HDF5 && (file->stored.size[0] > 1 || file->stored.rank > 3) &&
+           (name_ends_with(file->path, ".nc") || name_ends_with(file->path, ".nc4") ||
+            file->dataset.max_size[0] > file->dataset.size[0]);
 }
 
 static int fail_unclear(const struct array_file *file, struct prong_error *err)
@@ -65,7 +75,8 @@ int array_axes_choose(const struct array_file *file, const char *given, bool is_
     }
     for (const struct guess *guess = is_alone ? for_one_file : for_many_files; guess->lengths;
          guess++)
-        if (fits(&file->stored, guess->lengths)) {
+        if (fits(&file->stored, guess->lengths) &&
+            !(*guess->lengths == 'c' && may_start_with_time(file))) {
             *axes = guess->axes;
             return 0;
         }

@@ -62,8 +62,8 @@ int array_join_keep_inputs(const struct join *join, int64_t steps, struct buffer
                                path, (long long)kinds->steps_ahead);
     if (kinds->role[ROLE_TARGET].is_present)
         return fail_with(err,
-                         "%s has a second view already, from dataset.label_field; remove that or "
-                         "dataset.steps_ahead",
+                         "%s has a second view already, from its target; remove "
+                         "dataset.steps_ahead, or set dataset.labels to none",
                          path);
     int64_t *row = (int64_t *)rows->data;
     size_t kept = 0;

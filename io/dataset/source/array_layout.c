@@ -139,6 +139,12 @@ static int choose_in_hdf5(struct array_file *file, struct array_origin *origin,
     return 0;
 }
 
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static int choose_hdf5_input(struct finder *finder, struct prong_error *err)
 {
     struct array_layout *layout = finder->layout;
@@ -147,10 +153,20 @@ static int choose_hdf5_input(struct finder *finder, struct prong_error *err)
         choose_in_hdf5(file, &layout->input, err) < 0)
         return array_file_fail(file, err);
     bool has_labels = layout->base->catalog.labels[array_layout_id(layout, 0)] != NO_LABEL;
-    if (has_labels || finder->settings.steps_ahead)
-        finder->settings.labels = LABELS_NONE;
     int found = hdf5_choose_labels(&file->hdf5, layout->input.name, &finder->settings,
                                    layout->default_labels, err);
+    if (found >= 0 && has_labels) {
+        bool is_unsettled =
+            found && finder->settings.labels == LABELS_AUTO && is_folder(finder->settings.path);
+        finder->settings.labels = LABELS_NONE;
+        return is_unsettled
+                   ? scan_warn(
+                         finder->builder, err,
+                         "%s also has '%s', but the labels come from the class folders; to read "
+                         "it, name it in dataset.label_field, or else set dataset.labels to names",
+                         file->path, layout->default_labels)
+                   : 0;
+    }
     if (found > 0) {
         finder->settings.label_field = layout->default_labels;
         add_target(layout, "label_field", layout->default_labels, NULL);

@@ -3,6 +3,7 @@
 #include "io/dataset/source/names.h"
 #include "src/base/files.h"
 
+#include <ctype.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -150,24 +151,45 @@ static int check_distinct(const struct array_origin *origin, const struct datase
     return result;
 }
 
+/* The bytes of an input's name before and after its key. */
+struct key_rule {
+    bool applies;
+    int front, back;
+};
+
+/* The key is what the star of dataset.path matches. A star may cut a number, as in 1*.npy. The key
+ * then takes all of it, unless the targets' pattern cuts it too: 10.npy must not get 0.npy. */
+static struct key_rule rule_of_star(const char *path, const struct file_pairing *pairing)
+{
+    const char *star = strchr(path, '*');
+    if (!star || strpbrk(star + 1, "*?[{"))
+        return (struct key_rule){0};
+    const char *start = star, *end = star + 1;
+    size_t prefix = strlen(pairing->prefix);
+    if (!prefix || !isdigit((unsigned char)pairing->prefix[prefix - 1]))
+        while (start > path && isdigit((unsigned char)start[-1]))
+            start--;
+    if (!isdigit((unsigned char)*pairing->suffix))
+        end += strspn(end, "0123456789");
+    const char *slash = memrchr(path, '/', (size_t)(start - path));
+    return (struct key_rule){true, (int)(start - (slash ? slash + 1 : path)), (int)strlen(end)};
+}
+
 int array_pairing_finish(struct array_origin *origin, const struct dataset *base,
                          const struct buffer *ids, struct prong_error *err)
 {
     struct file_pairing *pairing = &origin->pairing;
     const char *name = catalog_name(&base->catalog, *(const int64_t *)ids->data);
-    const char *star = strchr(base->path, '*'), *underscore = strrchr(name, '_');
+    const char *underscore = strrchr(name, '_');
     if (!pairing->has_key)
         return 0;
-    /* The key is what the star of dataset.path matches, or the stem, or that without its last word.
-     */
-    struct {
-        bool applies;
-        int front, back;
-    } rules[] = {{star && !strpbrk(star + 1, "*?[{"), 0, star ? (int)strlen(star + 1) : 0},
-                 {true, 0, KEY_ENDS_AT_EXTENSION},
-                 {underscore, 0, underscore ? (int)strlen(underscore) : 0}};
-    while (star && star - rules[0].front > base->path && star[-rules[0].front - 1] != '/')
-        rules[0].front++;
+    /* In a folder of targets, a file of the same stem is the surest. */
+    bool is_folder = !*pairing->suffix;
+    struct key_rule stem = {true, 0, KEY_ENDS_AT_EXTENSION},
+                    star = rule_of_star(base->path, pairing);
+    struct key_rule rules[] = {is_folder ? stem : star,
+                               is_folder ? star : stem,
+                               {underscore, 0, underscore ? (int)strlen(underscore) : 0}};
     for (size_t i = 0; i < 2 * COUNT_OF(rules); i++) {
         pairing->front = rules[i / 2].front;
         pairing->back = rules[i / 2].back;

@@ -82,6 +82,32 @@ static int check_one_set(const struct array_scan *scan, struct prong_error *err)
     return 0;
 }
 
+/* One file of targets has no names, so nothing but its length shows whose they are. */
+static int warn_of_unnamed_rows(struct array_scan *scan, const struct array_target *target,
+                                struct prong_error *err)
+{
+    const struct dataset_settings *settings = &scan->base.settings;
+    const struct array_origin *origin = &target->origin;
+    if (!origin->has_own_file || origin->pairing.has_key)
+        return 0;
+    if (settings->is_joined && !origin->pairing.is_from_source)
+        return scan_warn(
+            &scan->builder, err,
+            "dataset.%s: %s gives every path the same targets, from its first row; if each has its "
+            "own, name them by a pattern, or by their path from each dataset's folder",
+            target->key, target->text);
+    for (size_t file = 1;
+         settings->labels == LABELS_AUTO && file < array_layout_files(&scan->layout); file++)
+        if (name_has_longer_number(file_name(scan, file - 1), file_name(scan, file)))
+            return scan_warn(
+                &scan->builder, err,
+                "dataset.%s: the files are in the order of their names as text, so the rows of %s "
+                "go to %s and then to %s; if the rows go by the numbers, give dataset.path a range "
+                "such as {0..99}, or else set dataset.labels to numbers",
+                target->key, target->text, file_name(scan, file - 1), file_name(scan, file));
+    return 0;
+}
+
 static int add_stacks(struct array_scan *scan, struct array_origin *origin, enum sample_role role,
                       struct prong_error *err)
 {
@@ -142,6 +168,14 @@ static int copy_sections(struct array_scan *scan, struct prong_error *err)
     return 0;
 }
 
+static const struct field_spec *find_label_spec(const struct field_specs *specs)
+{
+    for (int i = 0; i < specs->count; i++)
+        if (strcmp(specs->spec[i].name, LABEL_VECTOR_FIELD) == 0)
+            return &specs->spec[i];
+    return NULL;
+}
+
 /* The base's fields keep their indices. */
 static int declare_fields(struct array_scan *scan, struct prong_error *err)
 {
@@ -165,6 +199,14 @@ static int declare_fields(struct array_scan *scan, struct prong_error *err)
             scan->builder.header.labels.kind = LABELS_NUMBERS;
             continue;
         }
+        const struct field_spec *namesake = spec ? NULL : find_label_spec(&scan->layout.specs);
+        if (namesake && strcmp(namesake->first->text, target->text) == 0)
+            continue;
+        if (namesake)
+            return fail_with(err,
+                             "the target %s arrives as the field '" LABEL_VECTOR_FIELD
+                             "', and dataset.fields has one of that name; rename that",
+                             target->text);
         char *source = spec ? field_spec_source(spec) : strdup(LABEL_VECTOR_FIELD);
         enum value_type type = spec && spec->type ? spec->type
                                : target->is_float ? VALUES_FLOAT64
@@ -249,6 +291,9 @@ static int build(struct array_scan *scan, const struct dataset_settings *setting
         array_survey_run(&scan->survey, &scan->layout, err) < 0 || copy_sections(scan, err) < 0 ||
         add_origins(scan, err) < 0 || declare_fields(scan, err) < 0)
         return -1;
+    for (int t = 0; t < scan->layout.target_count; t++)
+        if (warn_of_unnamed_rows(scan, &scan->layout.targets[t], err) < 0)
+            return -1;
     scan->has_file_labels = !scan->labels && are_file_labels_meant(scan);
     for (int64_t label = 0; scan->has_file_labels && label < base->class_count; label++)
         if (catalog_add_class(&scan->builder.catalog, catalog_class(base, label), err) < 0)

@@ -4,7 +4,6 @@
 #include "io/dataset/source/text_file.h"
 #include "src/base/stop.h"
 
-#include <ctype.h>
 #include <string.h>
 
 /* Returns how many lines there are before any blank ones at the end, or -1. */
@@ -35,24 +34,12 @@ static int64_t read_lines(struct text_file *file, struct labeler *labeler,
     return more < 0 ? -1 : count;
 }
 
-/* Whether `a`, which sorts before `b` as text, has a longer number where they differ. */
-static bool has_longer_number(const char *a, const char *b)
-{
-    size_t at = 0;
-    while (a[at] && a[at] == b[at])
-        at++;
-    while (at > 0 && isdigit((unsigned char)a[at - 1]))
-        at--;
-    size_t digits = strspn(b + at, "0123456789");
-    return digits && strspn(a + at, "0123456789") > digits && names_differ_only_in_digits(a, b);
-}
-
 static void warn_about_order(const struct catalog *catalog, const char *path, enum label_kind kind,
                              const struct logger *log)
 {
     for (int64_t id = 1; id < catalog->count; id++) {
         const char *before = catalog_name(catalog, id - 1), *name = catalog_name(catalog, id);
-        if (!has_longer_number(before, name))
+        if (!name_has_longer_number(before, name))
             continue;
         log_warning(log,
                     "the images are in the order of their names as text, so line %lld of %s labels "

@@ -34,6 +34,17 @@ bool names_differ_only_in_digits(const char *a, const char *b)
     }
 }
 
+bool name_has_longer_number(const char *a, const char *b)
+{
+    size_t at = 0;
+    while (a[at] && a[at] == b[at])
+        at++;
+    while (at > 0 && isdigit((unsigned char)a[at - 1]))
+        at--;
+    size_t digits = strspn(b + at, "0123456789");
+    return digits && strspn(a + at, "0123456789") > digits && names_differ_only_in_digits(a, b);
+}
+
 bool name_is_folder_image(const char *name)
 {
     static const char *const extensions[] = {".jpg", ".jpeg", ".png",  ".ppm",  ".bmp",

@@ -33,6 +33,9 @@ bool heading_is_among(const char *heading, const char *const *words);
 
 bool names_differ_only_in_digits(const char *a, const char *b);
 
+/* Whether `a`, which sorts before `b` as text, has a longer number where they differ. */
+bool name_has_longer_number(const char *a, const char *b);
+
 /* A list that owns its names. Starts as zeros. */
 struct names {
     struct buffer text, offsets;
