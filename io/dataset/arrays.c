@@ -43,6 +43,37 @@ int dataset_find_arrays(struct dataset *dataset, struct prong_error *err)
     return 0;
 }
 
+/* How many steps `other` lies after `id` in their stack, or -1 if it is earlier or in another. */
+static int64_t steps_between(const struct dataset *dataset, int64_t id, int64_t other)
+{
+    const char *name = catalog_name(&dataset->catalog, id), *hash = strrchr(name, '#');
+    int64_t from = dataset->array_rows[id], to = dataset->array_rows[other];
+    return hash && from >= 0 && to >= from &&
+                   strncmp(name, catalog_name(&dataset->catalog, other),
+                           (size_t)(hash - name) + 1) == 0
+               ? to - from
+               : -1;
+}
+
+int64_t dataset_later_id(const struct dataset *dataset, int64_t id, int64_t steps)
+{
+    int64_t count = dataset->catalog.count;
+    if (dataset->arrays.steps_ahead)
+        return dataset->array_rows[id] < count ? MAX(dataset->array_rows[id], -1) : -1;
+    /* It is nearer than `steps` in a pack that lacks some of the samples between them. */
+    int64_t low = id + 1, high = MIN(id + steps, count - 1);
+    for (int64_t other = high; low <= high; other = low + (high - low) / 2) {
+        int64_t found = steps_between(dataset, id, other);
+        if (found == steps)
+            return other;
+        if (found < 0 || found > steps)
+            high = other - 1;
+        else
+            low = other + 1;
+    }
+    return -1;
+}
+
 static bool have_one_size(struct array_shape a, struct array_shape b)
 {
     a.size[AXIS_CHANNEL] = b.size[AXIS_CHANNEL];
@@ -114,8 +145,8 @@ static struct array_source *open_stored(struct dataset_reader *reader, int64_t i
     int64_t steps = reader->dataset->arrays.steps_ahead;
     enum sample_role wanted = role;
     if (role == ROLE_TARGET && steps) {
-        int64_t later = stored->arrays.steps_ahead ? stored->array_rows[id] : id + steps;
-        if (later >= 0 && later < stored->catalog.count) {
+        int64_t later = dataset_later_id(stored, id, steps);
+        if (later >= 0) {
             id = later;
             wanted = ROLE_INPUT;
         }

@@ -33,6 +33,10 @@ int dataset_pack_arrays(struct dataset_reader *reader, int64_t id, struct buffer
 
 /* The rest is for the other parts of the dataset layer. */
 
+/* The id of the sample `steps` later in the same stack, or -1. A dataset that has its own
+ * steps_ahead goes by that. */
+int64_t dataset_later_id(const struct dataset *dataset, int64_t id, int64_t steps);
+
 /* Sets `arrays` and `array_rows` from the catalog. */
 int dataset_find_arrays(struct dataset *dataset, struct prong_error *err);
 

@@ -66,6 +66,24 @@ def test_a_pack_stores_no_step_twice(years, runtime):
     archives.refused(fixed, "was made with dataset.steps_ahead: 2", steps_ahead=1)
 
 
+def test_a_pack_of_some_steps_gives_the_pairs_that_it_holds(years, runtime):
+    pack = runtime.pack(years, "--set=dataset.axes=chw", "--set=dataset.select=[0,1,3,4,5,7,9]")
+    for ahead, rows in (1, [0, 3]), (2, [1, 5, 7]), (3, [0, 1]), (4, [0, 5]):
+        assert_steps(read(pack, steps_ahead=ahead), rows, ahead)
+
+
+def test_steps_keep_their_targets_on_each_side_of_a_split(years, tmp_path):
+    first = STEPS.reshape(10, -1)[:, 10].tolist()
+    found = []
+    for take in "rest", "held_out":
+        split = {"held_out": 0.5, "take": take}
+        batch = read(years, axes="chw", steps_ahead=1, split=split, cache=tmp_path / "cache")
+        rows = [first.index(value) for value in batch.images[:, 0, 0, 0].tolist()]
+        assert_steps(batch, rows, 1)
+        found += rows
+    assert sorted(found) == [0, 1, 2, 3, 5, 6, 7, 8]
+
+
 def test_volumes_may_differ_where_the_recipe_ends_at_one_size(tmp_path):
     volumes = [RNG.normal(size=(1, side, side + 2, 8)).astype("f4") for side in (6, 10)]
     for i, volume in enumerate(volumes):

@@ -3,7 +3,6 @@
 #include "io/dataset/arrays.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static const char *kinds_text(const struct dataset *dataset, char *text)
 {
@@ -25,24 +24,6 @@ int array_join_check(const struct dataset *members, int count, struct prong_erro
                              kinds_text(member, own));
     }
     return 0;
-}
-
-/* The id of a sample's target in the same member, or -1. A pack may hold only some of a file. */
-static int64_t later_id(const struct dataset *member, int64_t id, int64_t steps)
-{
-    const struct catalog *catalog = &member->catalog;
-    int64_t later = member->arrays.steps_ahead ? member->array_rows[id] : id + steps;
-    if (later < 0 || later >= catalog->count)
-        return -1;
-    if (member->arrays.steps_ahead)
-        return later;
-    const char *name = catalog_name(catalog, id), *hash = strrchr(name, '#');
-    return hash &&
-                   (uint64_t)member->array_rows[later] - (uint64_t)member->array_rows[id] ==
-                       (uint64_t)steps &&
-                   strncmp(name, catalog_name(catalog, later), (size_t)(hash - name) + 1) == 0
-               ? later
-               : -1;
 }
 
 int array_join_keep_inputs(const struct join *join, int64_t steps, struct buffer *rows,
@@ -69,7 +50,8 @@ int array_join_keep_inputs(const struct join *join, int64_t steps, struct buffer
     size_t kept = 0;
     for (size_t i = 0; i < rows->size / sizeof *row; i++) {
         int64_t ref = join_ref(join, row[i]);
-        if (later_id(&join->members[sample_ref_member(ref)], sample_ref_id(ref), steps) >= 0)
+        if (dataset_later_id(&join->members[sample_ref_member(ref)], sample_ref_id(ref), steps) >=
+            0)
             row[kept++] = row[i];
     }
     rows->size = kept * sizeof *row;
@@ -104,7 +86,7 @@ int array_join_add_field(const struct join *join, int64_t steps, const int64_t *
         const struct dataset *member = &join->members[sample_ref_member(ref)];
         struct field_value value = {.kind = VALUE_INTEGER, .integer = member->array_rows[id]};
         if (kinds.steps_ahead) {
-            int64_t later = later_id(member, id, steps);
+            int64_t later = dataset_later_id(member, id, steps);
             value.integer = later < 0 ? -1 : ids[rows[i] - id + later] - 1;
         }
         result = field_builder_add(fields, field, value, err);
