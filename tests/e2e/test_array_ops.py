@@ -176,6 +176,31 @@ def test_foreground_crops_come_as_often_as_asked(prong):
     assert 60 <= int((batch.masks == 3).sum()) <= 100
 
 
+@pytest.mark.parametrize("pads_first", [False, True])
+def test_padding_is_no_foreground(prong, pads_first):
+    masks = np.zeros((20, 30, 30), np.uint8)
+    masks[:, 15, 15] = 3
+    padding = {"padding": 20, "fill": {"mask": 255}}
+    crop = {"random_foreground_crop": {"size": 4, "p": 1, **({} if pads_first else padding)}}
+    recipe = [{"pad": padding}, crop] if pads_first else [crop]
+    batch = load(make_job(prong, floats(20, 1, 30, 30), recipe, masks=masks), 20)
+    assert int((batch.masks == 3).sum()) == 20
+
+
+def test_a_huge_volume_is_moved_and_then_cropped(prong, tmp_path):
+    shape = (1, 2, 2048, 2048, 2048)
+    volume = np.lib.format.open_memmap(tmp_path / "sparse.npy", "w+", np.uint8, shape)
+    volume[0, 1, 1022:1026, 1022:1026, 1022:1026] = corner = np.arange(64).reshape(4, 4, 4)
+    volume.flush()
+    recipe = [
+        {"select_channels": {"channels": [1]}},
+        {"random_depth_flip": {"p": 1}},
+        {"center_crop": {"size": 4}},
+    ]
+    job = prong.job({"path": tmp_path / "sparse.npy", "axes": "cdhw"}, recipe, accelerator="none")
+    np.testing.assert_array_equal(load(job, 1).images[0, 0], corner[::-1])
+
+
 def test_shared_ops_draw_as_they_do_for_images(prong):
     pixels = np.random.default_rng(0).integers(0, 256, (8, 3, 30, 40), dtype=np.uint8)
     recipe = [

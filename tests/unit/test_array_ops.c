@@ -267,6 +267,39 @@ TEST(bad_recipes_are_refused_with_their_cause)
                  "the fill -1 does not fit");
 }
 
+TEST(a_sample_of_any_size_may_be_moved_before_it_is_cropped)
+{
+    struct array_shape huge = {{2, 4096, 4096, 4096}, true}, small = {{1, 9, 9, 9}, true};
+    expect_success(read_for_floats(
+        "select_channels channels=1 random_depth_flip log1p random_crop size=8 padding=2", huge));
+    expect_error(read_for_floats("", huge), "gives samples of [2, 4096, 4096, 4096]");
+    expect_error(read_for_floats("pad padding=1 center_crop size=8", huge), "by cropping first");
+    expect_error(read_for_floats("random_foreground_crop size=8", huge), "searches whole masks");
+    expect_error(read_for_floats("random_foreground_crop size=8 padding=16000000", small),
+                 "searches whole masks");
+}
+
+TEST(numbers_that_fit_images_are_doubted_for_uint8_samples)
+{
+    static const struct {
+        const char *words;
+        bool is_doubted;
+    } cases[] = {
+        {"rot90 resize size=4 normalize mean=0.5 std=0.25", true},
+        {"clip max=200 gaussian_noise", true},
+        {"gaussian_noise sigma=0,9 normalize mean=0 std=1", true},
+        {"normalize mean=128 std=1 gaussian_noise", false},
+        {"normalize mean=0 std=255", false},
+        {"gain factor=1/255 normalize mean=0.5 std=0.25", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        expect_success(read_for_floats(cases[i].words, (struct array_shape){{4, 1, 8, 8}}));
+        expect_success(array_recipe_check_scale(&array.recipe, ELEMENT_INT16, &err));
+        int result = array_recipe_check_scale(&array.recipe, ELEMENT_UINT8, &err);
+        expect((result < 0) == cases[i].is_doubted, "%s", cases[i].words);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,6 +312,8 @@ int main(void)
         cmocka_unit_test(the_foreground_is_one_of_the_two_largest_regions_of_a_class),
         cmocka_unit_test(a_foreground_crop_holds_its_object_wherever_earlier_ops_put_it),
         cmocka_unit_test(bad_recipes_are_refused_with_their_cause),
+        cmocka_unit_test(a_sample_of_any_size_may_be_moved_before_it_is_cropped),
+        cmocka_unit_test(numbers_that_fit_images_are_doubted_for_uint8_samples),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     random_array_free(&array);

@@ -218,6 +218,10 @@ static int draw_foreground_crop(const struct array_arguments *args, struct array
     int found = 0;
     if (pad_for_crop(args, draw, &crop, err) < 0)
         return -1;
+    struct array_shape searched = draw_shape(draw);
+    searched.size[AXIS_CHANNEL] = 1;
+    if (args->p > 0 && check_array_size("searches whole masks", searched, err) < 0)
+        return -1;
     if (!draw->is_trial && draw_chance(draw, args->p)) {
         struct array_shape shape = draw->steps->shape = draw_shape(draw);
         if (!draw->mask)
@@ -331,7 +335,7 @@ const struct array_op_type array_crop_ops[] = {
     {"random_crop", crop_fields, .is_random = true, .read = read_padding, .draw = draw_random_crop},
     {"random_foreground_crop",
      foreground_fields,
-     {.p = 0.4},
+     {.p = 0.4, .ignore = -1},
      .is_own = true,
      .is_random = true,
      .draws_from_mask = true,

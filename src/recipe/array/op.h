@@ -88,6 +88,9 @@ int read_channel_values(const struct node *node, struct attachments *files,
 int check_channel_values(const char *name, struct channel_values values, struct array_shape shape,
                          struct prong_error *err);
 
+/* Fails if the array is too large to be made. The message starts with `subject`. */
+int check_array_size(const char *subject, struct array_shape shape, struct prong_error *err);
+
 /* One side for all, [height, width], which keeps a volume's depth, or [depth, height, width]. */
 int apply_size(const struct numbers *size, struct array_shape *shape, struct prong_error *err);
 

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A larger array is a slip in a size, and its indices would pass 32 bits. */
-static const double max_elements = 4294967296.0;
-
 static const struct field compose_fields[] = {ARRAY_NODE_FIELD("transforms", transforms, true),
                                               {0}};
 static const struct field apply_fields[] = {
@@ -94,6 +91,15 @@ static int check_conversion(const struct node *item, struct prong_error *err)
         op_item_name(item));
 }
 
+/* The class of the padding so far, which is no foreground. */
+static int64_t last_mask_fill(const struct array_recipe *recipe)
+{
+    for (int i = recipe->count - 1; i >= 0; i--)
+        if (recipe->op[i].arguments->fill.mask)
+            return recipe->op[i].arguments->fill.mask;
+    return 0;
+}
+
 static int add_op(struct array_recipe *recipe, const struct node *item, struct attachments *files,
                   struct prong_error *err)
 {
@@ -111,6 +117,8 @@ static int add_op(struct array_recipe *recipe, const struct node *item, struct a
     if (op_read_arguments(type->fields, item, args, err) < 0 ||
         (type->read && type->read(op, files, err) < 0))
         return -1;
+    if (args->ignore < 0)
+        args->ignore = last_mask_fill(recipe);
     recipe->is_random |= type->is_random || (args->p > 0 && args->p < 1) || args->range.count > 1;
     recipe->draws_from_mask |= type->draws_from_mask;
     if (!recipe->computes && (type->computes || args->filter >= ARRAY_BILINEAR))
@@ -156,25 +164,51 @@ void array_recipe_free(struct array_recipe *recipe)
     *recipe = (struct array_recipe){0};
 }
 
-static int check_size(struct array_shape shape, struct prong_error *err)
+/* A larger array is a slip in a size, and its indices would pass 32 bits. */
+static const double max_values = 4294967296.0;
+
+/* The product of any four sides fits in no integer. */
+static double count_values(struct array_shape shape)
 {
-    double elements = 1;
+    double values = 1;
+    for (int axis = 0; axis < ARRAY_AXES; axis++)
+        values *= shape.size[axis];
+    return values;
+}
+
+static bool has_valid_sides(struct array_shape shape)
+{
     int longest = 0;
-    for (int axis = 0; axis < ARRAY_AXES; axis++) {
-        elements *= shape.size[axis];
+    for (int axis = 0; axis < ARRAY_AXES; axis++)
         longest = MAX(longest, shape.size[axis]);
-    }
+    return longest <= MAX_ARRAY_SIDE;
+}
+
+int check_array_size(const char *subject, struct array_shape shape, struct prong_error *err)
+{
     char text[ARRAY_SHAPE_TEXT];
-    if (elements <= max_elements && longest <= MAX_ARRAY_SIDE)
+    if (count_values(shape) <= max_values && has_valid_sides(shape))
         return 0;
     return fail_with(err,
-                     "gives samples of %s; keep each within %.0f values, and each side within %d",
-                     array_shape_text(shape, text), max_elements, MAX_ARRAY_SIDE);
+                     "%s of %s; keep each within %.0f values, and each side within %d, as by "
+                     "cropping first",
+                     subject, array_shape_text(shape, text), max_values, MAX_ARRAY_SIDE);
+}
+
+/* An op may leave a sample too large if it found it so, since a crop may follow. */
+static int check_growth(struct array_shape before, struct array_shape after,
+                        struct prong_error *err)
+{
+    return count_values(after) > count_values(before) || !has_valid_sides(after)
+               ? check_array_size("gives samples", after, err)
+               : 0;
 }
 
 static int draw_op(const struct array_op *op, struct array_draw *draw, struct prong_error *err)
 {
-    if (op->type->draw(op->arguments, draw, err) == 0 && check_size(draw_shape(draw), err) == 0)
+    struct array_shape before = draw_shape(draw);
+    if (op->type->draw(op->arguments, draw, err) == 0 &&
+        check_growth(before, draw_shape(draw), err) == 0)
         return 0;
     node_add_location(op->node, err);
     return -1;
@@ -266,7 +300,10 @@ int array_recipe_check(const struct array_recipe *recipe, struct array_contents 
             "after the op that chooses, or make the sides equal before a random turn",
             array_shape_text(shapes.shape[0], first), array_shape_text(shapes.shape[1], second));
     *result = shapes.shape[0];
-    return 0;
+    if (check_array_size("gives samples", *result, err) == 0)
+        return 0;
+    node_add_location(recipe->list, err);
+    return -1;
 }
 
 /* As for images, each op of the list has its own stream, which the ops inside it share. */

@@ -51,6 +51,16 @@ struct array_contents {
 int array_recipe_check(const struct array_recipe *recipe, struct array_contents contents,
                        struct array_shape *result, struct prong_error *err);
 
+/* Makes nan_to_num suit the types: it finds a fill value as float16 samples hold it, and by default
+ * replaces an infinity with a value that is still finite in `dtype`. */
+void array_recipe_set_types(struct array_recipe *recipe, enum element_type type, enum dtype dtype);
+
+/* Fails if uint8 samples meet a normalize or noise whose numbers fit values from 0 to 1, which is
+ * how the image ops of those names count. Such a recipe is valid, so the message is for a warning.
+ */
+int array_recipe_check_scale(const struct array_recipe *recipe, enum element_type type,
+                             struct prong_error *err);
+
 /* How a draw sees the mask. `array_draw` in src/render/array.h provides one. */
 struct array_mask_reader {
     /* Gives the mask after `steps`, in C order, until the next call. NULL on an error. */

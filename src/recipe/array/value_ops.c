@@ -1,7 +1,9 @@
 /* The ops that change each value on its own. */
+#include "src/pixel/array/arithmetic.h"
 #include "src/recipe/array/op.h"
 
 #include <float.h>
+#include <math.h>
 
 #define FLOAT_FIELD(key, member)                                                                \
     {                                                                                           \
@@ -170,6 +172,61 @@ static int draw_noise(const struct array_arguments *args, struct array_draw *dra
     step->noise.sigma = draw_from_range(args, draw);
     step->noise.seed = random_seed(&draw->random);
     step->noise.clips = args->clips;
+    return 0;
+}
+
+static void round_to_float16(struct numbers *values)
+{
+    for (int i = 0; i < values->count; i++) {
+        float rounded = float_of_float16(float16_bits((float)values->value[i]));
+        if (isfinite(rounded))
+            values->value[i] = rounded;
+    }
+}
+
+void array_recipe_set_types(struct array_recipe *recipe, enum element_type type, enum dtype dtype)
+{
+    double largest = dtype == DTYPE_FLOAT16    ? float_of_float16(0x7BFF)
+                     : dtype == DTYPE_BFLOAT16 ? float_of_bits(0x7F7F0000)
+                                               : FLT_MAX;
+    for (const struct array_op *op = recipe->op; op < recipe->op + recipe->count; op++) {
+        if (op->type->draw != draw_nan_to_num)
+            continue;
+        struct array_arguments *args = op->arguments;
+        args->posinf = args->posinf == FLT_MAX ? largest : args->posinf;
+        args->neginf = args->neginf == -FLT_MAX ? -largest : args->neginf;
+        if (type == ELEMENT_FLOAT16 && op == recipe->computes)
+            round_to_float16(&args->fill_values);
+    }
+}
+
+static bool are_within_one(struct channel_values values)
+{
+    for (int c = 0; c < values.count; c++)
+        if (fabsf(values.value[c]) > 1)
+            return false;
+    return true;
+}
+
+int array_recipe_check_scale(const struct array_recipe *recipe, enum element_type type,
+                             struct prong_error *err)
+{
+    const struct array_op *op = recipe->op, *end = op + recipe->count;
+    for (; type == ELEMENT_UINT8 && op < end; op++) {
+        const struct array_arguments *args = op->arguments;
+        bool normalizes = op->type->draw == draw_normalize;
+        bool fits_fractions =
+            normalizes
+                ? are_within_one(args->first.values) && are_within_one(args->second.values)
+                : op->type->draw == draw_noise && args->range.value[args->range.count - 1] < 1;
+        if (fits_fractions)
+            return fail_at(op->node, err,
+                           "these numbers fit values from 0 to 1, but the uint8 samples take the "
+                           "float path, which does not divide by 255; put 'gain: {factor: 1/255}' "
+                           "before it, or a factor of 1 to accept that");
+        if (normalizes || op->type->draw == draw_gain || op->type->draw == draw_log1p)
+            break;
+    }
     return 0;
 }
 
