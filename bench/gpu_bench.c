@@ -134,6 +134,7 @@ static int client_open(struct client *client, const struct bench *bench,
 {
     struct overrides overrides = {0};
     override(&overrides, "dataset.path=%s", bench->folder);
+    override(&overrides, "dataset.labels=none");
     override(&overrides, "accelerator=%s", accelerator);
     override(&overrides, "threads=%d", threads);
     /* Otherwise a sample that counts as the GPU's might be mostly the CPU's work. */

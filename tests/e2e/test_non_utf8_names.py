@@ -112,7 +112,8 @@ def test_classes_come_from_a_json_list(prong, spelling, name):
 @pytest.mark.parametrize("text", [r'["\u0000e9"]', r'["\udc41"]', r'["\ud83d"]', '["\\', r'["\udc'])
 def test_escape_that_is_no_name_is_refused(prong, dataset, text):
     (prong.folder / "classes.json").write_text(text)
-    refused(prong, {"path": dataset, "classes": "classes.json"}, "classes.json:1: this is not JSON")
+    reason = "class 0 is not a name" if text.endswith("]") else "it is not JSON"
+    refused(prong, {"path": dataset, "classes": "classes.json"}, f"classes.json: {reason}")
 
 
 def test_output_with_the_old_spelling_of_a_backslash_resumes(prong, dataset):

@@ -17,7 +17,10 @@ enum { MAX_JSON_BYTES = 256 << 20 };
 static int add_class(struct name_set *classes, const char *name, struct prong_error *err)
 {
     if (!name || !*name)
-        return fail_with(err, "class %zu is not a name", names_count(&classes->names));
+        return fail_with(err,
+                         "class %zu is not a name; make it text that is not empty, with no NUL or "
+                         "half of a character",
+                         names_count(&classes->names));
     if (name_set_find(classes, name) >= 0)
         return fail_with(err, "the class '%.200s' is listed twice; remove or rename one", name);
     return name_set_add(classes, name, err) < 0 ? -1 : 0;
