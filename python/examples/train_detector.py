@@ -28,7 +28,8 @@ def samples(batch: prong.Batch[torch.Tensor]) -> Iterator[tuple[torch.Tensor, Ta
     assert batch.instance_masks is not None
     for row, image in enumerate(batch.images):
         height, width = image.shape[1:] if batch.sizes is None else batch.sizes[row].tolist()
-        target = {"boxes": batch.boxes[row], "labels": batch.box_labels[row]}
+        # A box's label is its category's id, which may be 0, and the model's 0 is the background.
+        target = {"boxes": batch.boxes[row], "labels": batch.box_labels[row] + 1}
         target["masks"] = batch.instance_masks[row][:, :height, :width]
         yield image[:, :height, :width], target
 
@@ -40,8 +41,7 @@ torch.manual_seed(0)
 backbone = resnet_fpn_backbone(
     backbone_name="resnet18", weights=None, norm_layer=torch.nn.BatchNorm2d, trainable_layers=5
 )
-# A box's label is its category's id, and `classes` has a name for each id. Id 0 is the background.
-model = detection.MaskRCNN(backbone, len(loader.classes), box_batch_size_per_image=16)
+model = detection.MaskRCNN(backbone, len(loader.classes) + 1, box_batch_size_per_image=16)
 model.transform = NoResize(0, 0, model.transform.image_mean, model.transform.image_std)
 model.to(device).train()
 optimizer = torch.optim.AdamW(model.parameters(), lr=2e-4)
