@@ -113,7 +113,7 @@ int dataset_target_kinds(const struct dataset *dataset, struct target_kinds *kin
     if (differ && !settings->targets)
         return fail_with(err, "the parts of the dataset differ in their keypoints or instance "
                               "masks; set dataset.targets to those that all have");
-    if (kinds->boxes && check_packed_sizes(dataset, objects, err) < 0)
+    if (objects && kinds->boxes && check_packed_sizes(dataset, objects, err) < 0)
         return -1;
     return kinds->mask ? masks_check_present(dataset, err) : 0;
 }

@@ -134,7 +134,7 @@ def test_categories_are_the_classes(coco):
         assert list(loader.classes) == ["N/A", "é", "car", "N/A", "N/A", "bus"]
 
 
-def test_packs(runtime, coco):
+def test_packs(runtime, coco, tmp_path):
     expected = list(reference(coco["annotations"]))
     whole = runtime.pack(coco["path"], "--set", f"dataset.annotations={coco['annotations']}")
     assert_like_reference(rows(path=whole), expected)
@@ -142,6 +142,11 @@ def test_packs(runtime, coco):
     assert_like_reference(rows(path=whole, annotations=coco["annotations"]), expected)
     with pytest.raises(prong.ProngError, match=r"was made with dataset\.empty_images: drop"):
         rows(path=whole, empty_images="keep")
+    (tmp_path / "classes.txt").write_text("car\nbus\né\nN/A\n")
+    with pytest.raises(prong.ProngError, match=r"dataset\.classes cannot renumber"):
+        rows(path=whole, classes=tmp_path / "classes.txt")
+    key = f"dataset.classes={tmp_path}/classes.txt"
+    runtime.fail("pack", whole, tmp_path / "again", "--set", key, match="cannot renumber")
 
 
 def test_a_pack_of_images_alone_and_a_cache(runtime, coco, tmp_path):
@@ -219,7 +224,8 @@ def code(counts, size=(47, 61)):
     [
         ({"bbox": [1, 2, 3]}, r"a\.json:1:\d+: annotations\[1\], of 0\.jpg: bbox: it is not \[x,"),
         ({"bbox": [1, 2, 3, float("nan")]}, "bbox: nan is no coordinate"),
-        ({"bbox": ["1", 2, 3, 4]}, "bbox: expected a number, but found '\"'"),
+        ({"bbox": ["1,5", 2, 3, 4]}, "bbox: expected a number, but found ','"),
+        ({"bbox": ["", 2, 3, 4]}, "bbox: expected a number, but found '\"'"),
         ({"bbox": None}, 'it has no "bbox"'),
         ({"bbox": None, "caption": "A cat."}, "a file of captions"),
         ({"bbox": None, "segments_info": []}, "panoptic"),
@@ -228,6 +234,8 @@ def code(counts, size=(47, 61)):
         ({"segmentation": [1, 2, 3, 4, 5, 6]}, "put each polygon in a list of its own"),
         ({"segmentation": [[1, 2, 3, 4, 5]]}, "not pairs"),
         ({"segmentation": [[1, 2, 3, 4, 5, 1e30]]}, "no coordinate"),
+        ({"segmentation": "[[1, 2]]"}, "it is a string"),
+        ({"segmentation": {"size": [47, 61]}}, "needs its"),
         (code([5, 6]), "add up to 11 pixels"),
         (code("~"), "not a run-length code"),
         (code("o"), "not a run-length code"),
@@ -245,7 +253,8 @@ def test_bad_objects(read, change, message):
         ([{"width": 60}], r"0\.jpg: it is 61 x 47 pixels, but the annotation file says 60 x 47"),
         ([{"file_name": "gone.jpg"}], r"gone\.jpg is not in .*train \(images that are not: 1 of"),
         ([{}, {"file_name": "1.jpg"}], r"1\.jpg has the id of 0\.jpg"),
-        ([{"height": None}], r'images\[0\]: it has no "height"'),
+        ([{"height": None}], r'0\.jpg has no "height"'),
+        ([{"id": 8}, {"width": None}], r'0\.jpg has no "width"'),
         ([{"width": 10**6, "height": 10**6}], "more than the limit"),
         ([{"id": 8}], "every image has no box"),
     ],
@@ -295,6 +304,52 @@ def test_what_is_left_out_gets_a_warning(read, caplog):
     assert "is no image's are left out: 1, such as annotations[1]" in caplog.text
     assert "no segmentation get empty masks: 1, such as annotations[0] in 0.jpg" in caplog.text
     assert "most images have no box" in caplog.text
+
+
+def test_every_spelling_of_no_segmentation(read):
+    ((_, batch),) = read([{"segmentation": value} for value in (None, [], [[]], {}, "")])
+    assert len(batch.boxes[0]) == 5 and batch.instance_masks is None
+
+
+def test_numbers_in_quotes(read):
+    objects = [{"bbox": [1, "2", "30.50", "2e1"], "category_id": "3", "iscrowd": "0"}]
+    ((_, batch),) = read(objects, [{"width": "61", "height": 47.0}])
+    assert batch.boxes[0].tolist() == [[1, 2, 31.5, 22]] and batch.box_labels[0].tolist() == [3]
+
+
+def test_an_image_that_is_left_out_needs_no_size(read):
+    listed = [{}, {"id": 8, "file_name": "4.jpg", "width": None, "height": None}]
+    assert [name for name, _ in read(listed=listed)] == ["0.jpg"]
+    with pytest.raises(prong.ProngError, match=r'4\.jpg has no "width"'):
+        read(listed=listed, empty_images="keep")
+
+
+def test_mostly_crowds_get_a_warning(read, caplog):
+    crowd = {"iscrowd": 1}
+    read([{}, crowd])
+    read([{}, crowd, crowd], crowds="drop")
+    assert "iscrowd" not in caplog.text
+    read([{}, crowd, crowd])
+    assert "2 of 3 objects have iscrowd" in caplog.text
+
+
+def test_joined_packs_keep_their_category_ids(coco, tmp_path):
+    def pack(name, file_name, categories):
+        tree = {"images": [IMAGE | {"file_name": file_name}]}
+        tree["annotations"] = [OBJECT | {"category_id": key} for key in categories]
+        tree["categories"] = [{"id": key, "name": text} for key, text in categories.items()]
+        (tmp_path / "a.json").write_text(json.dumps(tree))
+        rows(path=coco["path"], annotations=tmp_path / "a.json", cache=tmp_path / name)
+        return next((tmp_path / name).glob("**/index.prong")).parent
+
+    first = pack("a", "0.jpg", {1: "zebra", 2: "cat"})
+    job = {"recipe": AS_IT_IS, "shuffle": False, "accelerator": "none"}
+    job["dataset"] = {"path": [first, pack("b", "4.jpg", {2: "cat", 4: "ant"})]}
+    with prong.Loader.from_job(job, 1, threads=1) as loader:
+        names = [[loader.classes[key] for key in batch.box_labels[0]] for batch in loader]
+    assert names == [["zebra", "cat"], ["cat", "ant"]]
+    with pytest.raises(prong.ProngError, match=r"category 1 is 'zebra' in .*, but 'cat' in"):
+        rows(path=[first, pack("c", "4.jpg", {1: "cat", 2: "zebra"})])
 
 
 def test_ids_of_any_kind_and_lvis_names(read):

@@ -183,6 +183,21 @@ def test_images_with_no_mask_can_be_left_out(tmp_path):
         masks_of(path=tmp_path / "jpg", masks=tmp_path / "gone")
 
 
+def test_a_folder_like_pascal_vocs(tmp_path):
+    """Its lists have bare stems, and an editor may make the background transparent."""
+    files = {f"JPEGImages/2007_00{n}.jpg": PHOTO for n in range(4)}
+    for number, mode in enumerate("PLP"):
+        mask, file = Image.fromarray(classes(number).astype(np.uint8)).convert(mode), io.BytesIO()
+        mask.save(file, "PNG", transparency=0)
+        files[f"SegmentationClass/2007_00{number}.png"] = file.getvalue()
+    images.write_files(tmp_path, files | {"train.txt": b"2007_000\r\n2007_001\r\n"})
+    keys = {"masks": tmp_path / "SegmentationClass", "select": tmp_path / "train.txt"}
+    for cache in [{}, {"cache": tmp_path / "cache"}]:
+        found = masks_of(path=tmp_path / "JPEGImages", **keys, **cache)
+        assert list(found) == ["2007_000.jpg", "2007_001.jpg"]
+        assert all(np.array_equal(mask, classes(n)) for n, mask in enumerate(found.values()))
+
+
 def test_an_output_does_not_go_on_with_other_masks(runtime, tmp_path):
     files = {"jpg/a.jpg": PHOTO, "one/a.png": png(classes(1)), "two/a.png": png(classes(2))}
     images.write_files(tmp_path, files)

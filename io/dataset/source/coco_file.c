@@ -166,7 +166,7 @@ static int read_value(struct parser *parser, enum key key, bool is_image, struct
         return read_name(parser, err);
     case KEY_WIDTH:
     case KEY_HEIGHT:
-        return coco_read_whole(json, 1, IMAGE_MAX_SIDE,
+        return coco_read_whole(json, 0, IMAGE_MAX_SIDE,
                                key == KEY_WIDTH ? &parser->width : &parser->height, err);
     case KEY_BBOX:
         return read_bbox(parser, err);
@@ -247,8 +247,8 @@ static int add_category(struct parser *parser, struct prong_error *err)
 enum { SECTION_IMAGES, SECTION_ANNOTATIONS, SECTION_CATEGORIES, SECTION_COUNT };
 
 static const struct section sections[SECTION_COUNT] = {
-    {"images", HAS(KEY_FILE_NAME) | HAS(KEY_COCO_URL),
-     HAS(KEY_ID) | HAS(KEY_WIDTH) | HAS(KEY_HEIGHT), add_image},
+    {"images", HAS(KEY_FILE_NAME) | HAS(KEY_COCO_URL) | HAS(KEY_WIDTH) | HAS(KEY_HEIGHT),
+     HAS(KEY_ID), add_image},
     {"annotations",
      HAS(KEY_ISCROWD) | HAS(KEY_SEGMENTATION) | HAS(KEY_KEYPOINTS) | HAS(KEY_CAPTION) |
          HAS(KEY_SEGMENTS_INFO),
@@ -287,6 +287,7 @@ static int read_member(struct parser *parser, const struct section *section,
 static int read_entry(struct parser *parser, const struct section *section, struct prong_error *err)
 {
     parser->seen = 0;
+    parser->width = parser->height = 0;
     parser->object = (struct coco_object){.next = NO_OBJECT};
     int result = json_stream_enter(&parser->json, TOKEN_OBJECT, err);
     while (result >= 0 && (result = json_stream_next_key(&parser->json, err)) > 0)

@@ -11,9 +11,9 @@
 struct coco_image {
     bool is_listed;
     bool has_text_id;
-    int64_t id;  /* unless it is text */
-    size_t name; /* its number in `names` */
-    struct extent size;
+    int64_t id;         /* unless it is text */
+    size_t name;        /* its number in `names` */
+    struct extent size; /* a side is 0 if it is not given, which only a sample needs */
     size_t first, last; /* its objects, or NO_OBJECT */
 };
 

@@ -105,6 +105,9 @@ static int survey_objects(struct survey *survey, const struct coco_image *image,
     const struct coco_file *file = survey->file;
     struct extent size = image->size;
     size_t count = 0;
+    if (!size.width || !size.height)
+        return fail_with(err, "%.300s has no \"%s\"; add it to its entry in \"images\"",
+                         name_of(file, image), size.width ? "height" : "width");
     for (const struct coco_object *object = coco_object_at(file, image->first); object;
          object = coco_object_at(file, object->next), count++) {
         struct extent code = object->code_size;
@@ -207,6 +210,11 @@ static int report(const struct survey *survey, size_t samples, const struct logg
                     "annotations[%zu] in %s; set dataset.targets to say what is wanted",
                     path, survey->shapeless.count, index_of(file, survey->shapeless.object),
                     name_of(file, survey->shapeless.image));
+    if (2 * survey->crowds > survey->objects && survey->settings->crowds == CHOICE_AUTO)
+        log_warning(log,
+                    "%s: %zu of %zu objects have iscrowd, which some tools set on every painted "
+                    "mask, and jobs leave those out; set dataset.crowds to keep or drop",
+                    path, survey->crowds, survey->objects);
     if (survey->empty_images > samples && survey->settings->empty_images == CHOICE_AUTO)
         log_warning(log,
                     "%s: most images have %s, and are left out; set dataset.empty_images to "
@@ -344,9 +352,8 @@ int coco_samples_add_classes(const struct coco_samples *samples, struct catalog_
     int result = names ? 0 : fail_memory(err);
     for (size_t i = 0; names && i < names_count(&file->categories); i++)
         names[ids[i]] = names_at(&file->categories, i);
-    /* torchvision's weights name an unused id so. */
     for (size_t id = 0; result == 0 && id < count; id++)
-        result = catalog_add_class(out, names[id] ? names[id] : "N/A", err);
+        result = catalog_add_class(out, names[id] ? names[id] : UNUSED_CATEGORY, err);
     free((void *)names);
     return result;
 }

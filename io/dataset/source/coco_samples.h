@@ -6,6 +6,9 @@
 #include "io/dataset/dataset.h"
 #include "io/dataset/source/coco_file.h"
 
+/* torchvision's weights name an unused id so. */
+#define UNUSED_CATEGORY "N/A"
+
 /* Starts as zeros. */
 struct coco_samples {
     struct coco_file file;

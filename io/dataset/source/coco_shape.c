@@ -150,15 +150,19 @@ static int read_size(struct extent *size, struct json_stream *json, struct prong
 static int read_runs(struct coco_shape *shape, struct json_stream *json, struct prong_error *err)
 {
     int64_t total = -1;
+    bool is_empty = true;
     int result = json_stream_enter(json, TOKEN_OBJECT, err);
     while (result >= 0 && (result = json_stream_next_key(json, err)) > 0) {
         const char *key = (const char *)json->text.data;
+        is_empty = false;
         result = strcmp(key, "counts") == 0 ? read_counts(shape, json, &total, err)
                  : strcmp(key, "size") == 0 ? read_size(&shape->size, json, err)
                                             : json_stream_skip(json, err);
     }
     if (result < 0)
         return -1;
+    if (is_empty)
+        return 0;
     if (total < 0 || !shape->size.width)
         return fail_with(err, "a run-length code needs its \"counts\" and its \"size\"");
     if (total != (int64_t)shape->size.width * shape->size.height)
@@ -176,6 +180,13 @@ int coco_shape_read(struct coco_shape *shape, struct json_stream *json, struct p
     int kind = json_stream_peek(json, err);
     if (kind < 0 || kind == TOKEN_NULL)
         return kind < 0 ? -1 : json_stream_skip(json, err);
+    if (kind == TOKEN_STRING) {
+        if (json_stream_string(json, err) < 0)
+            return -1;
+        return json->text.size ? fail_with(err, "it is a string; write a list of polygons, or an "
+                                                "object with \"counts\" and \"size\"")
+                               : 0;
+    }
     return kind == TOKEN_OBJECT ? read_runs(shape, json, err) : read_polygons(shape, json, err);
 }
 

@@ -1,5 +1,8 @@
 #include "io/dataset/source/join_classes.h"
 
+#include "io/dataset/source/coco_samples.h"
+#include "io/dataset/target_reader.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,14 +103,53 @@ static int relabel_members(const struct dataset *members, int count, const struc
     return 0;
 }
 
+static void keep_labels(const struct dataset *members, int count, int64_t *labels)
+{
+    for (int m = 0; m < count; labels += members[m++].catalog.count)
+        memcpy(labels, members[m].catalog.labels,
+               (size_t)members[m].catalog.count * sizeof *labels);
+}
+
+static int add_category(const struct dataset *members, int count, int64_t id, struct names *classes,
+                        struct prong_error *err)
+{
+    const char *name = UNUSED_CATEGORY, *path = NULL;
+    for (const struct dataset *member = members; member < members + count; member++) {
+        const struct catalog *catalog = &member->catalog;
+        const char *own = id < catalog->class_count ? catalog_class(catalog, id) : name;
+        if (strcmp(own, UNUSED_CATEGORY) == 0 || strcmp(own, name) == 0)
+            continue;
+        if (path)
+            return fail_with(err,
+                             "category %lld is '%.100s' in %s, but '%.100s' in %s; give the "
+                             "annotation files the same ids and names, and pack them again",
+                             (long long)id, name, path, own, member->path);
+        name = own;
+        path = member->path;
+    }
+    return names_add(classes, name, err);
+}
+
+/* An object's label is its category's id, so these classes cannot be renumbered. */
+static int join_categories(const struct dataset *members, int count, struct names *classes,
+                           int64_t *labels, struct prong_error *err)
+{
+    int64_t ids = 0;
+    keep_labels(members, count, labels);
+    for (int m = 0; m < count; m++)
+        ids = MAX(ids, members[m].catalog.class_count);
+    for (int64_t id = 0; id < ids; id++)
+        if (add_category(members, count, id, classes, err) < 0)
+            return -1;
+    return 0;
+}
+
 /* Members that agree keep their labels, even if two classes have one name, as in ImageNet. */
 static int keep_classes(const struct dataset *members, int count, struct names *classes,
                         int64_t *labels, struct prong_error *err)
 {
     const struct catalog *catalog = &members->catalog;
-    for (int m = 0; m < count; labels += members[m++].catalog.count)
-        memcpy(labels, members[m].catalog.labels,
-               (size_t)members[m].catalog.count * sizeof *labels);
+    keep_labels(members, count, labels);
     for (int64_t label = 0; label < catalog->class_count; label++)
         if (names_add(classes, catalog_class(catalog, label), err) < 0)
             return -1;
@@ -127,6 +169,8 @@ int join_classes(const struct dataset *members, int count, struct names *classes
 {
     if (check_labellings(members, count, log, err) < 0)
         return -1;
+    if (field_table_find(&members->catalog.fields, OBJECTS_FIELD))
+        return join_categories(members, count, classes, labels, err);
     bool are_same = true;
     for (int m = 1; m < count; m++)
         are_same &= have_same_classes(&members->catalog, &members[m].catalog);

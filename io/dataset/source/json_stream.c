@@ -203,7 +203,13 @@ static inline int read_number(struct json_stream *json, double *value, struct pr
 
 int json_stream_number(struct json_stream *json, double *value, struct prong_error *err)
 {
-    return next_byte(json, err) < 0 ? -1 : read_number(json, value, err);
+    int byte = next_byte(json, err);
+    if (byte != '"')
+        return byte < 0 ? -1 : read_number(json, value, err);
+    json->at++;
+    if (read_number(json, value, err) < 0)
+        return -1;
+    return take_word(json, "\"") ? 0 : refuse(json, "a number", err);
 }
 
 static int end_text(struct buffer *text, struct prong_error *err)

@@ -40,8 +40,8 @@ void json_stream_close(struct json_stream *json);
 /* Returns the kind of the next value, without reading it, or -1. */
 int json_stream_peek(struct json_stream *json, struct prong_error *err);
 
-/* Each of these fails if the next value is of another kind. A number may be NaN or infinite, and
- * false and true are read as 0 and 1. */
+/* Each of these fails if the next value is of another kind. A number may be NaN, infinite or in
+ * quotes, and false and true are read as 0 and 1. */
 int json_stream_enter(struct json_stream *json, enum json_token kind, struct prong_error *err);
 int json_stream_number(struct json_stream *json, double *value, struct prong_error *err);
 int json_stream_string(struct json_stream *json, struct prong_error *err);

@@ -1,6 +1,7 @@
 #include "io/dataset/source/pack_labels.h"
 
 #include "io/dataset/source/names.h"
+#include "io/dataset/target_reader.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +112,11 @@ int pack_labels_check(const struct dataset_settings *settings, const struct pack
     if (check_label_field(settings, index, log, err) < 0 ||
         check_image_field(settings, index, log, err) < 0)
         return -1;
+    if (settings->classes && field_table_find(&index->catalog.fields, OBJECTS_FIELD))
+        return fail_with(err,
+                         "the classes of %s are its objects' categories, which dataset.classes "
+                         "cannot renumber; remove that key",
+                         settings->path);
     enum label_kind kind = pack_labels_origin(index).kind, wanted = settings->labels;
     if (wanted == LABELS_NONE)
         return has_labels(&index->catalog)
