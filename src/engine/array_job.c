@@ -39,7 +39,7 @@ int job_read_array_recipe(struct job *job, const struct prong_error *image_error
     struct pipeline *pipeline = &job->pipeline;
     job->suits_images = !image_error;
     job->suits_arrays = read_recipe(job, &job->unsuited) == 0;
-    if (job->suits_images)
+    if (!image_error)
         return 0;
     if (!job->suits_arrays) {
         *err = names_arrays(job) ? job->unsuited : *image_error;

@@ -104,13 +104,17 @@ def test_gpu(prong, jobs, staged, name, keys):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_gpu_in_process(staged, name):
+def test_gpu_in_process(staged, name, caplog):
+    """The only thread feeds the GPU, whose slots are then copied apart."""
+
     def made(accelerator):
         keys = {"accelerator": accelerator}
-        return unpacked(reader.Loader.from_job(staged(name).path, 5, set=keys, last="short"))
+        return unpacked(reader.Loader.from_job(staged(name).path, 5, set=keys, threads=1))
 
-    for found, expected in zip(made("emulated"), made("none"), strict=True):
-        np.testing.assert_array_equal(found, expected)
+    with caplog.at_level("INFO"):
+        for found, expected in zip(made("emulated"), made("none"), strict=True):
+            np.testing.assert_array_equal(found, expected)
+    assert re.search("accelerator: emulat", caplog.text) and "failed" not in caplog.text
 
 
 def test_a_gpu_with_wrong_bytes_is_dropped(prong, jobs, staged):
@@ -296,9 +300,9 @@ def test_c_api_gives_slots_and_refuses_volumes_to_old_programs(prong, libprong, 
 )
 def test_memory_is_a_few_samples(prong, keys):
     """The source is sparse, and a sample is 150 MB."""
-    shape = (12, 36, 721, 1440)
+    shape = (8, 36, 721, 1440)
     np.lib.format.open_memmap(prong.folder / "large.npy", "w+", np.float32, shape)
-    keys = {"batch_size": 12, "threads": 1, **keys}
+    keys = {"batch_size": 8, "threads": 1, **keys}
     output = prong.stage(prong.job({"path": "large.npy", "axes": "chw"}, [FLIP], **keys))
     for path in output.segments():
         path.unlink()
