@@ -124,6 +124,7 @@ int job_bind_arrays(struct job *job, const struct dataset *dataset, struct targe
     else if (target->is_present)
         contents.target_channels = target->shape.size[AXIS_CHANNEL];
     job->element_type = kinds->role[ROLE_INPUT].type;
+    array_recipe_set_types(&pipeline->array_recipe, job->element_type, job->dtype);
     store_prepare_arrays(&pipeline->store, contents, job->dtype, job->layout);
     const struct node *given = node_find(job->tree, "batch_size");
     while ((!given || given->kind == NODE_NULL) && job->batch_size > 1 &&
@@ -132,8 +133,11 @@ int job_bind_arrays(struct job *job, const struct dataset *dataset, struct targe
     return 0;
 }
 
-void job_warn_of_rounding(const struct job *job, const struct logger *log)
+void job_warn_of_values(const struct job *job, const struct logger *log)
 {
+    struct prong_error doubt;
+    if (array_recipe_check_scale(&job->pipeline.array_recipe, job->element_type, &doubt) < 0)
+        log_warning(log, "%s", doubt.text);
     if (job->names_dtype || job->pipeline.array_recipe.computes ||
         job->element_type == ELEMENT_FLOAT32 || element_bytes(job->element_type) < 4)
         return;

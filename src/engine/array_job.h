@@ -20,7 +20,8 @@ int job_check_image_recipe(const struct job *job, struct prong_error *err);
 int job_bind_arrays(struct job *job, const struct dataset *dataset, struct target_kinds targets,
                     struct prong_error *err);
 
-/* Warns if the default output.dtype of a bound job rounds values that its recipe only moves. */
-void job_warn_of_rounding(const struct job *job, const struct logger *log);
+/* Warns if the default output.dtype of a bound job rounds values that its recipe only moves, or if
+ * the recipe seems to expect values from 0 to 1. */
+void job_warn_of_values(const struct job *job, const struct logger *log);
 
 #endif

@@ -325,7 +325,7 @@ struct job *job_parse_attached(const char *name, const void *text, size_t size,
 void job_warn(const struct job *job, const struct logger *log)
 {
     if (job->pipeline.store.is_array) {
-        job_warn_of_rounding(job, log);
+        job_warn_of_values(job, log);
         return;
     }
     struct prong_error doubt;

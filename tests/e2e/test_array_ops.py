@@ -167,6 +167,25 @@ def test_normalize_takes_files_of_any_number_of_channels(prong, tmp_path):
         made(prong, samples, recipe)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
+def test_nan_to_num_leaves_nothing_infinite_in_any_dtype(prong, dtype):
+    samples = np.array([np.inf, -np.inf, np.nan, 2], np.float32).reshape(1, 1, 2, 2)
+    wanted = torch.from_numpy(samples).to(getattr(torch, dtype)).nan_to_num()
+    assert torch.equal(made(prong, samples, ["nan_to_num"], dtype=dtype), wanted)
+
+
+def test_a_fill_value_is_found_as_float16_rounded_it(prong):
+    samples = np.array([-9999, -9992, 0.1, 2], np.float16).reshape(1, 1, 2, 2)
+    got = made(prong, samples, [{"nan_to_num": {"nan": 7, "fill_values": [-9999, 0.1, 1e36]}}])
+    assert got.flatten().tolist() == [7, -9992, 7, 2]
+
+
+def test_an_images_normalize_on_the_float_path_gets_a_warning(prong):
+    pixels = np.zeros((1, 3, 8, 8), np.uint8)
+    job = make_job(prong, pixels, ["random_rot90", {"normalize": {"mean": 0.5, "std": 0.25}}])
+    assert "does not divide by 255" in prong.succeed("explain", job).stderr
+
+
 def test_foreground_crops_come_as_often_as_asked(prong):
     masks = np.zeros((200, 16, 16, 16), np.uint8)
     masks[:, 0, 0, 15] = 3
