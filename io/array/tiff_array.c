@@ -123,18 +123,29 @@ static int check_page_count(struct tiff_source *source, struct prong_error *err)
     return 0;
 }
 
+static long described_channels(TIFF *tiff)
+{
+    const char *text = NULL;
+    if (!TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) || !text)
+        return 0;
+    const char *key = strstr(text, "<OME") ? " SizeC=\"" : "\nchannels=", *at = strstr(text, key);
+    return at ? strtol(at + strlen(key), NULL, 10) : 0;
+}
+
 static int find_pages(struct tiff_source *source, struct prong_error *err)
 {
     TIFF *tiff = source->tiff;
     source->pages.size = 0;
     source->current_page = 0;
+    source->page_channels = described_channels(tiff);
     for (int i = 0; i < MAX_DIRECTORIES; i++) {
         bool is_copy =
             tiff_long(tiff, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
         if ((i == 0 || !is_copy) && add_page(source, err) < 0)
             return -1;
         if (TIFFLastDirectory(tiff))
-            return check_page_count(source, err);
+            return tiff_link_is_cut(tiff) ? fail_with(err, "it is cut short; copy it again")
+                                          : check_page_count(source, err);
         source->current_page = -1;
         if (!TIFFReadDirectory(tiff))
             return tiff_fail(err);
@@ -196,6 +207,12 @@ int tiff_array_complete_axes(const struct tiff_source *tiff, struct array_axes *
                          "it has %d pages of %u x %u pixels; set dataset.axes to chw if they are "
                          "channels, to dhw if they are slices, or to hwc if they are rows",
                          page_count(tiff), tiff->layout.width, tiff->layout.height);
+    if (tiff->layout.bands == 1 && tiff->page_channels > 1 &&
+        page_count(tiff) > tiff->page_channels && strchr(axes->letters, 'd'))
+        return fail_with(err,
+                         "its %d pages are the slices of %ld channels, which would be mixed; read "
+                         "it with tifffile, and save it as .npy",
+                         page_count(tiff), tiff->page_channels);
     /* A file's bands are its channels wherever they lie, as are those of the next, which may be
      * laid out in the other way. */
     if (!*axes->letters || (tiff->layout.bands > 1 && page_count(tiff) == 1 &&

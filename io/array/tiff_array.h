@@ -24,6 +24,7 @@ struct tiff_source {
     struct tiff_layout layout;
     struct buffer pages; /* the offset of each one's directory, as uint64_t */
     int current_page;
+    long page_channels; /* how many channels the description says that the pages hold, or 0 */
 
     int rank;
     enum tiff_axis stored_axis[TIFF_AXES];

@@ -147,19 +147,37 @@ static uint64_t read_number(TIFF *tiff, uint64_t offset, int size)
     return on_read(stream, bytes, size) == size ? number_at(bytes, size, TIFFIsBigEndian(tiff)) : 0;
 }
 
-uint64_t tiff_listed_blocks(TIFF *tiff)
+struct directory {
+    int word; /* the bytes of a count or an offset */
+    uint64_t first_entry, entry_bytes, entries;
+};
+
+static struct directory current_directory(TIFF *tiff)
 {
     bool is_big = read_number(tiff, 2, 2) == TIFF_VERSION_BIG;
-    int word = is_big ? 8 : 4, count_bytes = is_big ? 8 : 2;
-    uint64_t directory = TIFFCurrentDirOffset(tiff), listed = UINT64_MAX;
-    uint64_t entries = read_number(tiff, directory, count_bytes);
-    for (uint64_t i = 0; i < MIN(entries, UINT16_MAX); i++) {
-        uint64_t entry = directory + (uint64_t)count_bytes + i * (uint64_t)(4 + 2 * word);
+    uint64_t start = TIFFCurrentDirOffset(tiff), entries = read_number(tiff, start, is_big ? 8 : 2);
+    return is_big ? (struct directory){8, start + 8, 20, MIN(entries, UINT16_MAX)}
+                  : (struct directory){4, start + 2, 12, entries};
+}
+
+bool tiff_link_is_cut(TIFF *tiff)
+{
+    struct directory directory = current_directory(tiff);
+    uint64_t link = directory.first_entry + directory.entries * directory.entry_bytes;
+    return link + (uint64_t)directory.word > on_size(TIFFClientdata(tiff));
+}
+
+uint64_t tiff_listed_blocks(TIFF *tiff)
+{
+    struct directory directory = current_directory(tiff);
+    uint64_t listed = UINT64_MAX;
+    for (uint64_t i = 0; i < directory.entries; i++) {
+        uint64_t entry = directory.first_entry + i * directory.entry_bytes;
         uint64_t tag = read_number(tiff, entry, 2);
         if (tag != TIFFTAG_STRIPOFFSETS && tag != TIFFTAG_STRIPBYTECOUNTS &&
             tag != TIFFTAG_TILEOFFSETS && tag != TIFFTAG_TILEBYTECOUNTS)
             continue;
-        uint64_t count = read_number(tiff, entry + 4, word);
+        uint64_t count = read_number(tiff, entry + 4, directory.word);
         listed = MIN(listed, count);
     }
     return listed;

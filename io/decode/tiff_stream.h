@@ -30,4 +30,7 @@ uint32_t tiff_long(TIFF *tiff, uint32_t tag);
 /* How many strips or tiles the current directory lists. libtiff makes up any others, as empty. */
 uint64_t tiff_listed_blocks(TIFF *tiff);
 
+/* Whether the file ends within the current directory's link, which libtiff takes for the last. */
+bool tiff_link_is_cut(TIFF *tiff);
+
 #endif

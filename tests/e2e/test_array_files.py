@@ -130,6 +130,15 @@ def test_a_stack_with_one_directory_loses_no_pages(tmp_path):
     assert_boxes(path, "", noise("dhw", "u2"), "dhw")
 
 
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+def test_the_channels_of_a_hyperstack_are_not_taken_for_slices(tmp_path, kind):
+    path, data = tmp_path / "a.tif", noise("dchw", "u2")
+    tifffile.imwrite(path, data, metadata={"axes": "ZCYX"}, **{kind: True})
+    assert "slices of 5 channels" in refusal(path, "boxes", "", "dhw")
+    tifffile.imwrite(path, data[0], metadata={"axes": "ZYX"}, **{kind: True})
+    assert_boxes(path, "", data[0], "dhw")
+
+
 def overwrite_tags(path, **values):
     with tifffile.TiffFile(path, mode="r+") as file:
         for name, value in values.items():
@@ -176,6 +185,16 @@ def test_a_block_that_gdal_left_out_has_its_value_for_no_data(tmp_path, dtype, n
     data[tuple(map(slice, blocks.get("tile", [50])))] = float(nodata or 0)
     assert np.array_equal(tifffile.imread(path), data, equal_nan=True)
     assert_boxes(path, "", data, "hw", given="")
+
+
+@pytest.mark.parametrize("is_big", [False, True])
+def test_a_tiff_that_is_cut_between_two_pages_is_refused(tmp_path, is_big):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise("dhw", "u2"), photometric="minisblack", bigtiff=is_big)
+    with tifffile.TiffFile(path) as file:
+        link = list(file.pages[1].tags)[-1].offset + file.tiff.tagsize
+    path.write_bytes(path.read_bytes()[: link + 1])
+    assert "cut short" in refusal(path, "boxes", "", "dhw")
 
 
 def test_a_cut_tiff_is_refused_whatever_the_crop(tmp_path):
