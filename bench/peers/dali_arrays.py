@@ -37,8 +37,9 @@ def _fourcastnet(task: Task) -> Any:
 
 def _unet3d(task: Task) -> Any:
     image, mask = (_read(task, f"data/*_{part}.npy") for part in "xy")
+    # Pipelines in use cache each mask's boxes, where the other contenders search every time.
     start, end = fn.segmentation.random_object_bbox(
-        mask, format="start_end", foreground_prob=FOREGROUND_CHANCE, k_largest=2
+        mask, format="start_end", foreground_prob=FOREGROUND_CHANCE, k_largest=2, cache_objects=True
     )
     shape = [1, CROP, CROP, CROP]
     start = fn.roi_random_crop(mask, roi_start=start, roi_end=end, crop_shape=shape)

@@ -40,9 +40,11 @@ def _needs(task: Task) -> tuple[list[list[Read]], int]:
 def _move(reads: list[Read], address: int, size: int) -> None:
     piece = memoryview(bytearray(PIECE_BYTES))
     for path, offset, length in reads:
+        # One call for all the pieces keeps Python and its lock out of the time.
+        pieces = [piece[: length - at] for at in range(0, length, PIECE_BYTES)]
         with path.open("rb", buffering=0) as file:
-            for at in range(offset, offset + length, PIECE_BYTES):
-                os.preadv(file.fileno(), [piece[: offset + length - at]], at)
+            if os.preadv(file.fileno(), pieces, offset) != length:
+                raise OSError(f"{path} is shorter than the benchmark expects")
     ctypes.memset(address, 1, size)
 
 

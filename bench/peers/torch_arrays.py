@@ -1,7 +1,8 @@
 """The jobs for arrays with a PyTorch DataLoader on h5py or NumPy.
 
 It avoids what makes the reference loaders slower than they need be: it reads slices and not lists
-of channels, computes in place, loads the statistics once, and maps a volume instead of loading it.
+of channels, computes in place, loads the statistics once, maps a volume instead of loading it, and
+labels regions only within their class's box. Batches are collated in the default way.
 """
 
 import functools
@@ -20,14 +21,16 @@ Sample = Callable[[int], tuple[Any, Any]]
 
 def _deepcam(task: Task) -> Sample:
     paths = task.files("data/*.h5")
-    shift, scale = (values.ravel() for values in task.normalization())
+    shift, scale = task.normalization()
 
     def sample(index: int) -> tuple[Any, Any]:
         with h5py.File(paths[index % len(paths)]) as file:
             data, mask = file["climate/data"][...], file["climate/labels_0"][...]
+        # A row stays in cache while it is transposed. The whole would be read for each channel.
+        data = np.ascontiguousarray(data.transpose(0, 2, 1)).transpose(1, 0, 2)
         data -= shift
         data /= scale
-        return data.transpose(2, 0, 1), mask
+        return data, mask
 
     return sample
 
@@ -38,7 +41,9 @@ def _cosmoflow(task: Task) -> Sample:
     def sample(index: int) -> tuple[Any, Any]:
         with h5py.File(paths[index % len(paths)]) as file:
             data, target = file["full"][...], file["unitPar"][...]
-        return np.log1p(data, dtype=np.float32), target
+        # NumPy's log1p is vectorised only with AVX-512.
+        data = np.add(data, 1, dtype=np.float32)
+        return np.log(data, out=data), target
 
     return sample
 
@@ -59,8 +64,11 @@ def _fourcastnet(task: Task) -> Sample:
 
 
 def _foreground_start(mask: Any, rng: np.random.Generator) -> Any:
-    regions = ndimage.label(mask == rng.choice(np.unique(mask[mask > 0])))[0]
-    boxes = [np.array([(s.start, s.stop) for s in box]) for box in ndimage.find_objects(regions)]
+    classes = [(label, box) for label, box in enumerate(ndimage.find_objects(mask), 1) if box]
+    label, outer = classes[rng.integers(len(classes))]
+    regions = ndimage.find_objects(ndimage.label(mask[outer] == label)[0])
+    corner = np.array([[s.start] for s in outer])
+    boxes = [corner + [(s.start, s.stop) for s in box] for box in regions]
     largest = sorted(boxes, key=lambda box: np.diff(box).prod())[-2:]
     low, high = np.sort(largest[rng.integers(len(largest))] - [0, CROP]).T
     return np.clip(rng.integers(low, high, endpoint=True), 0, np.subtract(mask.shape, CROP))
