@@ -3,6 +3,7 @@ dataset:
   path: /data/voc/JPEGImages
   masks: /data/voc/SegmentationClass
   empty_images: drop # leaves out the images that have no mask
+  # select: /data/voc/ImageSets/Segmentation/train.txt # without it, val's images are used too
 seed: 0
 epochs: 1 # the recipe trains for 30 epochs; set output.window to stage them during training
 batch_size: 32
