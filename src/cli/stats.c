@@ -52,7 +52,7 @@ static int prepare(struct stats_command *command, const struct arguments *argume
         yaml_tree_set(command->tree, without_recipe[0], err) < 0)
         return -1;
     if (fixed_recipe_read(&command->recipe, node_find(command->tree, "recipe"),
-                          &command->rank.dataset, err) < 0)
+                          &command->rank.dataset, job->dtype, err) < 0)
         return -1;
     if (!(command->totals = calloc(1, totals_bytes(command->recipe.channels))))
         return fail_memory(err);
@@ -72,6 +72,9 @@ static int report(const struct stats_command *command, const char *folder, struc
         return -1;
     if (folder)
         log_info(&console, "wrote mean.npy, std.npy, min.npy, max.npy and range.npy in %s", folder);
+    if (folder && !command->recipe.is_array)
+        log_warning(&console, "these samples are 8-bit images, whose normalize takes no files; "
+                              "paste the printed op into the recipe");
     return 0;
 }
 

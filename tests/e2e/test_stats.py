@@ -75,6 +75,13 @@ def test_fixed_ops_before_the_last_normalize_apply(prong):
     np.testing.assert_allclose(steps[-2]["args"]["std"], saved(prong)["std"], 1e-7)
 
 
+def test_a_fill_value_is_found_as_float16_rounded_it(prong):
+    values = np.array([-9999, 1, 2, 3], np.float16).reshape(1, 1, 2, 2)
+    recipe = [{"nan_to_num": {"fill_values": [-9999]}}, FILES]
+    result = prong.succeed("stats", prong.job(stack(prong, values, "chw"), recipe), "-o", "stats")
+    check(prong, result, [np.arange(4.0)])
+
+
 def write_images(folder):
     rng = np.random.default_rng(2)
     folder.mkdir()
@@ -98,6 +105,7 @@ def test_images_are_on_the_scale_of_normalize(prong):
     check(prong, result, channels_of(pictures))
     assert "e.jpg" in result.stderr
     assert "bad images left out: 1" in result.stderr
+    assert "normalize takes no files" in result.stderr
 
 
 @pytest.mark.slow

@@ -50,7 +50,7 @@ static struct item_traits array_traits(const struct array_recipe *recipe)
         traits.changes_size = false;
         for (int k = i; k <= i + recipe->op[i].nested; k++) {
             const struct array_arguments *args = recipe->op[k].arguments;
-            traits.changes_size |= args->size.count || args->side_count;
+            traits.changes_size |= args->size.count || args->max_size || args->side_count;
         }
     }
     return traits;
@@ -108,19 +108,21 @@ static int keep_fixed(struct fixed_recipe *recipe, struct node *list, struct pro
 }
 
 static int read_for_arrays(struct fixed_recipe *recipe, const struct node *list,
-                           const struct array_kind *input, struct prong_error *err)
+                           const struct array_kind *input, enum dtype dtype,
+                           struct prong_error *err)
 {
     struct array_steps steps;
     if (array_recipe_read(&recipe->arrays, list, &recipe->files, err) < 0 ||
         array_recipe_draw(&recipe->arrays, (struct sample_key){0}, input->shape, NULL, &steps,
                           err) < 0)
         return -1;
+    array_recipe_set_types(&recipe->arrays, input->type, dtype);
     recipe->channels = steps.shape.size[AXIS_CHANNEL];
     return 0;
 }
 
 int fixed_recipe_read(struct fixed_recipe *recipe, struct node *list, const struct dataset *dataset,
-                      struct prong_error *err)
+                      enum dtype dtype, struct prong_error *err)
 {
     const struct array_kinds *kinds = dataset_arrays(dataset);
     const struct node *own = array_recipe_own_item(list);
@@ -138,7 +140,7 @@ int fixed_recipe_read(struct fixed_recipe *recipe, struct node *list, const stru
             return -1;
     }
     if (is_array)
-        return read_for_arrays(recipe, list, &kinds->role[ROLE_INPUT], err);
+        return read_for_arrays(recipe, list, &kinds->role[ROLE_INPUT], dtype, err);
     if (recipe_read(&recipe->images, list, false, &recipe->files, err) < 0)
         return -1;
     recipe->channels = recipe->images.view[0]->result.channels;

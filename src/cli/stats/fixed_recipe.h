@@ -17,9 +17,9 @@ struct fixed_recipe {
 };
 
 /* Removes the other ops from `list`, which must outlive the recipe. The normalize is not read, so
- * its files need not exist. Free the recipe after a failure too. */
+ * its files need not exist. `dtype` is the output's. Free the recipe after a failure too. */
 int fixed_recipe_read(struct fixed_recipe *recipe, struct node *list, const struct dataset *dataset,
-                      struct prong_error *err);
+                      enum dtype dtype, struct prong_error *err);
 void fixed_recipe_free(struct fixed_recipe *recipe);
 
 #endif
