@@ -4,6 +4,7 @@ dataset:
   path: /data/kits19
   label_field: "*_y.npy"
   axes: cdhw
+  # select: train.txt # names such as case_00001_x; without it, the evaluation cases are used too
 seed: 0
 epochs: 1 # set output.window to stage more during training
 batch_size: 2
