@@ -5,6 +5,7 @@ import pickle
 import re
 import zipfile
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -309,6 +310,21 @@ def test_file_of_labels(read):
     read.refuses(
         "label_field does not apply unless it names a file", "images", label_field="absent"
     )
+
+
+def test_array_of_labels(read):
+    labels = np.array([7 * i % 4 for i in range(12)])
+    for values in (labels, labels.astype(">f4"), labels.astype("u1")[:, None]):
+        np.save("y.npy", values)
+        assert read("images", label_field="y.npy").labels == labels.tolist()
+    for values, message in [
+        (labels[1:], "y.npy has 11 labels, and images has 12 images"),
+        (np.eye(4)[labels], r"y.npy: it has the shape \[12, 4\].*argmax"),
+        (labels / 2, "y.npy: its value at index 1 is 1.5"),
+    ]:
+        np.save("y.npy", values)
+        read.refuses(message, "images", label_field="y.npy")
+    read.refuses("y.mat cannot label.*numpy.save", "images", label_field=read.write("y.mat", "1"))
 
 
 def test_keys_on_a_pack(prong, read):

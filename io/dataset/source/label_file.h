@@ -1,4 +1,5 @@
-/* A file that labels a folder of images: line i holds the label of sample i. */
+/* A file that labels a folder of images: line i, or value i of a .npy file, is the label of sample
+ * i. */
 #ifndef PRONG_IO_DATASET_SOURCE_LABEL_FILE_H
 #define PRONG_IO_DATASET_SOURCE_LABEL_FILE_H
 
