@@ -333,7 +333,18 @@ def test_mostly_crowds_get_a_warning(read, caplog):
     assert "2 of 3 objects have iscrowd" in caplog.text
 
 
-def test_joined_packs_keep_their_category_ids(coco, tmp_path):
+def test_an_unknown_category_gets_a_warning(read, caplog):
+    def read_ids(*ids):
+        tree = {"images": [IMAGE], "annotations": [OBJECT | {"category_id": key} for key in ids]}
+        tree["categories"] = [{"id": key, "name": f"c{key}"} for key in (9, 1, 4)]
+        return read(text=json.dumps(tree).encode())[0][1].box_labels[0].tolist()
+
+    assert read_ids(1, 4, 9) == [1, 4, 9] and read() and "category_id" not in caplog.text
+    assert read_ids(1, 0, 10) == [1, 0, 10]
+    assert "no name: 2, such as annotations[1] in 0.jpg, with 0" in caplog.text
+
+
+def test_joined_packs_keep_their_category_ids(coco, tmp_path, caplog):
     def pack(name, file_name, categories):
         tree = {"images": [IMAGE | {"file_name": file_name}]}
         tree["annotations"] = [OBJECT | {"category_id": key} for key in categories]
@@ -347,7 +358,9 @@ def test_joined_packs_keep_their_category_ids(coco, tmp_path):
     job["dataset"] = {"path": [first, pack("b", "4.jpg", {2: "cat", 4: "ant"})]}
     with prong.Loader.from_job(job, 1, threads=1) as loader:
         names = [[loader.classes[key] for key in batch.box_labels[0]] for batch in loader]
-    assert names == [["zebra", "cat"], ["cat", "ant"]]
+    assert names == [["zebra", "cat"], ["cat", "ant"]] and "two labels" not in caplog.text
+    rows(path=[first, pack("d", "4.jpg", {3: "cat"})])
+    assert "'cat' has the id 3 in one path and another in" in caplog.text
     with pytest.raises(prong.ProngError, match=r"category 1 is 'zebra' in .*, but 'cat' in"):
         rows(path=[first, pack("c", "4.jpg", {1: "cat", 2: "zebra"})])
 

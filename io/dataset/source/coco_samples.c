@@ -25,7 +25,8 @@ struct survey {
     const struct coco_file *file;
     const struct dataset_settings *settings;
     size_t objects, crowds, empty_boxes, empty_images;
-    struct finding outside, shapeless, orphans;
+    struct finding outside, shapeless, orphans, unnamed;
+    struct buffer category_ids; /* of int32_t, sorted */
 };
 
 static void note(struct finding *finding, const struct coco_image *image,
@@ -99,6 +100,30 @@ static bool is_empty(const struct coco_file *file, const struct coco_image *imag
     return !has_box || (first->keypoint_count && visible < MIN_VISIBLE_KEYPOINTS);
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    int32_t a = *(const int32_t *)left, b = *(const int32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static int sort_categories(struct survey *survey, struct prong_error *err)
+{
+    const struct buffer *ids = &survey->file->category_ids;
+    if (ids->size == 0)
+        return 0;
+    if (buffer_append(&survey->category_ids, ids->data, ids->size, err) < 0)
+        return -1;
+    qsort(survey->category_ids.data, ids->size / sizeof(int32_t), sizeof(int32_t), compare_ids);
+    return 0;
+}
+
+/* A file with no categories has only numbers for labels, and so none that is unknown. */
+static bool is_unknown_category(const struct survey *survey, int32_t id)
+{
+    const struct buffer *ids = &survey->category_ids;
+    return ids->size && !bsearch(&id, ids->data, ids->size / sizeof id, sizeof id, compare_ids);
+}
+
 static int survey_objects(struct survey *survey, const struct coco_image *image,
                           struct prong_error *err)
 {
@@ -123,6 +148,8 @@ static int survey_objects(struct survey *survey, const struct coco_image *image,
         bool is_kept = clamp_box(object, size, box);
         if (is_kept && file->has_shapes && object->shape_kind == SHAPE_NONE && !object->is_crowd)
             note(&survey->shapeless, image, object);
+        if (is_kept && is_unknown_category(survey, object->label))
+            note(&survey->unnamed, image, object);
         survey->empty_boxes += !is_kept;
         survey->objects += is_kept;
         survey->crowds += is_kept && object->is_crowd;
@@ -204,6 +231,14 @@ static int report(const struct survey *survey, size_t samples, const struct logg
                          emptiness);
     if (survey->outside.count && report_outside(survey, log, err) < 0)
         return -1;
+    if (survey->unnamed.count)
+        log_warning(log,
+                    "%s: objects whose category_id is not among the categories keep it as a label "
+                    "with no name: %zu, such as annotations[%zu] in %s, with %d; add that to "
+                    "\"categories\", or correct the ids if one list counts from 0 and the other "
+                    "from 1",
+                    path, survey->unnamed.count, index_of(file, survey->unnamed.object),
+                    name_of(file, survey->unnamed.image), survey->unnamed.object->label);
     if (survey->shapeless.count && !survey->settings->targets)
         log_warning(log,
                     "%s: objects with no segmentation get empty masks: %zu, such as "
@@ -293,8 +328,10 @@ int coco_samples_find(struct coco_samples *samples, const struct dataset_setting
     struct survey survey = {.file = &samples->file, .settings = settings};
     if (coco_file_read(&samples->file, settings->annotations, err) < 0)
         return -1;
-    if (choose_images(samples, &survey, err) < 0 ||
-        report(&survey, sample_count(samples), log, err) < 0)
+    bool failed = sort_categories(&survey, err) < 0 || choose_images(samples, &survey, err) < 0 ||
+                  report(&survey, sample_count(samples), log, err) < 0;
+    buffer_free(&survey.category_ids);
+    if (failed)
         return fail_in(err, "%s", settings->annotations);
     qsort_r(samples->images.data, sample_count(samples), sizeof(size_t), compare_images,
             &samples->file);

@@ -130,9 +130,31 @@ static int add_category(const struct dataset *members, int count, int64_t id, st
     return names_add(classes, name, err);
 }
 
+/* Returns 1 if the member has a name that the join gives to an id that the member does not use. */
+static int warn_of_second_id(const struct dataset *member, const struct names *classes,
+                             const struct logger *log, struct prong_error *err)
+{
+    const struct catalog *catalog = &member->catalog;
+    struct name_set own = {0};
+    int result = add_classes(&own, catalog, err);
+    for (int64_t id = 0; result == 0 && (size_t)id < names_count(classes); id++) {
+        const char *name = names_at(classes, (size_t)id);
+        result = strcmp(name, UNUSED_CATEGORY) != 0 && name_set_find(&own, name) >= 0 &&
+                 (id >= catalog->class_count || strcmp(catalog_class(catalog, id), name) != 0);
+        if (result)
+            log_warning(log,
+                        "the category '%.100s' has the id %lld in one path and another in %s, so "
+                        "its objects get two labels; give the annotation files the same ids, and "
+                        "pack them again",
+                        name, (long long)id, member->path);
+    }
+    name_set_free(&own);
+    return result;
+}
+
 /* An object's label is its category's id, so these classes cannot be renumbered. */
 static int join_categories(const struct dataset *members, int count, struct names *classes,
-                           int64_t *labels, struct prong_error *err)
+                           int64_t *labels, const struct logger *log, struct prong_error *err)
 {
     int64_t ids = 0;
     keep_labels(members, count, labels);
@@ -141,7 +163,10 @@ static int join_categories(const struct dataset *members, int count, struct name
     for (int64_t id = 0; id < ids; id++)
         if (add_category(members, count, id, classes, err) < 0)
             return -1;
-    return 0;
+    int result = 0;
+    for (int m = 0; result == 0 && m < count; m++)
+        result = warn_of_second_id(&members[m], classes, log, err);
+    return MIN(result, 0);
 }
 
 /* Members that agree keep their labels, even if two classes have one name, as in ImageNet. */
@@ -170,7 +195,7 @@ int join_classes(const struct dataset *members, int count, struct names *classes
     if (check_labellings(members, count, log, err) < 0)
         return -1;
     if (field_table_find(&members->catalog.fields, OBJECTS_FIELD))
-        return join_categories(members, count, classes, labels, err);
+        return join_categories(members, count, classes, labels, log, err);
     bool are_same = true;
     for (int m = 1; m < count; m++)
         are_same &= have_same_classes(&members->catalog, &members[m].catalog);
