@@ -39,6 +39,8 @@ const struct field dataset_fields[] = {
     {.name = "fields", .type = FIELD_NODE, .offset = AT(fields)},
     {.name = "annotations", .type = FIELD_TEXT, .offset = AT(annotations)},
     {.name = "masks", .type = FIELD_TEXT, .offset = AT(masks)},
+    {.name = "image_suffix", .type = FIELD_TEXT, .offset = AT(image_suffix)},
+    {.name = "mask_suffix", .type = FIELD_TEXT, .offset = AT(mask_suffix)},
     {.name = "crowds", .type = FIELD_CHOICE, .offset = AT(crowds), .choices = keep_names},
     {.name = "empty_images",
      .type = FIELD_CHOICE,
@@ -74,6 +76,9 @@ int dataset_settings_complete(struct dataset_settings *settings, struct prong_er
                        "must be the axes of one sample, such as hw, chw, hwc, dhw, cdhw or dhwc, "
                        "not '%s'; leave out the axis that counts samples",
                        settings->axes);
+    if (dataset_suffix_key(settings) && !settings->masks)
+        return fail_at(node_find(paths->parent, dataset_suffix_key(settings)), err,
+                       "only pairs images with a folder of masks; set dataset.masks, or remove it");
     struct field_specs specs;
     return field_specs_read(&specs, settings->fields, err);
 }

@@ -64,6 +64,7 @@ struct dataset_settings {
 
     /* docs/detection.md explains these. `crowds` and `targets` apply as a sample is read. */
     const char *annotations, *masks;
+    const char *image_suffix, *mask_suffix;
     enum keep_choice crowds, empty_images;
     const struct node *targets;
 
@@ -84,6 +85,12 @@ struct dataset_settings {
 };
 
 extern const struct dataset_settings dataset_defaults;
+
+/* One of the two keys that pair images with masks, or NULL if neither is set. */
+static inline const char *dataset_suffix_key(const struct dataset_settings *settings)
+{
+    return settings->mask_suffix ? "mask_suffix" : settings->image_suffix ? "image_suffix" : NULL;
+}
 
 /* Checks what `fields_read` has stored, and sets `path`. */
 int dataset_settings_complete(struct dataset_settings *settings, struct prong_error *err);

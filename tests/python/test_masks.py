@@ -139,6 +139,43 @@ def test_layouts(tmp_path, photos, masks, folder):
     assert all(np.array_equal(found[name], classes(n)) for n, name in enumerate(photos))
 
 
+CITYSCAPES = {"image_suffix": "_leftImg8bit.png", "mask_suffix": "_gtFine_labelIds.png"}
+
+
+@pytest.mark.parametrize(
+    ("photo", "mask", "keys", "advice"),
+    [
+        (
+            "jpg/ulm/ulm_{}_leftImg8bit.png",
+            "png/ulm/ulm_{}_gtFine_labelIds.png",
+            CITYSCAPES,
+            "image_suffix to _leftImg8bit.png, .* to _gtFine_color.png or _gtFine_labelIds.png$",
+        ),
+        ("jpg/{}.png", "jpg/{}_mask.png", {"mask_suffix": "_mask"}, "set dataset.mask_suffix"),
+        ("jpg/{}_0000.png", "png/{}.png", {"image_suffix": "_0000"}, "image_suffix to _0000.png"),
+        ("jpg/{}_sat.png", "jpg/{}.seg.png", {"image_suffix": "_sat", "mask_suffix": ".seg"}, ""),
+    ],
+)
+def test_names_with_suffixes(tmp_path, photo, mask, keys, advice):
+    files = {"png/ulm/ulm_11_gtFine_color.png": b""}
+    for n in (1, 11):
+        files |= {photo.format(n): PHOTO, mask.format(n): png(classes(n))}
+    images.write_files(tmp_path, files)
+    folders = {"path": tmp_path / "jpg", "masks": tmp_path / mask[:3]}
+    with pytest.raises(prong.ProngError, match=f"no image has a mask with its stem.*{advice}"):
+        masks_of(**folders, empty_images="drop")
+    found = masks_of(**folders, **keys)
+    assert len(found) == 2
+    assert all(np.array_equal(found[photo.format(n)[4:]], classes(n)) for n in (1, 11))
+
+
+def test_a_suffix_that_does_not_apply_is_refused(forms):
+    with pytest.raises(prong.ProngError, match=r"no PNG file in .* ends in '_x'"):
+        masks_of(**forms, mask_suffix="_x")
+    with pytest.raises(prong.ProngError, match=r"image_suffix: .*set dataset\.masks"):
+        masks_of(path=forms["path"], image_suffix="_x")
+
+
 def test_masks_that_are_linked_into_the_dataset(forms, tmp_path):
     (tmp_path / "images").symlink_to(forms["path"])
     (tmp_path / "labels").symlink_to(forms["masks"])

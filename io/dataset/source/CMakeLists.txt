@@ -33,6 +33,7 @@ prong_library(prong_source
     list_samples.c
     load.c
     mask_folder.c
+    mask_names.c
     member_values.c
     missing_shards.c
     name_index.c

@@ -1,6 +1,7 @@
 #include "io/dataset/source/mask_folder.h"
 
 #include "io/dataset/source/class_folders.h"
+#include "io/dataset/source/mask_names.h"
 #include "io/dataset/source/name_index.h"
 #include "src/base/files.h"
 
@@ -12,7 +13,7 @@ enum { NO_MASK = -1, NO_SAMPLE = -2, IS_MASK = -3 };
 
 struct matcher {
     struct mask_folder *masks;
-    const char *path;
+    const char *path, *image_suffix, *mask_suffix;
     const struct dataset *base;
     struct name_index stems;
     struct buffer users; /* for each file, the id plus 1 of its image, as int64_t */
@@ -21,14 +22,6 @@ struct matcher {
     char folder[PATH_MAX];  /* of the image that was looked at last */
     size_t mask_folder_end; /* the length of its part that is the masks' folder, or 0 */
 };
-
-static const char *copy_stem(char *stem, const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    size_t length = dot && !strchr(dot, '/') ? (size_t)(dot - name) : strlen(name);
-    snprintf(stem, PATH_MAX, "%.*s", (int)MIN(length, PATH_MAX), name);
-    return stem;
-}
 
 static int list_files(struct matcher *matcher, struct prong_error *err)
 {
@@ -39,14 +32,17 @@ static int list_files(struct matcher *matcher, struct prong_error *err)
         const char *name = (const char *)found.catalog.text.data +
                            ((const uint64_t *)found.catalog.name_offsets.data)[i];
         char stem[PATH_MAX];
-        if (!name_ends_with(name, ".png"))
+        bool has_suffix = name_cut_suffix(stem, name, matcher->mask_suffix);
+        if (!name_ends_with(name, ".png") || (matcher->mask_suffix && !has_suffix))
             continue;
-        result = name_index_add(&matcher->stems, copy_stem(stem, name), (int64_t)names_count(files),
-                                err);
+        result = name_index_add(&matcher->stems, stem, (int64_t)names_count(files), err);
         if (result == 0)
             result = names_add(files, name, err);
     }
     scan_builder_free(&found);
+    if (result >= 0 && names_count(files) == 0 && matcher->mask_suffix)
+        return fail_with(err, "dataset.mask_suffix: no PNG file in %s ends in '%.100s'; correct it",
+                         matcher->path, matcher->mask_suffix);
     if (result >= 0 && names_count(files) == 0)
         return fail_with(err,
                          "dataset.masks: %s has no PNG files; save each mask as one, with its "
@@ -106,18 +102,44 @@ static int match_image(struct matcher *matcher, int64_t id, int64_t *result,
         return -1;
     size_t end = base->containers ? 0 : find_mask_folder(matcher, path);
     bool is_list = base->changes && base->scan.input_count == 0;
-    if (end > strlen(base->source) && !is_list) {
+    if ((end > strlen(base->source) && !is_list) ||
+        (end && name_ends_with(name, ".png") &&
+         name_cut_suffix(stem, name, matcher->mask_suffix))) {
         *result = NO_SAMPLE;
         return 0;
     }
-    if (end && name_ends_with(name, ".png")) {
-        int64_t file = name_index_find(&matcher->stems, copy_stem(stem, path + end + 1)).number;
+    bool is_image = name_cut_suffix(stem, name, matcher->image_suffix) || matcher->mask_suffix;
+    if (end && name_ends_with(name, ".png") && !is_image) {
+        name_cut_suffix(stem, path + end + 1, NULL);
+        int64_t file = name_index_find(&matcher->stems, stem).number;
         *result = file < 0 ? NO_MASK : IS_MASK - file;
         return 0;
     }
-    struct name_match match = name_index_find(&matcher->stems, copy_stem(stem, name));
+    struct name_match match = name_index_find(&matcher->stems, stem);
     *result = match.number < 0 ? NO_MASK : match.number;
     return match.number < 0 ? 0 : use_file(matcher, id, match, err);
+}
+
+static int check_any_match(const struct matcher *matcher, const struct buffer *ids,
+                           struct prong_error *err)
+{
+    const int64_t *matches = (const int64_t *)matcher->masks->matches.data;
+    size_t count = ids->size / sizeof(int64_t);
+    for (size_t i = 0; i < count; i++)
+        if (matches[i] >= 0)
+            return 0;
+    struct names images = {0};
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        const char *name = catalog_name(&matcher->base->catalog, ((const int64_t *)ids->data)[i]);
+        if (matches[i] == NO_MASK)
+            result = names_add(&images, name_within_archive(name), err);
+    }
+    if (result == 0 && names_count(&images) &&
+        mask_names_refuse_suffixes(&images, &matcher->masks->files, err) < 0)
+        result = fail_in(err, "dataset.masks: %s", matcher->path);
+    names_free(&images);
+    return result;
 }
 
 static int match_all(struct matcher *matcher, const struct buffer *ids, struct prong_error *err)
@@ -145,13 +167,17 @@ static int match_all(struct matcher *matcher, const struct buffer *ids, struct p
         if (matches[i] <= IS_MASK)
             matches[i] =
                 ((const int64_t *)matcher->users.data)[IS_MASK - matches[i]] ? NO_SAMPLE : NO_MASK;
-    return 0;
+    return check_any_match(matcher, ids, err);
 }
 
-int mask_folder_match(struct mask_folder *masks, const char *path, const struct dataset *base,
-                      const struct buffer *ids, struct prong_error *err)
+int mask_folder_match(struct mask_folder *masks, const struct dataset_settings *settings,
+                      const struct dataset *base, const struct buffer *ids, struct prong_error *err)
 {
-    struct matcher matcher = {.masks = masks, .path = path, .base = base};
+    struct matcher matcher = {.masks = masks,
+                              .path = settings->masks,
+                              .image_suffix = settings->image_suffix,
+                              .mask_suffix = settings->mask_suffix,
+                              .base = base};
     int result = match_all(&matcher, ids, err);
     name_index_free(&matcher.stems);
     buffer_free(&matcher.users);

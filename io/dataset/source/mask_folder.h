@@ -12,8 +12,9 @@ struct mask_folder {
 };
 
 /* `ids` are of the images in `base`, as int64_t. Free the result after a failure too. */
-int mask_folder_match(struct mask_folder *masks, const char *path, const struct dataset *base,
-                      const struct buffer *ids, struct prong_error *err);
+int mask_folder_match(struct mask_folder *masks, const struct dataset_settings *settings,
+                      const struct dataset *base, const struct buffer *ids,
+                      struct prong_error *err);
 
 /* The mask of image `index` of those, within the folder. It is "" if there is none, and NULL if the
  * image is itself one of the masks, and so no sample. */

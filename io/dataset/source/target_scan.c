@@ -57,6 +57,9 @@ static int find_mask_folder(struct target_scan *scan, struct prong_error *err)
         return 0;
     return fail_with(err, "dataset.masks: %s is not a folder; %s", path,
                      own ? "remove the key to use the pack's own masks"
+                     : strchr(path, '*')
+                         ? "a pattern is only for arrays, so name the folder, and set "
+                           "dataset.mask_suffix to the end of the names"
                          : "name a folder of PNG files, or for tar shards a member's ending");
 }
 
@@ -151,7 +154,9 @@ static int add_samples(struct target_scan *scan, struct buffer *ids, const struc
     if (unmasked)
         log_info(log, "images with no mask in %s are left out: %zu", settings->masks, unmasked);
     return kept ? 0
-                : fail_with(err, "no image of %s has a mask in %s; give each PNG its image's stem",
+                : fail_with(err,
+                            "no image of %s has a mask in %s; give each PNG its image's stem, or "
+                            "check dataset.mask_suffix and dataset.image_suffix",
                             settings->path, settings->masks);
 }
 
@@ -172,8 +177,15 @@ static int apply(struct target_scan *scan, struct buffer *ids, const struct logg
     if (check_keys(scan->settings, err) < 0 || find_mask_folder(scan, err) < 0 ||
         choose_samples(scan, ids, log, err) < 0)
         return -1;
+    if (!scan->has_mask_folder && dataset_suffix_key(scan->settings))
+        return fail_with(
+            err, "dataset.%s only pairs 8-bit images with a folder of PNG files; remove it%s",
+            dataset_suffix_key(scan->settings),
+            dataset_arrays(scan->base)
+                ? ", and write dataset.masks as a pattern, such as masks/*_mask.png"
+                : "");
     if (scan->has_mask_folder &&
-        mask_folder_match(&scan->masks, scan->settings->masks, scan->base, ids, err) < 0)
+        mask_folder_match(&scan->masks, scan->settings, scan->base, ids, err) < 0)
         return -1;
     if (declare_fields(scan, err) < 0 || add_classes(scan, err) < 0)
         return -1;
