@@ -112,6 +112,12 @@ def test_two_forms_of_one_name_count_once(load, tmp_path):
     assert "repeats names, first in item 3" in found.warnings
 
 
+def test_a_number_in_quotes_is_a_name(load, tmp_path):
+    root = images.write_files(tmp_path / "data", {f"a/{n}.jpg": jpeg(n) for n in (1, 2, 3)})
+    (tmp_path / "names").write_text('"2"\n"1"\n')
+    assert load(root, select=tmp_path / "names").names == ["a/2.jpg", "a/1.jpg"]
+
+
 def test_a_name_may_be_written_in_several_ways(load, tmp_path):
     root = write_classes(tmp_path / "data", cat=2, dog=3)
     images.write_files(root, {"dog/rex.jpg": jpeg(1), "dog/é b.jpg": jpeg(2)})

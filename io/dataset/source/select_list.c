@@ -48,7 +48,7 @@ static int add_id(struct select_list *list, const char *text, int64_t line, stru
     return bulk_append(&list->items, &item, sizeof item, err);
 }
 
-static int add_name(struct select_list *list, const char *text, int64_t line,
+static int add_name(struct select_list *list, const char *text, bool is_quoted, int64_t line,
                     struct prong_error *err)
 {
     char name[PATH_MAX];
@@ -58,9 +58,9 @@ static int add_name(struct select_list *list, const char *text, int64_t line,
     int64_t number = name_set_add(&list->names, name, err);
     if (number < 0)
         return -1;
+    struct select_item item = {.line = line, .may_be_id = !is_quoted && looks_like_id(name)};
     if ((size_t)number == item_count(list))
-        return bulk_append(&list->items, &(struct select_item){.line = line},
-                           sizeof(struct select_item), err);
+        return bulk_append(&list->items, &item, sizeof item, err);
     if (list->repeated_names++ == 0)
         list->first_repeat_line = line;
     return 0;
@@ -73,13 +73,14 @@ static int add_line(struct select_list *list, const char *text, int64_t line,
     if (list->are_ids)
         return add_id(list, text, line, err);
     char name[PATH_MAX], wrapped[PATH_MAX];
-    if (*text == '"' && path_format(wrapped, err, "[%s]", text) == 0) {
+    bool is_quoted = *text == '"';
+    if (is_quoted && path_format(wrapped, err, "[%s]", text) == 0) {
         json_t *array = json_text_parse(wrapped, strlen(wrapped), NULL);
         if (json_array_size(array) == 1)
             text = json_text_get(json_array_get(array, 0), name, sizeof name);
         json_decref(array);
     }
-    return add_name(list, text, line, err);
+    return add_name(list, text, is_quoted, line, err);
 }
 
 static int read_file(struct select_list *list, struct prong_error *err)
@@ -107,7 +108,8 @@ static int read_items(struct select_list *list, struct prong_error *err)
     }
     int64_t place = 1;
     for (const struct node *item = list->node->first; item; item = item->next, place++)
-        if ((list->are_ids ? add_id : add_name)(list, item->text, place, err) < 0)
+        if ((list->are_ids ? add_id(list, item->text, place, err)
+                           : add_name(list, item->text, false, place, err)) < 0)
             return fail_at_line(list, place, err);
     return 0;
 }
@@ -193,12 +195,13 @@ static int match_exactly(struct matcher *matcher, int64_t row, struct prong_erro
     return item < 0 ? 0 : add_match(matcher, item, row, true, err);
 }
 
-/* `end` is an end of `path`, which is that of `row`. A number alone might be meant as an id. */
+/* `end` is an end of `path`, which is that of `row`. */
 static int match_end(struct matcher *matcher, int64_t row, const char *path, const char *end,
                      struct prong_error *err)
 {
     int64_t item = name_set_find(&matcher->list->names, end);
-    if (item < 0 || matcher->states[item].is_exact || looks_like_id(end))
+    if (item < 0 || matcher->states[item].is_exact ||
+        item_at(matcher->list, (size_t)item)->may_be_id)
         return 0;
     char earlier[PATH_MAX];
     int64_t first = matcher->states[item].row - 1;
@@ -259,8 +262,10 @@ static int fail_unknown_name(const struct matcher *matcher, struct prong_error *
     error_set(err, PRONG_ERROR_OTHER,
               "the dataset has no sample '%.300s'%s; its names are like '%.300s'. %s", name, others,
               example,
-              looks_like_id(name) && matcher->list->file ? "For a file of ids, write {ids: FILE}"
-                                                         : "Correct it or remove it");
+              item_at(matcher->list, item)->may_be_id && matcher->list->file
+                  ? "For a file of ids, write {ids: FILE}; for names, add their extension or put "
+                    "them in double quotes"
+                  : "Correct it or remove it");
     return fail_at_line(matcher->list, item_at(matcher->list, item)->line, err);
 }
 

@@ -17,6 +17,7 @@ struct select_list {
 struct select_item {
     int64_t line; /* of the file, or else its place in the job's list, from 1 */
     int64_t id;
+    bool may_be_id; /* a name that is a number, and is not in quotes */
 };
 
 /* Free the list after a failure too. */
