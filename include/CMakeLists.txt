@@ -1,5 +1,6 @@
 # libprong, shared and static: the engine and the layers below it, behind prong.h.
-set(layers base config pixel recipe decode pack dataset source packer emulation render gpu engine)
+set(layers base config pixel recipe decode array pack dataset source packer emulation render gpu
+  engine)
 list(TRANSFORM layers REPLACE "(.+)" "$<TARGET_OBJECTS:prong_\\1>" OUTPUT_VARIABLE objects)
 list(TRANSFORM layers PREPEND prong_)
 
