@@ -10,16 +10,26 @@
 
 #define MANIFEST_FORMAT "prong-output"
 
+/* A reader cannot tell this from a batch, whose rows may all lack a label. */
+static bool has_labels(const struct catalog *catalog)
+{
+    bool has = catalog->class_count > 0;
+    for (int64_t id = 0; !has && id < catalog->count; id++)
+        has = catalog->labels[id] != NO_LABEL;
+    return has;
+}
+
 static json_t *describe_dataset(const struct dataset *dataset, uint64_t content)
 {
     char fingerprint[17], stamp[17], source[PATH_MAX];
     snprintf(stamp, sizeof stamp, "%016llx", (unsigned long long)content);
     snprintf(fingerprint, sizeof fingerprint, "%016llx",
              (unsigned long long)dataset_fingerprint(dataset));
-    return json_pack("{so sI ss ss*}", "source",
+    return json_pack("{so sI sb ss ss*}", "source",
                      json_text(realpath(dataset->source, source) ? source : dataset->source),
-                     "images", (json_int_t)dataset->catalog.count, "fingerprint", fingerprint,
-                     "content", content ? stamp : NULL);
+                     "images", (json_int_t)dataset->catalog.count, "has_labels",
+                     has_labels(&dataset->catalog), "fingerprint", fingerprint, "content",
+                     content ? stamp : NULL);
 }
 
 /* Whether the first epoch's files serve for every epoch. */

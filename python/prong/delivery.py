@@ -28,10 +28,8 @@ class HostBatch:
     extras: list[Extras] = field(default_factory=list)
     """Those of each run of rows, while a staged batch is filled."""
 
-    def choose_target(self, has_classes: bool) -> None:
+    def choose_target(self, has_labels: bool) -> None:
         batch = self.batch
-        # Labels that are numbers have no classes.
-        has_labels = has_classes or batch.labels.max() >= 0
         if self.formats[-1].is_array and len(self.formats) > 1:
             batch.target_name = "views"
         elif not has_labels and batch.masks is not None:

@@ -239,7 +239,7 @@ class BaseLoader(Generic[ArrayT]):
         this_pass = self._abandoned_passes.begin(place)
         while (global_step := global_steps.starting_at(place)).epoch == place.epoch:
             host = self._take(global_steps, place)
-            host.choose_target(has_classes=bool(stream.classes))
+            host.choose_target(stream.has_labels)
             if self._sample_transform:
                 self._sample_transform.apply(host, stream.order["seed"], place.epoch)
             batch = apply_collate(collate, self._delivery.deliver(host))

@@ -46,6 +46,7 @@ class Manifest:
     """Those of the latest run. The defaults are for an earlier version's pickle."""
     image_count: int = 0
     bucket_run: int | None = None
+    has_labels: bool = True
 
     @property
     def images(self) -> int:
@@ -82,6 +83,7 @@ class Manifest:
                 job_epochs=min(_positive_integer(job, "epochs"), _positive_integer(tree, "epochs")),
                 image_count=tree["dataset"].get("images", 0),
                 bucket_run=_positive_integer(job["buckets"], "run") if "buckets" in job else None,
+                has_labels=bool(tree["dataset"].get("has_labels", tree["classes"])),
             )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DamagedOutputError(

@@ -35,6 +35,10 @@ class Stream(Protocol):
     def classes(self) -> list[str]: ...
 
     @property
+    def has_labels(self) -> bool:
+        """Whether any image has one. Labels that are numbers have no classes."""
+
+    @property
     def order(self) -> dict[str, Any]:
         """The settings that decide the order of samples. A checkpoint must match them."""
 

@@ -140,6 +140,11 @@ class Engine:
         with self._handle.lock:
             return list(self._describe(0).labels[: self.details.images])
 
+    def has_labels(self) -> bool:
+        with self._handle.lock:
+            labels = np.ctypeslib.as_array(self._describe(0).labels, (self.details.images,))
+            return bool(self.info.classes or (labels != -1).any())
+
     def fields(self, ids: Array) -> dict[str, Field]:
         with self._handle.lock:
             self._check_open()

@@ -24,9 +24,10 @@ class JobStream:
     classes: list[str]
     order: dict[str, Any]
     repeatable: bool
-    # Released pickles of a Loader lack these two.
+    # Released pickles of a Loader lack these three.
     images: int = 0
     bucket_run: int | None = None
+    has_labels: bool = True
 
     @classmethod
     def of(cls, name: str, engine: Engine) -> "JobStream":
@@ -44,6 +45,7 @@ class JobStream:
             bool(info.is_repeatable),
             details.images,
             details.bucket_run or None,
+            engine.has_labels(),
         )
 
     def has_epoch(self, epoch: int) -> bool:

@@ -92,7 +92,10 @@ class MixUp(_Mixer):
 
 @dataclass(frozen=True, kw_only=True)
 class CutMix(_Mixer):
-    """Pastes in a box from another image, its area drawn from Beta(alpha, alpha)."""
+    """Pastes in a box from another image, its area drawn from Beta(alpha, alpha).
+
+    In a volume, the box goes through the whole depth.
+    """
 
     alpha: float = 1.0
 
@@ -148,7 +151,7 @@ def _cut_mix(
     batch: TensorBatch, random: np.random.Generator, alpha: float
 ) -> tuple[torch.Tensor, float]:
     images = batch.images.clone()
-    planes = images if batch.layout == "nchw" else images.permute(0, 3, 1, 2)
+    planes = images if batch.layout == "nchw" else images.movedim(-1, 1)
     height, width = planes.shape[-2:]
     side = math.sqrt(1 - random.beta(alpha, alpha))
     top, bottom = _random_interval(random, height, side)
