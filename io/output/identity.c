@@ -181,20 +181,38 @@ static const json_t *image_count(const json_t *manifest)
     return count ? count : json_object_get(manifest, "samples");
 }
 
-/* The fingerprint covers what these keys do. Comparing them only makes the message name a cause. */
-static bool dataset_keys_differ(const json_t *current, const json_t *saved,
-                                struct difference *difference)
+/* The fingerprint and the content stamp cover what these keys do. Comparing them only makes the
+ * message name a cause. */
+static const struct identity_key selecting_keys[] = {
+    {.name = "dataset.select", .json_path = {"job", "dataset", "select"}, .when_absent = "null"},
+    {.name = "dataset.split", .json_path = {"job", "dataset", "split"}, .when_absent = "null"},
+    {.name = "dataset.limit", .json_path = {"job", "dataset", "limit"}, .when_absent = "null"},
+    {.name = "dataset.fields", .json_path = {"fields"}, .when_absent = "null"},
+    {0},
+};
+
+/* These also differ between a dataset and its pack, so each is only a possible cause. */
+static const struct identity_key reading_keys[] = {
+    {.name = "dataset.image_field",
+     .json_path = {"job", "dataset", "image_field"},
+     .when_absent = "null"},
+    {.name = "dataset.label_field",
+     .json_path = {"job", "dataset", "label_field"},
+     .when_absent = "null"},
+    {.name = "dataset.axes", .json_path = {"job", "dataset", "axes"}, .when_absent = "null"},
+    {.name = "dataset.steps_ahead",
+     .json_path = {"job", "dataset", "steps_ahead"},
+     .when_absent = "null"},
+    {.name = "dataset.depth", .json_path = {"job", "dataset", "depth"}, .when_absent = "\"auto\""},
+    {.name = "dataset.masks", .json_path = {"job", "dataset", "masks"}, .when_absent = "null"},
+    {0},
+};
+
+static bool keys_differ(const struct identity_key *keys, const json_t *current, const json_t *saved,
+                        struct difference *difference)
 {
-    static const struct identity_key keys[] = {
-        {.name = "dataset.select",
-         .json_path = {"job", "dataset", "select"},
-         .when_absent = "null"},
-        {.name = "dataset.split", .json_path = {"job", "dataset", "split"}, .when_absent = "null"},
-        {.name = "dataset.limit", .json_path = {"job", "dataset", "limit"}, .when_absent = "null"},
-        {.name = "dataset.fields", .json_path = {"fields"}, .when_absent = "null"},
-    };
     bool differs = false;
-    for (const struct identity_key *key = keys; !differs && key < keys + COUNT_OF(keys); key++) {
+    for (const struct identity_key *key = keys; !differs && key->name; key++) {
         json_t *ours = value_of(current, key), *theirs = value_of(saved, key);
         if (!equal_when_saved(ours, theirs)) {
             differs = differ_at(key->name, ours, theirs, false, difference);
@@ -206,8 +224,8 @@ static bool dataset_keys_differ(const json_t *current, const json_t *saved,
     return differs;
 }
 
-static bool dataset_differs(const json_t *current, const json_t *saved,
-                            struct difference *difference)
+static bool samples_differ(const json_t *current, const json_t *saved,
+                           struct difference *difference)
 {
     const json_t *ours = json_object_get(current, "dataset"),
                  *theirs = json_object_get(saved, "dataset");
@@ -215,9 +233,6 @@ static bool dataset_differs(const json_t *current, const json_t *saved,
     json_text_get(json_object_get(theirs, "source"), source, sizeof source);
     const char *what = NULL;
     difference->key = "dataset";
-    if (!members_equal(ours, theirs, "fingerprint") &&
-        dataset_keys_differ(current, saved, difference))
-        return true;
     if (!equal_when_saved(image_count(current), image_count(saved)))
         return differ_at("the number of images", image_count(current), image_count(saved), false,
                          difference);
@@ -238,6 +253,21 @@ static bool dataset_differs(const json_t *current, const json_t *saved,
                  "the images' %s are not those that it found in %s", what,
                  *source ? source : "its dataset");
     return what;
+}
+
+static bool dataset_differs(const json_t *current, const json_t *saved,
+                            struct difference *difference)
+{
+    if (!members_equal(json_object_get(current, "dataset"), json_object_get(saved, "dataset"),
+                       "fingerprint") &&
+        keys_differ(selecting_keys, current, saved, difference))
+        return true;
+    if (!samples_differ(current, saved, difference))
+        return false;
+    struct difference cause;
+    if (keys_differ(reading_keys, current, saved, &cause))
+        text_append(difference->detail, sizeof difference->detail, ", and %s", cause.detail);
+    return true;
 }
 
 bool identity_differs(const struct job *job, const json_t *current, const json_t *saved,
@@ -316,8 +346,10 @@ int identity_check_bound_ranks(MPI_Comm comm, const struct phases *phases,
                                const struct dataset *dataset, struct prong_error *err)
 {
     const struct pipeline *pipeline = &phases->base->pipeline;
+    /* Binding settles the defaults of batch_size and output.dtype. */
     json_t *description =
-        json_pack("{sI}", "samples", (json_int_t)order_samples(pipeline, dataset));
+        json_pack("{sI so so}", "samples", (json_int_t)order_samples(pipeline, dataset), "job",
+                  describe_job(phases->base), "images", describe_images(phases));
     if (description && describe_additions(description, pipeline, &dataset->catalog.fields) < 0) {
         json_decref(description);
         description = NULL;

@@ -2,6 +2,7 @@
 
 #include "src/base/files.h"
 #include "src/base/hash.h"
+#include "src/engine/array_job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,7 +75,8 @@ static int file_path(char *path, const struct spool *spool, int64_t order, struc
 int spool_check_size(const struct job *job, struct prong_error *err)
 {
     const struct csd_settings *csd = &job->csd;
-    if (!csd->partition)
+    /* Until it is bound, a job of arrays has the store and the batch_size of images. */
+    if (!csd->partition || (!job->is_bound && job_names_arrays(job)))
         return 0;
     struct spool spool = spool_layout((int64_t)job->pipeline.store.sample_bytes, job->batch_size);
     int64_t shard_mib = DIVIDE_UP(spool_shard_bytes(&spool, job->batch_size), 1 << 20);

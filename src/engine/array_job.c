@@ -7,8 +7,7 @@
 /* The default batch_size is halved until a shard is this small. */
 enum { MAX_DEFAULT_SHARD_BYTES = 128 << 20 };
 
-/* Only decides which of two errors is shown. */
-static bool names_arrays(const struct job *job)
+bool job_names_arrays(const struct job *job)
 {
     static const char *const endings[] = {".h5", ".hdf5", ".nc", ".npy"};
     const struct dataset_settings *dataset = &job->pipeline.dataset;
@@ -42,7 +41,7 @@ int job_read_array_recipe(struct job *job, const struct prong_error *image_error
     if (!image_error)
         return 0;
     if (!job->suits_arrays) {
-        *err = names_arrays(job) ? job->unsuited : *image_error;
+        *err = job_names_arrays(job) ? job->unsuited : *image_error;
         return -1;
     }
     job->unsuited = *image_error;

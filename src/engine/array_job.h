@@ -11,6 +11,9 @@
 int job_read_array_recipe(struct job *job, const struct prong_error *image_error,
                           struct prong_error *err);
 
+/* A guess from the job alone. It may only decide which error is shown, and when. */
+bool job_names_arrays(const struct job *job);
+
 bool job_takes_float_path(const struct job *job, const struct dataset *dataset);
 
 /* For a job that does not take it. Fails unless its recipe suits images. */

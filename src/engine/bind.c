@@ -109,6 +109,7 @@ static int bind_one(struct job *job, struct binding *binding, struct prong_error
         return fail_at(job->recipe_node, err,
                        "gives samples of up to %zu MiB; keep them within %zu, as with a resize",
                        pipeline->store.sample_bytes >> 20, MAX_SAMPLE_BYTES >> 20);
+    job->is_bound = true;
     return 0;
 }
 

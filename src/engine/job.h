@@ -74,6 +74,7 @@ struct job {
     bool names_dtype, suits_images, suits_arrays;
     struct prong_error unsuited;
     enum element_type element_type; /* of the samples, on the float path */
+    bool is_bound;                  /* see bind.h */
 
     /* What it was parsed from, so that a CSD or a phase can parse it again. */
     const char *name;

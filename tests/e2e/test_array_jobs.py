@@ -11,6 +11,7 @@ import prong.torch as torch_reader
 import pytest
 import torch
 from array_jobs import FLIP, NAMES, SAMPLES, write_jobs
+from harness import Rank
 from libprong import READS_DETAILS, Engine, Failure
 from outputs import flip_bit
 
@@ -144,6 +145,14 @@ def test_csd(prong, jobs, staged, name, route, csd, keys):
     assert output.digests() == staged(name).output.digests()
 
 
+def test_the_spool_is_not_measured_for_images(prong):
+    """A shard of 256 images of this size would not fit."""
+    np.save(prong.folder / "x.npy", np.zeros((2, 4, 4), np.float32))
+    keys = {"batch_size": None, "csd": ONLY_CSD | {"spool_mib": 200}}
+    job = prong.job({"path": "x.npy", "axes": "hw"}, [{"center_crop": {"size": 600}}], **keys)
+    assert prong.stage(job).report["samples_by_device"]["csd"] == 2
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 @pytest.mark.parametrize("name", ["volumes", "fields"])
 def test_types_and_channels_last(staged, name, dtype):
@@ -201,6 +210,18 @@ def test_a_file_of_values_counts_by_its_contents(prong, jobs):
     prong.fail("run", job, "--set", "recipe.0.normalize.mean=c.npy", match=r"normalize\.mean is")
 
 
+def test_a_refusal_to_resume_names_the_key(prong, staged):
+    change = ("--set", "dataset.axes=cwh")
+    prong.fail("run", staged("later"), *change, match='dataset.axes is "chw" there and "cwh" here')
+
+
+@pytest.mark.slow
+def test_ranks_must_agree_on_a_default_that_the_dataset_settles(prong, jobs):
+    job = prong.job(jobs["later"].section, [{"center_crop": {"size": 600}}], batch_size=None)
+    ranks = [Rank(), Rank(args=("--set", "batch_size=256"))]
+    prong.fail("run", job, ranks=ranks, match="its batch_size differs")
+
+
 def test_bytes_take_the_float_path_only_for_its_own_ops(prong, caplog):
     pixels = np.random.default_rng(0).integers(0, 256, (4, 9, 11, 3), np.uint8)
     np.save(prong.folder / "pixels.npy", pixels)
@@ -242,13 +263,24 @@ def test_images_refuse_the_ops_of_arrays(prong):
 
 
 def test_labels_come_first_among_targets(prong):
+    """Also in a batch whose rows have none."""
     np.save(prong.folder / "x.npy", np.zeros((3, 2, 4, 4), np.float32))
-    np.save(prong.folder / "y.npy", np.array([2, 0, 5]))
+    np.save(prong.folder / "y.npy", np.array([-1, 0, 5]))
     np.save(prong.folder / "m.npy", np.ones((3, 4, 4), np.uint8))
     section = {"path": "x.npy", "label_field": "y.npy", "masks": "m.npy"}
     section = {key: prong.folder / name for key, name in section.items()} | {"axes": "chw"}
-    job = prong.job(section, [], shuffle=False)
-    assert unpacked(reader.Loader.from_job(job.path, 3))[1].tolist() == [2, 0, 5]
+    prong.stage(job := prong.job(section, [], shuffle=False))
+    for loader in (reader.Loader(job.output, 1), reader.Loader.from_job(job.path, 1)):
+        assert unpacked(loader)[1].tolist() == [-1, 0, 5]
+
+
+def test_cut_mix_takes_volumes_in_either_layout(staged):
+    def mixed(layout):
+        keys = {"output.layout": layout}
+        with torch_reader.Loader.from_job(staged("vectors").path, 4, set=keys) as loader:
+            return torch_reader.CutMix(fields=["label"])(next(iter(loader))).images
+
+    assert torch.equal(mixed("nchw").movedim(1, -1), mixed("nhwc"))
 
 
 def test_a_sample_that_ends_at_another_shape_is_named(prong):
