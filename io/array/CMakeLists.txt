@@ -14,4 +14,5 @@ prong_library(prong_array
     npy_array.c
     stored_array.c
     tiff_array.c
+    tiff_description.c
   LINK prong_decode PkgConfig::DEFLATE)

@@ -1,6 +1,7 @@
 #include "io/array/tiff_array.h"
 
 #include "io/array/narrow_samples.h"
+#include "io/array/tiff_description.h"
 #include "src/pixel/floats.h"
 
 #include <math.h>
@@ -8,7 +9,7 @@
 #include <string.h>
 
 enum { MAX_BLOCK_BYTES = 1 << 30, MAX_DIRECTORIES = 1 << 16, PLAIN_BLOCK_BYTES = 32 << 10 };
-enum { TAG_GDAL_NODATA = 42113, FLOAT16_NAN = 0x7E00 };
+enum { TAG_GDAL_NODATA = 42113, SCHEME_LERC = 34887, FLOAT16_NAN = 0x7E00 };
 
 static int page_count(const struct tiff_source *tiff)
 {
@@ -83,12 +84,31 @@ static int prepare_page(struct tiff_source *source, struct prong_error *err)
     return 0;
 }
 
+/* libtiff ignores the predictor of some codecs, which tifffile applies. It also swaps the bytes
+ * of tifffile's big-endian LERC once too often. */
+static int check_compression(const struct tiff_source *source, struct prong_error *err)
+{
+    TIFF *tiff = source->tiff;
+    uint16_t scheme = tiff_short(tiff, TIFFTAG_COMPRESSION);
+    const char *fault = NULL;
+    if (!TIFFIsCODECConfigured(scheme))
+        fault = "which this libtiff lacks";
+    else if ((scheme == COMPRESSION_PACKBITS || scheme == SCHEME_LERC) &&
+             tiff_listed_short(tiff, TIFFTAG_PREDICTOR) > PREDICTOR_NONE)
+        fault = "with a predictor, which libtiff would ignore";
+    else if (scheme == SCHEME_LERC && TIFFIsBigEndian(tiff) && source->layout.bits > 8)
+        fault = "in big-endian order, which libtiff may misread";
+    return fault ? fail_with(err, "it has TIFF's compression %u, %s; save it again with zlib",
+                             scheme, fault)
+                 : 0;
+}
+
 static int add_page(struct tiff_source *source, struct prong_error *err)
 {
     TIFF *tiff = source->tiff;
     if (!source->pages.size)
         source->layout = layout_of(tiff);
-    if (prepare_page(source, err) < 0)
+    if (check_compression(source, err) < 0 || prepare_page(source, err) < 0)
         return -1;
     /* So that a cut file is refused whatever the crop. */
     uint64_t size = source->stream.file.size, page = TIFFCurrentDirOffset(tiff);
@@ -108,49 +128,39 @@ static int add_page(struct tiff_source *source, struct prong_error *err)
     return buffer_append(&source->pages, &page, sizeof page, err);
 }
 
-/* ImageJ beyond 4 GB, and tifffile if asked, write the directory of only the first page. */
-static int check_page_count(struct tiff_source *source, struct prong_error *err)
-{
-    const char *text = NULL;
-    if (page_count(source) > 1 || source->current_page < 0 ||
-        !TIFFGetField(source->tiff, TIFFTAG_IMAGEDESCRIPTION, &text) || !text)
-        return 0;
-    const char *images = strstr(text, "ImageJ=") == text ? strstr(text, "\nimages=") : NULL;
-    if ((images && strtol(images + strlen("\nimages="), NULL, 10) > 1) ||
-        strstr(text, "\"truncated\": true"))
-        return fail_with(err, "it lists only the first of its pages; read it with tifffile, and "
-                              "save it as .npy or with bigtiff=True");
-    return 0;
-}
-
-static long described_channels(TIFF *tiff)
-{
-    const char *text = NULL;
-    if (!TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &text) || !text)
-        return 0;
-    const char *key = strstr(text, "<OME") ? " SizeC=\"" : "\nchannels=", *at = strstr(text, key);
-    return at ? strtol(at + strlen(key), NULL, 10) : 0;
-}
-
 static int find_pages(struct tiff_source *source, struct prong_error *err)
 {
     TIFF *tiff = source->tiff;
     source->pages.size = 0;
     source->current_page = 0;
-    source->page_channels = described_channels(tiff);
     for (int i = 0; i < MAX_DIRECTORIES; i++) {
         bool is_copy =
             tiff_long(tiff, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK);
         if ((i == 0 || !is_copy) && add_page(source, err) < 0)
             return -1;
         if (TIFFLastDirectory(tiff))
-            return tiff_link_is_cut(tiff) ? fail_with(err, "it is cut short; copy it again")
-                                          : check_page_count(source, err);
+            return tiff_link_is_cut(tiff) ? fail_with(err, "it is cut short; copy it again") : 0;
         source->current_page = -1;
         if (!TIFFReadDirectory(tiff))
             return tiff_fail(err);
     }
     return fail_with(err, "it has more than %d pages; split it", MAX_DIRECTORIES);
+}
+
+/* libtiff frees the first directory's description when it reads the next. */
+static int find_groups(struct tiff_source *source, struct prong_error *err)
+{
+    const struct tiff_layout *layout = &source->layout;
+    const char *stored = NULL;
+    TIFFGetField(source->tiff, TIFFTAG_IMAGEDESCRIPTION, &stored);
+    char *text = strdup(stored ? stored : "");
+    int result = text ? find_pages(source, err) : fail_memory(err);
+    struct tiff_pages pages = {page_count(source), (int)layout->bands,
+                               (double)layout->width * layout->height * layout->bands};
+    if (result == 0)
+        result = source->groups = tiff_page_groups(text, pages, err);
+    free(text);
+    return MIN(result, 0);
 }
 
 static int find_type(const struct tiff_layout *layout, enum element_type *type,
@@ -178,12 +188,14 @@ int tiff_array_open(struct tiff_source *tiff, struct tiff_stream stream,
     tiff->stream = stream;
     *stored = (struct stored_array){0};
     tiff->stream.failure = &tiff->read_failure;
-    int result = tiff_stream_open(&tiff->stream, &tiff->tiff, err) < 0 ? -1 : find_pages(tiff, err);
+    int result =
+        tiff_stream_open(&tiff->stream, &tiff->tiff, err) < 0 ? -1 : find_groups(tiff, err);
     if (check_reads(tiff, result, err) < 0 || find_type(layout, &stored->format.type, err) < 0)
         return -1;
-    const int64_t sizes[TIFF_AXES] = {page_count(tiff), layout->bands, layout->height,
-                                      layout->width};
-    static const enum tiff_axis interleaved[] = {TIFF_PAGE, TIFF_ROW, TIFF_COLUMN, TIFF_BAND};
+    const int64_t sizes[TIFF_AXES] = {tiff->groups, page_count(tiff) / tiff->groups, layout->bands,
+                                      layout->height, layout->width};
+    static const enum tiff_axis interleaved[] = {TIFF_GROUP, TIFF_PAGE, TIFF_ROW, TIFF_COLUMN,
+                                                 TIFF_BAND};
     for (int i = 0; i < TIFF_AXES; i++) {
         enum tiff_axis axis = layout->is_planar ? (enum tiff_axis)i : interleaved[i];
         if (axis >= TIFF_ROW || sizes[axis] > 1) {
@@ -201,22 +213,23 @@ int tiff_array_complete_axes(const struct tiff_source *tiff, struct array_axes *
 {
     struct array_axes own = {0};
     for (int i = 0; i < tiff->rank; i++)
-        own.letters[i] = "dchw"[tiff->stored_axis[i]];
+        own.letters[i] = "cdchw"[tiff->stored_axis[i]];
+    if (!*axes->letters && tiff->groups > 1)
+        return fail_with(err,
+                         "it has %d x %d pages of %u x %u pixels; set dataset.axes to those of the "
+                         "array that tifffile gives, such as cdhw, dchw or dhwc",
+                         tiff->groups, page_count(tiff) / tiff->groups, tiff->layout.width,
+                         tiff->layout.height);
     if (!*axes->letters && page_count(tiff) > 1 && tiff->layout.bands == 1)
         return fail_with(err,
                          "it has %d pages of %u x %u pixels; set dataset.axes to chw if they are "
                          "channels, to dhw if they are slices, or to hwc if they are rows",
                          page_count(tiff), tiff->layout.width, tiff->layout.height);
-    if (tiff->layout.bands == 1 && tiff->page_channels > 1 &&
-        page_count(tiff) > tiff->page_channels && strchr(axes->letters, 'd'))
-        return fail_with(err,
-                         "its %d pages are the slices of %ld channels, which would be mixed; read "
-                         "it with tifffile, and save it as .npy",
-                         page_count(tiff), tiff->page_channels);
     /* A file's bands are its channels wherever they lie, as are those of the next, which may be
      * laid out in the other way. */
-    if (!*axes->letters || (tiff->layout.bands > 1 && page_count(tiff) == 1 &&
-                            strchr(axes->letters, 'c') && !strchr(axes->letters, 'd')))
+    if (!*axes->letters ||
+        ((tiff->layout.bands > 1 || strstr(axes->letters, "hw")) && page_count(tiff) == 1 &&
+         strchr(axes->letters, 'c') && !strchr(axes->letters, 'd')))
         *axes = own;
     return 0;
 }
@@ -227,7 +240,7 @@ static int select_box(struct array_source *source, const struct array_box *box, 
     (void)err;
     struct tiff_source *tiff = (struct tiff_source *)source;
     const struct tiff_layout *layout = &tiff->layout;
-    const uint32_t steps[TIFF_AXES] = {1, layout->is_planar ? 1 : layout->bands,
+    const uint32_t steps[TIFF_AXES] = {1, 1, layout->is_planar ? 1 : layout->bands,
                                        layout->block_height, layout->block_width};
     for (int t = 0; t < TIFF_AXES; t++) {
         int axis = tiff->axis[t], start = axis < 0 ? 0 : box->start[axis];
@@ -324,13 +337,14 @@ static int read_block(struct tiff_source *source, const int *at, int rows, struc
 {
     TIFF *tiff = source->tiff;
     tiff_forget_error();
-    if (at[TIFF_PAGE] != source->current_page) {
+    int page = at[TIFF_GROUP] * (page_count(source) / source->groups) + at[TIFF_PAGE];
+    if (page != source->current_page) {
         source->current_page = -1;
-        if (!TIFFSetSubDirectory(tiff, ((const uint64_t *)source->pages.data)[at[TIFF_PAGE]]))
+        if (!TIFFSetSubDirectory(tiff, ((const uint64_t *)source->pages.data)[page]))
             return tiff_fail(err);
         if (prepare_page(source, err) < 0)
             return -1;
-        source->current_page = at[TIFF_PAGE];
+        source->current_page = page;
     }
     bool is_tiled = TIFFIsTiled(tiff);
     uint32_t x = (uint32_t)at[TIFF_COLUMN], y = (uint32_t)at[TIFF_ROW];
@@ -359,7 +373,7 @@ static void take_block(struct tiff_source *tiff, int *at, struct array_piece *pi
 {
     const struct tiff_layout *layout = &tiff->layout;
     ptrdiff_t bytes = element_bytes(tiff->source.format.type);
-    const ptrdiff_t strides[TIFF_AXES] = {0, bytes, bytes * (ptrdiff_t)block_row_samples(layout),
+    const ptrdiff_t strides[TIFF_AXES] = {0, 0, bytes, bytes * (ptrdiff_t)block_row_samples(layout),
                                           bytes * tiff->step[TIFF_BAND]};
     bool carries = true;
     *piece = (struct array_piece){.box.size = {1, 1, 1, 1}};

@@ -6,7 +6,8 @@
 #include "io/array/stored_array.h"
 #include "io/decode/tiff_stream.h"
 
-enum tiff_axis { TIFF_PAGE, TIFF_BAND, TIFF_ROW, TIFF_COLUMN, TIFF_AXES };
+/* A group is a run of pages, where those lie along two axes. */
+enum tiff_axis { TIFF_GROUP, TIFF_PAGE, TIFF_BAND, TIFF_ROW, TIFF_COLUMN, TIFF_AXES };
 
 /* What all pages have in common. */
 struct tiff_layout {
@@ -23,8 +24,7 @@ struct tiff_source {
     TIFF *tiff;
     struct tiff_layout layout;
     struct buffer pages; /* the offset of each one's directory, as uint64_t */
-    int current_page;
-    long page_channels; /* how many channels the description says that the pages hold, or 0 */
+    int current_page, groups;
 
     int rank;
     enum tiff_axis stored_axis[TIFF_AXES];
@@ -36,12 +36,12 @@ struct tiff_source {
     struct buffer block, widened;
 };
 
-/* `stored` has the axes that tifffile gives: any pages, any planes, the rows, the columns, and any
- * interleaved bands. Smaller copies of the image are no pages. */
+/* `stored` has the axes that tifffile gives: up to two of pages, any planes, the rows, the columns,
+ * and any interleaved bands. Smaller copies of the image are no pages. */
 int tiff_array_open(struct tiff_source *tiff, struct tiff_stream stream,
                     struct stored_array *stored, struct prong_error *err);
 
-/* Fills in axes with no letters, and checks that those given take the bands as channels. */
+/* Fills in axes with no letters, and fits those given to a single page's bands. */
 int tiff_array_complete_axes(const struct tiff_source *tiff, struct array_axes *axes,
                              struct prong_error *err);
 

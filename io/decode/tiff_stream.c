@@ -182,3 +182,14 @@ uint64_t tiff_listed_blocks(TIFF *tiff)
     }
     return listed;
 }
+
+uint16_t tiff_listed_short(TIFF *tiff, uint32_t tag)
+{
+    struct directory directory = current_directory(tiff);
+    for (uint64_t i = 0; i < directory.entries; i++) {
+        uint64_t entry = directory.first_entry + i * directory.entry_bytes;
+        if (read_number(tiff, entry, 2) == tag)
+            return (uint16_t)read_number(tiff, entry + 4 + (uint64_t)directory.word, 2);
+    }
+    return 0;
+}

@@ -30,6 +30,9 @@ uint32_t tiff_long(TIFF *tiff, uint32_t tag);
 /* How many strips or tiles the current directory lists. libtiff makes up any others, as empty. */
 uint64_t tiff_listed_blocks(TIFF *tiff);
 
+/* A tag of one short as the current directory lists it, even if libtiff ignores it, or 0. */
+uint16_t tiff_listed_short(TIFF *tiff, uint32_t tag);
+
 /* Whether the file ends within the current directory's link, which libtiff takes for the last. */
 bool tiff_link_is_cut(TIFF *tiff);
 

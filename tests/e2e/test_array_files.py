@@ -130,13 +130,58 @@ def test_a_stack_with_one_directory_loses_no_pages(tmp_path):
     assert_boxes(path, "", noise("dhw", "u2"), "dhw")
 
 
-@pytest.mark.parametrize("kind", ["imagej", "ome"])
-def test_the_channels_of_a_hyperstack_are_not_taken_for_slices(tmp_path, kind):
-    path, data = tmp_path / "a.tif", noise("dchw", "u2")
-    tifffile.imwrite(path, data, metadata={"axes": "ZCYX"}, **{kind: True})
-    assert "slices of 5 channels" in refusal(path, "boxes", "", "dhw")
-    tifffile.imwrite(path, data[0], metadata={"axes": "ZYX"}, **{kind: True})
-    assert_boxes(path, "", data[0], "dhw")
+@pytest.mark.parametrize(
+    ("axes", "options"),
+    [
+        ("cdhw", {"photometric": "minisblack", "compression": "zlib"}),
+        ("dhwc", {"photometric": "minisblack"}),
+        ("dchw", {"imagej": True, "metadata": {"axes": "ZCYX"}}),
+        ("dchw", {"imagej": True, "metadata": {"axes": "TZYX"}}),
+        ("dchw", {"ome": True, "metadata": {"axes": "ZCYX"}}),
+        ("cdhw", {"ome": True, "metadata": {"axes": "CZYX"}}),
+    ],
+)
+def test_pages_along_two_axes_are_not_mixed(tmp_path, axes, options):
+    path, data = tmp_path / "a.tif", noise(axes, "u2")
+    tifffile.imwrite(path, data, **options)
+    assert_boxes(path, "", data, axes)
+    for given in "", "dhw":
+        assert "dataset.axes" in refusal(path, "boxes", "", given)
+
+
+def test_pages_that_are_not_one_array_of_up_to_four_axes_are_refused(tmp_path):
+    path, volume = tmp_path / "a.tif", noise((6, 8, 9), "u1")
+    tifffile.imwrite(path, volume)
+    tifffile.imwrite(path, volume // 2, append=True)
+    assert "several arrays" in refusal(path, "boxes", "", "dhw")
+    for shape in (2, 2, 5, 8, 9), (2, 5, 8, 9, 3):
+        tifffile.imwrite(path, noise(shape, "u1"))
+        assert "at most four axes" in refusal(path, "boxes", "", "")
+
+
+def test_descriptions_that_say_nothing_of_the_pages(tmp_path):
+    """Those of one page, of the image before a crop, and of a set of files."""
+    path, data = tmp_path / "a.tif", noise("dhw", "u2")
+    ome = '<OME><Pixels DimensionOrder="XYZCT" SizeZ="4" SizeC="3" SizeT="1"/></OME>'
+    for text in '{"shape": [37, 45]}', '{"shape": [4, 74, 91]}', ome:
+        tifffile.imwrite(path, data, photometric="minisblack", description=text, metadata=None)
+        assert_boxes(path, "", data, "dhw")
+
+
+@pytest.mark.parametrize("axes", ["chw", "hwc"])
+def test_a_tiff_of_one_band_fits_axes_with_channels(tmp_path, axes):
+    data = np.expand_dims(noise("hw", "f4"), axes.index("c"))
+    tifffile.imwrite(tmp_path / "a.tif", data)
+    assert_boxes(tmp_path / "a.tif", "", data, axes)
+
+
+@pytest.mark.parametrize("options", [{}, {"bigtiff": True, "byteorder": ">"}])
+def test_compression_that_libtiff_would_misread_is_refused(tmp_path, options):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, noise("hw", "u2"), compression="zlib", predictor=True, **options)
+    for scheme, message in [(32773, "with a predictor"), (34712, "this libtiff lacks")]:
+        overwrite_tags(path, Compression=scheme)
+        assert message in refusal(path, "boxes", "", "")
 
 
 def overwrite_tags(path, **values):

@@ -26,6 +26,8 @@ def tiff(name, axes, data, **options):
 seed("stack", STACKED | AXES.index("chw"), np.save, DATA.astype(">i2"))
 seed("fortran", AXES.index("dhwc"), np.save, np.asfortranarray(DATA, "u1"))
 tiff("pages", "dhw", DATA[0].astype("f4"), rowsperstrip=2, byteorder=">")
+tiff("shaped", "cdhw", DATA[..., :5].astype("u1"), planarconfig=None)
+tiff("imagej", "cdhw", DATA[..., :5].astype("u1"), imagej=True)
 tiff("planes", "", DATA.astype("u2"), planarconfig="separate", tile=(16, 16), compression="zlib")
 tiff("bands", "hwc", DATA[0].astype("i1"), planarconfig="contig", bigtiff=True)
 tiff("strips", "", np.zeros((2, 2, 8200), "u2"), planarconfig="separate", byteorder=">")
