@@ -12,7 +12,7 @@
 #define IMAGE_MAX_SIDE 1000000
 #define IMAGE_MAX_BYTES ((size_t)1 << 31)
 
-/* What a PNG or TIFF holds besides 8-bit colours and alpha. */
+/* What a PNG, TIFF or Netpbm file holds besides 8-bit colours and alpha. */
 enum image_loss { LOSES_RANGE = 1, LOSES_BANDS = 2, LOSES_PAGES = 4 };
 
 /* One thread's state. Zero-initialise it, and set `kernels`. */

@@ -134,6 +134,7 @@ static int read_values(struct decoder *decoder, struct scanner *scanner, bool is
         return fail_bad_image(err, "its maximum value is 0");
     bool is_deep_grey = max > 255 && raster->samples == 1;
     int size = max > 255 ? 2 : 1;
+    decoder->losses = max > 255 ? LOSES_RANGE : 0;
     raster->bits = 8 * size;
     raster->big_endian = true;
     if (!is_plain && (max == 255 || (max == MAX_DEEP_VALUE && is_deep_grey)))
@@ -185,8 +186,10 @@ int pnm_read(struct decoder *decoder, struct bytes file, struct raster *raster,
     bool is_plain = kind <= '3', has_colour = kind == '3' || kind == '6';
     raster->samples = has_colour ? RGB_CHANNELS : 1;
     raster->colours = has_colour ? COLOURS_RGB : COLOURS_GREY;
-    if (kind == 'f')
+    if (kind == 'f') {
+        decoder->losses = LOSES_RANGE;
         return read_floats(&scanner, raster, err);
+    }
     return kind == '1' || kind == '4' ? read_bits(decoder, &scanner, is_plain, raster, err)
                                       : read_values(decoder, &scanner, is_plain, raster, err);
 }

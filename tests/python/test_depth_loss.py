@@ -21,6 +21,8 @@ def with_overview(path):
 
 WRITERS = {
     "deep.png": ("range", lambda path: Image.fromarray(GREY.astype("u2")).save(path)),
+    "deep.pgm": ("range", lambda path: Image.fromarray(GREY.astype("u2")).save(path)),
+    "float.ppm": ("range", lambda path: Image.fromarray(GREY.astype("f4")).save(path)),
     "float.tif": ("range", lambda path: tifffile.imwrite(path, GREY.astype("f4"))),
     "infrared.tif": (
         "further bands",
