@@ -1,6 +1,5 @@
 #include "io/array/hdf5_dataset.h"
 
-#include "io/array/hdf5_group.h"
 #include "io/array/hdf5_messages.h"
 #include "src/base/text.h"
 
@@ -58,7 +57,7 @@ static int find_attribute(struct hdf5_file *file, const struct hdf5_dataset *dat
 static int apply_unsigned(struct hdf5_file *file, struct hdf5_dataset *dataset,
                           struct prong_error *err)
 {
-    struct attribute attribute;
+    struct attribute attribute = {0};
     int found = element_is_signed(dataset->format.type)
                     ? find_attribute(file, dataset, "_Unsigned", &attribute, err)
                     : 0;
@@ -143,10 +142,10 @@ static int visit_link(void *context, const struct hdf5_link *link, struct prong_
 {
     struct dataset_walk *walk = context;
     size_t length = strlen(walk->path);
-    if (link->kind != HDF5_HARD_LINK)
-        return 0;
+    struct hdf5_dataset other = {.link = link->kind, .refusal = "is a link"};
     text_append(walk->path, sizeof walk->path, "%s%s", length ? "/" : "", link->name);
-    int result = visit_object(walk, link->address, err);
+    int result = link->kind == HDF5_HARD_LINK ? visit_object(walk, link->address, err)
+                                              : walk->visit(walk->context, walk->path, &other, err);
     walk->path[length] = '\0';
     return result;
 }
@@ -161,6 +160,11 @@ int hdf5_datasets_visit(struct hdf5_file *file, hdf5_visitor *visit, void *conte
 
 const char *hdf5_dataset_text(const struct hdf5_dataset *dataset, char *text, size_t size)
 {
+    if (dataset->link != HDF5_HARD_LINK) {
+        snprintf(text, size, "(%s link)",
+                 dataset->link == HDF5_SOFT_LINK ? "a soft" : "an external");
+        return text;
+    }
     snprintf(text, size, "[");
     for (int axis = 0; axis < dataset->rank; axis++)
         text_append(text, size, "%s%" PRIu64, axis ? ", " : "", dataset->size[axis]);
@@ -207,7 +211,7 @@ const char *hdf5_datasets_text(struct hdf5_file *file, char *text, size_t size)
 int hdf5_number_attribute(struct hdf5_file *file, const struct hdf5_dataset *dataset,
                           const char *name, double *value, struct prong_error *err)
 {
-    struct attribute attribute;
+    struct attribute attribute = {0};
     struct element_format format;
     int found = find_attribute(file, dataset, name, &attribute, err);
     if (found <= 0)

@@ -2,7 +2,7 @@
 #ifndef PRONG_IO_ARRAY_HDF5_DATASET_H
 #define PRONG_IO_ARRAY_HDF5_DATASET_H
 
-#include "io/array/hdf5_file.h"
+#include "io/array/hdf5_group.h"
 #include "src/base/array.h"
 
 enum { HDF5_MAX_RANK = 8, HDF5_MAX_FILTERS = 8 };
@@ -44,8 +44,9 @@ struct hdf5_dataset {
     } filters[HDF5_MAX_FILTERS];
     bool has_plain_edges; /* a chunk that passes the dataset's end is not filtered */
 
-    const char *other_type; /* a literal such as "strings", or NULL if `format` holds */
-    char refusal[320];      /* why it cannot be read and the way out, or empty */
+    enum hdf5_link_kind link; /* a visit follows only hard links, and knows nothing of others */
+    const char *other_type;   /* a literal such as "strings", or NULL if `format` holds */
+    char refusal[320];        /* why it cannot be read and the way out, or empty */
 };
 
 /* Follows a path such as "climate/data". Returns 1, or 0 if no dataset is there, or -1, which it
@@ -57,8 +58,8 @@ int hdf5_dataset_find(struct hdf5_file *file, const char *name, struct hdf5_data
 int hdf5_dataset_open(struct hdf5_file *file, const char *name, struct hdf5_dataset *dataset,
                       struct prong_error *err);
 
-/* Calls `visit` for each dataset, even one with a refusal, until it returns something other than
- * 0, which is then the result. */
+/* Calls `visit` for each dataset, even one with a refusal, and each other link, until it returns
+ * something other than 0, which is then the result. */
 typedef int hdf5_visitor(void *context, const char *name, const struct hdf5_dataset *dataset,
                          struct prong_error *err);
 int hdf5_datasets_visit(struct hdf5_file *file, hdf5_visitor *visit, void *context,

@@ -6,8 +6,10 @@
 
 enum { HDF5_PATH_BYTES = 1024 }; /* a link with a longer name or target is not seen */
 
+enum hdf5_link_kind { HDF5_HARD_LINK, HDF5_SOFT_LINK, HDF5_EXTERNAL_LINK };
+
 struct hdf5_link {
-    enum { HDF5_HARD_LINK, HDF5_SOFT_LINK, HDF5_EXTERNAL_LINK } kind;
+    enum hdf5_link_kind kind;
     uint64_t address;
     char name[HDF5_PATH_BYTES], target[HDF5_PATH_BYTES];
 };

@@ -47,6 +47,9 @@ static int next_piece(struct array_source *source, struct array_piece *piece,
 int scanned_array_choose(struct array_file *file, const struct array_origin *origin,
                          struct prong_error *err)
 {
+    /* Its one array would stand for the input and for each target within the file. */
+    if (file->format != FILE_HDF5 && *origin->name && !origin->has_own_file)
+        return fail_with(err, "%s is no HDF5 file, as the first is; leave it out", file->path);
     if (file->format != FILE_HDF5 || (*file->name && strcmp(file->name, origin->name) == 0))
         return 0;
     if (!*origin->name)

@@ -143,6 +143,38 @@ def test_the_ops_that_a_warning_names_give_what_netcdf4_does(tmp_path, caplog, s
     np.testing.assert_allclose(read(path, ops).images[:, 0], expected, rtol=1e-6)
 
 
+def test_the_attributes_of_a_target_get_a_warning_too(tmp_path, caplog):
+    path = write(tmp_path / "a.h5", {"data": IMAGES, "wind": LABELS.astype("i2"), "rain": IMAGES})
+    with h5py.File(path, "r+") as file:
+        file["wind"].attrs["scale_factor"], file["rain"].attrs["_FillValue"] = 0.5, -999.0
+    read(path, label_field="rain", fields=["wind"])
+    assert "'wind' has the scale_factor 0.5" in caplog.text
+    assert "'rain' marks missing data with _FillValue" in caplog.text
+
+
+def test_links_are_not_overlooked_in_choosing_samples_and_labels(tmp_path, caplog):
+    path = write(tmp_path / "a.h5", {"masks": IMAGES})
+    with h5py.File(path, "r+") as file:
+        file["frames"] = h5py.ExternalLink("other.h5", "data")
+    refused(path, "'frames' is an external link: give the file other.h5")
+    with h5py.File(write(path, {"data": IMAGES}), "r+") as file:
+        file["labels"] = h5py.ExternalLink("other.h5", "labels")
+        file["other"], file["targets"] = LABELS, h5py.SoftLink("other")
+    assert np.array_equal(read(path).images, IMAGES)
+    assert "also has 'labels' (an external link), 'targets' (a soft link)" in caplog.text
+
+
+def test_a_number_beyond_int64_is_refused(tmp_path):
+    path = write(tmp_path / "a.h5", {"data": IMAGES, "key": np.full(5, 2**63, "u8")})
+    refused(path, f"a.h5 has the value {2**63}", fields=["key"])
+
+
+def test_a_npy_file_among_hdf5_files_is_not_its_own_target(tmp_path):
+    write(tmp_path / "1.h5", {"data": IMAGES[0], "target": IMAGES[1]})
+    np.save(tmp_path / "2.npy", IMAGES[2])
+    refused(tmp_path, "2.npy is no HDF5 file")
+
+
 def test_files_that_are_packed_differently_are_refused(tmp_path):
     write_packed(tmp_path / "1.nc", 0.01), write_packed(tmp_path / "2.nc", 0.5)
     refused(tmp_path, "2.nc has the scale_factor 0.5", axes="hw")

@@ -252,8 +252,10 @@ static int find_target(struct finder *finder, struct array_target *target, struc
             err,
             "%s has no single dataset that is clearly the target; add #NAME to the key's value",
             file->path);
-    if (file->format == FILE_HDF5 && choose_in_hdf5(file, origin, err) < 0)
-        return -1;
+    if (file->format == FILE_HDF5 &&
+        (choose_in_hdf5(file, origin, err) < 0 ||
+         hdf5_warn_of_target(&file->hdf5, origin->name, &file->dataset, finder->builder, err) < 0))
+        return array_file_fail(file, err);
     target->is_table = origin->has_own_file && !origin->pairing.has_key &&
                        (!axes.is_stacked || array_layout_files(layout) > 1);
     target->is_float = element_is_float(file->stored.format.type);

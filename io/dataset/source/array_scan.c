@@ -350,7 +350,7 @@ int array_keys_check(const struct dataset_settings *settings, const struct catal
     if (!arrays && settings->axes)
         return fail_with(err,
                          "%s holds images, so dataset.axes does not apply; remove it, or set "
-                         "dataset.depth: full",
+                         "dataset.depth: full, or dataset.image_field to a list's column of arrays",
                          settings->path);
     return 0;
 }

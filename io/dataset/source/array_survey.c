@@ -136,6 +136,12 @@ static int read_numbers(const struct array_target *target, struct array_file *op
             ((double *)values)[i] = element_value(stored, format);
         else
             ((int64_t *)values)[i] = element_integer(stored, format);
+        if (format.type == ELEMENT_UINT64 && ((const int64_t *)values)[i] < 0)
+            return fail_with(err,
+                             "dataset.%s: %s has the value %llu, and whole numbers arrive as "
+                             "int64; save it with .view('int64')",
+                             target->key, opened->path,
+                             (unsigned long long)((const uint64_t *)values)[i]);
     }
     return 0;
 }

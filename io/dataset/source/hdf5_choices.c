@@ -80,17 +80,19 @@ static int note_images(void *context, const char *name, const struct hdf5_datase
     static const char *const usual[] = {"image",  "images", "data", "input", "inputs",
                                         "fields", "full",   "x",    NULL};
     struct image_search *search = context;
-    if (dataset->rank < 2 || has_other_use(search, name))
+    /* Another file may hold the samples. What a soft link leads to is visited anyway. */
+    int rank = dataset->link == HDF5_EXTERNAL_LINK ? HDF5_MAX_RANK : dataset->rank;
+    if (rank < 2 || has_other_use(search, name))
         return 0;
-    add_to_choice(&search->all, name, dataset->rank);
+    add_to_choice(&search->all, name, rank);
     if (dataset->other_type || looks_like_target(name))
         return 0;
-    add_to_choice(&search->untargeted, name, dataset->rank);
-    search->max_rank = MAX(search->max_rank, dataset->rank);
-    if (dataset->rank > 2)
-        add_to_choice(&search->deep, name, dataset->rank);
+    add_to_choice(&search->untargeted, name, rank);
+    search->max_rank = MAX(search->max_rank, rank);
+    if (rank > 2)
+        add_to_choice(&search->deep, name, rank);
     if (has_name(name, usual))
-        add_to_choice(&search->well_named, name, dataset->rank);
+        add_to_choice(&search->well_named, name, rank);
     return 0;
 }
 
@@ -179,12 +181,17 @@ static int warn_of_targets(struct hdf5_file *file, const char *images, struct sc
                      file->path, search.others);
 }
 
-static int warn_of_fill_values(struct hdf5_file *file, const char *name,
-                               const struct hdf5_dataset *dataset, struct scan_builder *builder,
-                               struct prong_error *err)
+/* Both are empty if there are none. */
+struct fill_values {
+    char names[64], values[64];
+};
+
+static int find_fill_values(struct hdf5_file *file, const struct hdf5_dataset *dataset,
+                            struct fill_values *fill, struct prong_error *err)
 {
     static const char *const keys[] = {"_FillValue", "missing_value"};
-    char names[64] = "", values[64] = "", text[TEXT_OF_REAL_BYTES];
+    char text[TEXT_OF_REAL_BYTES];
+    *fill = (struct fill_values){0};
     double last = NAN;
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         double value = NAN; /* which is also what a NaN stands for, so it needs no word */
@@ -192,16 +199,27 @@ static int warn_of_fill_values(struct hdf5_file *file, const char *name,
             return -1;
         if (!isfinite(value) || value == last)
             continue;
-        text_append(names, sizeof names, "%s%s", *names ? " and " : "", keys[i]);
-        text_append(values, sizeof values, "%s%s", *values ? ", " : "", text_of_real(text, value));
+        text_append(fill->names, sizeof fill->names, "%s%s", *fill->names ? " and " : "", keys[i]);
+        text_append(fill->values, sizeof fill->values, "%s%s", *fill->values ? ", " : "",
+                    text_of_real(text, value));
         last = value;
     }
-    if (!*names)
+    return 0;
+}
+
+static int warn_of_fill_values(struct hdf5_file *file, const char *name,
+                               const struct hdf5_dataset *dataset, struct scan_builder *builder,
+                               struct prong_error *err)
+{
+    struct fill_values fill;
+    if (find_fill_values(file, dataset, &fill, err) < 0)
+        return -1;
+    if (!*fill.names)
         return 0;
     return scan_warn(builder, err,
                      "%s: '%s' marks missing data with %s, which Prong gives as it is stored; to "
                      "replace it, start the recipe with `nan_to_num: {fill_values: [%s]}`",
-                     file->path, name, names, values);
+                     file->path, name, fill.names, fill.values);
 }
 
 static int warn_of_packing(struct hdf5_file *file, const char *name,
@@ -251,4 +269,28 @@ int hdf5_warn(struct hdf5_file *file, const char *images, bool is_stacked,
         (is_stacked && warn_of_chunks(file, images, &dataset, builder, err) < 0))
         return -1;
     return names_no_target(settings) ? warn_of_targets(file, images, builder, err) : 0;
+}
+
+int hdf5_warn_of_target(struct hdf5_file *file, const char *name,
+                        const struct hdf5_dataset *dataset, struct scan_builder *builder,
+                        struct prong_error *err)
+{
+    struct fill_values fill;
+    struct hdf5_packing packing;
+    if (find_fill_values(file, dataset, &fill, err) < 0 ||
+        hdf5_packing_read(file, dataset, &packing, err) < 0)
+        return -1;
+    if (*fill.names &&
+        scan_warn(builder, err,
+                  "%s: the target '%s' marks missing data with %s, which Prong gives as it is "
+                  "stored; leave %s out of the loss",
+                  file->path, name, fill.names, fill.values) < 0)
+        return -1;
+    if (packing.scale == 1 && packing.offset == 0)
+        return 0;
+    return scan_warn(builder, err,
+                     "%s: the target '%s' has the scale_factor %.9g and the add_offset %.9g, but "
+                     "Prong gives the stored numbers, as h5py does; apply them in the trainer, or "
+                     "unpack the files with `ncpdq -U`",
+                     file->path, name, packing.scale, packing.offset);
 }

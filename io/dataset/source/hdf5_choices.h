@@ -25,4 +25,9 @@ int hdf5_warn(struct hdf5_file *file, const char *images, bool is_stacked,
               const struct dataset_settings *settings, struct scan_builder *builder,
               struct prong_error *err);
 
+/* Warns of the same attributes in a mask, a second view or a table of numbers. */
+int hdf5_warn_of_target(struct hdf5_file *file, const char *name,
+                        const struct hdf5_dataset *dataset, struct scan_builder *builder,
+                        struct prong_error *err);
+
 #endif
