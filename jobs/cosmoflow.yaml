@@ -2,7 +2,7 @@
 # The reference reads TFRecords, which it cuts from larger HDF5 volumes with these datasets. For
 # those volumes, begin the recipe with "random_crop: {size: 128}".
 dataset:
-  path: /data/cosmoflow/train # for files in subfolders, write train/*/*.hdf5
+  path: /data/cosmoflow/train
   image_field: full
   label_field: unitPar
   axes: dhwc

@@ -89,6 +89,16 @@ def test_class_folders_and_lists(tmp_path):
     assert list(batch.labels) == [1, 0] and list(batch.fields["age"]) == [30, 40]
 
 
+@pytest.mark.parametrize("targets", [VECTORS, VECTORS[:, 0], MASKS])
+def test_subfolders_do_not_take_the_place_of_label_field(tmp_path, targets):
+    for i, (x, y) in enumerate(zip(X, targets, strict=True)):
+        (tmp_path / f"part{i // 3}").mkdir(exist_ok=True)
+        with h5py.File(tmp_path / f"part{i // 3}/{i}.h5", "w") as file:
+            file["full"], file["wanted"] = x, y
+    batch = read(tmp_path, image_field="full", label_field="wanted", axes="chw")
+    assert np.array_equal(batch.targets, targets) and not batch.classes
+
+
 def test_a_stray_image_does_not_hide_the_arrays_silently(tmp_path, caplog):
     save_each(tmp_path, "{}.npy", X)
     Image.new("RGB", (SIDE, SIDE)).save(tmp_path / "preview.png")

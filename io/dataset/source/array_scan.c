@@ -18,6 +18,7 @@ struct array_scan {
     int field[MAX_SAMPLE_FIELDS + 2]; /* of each target, or -1 */
     int array_field;
     const struct array_target *labels;
+    bool has_label_field; /* some target is that key's, whatever it holds */
     bool has_file_labels; /* those of the base count */
     struct buffer row;
 };
@@ -190,8 +191,10 @@ static int declare_fields(struct array_scan *scan, struct prong_error *err)
         const struct array_target *target = &scan->layout.targets[t];
         const struct field_spec *spec = target->spec;
         scan->field[t] = -1;
-        if (!spec && strcmp(target->key, "label_field") == 0)
+        if (!spec && strcmp(target->key, "label_field") == 0) {
+            scan->has_label_field = true;
             label_origin_set(&scan->builder.header.labels, target->text, "%s", target->text);
+        }
         if (target->role != ROLE_INPUT)
             continue;
         if (!spec && !target->is_float && !target->columns) {
@@ -294,7 +297,7 @@ static int build(struct array_scan *scan, const struct dataset_settings *setting
     for (int t = 0; t < scan->layout.target_count; t++)
         if (warn_of_unnamed_rows(scan, &scan->layout.targets[t], err) < 0)
             return -1;
-    scan->has_file_labels = !scan->labels && are_file_labels_meant(scan);
+    scan->has_file_labels = !scan->labels && !scan->has_label_field && are_file_labels_meant(scan);
     for (int64_t label = 0; scan->has_file_labels && label < base->class_count; label++)
         if (catalog_add_class(&scan->builder.catalog, catalog_class(base, label), err) < 0)
             return -1;
