@@ -99,6 +99,26 @@ struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *
     return packed;
 }
 
+/* As in "job.yaml:3: dataset.split.fold: ", but not in advice such as "set dataset.depth: full". */
+static bool has_key_as_context(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "dataset.")); at++) {
+        const char *key = at + strlen("dataset.");
+        size_t length = strcspn(key, ".: ");
+        if ((at != text && (at < text + 2 || strncmp(at - 2, ": ", 2) != 0)) || key[length] == ' ')
+            continue;
+        for (const struct field *field = dataset_fields; field->name; field++)
+            if (strlen(field->name) == length && strncmp(field->name, key, length) == 0)
+                return true;
+    }
+    return false;
+}
+
+int fail_in_dataset(struct prong_error *err)
+{
+    return has_key_as_context(err->text) ? -1 : fail_in(err, "dataset.path");
+}
+
 int dataset_expand_home(struct node *tree, struct prong_error *err)
 {
     static const char *const keys[] = {"path", "cache",       "scans", "classes", "label_field",

@@ -100,6 +100,10 @@ int dataset_settings_complete(struct dataset_settings *settings, struct prong_er
 struct dataset_settings dataset_settings_of_pack(const struct dataset_settings *settings,
                                                  const char *path);
 
+/* For a failure to load a dataset. Puts "dataset.path: " before a message that is not already
+ * about a key, and returns -1. */
+int fail_in_dataset(struct prong_error *err);
+
 /* Expands "~/" in each key of a job's tree that may name a file. */
 int dataset_expand_home(struct node *tree, struct prong_error *err);
 

@@ -52,7 +52,8 @@ static uint64_t hash_view(const struct dataset *view)
     char annotations[PATH_MAX], masks[PATH_MAX];
     const char *texts[] = {settings->annotations ? real_path(settings->annotations, annotations)
                                                  : NULL,
-                           settings->masks ? real_path(settings->masks, masks) : NULL};
+                           settings->masks ? real_path(settings->masks, masks) : NULL,
+                           settings->image_suffix, settings->mask_suffix};
     return hash_texts(hash, texts, COUNT_OF(texts));
 }
 

@@ -81,7 +81,7 @@ static int open_inputs(struct run *run, struct prong_error *err)
     if (shared_dataset_open(&rank->dataset, rank->comm, &job->pipeline.dataset, rank->log, err) <
             0 ||
         shared_dataset_content_stamp(&rank->dataset, rank->comm, &run->output.content, err) < 0)
-        return fail_in(err, "dataset.path");
+        return fail_in_dataset(err);
     int any_fixed = comm_rank(rank->comm) == 0 ? bad_files_any_is_fixed(rank, err) : 0;
     run->output.dataset_is_fixed = any_fixed > 0;
     return agree(rank->comm, MIN(any_fixed, 0), err);

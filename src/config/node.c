@@ -37,6 +37,7 @@ void node_clear(struct node *node)
     free(node->text);
     node->text = NULL;
     node->kind = NODE_NULL;
+    node->is_quoted = false;
 }
 
 void node_free(struct node *node)
@@ -65,6 +66,7 @@ struct node *node_copy(const struct node *node, struct prong_error *err)
     if (!copy)
         return NULL;
     copy->kind = node->kind;
+    copy->is_quoted = node->is_quoted;
     copy->parent = node->parent;
     int result = node->text && !(copy->text = strdup(node->text)) ? fail_memory(err) : 0;
     struct node **end = &copy->first;

@@ -10,6 +10,7 @@ struct node {
     enum node_kind kind;
     char *key;  /* set in the children of a map */
     char *text; /* a scalar's value, and the raw text of any value given by --set */
+    bool is_quoted;
     struct node *parent, *first, *next;
     const char *origin; /* a file name or a --set argument, which outlives the tree */
     int line;           /* 0 for --set */

@@ -62,6 +62,7 @@ static int set_text(struct node *node, const char *text, struct prong_error *err
 static int copy_value(struct reader *reader, struct node *to, const struct node *from, int depth)
 {
     to->kind = from->kind;
+    to->is_quoted = from->is_quoted;
     if (from->text && set_text(to, from->text, reader->err) < 0)
         return -1;
     for (const struct node *child = from->first; child; child = child->next) {
@@ -91,7 +92,8 @@ static int read_scalar(struct reader *reader, struct node *node)
     const char *text = (const char *)reader->event.data.scalar.value;
     if (!text || strlen(text) != reader->event.data.scalar.length)
         return fail_at(node, reader->err, "remove the NUL character");
-    if (reader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE && spells_null(text))
+    node->is_quoted = reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    if (!node->is_quoted && spells_null(text))
         return 0;
     node->kind = NODE_SCALAR;
     return set_text(node, text, reader->err);

@@ -83,8 +83,10 @@ int api_open_dataset(struct prong_engine *engine, const struct prong_options *op
     int result = options->image_names
                      ? open_names(&engine->dataset, settings, options, err)
                      : dataset_load(&engine->dataset, settings, NULL, &engine->log, err);
-    if (result < 0)
-        return fail_in_key("dataset.path", err);
+    if (result < 0) {
+        api_status(-1, PRONG_ERROR_DATASET, err);
+        return fail_in_dataset(err);
+    }
     if (engine->checks_readable && api_check_readable(engine, err) < 0) {
         api_status(-1, PRONG_ERROR_JOB, err);
         return -1;

@@ -116,6 +116,15 @@ def test_a_number_in_quotes_is_a_name(load, tmp_path):
     root = images.write_files(tmp_path / "data", {f"a/{n}.jpg": jpeg(n) for n in (1, 2, 3)})
     (tmp_path / "names").write_text('"2"\n"1"\n')
     assert load(root, select=tmp_path / "names").names == ["a/2.jpg", "a/1.jpg"]
+    assert load(root, select=["2", "1"]).names == ["a/2.jpg", "a/1.jpg"]
+    assert load(root, select=[2, 1]).names == ["a/3.jpg", "a/2.jpg"]
+
+
+def test_an_error_names_only_its_own_key(load, small):
+    for key, value in {"select": ["x"], "split": {"held_out": 1e-6}, "annotations": "x"}.items():
+        with pytest.raises(Failure, match=f"dataset.{key}: ") as failure:
+            load(small, **{key: value})
+        assert "dataset.path" not in str(failure.value)
 
 
 def test_a_name_may_be_written_in_several_ways(load, tmp_path):

@@ -104,12 +104,12 @@ static int read_items(struct select_list *list, struct prong_error *err)
     for (const struct node *item = list->node->first; item; item = item->next) {
         if (item->kind != NODE_SCALAR)
             return fail_at(item, err, "must be an id or a name");
-        list->are_ids &= looks_like_id(item->text);
+        list->are_ids &= !item->is_quoted && looks_like_id(item->text);
     }
     int64_t place = 1;
     for (const struct node *item = list->node->first; item; item = item->next, place++)
         if ((list->are_ids ? add_id(list, item->text, place, err)
-                           : add_name(list, item->text, false, place, err)) < 0)
+                           : add_name(list, item->text, item->is_quoted, place, err)) < 0)
             return fail_at_line(list, place, err);
     return 0;
 }

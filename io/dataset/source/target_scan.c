@@ -164,7 +164,9 @@ static int choose_samples(struct target_scan *scan, struct buffer *ids, const st
                           struct prong_error *err)
 {
     if (scan->settings->annotations)
-        return coco_samples_find(&scan->coco, scan->settings, scan->base, ids, log, err);
+        return coco_samples_find(&scan->coco, scan->settings, scan->base, ids, log, err) < 0
+                   ? fail_in(err, "dataset.annotations")
+                   : 0;
     for (int64_t id = 0; id < scan->base->catalog.count; id++)
         if (bulk_append(ids, &id, sizeof id, err) < 0)
             return -1;

@@ -31,7 +31,8 @@ void doctor_check_dataset(struct doctor *doctor)
     findings_begin_topic(findings, "dataset", 0);
     if (shared_dataset_open(&rank->dataset, rank->comm, &rank->job->pipeline.dataset, rank->log,
                             &err) < 0) {
-        findings_add(findings, SEVERITY_PROBLEM, "dataset.path: %s", err.text);
+        (void)fail_in_dataset(&err);
+        findings_add(findings, SEVERITY_PROBLEM, "%s", err.text);
         return;
     }
     if (shared_phases_bind(doctor->phases, &rank->dataset, rank->comm, rank->log, &err) < 0) {
