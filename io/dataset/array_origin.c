@@ -45,11 +45,8 @@ int array_origins_extend_stamp(const struct dataset *dataset, int64_t id, int64_
         if (array_origin_path(&origins[role], dataset, catalog_name(&dataset->catalog, id), path,
                               err) < 0)
             return -1;
-        for (int failures = 0; stat(path, &status) < 0;) {
-            error_set_errno(err, "open", path);
-            if (!retry_after_pause(&failures, err))
-                return -1;
-        }
+        if (retry_stat(path, &status, err) < 0)
+            return -1;
         int64_t metadata[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
         *stamp = (int64_t)hash_extend((uint64_t)*stamp, metadata, sizeof metadata);
     }

@@ -262,11 +262,8 @@ int mask_stamp(const struct dataset *dataset, int64_t id, uint64_t *stamp, struc
     *stamp = 0;
     if (has_file <= 0)
         return has_file;
-    for (int failures = 0; stat(path, &status) < 0;) {
-        error_set_errno(err, "open", path);
-        if (!retry_after_pause(&failures, err))
-            return -1;
-    }
+    if (retry_stat(path, &status, err) < 0)
+        return -1;
     int64_t metadata[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
     *stamp = hash_bytes(metadata, sizeof metadata);
     return 0;

@@ -41,11 +41,8 @@ static int stat_sample(void *context, size_t index, struct prong_error *err)
     }
     if (stop_check(err) < 0 || dataset_file_path(dataset, id_at(probe, index), path, err) < 0)
         return -1;
-    for (int failures = 0; stat(path, &status) < 0;) {
-        error_set_errno(err, "open", path);
-        if (!retry_after_pause(&failures, err))
-            return -1;
-    }
+    if (retry_stat(path, &status, err) < 0)
+        return -1;
     probe->metadata[index] = (struct file_metadata){.size = status.st_size,
                                                     .seconds = status.st_mtim.tv_sec,
                                                     .nanoseconds = status.st_mtim.tv_nsec};

@@ -24,6 +24,16 @@ bool retry_after_pause(int *failures, struct prong_error *err)
     return false;
 }
 
+int retry_stat(const char *path, struct stat *status, struct prong_error *err)
+{
+    for (int failures = 0; stat(path, status) < 0;) {
+        error_set_errno(err, "open", path);
+        if (!retry_after_pause(&failures, err))
+            return -1;
+    }
+    return 0;
+}
+
 static void reopen(const struct opened_file *file)
 {
     struct stat now;

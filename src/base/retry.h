@@ -15,6 +15,8 @@
  * `err`. */
 bool retry_after_pause(int *failures, struct prong_error *err);
 
+int retry_stat(const char *path, struct stat *status, struct prong_error *err);
+
 struct opened_file {
     int fd;
     const char *path;
