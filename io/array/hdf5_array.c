@@ -268,13 +268,6 @@ static int map_axes(const struct hdf5_dataset *dataset, const char *axes, int ow
     return 0;
 }
 
-int hdf5_sample_shape(const struct hdf5_dataset *dataset, const char *axes,
-                      struct array_shape *shape, struct prong_error *err)
-{
-    int own_axis[ARRAY_AXES];
-    return map_axes(dataset, axes, own_axis, shape, err);
-}
-
 static int set_dataset(struct hdf5_array *array, struct hdf5_file *file,
                        const struct hdf5_dataset *given, bool is_stacked, struct prong_error *err)
 {

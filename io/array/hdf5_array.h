@@ -12,11 +12,9 @@ struct hdf5_array *hdf5_array_create(struct prong_error *err);
 void hdf5_array_destroy(struct hdf5_array *array);
 
 /* `axes` has a letter of "cdhw" for each of the dataset's axes, or for each but the first, which
- * then counts samples. Fails if that does not fit, or if a size is beyond those of array.h. */
-int hdf5_sample_shape(const struct hdf5_dataset *dataset, const char *axes,
-                      struct array_shape *shape, struct prong_error *err);
-
-/* Opens the sample `index`, which is 0 if no axis counts samples. The dataset is copied, and the
+ * then counts samples. Fails if that does not fit, or if a size is beyond those of array.h.
+ *
+ * Opens the sample `index`, which is 0 if no axis counts samples. The dataset is copied, and the
  * file must stay open. Inflated chunks that hold several samples are kept for the next sample. */
 struct array_source *hdf5_array_open(struct hdf5_array *array, struct hdf5_file *file,
                                      const struct hdf5_dataset *dataset, const char *axes,
