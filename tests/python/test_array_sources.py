@@ -179,14 +179,17 @@ def test_rows_that_may_be_those_of_other_samples_get_a_warning(tmp_path, caplog)
     assert "gives every path the same targets" in caplog.text
 
 
-def test_a_list_of_images_may_name_arrays_too(tmp_path):
+def test_a_list_of_images_may_name_arrays_too(tmp_path, caplog):
     save_each(tmp_path, "{}.npy", X[:2])
     for i in range(2):
         Image.fromarray(X[2 + i].transpose(1, 2, 0)).save(tmp_path / f"{i}.png")
     table = tmp_path / "list.csv"
     table.write_text("embedding,photo,label\n0.npy,0.png,0\n1.npy,1.png,1\n")
-    assert np.array_equal(read(table, label_field="label").images, X[2:4])
     assert np.array_equal(read(table, label_field="label", image_field="embedding").images, X[:2])
+    assert np.array_equal(read(table, label_field="label", image_field="photo").images, X[2:4])
+    assert "image_field" not in caplog.text
+    assert np.array_equal(read(table, label_field="label").images, X[2:4])
+    assert "not the arrays in column 1; set dataset.image_field" in caplog.text
 
 
 @pytest.mark.parametrize(("ending", "steps"), [("nc", 3), ("h5", None)])

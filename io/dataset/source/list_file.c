@@ -168,6 +168,12 @@ static int read_table(struct reader *reader, struct prong_error *err)
                      ? -1
                      : note_origin(reader, err);
     table_close(&reader->table);
+    if (result == 0 && layout->paths.passed_over)
+        return scan_warn(builder, err,
+                         "the samples of %s are the images in its column %d, and not the arrays "
+                         "in column %d; set dataset.image_field to the one that you mean",
+                         reader->settings->path, layout->paths.column + 1,
+                         layout->paths.passed_over);
     return result;
 }
 

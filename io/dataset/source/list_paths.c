@@ -136,6 +136,9 @@ static void count_hits(struct search *search, struct list_paths *paths, struct t
                          (search->wants == WANTS_IMAGE ? name_is_image(cell) : name_is_array(cell));
         if (is_wanted && list_paths_match(paths, cell) && counts->hits[c]++ == 0)
             counts->first_line[c] = table->line;
+        if (!is_wanted && !paths->passed_over && name_is_array(cell) &&
+            list_paths_match(paths, cell))
+            paths->passed_over = c + 1;
     }
 }
 

@@ -14,6 +14,7 @@ enum { LIST_SAMPLE_ROWS = 64 };
 struct list_paths {
     char separator;
     int column;
+    int passed_over; /* from 1: a column of arrays, if one of images was preferred to it, or 0 */
     const char *suffix;
     bool drops_slash; /* a path that starts with one is relative too */
     int folders_up;   /* as in a scan */
