@@ -5,6 +5,17 @@
 #include <math.h>
 #include <string.h>
 
+void add_resize(struct steps *steps, struct extent size, enum filter filter)
+{
+    steps_add(steps, (struct step){.kind = STEP_RESIZE,
+                                   .size = size,
+                                   .filter = filter,
+                                   .call = {.fn = "resize",
+                                            .args = "size=[#, #], interpolation=$",
+                                            .number = {size.height, size.width},
+                                            .word = {filter_names[filter]}}});
+}
+
 static const double pi = 3.141592653589793;
 
 static void set_fill(struct step *step, const struct numbers *fill)

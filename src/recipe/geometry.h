@@ -1,9 +1,11 @@
-/* The steps of torchvision's pad, affine and rotate, which several ops draw. */
+/* The steps of torchvision's resize, pad, affine and rotate, which several ops draw. */
 #ifndef PRONG_RECIPE_GEOMETRY_H
 #define PRONG_RECIPE_GEOMETRY_H
 
 #include "src/config/fields.h"
 #include "src/recipe/step.h"
+
+void add_resize(struct steps *steps, struct extent size, enum filter filter);
 
 /* `sides` are left, top, right and bottom. */
 struct step pad_step(struct extent image, const int sides[4], enum padding_mode mode,

@@ -1,5 +1,6 @@
 /* ScaleJitter, RandomResize and RandomShortestSize. A side that torchvision would truncate to
  * nothing, and fail on, keeps one pixel. */
+#include "src/recipe/geometry.h"
 #include "src/recipe/op.h"
 
 #include <math.h>
@@ -55,20 +56,14 @@ static const struct field shortest_fields[] = {
     {0},
 };
 
-static int add_resize(const struct arguments *args, struct steps *steps, double width,
-                      double height, struct prong_error *err)
+static int resize_to(const struct arguments *args, struct steps *steps, double width, double height,
+                     struct prong_error *err)
 {
     if (MAX(width, height) > MAX_STEP_SIDE)
         return fail_with(err, "an image of %d x %d pixels would become %.0f by %.0f; crop it first",
                          steps->size.width, steps->size.height, width, height);
     struct extent size = {MAX((int)width, 1), MAX((int)height, 1)};
-    steps_add(steps, (struct step){.kind = STEP_RESIZE,
-                                   .size = size,
-                                   .filter = args->filter,
-                                   .call = {.fn = "resize",
-                                            .args = "size=[#, #], interpolation=$",
-                                            .number = {size.height, size.width},
-                                            .word = {filter_names[args->filter]}}});
+    add_resize(steps, size, args->filter);
     return 0;
 }
 
@@ -100,7 +95,7 @@ static int draw_jitter(const void *arguments, struct random *random, struct step
     double fit =
         MIN(numbers_at(&args->size, 0) / image.width, numbers_at(&args->size, 1) / image.height);
     float scale = (float)fit * (float)draw_within(random, &args->scale_range);
-    return add_resize(args, steps, (float)image.width * scale, (float)image.height * scale, err);
+    return resize_to(args, steps, (float)image.width * scale, (float)image.height * scale, err);
 }
 
 static int prepare_resize(void *arguments, struct chain *chain, struct prong_error *err)
@@ -127,7 +122,7 @@ static int draw_resize(const void *arguments, struct random *random, struct step
     double side =
         (double)args->min_size + random_below(random, (int)(args->max_size - args->min_size));
     double width = steps->size.width, height = steps->size.height, shorter = MIN(width, height);
-    return add_resize(args, steps, side * width / shorter, side * height / shorter, err);
+    return resize_to(args, steps, side * width / shorter, side * height / shorter, err);
 }
 
 static int read_shortest(void *arguments, struct prong_error *err)
@@ -167,7 +162,7 @@ static int draw_shortest(const void *arguments, struct random *random, struct st
     double scale = side / MIN(width, height);
     if (args->max_size)
         scale = MIN(scale, (double)args->max_size / MAX(width, height));
-    return add_resize(args, steps, width * scale, height * scale, err);
+    return resize_to(args, steps, width * scale, height * scale, err);
 }
 
 const struct op_type op_scale_jitter = {OP("scale_jitter", CLASS_GEOMETRY, jitter_fields, defaults),

@@ -1,4 +1,5 @@
 /* Resize: to [height, width], or by the short side with the long one truncated. */
+#include "src/recipe/geometry.h"
 #include "src/recipe/op.h"
 
 #include <math.h>
@@ -78,14 +79,10 @@ static int draw(const void *arguments, struct random *random, struct steps *step
 {
     (void)random;
     const struct arguments *args = arguments;
-    struct step step = {.kind = STEP_RESIZE, .size = steps->size, .filter = args->filter};
-    if (resize_extent(args, &step.size, err) < 0)
+    struct extent size = steps->size;
+    if (resize_extent(args, &size, err) < 0)
         return -1;
-    step.call = (struct call){.fn = "resize",
-                              .args = "size=[#, #], interpolation=$",
-                              .number = {step.size.height, step.size.width},
-                              .word = {filter_names[args->filter]}};
-    steps_add(steps, step);
+    add_resize(steps, size, args->filter);
     return 0;
 }
 

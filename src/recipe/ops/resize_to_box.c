@@ -1,4 +1,5 @@
 /* Two resizes that keep the image's shape: to just cover a size, and down to fit within one. */
+#include "src/recipe/geometry.h"
 #include "src/recipe/op.h"
 
 #include <math.h>
@@ -46,13 +47,7 @@ static int add_step(const struct arguments *args, bool covers, struct steps *ste
     if (scale_size(args, covers, &size, err) < 0)
         return -1;
     if (size.width != steps->size.width || size.height != steps->size.height)
-        steps_add(steps, (struct step){.kind = STEP_RESIZE,
-                                       .size = size,
-                                       .filter = args->filter,
-                                       .call = {.fn = "resize",
-                                                .args = "size=[#, #], interpolation=$",
-                                                .number = {size.height, size.width},
-                                                .word = {filter_names[args->filter]}}});
+        add_resize(steps, size, args->filter);
     return 0;
 }
 
