@@ -21,6 +21,10 @@ import images  # noqa: E402
 from harness import ROOT, Prong  # noqa: E402
 from libprong import load as load_library  # noqa: E402
 
+# With MKL's AVX-512 kernels, torchvision gives a warped mask's exact ties to other pixels than
+# it does on other processors.
+os.environ.setdefault("MKL_ENABLE_INSTRUCTIONS", "AVX2")
+
 
 def _runner(binary, folder):
     assert binary.is_file(), f"{binary} is missing: build it, or run scripts/test e2e"
