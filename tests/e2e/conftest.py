@@ -15,15 +15,15 @@ from pathlib import Path
 
 import pytest
 
+# With MKL's AVX-512 kernels, torchvision gives a warped mask's exact ties to other pixels than
+# it does on other processors. MKL reads this when NumPy loads it.
+os.environ.setdefault("MKL_ENABLE_INSTRUCTIONS", "AVX2")
+
 pytest.register_assert_rewrite("harness", "kills", "outputs", "replay", "windowed")
 
 import images  # noqa: E402
 from harness import ROOT, Prong  # noqa: E402
 from libprong import load as load_library  # noqa: E402
-
-# With MKL's AVX-512 kernels, torchvision gives a warped mask's exact ties to other pixels than
-# it does on other processors.
-os.environ.setdefault("MKL_ENABLE_INSTRUCTIONS", "AVX2")
 
 
 def _runner(binary, folder):
