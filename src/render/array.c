@@ -43,17 +43,15 @@ struct rendered_mask {
     struct array_source *source;
 };
 
-static const uint16_t *read_mask(struct array_mask_reader *reader, const struct array_steps *steps,
-                                 struct prong_error *err)
+static struct buffer *read_mask(struct array_mask_reader *reader, const struct array_steps *steps,
+                                struct prong_error *err)
 {
     struct rendered_mask *mask = (struct rendered_mask *)reader;
-    struct buffer *buffer = &mask->renderer->mask;
-    size_t elements = (size_t)(array_elements(steps->shape.size) / steps->shape.size[AXIS_CHANNEL]);
-    if (buffer_reserve(buffer, elements * sizeof(uint16_t), err) < 0 ||
-        array_render(mask->renderer, mask->source, steps, (struct array_form){ARRAY_MASK},
-                     buffer->data, err) < 0)
+    struct array_renderer *renderer = mask->renderer;
+    renderer->foreground.size = 0;
+    if (array_render(renderer, mask->source, steps, (struct array_form){ARRAY_MASK}, NULL, err) < 0)
         return NULL;
-    return (const uint16_t *)buffer->data;
+    return &renderer->foreground;
 }
 
 int array_draw(struct array_renderer *renderer, const struct array_recipe *recipe,
@@ -68,7 +66,7 @@ void array_renderer_free(struct array_renderer *renderer)
 {
     array_plan_free(&renderer->plan);
     struct buffer *buffers[] = {&renderer->tiles,     &renderer->runs,      &renderer->copy,
-                                &renderer->result[0], &renderer->result[1], &renderer->mask};
+                                &renderer->result[0], &renderer->result[1], &renderer->foreground};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffer_free(buffers[i]);
 }

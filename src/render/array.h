@@ -11,7 +11,7 @@
 struct array_renderer {
     const struct kernels *kernels;
     struct array_plan plan;
-    struct buffer tiles, runs, copy, result[2], mask;
+    struct buffer tiles, runs, copy, result[2], foreground;
 };
 
 /* Draws the steps of a sample of this shape. Only a recipe that `draws_from_mask` reads `mask`,

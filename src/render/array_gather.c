@@ -1,6 +1,7 @@
 /* A gather, driven by its source: each piece is taken to all the outputs that show it, a line at a
  * time, so its values are converted, transposed, computed and stored while they are in cache. */
 #include "src/pixel/array/kernels.h"
+#include "src/recipe/array/foreground.h"
 #include "src/render/array_copy.h"
 #include "src/render/array_parts.h"
 
@@ -30,7 +31,9 @@ struct gather {
     int step[ARRAY_AXES]; /* of `find_step` */
     struct element_format format;
     uint8_t *out;
-    bool streams, fits;
+    struct buffer *foreground; /* takes the values if there is no `out` */
+    struct prong_error *err;
+    bool streams, fits, has_failed;
 
     /* The outputs that show the current piece: a list for each other axis, and runs. */
     int *outputs[AXIS_WIDTH], count[ARRAY_AXES];
@@ -69,6 +72,12 @@ static int reserve_tiles(struct gather *gather, struct buffer *buffer, struct pr
 static void store_values(struct gather *gather, int64_t index, const float *values, size_t count)
 {
     enum stored_type type = gather->pass->stored_type;
+    if (!gather->out) {
+        gather->fits &= gather->kernels->store(gather->picked, values, count, type);
+        gather->has_failed |= foreground_add(gather->foreground, index, (uint16_t *)gather->picked,
+                                             count, gather->err) < 0;
+        return;
+    }
     uint8_t *out = gather->out + index * stored_bytes(type);
     if (!gather->streams) {
         gather->fits &= gather->kernels->store(out, values, count, type);
@@ -127,6 +136,21 @@ static inline void pick_items(uint8_t *out, const uint8_t *row, const union arra
         memcpy(out + (size_t)i * bytes, row + (map[i].index - first) * stride, bytes);
 }
 
+/* For a run with a step, whose inputs are consecutive. */
+static const uint8_t *first_input(const struct gather *gather, const struct array_piece *piece,
+                                  const uint8_t *row, struct run run)
+{
+    int axis = gather->pass->source_axis[AXIS_WIDTH];
+    int output = run.step > 0 ? run.start : run.start + run.count - 1;
+    return row +
+           (gather->map[AXIS_WIDTH][output].index - piece->box.start[axis]) * piece->stride[axis];
+}
+
+static bool are_zeros(const uint8_t *bytes, size_t count)
+{
+    return bytes[0] == 0 && memcmp(bytes, bytes + 1, count - 1) == 0;
+}
+
 /* Gives the run's inputs as floats, with `interleaved` channels side by side. A run with a step of
  * -1 is left in the input's order. */
 static const float *load(const struct gather *gather, const struct array_piece *piece,
@@ -139,7 +163,7 @@ static const float *load(const struct gather *gather, const struct array_piece *
     size_t item = (size_t)size * (size_t)gather->interleaved;
     const uint8_t *in = gather->picked;
     if (run.step)
-        in = row + (map[run.step > 0 ? 0 : run.count - 1].index - first) * stride;
+        in = first_input(gather, piece, row, run);
     else if (item == 1)
         pick_items(gather->picked, row, map, run.count, first, stride, 1);
     else if (item == 2)
@@ -176,6 +200,10 @@ static void gather_tile(struct gather *gather, const struct array_piece *piece, 
 {
     const uint8_t *row = piece->data + input_offset(gather, piece, AXIS_DEPTH, z) +
                          input_offset(gather, piece, AXIS_HEIGHT, y);
+    if (!gather->out && run.step &&
+        are_zeros(first_input(gather, piece, row, run),
+                  (size_t)run.count * (size_t)element_bytes(gather->format.type)))
+        return;
     size_t interleaved = (size_t)gather->interleaved, pitch = (size_t)gather->line + LINE_GAP;
     if (interleaved > 1)
         gather->kernels->transpose(gather->planes, pitch, load(gather, piece, row, run),
@@ -387,9 +415,11 @@ int array_gather(struct array_renderer *renderer, const struct array_pass *pass,
                             .words = array_plan_words(&renderer->plan),
                             .format = source->format,
                             .out = out,
+                            .foreground = &renderer->foreground,
+                            .err = err,
                             .fits = true};
     const int *size = pass->out.size;
-    gather.streams = gather.kernels->stream &&
+    gather.streams = out && gather.kernels->stream &&
                      array_elements(size) * stored_bytes(pass->stored_type) >= MIN_STREAMED_BYTES;
     size_t lists =
         (size_t)size[AXIS_CHANNEL] + (size_t)size[AXIS_DEPTH] + (size_t)size[AXIS_HEIGHT];
@@ -415,5 +445,5 @@ int array_gather(struct array_renderer *renderer, const struct array_pass *pass,
         return fail_bad_image(err,
                               "its mask has a value that is not a whole number from 0 to 65535; "
                               "store a class such as -1 as 255");
-    return result;
+    return gather.has_failed ? -1 : result;
 }

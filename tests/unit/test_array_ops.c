@@ -174,6 +174,20 @@ static void flood(uint16_t *mask, int value, const int at[3], int low[3], int hi
     }
 }
 
+/* Each row comes in two parts, the later one first, as a chunked source may give them. */
+static int draw_from_parts(const uint16_t *mask, struct rng *rng, struct random *random,
+                           struct array_box *box)
+{
+    struct buffer *foreground = &renderer.foreground;
+    for (int row = 0; row < VOXELS; row += SIDE) {
+        int cut = rng_int(rng, 0, SIDE);
+        expect_success(
+            foreground_add(foreground, row + cut, mask + row + cut, (size_t)(SIDE - cut), &err));
+        expect_success(foreground_add(foreground, row, mask + row, (size_t)cut, &err));
+    }
+    return foreground_draw(foreground, (int[]){1, SIDE, SIDE, SIDE}, 255, random, box, &err);
+}
+
 TEST(the_foreground_is_one_of_the_two_largest_regions_of_a_class)
 {
     int by_rank[2] = {0};
@@ -185,8 +199,8 @@ TEST(the_foreground_is_one_of_the_two_largest_regions_of_a_class)
             mask[i] = rng_int(&rng, 0, 99) < density ? 300 : (uint16_t)(255 * rng_int(&rng, 0, 1));
         struct random random = {.key.position = seed};
         struct array_box box;
-        int size[ARRAY_AXES] = {1, SIDE, SIDE, SIDE}, larger = 0;
-        assert_int_equal(foreground_draw(mask, size, 255, &random, &box, &err), 1);
+        int larger = 0;
+        assert_int_equal(draw_from_parts(mask, &rng, &random, &box), 1);
         bool is_found = false;
         for (int i = 0; i < VOXELS; i++) {
             int low[3] = {SIDE, SIDE, SIDE}, high[3] = {0}, volume = 1, equal = 0;
@@ -201,7 +215,7 @@ TEST(the_foreground_is_one_of_the_two_largest_regions_of_a_class)
         }
         expect(is_found && larger < 2, "seed %d: %d regions are larger", seed, larger);
         by_rank[larger]++;
-        assert_int_equal(foreground_draw(mask, size, 255, &random, &box, &err), 0);
+        assert_int_equal(draw_from_parts(mask, &rng, &random, &box), 0);
     }
     assert_true(by_rank[0] > 100 && by_rank[1] > 100);
 }

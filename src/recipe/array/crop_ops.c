@@ -226,7 +226,7 @@ static int draw_foreground_crop(const struct array_arguments *args, struct array
         struct array_shape shape = draw->steps->shape = draw_shape(draw);
         if (!draw->mask)
             return fail_with(err, "needs a mask, and the sample has none");
-        const uint16_t *mask = draw->mask->read(draw->mask, draw->steps, err);
+        struct buffer *mask = draw->mask->read(draw->mask, draw->steps, err);
         if (!mask)
             return -1;
         found = foreground_draw(mask, shape.size, (int)args->ignore, &draw->random, &object, err);

@@ -1,14 +1,13 @@
 #include "src/recipe/array/foreground.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { CLASSES = UINT16_MAX + 1, SKIPPED_AT_ONCE = 16 };
+enum { CLASSES = UINT16_MAX + 1 };
 
-/* Consecutive elements of one class in a row. */
-struct run {
-    int start, end;
-    uint32_t region;
+/* Consecutive elements of one class in a row. The next run may continue it. */
+struct class_run {
+    uint32_t start, region;
+    uint16_t length, value;
 };
 
 /* A node of a union-find forest. A root is the first of its tree, and has the bounds of it all. */
@@ -17,30 +16,28 @@ struct connected_region {
     int low[ARRAY_AXES], high[ARRAY_AXES];
 };
 
-/* Only two slices' runs are kept: the one being scanned, and the one before. */
-struct labelling {
-    struct buffer runs[2], row_starts[2], regions;
-};
-
-/* Most of a mask is background, which this passes over quickly. */
-static size_t skip_zeros(const uint16_t *mask, size_t at, size_t end)
+int foreground_add(struct buffer *foreground, int64_t index, const uint16_t *values, size_t count,
+                   struct prong_error *err)
 {
-    static const uint16_t zeros[SKIPPED_AT_ONCE];
-    while (at + SKIPPED_AT_ONCE <= end && memcmp(mask + at, zeros, sizeof zeros) == 0)
-        at += SKIPPED_AT_ONCE;
-    while (at < end && !mask[at])
-        at++;
-    return at;
+    for (size_t at = 0, end; at < count; at = end) {
+        size_t limit = MIN(count, at + UINT16_MAX);
+        for (end = at + 1; end < limit && values[end] == values[at];)
+            end++;
+        struct class_run run = {(uint32_t)((size_t)index + at), UINT32_MAX, (uint16_t)(end - at),
+                                values[at]};
+        if (run.value && buffer_append(foreground, &run, sizeof run, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 /* Returns 0 if there is none. */
-static int draw_class(const uint16_t *mask, size_t elements, int ignore, struct random *random)
+static int draw_class(const struct class_run *runs, size_t run_count, int ignore,
+                      struct random *random)
 {
     bool is_present[CLASSES] = {0};
-    for (size_t at = skip_zeros(mask, 0, elements); at < elements;
-         at = skip_zeros(mask, at, elements))
-        for (; at < elements && mask[at]; at++)
-            is_present[mask[at]] = true;
+    for (size_t i = 0; i < run_count; i++)
+        is_present[runs[i].value] = true;
     is_present[ignore] = false;
     int count = 0;
     for (int value = 1; value < CLASSES; value++)
@@ -50,6 +47,28 @@ static int draw_class(const uint16_t *mask, size_t elements, int ignore, struct 
         if (is_present[value] && chosen-- == 0)
             return value;
     return 0;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    uint32_t first = ((const struct class_run *)a)->start;
+    uint32_t second = ((const struct class_run *)b)->start;
+    return (first > second) - (first < second);
+}
+
+/* Leaves the runs of one class, in the mask's order, and returns their number. */
+static size_t keep_class(struct class_run *runs, size_t count, int value)
+{
+    size_t kept = 0;
+    bool is_sorted = true;
+    for (size_t i = 0; i < count; i++)
+        if (runs[i].value == value) {
+            is_sorted &= kept == 0 || runs[kept - 1].start < runs[i].start;
+            runs[kept++] = runs[i];
+        }
+    if (!is_sorted)
+        qsort(runs, kept, sizeof *runs, compare_starts);
+    return kept;
 }
 
 static uint32_t find_root(struct connected_region *regions, uint32_t region)
@@ -67,16 +86,15 @@ static void extend(struct connected_region *region, const struct connected_regio
     }
 }
 
-/* Joins `run` to the runs from `*next` up to `end` that it touches, and moves `*next` past those
- * that no later run of its row can touch. */
-static void join(struct labelling *labelling, struct run *run, int slice, size_t *next, size_t end)
+/* Joins `run` to the earlier runs that have any of the `length` elements from `start`. `*next` is
+ * where to look for them, and only moves forwards. */
+static void join(struct connected_region *regions, struct class_run *run,
+                 const struct class_run **next, int64_t start, int length)
 {
-    const struct run *runs = (const struct run *)labelling->runs[slice].data;
-    struct connected_region *regions = (struct connected_region *)labelling->regions.data;
-    while (*next < end && runs[*next].end <= run->start)
+    while ((int64_t)(*next)->start + (*next)->length <= start)
         ++*next;
-    for (size_t i = *next; i < end && runs[i].start < run->end; i++) {
-        uint32_t other = find_root(regions, runs[i].region);
+    for (const struct class_run *earlier = *next; earlier->start < start + length; earlier++) {
+        uint32_t other = find_root(regions, earlier->region);
         uint32_t own = run->region == UINT32_MAX ? other : run->region;
         run->region = MIN(own, other);
         regions[MAX(own, other)].parent = run->region;
@@ -84,50 +102,30 @@ static void join(struct labelling *labelling, struct run *run, int slice, size_t
     }
 }
 
-static int label_row(struct labelling *labelling, const uint16_t *row, int width, int value, int z,
-                     int y, struct prong_error *err)
+static int label(struct class_run *runs, size_t count, const int size[ARRAY_AXES],
+                 struct buffer *found, struct prong_error *err)
 {
-    int slice = z % 2;
-    size_t *starts = (size_t *)labelling->row_starts[slice].data;
-    const size_t *behind = (const size_t *)labelling->row_starts[!slice].data;
-    size_t next_above = starts[MAX(y - 1, 0)], next_behind = z ? behind[y] : 0;
-    for (int x = 0; (x = (int)skip_zeros(row, (size_t)x, (size_t)width)) < width;) {
-        struct run run = {.start = x, .region = UINT32_MAX};
-        while (x < width && row[x] == row[run.start])
-            x++;
-        run.end = x;
-        if (row[run.start] != value)
+    int64_t width = size[AXIS_WIDTH], slice = width * size[AXIS_HEIGHT];
+    const struct class_run *left = runs, *above = runs, *behind = runs;
+    for (struct class_run *run = runs; run < runs + count; run++) {
+        struct connected_region *regions = (struct connected_region *)found->data;
+        int64_t start = run->start;
+        int x = (int)(start % width), y = (int)(start % slice / width), z = (int)(start / slice);
+        if (x > 0)
+            join(regions, run, &left, start - 1, 1);
+        if (y > 0)
+            join(regions, run, &above, start - width, run->length);
+        if (z > 0)
+            join(regions, run, &behind, start - slice, run->length);
+        struct connected_region own = {
+            (uint32_t)(found->size / sizeof own), {0, z, y, x}, {1, z + 1, y + 1, x + run->length}};
+        if (run->region != UINT32_MAX) {
+            extend(&regions[run->region], &own);
             continue;
-        join(labelling, &run, slice, &next_above, starts[y]);
-        join(labelling, &run, !slice, &next_behind, z ? behind[y + 1] : 0);
-        struct connected_region own = {(uint32_t)(labelling->regions.size / sizeof own),
-                                       {0, z, y, run.start},
-                                       {1, z + 1, y + 1, run.end}};
-        if (run.region == UINT32_MAX) {
-            run.region = own.parent;
-            if (buffer_append(&labelling->regions, &own, sizeof own, err) < 0)
-                return -1;
         }
-        extend((struct connected_region *)labelling->regions.data + run.region, &own);
-        if (buffer_append(&labelling->runs[slice], &run, sizeof run, err) < 0)
+        run->region = own.parent;
+        if (buffer_append(found, &own, sizeof own, err) < 0)
             return -1;
-    }
-    starts[y + 1] = labelling->runs[slice].size / sizeof(struct run);
-    return 0;
-}
-
-static int label(struct labelling *labelling, const uint16_t *mask, const int size[ARRAY_AXES],
-                 int value, struct prong_error *err)
-{
-    size_t starts_bytes = ((size_t)size[AXIS_HEIGHT] + 1) * sizeof(size_t);
-    if (buffer_append(&labelling->row_starts[0], NULL, starts_bytes, err) < 0 ||
-        buffer_append(&labelling->row_starts[1], NULL, starts_bytes, err) < 0)
-        return -1;
-    for (int z = 0; z < size[AXIS_DEPTH]; z++) {
-        labelling->runs[z % 2].size = 0;
-        for (int y = 0; y < size[AXIS_HEIGHT]; y++, mask += size[AXIS_WIDTH])
-            if (label_row(labelling, mask, size[AXIS_WIDTH], value, z, y, err) < 0)
-                return -1;
     }
     return 0;
 }
@@ -155,21 +153,19 @@ static struct array_box draw_region(const struct buffer *found, struct random *r
     return largest[random_below(random, array_elements(largest[1].size) ? 2 : 1)];
 }
 
-int foreground_draw(const uint16_t *mask, const int size[ARRAY_AXES], int ignore,
+int foreground_draw(struct buffer *foreground, const int size[ARRAY_AXES], int ignore,
                     struct random *random, struct array_box *box, struct prong_error *err)
 {
-    size_t elements = (size_t)size[AXIS_DEPTH] * size[AXIS_HEIGHT] * size[AXIS_WIDTH];
-    int value = draw_class(mask, elements, ignore, random);
+    struct class_run *runs = (struct class_run *)foreground->data;
+    size_t count = foreground->size / sizeof *runs;
+    int value = draw_class(runs, count, ignore, random);
+    foreground->size = 0;
     if (value == 0)
         return 0;
-    struct labelling labelling = {0};
-    int result = label(&labelling, mask, size, value, err);
+    struct buffer regions = {0};
+    int result = label(runs, keep_class(runs, count, value), size, &regions, err);
     if (result == 0)
-        *box = draw_region(&labelling.regions, random);
-    for (int i = 0; i < 2; i++) {
-        buffer_free(&labelling.runs[i]);
-        buffer_free(&labelling.row_starts[i]);
-    }
-    buffer_free(&labelling.regions);
+        *box = draw_region(&regions, random);
+    buffer_free(&regions);
     return result < 0 ? -1 : 1;
 }

@@ -63,9 +63,9 @@ int array_recipe_check_scale(const struct array_recipe *recipe, enum element_typ
 
 /* How a draw sees the mask. `array_draw` in src/render/array.h provides one. */
 struct array_mask_reader {
-    /* Gives the mask after `steps`, in C order, until the next call. NULL on an error. */
-    const uint16_t *(*read)(struct array_mask_reader *reader, const struct array_steps *steps,
-                            struct prong_error *err);
+    /* Gives the mask after `steps`, as `foreground_add` keeps it. NULL on an error. */
+    struct buffer *(*read)(struct array_mask_reader *reader, const struct array_steps *steps,
+                           struct prong_error *err);
 };
 
 /* `mask` may be NULL unless the recipe draws from it. The steps point into the recipe. */
