@@ -154,6 +154,8 @@ CITYSCAPES = {"image_suffix": "_leftImg8bit.png", "mask_suffix": "_gtFine_labelI
         ("jpg/{}.png", "jpg/{}_mask.png", {"mask_suffix": "_mask"}, "set dataset.mask_suffix"),
         ("jpg/{}_0000.png", "png/{}.png", {"image_suffix": "_0000"}, "image_suffix to _0000.png"),
         ("jpg/{}_sat.png", "jpg/{}.seg.png", {"image_suffix": "_sat", "mask_suffix": ".seg"}, ""),
+        ("jpg/{}_ct.png", "jpg/{}.png", {"image_suffix": "_ct.png"}, "image_suffix if they are"),
+        ("jpg/{}_ct.png", "jpg/{}.png", {"image_suffix": "_ct.png", "mask_suffix": ".png"}, ""),
     ],
 )
 def test_names_with_suffixes(tmp_path, photo, mask, keys, advice):

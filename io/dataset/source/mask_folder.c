@@ -92,6 +92,15 @@ static int use_file(struct matcher *matcher, int64_t id, struct name_match match
     return 0;
 }
 
+/* Where a name has both suffixes, the longer one counts. */
+static bool has_mask_suffix(const struct matcher *matcher, const char *name)
+{
+    char as_mask[PATH_MAX], as_image[PATH_MAX];
+    return name_cut_suffix(as_mask, name, matcher->mask_suffix) &&
+           !(name_cut_suffix(as_image, name, matcher->image_suffix) &&
+             strlen(as_image) < strlen(as_mask));
+}
+
 static int match_image(struct matcher *matcher, int64_t id, int64_t *result,
                        struct prong_error *err)
 {
@@ -103,8 +112,7 @@ static int match_image(struct matcher *matcher, int64_t id, int64_t *result,
     size_t end = base->containers ? 0 : find_mask_folder(matcher, path);
     bool is_list = base->changes && base->scan.input_count == 0;
     if ((end > strlen(base->source) && !is_list) ||
-        (end && name_ends_with(name, ".png") &&
-         name_cut_suffix(stem, name, matcher->mask_suffix))) {
+        (end && name_ends_with(name, ".png") && has_mask_suffix(matcher, name))) {
         *result = NO_SAMPLE;
         return 0;
     }

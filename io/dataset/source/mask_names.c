@@ -59,11 +59,19 @@ static bool find_mask_suffixes(const struct names *masks, const char *image, siz
     return count;
 }
 
+static bool has_name(const struct names *masks, const char *name)
+{
+    for (size_t i = 0; i < names_count(masks); i++)
+        if (strcmp(last_component(names_at(masks, i)), name) == 0)
+            return true;
+    return false;
+}
+
 int mask_names_refuse_suffixes(const struct names *images, const struct names *masks,
                                struct prong_error *err)
 {
     const char *image = last_component(names_at(images, 0));
-    char stem[PATH_MAX], suffixes[400] = "", other_key[200] = "";
+    char stem[PATH_MAX], suffixes[480] = "", other_key[200] = "";
     name_cut_suffix(stem, image, NULL);
     for (size_t whole = strlen(stem), length = whole; length; length--) {
         if (length < whole &&
@@ -71,6 +79,10 @@ int mask_names_refuse_suffixes(const struct names *images, const struct names *m
             continue;
         if (!find_mask_suffixes(masks, image, length, suffixes, sizeof suffixes))
             continue;
+        /* Among the images, nothing shows which of the two names is the mask's. */
+        if (length == whole && has_name(masks, image))
+            text_append(suffixes, sizeof suffixes,
+                        " if those are the masks, or dataset.image_suffix if they are the images");
         if (length < whole)
             snprintf(other_key, sizeof other_key, "dataset.image_suffix to %.80s, and ",
                      image + length);
