@@ -37,6 +37,15 @@ static uint64_t hash_node(uint64_t hash, const struct node *node)
     return hash;
 }
 
+/* In quotes, a number is a name and not an id. */
+static bool has_quoted_number(const struct node *select)
+{
+    for (const struct node *item = select ? select->first : NULL; item; item = item->next)
+        if (item->is_quoted && !item->text[strspn(item->text, "0123456789")])
+            return true;
+    return false;
+}
+
 static uint64_t hash_view(const struct dataset *view)
 {
     const struct dataset_settings *settings = &view->settings;
@@ -48,7 +57,8 @@ static uint64_t hash_view(const struct dataset *view)
         hash = hash_extend(hash, &member, sizeof member);
     }
     if (view->is_selection)
-        return hash_node(hash_node(hash, settings->select), settings->split);
+        return hash_node(hash_node(hash + has_quoted_number(settings->select), settings->select),
+                         settings->split);
     char annotations[PATH_MAX], masks[PATH_MAX];
     const char *texts[] = {settings->annotations ? real_path(settings->annotations, annotations)
                                                  : NULL,

@@ -123,6 +123,15 @@ def test_masks_go_with_updated_copied_and_cached_records(prong, tmp_path):
     assert masks_of(path=prong.pack(pack, "--set", "dataset.select=[5, 1, 0]")) == [5, 9, 0]
 
 
+def test_names_in_quotes_are_another_selection_than_ids(prong, tmp_path):
+    root = images.write_files(
+        tmp_path / "numbered",
+        {f"a/{n}.bmp": images.encode(images.picture((8, 8), n), "BMP") for n in (1, 2, 3)},
+    )
+    pack = prong.pack(root, "--set", "dataset.select=[2, 1]")
+    prong.fail("pack", root, pack, "--set", 'dataset.select=["2", "1"]', match="other dataset keys")
+
+
 def test_only_a_pack_of_the_same_source_is_updated(prong, data):
     pack = prong.pack(data)
     before = snapshot(pack)
