@@ -36,6 +36,6 @@ void depth_loss_warn(const struct dataset *dataset, const struct logger *log)
                      !dataset->settings.is_cache;
     log_warning(log,
                 "%s loses its %s in becoming 8-bit RGB, and so may other images; to keep the exact "
-                "values, %s dataset.depth: full, or else set dataset.depth: 8",
+                "values of a PNG or TIFF, %s dataset.depth: full, or else set dataset.depth: 8",
                 path, lost[loss % (1 << FLAG_BITS)], is_packed ? "make the pack with" : "set");
 }
