@@ -6,7 +6,7 @@ enum { CLASSES = UINT16_MAX + 1 };
 
 /* Consecutive elements of one class in a row. The next run may continue it. */
 struct class_run {
-    uint32_t start, region;
+    uint32_t start;
     uint16_t length, value;
 };
 
@@ -23,8 +23,7 @@ int foreground_add(struct buffer *foreground, int64_t index, const uint16_t *val
         size_t limit = MIN(count, at + UINT16_MAX);
         for (end = at + 1; end < limit && values[end] == values[at];)
             end++;
-        struct class_run run = {(uint32_t)((size_t)index + at), UINT32_MAX, (uint16_t)(end - at),
-                                values[at]};
+        struct class_run run = {(uint32_t)((size_t)index + at), (uint16_t)(end - at), values[at]};
         if (run.value && buffer_append(foreground, &run, sizeof run, err) < 0)
             return -1;
     }
@@ -86,56 +85,47 @@ static void extend(struct connected_region *region, const struct connected_regio
     }
 }
 
-/* Joins `run` to the earlier runs that have any of the `length` elements from `start`. `*next` is
- * where to look for them, and only moves forwards. */
-static void join(struct connected_region *regions, struct class_run *run,
-                 const struct class_run **next, int64_t start, int length)
+/* Joins run `own` to the earlier runs that have any of the `length` elements from `start`. `*next`
+ * is where to look for them, and only moves forwards. */
+static void join(struct connected_region *regions, const struct class_run *runs, uint32_t own,
+                 uint32_t *next, int64_t start, int length)
 {
-    while ((int64_t)(*next)->start + (*next)->length <= start)
+    while ((int64_t)runs[*next].start + runs[*next].length <= start)
         ++*next;
-    for (const struct class_run *earlier = *next; earlier->start < start + length; earlier++) {
-        uint32_t other = find_root(regions, earlier->region);
-        uint32_t own = run->region == UINT32_MAX ? other : run->region;
-        run->region = MIN(own, other);
-        regions[MAX(own, other)].parent = run->region;
-        extend(&regions[run->region], &regions[MAX(own, other)]);
+    for (uint32_t earlier = *next; runs[earlier].start < start + length; earlier++) {
+        uint32_t a = find_root(regions, earlier), b = find_root(regions, own);
+        regions[MAX(a, b)].parent = MIN(a, b);
+        extend(&regions[MIN(a, b)], &regions[MAX(a, b)]);
     }
 }
 
-static int label(struct class_run *runs, size_t count, const int size[ARRAY_AXES],
-                 struct buffer *found, struct prong_error *err)
+/* Each run starts as a region of its own. */
+static void label(const struct class_run *runs, size_t count, const int size[ARRAY_AXES],
+                  struct connected_region *regions)
 {
     int64_t width = size[AXIS_WIDTH], slice = width * size[AXIS_HEIGHT];
-    const struct class_run *left = runs, *above = runs, *behind = runs;
-    for (struct class_run *run = runs; run < runs + count; run++) {
-        struct connected_region *regions = (struct connected_region *)found->data;
-        int64_t start = run->start;
+    uint32_t left = 0, above = 0, behind = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t start = runs[i].start;
         int x = (int)(start % width), y = (int)(start % slice / width), z = (int)(start / slice);
+        int length = runs[i].length;
+        uint32_t own = (uint32_t)i;
+        regions[i] = (struct connected_region){own, {0, z, y, x}, {1, z + 1, y + 1, x + length}};
         if (x > 0)
-            join(regions, run, &left, start - 1, 1);
+            join(regions, runs, own, &left, start - 1, 1);
         if (y > 0)
-            join(regions, run, &above, start - width, run->length);
+            join(regions, runs, own, &above, start - width, length);
         if (z > 0)
-            join(regions, run, &behind, start - slice, run->length);
-        struct connected_region own = {
-            (uint32_t)(found->size / sizeof own), {0, z, y, x}, {1, z + 1, y + 1, x + run->length}};
-        if (run->region != UINT32_MAX) {
-            extend(&regions[run->region], &own);
-            continue;
-        }
-        run->region = own.parent;
-        if (buffer_append(found, &own, sizeof own, err) < 0)
-            return -1;
+            join(regions, runs, own, &behind, start - slice, length);
     }
-    return 0;
 }
 
 /* Of two that are equally large, the later one counts as the larger. */
-static struct array_box draw_region(const struct buffer *found, struct random *random)
+static struct array_box draw_region(const struct connected_region *regions, size_t count,
+                                    struct random *random)
 {
-    const struct connected_region *regions = (const struct connected_region *)found->data;
     struct array_box largest[2] = {0};
-    for (size_t i = 0; i < found->size / sizeof *regions; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (regions[i].parent != i)
             continue;
         struct array_box box;
@@ -162,10 +152,13 @@ int foreground_draw(struct buffer *foreground, const int size[ARRAY_AXES], int i
     foreground->size = 0;
     if (value == 0)
         return 0;
-    struct buffer regions = {0};
-    int result = label(runs, keep_class(runs, count, value), size, &regions, err);
-    if (result == 0)
-        *box = draw_region(&regions, random);
-    buffer_free(&regions);
-    return result < 0 ? -1 : 1;
+    struct buffer memory = {0};
+    count = keep_class(runs, count, value);
+    if (buffer_reserve(&memory, count * sizeof(struct connected_region), err) < 0)
+        return -1;
+    struct connected_region *regions = (struct connected_region *)memory.data;
+    label(runs, count, size, regions);
+    *box = draw_region(regions, count, random);
+    buffer_free(&memory);
+    return 1;
 }
