@@ -42,15 +42,15 @@ int field_builder_declare(struct field_builder *builder, const char *name, const
  * error names the field, and the caller adds the location. */
 
 /* One value. VALUE_MISSING also stands for a whole list. */
-int field_builder_add(struct field_builder *builder, int field, struct field_value value,
+int field_builder_add(struct field_builder *builder, int index, struct field_value value,
                       struct prong_error *err);
 
 /* A list of numbers, as long as the field's other lists. An empty one is missing. */
-int field_builder_add_list(struct field_builder *builder, int field,
+int field_builder_add_list(struct field_builder *builder, int index,
                            const struct field_value *values, size_t count, struct prong_error *err);
 
 /* A row of a finished table. */
-int field_builder_add_row(struct field_builder *builder, int field, const struct sample_field *from,
+int field_builder_add_row(struct field_builder *builder, int index, const struct sample_field *from,
                           int64_t id, struct prong_error *err);
 
 /* Moves the rows of `from` after those of `builder`, which must have the same fields. */

@@ -113,7 +113,8 @@ static int read_reals(const struct sampling *sampling, const struct catalog *cat
 static int make_whole(const struct catalog *catalog, const double *reals, uint64_t *weights,
                       struct prong_error *err)
 {
-    double largest = 0, scale = (double)((INT64_C(1) << 62) / catalog->count);
+    int64_t max_weight = (INT64_C(1) << 62) / catalog->count;
+    double largest = 0, scale = (double)max_weight;
     for (int64_t id = 0; id < catalog->count; id++) {
         if (!isfinite(reals[id]) || reals[id] < 0)
             return fail_with(err, "the weight of %s (id %lld) is %s; make it a number of 0 or more",

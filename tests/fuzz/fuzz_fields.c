@@ -78,7 +78,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (result == 0) {
         struct prong_error err;
         struct field_table table;
-        require(whole.size == joined.size && memcmp(whole.data, joined.data, whole.size) == 0);
+        require(whole.size > 0 && whole.size == joined.size &&
+                memcmp(whole.data, joined.data, whole.size) == 0);
         require(field_table_open(&table, whole.data, whole.size, &err) == 0 && table.count == 1);
         /* A valid table with one byte changed gets further than random bytes do. */
         whole.data[(size_t)data[1] % whole.size] ^= data[size - 1];

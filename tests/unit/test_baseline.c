@@ -40,7 +40,8 @@ static struct file random_file(struct rng *rng)
     info.comp_info[0].h_samp_factor = sampling == 1 ? 1 : 2;
     info.comp_info[0].v_samp_factor = sampling == 1 || sampling == 2 ? 1 : 2;
     info.optimize_coding = rng_int(rng, 0, 1);
-    info.restart_interval = (unsigned)MAX(rng_int(rng, -20, 20), 0);
+    int interval = rng_int(rng, -20, 20);
+    info.restart_interval = (unsigned)MAX(interval, 0);
     snprintf(file.description, sizeof file.description,
              "%d x %d, sampling %d, quality %d, restarts %u", file.image.width, file.image.height,
              sampling, quality, info.restart_interval);

@@ -19,7 +19,8 @@ static void make_job(int64_t seed, int count, const char *keys)
 {
     struct random random = {.key.seed = seed};
     for (int id = 0; id < count; id++) {
-        labels[id] = MIN(random_below(&random, SHAPES), random_below(&random, SHAPES));
+        int first = random_below(&random, SHAPES), second = random_below(&random, SHAPES);
+        labels[id] = MIN(first, second);
         sizes[id] =
             (struct extent){shapes[labels[id]].width * 3 + id % 3, shapes[labels[id]].height * 3};
     }
