@@ -10,10 +10,11 @@
 
 #define MANIFEST_FORMAT "prong-output"
 
-/* A reader cannot tell this from a batch, whose rows may all lack a label. */
+/* A reader cannot tell this from a batch, whose rows may all lack a label, nor from the
+ * classes, which may be those of objects. */
 static bool has_labels(const struct catalog *catalog)
 {
-    bool has = catalog->class_count > 0;
+    bool has = false;
     for (int64_t id = 0; !has && id < catalog->count; id++)
         has = catalog->labels[id] != NO_LABEL;
     return has;

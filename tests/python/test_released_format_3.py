@@ -19,3 +19,11 @@ def test_they_give_the_recorded_batches(runtime, monkeypatch, name):
         resumed = make()
         resumed.load_state_dict(expected["checkpoint"])
         assert batch_digests(resumed) == expected["batches"][1:]
+
+
+def test_the_categories_of_objects_are_no_labels(runtime, monkeypatch):
+    copy_release(RELEASED / "format-3", runtime.folder)
+    monkeypatch.chdir(runtime.folder)
+    for loader in prong.Loader("targets-out", 2), prong.Loader.from_job("targets.yaml", 2):
+        batch = next(iter(loader))
+        assert loader.classes and batch.targets is batch.masks

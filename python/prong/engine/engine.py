@@ -143,7 +143,7 @@ class Engine:
     def has_labels(self) -> bool:
         with self._handle.lock:
             labels = np.ctypeslib.as_array(self._describe(0).labels, (self.details.images,))
-            return bool(self.info.classes or (labels != -1).any())
+            return bool((labels != -1).any())
 
     def fields(self, ids: Array) -> dict[str, Field]:
         with self._handle.lock:
