@@ -12,12 +12,16 @@ import sys
 import zipfile
 from pathlib import Path
 
+import h5py
 import image_forms
 import images
 import numpy as np
 import prong
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import sources
+import tifffile
 from harness import ROOT, TIMEOUT
 from PIL import Image
 
@@ -269,6 +273,36 @@ def test_other_sources_give_the_staged_bytes(bare, runtime, dataset, tmp_path, s
     job = runtime.job(path)
     runtime.stage(job)
     assert_as_staged(bare.share(job, "engine"), job)
+
+
+def test_parquet_and_zip_give_the_staged_bytes(bare, runtime, tmp_path):
+    jpegs = [sources.jpeg(number) for number in range(4)]
+    table = pa.table({"image": [{"bytes": jpeg, "path": ""} for jpeg in jpegs], "label": range(4)})
+    for codec in ("snappy", "zstd", "gzip"):
+        pq.write_table(table, tmp_path / f"{codec}.parquet", compression=codec)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, jpeg in enumerate(jpegs):
+            archive.writestr(f"{number % 2}/{number}.jpg", jpeg)
+    for path in (*tmp_path.glob("*.parquet"), tmp_path / "a.zip"):
+        job = runtime.job(path, cache="cache")
+        runtime.stage(job)
+        assert_as_staged(bare.share(job, "engine"), job)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.h5", "tiffs"])
+def test_arrays_keep_their_values(bare, runtime, tmp_path, name):
+    values = np.random.default_rng(0).normal(size=(3, 5, 32, 48)).astype(np.float32)
+    np.save(tmp_path / "x.npy", values)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        file.create_dataset("x", data=values, chunks=(1, 2, 9, 9), compression="gzip", shuffle=True)
+    (tmp_path / "tiffs").mkdir()
+    bands = {"photometric": "minisblack", "planarconfig": "separate", "compression": "zlib"}
+    for number, sample in enumerate(values):
+        tifffile.imwrite(tmp_path / f"tiffs/{number}.tif", sample, tile=(16, 16), **bands)
+    keys = {"depth": "full"} if name == "tiffs" else {"axes": "chw"}
+    recipe = [{"random_horizontal_flip": {"p": 1}}]
+    job = runtime.job({"path": tmp_path / name, **keys}, recipe, shuffle=False)
+    assert np.array_equal(bare.share(job, "engine")["images"], values[..., ::-1])
 
 
 def test_the_engine_installs_from_a_git_url(format_job, tmp_path):
