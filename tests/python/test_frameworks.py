@@ -56,7 +56,8 @@ def jobs(tmp_path_factory):
     )
     for name, count in {"train": TRAIN, "val": VAL}.items():
         images.write_files(folder / name, {f"{n:03}/image.png": image for n in range(count)})
-        job = {"dataset": {"path": str(folder / name)}, "recipe": RECIPE, "epochs": EPOCHS}
+        dataset = {"path": str(folder / name), "labels": "names"}
+        job = {"dataset": dataset, "recipe": RECIPE, "epochs": EPOCHS}
         (folder / f"{name}.yaml").write_text(json.dumps(job | {"shuffle": name == "train"}))
     return [folder / "train.yaml", folder / "val.yaml"]
 
