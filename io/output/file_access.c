@@ -104,7 +104,7 @@ int access_name_open(struct access_name *name, const char *path, struct prong_er
     name->folder_fd = -1;
     if (descriptors_check(DESCRIPTORS_TO_CREATE, err) < 0)
         return fail_in(err, "cannot create %.1000s", path);
-    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
+    const char *file = basename(path);
     if (path_format(name->text, err, "%.*s.", (int)(file - path), path) < 0)
         return -1;
     name->folder_fd = open(name->text, O_PATH | O_DIRECTORY | O_CLOEXEC);

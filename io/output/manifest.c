@@ -10,16 +10,8 @@
 
 #define MANIFEST_FORMAT "prong-output"
 
-/* A reader cannot tell this from a batch, whose rows may all lack a label, nor from the
+/* A reader cannot tell has_labels from a batch, whose rows may all lack a label, nor from the
  * classes, which may be those of objects. */
-static bool has_labels(const struct catalog *catalog)
-{
-    bool has = false;
-    for (int64_t id = 0; !has && id < catalog->count; id++)
-        has = catalog->labels[id] != NO_LABEL;
-    return has;
-}
-
 static json_t *describe_dataset(const struct dataset *dataset, uint64_t content)
 {
     char fingerprint[17], stamp[17], source[PATH_MAX];
@@ -29,7 +21,7 @@ static json_t *describe_dataset(const struct dataset *dataset, uint64_t content)
     return json_pack("{so sI sb ss ss*}", "source",
                      json_text(realpath(dataset->source, source) ? source : dataset->source),
                      "images", (json_int_t)dataset->catalog.count, "has_labels",
-                     has_labels(&dataset->catalog), "fingerprint", fingerprint, "content",
+                     catalog_has_labels(&dataset->catalog), "fingerprint", fingerprint, "content",
                      content ? stamp : NULL);
 }
 

@@ -53,6 +53,14 @@ static int add_name(struct buffer *text, struct buffer *offsets, const char *nam
     return bulk_append(text, name, strlen(name) + 1, err);
 }
 
+bool catalog_has_labels(const struct catalog *catalog)
+{
+    for (int64_t id = 0; id < catalog->count; id++)
+        if (catalog->labels[id] != NO_LABEL)
+            return true;
+    return false;
+}
+
 int catalog_add_class(struct catalog_builder *builder, const char *name, struct prong_error *err)
 {
     return add_name(&builder->text, &builder->class_offsets, name, err);

@@ -23,6 +23,8 @@ int catalog_open(struct catalog *catalog, const uint8_t *bytes, size_t size,
                  struct prong_error *err);
 
 /* Relative to the dataset's folder, unless it is absolute. */
+bool catalog_has_labels(const struct catalog *catalog);
+
 static inline const char *catalog_name(const struct catalog *catalog, int64_t id)
 {
     return catalog->text + catalog->offsets[id];

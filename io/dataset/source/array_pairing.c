@@ -67,7 +67,7 @@ bool array_pairing_begin(struct array_origin *origin, const char *text, const st
 static bool resolve_folders(const char *path, char *resolved)
 {
     char folder[PATH_MAX], real[PATH_MAX];
-    const char *slash = strrchr(path, '/'), *last = slash ? slash + 1 : path;
+    const char *last = basename(path);
     struct prong_error ignored;
     snprintf(folder, sizeof folder, "%.*s.", (int)(last - path), path);
     return realpath(folder, real) && path_format(resolved, &ignored, "%s/%s", real, last) == 0;

@@ -9,12 +9,6 @@
 
 enum { LIST_BYTES = 1024, MIN_SLOW_SAMPLES = 4 };
 
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool is_same_path(const char *given, const char *path)
 {
     return given && strcmp(given + strspn(given, "/"), path) == 0;
@@ -22,14 +16,14 @@ static bool is_same_path(const char *given, const char *path)
 
 static bool has_name(const char *path, const char *const *names)
 {
-    while (*names && strcasecmp(last_part(path), *names) != 0)
+    while (*names && strcasecmp(basename(path), *names) != 0)
         names++;
     return *names;
 }
 
 static bool looks_like_target(const char *path)
 {
-    const char *name = last_part(path);
+    const char *name = basename(path);
     return strcasestr(name, "label") || strcasestr(name, "mask") || strcasestr(name, "target") ||
            strcmp(name, "unitPar") == 0; /* CosmoFlow's */
 }
@@ -135,13 +129,13 @@ static int note_labels(void *context, const char *name, const struct hdf5_datase
     static const char *const usual[] = {"label", "labels", "target", "targets", NULL};
     struct label_search *search = context;
     const char *images = search->images + strspn(search->images, "/");
-    size_t group = (size_t)(last_part(images) - images);
-    bool is_y = strcasecmp(last_part(images), "x") == 0 && strcasecmp(last_part(name), "y") == 0;
+    size_t group = (size_t)(basename(images) - images);
+    bool is_y = strcasecmp(basename(images), "x") == 0 && strcasecmp(basename(name), "y") == 0;
     char shape[128];
     if (strcmp(images, name) == 0 || !(is_y || looks_like_target(name)))
         return 0;
-    if ((is_y || has_name(name, usual)) && !dataset->refusal[0] &&
-        last_part(name) == name + group && strncmp(name, images, group) == 0)
+    if ((is_y || has_name(name, usual)) && !dataset->refusal[0] && basename(name) == name + group &&
+        strncmp(name, images, group) == 0)
         add_to_choice(&search->beside, name, dataset->rank);
     text_append(search->others, sizeof search->others, "%s'%s' %s", *search->others ? ", " : "",
                 name, hdf5_dataset_text(dataset, shape, sizeof shape));

@@ -10,10 +10,9 @@ enum labelling { UNLABELLED, NUMBERED, NAMED, LABELLING_COUNT };
 
 static enum labelling labelling_of(const struct catalog *catalog)
 {
-    for (int64_t id = 0; id < catalog->count; id++)
-        if (catalog->labels[id] != NO_LABEL)
-            return catalog->class_count ? NAMED : NUMBERED;
-    return UNLABELLED;
+    if (!catalog_has_labels(catalog))
+        return UNLABELLED;
+    return catalog->class_count ? NAMED : NUMBERED;
 }
 
 static int check_labellings(const struct dataset *members, int count, const struct logger *log,

@@ -30,12 +30,6 @@ bool name_cut_suffix(char *stem, const char *name, const char *suffix)
     return cut_ending(stem, suffix);
 }
 
-static const char *last_component(const char *name)
-{
-    const char *slash = strrchr(name, '/');
-    return slash ? slash + 1 : name;
-}
-
 /* Only half need have it, since the masks may lie among the images. */
 static bool is_common_ending(const struct names *images, const char *ending)
 {
@@ -51,7 +45,7 @@ static bool find_mask_suffixes(const struct names *masks, const char *image, siz
 {
     int count = 0;
     for (size_t i = 0; i < names_count(masks) && count < MAX_SUGGESTIONS; i++) {
-        const char *mask = last_component(names_at(masks, i));
+        const char *mask = basename(names_at(masks, i));
         if (strncmp(mask, image, length) == 0 && strspn(mask + length, SEPARATORS) &&
             strcmp(mask, image) != 0)
             text_append(text, size, "%s%.80s", count++ ? " or " : "", mask + length);
@@ -62,7 +56,7 @@ static bool find_mask_suffixes(const struct names *masks, const char *image, siz
 static bool has_name(const struct names *masks, const char *name)
 {
     for (size_t i = 0; i < names_count(masks); i++)
-        if (strcmp(last_component(names_at(masks, i)), name) == 0)
+        if (strcmp(basename(names_at(masks, i)), name) == 0)
             return true;
     return false;
 }
@@ -70,7 +64,7 @@ static bool has_name(const struct names *masks, const char *name)
 int mask_names_refuse_suffixes(const struct names *images, const struct names *masks,
                                struct prong_error *err)
 {
-    const char *image = last_component(names_at(images, 0));
+    const char *image = basename(names_at(images, 0));
     char stem[PATH_MAX], suffixes[480] = "", other_key[200] = "";
     name_cut_suffix(stem, image, NULL);
     for (size_t whole = strlen(stem), length = whole; length; length--) {

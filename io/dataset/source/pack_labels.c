@@ -50,14 +50,6 @@ static bool has_label_field(const struct dataset_settings *settings, const struc
             strcmp(field, note_of(index, "label_column")) == 0);
 }
 
-static bool has_labels(const struct catalog *catalog)
-{
-    for (int64_t id = 0; id < catalog->count; id++)
-        if (catalog->labels[id] != NO_LABEL)
-            return true;
-    return false;
-}
-
 /* Returns 0 after a warning, or -1. */
 static int report(const struct dataset_settings *settings, bool is_sure, const char *key,
                   const char *reason, const struct logger *log, struct prong_error *err)
@@ -82,7 +74,7 @@ static int check_label_field(const struct dataset_settings *settings,
         return 0;
     char reason[400] = "does not record where its labels came from";
     bool is_sure = true;
-    if (!has_labels(&index->catalog) && !*by)
+    if (!catalog_has_labels(&index->catalog) && !*by)
         snprintf(reason, sizeof reason, "has no labels");
     else if (*by)
         snprintf(reason, sizeof reason, "has its labels from %.200s, not '%.100s%s'", by,
@@ -135,7 +127,7 @@ int pack_labels_check(const struct dataset_settings *settings, const struct pack
                          settings->path);
     enum label_kind kind = pack_labels_origin(index).kind, wanted = settings->labels;
     if (wanted == LABELS_NONE)
-        return has_labels(&index->catalog)
+        return catalog_has_labels(&index->catalog)
                    ? report(settings, false, "labels", "has labels", log, err)
                    : 0;
     /* With dataset.classes, the key says how a number is matched with those. */

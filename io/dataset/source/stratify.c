@@ -17,7 +17,7 @@ struct stratum {
 /* The folders above a file may differ between machines. */
 uint64_t candidate_key(const char *name, uint64_t seed)
 {
-    const char *slash = strrchr(name, '/'), *file = slash ? slash + 1 : name;
+    const char *file = basename(name);
     return hash_extend(seed, file, strlen(file));
 }
 
