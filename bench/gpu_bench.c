@@ -313,10 +313,15 @@ static int time_throughput(struct client *client, const struct bench *bench,
             return -1;
     struct prong_stats before = prong_get_stats(client->engine);
     double start = clock_now();
-    if (run_until(client, in_flight, start + bench->seconds, err) < 0)
-        return -1;
+    /* On a busy machine, the CPU's threads may take the whole of a very short run. */
+    enum { MAX_RUNS = 100 };
+    struct prong_stats after = before;
+    for (int i = 0; i < MAX_RUNS && after.gpu_samples == before.gpu_samples; i++) {
+        if (run_until(client, in_flight, start + bench->seconds, err) < 0)
+            return -1;
+        after = prong_get_stats(client->engine);
+    }
     double seconds = clock_now() - start;
-    struct prong_stats after = prong_get_stats(client->engine);
     int64_t on_gpu = after.gpu_samples - before.gpu_samples;
     int64_t samples = on_gpu + after.cpu_samples - before.cpu_samples;
     if (check_gpu_was_used(on_gpu, err) < 0)
